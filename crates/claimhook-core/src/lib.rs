@@ -1,0 +1,11 @@
+//! The decisions of claimhook. Nothing here touches a file, a clock, a process or a socket.
+//!
+//! This crate is a part of the `claimhook` binary and is not published: the stable interface is the command line.
+
+pub mod change;
+pub mod checklist;
+pub mod checks;
+pub mod finding;
+pub mod paths;
+pub mod policy;
+pub mod text;

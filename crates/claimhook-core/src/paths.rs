@@ -1,0 +1,232 @@
+//! Path patterns that hold on every file system, and how a path is spelled in a claim.
+
+use std::fmt::Write;
+
+use bstr::ByteSlice;
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use unicase::UniCase;
+use unicode_normalization::UnicodeNormalization;
+
+/// A path as text. Bytes that are not UTF-8 are written in octal, as git shows them.
+pub fn spell(path: &[u8]) -> String {
+    let mut name = String::new();
+    for chunk in <[u8]>::utf8_chunks(path) {
+        name.push_str(chunk.valid());
+        for byte in chunk.invalid() {
+            let _ = write!(name, "\\{byte:03o}");
+        }
+    }
+    name
+}
+
+/// `text` without differences of case or normal form.
+pub fn fold_case(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    let ignored_by_hfs = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    let decomposed: String = text.chars().filter(|c| !ignored_by_hfs(c)).nfd().collect();
+    // Unicode folding keeps Turkish dotted and dotless i apart from i, and some file systems do not.
+    UniCase::unicode(decomposed).to_folded_case().replace('ı', "i").replace("i\u{307}", "i").nfc().collect()
+}
+
+/// The parts of the file that Windows would write for the case-folded `path`.
+fn windows_parts(path: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    for part in path.split(['/', '\\']) {
+        let name = part.split(':').next().unwrap_or(part).trim_end_matches(['.', ' ']);
+        if part == ".." {
+            parts.pop();
+        } else if !name.is_empty() {
+            parts.push(name);
+        }
+    }
+    parts
+}
+
+/// Whether two paths could be one file on macOS or Windows.
+pub fn look_alike(a: &str, b: &str) -> bool {
+    windows_parts(&fold_case(a)) == windows_parts(&fold_case(b))
+}
+
+/// Whether NTFS could give the file `long` the 8.3 name `short`, as it gives `.github` the name `GITHUB~1`.
+fn is_short_name(short: &str, long: &str) -> bool {
+    let Some((stem, rest)) = short.split_once('~') else { return false };
+    let (number, extension) = rest.split_once('.').unwrap_or((rest, ""));
+    let long = long.trim_start_matches('.');
+    let (long_stem, long_extension) = long.rsplit_once('.').unwrap_or((long, ""));
+    let squeeze =
+        |text: &str, length| text.chars().filter(|c| !matches!(c, '.' | ' ')).take(length).collect::<String>();
+    number.parse::<u8>().is_ok() && stem == squeeze(long_stem, 6) && extension == squeeze(long_extension, 3)
+}
+
+/// A list of `.gitignore`-style patterns. The last one that matches a path or a directory above it decides.
+#[derive(Debug, Clone, Default)]
+pub struct Patterns {
+    written: Vec<String>,
+    globs: GlobSet,
+    /// The folded, literal parts of each pattern, with the pattern's index.
+    literals: Vec<(usize, Vec<String>)>,
+}
+
+impl Patterns {
+    pub fn new(written: Vec<String>) -> Result<Self, String> {
+        let mut globs = GlobSetBuilder::new();
+        let mut literals = Vec::new();
+        for (index, pattern) in written.iter().enumerate() {
+            let folded = fold_case(pattern.trim());
+            let body = folded.strip_prefix('!').unwrap_or(&folded).trim_end_matches('/');
+            let anchored = body.contains('/');
+            // `dir/**` names the directory too: a symlink of that name would replace all that is below it.
+            let body = body.trim_start_matches("./").trim_start_matches('/');
+            let body = body.strip_suffix("/**").unwrap_or(body);
+            if body.is_empty() {
+                return Err(format!("the pattern {pattern:?} names nothing; \"**\" matches every path"));
+            }
+            if body.split('\\').skip(1).any(|after| after.starts_with(|c: char| c.is_alphanumeric() || c == '.')) {
+                return Err(format!("the pattern {pattern:?} has a backslash between names; write / instead"));
+            }
+            let glob = if anchored { body.to_owned() } else { format!("**/{body}") };
+            let glob = GlobBuilder::new(&glob).literal_separator(true).backslash_escape(true).build();
+            globs.add(glob.map_err(|error| format!("bad pattern {pattern:?}: {}", error.kind()))?);
+            literals.push((index, body.split('/').map(str::to_owned).collect()));
+        }
+        Ok(Self { globs: globs.build().map_err(|error| error.to_string())?, written, literals })
+    }
+
+    pub fn written(&self) -> &[String] {
+        &self.written
+    }
+
+    /// The pattern that covers `path` in any case. For rules that loosen: no name trick earns an exemption.
+    pub fn find(&self, path: &[u8]) -> Option<&str> {
+        if self.written.is_empty() {
+            return None;
+        }
+        self.decide(&fold_case(&path.to_str_lossy()))
+    }
+
+    /// The pattern that covers `path`, or any file that macOS or Windows would write for it.
+    pub fn find_disguised(&self, path: &[u8]) -> Option<&str> {
+        if self.written.is_empty() {
+            return None;
+        }
+        let folded = fold_case(&path.to_str_lossy());
+        let parts = windows_parts(&folded);
+        let plain = parts.join("/");
+        let by_short_name = || {
+            self.literals.iter().find_map(|(_, longs)| {
+                let lengthen = |part: &&str| {
+                    longs.iter().find(|long| is_short_name(part, long)).map_or((*part).to_owned(), String::clone)
+                };
+                self.decide(&parts.iter().map(lengthen).collect::<Vec<_>>().join("/"))
+            })
+        };
+        self.decide(&folded)
+            .or_else(|| if plain == folded { None } else { self.decide(&plain) })
+            .or_else(|| if plain.contains('~') { by_short_name() } else { None })
+    }
+
+    /// The pattern that names something below `path`. A symlink or submodule there would supply that file.
+    pub fn find_below(&self, path: &[u8]) -> Option<&str> {
+        let folded = fold_case(&path.to_str_lossy());
+        let parts = windows_parts(&folded);
+        let is_above = |longs: &[String]| {
+            longs.len() > parts.len()
+                && parts.iter().zip(longs).all(|(part, long)| part == long || is_short_name(part, long))
+        };
+        self.literals.iter().filter(|(_, longs)| is_above(longs)).find_map(|(index, _)| self.unless_negated(*index))
+    }
+
+    fn decide(&self, folded: &str) -> Option<&str> {
+        let directories = folded.match_indices('/').map(|(end, _)| &folded[..end]);
+        let last = directories.chain([folded]).flat_map(|path| self.globs.matches(path)).max()?;
+        self.unless_negated(last)
+    }
+
+    fn unless_negated(&self, index: usize) -> Option<&str> {
+        Some(self.written[index].trim()).filter(|pattern| !pattern.starts_with('!'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn patterns(written: &[&str]) -> Patterns {
+        Patterns::new(written.iter().map(|&pattern| pattern.to_owned()).collect()).unwrap()
+    }
+
+    #[test]
+    fn patterns_read_like_gitignore() {
+        for (pattern, path, expected) in [
+            (".env", "deploy/.env", true),
+            (".env", ".env.example", false),
+            ("secrets/", "app/secrets/key", true),
+            ("secrets/**", "secrets", true),
+            ("secrets/**", "app/secrets/key", false),
+            ("/ci/**", "ci/a/b", true),
+            ("./ci", "ci/a", true),
+            ("src/*.rs", "src/a/b.rs", false),
+            ("src/**/*.rs", "src/a/b.rs", true),
+            ("*.pem", "a/b/key.pem", true),
+            ("**", "a/b", true),
+            ("app/\\[id\\].tsx", "app/[id].tsx", true),
+        ] {
+            assert_eq!(patterns(&[pattern]).find(path.as_bytes()).is_some(), expected, "{pattern} on {path}");
+        }
+    }
+
+    #[test]
+    fn no_spelling_hides_a_path() {
+        let protected = patterns(&[".github/workflows/", "CODEOWNERS", "clés/**", "straße", ".gitlab-ci.yml"]);
+        for path in [
+            ".GitHub/WORKFLOWS/x",
+            ".g\u{200c}ithub/workflows/x",
+            ".gıthub/workflows/x",
+            ".GİTHUB/workflows/x",
+            ".github/wor\u{212a}flows/x",
+            ".github\\workflows\\x",
+            "a\\..\\.github\\workflows\\x",
+            ".github. /workflows./x",
+            ".github::$INDEX_ALLOCATION/workflows/x",
+            "GITHUB~1/WORKFL~1/x",
+            "GITLAB~1.YML",
+            "docs/codeowners:stream",
+            "CLE\u{301}S/x",
+            "STRASSE",
+        ] {
+            assert!(protected.find_disguised(path.as_bytes()).is_some(), "{path}");
+        }
+        for path in ["github/workflows/x", "cles/x", "notes~1", "CODEOWNERS.md"] {
+            assert_eq!(protected.find_disguised(path.as_bytes()), None, "{path}");
+        }
+    }
+
+    #[test]
+    fn tricks_earn_no_exemption() {
+        assert_eq!(patterns(&["*.lock"]).find(b"a.lock:main.rs"), None);
+        let protected = patterns(&["keys/", "!keys/README.md"]);
+        assert_eq!(protected.find_disguised(b"keys/readme.md"), None);
+        assert_eq!(protected.find_disguised(b"keys/README.md:x"), Some("keys/"));
+    }
+
+    #[test]
+    fn a_link_above_a_pattern_is_found() {
+        let protected = patterns(&[".github/workflows/", ".env"]);
+        assert_eq!(protected.find_below(b".GitHub"), Some(".github/workflows/"));
+        assert_eq!(protected.find_below(b"docs"), None);
+    }
+
+    #[test]
+    fn patterns_that_would_protect_nothing_are_errors() {
+        for pattern in ["", "/", "a[", ".github\\workflows"] {
+            assert!(Patterns::new(vec![pattern.to_owned()]).is_err(), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn bytes_that_are_not_utf8_are_spelled_in_octal() {
+        assert_eq!(spell(b"caf\xe9/\xed\x95\x9c"), "caf\\351/한");
+    }
+}

@@ -1,0 +1,1 @@
+//! Reads a push with gix; git writes objects and refs.
