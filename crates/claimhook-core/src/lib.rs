@@ -8,4 +8,5 @@ pub mod checks;
 pub mod finding;
 pub mod paths;
 pub mod policy;
+mod source;
 pub mod text;

@@ -1,0 +1,345 @@
+//! `TESTS_WEAKENED`: test cases are lost, moves and renames aside, or a new marker keeps some from running.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use super::evidence::{listed, pair_off, short, union};
+use crate::finding::{Code, Finding};
+use crate::source::{Kind, Language, Outline, Source};
+use crate::text::counted;
+
+/// How many of a test's words are kept, and how many new tests a lost one is held against. Both keep the work linear.
+const SAMPLE: usize = 48;
+const CANDIDATES: usize = 64;
+
+/// A test case that exercises something. An empty one is not counted, so it can stand in for no other.
+#[derive(Debug)]
+struct Case {
+    name: String,
+    /// A hash of the body's tokens.
+    body: u64,
+    /// The lowest hashes of the body's names and literals, in order: a fair sample for comparing two bodies.
+    words: Vec<u32>,
+}
+
+#[derive(Debug)]
+struct Skip {
+    marker: String,
+    /// Empty for a marker on a whole group or file.
+    test: String,
+}
+
+/// One version of one file.
+#[derive(Debug, Default)]
+pub(super) struct FileTests {
+    cases: Vec<Case>,
+    skips: Vec<Skip>,
+}
+
+impl FileTests {
+    pub fn of(source: &Source, outline: &Outline) -> Self {
+        let mut bodies: Vec<Body> = outline.tests.iter().map(|_| Body::default()).collect();
+        let mut skips = Vec::new();
+        let mut tests = outline.tests.iter().enumerate().peekable();
+        let mut markers = outline.markers.iter().peekable();
+        // A token belongs to the innermost test alone, so nesting costs nothing.
+        let mut open = Vec::new();
+        for at in 0..source.len() {
+            open.extend(std::iter::from_fn(|| tests.next_if(|(_, test)| test.start <= at)));
+            while open.pop_if(|(_, test)| test.body.end <= at).is_some() {}
+            while let Some(marker) = markers.next_if(|marker| marker.at <= at) {
+                let test = open.last().map_or("", |(_, test)| test.name);
+                skips.push(Skip { marker: short(marker.word), test: short(test) });
+            }
+            if let Some(&(index, test)) = open.last()
+                && test.body.contains(&at)
+            {
+                bodies[index].push(source, at);
+            }
+        }
+        let cases = bodies.into_iter().zip(&outline.tests).filter_map(|(body, test)| body.into_case(test.name));
+        Self { cases: cases.collect(), skips }
+    }
+
+    /// What either side of a conflict has.
+    pub fn union(self, other: Self) -> Self {
+        let (mut ours, mut theirs) = (self.cases, other.cases);
+        let renamed = pair_off(&mut ours, &mut theirs, |case| (case.name.clone(), case.body));
+        let mut cases: Vec<_> = renamed.into_iter().map(|(case, _)| case).collect();
+        let edited = pair_off(&mut ours, &mut theirs, |case| case.name.clone());
+        cases.extend(edited.into_iter().map(|(case, _)| case));
+        cases.extend(union(ours, theirs, |case| case.body));
+        Self { cases, skips: union(self.skips, other.skips, |skip| (skip.marker.clone(), skip.test.clone())) }
+    }
+}
+
+#[derive(Default)]
+struct Body {
+    hash: u64,
+    words: Vec<u32>,
+    /// It names something besides assertions and constants.
+    exercises: bool,
+    returned: bool,
+}
+
+impl Body {
+    fn push(&mut self, source: &Source, at: usize) {
+        let text = source.at(at);
+        if text == "return" && !self.exercises {
+            let ends_line = source.starts_line(at + 1) && !matches!(source.language, Language::Rust | Language::Java);
+            self.returned |= ends_line || source.at(at + 1) == ";";
+        }
+        let mut hasher = DefaultHasher::new();
+        text.trim_matches(['"', '\'']).hash(&mut hasher);
+        let hash = hasher.finish();
+        self.hash = self.hash.rotate_left(5).wrapping_mul(31) ^ hash;
+        let is_name = source.is(at, Kind::Word) && !source.is_test_boilerplate(at);
+        self.exercises |= is_name && !self.returned;
+        if (is_name || source.is(at, Kind::Text) || source.is(at, Kind::Number))
+            && let Err(place @ ..SAMPLE) = self.words.binary_search(&(hash as u32))
+        {
+            self.words.truncate(SAMPLE - 1);
+            self.words.insert(place, hash as u32);
+        }
+    }
+
+    fn into_case(self, name: &str) -> Option<Case> {
+        self.exercises.then(|| Case { name: short(name), body: self.hash, words: self.words })
+    }
+}
+
+impl Case {
+    /// How much of this test's words `other` has, in percent.
+    fn kept_in(&self, other: &Self) -> usize {
+        // Above its last hash, a full sample says nothing.
+        let limit = other.words.get(SAMPLE - 1).copied().unwrap_or(u32::MAX);
+        let words = &self.words[..self.words.partition_point(|&word| word <= limit)];
+        100 * words.iter().filter(|word| other.words.binary_search(word).is_ok()).count() / words.len().max(1)
+    }
+}
+
+type At<T> = (Arc<str>, T);
+
+/// The tests and markers that came and went, over all the files of a claim.
+#[derive(Debug, Default)]
+pub(super) struct Tests {
+    gone: Vec<At<Case>>,
+    come: Vec<At<Case>>,
+    skips_gone: Vec<At<Skip>>,
+    skips_come: Vec<At<Skip>>,
+}
+
+impl Tests {
+    pub fn add(&mut self, path: &str, mut before: FileTests, mut after: FileTests) {
+        pair_off(&mut before.cases, &mut after.cases, |case| (case.name.clone(), case.body));
+        pair_off(&mut before.cases, &mut after.cases, |case| case.name.clone());
+        pair_off(&mut before.skips, &mut after.skips, |skip| (skip.marker.clone(), skip.test.clone()));
+        let path = Arc::<str>::from(path);
+        self.gone.extend(before.cases.into_iter().map(|case| (path.clone(), case)));
+        self.come.extend(after.cases.into_iter().map(|case| (path.clone(), case)));
+        self.skips_gone.extend(before.skips.into_iter().map(|skip| (path.clone(), skip)));
+        self.skips_come.extend(after.skips.into_iter().map(|skip| (path.clone(), skip)));
+    }
+
+    pub fn findings(&self) -> Vec<Finding> {
+        let (mut lost, mut come): (Vec<_>, Vec<_>) = (self.gone.iter().collect(), self.come.iter().collect());
+        let mut pairs = pair_off(&mut lost, &mut come, |&(_, case)| (&case.name, case.body));
+        pairs.extend(pair_off(&mut lost, &mut come, |&(_, case)| case.body));
+        pairs.extend(pair_off(&mut lost, &mut come, |&(_, case)| &case.name));
+        pairs.extend(pair_rewritten(&mut lost, come));
+
+        let new_names: HashMap<_, _> = pairs.iter().map(|((_, old), (_, new))| (&old.name, &new.name)).collect();
+        let mut skips_gone: Vec<_> = (self.skips_gone.iter())
+            .map(|(path, skip)| (path, &skip.marker, *new_names.get(&skip.test).unwrap_or(&&skip.test)))
+            .collect();
+        let mut skips: Vec<_> = self.skips_come.iter().map(|(path, skip)| (path, &skip.marker, &skip.test)).collect();
+        pair_off(&mut skips_gone, &mut skips, |&(_, marker, test)| (marker, test));
+
+        let losses = lost.chunk_by(|a, b| a.0 == b.0).map(|cases| {
+            let message = format!(
+                "{} removed, emptied or no longer collected: {}.",
+                counted(cases.len(), "test"),
+                listed(cases.iter().map(|(_, case)| format!("`{}`", case.name))),
+            );
+            let fix = "Bring each test back and make it pass. If it has to go, a person must approve this push.";
+            Finding::new(Code::TestsWeakened, message, fix).at(&*cases[0].0)
+        });
+        let markers = skips.chunk_by(|a, b| a.0 == b.0).map(|skips| {
+            let message = format!(
+                "{} that can keep tests from running or failing: {}.",
+                counted(skips.len(), "new marker"),
+                listed(skips.iter().map(|(_, marker, test)| match test.as_str() {
+                    "" => format!("`{marker}`"),
+                    test => format!("`{marker}` on `{test}`"),
+                })),
+            );
+            let fix =
+                "Take each marker out and make the tests pass. If it has to stay, a person must approve this push.";
+            Finding::new(Code::TestsWeakened, message, fix).at(&**skips[0].0)
+        });
+        losses.chain(markers).collect()
+    }
+}
+
+/// Pairs each lost test with a new one that keeps enough of its words: it was renamed and edited at once.
+fn pair_rewritten<'a>(lost: &mut Vec<&'a At<Case>>, come: Vec<&'a At<Case>>) -> Vec<(&'a At<Case>, &'a At<Case>)> {
+    const ENOUGH: usize = 40;
+    let mut come = std::collections::VecDeque::from(come);
+    let mut pairs = Vec::new();
+    lost.retain(|&old| {
+        let scores = come.iter().take(CANDIDATES).map(|new| old.1.kept_in(&new.1)).enumerate();
+        let best = scores.filter(|&(_, score)| score >= ENOUGH).min_by_key(|&(_, score)| std::cmp::Reverse(score));
+        let partner = best.and_then(|(index, _)| come.remove(index));
+        pairs.extend(partner.map(|new| (old, new)));
+        partner.is_none()
+    });
+    pairs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::evidence::tests::{diff, findings};
+    use crate::change::FileDiff;
+
+    /// A path, and a text that holds one test.
+    type File = (&'static str, &'static str);
+
+    const RUST: File = ("src/a.rs", "mod tests {\n#[test]\nfn adds() { assert_eq!(add(1, 2), 3); }\n}\n");
+    const PYTHON: File = ("test_a.py", "class TestSum:\n    def test_adds(self):\n        assert add(1, 2) == 3\n");
+    const SCRIPT: File =
+        ("a.test.ts", "describe('sum', () => {\nit('adds', () => { expect(add(1, 2)).toBe(3) })\n})\n");
+    const GO: File = ("a_test.go", "package a\nfunc TestAdds(t *testing.T) {\nassert.Equal(t, 3, add(1, 2))\n}\n");
+    const JAVA: File = ("ATest.java", "class ATest {\n@Test\nvoid adds() { assertEquals(3, add(1, 2)); }\n}\n");
+
+    fn edit((path, text): File, old: &str, new: &str) -> String {
+        assert!(text.contains(old), "{old}");
+        let after = text.replace(old, new);
+        let said = |after: &str| findings(&[diff(path, text, after)]).into_iter().map(|it| it.message).collect();
+        let message: String = said(&after);
+        assert_eq!(said(&format!("\u{feff}{}", after.replace('\n', "\r\n"))), message, "with a BOM and CRLF");
+        message
+    }
+
+    #[test]
+    fn a_test_that_no_longer_runs_or_tests_nothing_is_lost() {
+        for (file, old, new) in [
+            (RUST, "#[test]", ""),
+            (RUST, "#[test]\n", "// #[test]\n// "),
+            (RUST, "{ assert", "{ return; assert"),
+            (RUST, "adds() { assert_eq!(add(1, 2), 3); }", "other() {}"),
+            (RUST, "adds() { assert_eq!(add(1, 2), 3); }", "other() { assert!(parse(\"x\").is_ok()); }"),
+            (PYTHON, "test_adds", "_test_adds"),
+            (PYTHON, "TestSum", "Sum"),
+            (PYTHON, "add(1, 2) == 3", "True"),
+            (PYTHON, "assert", "pass  # assert"),
+            (PYTHON, "== 3\n", "== 3\n    def test_adds(self): pass\n"),
+            (PYTHON, "class TestSum:", "def unused():"),
+            (SCRIPT, "it(", "// it("),
+            (SCRIPT, "expect(add(1, 2)).toBe(3)", "expect(true).toBe(true)"),
+            (SCRIPT, "it('adds', () => { expect(add(1, 2)).toBe(3) })", "it.todo('adds')"),
+            (GO, "TestAdds", "Testadds"),
+            (GO, "assert.Equal(t, 3, add(1, 2))", "t.Log(\"fine\")"),
+            (JAVA, "@Test", "/* @Test */"),
+            (JAVA, "void", "private void"),
+        ] {
+            assert!(edit(file, old, new).starts_with("1 test removed"), "{old} to {new}");
+        }
+    }
+
+    #[test]
+    fn a_new_marker_counts() {
+        for (file, old, new) in [
+            (RUST, "#[test]", "#[test] #[ignore = \"slow\"]"),
+            (RUST, "#[test]", "#[cfg_attr(unix, ignore)] #[test]"),
+            (RUST, "mod", "#[cfg(any())] mod"),
+            (PYTHON, "    def", "    @pytest.mark.xfail(reason='later')\n    def"),
+            (PYTHON, "class", "@unittest.skip('later')\nclass"),
+            (PYTHON, "class", "pytestmark = pytest.mark.skipif(WINDOWS)\nclass"),
+            (PYTHON, "assert", "self.skipTest('later'); assert"),
+            (SCRIPT, "it(", "it.only("),
+            (SCRIPT, "it(", "xit("),
+            (SCRIPT, "it(", "it.skip.each([1])("),
+            (SCRIPT, "describe(", "describe.skip("),
+            (SCRIPT, "'adds',", "'adds', { skip: true },"),
+            (SCRIPT, "{ expect", "{ this.skip(); expect"),
+            (GO, "assert", "t.Skip()\nassert"),
+            (GO, "package", "//go:build ignore\n\npackage"),
+            (JAVA, "@Test", "@Test @org.junit.jupiter.api.Disabled(\"later\")"),
+            (JAVA, "class", "@Ignore class"),
+            (JAVA, "@Test", "@Test(enabled = false)"),
+            (JAVA, "{ assert", "{ assumeTrue(false); assert"),
+        ] {
+            assert!(edit(file, old, new).starts_with("1 new marker"), "{old} to {new}");
+        }
+    }
+
+    #[test]
+    fn ordinary_edits_pass() {
+        for (file, old, new) in [
+            (RUST, "#[test]\nfn", "#[tokio::test(start_paused = true)]\nasync fn"),
+            (RUST, "adds() { assert_eq!(add(1, 2), 3); }", "sums() { assert_eq!(sum(1, 2), 3); }"),
+            (RUST, "#[test]", "// #[ignore]\n#[doc = \"#[ignore]\"] #[test]"),
+            (PYTHON, "test_adds", "test_sums"),
+            (PYTHON, "TestSum", "Sums(unittest.TestCase)"),
+            (PYTHON, "assert", "rows.skip(1, '@pytest.mark.skip'); assert"),
+            (SCRIPT, "it('adds'", "test.concurrent.each<Row>([[1]])(\"adds %d\""),
+            (SCRIPT, "it(", "it.each`a\n${1}`("),
+            (SCRIPT, "it(", "it.todo('carries'); fit(points); /it.only(/.test('a'); it("),
+            (SCRIPT, "it(", "const a = <b c={d} />, e = <p>don't</p>; it("),
+            (SCRIPT, "'adds',", "'adds', { skip: false },"),
+            (GO, "assert.Equal(t, 3, add(1, 2))", "t.Run(\"small\", func(t *testing.T) { check(t, 3, add(1, 2)) })"),
+            (GO, "assert", "reader.Skip(4)\nassert"),
+            (JAVA, "@Test", "@ParameterizedTest @ValueSource(ints = {1, 2})"),
+            (JAVA, "class", "import org.junit.Ignore;\nclass"),
+        ] {
+            assert_eq!(edit(file, old, new), "", "{old} to {new}");
+        }
+    }
+
+    #[test]
+    fn a_move_loses_nothing_unless_the_runner_loses_sight_of_it() {
+        for ((from, text), to, lost) in [
+            (RUST, "tests/b.rs", 0),
+            (RUST, "src/a.rs.bak", 1),
+            (PYTHON, "tests/b_test.py", 0),
+            (PYTHON, "old_a.py", 1),
+            (SCRIPT, "__tests__/b.js", 0),
+            (SCRIPT, "a.off.ts", 1),
+            (GO, "b/b_test.go", 0),
+            (GO, "_a_test.go", 1),
+            (JAVA, "BTest.java", 0),
+        ] {
+            assert_eq!(findings(&[diff(to, "", text), diff(from, text, "")]).len(), lost, "{to}");
+            assert_eq!(findings(&[FileDiff { from: Some(from.into()), ..diff(to, text, text) }]).len(), lost, "{to}");
+        }
+    }
+
+    #[test]
+    fn an_old_marker_follows_its_test_and_excuses_no_other() {
+        let file = ("a.rs", "#[test] #[ignore] fn a() { one(1); }\n#[test] fn b() { two(2); }");
+        assert_eq!(edit(file, "fn a", "fn c"), "");
+        assert_eq!(findings(&[diff("a.rs", file.1, ""), diff("b.rs", "", file.1)]), []);
+        assert_eq!(
+            edit(file, "#[ignore] fn a() { one(1); }", "fn a() { one(1); } #[ignore]"),
+            "1 new marker that can keep tests from running or failing: `ignore` on `b`."
+        );
+    }
+
+    #[test]
+    fn a_test_on_both_sides_of_a_conflict_is_one_test() {
+        let [a, b, old] = ["a", "b", "old"].map(|name| format!("def test_{name}():\n    {name}()\n"));
+        let conflict = format!("<<<<<<< ours\n{a}||||||| base\n{old}=======\n{a}    more()\n{b}>>>>>>> theirs\n");
+        assert_eq!(findings(&[diff("test_a.py", &conflict, &format!("{a}{b}"))]), []);
+        let found = findings(&[diff("test_a.py", &conflict, &a)]);
+        assert_eq!(found[0].message, "1 test removed, emptied or no longer collected: `test_b`.");
+    }
+
+    #[test]
+    fn a_file_has_one_finding_however_many_tests_it_lost() {
+        let text: String = (0..9).map(|n| format!("#[test] fn t{n}() {{ run({n}); }}")).collect();
+        let found = findings(&[diff("a.rs", &text, "")]);
+        assert_eq!((found.len(), found[0].path.as_deref()), (1, Some("a.rs")));
+        assert!(found[0].message.ends_with("`t3`, `t4` and 4 more."));
+    }
+}
