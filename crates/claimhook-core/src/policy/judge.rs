@@ -1,8 +1,16 @@
 //! `[judge]`: the model endpoint.
+//!
+//! Pushers read a policy's errors, so none here quotes a URL or a header's value.
 
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+
+use super::Checked;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -16,13 +24,33 @@ pub enum Api {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct JudgePolicy {
+    #[serde(deserialize_with = "url")]
     pub url: Option<String>,
+    #[serde(deserialize_with = "model")]
     pub model: Option<String>,
     pub api_key_file: Option<PathBuf>,
+    #[serde(deserialize_with = "key_variable")]
     pub api_key_env: Option<String>,
+    /// The header that carries the bare key, where it is not the API's usual one.
+    #[serde(deserialize_with = "key_header")]
+    pub api_key_header: Option<String>,
     pub api: Api,
+    #[serde(deserialize_with = "timeout_secs")]
     pub timeout_secs: u64,
+    #[serde(deserialize_with = "parallel")]
     pub parallel: usize,
+    /// The model's context window, which a prompt and its reply share.
+    #[serde(deserialize_with = "context_tokens")]
+    pub context_tokens: usize,
+    /// PEM certificates to trust in place of the bundled roots.
+    pub ca_file: Option<PathBuf>,
+    #[serde(deserialize_with = "url")]
+    pub proxy: Option<String>,
+    #[serde(deserialize_with = "headers")]
+    pub headers: BTreeMap<String, String>,
+    /// Merged into the JSON of every request.
+    #[serde(deserialize_with = "body")]
+    pub body: Map<String, Value>,
 }
 
 impl Default for JudgePolicy {
@@ -32,9 +60,15 @@ impl Default for JudgePolicy {
             model: None,
             api_key_file: None,
             api_key_env: None,
+            api_key_header: None,
             api: Api::OpenAi,
             timeout_secs: 60,
             parallel: 8,
+            context_tokens: 16_384,
+            ca_file: None,
+            proxy: None,
+            headers: BTreeMap::new(),
+            body: Map::new(),
         }
     }
 }
@@ -44,6 +78,128 @@ impl JudgePolicy {
         if self.url.is_some() && self.model.is_none() {
             return Err("url is set but model is not; name the model to ask".to_owned());
         }
+        if self.api_key_file.is_some() && self.api_key_env.is_some() {
+            return Err("api_key_file and api_key_env are both set; keep one".to_owned());
+        }
         Ok(())
+    }
+}
+
+fn url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let check = |url: &str| {
+        let (scheme, rest) = url.split_once("://").unwrap_or_default();
+        let known = ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
+        if !known || rest.is_empty() || rest.starts_with('/') || !rest.chars().all(|c| c.is_ascii_graphic()) {
+            return Err("this is not an http or https URL, such as \"http://127.0.0.1:8000/v1\"".to_owned());
+        }
+        Ok(())
+    };
+    deserializer.deserialize_str(Checked(check)).map(Some)
+}
+
+fn model<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let check = |name: &str| match name.trim() {
+        "" => Err("model is blank; name the model to ask".to_owned()),
+        _ => Ok(()),
+    };
+    deserializer.deserialize_str(Checked(check)).map(Some)
+}
+
+fn key_variable<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let check = |name: &str| {
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            return Err("api_key_env takes the name of a variable, such as \"OPENAI_API_KEY\", not the key".to_owned());
+        }
+        Ok(())
+    };
+    deserializer.deserialize_str(Checked(check)).map(Some)
+}
+
+fn header_name(name: &str) -> Result<(), String> {
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
+        return Err("a header's name has only letters, digits and hyphens, such as \"api-key\"".to_owned());
+    }
+    Ok(())
+}
+
+fn key_header<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    deserializer.deserialize_str(Checked(header_name)).map(Some)
+}
+
+fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
+    // Read as any value first, since serde's own type error would quote a secret.
+    let Value::Object(table) = Value::deserialize(deserializer)? else {
+        return Err(D::Error::custom("headers is a table, such as { X-Team = \"gate\" }"));
+    };
+    let header = |(name, value): (String, Value)| {
+        header_name(&name)?;
+        match value {
+            Value::String(value) if value.chars().all(|c| c == ' ' || c.is_ascii_graphic()) => Ok((name, value)),
+            _ => Err(format!("the value of the header {name} must be a string of printable ASCII")),
+        }
+    };
+    table.into_iter().map(header).collect::<Result<_, String>>().map_err(D::Error::custom)
+}
+
+fn body<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Map<String, Value>, D::Error> {
+    let body = Map::deserialize(deserializer)?;
+    match ["model", "messages", "system", "stream", "truncate"].into_iter().find(|&key| body.contains_key(key)) {
+        Some(key) => Err(D::Error::custom(format!("claimhook sets `{key}` itself; take it out of body"))),
+        None => Ok(body),
+    }
+}
+
+fn within<'de, D: Deserializer<'de>>(
+    deserializer: D,
+    key: &str,
+    range: RangeInclusive<usize>,
+) -> Result<usize, D::Error> {
+    let value = usize::deserialize(deserializer)?;
+    if !range.contains(&value) {
+        return Err(D::Error::custom(format!("{key} must be from {} to {}", range.start(), range.end())));
+    }
+    Ok(value)
+}
+
+fn timeout_secs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    within(deserializer, "timeout_secs", 1..=86_400).map(|seconds| seconds as u64)
+}
+
+fn parallel<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    within(deserializer, "parallel", 1..=256)
+}
+
+fn context_tokens<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    within(deserializer, "context_tokens", 4096..=2_000_000)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::policy::Policy;
+
+    #[test]
+    fn an_error_names_its_line_and_quotes_no_secret() {
+        for (line, expected) in [
+            ("url = 'localhost:8000/s3cret'", "not an http or https URL"),
+            ("proxy = 'socks5://me:s3cret@proxy'", "not an http or https URL"),
+            ("model = ' '", "model is blank"),
+            ("api_key_env = 'sk-s3cret'", "not the key"),
+            ("api_key_header = 'api-key: s3cret'", "a header's name"),
+            ("headers = 'X-Key: s3cret'", "headers is a table"),
+            ("headers = { X-Key = \"s3cret\\n\" }", "printable ASCII"),
+            ("body = { stream = true }", "sets `stream` itself"),
+            ("parallel = 0", "from 1 to 256"),
+            ("timeout_secs = 0", "from 1 to 86400"),
+            ("context_tokens = 512", "from 4096"),
+        ] {
+            let error = Policy::parse(format!("[judge]\n{line}").as_bytes()).unwrap_err().to_string();
+            assert!(error.starts_with("line 2: ") && error.contains(expected) && !error.contains("s3cret"), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_body_takes_nested_tables() {
+        let policy = Policy::parse(b"[judge.body]\nchat_template_kwargs.enable_thinking = false").unwrap();
+        assert_eq!(policy.judge.body["chat_template_kwargs"]["enable_thinking"], false);
     }
 }

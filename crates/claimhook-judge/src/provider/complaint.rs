@@ -1,0 +1,72 @@
+//! An error from an endpoint, in whichever shape and under whichever status it comes.
+
+use serde_json::Value;
+
+pub struct Complaint {
+    /// The HTTP status, or the one that an error inside a 200 gives.
+    pub status: u16,
+    pub message: String,
+    /// The whole error in lower case: providers put the telling word in any of its fields.
+    detail: String,
+}
+
+impl Complaint {
+    /// `None` if the response reports no error.
+    pub fn of(status: u16, body: &str) -> Option<Self> {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let nested = [&json["error"], &json["choices"][0]["error"]].into_iter().find(|error| !error.is_null());
+        let succeeded = (200..300).contains(&status);
+        if succeeded && nested.is_none() && json["object"] != "error" {
+            return None;
+        }
+        let error = nested.unwrap_or(&json);
+        let inner =
+            error["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
+        let whole = if error.is_null() { body.to_owned() } else { error.to_string() };
+        Some(Self {
+            status: inner.filter(|_| succeeded).unwrap_or(status),
+            message: error["message"].as_str().or(error.as_str()).unwrap_or(&whole).to_owned(),
+            detail: whole.to_lowercase(),
+        })
+    }
+
+    fn mentions(&self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.detail.contains(phrase))
+    }
+
+    pub fn is_overflow(&self) -> bool {
+        let phrases = [
+            "context length",
+            "context_length",
+            "context size",
+            "context_size",
+            "context window",
+            "context limit",
+            "maximum model length",
+            "prompt is too long",
+            "input is too long",
+            "maximum number of tokens allowed",
+        ];
+        self.status == 413 || !matches!(self.status, 401 | 403 | 429) && self.mentions(&phrases)
+    }
+
+    pub fn is_content_filter(&self) -> bool {
+        self.status < 500 && self.mentions(&["content_filter", "content_policy", "invalid_prompt", "flagged_input"])
+    }
+
+    pub fn is_out_of_credit(&self) -> bool {
+        self.status == 402 || self.mentions(&["insufficient_quota", "credit balance"])
+    }
+
+    /// The parameter of `request` that this error turns down, if a question can do without it.
+    pub fn refused_parameter(&self, request: &Value) -> Option<&'static str> {
+        let optional: [(&str, &[&str]); 4] = [
+            ("max_tokens", &["max_completion_tokens"]),
+            ("temperature", &["temperature"]),
+            ("response_format", &["response_format", "json_schema", "structured output"]),
+            ("output_config", &["output_config", "output format", "structured output"]),
+        ];
+        let named = optional.into_iter().find(|(name, signs)| request.get(name).is_some() && self.mentions(signs));
+        named.filter(|_| matches!(self.status, 400 | 422)).map(|(name, _)| name)
+    }
+}

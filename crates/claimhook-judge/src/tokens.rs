@@ -1,0 +1,29 @@
+//! Token counts without the model's tokenizer.
+
+/// An estimate on the high side, for fitting text into a context.
+pub fn at_most(text: &str) -> usize {
+    let mut sixths = 0;
+    let mut previous = '\n';
+    for c in text.chars() {
+        sixths += match c {
+            ' ' | '\t' if c == previous => 1,
+            ' ' => 1,
+            'a'..='z' if previous.is_ascii_alphabetic() => 1,
+            'a'..='z' => 4,
+            _ if c.is_ascii() => 6,
+            _ => 3 * c.len_utf8(),
+        };
+        previous = c;
+    }
+    sixths.div_ceil(6)
+}
+
+/// A floor: tokenizers split at white space, so no word shares a token with the next.
+pub fn at_least(text: &str) -> usize {
+    text.split_ascii_whitespace().filter(|word| word.bytes().any(|byte| byte.is_ascii_alphanumeric())).count()
+}
+
+/// The part of a context that is kept for the reply, thinking included.
+pub fn for_reply(context_tokens: usize) -> usize {
+    (context_tokens / 8).min(4096)
+}
