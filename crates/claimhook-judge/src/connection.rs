@@ -12,7 +12,7 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use serde_json::Value;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
-use ureq::{Agent, Proxy};
+use ureq::{Agent, AsSendBody, Proxy};
 
 use crate::answer::Outage;
 use crate::provider;
@@ -69,10 +69,17 @@ impl Connection {
         Ok(Self { agent, url, headers, secrets })
     }
 
-    pub fn post(&self, url: &Uri, body: &Value, deadline: Instant) -> Result<Response, ureq::Error> {
+    pub fn post(&self, body: &Value, deadline: Instant) -> Result<Response, ureq::Error> {
+        self.send(Request::post(&self.url).body(body.to_string())?, deadline)
+    }
+
+    pub fn get(&self, url: &Uri, deadline: Instant) -> Result<Response, ureq::Error> {
+        self.send(Request::get(url).body(())?, deadline)
+    }
+
+    fn send(&self, mut request: Request<impl AsSendBody>, deadline: Instant) -> Result<Response, ureq::Error> {
         let left =
             deadline.checked_duration_since(Instant::now()).ok_or(ureq::Error::Timeout(ureq::Timeout::Global))?;
-        let mut request = Request::post(url).body(body.to_string())?;
         request.headers_mut().clone_from(&self.headers);
         let mut response = self.agent.run(self.agent.configure_request(request).timeout_global(Some(left)).build())?;
         let bytes = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use claimhook_core::policy::{Api, JudgePolicy};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use ureq::http::Uri;
 
 use crate::answer::{Answer, Outage, Outcome, Verdict};
 use crate::connection::{Connection, Response};
@@ -91,10 +90,9 @@ impl Endpoint {
     }
 
     fn attempt(&self, prompt: &Prompt, reply_tokens: usize, deadline: Instant) -> Result<Answer, Setback> {
-        let url = &self.connection.url;
         let refused = lock(&self.refused).clone();
-        let request = provider::request(&self.policy, url, prompt, reply_tokens, &refused);
-        let response = self.post(url, &request, deadline)?;
+        let request = provider::request(&self.policy, &self.connection.url, prompt, reply_tokens, &refused);
+        let response = self.post(&request, deadline)?;
         if let Some(complaint) = Complaint::of(response.status, &response.body) {
             if complaint.is_content_filter() {
                 let reason = "the provider's content filter refused the question.".to_owned();
@@ -109,7 +107,7 @@ impl Endpoint {
             usage.prompt_tokens = usage.prompt_tokens.saturating_add(reply.prompt_tokens.unwrap_or(0));
             usage.reply_tokens = usage.reply_tokens.saturating_add(reply.reply_tokens.unwrap_or(0));
         }
-        if self.was_cut(prompt, &reply) {
+        if self.was_cut(prompt, &reply, deadline) {
             return Err(Setback::Overflow);
         }
         let answer = match reply.ending {
@@ -124,17 +122,34 @@ impl Endpoint {
         Ok(Answer { reason: self.connection.secrets.hide(&answer.reason, REASON_CHARS), ..answer })
     }
 
-    /// Whether the endpoint dropped some of the prompt and answered all the same.
-    fn was_cut(&self, prompt: &Prompt, reply: &Reply) -> bool {
-        let floor: usize = prompt.texts().map(tokens::at_least).sum();
-        self.policy.api == Api::OpenAi
-            && reply.from_ollama
-            && reply.prompt_tokens.is_some_and(|read| read < floor as u64)
+    /// Whether the endpoint dropped some of the prompt and answered all the same, as Ollama does on `/v1`.
+    fn was_cut(&self, prompt: &Prompt, reply: &Reply, deadline: Instant) -> bool {
+        /// No context is smaller, and the usual sizes are its multiples.
+        const STEP: u64 = 256;
+
+        let Some(read) = reply.prompt_tokens.filter(|&read| read > 0 && self.policy.api == Api::OpenAi) else {
+            return false;
+        };
+        let question = tokens::at_least(&prompt.question) as u64;
+        let whole = prompt.texts().map(tokens::at_least).sum::<usize>() as u64;
+        let round = read.is_multiple_of(STEP);
+        if !reply.from_ollama {
+            // Ollama behind a gateway.
+            return (STEP..question).contains(&read) || round && read < whole;
+        }
+        let used = read.saturating_add(reply.reply_tokens.unwrap_or(0));
+        question >= STEP && read < question || self.ollama_context(deadline).map_or(round, |context| used >= context)
     }
 
-    fn post(&self, url: &Uri, request: &Value, deadline: Instant) -> Result<Response, Setback> {
+    /// The context with which Ollama has loaded the model. Any client can change it, so it is asked each time.
+    fn ollama_context(&self, deadline: Instant) -> Option<u64> {
+        let response = self.connection.get(&provider::ollama::running_url(&self.connection.url)?, deadline).ok()?;
+        provider::ollama::context_of(&response.body, self.policy.model.as_deref()?)
+    }
+
+    fn post(&self, request: &Value, deadline: Instant) -> Result<Response, Setback> {
         lock(&self.usage).requests += 1;
-        self.connection.post(url, request, deadline).map_err(|error| {
+        self.connection.post(request, deadline).map_err(|error| {
             let said = self.connection.secrets.hide(&error.to_string(), ERROR_CHARS);
             match error {
                 ureq::Error::Timeout(_) => Setback::Lasting(Outage::new(

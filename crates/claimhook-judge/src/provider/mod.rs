@@ -2,7 +2,7 @@
 
 mod anthropic;
 mod complaint;
-mod ollama;
+pub mod ollama;
 mod openai;
 
 use std::collections::BTreeSet;

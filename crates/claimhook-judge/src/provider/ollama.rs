@@ -1,6 +1,7 @@
 //! Ollama's native chat API, which alone lets a request set the context and forbid truncation.
 
 use serde_json::{Value, json};
+use ureq::http::Uri;
 
 use super::{Ending, Reply};
 use crate::prompt::Prompt;
@@ -24,4 +25,19 @@ pub fn reply(body: &Value) -> Option<Reply> {
         reply_tokens: body["eval_count"].as_u64(),
         from_ollama: false,
     })
+}
+
+/// Where the server behind a chat completions URL lists the models that it has loaded.
+pub fn running_url(chat: &Uri) -> Option<Uri> {
+    let chat = chat.to_string();
+    let (root, query) = chat.rsplit_once("/v1/chat/completions")?;
+    format!("{root}/api/ps{query}").parse().ok()
+}
+
+/// The context of `model` in that list.
+pub fn context_of(running: &str, model: &str) -> Option<u64> {
+    let running: Value = serde_json::from_str(running).ok()?;
+    let bare = |name: &str| name.trim_end_matches(":latest").to_lowercase();
+    let loaded = running["models"].as_array()?.iter().find(|m| m["name"].as_str().map(bare) == Some(bare(model)))?;
+    loaded["context_length"].as_u64().filter(|&context| context > 0)
 }

@@ -1,0 +1,8 @@
+//! The judge against scripted endpoints on loopback.
+
+#![allow(clippy::unwrap_used)]
+
+mod endpoints;
+mod large;
+mod scripted;
+mod verdicts;
