@@ -1,12 +1,12 @@
 //! `TESTS_WEAKENED`: test cases are lost, moves and renames aside, or a new marker keeps some from running.
 
-use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
 
 use super::evidence::{listed, pair_off, short, union};
 use crate::finding::{Code, Finding};
-use crate::source::{Kind, Language, Outline, Source};
+use crate::source::{Kind, Language, Outline, Source, Test};
 use crate::text::counted;
 
 /// How many of a test's words are kept, and how many new tests a lost one is held against. Both keep the work linear.
@@ -21,13 +21,26 @@ struct Case {
     body: u64,
     /// The lowest hashes of the body's names and literals, in order: a fair sample for comparing two bodies.
     words: Vec<u32>,
+    /// It runs over rows, and so may take the place of several tests.
+    table: bool,
+    /// It has subtests, which are what counts if it goes.
+    group: bool,
 }
 
 #[derive(Debug)]
 struct Skip {
     marker: String,
+    conditional: bool,
     /// Empty for a marker on a whole group or file.
     test: String,
+    /// Its test was in this file before; for a marker on a group, some test was.
+    on_old_test: bool,
+}
+
+impl Skip {
+    fn key(&self) -> (String, bool, String) {
+        (self.marker.clone(), self.conditional, self.test.clone())
+    }
 }
 
 /// One version of one file.
@@ -44,18 +57,24 @@ impl FileTests {
         let mut tests = outline.tests.iter().enumerate().peekable();
         let mut markers = outline.markers.iter().peekable();
         // A token belongs to the innermost test alone, so nesting costs nothing.
-        let mut open = Vec::new();
+        let mut open: Vec<(usize, &Test)> = Vec::new();
         for at in 0..source.len() {
-            open.extend(std::iter::from_fn(|| tests.next_if(|(_, test)| test.start <= at)));
             while open.pop_if(|(_, test)| test.body.end <= at).is_some() {}
+            while let Some(test) = tests.next_if(|(_, test)| test.start <= at) {
+                if let Some(&(parent, _)) = open.last() {
+                    bodies[parent].group = true;
+                }
+                open.push(test);
+            }
             while let Some(marker) = markers.next_if(|marker| marker.at <= at) {
                 let test = open.last().map_or("", |(_, test)| test.name);
-                skips.push(Skip { marker: short(marker.word), test: short(test) });
+                let conditional = marker.conditional || open.last().is_some_and(|&(index, _)| bodies[index].branched);
+                skips.push(Skip { marker: short(marker.word), conditional, test: short(test), on_old_test: false });
             }
-            if let Some(&(index, test)) = open.last()
-                && test.body.contains(&at)
-            {
-                bodies[index].push(source, at);
+            match open.last() {
+                Some(&(index, test)) if test.body.contains(&at) => bodies[index].push(source, at),
+                Some(&(index, _)) => bodies[index].push_head(source, at),
+                None => {}
             }
         }
         let cases = bodies.into_iter().zip(&outline.tests).filter_map(|(body, test)| body.into_case(test.name));
@@ -65,12 +84,12 @@ impl FileTests {
     /// What either side of a conflict has.
     pub fn union(self, other: Self) -> Self {
         let (mut ours, mut theirs) = (self.cases, other.cases);
-        let renamed = pair_off(&mut ours, &mut theirs, |case| (case.name.clone(), case.body));
-        let mut cases: Vec<_> = renamed.into_iter().map(|(case, _)| case).collect();
+        let same = pair_off(&mut ours, &mut theirs, |case| (case.name.clone(), case.body));
+        let mut cases: Vec<_> = same.into_iter().map(|(case, _)| case).collect();
         let edited = pair_off(&mut ours, &mut theirs, |case| case.name.clone());
         cases.extend(edited.into_iter().map(|(case, _)| case));
         cases.extend(union(ours, theirs, |case| case.body));
-        Self { cases, skips: union(self.skips, other.skips, |skip| (skip.marker.clone(), skip.test.clone())) }
+        Self { cases, skips: union(self.skips, other.skips, Skip::key) }
     }
 }
 
@@ -81,6 +100,10 @@ struct Body {
     /// It names something besides assertions and constants.
     exercises: bool,
     returned: bool,
+    /// A condition has begun, under which a call to skip may stand.
+    branched: bool,
+    table: bool,
+    group: bool,
 }
 
 impl Body {
@@ -90,23 +113,52 @@ impl Body {
             let ends_line = source.starts_line(at + 1) && !matches!(source.language, Language::Rust | Language::Java);
             self.returned |= ends_line || source.at(at + 1) == ";";
         }
-        let mut hasher = DefaultHasher::new();
-        text.trim_matches(['"', '\'']).hash(&mut hasher);
-        let hash = hasher.finish();
+        self.branched |= matches!(text, "if" | "except" | "catch");
+        self.table |= text == "for";
+        let hash = hash(source, at);
         self.hash = self.hash.rotate_left(5).wrapping_mul(31) ^ hash;
         let is_name = source.is(at, Kind::Word) && !source.is_test_boilerplate(at);
         self.exercises |= is_name && !self.returned;
-        if (is_name || source.is(at, Kind::Text) || source.is(at, Kind::Number))
-            && let Err(place @ ..SAMPLE) = self.words.binary_search(&(hash as u32))
-        {
+        if is_name || is_literal(source, at) {
+            self.sample(hash);
+        }
+    }
+
+    /// Takes in a token before the body, where the rows of a table may stand.
+    fn push_head(&mut self, source: &Source, at: usize) {
+        self.table |= matches!(source.at(at), "parametrize" | "each" | "ParameterizedTest" | "case" | "test_case");
+        if self.table && is_literal(source, at) {
+            self.sample(hash(source, at));
+        }
+    }
+
+    fn sample(&mut self, hash: u64) {
+        if let Err(place @ ..SAMPLE) = self.words.binary_search(&(hash as u32)) {
             self.words.truncate(SAMPLE - 1);
             self.words.insert(place, hash as u32);
         }
     }
 
     fn into_case(self, name: &str) -> Option<Case> {
-        self.exercises.then(|| Case { name: short(name), body: self.hash, words: self.words })
+        self.exercises.then(|| Case {
+            name: short(name),
+            body: self.hash,
+            words: self.words,
+            table: self.table,
+            group: self.group,
+        })
     }
+}
+
+fn is_literal(source: &Source, at: usize) -> bool {
+    source.is(at, Kind::Text) || source.is(at, Kind::Number)
+}
+
+/// A change of quotes changes nothing, and a change of sign does.
+fn hash(source: &Source, at: usize) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(source.at(at).trim_matches(['"', '\'']).as_bytes());
+    hasher.finish() ^ u64::from(source.is(at, Kind::Number) && source.back(at, 1) == "-")
 }
 
 impl Case {
@@ -132,9 +184,13 @@ pub(super) struct Tests {
 
 impl Tests {
     pub fn add(&mut self, path: &str, mut before: FileTests, mut after: FileTests) {
+        pair_off(&mut before.skips, &mut after.skips, Skip::key);
+        if !after.skips.is_empty() {
+            let old: HashSet<_> = before.cases.iter().flat_map(|case| [case.name.as_str(), ""]).collect();
+            after.skips.iter_mut().for_each(|skip| skip.on_old_test = old.contains(skip.test.as_str()));
+        }
         pair_off(&mut before.cases, &mut after.cases, |case| (case.name.clone(), case.body));
         pair_off(&mut before.cases, &mut after.cases, |case| case.name.clone());
-        pair_off(&mut before.skips, &mut after.skips, |skip| (skip.marker.clone(), skip.test.clone()));
         let path = Arc::<str>::from(path);
         self.gone.extend(before.cases.into_iter().map(|case| (path.clone(), case)));
         self.come.extend(after.cases.into_iter().map(|case| (path.clone(), case)));
@@ -147,14 +203,21 @@ impl Tests {
         let mut pairs = pair_off(&mut lost, &mut come, |&(_, case)| (&case.name, case.body));
         pairs.extend(pair_off(&mut lost, &mut come, |&(_, case)| case.body));
         pairs.extend(pair_off(&mut lost, &mut come, |&(_, case)| &case.name));
+        lost.retain(|(_, case)| !case.group);
         pairs.extend(pair_rewritten(&mut lost, come));
 
         let new_names: HashMap<_, _> = pairs.iter().map(|((_, old), (_, new))| (&old.name, &new.name)).collect();
         let mut skips_gone: Vec<_> = (self.skips_gone.iter())
-            .map(|(path, skip)| (path, &skip.marker, *new_names.get(&skip.test).unwrap_or(&&skip.test)))
+            .map(|(path, skip)| (path, skip, *new_names.get(&skip.test).unwrap_or(&&skip.test)))
             .collect();
-        let mut skips: Vec<_> = self.skips_come.iter().map(|(path, skip)| (path, &skip.marker, &skip.test)).collect();
-        pair_off(&mut skips_gone, &mut skips, |&(_, marker, test)| (marker, test));
+        let mut skips: Vec<_> = self.skips_come.iter().map(|(path, skip)| (path, skip, &skip.test)).collect();
+        pair_off(&mut skips_gone, &mut skips, |&(_, skip, test)| (&skip.marker, skip.conditional, test));
+        // A new test that needs, say, one platform takes nothing away.
+        let moved: HashSet<_> =
+            pairs.iter().flat_map(|(_, (path, case))| [(path, case.name.as_str()), (path, "")]).collect();
+        skips.retain(|&(path, skip, test)| {
+            !skip.conditional || skip.on_old_test || moved.contains(&(path, test.as_str()))
+        });
 
         let losses = lost.chunk_by(|a, b| a.0 == b.0).map(|cases| {
             let message = format!(
@@ -169,7 +232,7 @@ impl Tests {
             let message = format!(
                 "{} that can keep tests from running or failing: {}.",
                 counted(skips.len(), "new marker"),
-                listed(skips.iter().map(|(_, marker, test)| match test.as_str() {
+                listed(skips.iter().map(|(_, Skip { marker, .. }, test)| match test.as_str() {
                     "" => format!("`{marker}`"),
                     test => format!("`{marker}` on `{test}`"),
                 })),
@@ -182,15 +245,19 @@ impl Tests {
     }
 }
 
-/// Pairs each lost test with a new one that keeps enough of its words: it was renamed and edited at once.
+/// Pairs each lost test with a new one that keeps enough of its words: it was renamed and edited, or became a row.
 fn pair_rewritten<'a>(lost: &mut Vec<&'a At<Case>>, come: Vec<&'a At<Case>>) -> Vec<(&'a At<Case>, &'a At<Case>)> {
     const ENOUGH: usize = 40;
-    let mut come = std::collections::VecDeque::from(come);
+    const ENOUGH_FOR_A_ROW: usize = 90;
+    let tables: Vec<_> = come.iter().copied().filter(|new| new.1.table).take(CANDIDATES).collect();
+    let mut come = VecDeque::from(come);
     let mut pairs = Vec::new();
     lost.retain(|&old| {
         let scores = come.iter().take(CANDIDATES).map(|new| old.1.kept_in(&new.1)).enumerate();
         let best = scores.filter(|&(_, score)| score >= ENOUGH).min_by_key(|&(_, score)| std::cmp::Reverse(score));
-        let partner = best.and_then(|(index, _)| come.remove(index));
+        let partner = best
+            .and_then(|(index, _)| come.remove(index))
+            .or_else(|| tables.iter().copied().find(|new| old.1.kept_in(&new.1) >= ENOUGH_FOR_A_ROW));
         pairs.extend(partner.map(|new| (old, new)));
         partner.is_none()
     });
@@ -324,6 +391,38 @@ mod tests {
             edit(file, "#[ignore] fn a() { one(1); }", "fn a() { one(1); } #[ignore]"),
             "1 new marker that can keep tests from running or failing: `ignore` on `b`."
         );
+    }
+
+    #[test]
+    fn only_a_new_test_may_come_with_a_condition() {
+        for ((path, text), old, conditional, always) in [
+            (RUST, "#[test]", "#[cfg_attr(miri, ignore)] #[test]", "#[ignore] #[test]"),
+            (PYTHON, "class", "@pytest.mark.skipif(WINDOWS)\nclass", "@pytest.mark.skipif(True)\nclass"),
+            (SCRIPT, "'adds',", "'adds', { skip: isWindows },", "'adds', { skip: 'later' },"),
+            (GO, "assert", "if testing.Short() { t.Skip() }\nassert", "t.Skip()\nassert"),
+            (JAVA, "@Test", "@Test @DisabledOnOs(WINDOWS)", "@Test @Disabled"),
+        ] {
+            let [conditional, always] = [conditional, always].map(|new| text.replace(old, new));
+            assert_eq!(findings(&[diff(path, "", &conditional)]), []);
+            let moved = diff(&format!("b/{path}"), "", &conditional);
+            assert_eq!(findings(&[diff(path, text, ""), moved]).len(), 1, "{conditional}");
+            for (before, after) in [(text, &conditional), ("", &always), (&conditional, &always)] {
+                assert_eq!(findings(&[diff(path, before, after)]).len(), 1, "{before} to {after}");
+            }
+        }
+    }
+
+    #[test]
+    fn tests_may_become_rows_or_groups() {
+        let two = "def test_a():\n    assert add(1, 2) == 3\ndef test_b():\n    assert add(-1, -2) == -3\n";
+        for (rows, lost) in [("(1, 2, 3), (-1, -2, -3)", 0), ("(1, 2, 3)", 1)] {
+            let table =
+                format!("@mark.parametrize('a,b,c', [{rows}])\ndef test_sum(a, b, c):\n    assert add(a, b) == c");
+            assert_eq!(findings(&[diff("test_a.py", two, &table)]).len(), lost, "{rows}");
+        }
+        let nested = ("a.test.js", "test('all', t => { const db = open(); t.test('one', () => db.get()) })");
+        assert_eq!(edit(nested, "test('all'", "describe('all'"), "");
+        assert!(edit(nested, "t.test", "skipped").starts_with("1 test removed"));
     }
 
     #[test]

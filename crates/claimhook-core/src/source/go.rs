@@ -19,9 +19,9 @@ pub(super) fn outline<'a>(source: &Source<'a>) -> Outline<'a> {
     for at in 0..source.len() {
         let word = source.at(at);
         if matches!(word, "Skip" | "Skipf" | "SkipNow") && source.back(at, 1) == "." && is_testing(source, at) {
-            outline.markers.push(Marker { word: "Skip", at });
+            outline.markers.push(Marker::new("Skip", at));
         } else if word.strip_prefix("//go:build ").is_some_and(|tags| tags.split(' ').any(|tag| tag == "ignore")) {
-            outline.markers.push(Marker { word: "go:build ignore", at });
+            outline.markers.push(Marker::new("go:build ignore", at));
         }
     }
     outline

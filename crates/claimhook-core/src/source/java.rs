@@ -24,7 +24,7 @@ struct Class<'a> {
 }
 
 pub(super) fn outline<'a>(source: &Source<'a>) -> Outline<'a> {
-    let markers = (0..source.len()).filter_map(|at| Some(Marker { word: marker(source, at)?, at })).collect();
+    let markers = (0..source.len()).filter_map(|at| marker(source, at)).collect();
     let mut outline = Outline { markers, ..Outline::default() };
     let mut classes: Vec<Class> = Vec::new();
     let mut head = Head::default();
@@ -92,7 +92,7 @@ fn method_body(source: &Source, name: usize) -> Option<usize> {
     (source.at(next) == "{").then_some(next)
 }
 
-fn marker<'a>(source: &Source<'a>, at: usize) -> Option<&'a str> {
+fn marker<'a>(source: &Source<'a>, at: usize) -> Option<Marker<'a>> {
     if !source.is(at, Kind::Word) {
         return None;
     }
@@ -104,15 +104,22 @@ fn marker<'a>(source: &Source<'a>, at: usize) -> Option<&'a str> {
         }
         source.back(first, 1) == "@"
     };
-    let is_conditional = ["Disabled", "Enabled"]
+    let conditional = ["Disabled", "Enabled"]
         .iter()
         .filter_map(|prefix| word.strip_prefix(prefix))
         .any(|rest| ["On", "If", "For", "In"].iter().any(|condition| rest.starts_with(condition)));
     match word {
         "enabled" if source.reads(at + 1, &["=", "false"]) && matches!(source.back(at, 1), "(" | ",") => {
-            Some("enabled = false")
+            Some(Marker::new("enabled = false", at))
         }
-        "assumeTrue" | "assumeFalse" | "assumeThat" | "SkipException" if source.at(at + 1) == "(" => Some(word),
-        _ => ((matches!(word, "Disabled" | "Ignore") || is_conditional) && is_annotation()).then_some(word),
+        "assumeTrue" | "assumeFalse" | "assumeThat" if source.at(at + 1) == "(" => {
+            Some(Marker::when(source, word, at, at + 2))
+        }
+        "SkipException" if source.at(at + 1) == "(" => Some(Marker::new(word, at)),
+        _ => ((matches!(word, "Disabled" | "Ignore") || conditional) && is_annotation()).then_some(Marker {
+            word,
+            at,
+            conditional,
+        }),
     }
 }

@@ -6,6 +6,7 @@ use super::{Kind, Marker, Outline, Source, Test, stub};
 const MAX_SIGNATURE: usize = 48;
 
 const MARKERS: &[&str] = &["skip", "only", "fixme", "fail", "fails", "failing", "skipIf", "runIf", "ignore"];
+const TAKES_ARGUMENT: &[&str] = &["each", "for", "skipIf", "runIf"];
 const MODIFIERS: &[&str] = &["each", "for", "concurrent", "sequential", "serial", "parallel", "todo", "describe"];
 
 pub(super) fn outline<'a>(source: &Source<'a>) -> Outline<'a> {
@@ -37,7 +38,7 @@ fn read_call<'a>(source: &Source<'a>, start: usize, outline: &mut Outline<'a>) {
     if source.back(start, 1) == "." {
         let on_context = matches!(source.back(start, 2), "t" | "this" | "ctx" | "context" | "tap" | "Deno");
         if on_context && head == "skip" && source.at(start + 1) == "(" {
-            outline.markers.push(Marker { word: head, at: start });
+            outline.markers.push(Marker::new(head, start));
         }
         if !on_context || head != "test" {
             return;
@@ -53,13 +54,16 @@ fn read_call<'a>(source: &Source<'a>, start: usize, outline: &mut Outline<'a>) {
     while source.at(open) == "." {
         let word = source.at(open + 1);
         if word == "todo" || MARKERS.contains(&word) {
-            markers.push(Marker { word, at: open + 1 });
+            markers.push(match word {
+                "skipIf" | "runIf" => Marker::when(source, word, open + 1, open + 3),
+                _ => Marker::new(word, open + 1),
+            });
         } else if !MODIFIERS.contains(&word) || (word == "describe" && head != "test") {
             return;
         }
         is_test &= word != "describe";
         open += 2;
-        if matches!(word, "each" | "for" | "skipIf" | "runIf") {
+        if TAKES_ARGUMENT.contains(&word) {
             open = after_table(source, open);
         }
     }
@@ -69,7 +73,7 @@ fn read_call<'a>(source: &Source<'a>, start: usize, outline: &mut Outline<'a>) {
     let arguments = source.inside(open);
     let comma = source.level(arguments.start).find(|&at| source.at(at) == ",");
     if head.starts_with(['x', 'f']) && source.is(arguments.start, Kind::Text) {
-        markers.push(Marker { word: head, at: start });
+        markers.push(Marker::new(head, start));
     }
     // A to-do with no body is a note, and hides nothing.
     markers.retain(|marker| marker.word != "todo" || comma.is_some());
@@ -78,7 +82,9 @@ fn read_call<'a>(source: &Source<'a>, start: usize, outline: &mut Outline<'a>) {
     if source.at(comma + 1) == "{" {
         let is_set = |at: usize| source.at(at + 1) == ":" && source.at(at + 2) != "false";
         let options = source.level(comma + 2).filter(|&at| matches!(source.at(at), "skip" | "only" | "todo"));
-        outline.markers.extend(options.filter(|&at| is_set(at)).map(|at| Marker { word: source.at(at), at }));
+        outline
+            .markers
+            .extend(options.filter(|&at| is_set(at)).map(|at| Marker::when(source, source.at(at), at, at + 2)));
     }
     // Playwright's `test.skip(condition, "reason")` declares no test.
     if is_test && !source.is(comma + 1, Kind::Text) {
@@ -95,7 +101,7 @@ fn after_table(source: &Source, at: usize) -> usize {
         "<" => level.take(MAX_SIGNATURE).find(|&at| source.at(at) == "(").map_or(at, |open| source.after(open)),
         text if text.starts_with('`') => {
             let is_piece = |at: usize| source.is(at, Kind::Text) && source.at(at).ends_with('`');
-            level.find(|&at| is_piece(at) || source.at(at) == "each").map_or(at, |end| end + 1)
+            level.find(|&at| is_piece(at) || TAKES_ARGUMENT.contains(&source.at(at))).map_or(at, |end| end + 1)
         }
         _ => at,
     }

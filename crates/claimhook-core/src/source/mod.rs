@@ -32,6 +32,21 @@ pub(crate) struct Test<'a> {
 pub(crate) struct Marker<'a> {
     pub word: &'a str,
     pub at: usize,
+    /// It takes a condition, such as the platform, that is not a constant.
+    pub conditional: bool,
+}
+
+impl<'a> Marker<'a> {
+    fn new(word: &'a str, at: usize) -> Self {
+        Self { word, at, conditional: false }
+    }
+
+    /// A marker whose condition starts at the token `condition`.
+    fn when(source: &Source, word: &'a str, at: usize, condition: usize) -> Self {
+        let is_constant = matches!(source.at(condition), "true" | "True" | "false" | "False" | "0" | "1")
+            || (source.is(condition, Kind::Text) && matches!(source.at(condition + 1), "," | ")" | "}"));
+        Self { word, at, conditional: !is_constant }
+    }
 }
 
 /// What the rules need to know of a file.
@@ -69,7 +84,8 @@ impl<'a> Outline<'a> {
         if !language.collects(path) {
             outline.tests.clear();
         }
-        if !may_test {
+        // Outside tests, Java's `@Ignore` belongs to some other library.
+        if !may_test || (language == Language::Java && !supports_tests && outline.tests.is_empty()) {
             outline.markers.clear();
         }
         if supports_tests || stub::is_generated(text) {

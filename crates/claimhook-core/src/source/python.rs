@@ -15,7 +15,7 @@ struct Definition {
 }
 
 pub(super) fn outline<'a>(source: &Source<'a>) -> Outline<'a> {
-    let markers = (0..source.len()).filter_map(|at| Some(Marker { word: marker(source, at)?, at })).collect();
+    let markers = (0..source.len()).filter_map(|at| marker(source, at)).collect();
     let mut outline = Outline { markers, ..Outline::default() };
     let definitions = definitions(source);
     let name = |definition: &Definition| source.at(definition.keyword + 1);
@@ -87,7 +87,7 @@ fn definitions(source: &Source) -> Vec<Definition> {
     definitions
 }
 
-fn marker<'a>(source: &Source<'a>, at: usize) -> Option<&'a str> {
+fn marker<'a>(source: &Source<'a>, at: usize) -> Option<Marker<'a>> {
     let word = source.at(at);
     let is_marker = match word {
         "skip" | "skipif" | "xfail" | "skipIf" | "skipUnless" | "expectedFailure" | "importorskip" => {
@@ -98,6 +98,8 @@ fn marker<'a>(source: &Source<'a>, at: usize) -> Option<&'a str> {
         "__test__" => source.reads(at + 1, &["=", "False"]),
         _ => false,
     };
-    // A condition that is made to hold always is a new marker.
-    is_marker.then(|| if source.reads(at + 1, &["(", "True"]) && word != "xfail" { "skip" } else { word })
+    is_marker.then(|| match word {
+        "skipif" | "skipIf" | "skipUnless" => Marker::when(source, word, at, at + 2),
+        _ => Marker { word, at, conditional: word == "importorskip" },
+    })
 }

@@ -77,12 +77,13 @@ fn read_attribute<'a>(source: &Source<'a>, open: usize, attributes: &mut Attribu
     }
     let is_test = |word: &str| word.ends_with("test") || matches!(word, "test_case" | "quickcheck");
     match source.at(at) {
-        "ignore" => outline.markers.push(Marker { word: "ignore", at }),
+        "ignore" => outline.markers.push(Marker::new("ignore", at)),
         "cfg_attr" => {
+            let condition = at + 2;
             for at in source.level(at + 2).filter(|&at| source.back(at, 1) == ",") {
                 attributes.test |= is_test(source.at(at));
                 if source.at(at) == "ignore" {
-                    outline.markers.push(Marker { word: "ignore", at });
+                    outline.markers.push(Marker::when(source, "ignore", at, condition));
                 }
             }
         }
@@ -91,7 +92,7 @@ fn read_attribute<'a>(source: &Source<'a>, open: usize, attributes: &mut Attribu
             let mut condition = source.inside(at + 1);
             attributes.for_tests |= condition.clone().any(|at| source.at(at) == "test" && source.back(at, 2) != "not");
             if condition.any(never) {
-                outline.markers.push(Marker { word: "cfg(false)", at });
+                outline.markers.push(Marker::new("cfg(false)", at));
             }
         }
         word => attributes.test |= is_test(word),
