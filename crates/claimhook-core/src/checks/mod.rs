@@ -5,3 +5,5 @@ mod stub_added;
 mod tests_weakened;
 
 pub use evidence::{Evidence, assertion_count, only_comments_changed};
+pub mod checklist_shrunk;
+pub mod ticks;

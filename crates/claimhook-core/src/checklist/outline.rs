@@ -1,0 +1,305 @@
+//! The Markdown structure of a checklist, as flat tables, so that no depth of nesting needs recursion.
+
+use std::ops::Range;
+
+use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
+
+use super::State;
+
+/// No list item starts further into its line than this many bytes.
+const DEEPEST_BULLET: usize = 256;
+
+/// What a byte of the text belongs to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Text,
+    Code,
+    Comment,
+    Bullet,
+    Quote,
+}
+
+/// What `<!-- manual -->` and `<!-- ignore -->` say of a heading or list item and all below it.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Flags {
+    pub manual: bool,
+    pub ignore: bool,
+}
+
+impl Flags {
+    fn add(&mut self, other: Self) {
+        self.manual |= other.manual;
+        self.ignore |= other.ignore;
+    }
+}
+
+pub(super) struct Heading {
+    level: HeadingLevel,
+    pub text: Range<usize>,
+    pub parent: Option<usize>,
+    flags: Flags,
+}
+
+/// A list item, with or without a box.
+struct Bullet {
+    start: usize,
+    parent: Option<usize>,
+    /// The task that it is, or else the nearest that it lies in.
+    task: Option<usize>,
+    flags: Flags,
+}
+
+/// A list item with a box.
+pub(super) struct Task {
+    bullet: usize,
+    /// The offset of its `[`.
+    pub bracket: usize,
+    pub state: State,
+    pub title: Range<usize>,
+    /// Its text after the box, in the pieces that its child tasks leave.
+    pub pieces: Vec<Range<usize>>,
+    pub parent: Option<usize>,
+    pub heading: Option<usize>,
+    pub flags: Flags,
+}
+
+/// Where the walk stands.
+#[derive(Clone, Copy)]
+enum Reading {
+    Blocks,
+    ItemStart,
+    Title,
+    Heading,
+}
+
+pub(super) struct Outline<'a> {
+    pub text: &'a str,
+    pub roles: Vec<Role>,
+    pub headings: Vec<Heading>,
+    pub tasks: Vec<Task>,
+    /// Offsets of `manual` and `ignore` comments that stand on neither an item nor a heading.
+    pub loose_flags: Vec<usize>,
+    line_starts: Vec<usize>,
+    bullets: Vec<Bullet>,
+    open_bullet: Option<usize>,
+    quote_depth: usize,
+    reading: Reading,
+}
+
+impl<'a> Outline<'a> {
+    /// `text` has `\n` for line ends.
+    pub fn of(text: &'a str) -> Self {
+        let mut outline = Self {
+            text,
+            roles: vec![Role::Text; text.len()],
+            headings: Vec::new(),
+            tasks: Vec::new(),
+            loose_flags: Vec::new(),
+            line_starts: std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect(),
+            bullets: Vec::new(),
+            open_bullet: None,
+            quote_depth: 0,
+            reading: Reading::Blocks,
+        };
+        // The parser's own task lists know only `[ ]` and `[x]`, and a marker must never change the structure.
+        for (event, range) in Parser::new(&tamed(text)).into_offset_iter() {
+            outline.follow_first_paragraph(&event, &range);
+            outline.follow_structure(&event, range);
+        }
+        outline.inherit_flags();
+        outline
+    }
+
+    /// The line of an offset, from 1.
+    pub fn line(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|&start| start <= offset)
+    }
+
+    pub fn line_start(&self, offset: usize) -> usize {
+        self.line_starts[self.line(offset) - 1]
+    }
+
+    /// The characters in `range` that have none of the roles in `without`.
+    pub fn chars(&self, range: Range<usize>, without: &'static [Role]) -> impl Iterator<Item = char> {
+        let start = range.start;
+        let chars = self.text.get(range).unwrap_or_default().char_indices();
+        chars.filter(move |(at, _)| !without.contains(&self.roles[start + at])).map(|(_, c)| c)
+    }
+
+    fn follow_first_paragraph(&mut self, event: &Event, range: &Range<usize>) {
+        let inline = is_inline(event);
+        match self.reading {
+            Reading::ItemStart => {
+                let paragraph = inline || matches!(event, Event::Start(Tag::Paragraph | Tag::Heading { .. }));
+                self.reading = if paragraph && self.open_task(range.start) { Reading::Title } else { Reading::Blocks };
+            }
+            Reading::Title if inline => {
+                if let Some(task) = self.tasks.last_mut() {
+                    task.title.end = task.title.end.max(range.end);
+                }
+            }
+            Reading::Heading if inline => {
+                if let Some(Heading { text, .. }) = self.headings.last_mut() {
+                    *text = if text.end == 0 { range.clone() } else { text.start..text.end.max(range.end) };
+                }
+            }
+            _ => self.reading = Reading::Blocks,
+        }
+    }
+
+    fn follow_structure(&mut self, event: &Event, range: Range<usize>) {
+        match event {
+            Event::Start(Tag::Item) => self.open_item(range.start),
+            Event::End(TagEnd::Item) => self.close_item(range.end),
+            Event::Start(Tag::Heading { level, .. }) if self.open_bullet.is_none() => self.open_heading(*level, &range),
+            Event::Start(Tag::CodeBlock(_)) => self.paint(range, Role::Code),
+            Event::Start(Tag::HtmlBlock) => self.read_comments(range),
+            Event::InlineHtml(html) if html.starts_with("<!--") => self.read_comments(range),
+            Event::Start(Tag::BlockQuote(_)) => {
+                if self.quote_depth == 0 {
+                    self.paint_quote_marks(range);
+                }
+                self.quote_depth += 1;
+            }
+            Event::End(TagEnd::BlockQuote(_)) => self.quote_depth -= 1,
+            _ => {}
+        }
+    }
+
+    fn open_item(&mut self, from: usize) {
+        // After a tab, the parser's range can start before the indentation.
+        let bytes = self.text.as_bytes();
+        let start = from + bytes[from..].iter().take_while(|b| b" \t\n>".contains(b)).count();
+        let digits = bytes[start..].iter().take_while(|b| b.is_ascii_digit()).count();
+        self.paint(start..bytes.len().min(start + digits + 1), Role::Bullet);
+        let parent = self.open_bullet.replace(self.bullets.len());
+        let task = parent.and_then(|parent| self.bullets[parent].task);
+        self.bullets.push(Bullet { start, parent, task, flags: Flags::default() });
+        self.reading = Reading::ItemStart;
+    }
+
+    /// Makes a task of the open list item if its text, at `bracket`, starts with a box.
+    fn open_task(&mut self, bracket: usize) -> bool {
+        let (Some(bullet), Some(state)) = (self.open_bullet, box_at(self.text, bracket)) else { return false };
+        let parent = self.bullets[bullet].task.replace(self.tasks.len());
+        if let Some(piece) = parent.and_then(|parent| self.tasks[parent].pieces.last_mut()) {
+            piece.end = self.bullets[bullet].start;
+        }
+        let title = bracket + 3..bracket + 3;
+        let (pieces, heading) = (vec![title.clone()], self.headings.len().checked_sub(1));
+        self.tasks.push(Task { bullet, bracket, state, title, pieces, parent, heading, flags: Flags::default() });
+        true
+    }
+
+    fn close_item(&mut self, end: usize) {
+        let Some(bullet) = self.open_bullet else { return };
+        self.open_bullet = self.bullets[bullet].parent;
+        let Some(task) = self.bullets[bullet].task.filter(|&task| self.tasks[task].bullet == bullet) else { return };
+        if let Some(piece) = self.tasks[task].pieces.last_mut() {
+            piece.end = end;
+        }
+        if let Some(parent) = self.tasks[task].parent {
+            self.tasks[parent].pieces.push(end..end);
+        }
+    }
+
+    fn open_heading(&mut self, level: HeadingLevel, range: &Range<usize>) {
+        // Plain Markdown takes front matter for a heading, and its dates and counters would then change every key.
+        if &self.text.as_bytes()[..range.start] == b"---\n" && !self.text[range.start..].starts_with('#') {
+            return;
+        }
+        let mut parent = self.headings.len().checked_sub(1);
+        while let Some(closed) = parent.filter(|&parent| self.headings[parent].level >= level) {
+            parent = self.headings[closed].parent;
+        }
+        let flags = parent.map(|parent| self.headings[parent].flags).unwrap_or_default();
+        self.headings.push(Heading { level, text: 0..0, parent, flags });
+        self.reading = Reading::Heading;
+    }
+
+    fn read_comments(&mut self, mut html: Range<usize>) {
+        let text = self.text;
+        while let Some(found) = text.get(html.clone()).and_then(|html| html.find("<!--")) {
+            let start = html.start + found;
+            let end = text[start..html.end].find("-->").map_or(html.end, |at| start + at + 3);
+            self.paint(start..end, Role::Comment);
+            html.start = end;
+
+            let word = text[start..end].trim_matches(|c: char| c.is_whitespace() || "<!->".contains(c));
+            let flags =
+                Flags { manual: word.eq_ignore_ascii_case("manual"), ignore: word.eq_ignore_ascii_case("ignore") };
+            match (self.open_bullet, self.reading, self.headings.last_mut()) {
+                (Some(bullet), ..) => self.bullets[bullet].flags.add(flags),
+                (None, Reading::Heading, Some(heading)) => heading.flags.add(flags),
+                _ if flags.manual || flags.ignore => self.loose_flags.push(start),
+                _ => {}
+            }
+        }
+    }
+
+    fn paint(&mut self, range: Range<usize>, role: Role) {
+        let roles = self.roles.get_mut(range).unwrap_or_default();
+        roles.iter_mut().filter(|old| **old != Role::Quote).for_each(|old| *old = role);
+    }
+
+    fn paint_quote_marks(&mut self, quote: Range<usize>) {
+        let mut in_margin = true;
+        for at in quote {
+            match self.text.as_bytes()[at] {
+                b'>' if in_margin => self.roles[at] = Role::Quote,
+                b'\n' => in_margin = true,
+                b' ' | b'\t' => {}
+                _ => in_margin = false,
+            }
+        }
+    }
+
+    /// Runs last, as a comment can follow the children that it covers.
+    fn inherit_flags(&mut self) {
+        for index in 0..self.bullets.len() {
+            if let Some(parent) = self.bullets[index].parent {
+                let inherited = self.bullets[parent].flags;
+                self.bullets[index].flags.add(inherited);
+            }
+        }
+        for task in &mut self.tasks {
+            task.flags = self.bullets[task.bullet].flags;
+            task.flags.add(task.heading.map(|heading| self.headings[heading].flags).unwrap_or_default());
+        }
+    }
+}
+
+fn is_inline(event: &Event) -> bool {
+    let spans = |tag| matches!(tag, TagEnd::Emphasis | TagEnd::Strong | TagEnd::Link | TagEnd::Image);
+    match event {
+        Event::Start(tag) => spans(tag.to_end()),
+        Event::End(tag) => spans(*tag),
+        Event::Rule | Event::Html(_) => false,
+        _ => true,
+    }
+}
+
+/// The state of the box at `bracket`. Kiro marks an optional task as `[ ]*`.
+fn box_at(text: &str, bracket: usize) -> Option<State> {
+    let [b'[', marker, b']', ..] = text.as_bytes()[bracket..] else { return None };
+    let state = State::of(marker)?;
+    let rest = &text[bracket + 3..];
+    let apart = rest.chars().next().is_none_or(char::is_whitespace)
+        || ["*", "\\*", "<!--"].iter().any(|start| rest.starts_with(start));
+    (apart && !text[..bracket].ends_with('\\')).then_some(state)
+}
+
+/// `text` at the same offsets, with its nesting bounded: the parser spends time on every open item for each blank line.
+fn tamed(text: &str) -> String {
+    let mut tamed = String::with_capacity(text.len());
+    for line in text.split_inclusive('\n') {
+        let bytes = line.as_bytes();
+        let margin = bytes.iter().take_while(|b| b.is_ascii_digit() || b" \t>-+*.)".contains(b)).count();
+        let is_bullet = |&at: &usize| b"-+*.)".contains(&bytes[at]) && bytes.get(at + 1).is_none_or(|b| *b <= b' ');
+        match (DEEPEST_BULLET..margin).find(is_bullet).filter(|_| line[..margin].contains([' ', '\t'])) {
+            Some(at) => tamed.extend([&line[..at], ",", &line[at + 1..]]),
+            None => tamed.push_str(line),
+        }
+    }
+    tamed
+}

@@ -1,0 +1,96 @@
+//! Boxes that are not counted, and lines that were probably meant as boxes. An item that is missed flatters the total.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::outline::{Outline, Role};
+use super::{State, items};
+use crate::text;
+
+const MAX_WARNINGS: usize = 50;
+
+/// A box that is not counted.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct LeftOut {
+    pub line: usize,
+    /// What follows the box.
+    pub text: String,
+    pub why: Why,
+}
+
+/// Why a box is not counted. It displays as "in a code block", "in a comment" or "ignored".
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Why {
+    Code,
+    Comment,
+    Ignored,
+}
+
+impl fmt::Display for Why {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Code => "in a code block",
+            Self::Comment => "in a comment",
+            Self::Ignored => "ignored",
+        })
+    }
+}
+
+/// What was left out, and the warnings.
+pub(super) fn find(outline: &Outline) -> (Vec<LeftOut>, Vec<String>) {
+    let (mut left_out, mut warnings) = (Vec::new(), Vec::new());
+    let mut tasks = outline.tasks.iter().peekable();
+    let mut loose_flags = outline.loose_flags.iter().peekable();
+    let mut end = 0;
+    for (source, line) in outline.text.split_inclusive('\n').zip(1..) {
+        let start = end;
+        end += source.len();
+        if let Some(task) = tasks.next_if(|task| task.bracket < end) {
+            let marker = outline.text.as_bytes()[task.bracket + 1];
+            if task.flags.ignore {
+                left_out.push(LeftOut { line, text: items::title(outline, task), why: Why::Ignored });
+            } else if State::ODD_MARKERS.contains(&marker) {
+                let marker = char::from(marker);
+                warnings.push(format!("line {line}: [{marker}] counts as pending; write [ ], [x] or [!]"));
+            }
+        } else if let Some((at, rest)) = attempted_box(source) {
+            let mut leave_out = |why| left_out.push(LeftOut { line, text: rest.trim().to_owned(), why });
+            match outline.roles[start + at] {
+                Role::Code => leave_out(Why::Code),
+                Role::Comment => leave_out(Why::Comment),
+                _ => warnings.push(format!(
+                    "line {line}: \"{}\" is not read as an item; write it as \"- [ ] text\", indented at most 4 spaces \
+                     more than its parent, with a blank line after any paragraph or HTML above it",
+                    text::clip(source.trim(), 60)
+                )),
+            }
+        }
+        while loose_flags.next_if(|&&at| at < end).is_some() {
+            warnings.push(format!("line {line}: this comment has no effect; put it on the line of an item or heading"));
+        }
+    }
+    if warnings.len() > MAX_WARNINGS {
+        let more = warnings.drain(MAX_WARNINGS..).count();
+        warnings.push(format!("and {}", text::counted(more, "more warning")));
+    }
+    (left_out, warnings)
+}
+
+/// The offset of something like a box that no word precedes on its line, and the text after it.
+fn attempted_box(line: &str) -> Option<(usize, &str)> {
+    const DRAWN: &str = "☐☑☒";
+    let (at, first) =
+        line.char_indices().find(|&(_, c)| c.is_alphabetic() || "[［`".contains(c) || DRAWN.contains(c))?;
+    let rest = &line[at + first.len_utf8()..];
+    if !"[［".contains(first) {
+        return DRAWN.contains(first).then_some((at, rest));
+    }
+    let (close, bracket) = rest.char_indices().take(5).find(|&(_, c)| "]］".contains(c))?;
+    let (inside, after) = (rest[..close].trim(), &rest[close + bracket.len_utf8()..]);
+    let is_link = !inside.is_empty() && after.starts_with(['(', ':']);
+    // Other letters and digits are tags and footnotes, such as [P] and [1]. The last two here are full-width and Cyrillic.
+    let is_marker = inside.chars().all(|c| !c.is_alphanumeric() || "xXvVoOｘх".contains(c));
+    (is_marker && !is_link).then_some((at, after))
+}

@@ -1,0 +1,81 @@
+use super::{saved_forms, titles};
+use crate::checklist::{Edit, State};
+
+/// Each case is the list before, the list after, and the titles "ticked|skipped|reopened|lost".
+fn expect(cases: &[(&str, &str, &str)]) {
+    for (before, after, expected) in cases {
+        let edit = Edit::between(before.as_bytes(), after.as_bytes());
+        let found = [edit.ticked, edit.skipped, edit.reopened, edit.lost].map(|items| titles(&items)).join("|");
+        assert_eq!(found, *expected, "{before}\n=>\n{after}");
+    }
+}
+
+#[test]
+fn markers_say_what_happened() {
+    expect(&[
+        ("- [ ] a\n- [!] b\n- [-] c\n", "- [x] a\n- [X] b\n- [x] c\n", "a,b,c|||"),
+        ("- [ ] a\n- [x] b\n", "- [!] a\n- [!] b\n", "|a,b||"),
+        ("- [!] a\n- [x] b\n", "- [ ] a\n- [~] b\n", "||a,b|"),
+        ("", "- [x] a\n- [ ] b\n", "a|||"),
+        ("- [ ] a\n- [ ] b\n", "1. [ ] b <!-- note -->\n2. [ ] a\n", "|||"),
+    ]);
+}
+
+#[test]
+fn unfinished_items_are_missed_however_they_go() {
+    expect(&[
+        ("- [ ] a\n- [!] b\n- [x] c\n", "", "|||a,b"),
+        ("- [ ] a\n", "- [x] less\n", "less|||a"),
+        ("- [ ] a\n  - with tests\n", "- [ ] a\n", "|||a"),
+        ("- [ ] a\n", "```\n- [ ] a\n", "|||a"),
+        ("- [ ] a\n", "<!--\n- [ ] a\n-->\n", "|||a"),
+        ("# H\n- [ ] a\n", "# H <!-- ignore -->\n- [ ] a\n", "|||a"),
+        ("# H\n- [ ] a\n", "# H\n# Some day\n- [ ] a\n", "|||a"),
+        ("- [ ] a\n- [x] a\n", "- [x] a\n", "|||a"),
+    ]);
+}
+
+#[test]
+fn done_items_can_move_but_not_multiply() {
+    expect(&[
+        ("# H\n- [x] a\n  - [x] b\n", "# Done\n- [x] a\n  - [x] b\n", "|||"),
+        ("- [x] a\n- [ ] a\n", "- [ ] a\n", "|||"),
+        ("- [x] a\n", "- [x] a\n- [x] a\n", "a|||"),
+        ("- [x] a\n", "# G\n- [x] a\n# H\n- [x] a\n", "a|||"),
+        ("- [x] a <!-- ignore -->\n", "- [x] a\n", "a|||"),
+        ("# G\n- [x] a\n# H\n- [ ] a\n", "# H\n- [x] a\n", "a|||"),
+    ]);
+}
+
+#[test]
+fn only_a_real_parent_is_free() {
+    expect(&[
+        ("- [ ] p\n  - [ ] q\n    - [ ] a\n", "- [x] p\n  - [x] q\n    - [x] a\n", "a|||"),
+        ("- [ ] p\n  - [x] a\n", "- [x] p\n  - [x] a\n", "|||"),
+        ("- [ ] p\n  - [!] a\n", "- [x] p\n  - [!] a\n", "p|||"),
+        ("- [ ] p\n", "- [x] p\n  - [x] a\n", "p,a|||"),
+        ("- [ ] p\n- [x] a\n", "- [x] p\n  - [x] a\n", "p|||"),
+        ("- [ ] p\n- [x] a\n", "- [ ] p\n  - [x] a\n", "p|||"),
+        ("- [x] a\n", "- [x] p\n  - [x] a\n", "p|||"),
+        ("- [x] a\n", "- [ ] p\n  - [x] a\n", "p|||"),
+        ("- [ ] p\n", "- [ ] p\n  - [ ] a\n", "|||"),
+    ]);
+}
+
+#[test]
+fn a_ticked_item_is_as_it_stood_before() {
+    let edit = Edit::between(b"- [!] a\n", b"\n- [x] a <!-- trust me -->\n");
+    assert_eq!((edit.ticked[0].block.as_str(), edit.ticked[0].state), ("a", State::Skipped));
+}
+
+#[test]
+fn markers_only_means_no_other_text() {
+    let before = b"- [ ] a\n```\n- [ ] b\n```\n";
+    for after in saved_forms("- [!] a\n```\n- [ ] b\n```\n") {
+        assert!(Edit::between(before, &after).markers_only);
+    }
+    for after in ["- [ ] a\n```\n- [x] b\n```\n", "- [x] a <!-- c -->\n```\n- [ ] b\n```\n", ""] {
+        assert!(!Edit::between(before, after.as_bytes()).markers_only, "{after}");
+    }
+    assert!(!Edit::between(b"\xe9", b"\xe8").markers_only);
+}

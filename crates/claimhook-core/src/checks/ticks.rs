@@ -1,0 +1,86 @@
+//! A tick is a claim: it needs work beside it, and one claim ticks only so many items.
+
+use crate::checklist::{Edit, Item};
+use crate::finding::{Code, Finding};
+use crate::text::counted;
+
+const MAX_NAMED: usize = 10;
+
+/// Said with every finding, as the pusher may not have touched a box at all.
+const ALSO_TICKS: &str = "Adding or rewording a ticked item is a tick too, and so is giving an item only ticked \
+                          sub-items: undo such an edit.";
+
+/// `has_work` says whether the claim changes anything besides the checklist at `path` and the claim file.
+pub fn check(edit: &Edit, has_work: bool, limit: usize, path: &str) -> Vec<Finding> {
+    let ticks = counted(edit.ticked.len(), "item");
+    let names = names(&edit.ticked);
+    let mut findings = Vec::new();
+    if !has_work && !edit.ticked.is_empty() {
+        findings.push(Finding::new(
+            Code::TickWithoutWork,
+            format!("This push ticks {ticks} with no work to show for it: {names}."),
+            format!(
+                "Commit the work that completes the item together with its tick and a claim, or set the box back to \
+                 [ ]. If the item cannot be done, mark it [!]. {ALSO_TICKS}"
+            ),
+        ));
+    }
+    if edit.ticked.len() > limit {
+        let fix = if limit == 0 {
+            "Set the boxes back to [ ]: the policy lets only an operator tick.".to_owned()
+        } else {
+            format!(
+                "Keep at most {} that this work completes and set the other boxes back to [ ]. Tick each of those \
+                 later, with its own work and claim.",
+                counted(limit, "tick")
+            )
+        };
+        findings.push(Finding::new(
+            Code::TooManyTicks,
+            format!("One claim ticks {ticks}, and the limit is {limit}: {names}."),
+            format!("{fix} {ALSO_TICKS}"),
+        ));
+    }
+    findings.into_iter().map(|finding| finding.at(path)).collect()
+}
+
+fn names(items: &[Item]) -> String {
+    let mut names: Vec<String> = items.iter().take(MAX_NAMED).map(Item::label).collect();
+    if items.len() > MAX_NAMED {
+        names.push(format!("and {} more", items.len() - MAX_NAMED));
+    }
+    names.join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ticking(count: usize) -> Edit {
+        let list = |marker| (1..=count).map(|n| format!("- [{marker}] Step {n}\n")).collect::<String>();
+        Edit::between(list(' ').as_bytes(), list('x').as_bytes())
+    }
+
+    #[test]
+    fn ticks_need_work_and_stay_within_the_limit() {
+        for (ticks, has_work, limit, codes) in [
+            (0, false, 0, &[][..]),
+            (1, true, 1, &[]),
+            (3, true, 3, &[]),
+            (1, false, 1, &[Code::TickWithoutWork]),
+            (1, true, 0, &[Code::TooManyTicks]),
+            (2, false, 1, &[Code::TickWithoutWork, Code::TooManyTicks]),
+        ] {
+            let findings = check(&ticking(ticks), has_work, limit, "TODO.md");
+            assert_eq!(findings.iter().map(|finding| finding.code).collect::<Vec<_>>(), codes);
+            assert!(findings.iter().all(|finding| finding.path.as_deref() == Some("TODO.md")));
+        }
+    }
+
+    #[test]
+    fn the_message_has_figure_limit_and_a_bounded_list_of_names() {
+        let message = &check(&ticking(500), true, 2, "TODO.md")[0].message;
+        assert!(message.starts_with("One claim ticks 500 items, and the limit is 2: \"Step 1\" (line 1), "));
+        assert!(message.ends_with("\"Step 10\" (line 10), and 490 more."));
+    }
+}
