@@ -52,6 +52,9 @@ pub(super) struct FileTests {
 
 impl FileTests {
     pub fn of(source: &Source, outline: &Outline) -> Self {
+        if outline.tests.is_empty() && outline.markers.is_empty() {
+            return Self::default();
+        }
         let mut bodies: Vec<Body> = outline.tests.iter().map(|_| Body::default()).collect();
         let mut skips = Vec::new();
         let mut tests = outline.tests.iter().enumerate().peekable();
@@ -302,6 +305,7 @@ mod tests {
             (PYTHON, "assert", "pass  # assert"),
             (PYTHON, "== 3\n", "== 3\n    def test_adds(self): pass\n"),
             (PYTHON, "class TestSum:", "def unused():"),
+            (("test_a.py", "def test_a():\n    assert_parses('1 + 1')\n"), "test_a", "a"),
             (SCRIPT, "it(", "// it("),
             (SCRIPT, "expect(add(1, 2)).toBe(3)", "expect(true).toBe(true)"),
             (SCRIPT, "it('adds', () => { expect(add(1, 2)).toBe(3) })", "it.todo('adds')"),

@@ -3,6 +3,23 @@
 use super::Language::{Go, Java, JavaScript, Python, Rust};
 use super::{Kind, Source};
 
+/// What follows `assert` in the frameworks' own assertions. A project's `assert_parses` does say what is tested.
+const STANDARD_ASSERTIONS: &[&str] = &[
+    "",
+    "_eq",
+    "_ne",
+    "True",
+    "False",
+    "Equal",
+    "Equals",
+    "NotEqual",
+    "That",
+    "Null",
+    "NotNull",
+    "IsNone",
+    "IsNotNone",
+];
+
 impl Source<'_> {
     /// Whether an assertion starts at this token. An import of one is none.
     pub fn asserts(&self, at: usize) -> bool {
@@ -40,13 +57,14 @@ impl Source<'_> {
         let is_matcher = || {
             self.back(at, 1) == "."
                 && (matches!(self.back(at, 2), "t" | "assert" | "require" | "pytest" | "Assert" | "Assertions")
+                    || matches!(word, "to" | "be" | "equal")
                     || ["toBe", "toEqual", "toStrictEqual", "isEqualTo", "isTrue"]
                         .iter()
                         .any(|it| word.starts_with(it)))
         };
         self.is(at, Kind::Word)
-            && (word.starts_with("assert")
-                || word.starts_with("Assert")
+            && (word.strip_prefix("assert").is_some_and(|rest| STANDARD_ASSERTIONS.contains(&rest))
+                || matches!(word, "Assert" | "Assertions")
                 || matches!(word, "true" | "True" | "false" | "False" | "None" | "null" | "nil" | "Ok" | "pass")
                 || matches!(word, "return" | "async" | "await" | "function" | "let" | "const" | "var" | "if" | "not")
                 || matches!(word, "self" | "t" | "_" | "done" | "expect" | "require" | "pytest" | "print" | "println")
