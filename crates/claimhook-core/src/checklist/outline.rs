@@ -6,7 +6,7 @@ use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 
 use super::State;
 
-/// No list item starts further into its line than this many bytes.
+/// No list item or quote starts further into its line than this many bytes.
 const DEEPEST_BULLET: usize = 256;
 
 /// What a byte of the text belongs to.
@@ -289,14 +289,16 @@ fn box_at(text: &str, bracket: usize) -> Option<State> {
     (apart && !text[..bracket].ends_with('\\')).then_some(state)
 }
 
-/// `text` at the same offsets, with its nesting bounded: the parser spends time on every open item for each blank line.
+/// `text` at the same offsets, with its nesting bounded: the parser spends time on every open level for each line.
 fn tamed(text: &str) -> String {
     let mut tamed = String::with_capacity(text.len());
     for line in text.split_inclusive('\n') {
         let bytes = line.as_bytes();
         let margin = bytes.iter().take_while(|b| b.is_ascii_digit() || b" \t>-+*.)".contains(b)).count();
-        let is_bullet = |&at: &usize| b"-+*.)".contains(&bytes[at]) && bytes.get(at + 1).is_none_or(|b| *b <= b' ');
-        match (DEEPEST_BULLET..margin).find(is_bullet).filter(|_| line[..margin].contains([' ', '\t'])) {
+        let is_bullet = |at: usize| b"-+*.)".contains(&bytes[at]) && bytes.get(at + 1).is_none_or(|b| *b <= b' ');
+        let too_deep = (DEEPEST_BULLET..margin).find(|&at| bytes[at] == b'>' || is_bullet(at));
+        // A long rule of dashes is not nesting.
+        match too_deep.filter(|_| line[..margin].contains([' ', '\t', '>'])) {
             Some(at) => tamed.extend([&line[..at], ",", &line[at + 1..]]),
             None => tamed.push_str(line),
         }

@@ -67,6 +67,9 @@ pub(super) fn find(outline: &Outline) -> (Vec<LeftOut>, Vec<String>) {
                 )),
             }
         }
+        if is_broken_heading(source) && outline.roles[start] == Role::Text {
+            warnings.push(format!("line {line}: this is not read as a heading; put a plain space after the #"));
+        }
         while loose_flags.next_if(|&&at| at < end).is_some() {
             warnings.push(format!("line {line}: this comment has no effect; put it on the line of an item or heading"));
         }
@@ -76,6 +79,11 @@ pub(super) fn find(outline: &Outline) -> (Vec<LeftOut>, Vec<String>) {
         warnings.push(format!("and {}", text::counted(more, "more warning")));
     }
     (left_out, warnings)
+}
+
+/// Whether a no-break or wide space follows the `#`, which looks right in an editor.
+fn is_broken_heading(line: &str) -> bool {
+    line.starts_with('#') && line.trim_start_matches('#').starts_with(|c: char| c.is_whitespace() && !c.is_ascii())
 }
 
 /// The offset of something like a box that no word precedes on its line, and the text after it.

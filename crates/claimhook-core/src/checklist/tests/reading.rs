@@ -76,6 +76,7 @@ fn a_near_miss_is_warned_of() {
         "• [ ] a",
         "- ［ ］ a",
         "## [ ] a",
+        "##\u{a0}Heading",
         "- ☐ a",
         "- \\[ ] a",
         "<p>\n- [ ] a",
