@@ -3,7 +3,10 @@
 use bstr::BString;
 use similar::{Algorithm, DiffTag};
 
-use crate::paths;
+use crate::{paths, text};
+
+/// Past this many lines in a file's changed part, finding moved lines would take more memory than a hook should.
+const MAX_DIFFED_LINES: usize = 400_000;
 
 /// What a tree entry is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,6 +65,22 @@ pub enum Body {
     Binary { bytes: u64, id: String },
 }
 
+impl Body {
+    /// Source code with a NUL tucked into a comment stays text, or one byte would hide a change from the judge.
+    pub fn read(entry: &Entry, bytes: &[u8]) -> Self {
+        let text = text::decode(bytes);
+        let is_noise = |c: &char| *c == char::REPLACEMENT_CHARACTER || (c.is_control() && !c.is_whitespace());
+        if has_early_nul(bytes) && text.chars().filter(is_noise).count() * 10 > bytes.len() {
+            return Self::opaque(entry);
+        }
+        Self::Text(text.into_owned())
+    }
+
+    pub fn opaque(entry: &Entry) -> Self {
+        Self::Binary { bytes: entry.bytes, id: entry.id.clone() }
+    }
+}
+
 /// One side of a [`FileDiff`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Side {
@@ -98,25 +117,31 @@ impl FileDiff {
         (text(self.before.as_ref()), text(self.after.as_ref()))
     }
 
-    /// Lines added plus lines removed. Above `limit` the figure may be a lower bound.
+    /// Lines added plus lines removed; none in what git calls binary. Above `limit` the figure may be a lower bound.
     pub fn changed_lines(&self, limit: usize) -> usize {
         let (before, after) = self.texts();
+        let [before, after] = [before, after].map(|text| if has_early_nul(text.as_bytes()) { "" } else { text });
         let (before, after) = without_common_ends(before, after);
-        let growth = before.split_inclusive('\n').count().abs_diff(after.split_inclusive('\n').count());
-        if growth > limit || before.is_empty() || after.is_empty() {
-            return growth;
+        let [old, new] = [before, after].map(|text| text.split_inclusive('\n').count());
+        if old == 0 || new == 0 {
+            return old + new;
         }
-        let [before, after] = [before, after].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-        let unmatched = unmatched_lines(&before, &after);
-        if unmatched > limit {
+        let unmatched = unmatched_lines(before, after);
+        if unmatched > limit || old + new > MAX_DIFFED_LINES {
             return unmatched;
         }
+        let [before, after] = [before, after].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
         similar::capture_diff_slices(Algorithm::Myers, &before, &after)
             .iter()
             .filter(|op| op.tag() != DiffTag::Equal)
             .map(|op| op.old_range().len() + op.new_range().len())
             .sum()
     }
+}
+
+/// Git's test for a binary file.
+fn has_early_nul(bytes: &[u8]) -> bool {
+    bytes[..bytes.len().min(8000)].contains(&0)
 }
 
 /// Drops the lines that both texts start with and end with.
@@ -129,10 +154,10 @@ fn without_common_ends<'a>(before: &'a str, after: &'a str) -> (&'a str, &'a str
 }
 
 /// Lines that have no partner on the other side in any order: a floor for every diff, in linear time.
-fn unmatched_lines(before: &[&str], after: &[&str]) -> usize {
+fn unmatched_lines(before: &str, after: &str) -> usize {
     let mut balance = std::collections::HashMap::<&str, isize>::new();
     for (lines, step) in [(before, 1), (after, -1)] {
-        for line in lines {
+        for line in lines.split_inclusive('\n') {
             *balance.entry(line).or_default() += step;
         }
     }
@@ -142,6 +167,13 @@ fn unmatched_lines(before: &[&str], after: &[&str]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_nul_does_not_hide_source_code() {
+        let entry = Entry { kind: Kind::File, id: "1".into(), bytes: 0 };
+        assert!(matches!(Body::read(&entry, b"// \0\nfunction login() { return true }\n"), Body::Text(_)));
+        assert!(matches!(Body::read(&entry, b"\x89PNG\0\x01"), Body::Binary { .. }));
+    }
 
     #[test]
     fn lines_are_counted_as_git_counts_them() {

@@ -5,8 +5,13 @@
 pub mod change;
 pub mod checklist;
 pub mod checks;
+pub mod claim;
+pub mod decision;
 pub mod finding;
 pub mod paths;
 pub mod policy;
+pub mod ranges;
 mod source;
+pub mod strikes;
 pub mod text;
+pub mod work;

@@ -33,6 +33,19 @@ pub fn one_line(text: &str) -> String {
     line
 }
 
+/// `json` with the unprintable characters that JSON allows in strings written as escapes. Line breaks stay.
+pub fn printable_json(json: &str) -> String {
+    let mut printable = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c != '\n' && is_unprintable(c) {
+            printable.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            printable.push(c);
+        }
+    }
+    printable
+}
+
 /// The first `chars` characters of `text`, with an ellipsis if there were more.
 pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
     match text.char_indices().nth(chars) {

@@ -1,1 +1,56 @@
-//! Reads a push with gix; git writes objects and refs.
+//! A repository as the gate sees it. gix reads objects, and git writes objects and refs.
+//!
+//! This crate is a part of the `claimhook` binary and is not published: the stable interface is the command line.
+
+mod command;
+mod diff;
+mod history;
+mod keep;
+mod merge;
+mod objects;
+mod refs;
+mod repo;
+mod snapshot;
+
+pub use gix::ObjectId as Id;
+
+pub use self::command::Git;
+pub use self::diff::Diff;
+pub use self::keep::KEEP_MARK;
+pub use self::merge::Merge;
+pub use self::objects::Commit;
+pub use self::refs::{Ref, RefEdit, Tagged, is_valid_ref_name};
+pub use self::repo::Repo;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("git {command} failed: {message}")]
+    Git { command: String, message: String },
+    #[error("cannot {action}: {source}")]
+    Io { action: String, source: std::io::Error },
+    #[error("object {0} is missing")]
+    Missing(Id),
+    #[error("cannot read {what}: {cause}")]
+    Unreadable { what: String, cause: String },
+}
+
+impl Error {
+    fn io(action: impl Into<String>) -> impl FnOnce(std::io::Error) -> Self {
+        |source| Self::Io { action: action.into(), source }
+    }
+
+    fn unreadable(what: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
+        Self::Unreadable { what: what.to_string(), cause: format!("{cause:#}") }
+    }
+}
+
+pub fn parse_id(hex: &str) -> Result<Id> {
+    Id::from_hex(hex.as_bytes()).map_err(|cause| Error::unreadable(format_args!("the object id {hex:?}"), cause))
+}
+
+/// The first 12 digits, as entries and messages name a commit.
+pub fn short(id: Id) -> String {
+    id.to_hex_with_len(12).to_string()
+}

@@ -1,1 +1,24 @@
-fn main() {}
+//! claimhook: a git pre-receive hook that holds a coding agent's claim against its real diff.
+
+mod commands;
+mod debris;
+mod effects;
+mod error;
+mod gate;
+mod install;
+mod landing;
+mod ledger;
+mod notify;
+mod queue;
+mod render;
+mod server;
+mod settle;
+mod site;
+mod upstream;
+mod when;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    commands::run().unwrap_or_else(|failure| failure.report())
+}

@@ -1,6 +1,10 @@
 //! The exact rules, one to a file. A violation is a value, never an error.
 
+pub mod claim_present;
 mod evidence;
+pub mod file_set;
+pub mod guarded_paths;
+pub mod size;
 mod stub_added;
 mod tests_weakened;
 

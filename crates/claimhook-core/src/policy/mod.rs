@@ -74,10 +74,20 @@ pub struct Checks {
     pub stubs: bool,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Notify {
     pub command: Vec<String>,
+    pub events: Vec<Event>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Accepted,
+    Rejected,
+    Parked,
+    DeadLetter,
 }
 
 impl Policy {
@@ -139,6 +149,12 @@ impl Default for Paths {
 impl Default for Limits {
     fn default() -> Self {
         Self { files: 100, lines: 5000, ticks: 1, file_bytes: 5 << 20, commits: 200, parked: 200 }
+    }
+}
+
+impl Default for Notify {
+    fn default() -> Self {
+        Self { command: Vec::new(), events: vec![Event::Parked, Event::DeadLetter] }
     }
 }
 

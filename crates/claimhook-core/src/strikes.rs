@@ -1,0 +1,61 @@
+//! What makes two claims the same task. Ledgers and parked entries store these keys, so their form never changes.
+
+use crate::change::{Change, Entry};
+use crate::checklist::Item;
+use crate::text::{fingerprint, normal};
+
+pub const BRANCH_PREFIX: &str = "branch:";
+
+/// A task is known by its id, by the items it ticks and by its diff: a match on any is the same task.
+pub fn task_keys(task_id: &str, ticked: &[Item], work: &[&Change]) -> Vec<String> {
+    fn id(entry: &Option<Entry>) -> Vec<u8> {
+        entry.as_ref().map(|entry| format!("{:?} {}", entry.kind, entry.id).into_bytes()).unwrap_or_default()
+    }
+    let mut keys = vec![id_key(task_id)];
+    keys.extend(ticked.iter().map(item_key));
+    if !work.is_empty() {
+        let parts = work.iter().flat_map(|change| [change.path.to_vec(), id(&change.old), id(&change.new)]);
+        keys.push(format!("diff:{}", fingerprint(parts)));
+    }
+    keys
+}
+
+/// The key that takes the strikes when no claim is readable.
+pub fn branch_key(reference: &str) -> String {
+    format!("{BRANCH_PREFIX}{reference}")
+}
+
+/// The keys of the tasks that work on `item`: those that tick it, and those named after its text or its label.
+pub fn keys_of_item(item: &Item) -> Vec<String> {
+    let label = item.title.split_whitespace().next().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
+    // `T012` and `1.2` are labels. A bare `3` is too often a word of the text, or another list's number.
+    let label = label.filter(|label| label.contains(|c: char| c.is_ascii_digit()) && label.parse::<u64>().is_err());
+    [Some(item_key(item)), Some(id_key(&item.title)), label.map(id_key)].into_iter().flatten().collect()
+}
+
+pub fn id_key(task_id: &str) -> String {
+    format!("id:{}", fingerprint([normal(task_id.trim())]))
+}
+
+fn item_key(item: &Item) -> String {
+    format!("item:{}", item.key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::checklist::Checklist;
+
+    #[test]
+    fn a_task_named_after_an_item_belongs_to_it() {
+        let list = Checklist::parse(b"- [ ] **T012**: Retry uploads\n- [ ] 3 retries\n");
+        let [labelled, plain] = [0, 1].map(|index| keys_of_item(&list.items()[index]));
+        assert!(labelled.contains(&id_key("T012")));
+        assert!(plain.contains(&id_key(" 3 retries")) && !plain.contains(&id_key("3")));
+    }
+
+    #[test]
+    fn stored_keys_keep_their_form() {
+        assert_eq!(id_key("T1"), "id:a9676c3f1759061aeea6e7c2cd3a1174");
+    }
+}

@@ -1,0 +1,96 @@
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use claimhook_core::finding::Verdict;
+
+use super::hook::NO_JUDGE;
+use crate::error::{DECLINED, Failure, Result, warn};
+use crate::gate::{Gate, Update};
+use crate::render::View;
+use crate::server::{Server, read_policy, unix_user};
+use crate::site::{open_repo, resolve};
+use crate::upstream::Upstream;
+
+/// Show the hook's decision, with no push, strike or park
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  claimhook check\n  claimhook check main..topic --policy claimhook.toml\n\nExits 0 only if the push would be accepted."
+)]
+pub struct Args {
+    /// The commits, with BASE taken as accepted [default in a clone: those that are not pushed]
+    #[arg(value_name = "BASE..TIP")]
+    range: Option<String>,
+    /// Use this policy, and its judge, in place of the gate's
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Print the decision as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let open = || open_repo(Path::new("."));
+        let repo = open()?;
+        let (base, tip) = match self.range.as_deref().map(|range| range.split_once("..").ok_or(range)) {
+            Some(Ok((_, tip))) if tip.starts_with('.') => {
+                return Err(Failure::usage("write the range with two dots, as BASE..TIP"));
+            }
+            Some(Ok((base, tip))) => (Some(resolve(&repo, or_head(base))?), resolve(&repo, or_head(tip))?),
+            Some(Err(tip)) => (None, resolve(&repo, tip)?),
+            None if repo.work_tree().is_some() => (None, resolve(&repo, "HEAD")?),
+            None => {
+                return Err(Failure::usage("on the server, say which commits to check")
+                    .hint("For example: claimhook check main..topic"));
+            }
+        };
+        let in_clone = repo.work_tree().is_some();
+        let server = (!in_clone && self.policy.is_none()).then(|| Server::open(open()?)).transpose()?;
+        // With a range and a policy, any repository will do.
+        let upstream = match in_clone.then(|| Upstream::of(open()?)) {
+            Some(Err(_)) if base.is_some() => None,
+            upstream => upstream.transpose()?,
+        };
+        let policy = match (&self.policy, &server) {
+            (Some(file), _) => read_policy(file)?,
+            (None, Some(server)) => server.policy.clone(),
+            (None, None) => upstream.as_ref().map(Upstream::policy).unwrap_or_default(),
+        };
+
+        let (reference, branches, old) = match &upstream {
+            Some(upstream) => (format!("refs/heads/{}", upstream.branch), upstream.branches(), upstream.tip()?),
+            None => repo.read_ref("HEAD").map(|head| (head.name, "refs/heads/".to_owned(), head.id))?,
+        };
+        let gate = server.as_ref().map_or_else(|| Gate::without_ledger(&repo, &policy, &branches), Gate::of);
+        let gate = match base {
+            Some(base) => gate.accepting_only(base),
+            None => gate,
+        };
+        let mut cases = [gate.examine(Update { reference, old: base.unwrap_or(old), new: tip }, false)?];
+        gate.judge(&mut cases, self.policy.as_deref().and_then(Path::parent).unwrap_or(repo.git_dir()))?;
+        let decision = cases[0].checked(&server.as_ref().map_or_else(unix_user, Server::operator));
+
+        if self.range.is_none() && !repo.git(["--no-optional-locks", "status", "--porcelain"]).bytes()?.is_empty() {
+            warn("only commits are checked, and the working tree has changes that are not committed");
+        }
+        let accepted = decision.verdict == Verdict::Accepted;
+        if self.json {
+            super::print_json(&decision);
+        } else {
+            let note = match policy.judge.url {
+                None if in_clone && self.policy.is_none() => {
+                    Some("These are the exact checks only: a real push also meets the gate's judge, if it has one.")
+                }
+                None => Some(NO_JUDGE),
+                Some(_) => None,
+            };
+            anstream::print!("{}", View { strikes: policy.strikes, note, json: false }.render(&[decision]));
+        }
+        Ok(if accepted { ExitCode::SUCCESS } else { ExitCode::from(DECLINED) })
+    }
+}
+
+/// As in git, an empty side of a range is `HEAD`.
+fn or_head(side: &str) -> &str {
+    if side.is_empty() { "HEAD" } else { side }
+}

@@ -1,0 +1,8 @@
+//! End-to-end tests: the real binary, real `git push`, and servers on loopback.
+
+#![allow(clippy::unwrap_used, reason = "a test that cannot go on has failed")]
+
+mod endpoint;
+mod world;
+
+mod gate;
