@@ -241,7 +241,7 @@ fn without_a_judge_every_verdict_says_so() {
 
 #[test]
 fn exact_evidence_parks_lost_tests_and_stubs() {
-    let tests = "def test_sum():\n    assert 1 + 1 == 2\n";
+    let tests = "def test_sum():\n    assert add(1, 1) == 2\n";
     let w = World::with(&[("test_a.py", tests), ("CHECKLIST.md", "- [ ] Log in\n")], &[]);
     w.work.claim("T1", &[("test_a.py", "")]);
     w.expect("PARKED", &["TESTS_WEAKENED", "test_sum"]);

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test that cannot go on has failed")]
 
 mod endpoint;
+#[allow(dead_code, reason = "not every test file needs every part")]
 mod world;
 
 mod gate;
