@@ -136,6 +136,20 @@ impl Checklist {
         bytes
     }
 
+    /// The states of these same items in `bytes`, if it is this file with other markers. Much faster than parsing it.
+    pub fn states_in(&self, bytes: &[u8]) -> Option<Vec<State>> {
+        if bytes.len() != self.bytes.len() {
+            return None;
+        }
+        let mut remarked = self.bytes.clone();
+        let mut states = Vec::with_capacity(self.anchors.len());
+        for &Anchor { marker, .. } in &self.anchors {
+            remarked[marker] = bytes[marker];
+            states.push(State::of(bytes[marker])?);
+        }
+        (remarked == bytes).then_some(states)
+    }
+
     /// The next item for an agent: pending, not manual, and with nothing unfinished below it.
     pub fn next_pending(&self, skip: impl Fn(&Item) -> bool) -> Option<usize> {
         self.items.iter().zip(self.below()).position(|(item, below)| {

@@ -41,6 +41,14 @@ impl Ledger {
         )
     }
 
+    /// How many pushes got each verdict from `since` on.
+    pub fn count_pushes(&self, since: Timestamp) -> Result<[u32; 3]> {
+        let sql = "SELECT count(*) FILTER (WHERE verdict = 'accepted'), count(*) FILTER (WHERE verdict = 'parked'),
+            count(*) FILTER (WHERE verdict = 'rejected') FROM log WHERE time >= ? AND event = 'push'";
+        let counts = self.rows(sql, [since.as_second()], |row| Ok([row.get(0)?, row.get(1)?, row.get(2)?]))?;
+        Ok(counts.first().copied().unwrap_or_default())
+    }
+
     /// Oldest first. A task, pusher or verdict also matches a push's other claims, the operator who closed an entry,
     /// and what observe mode would have done.
     pub fn read_log(&self, filter: &LogFilter) -> Result<Vec<LogEntry>> {
