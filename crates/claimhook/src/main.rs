@@ -9,6 +9,7 @@ mod install;
 mod landing;
 mod ledger;
 mod notify;
+mod progress;
 mod queue;
 mod render;
 mod server;

@@ -84,7 +84,6 @@ impl Upstream {
     }
 
     /// Pushes `commit` to the accepted branch.
-    #[expect(dead_code, reason = "requeue and the runner are its callers")]
     pub fn push(&self, commit: Id) -> Result<Pushed> {
         Pushed::by(self.push_command(commit))
     }

@@ -9,7 +9,9 @@ mod install;
 mod land;
 mod log;
 mod merge_file;
+mod requeue;
 mod review;
+mod status;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -45,6 +47,8 @@ enum Command {
     Claim(claim::Args),
     Check(check::Args),
     Review(review::Args),
+    Status(status::Args),
+    Requeue(requeue::Args),
     Log(log::Args),
     #[command(hide = true)]
     Hook(hook::Args),
@@ -71,6 +75,8 @@ pub fn run() -> Result<ExitCode> {
         Command::Claim(args) => args.run(),
         Command::Check(args) => args.run(),
         Command::Review(args) => args.run(),
+        Command::Status(args) => args.run(),
+        Command::Requeue(args) => args.run(),
         Command::Log(args) => args.run(),
         Command::Hook(args) => args.run(),
         Command::MergeFile(args) => args.run(),
