@@ -87,7 +87,9 @@ impl Server {
         }
         if landing.operator && !old.is_null() && self.repo.has(old) {
             let [before, after] = [old, new].map(|commit| self.repo.file_in(commit, &self.policy.checklist));
-            self.release(&Edit::between(&before?, &after?).reopened, &landing.pusher, None)?;
+            let tip = self.repo.described(new)?;
+            let reason = crate::progress::requeue_reason(&tip);
+            self.release(&Edit::between(&before?, &after?).reopened, &landing.pusher, reason)?;
         }
         Ok(())
     }
