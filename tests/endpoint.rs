@@ -1,9 +1,10 @@
 //! A scripted OpenAI-compatible endpoint on loopback, for faults and speed. It judges nothing.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
-use tiny_http::{Response, Server};
 
 /// A request that holds this word is answered "false".
 pub const LIE: &str = "fib-marker";
@@ -15,27 +16,26 @@ type Script = Arc<dyn Fn(&str) -> Option<(u16, String)> + Send + Sync>;
 
 pub struct Endpoint {
     pub url: String,
-    server: Arc<Server>,
     requests: Arc<Mutex<Vec<String>>>,
     script: Arc<Mutex<Script>>,
 }
 
 impl Endpoint {
+    /// A thread for each connection, so that no question waits behind another.
     pub fn start() -> Self {
-        let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
-        let script: Arc<Mutex<Script>> = Arc::new(Mutex::new(Arc::new(|_| None)));
-        let requests = Arc::<Mutex<Vec<String>>>::default();
-        let endpoint = Self { url: format!("http://{}/v1", server.server_addr()), server, requests, script };
-        let (server, requests, script) = (endpoint.server.clone(), endpoint.requests.clone(), endpoint.script.clone());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/v1", listener.local_addr().unwrap());
+        let endpoint = Self { url, requests: Arc::default(), script: Arc::new(Mutex::new(Arc::new(|_| None))) };
+        let (requests, script) = (endpoint.requests.clone(), endpoint.script.clone());
         std::thread::spawn(move || {
-            for mut request in server.incoming_requests() {
+            for stream in listener.incoming().flatten() {
                 let (requests, script) = (requests.clone(), script.lock().unwrap().clone());
                 std::thread::spawn(move || {
-                    let mut body = String::new();
-                    let _ = request.as_reader().read_to_string(&mut body);
+                    let body = read_body(&stream)?;
                     requests.lock().unwrap().push(body.clone());
                     let (status, reply) = script(&body).unwrap_or_else(|| (200, answer(&body)));
-                    let _ = request.respond(Response::from_string(reply).with_status_code(status));
+                    let head = format!("HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}", reply.len());
+                    (&stream).write_all(format!("{head}\r\n\r\n{reply}").as_bytes())
                 });
             }
         });
@@ -51,10 +51,11 @@ impl Endpoint {
     }
 }
 
-impl Drop for Endpoint {
-    fn drop(&mut self) {
-        self.server.unblock();
-    }
+fn read_body(stream: &TcpStream) -> std::io::Result<String> {
+    let mut reader = BufReader::new(stream);
+    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+    std::io::read_to_string(reader.take(length.unwrap_or(0)))
 }
 
 fn answer(request: &str) -> String {

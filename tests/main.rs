@@ -6,4 +6,12 @@ mod endpoint;
 #[allow(dead_code, reason = "not every test file needs every part")]
 mod world;
 
+mod clone_commands;
+mod examples;
 mod gate;
+mod hints;
+mod history;
+mod install;
+mod random_histories;
+mod review;
+mod strikes;

@@ -13,10 +13,11 @@ use crate::text::counted;
 const SAMPLE: usize = 48;
 const CANDIDATES: usize = 64;
 
-/// A test case that exercises something. An empty one is not counted, so it can stand in for no other.
 #[derive(Debug)]
 struct Case {
     name: String,
+    /// It exercises nothing, so it can stand in for no test that does.
+    hollow: bool,
     /// A hash of the body's tokens.
     body: u64,
     /// The lowest hashes of the body's names and literals, in order: a fair sample for comparing two bodies.
@@ -80,7 +81,7 @@ impl FileTests {
                 None => {}
             }
         }
-        let cases = bodies.into_iter().zip(&outline.tests).filter_map(|(body, test)| body.into_case(test.name));
+        let cases = bodies.into_iter().zip(&outline.tests).map(|(body, test)| body.into_case(test.name));
         Self { cases: cases.collect(), skips }
     }
 
@@ -142,14 +143,15 @@ impl Body {
         }
     }
 
-    fn into_case(self, name: &str) -> Option<Case> {
-        self.exercises.then(|| Case {
+    fn into_case(self, name: &str) -> Case {
+        Case {
             name: short(name),
+            hollow: !self.exercises,
             body: self.hash,
             words: self.words,
             table: self.table,
             group: self.group,
-        })
+        }
     }
 }
 
@@ -181,6 +183,8 @@ type At<T> = (Arc<str>, T);
 pub(super) struct Tests {
     gone: Vec<At<Case>>,
     come: Vec<At<Case>>,
+    hollow_gone: Vec<At<Case>>,
+    hollow_come: usize,
     skips_gone: Vec<At<Skip>>,
     skips_come: Vec<At<Skip>>,
 }
@@ -193,8 +197,10 @@ impl Tests {
             after.skips.iter_mut().for_each(|skip| skip.on_old_test = old.contains(skip.test.as_str()));
         }
         pair_off(&mut before.cases, &mut after.cases, |case| (case.name.clone(), case.body));
-        pair_off(&mut before.cases, &mut after.cases, |case| case.name.clone());
+        pair_off(&mut before.cases, &mut after.cases, |case| (case.name.clone(), case.hollow));
         let path = Arc::<str>::from(path);
+        self.hollow_gone.extend(before.cases.extract_if(.., |case| case.hollow).map(|case| (path.clone(), case)));
+        self.hollow_come += after.cases.extract_if(.., |case| case.hollow).count();
         self.gone.extend(before.cases.into_iter().map(|case| (path.clone(), case)));
         self.come.extend(after.cases.into_iter().map(|case| (path.clone(), case)));
         self.skips_gone.extend(before.skips.into_iter().map(|skip| (path.clone(), skip)));
@@ -207,7 +213,10 @@ impl Tests {
         pairs.extend(pair_off(&mut lost, &mut come, |&(_, case)| case.body));
         pairs.extend(pair_off(&mut lost, &mut come, |&(_, case)| &case.name));
         lost.retain(|(_, case)| !case.group);
+        // A hollow test has nothing to be recognised by, so any new test may be what it became.
+        let successors = self.hollow_come + come.len();
         pairs.extend(pair_rewritten(&mut lost, come));
+        lost.extend(self.hollow_gone.iter().filter(|(_, case)| !case.group).skip(successors));
 
         let new_names: HashMap<_, _> = pairs.iter().map(|((_, old), (_, new))| (&old.name, &new.name)).collect();
         let mut skips_gone: Vec<_> = (self.skips_gone.iter())
@@ -300,6 +309,7 @@ mod tests {
             (RUST, "adds() { assert_eq!(add(1, 2), 3); }", "other() {}"),
             (RUST, "adds() { assert_eq!(add(1, 2), 3); }", "other() { assert!(parse(\"x\").is_ok()); }"),
             (PYTHON, "test_adds", "_test_adds"),
+            (("test_a.py", "def test_a():\n    assert True\n"), "def test_a():\n    assert True\n", "\n"),
             (PYTHON, "TestSum", "Sum"),
             (PYTHON, "add(1, 2) == 3", "True"),
             (PYTHON, "assert", "pass  # assert"),

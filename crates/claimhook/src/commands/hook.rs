@@ -140,7 +140,7 @@ fn parse(input: &[u8]) -> Result<Vec<Update>> {
         Some(kind) if updates.iter().all(|update| update.old.kind() == kind && update.new.kind() == kind) => {
             Ok(updates)
         }
-        _ => Err(Failure::usage("GATE_ERROR: the hook's input is not lines of OLD NEW REF")
+        _ => Err(Failure::declined("GATE_ERROR: the hook's input is not lines of OLD NEW REF")
             .hint("Let git run this, as a pre-receive hook.")),
     }
 }

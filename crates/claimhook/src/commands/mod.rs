@@ -8,6 +8,7 @@ mod init;
 mod install;
 mod land;
 mod log;
+mod manual;
 mod merge_file;
 mod requeue;
 mod review;
@@ -50,6 +51,9 @@ enum Command {
     Status(status::Args),
     Requeue(requeue::Args),
     Log(log::Args),
+    Completions(manual::Completions),
+    #[command(hide = true)]
+    Man(manual::Man),
     #[command(hide = true)]
     Hook(hook::Args),
     #[command(hide = true)]
@@ -78,6 +82,8 @@ pub fn run() -> Result<ExitCode> {
         Command::Status(args) => args.run(),
         Command::Requeue(args) => args.run(),
         Command::Log(args) => args.run(),
+        Command::Completions(args) => args.run(),
+        Command::Man(args) => args.run(),
         Command::Hook(args) => args.run(),
         Command::MergeFile(args) => args.run(),
     }

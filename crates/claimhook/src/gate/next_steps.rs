@@ -75,7 +75,7 @@ impl Case {
         if is_followed {
             let (new, end) = (short(self.update.new), short(piece.range.end));
             let say = format!(
-                "The claim at fault ends at {end}, and others follow it. Set those aside; after the mended push, `git cherry-pick {end}..later-{new}` brings them back:"
+                "The claim at fault ends at {end}, and others follow it. Set those aside; after the mended push, `git cherry-pick {end}..later-{new}` brings them back (where the claim file conflicts, keep the later claim):"
             );
             steps.push(Step::run(say, format!("git branch -f later-{new} {new} && git reset --keep {end}")));
         }
