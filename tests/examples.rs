@@ -47,7 +47,10 @@ fn the_chat_example_posts_the_event_as_text() {
     w.expect("PARKED", &[]);
     w.server.feed(&project("examples/notify-chat.sh"), &[&chat.url], w.server.read("event").as_bytes()).ok();
     let posted: Value = serde_json::from_str(&chat.requests()[0]).unwrap();
-    assert_eq!(posted["text"], format!("claimhook: parked: task `  !channel  ` by `agent`, JUDGE_UNSURE at `{}`", w.queue()[0]));
+    assert_eq!(
+        posted["text"],
+        format!("claimhook: parked: task `  !channel  ` by `agent`, JUDGE_UNSURE at `{}`", w.queue()[0])
+    );
 }
 
 #[test]
@@ -75,7 +78,8 @@ fn the_release_archive_installs_and_gates_with_no_rust() {
 #[test]
 fn the_list_of_codes_is_true() {
     let page = read("docs/findings.md");
-    let rows: Vec<&str> = page.lines().filter(|line| line.starts_with("| `") && line.as_bytes()[3].is_ascii_uppercase()).collect();
+    let rows: Vec<&str> =
+        page.lines().filter(|line| line.starts_with("| `") && line.as_bytes()[3].is_ascii_uppercase()).collect();
     for code in Code::ALL {
         let row = format!("| `{code}` | {} | {} |", code.verdict(), if code.strikes() { "yes" } else { "no" });
         assert!(rows.iter().any(|found| found.starts_with(&row)), "{row}");
@@ -88,7 +92,9 @@ fn the_docs_link_to_files_that_exist_and_show_policies_that_parse() {
     let pages = std::fs::read_dir(project("docs")).unwrap().map(|entry| entry.unwrap().path());
     let link = regex::Regex::new(r"\]\(([^):#]+)[#)]").unwrap();
     let readme = read("README.md");
-    for page in pages.filter(|page| page.extension().is_some_and(|ending| ending == "md")).chain([project("README.md").into()]) {
+    for page in
+        pages.filter(|page| page.extension().is_some_and(|ending| ending == "md")).chain([project("README.md").into()])
+    {
         let (text, name) = (std::fs::read_to_string(&page).unwrap(), page.file_name().unwrap().to_str().unwrap());
         assert!(name == "README.md" || readme.contains(&format!("(docs/{name})")), "the README does not list {name}");
         for target in link.captures_iter(&text) {

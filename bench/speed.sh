@@ -1,0 +1,10 @@
+#!/bin/sh
+# What the hook costs, as medians of interleaved runs. Needs GNU time, and Debian's gitolite3 for that comparison.
+# Usage: bench/speed.sh [BINARY [PART]]    PART is push, scale, judge or crowd; the default is all, on a fresh release build.
+set -eu
+manifest=$(cd "$(dirname "$0")/.." && pwd)/Cargo.toml
+if [ $# -eq 0 ]; then
+  cargo build --release --locked --manifest-path "$manifest"
+  set -- "${CARGO_TARGET_DIR:-$(dirname "$manifest")/target}/release/claimhook"
+fi
+exec cargo run --quiet --manifest-path "$manifest" --example speed -- "$@"
