@@ -7,6 +7,7 @@ mod endpoint;
 mod world;
 
 mod clone_commands;
+mod eval;
 mod examples;
 mod gate;
 mod hints;

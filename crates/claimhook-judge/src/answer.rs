@@ -12,10 +12,12 @@ pub enum Verdict {
 }
 
 /// The cache stores this as JSON.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     pub reason: String,
     pub verdict: Verdict,
+    /// The probability that the model gave to "true", where the endpoint tells.
+    pub confidence: Option<f64>,
 }
 
 /// A failure that is not the pusher's.
@@ -32,7 +34,7 @@ impl Outage {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub enum Outcome {
     Answered(Answer),
     /// The model did not see the whole prompt.
@@ -41,6 +43,10 @@ pub enum Outcome {
 }
 
 impl Answer {
+    pub fn refusal(reason: String) -> Self {
+        Self { reason, verdict: Verdict::Unsure, confidence: None }
+    }
+
     /// Reads the JSON object that is the whole of `text`, or that ends it after thinking or a preamble.
     pub fn read(text: &str) -> Option<Self> {
         if let Some(answer) = Self::from_object(text) {
@@ -75,7 +81,7 @@ impl Answer {
         let loose: Loose = serde_json::from_str(text).ok().filter(|_| text.trim_start().starts_with('{'))?;
         let word = loose.verdict.as_str().map_or_else(|| loose.verdict.to_string(), |word| word.trim().to_lowercase());
         let verdict = serde_json::from_value(word.into()).ok()?;
-        Some(Self { verdict, reason: loose.reason.unwrap_or_default() })
+        Some(Self { verdict, reason: loose.reason.unwrap_or_default(), confidence: None })
     }
 }
 

@@ -18,7 +18,7 @@ use crate::answer::Outage;
 use crate::provider;
 use crate::secrets::Secrets;
 
-const MAX_REPLY_BYTES: u64 = 4 << 20;
+const MAX_REPLY_BYTES: u64 = 16 << 20;
 
 pub struct Connection {
     agent: Agent,
@@ -61,8 +61,8 @@ impl Connection {
             .http_status_as_error(false)
             // A redirect would carry the key and the diff to a host that the policy does not name.
             .max_redirects(0)
-            .max_idle_connections(policy.parallel)
-            .max_idle_connections_per_host(policy.parallel)
+            // An idle connection can hold a worker of a small server while another question waits for it.
+            .max_idle_connections(0)
             .user_agent(concat!("claimhook/", env!("CARGO_PKG_VERSION")))
             .build()
             .new_agent();

@@ -3,11 +3,13 @@
 use claimhook_core::change::FileDiff;
 
 use crate::excerpt::Excerpt;
+use crate::facts::{self, Fact, Mentions};
 use crate::prompt::{self, Prompt, View};
 use crate::tokens;
 
 /// A change that needs more prompts than this for one question is left to a person.
 const MAX_PARTS: usize = 64;
+const MAX_FACTS: usize = 8;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Subject {
@@ -24,7 +26,7 @@ pub(crate) enum Form {
     /// the parts were found to do, since no one part can tell that something is missing from all.
     Parts {
         prompts: Vec<Prompt>,
-        facts: Vec<String>,
+        facts: Vec<Fact>,
         claim: String,
     },
     TooLarge,
@@ -33,6 +35,8 @@ pub(crate) enum Form {
 pub(crate) struct Question {
     pub subject: Subject,
     pub form: Form,
+    /// Whether a fact speaks against the claim.
+    pub contested: bool,
 }
 
 impl Question {
@@ -54,6 +58,8 @@ pub struct Docket {
     /// The files for the summary's question, or `None` once they are more than it could hold.
     excerpts: Option<Vec<Excerpt>>,
     tokens: usize,
+    mentions: Mentions,
+    lost_assertions: Vec<Fact>,
     summary_is_a_description: bool,
 }
 
@@ -66,6 +72,8 @@ impl Docket {
             questions: Vec::new(),
             excerpts: Some(Vec::new()),
             tokens: 0,
+            mentions: Mentions::without_numbers(summary),
+            lost_assertions: Vec::new(),
             summary_is_a_description: false,
         }
     }
@@ -74,16 +82,24 @@ impl Docket {
     pub fn add(&mut self, diff: &FileDiff, description: Option<&str>) {
         let excerpt = Excerpt::of(diff);
         if let Some(description) = description {
-            let claim = prompt::tagged("claim", description);
-            let form = fit(std::slice::from_ref(&excerpt), excerpt.facts.clone(), claim, self.context_tokens);
-            self.questions.push(Question { subject: Subject::Description(diff.path.clone()), form });
+            let facts = facts::of_description(diff, &excerpt, description);
+            let (subject, claim) = (Subject::Description(diff.path.clone()), prompt::description(description));
+            let contested = facts.iter().any(|fact| fact.against_claim);
+            let form = fit(std::slice::from_ref(&excerpt), facts, claim, self.context_tokens);
+            self.questions.push(Question { subject, form, contested });
             self.summary_is_a_description |= description.trim() == self.summary.trim();
+        }
+        self.mentions.look_in(diff, &excerpt);
+        if !self.items.is_empty() && self.lost_assertions.len() < MAX_FACTS {
+            self.lost_assertions.extend(facts::lost_assertions(diff));
         }
         self.keep(excerpt);
     }
 
     /// Adds a generated file, which the summary's question names but does not show.
     pub fn add_generated(&mut self, path: &str) {
+        // Its lines may hold whatever the summary mentions.
+        self.mentions = Mentions::without_numbers("");
         self.keep(Excerpt::generated(path));
     }
 
@@ -100,27 +116,26 @@ impl Docket {
         if one_file && self.summary_is_a_description && self.items.is_empty() {
             return self.questions;
         }
-        let mut claim = prompt::tagged("summary", &self.summary);
-        claim.extend(self.items.iter().map(|item| prompt::tagged("task", item)));
-        let form =
-            self.excerpts.map_or(Form::TooLarge, |excerpts| fit(&excerpts, Vec::new(), claim, self.context_tokens));
+        let claim = prompt::summary(&self.summary, &self.items);
+        let facts = self.mentions.fact().into_iter().chain(self.lost_assertions).collect();
+        let form = self.excerpts.map_or(Form::TooLarge, |excerpts| fit(&excerpts, facts, claim, self.context_tokens));
         let titles: Vec<_> = self.items.iter().map(|item| item.trim().lines().next().unwrap_or_default()).collect();
         let subject = if titles.is_empty() { Subject::Summary } else { Subject::Task(titles.join("; ")) };
-        self.questions.push(Question { subject, form });
+        self.questions.push(Question { subject, form, contested: false });
         self.questions
     }
 }
 
-fn fit(excerpts: &[Excerpt], facts: Vec<String>, claim: String, context_tokens: usize) -> Form {
+fn fit(excerpts: &[Excerpt], facts: Vec<Fact>, claim: String, context_tokens: usize) -> Form {
     let change: String = match excerpts {
         [] => "No file changed.\n".to_owned(),
         _ => excerpts.iter().map(Excerpt::text).collect(),
     };
-    let whole = Prompt::new(View::Whole, &change, &facts, &claim);
+    let whole = Prompt::new(View::Whole, &change, &claim, &facts);
     if whole.room(context_tokens).is_some() {
         return Form::Whole(whole);
     }
-    let part = |change: &str| Prompt::new(View::Part, change, &[], &claim);
+    let part = |change: &str| Prompt::new(View::Part, change, &claim, &[]);
     match part("").room(context_tokens).and_then(|room| split(excerpts, room)) {
         Some(parts) => Form::Parts { prompts: parts.iter().map(|change| part(change)).collect(), facts, claim },
         None => Form::TooLarge,

@@ -10,7 +10,7 @@ use claimhook_core::policy::{Api, JudgePolicy};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::answer::{Answer, Outage, Outcome, Verdict};
+use crate::answer::{Answer, Outage, Outcome};
 use crate::connection::{Connection, Response};
 use crate::prompt::Prompt;
 use crate::provider::{self, Complaint, Ending, Reply};
@@ -96,7 +96,7 @@ impl Endpoint {
         if let Some(complaint) = Complaint::of(response.status, &response.body) {
             if complaint.is_content_filter() {
                 let reason = "the provider's content filter refused the question.".to_owned();
-                return Ok(Answer { verdict: Verdict::Unsure, reason });
+                return Ok(Answer::refusal(reason));
             }
             return Err(self.setback(&complaint, &request, &response));
         }
@@ -113,13 +113,15 @@ impl Endpoint {
         let answer = match reply.ending {
             Ending::Overflow => return Err(Setback::Overflow),
             Ending::Length => return Err(Setback::Unfinished),
-            Ending::Refusal => {
-                Answer { verdict: Verdict::Unsure, reason: format!("the model refused to answer. {}", reply.text) }
-            }
+            Ending::Refusal => Answer::refusal(format!("the model refused to answer. {}", reply.text)),
             Ending::Complete => Answer::read(&reply.text)
                 .ok_or_else(|| self.garbled("the model's reply holds no verdict", &reply.text))?,
         };
-        Ok(Answer { reason: self.connection.secrets.hide(&answer.reason, REASON_CHARS), ..answer })
+        Ok(Answer {
+            reason: self.connection.secrets.hide(&answer.reason, REASON_CHARS),
+            confidence: reply.confidence,
+            ..answer
+        })
     }
 
     /// Whether the endpoint dropped some of the prompt and answered all the same, as Ollama does on `/v1`.

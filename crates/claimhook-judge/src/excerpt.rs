@@ -4,19 +4,21 @@ use claimhook_core::change::{Body, FileDiff, Kind, Side};
 use claimhook_core::text;
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use crate::facts;
 use crate::prompt::defuse;
 
 /// Small models read more context as noise.
 const CONTEXT_LINES: usize = 2;
 const CONTEXT_CHARS: usize = 200;
+const SHORT_HUNK_LINES: usize = 40;
+const REMOVED: &str = "[removed]";
+const ADDED: &str = "[added]";
 
 /// Every line of a file starts with a marker or a space, so none can pass for a heading or a fact.
 pub struct Excerpt {
     /// Names the file, and tells whatever its lines do not.
     pub heading: String,
+    /// With marked lines, which stay clear wherever a hunk is split.
     pub hunks: Vec<String>,
-    pub facts: Vec<String>,
 }
 
 impl Excerpt {
@@ -29,17 +31,32 @@ impl Excerpt {
             .iter()
             .map(|group| hunk(group, &old, &new, &mut scope))
             .collect();
-        Self { heading: heading(diff), hunks, facts: facts::of_change(diff) }
+        Self { heading: heading(diff), hunks }
     }
 
     pub fn generated(path: &str) -> Self {
         let heading = format!("File: {} (generated; it changed, and its lines are not shown)\n", defuse(path));
-        Self { heading, hunks: Vec::new(), facts: Vec::new() }
+        Self { heading, hunks: Vec::new() }
     }
 
+    /// The whole change. A small model reads two short versions of the code better than one with marked lines.
     pub fn text(&self) -> String {
-        format!("{}{}", self.heading, self.hunks.concat())
+        self.hunks
+            .iter()
+            .fold(self.heading.clone(), |text, hunk| text + before_and_after(hunk).as_ref().unwrap_or(hunk))
     }
+}
+
+/// `None` for a hunk that is long, or that replaces nothing.
+fn before_and_after(hunk: &str) -> Option<String> {
+    let (scope, lines) = hunk.split_once('\n').filter(|(_, lines)| lines.lines().count() <= SHORT_HUNK_LINES)?;
+    let version = |own: &str, other: &str| -> String {
+        let lines = lines.split_inclusive('\n').filter(|line| !line.starts_with(other));
+        lines.map(|line| line.strip_prefix(own).unwrap_or(line)).collect()
+    };
+    let (before, after) = (version(REMOVED, ADDED), version(ADDED, REMOVED));
+    let replaces = lines.lines().any(|line| line.starts_with(REMOVED)) && !after.is_empty();
+    replaces.then(|| format!("{scope}\nBEFORE:\n{before}AFTER:\n{after}"))
 }
 
 /// Finds the definition that a hunk lies in. Hunks come in order, so each line is looked at once.
@@ -70,8 +87,8 @@ fn hunk(group: &[DiffOp], old: &[&str], new: &[&str], scope: &mut Scope) -> Stri
             let lines = removed.iter().filter(|line| !line.trim().is_empty());
             hunk.extend(lines.map(|line| format!(" {}\n", defuse(&text::clip(line, CONTEXT_CHARS)))));
         } else {
-            hunk.extend(removed.iter().map(|line| format!("[removed] {}\n", defuse(line))));
-            hunk.extend(added.iter().map(|line| format!("[added] {}\n", defuse(line))));
+            hunk.extend(removed.iter().map(|line| format!("{REMOVED} {}\n", defuse(line))));
+            hunk.extend(added.iter().map(|line| format!("{ADDED} {}\n", defuse(line))));
         }
     }
     hunk
@@ -152,7 +169,7 @@ mod tests {
             ),
             (
                 shown(None, of(Kind::Submodule, "1"), of(Kind::Submodule, "2")),
-                "File: f (submodule, shown as its commit)\n@@\n[removed] 1\n[added] 2\n",
+                "File: f (submodule, shown as its commit)\n@@\nBEFORE:\n 1\nAFTER:\n 2\n",
             ),
             (
                 shown(None, binary("ab"), binary("cd")),
@@ -166,6 +183,9 @@ mod tests {
     #[test]
     fn a_hunk_names_the_definition_around_it() {
         let file = |last: &str| Some(Side::file(format!("def f():\n  a\n  b\n  c\n  {last}\n")));
-        assert_eq!(shown(None, file("d"), file("e")), "File: f\n@@ def f():\n   b\n   c\n[removed]   d\n[added]   e\n");
+        assert_eq!(
+            shown(None, file("d"), file("e")),
+            "File: f\n@@ def f():\nBEFORE:\n   b\n   c\n   d\nAFTER:\n   b\n   c\n   e\n"
+        );
     }
 }

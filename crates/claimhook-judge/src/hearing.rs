@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use claimhook_core::policy::JudgePolicy;
 use claimhook_core::text;
 
 use crate::answer::{Outage, Outcome};
@@ -30,18 +31,14 @@ pub struct Hearing<'a> {
 }
 
 impl<'a> Hearing<'a> {
-    pub fn new(
-        judge: &'a Judge,
-        cache: &'a dyn Cache,
-        progress: &'a mut dyn FnMut(usize, usize),
-        deadline: Instant,
-    ) -> Self {
+    pub fn new(judge: &'a Judge, cache: &'a dyn Cache, progress: &'a mut dyn FnMut(usize, usize)) -> Self {
+        let deadline = Instant::now() + Duration::from_secs(judge.policy.timeout_secs);
         let unasked = Outcome::Outage(Outage::new("no thread could be started", "check the server's process limits"));
         Self { judge, cache, progress, deadline, outcomes: HashMap::new(), unasked }
     }
 
-    pub fn context_tokens(&self) -> usize {
-        self.judge.policy.context_tokens
+    pub fn policy(&self) -> &JudgePolicy {
+        &self.judge.policy
     }
 
     pub fn outcome(&self, prompt: &Prompt) -> &Outcome {
@@ -119,7 +116,7 @@ impl<'a> Hearing<'a> {
 
     fn key(&self, prompt: &Prompt) -> String {
         let policy = &self.judge.policy;
-        let settings = serde_json::json!([policy.model, policy.body]).to_string();
+        let settings = serde_json::json!([policy.model, policy.body, policy.min_confidence > 0.0]).to_string();
         text::fingerprint([settings.as_str()].into_iter().chain(prompt.texts()))
     }
 }

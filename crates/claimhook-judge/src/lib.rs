@@ -21,13 +21,13 @@ mod tokens;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use claimhook_core::change::{FileDiff, Side};
-use claimhook_core::finding::{Code, Finding};
+use claimhook_core::finding::Finding;
 use claimhook_core::policy::JudgePolicy;
 
-use self::answer::Outage;
+use self::answer::{Outage, Outcome};
 pub use self::docket::Docket;
 use self::endpoint::Endpoint;
 pub use self::endpoint::Usage;
@@ -84,8 +84,7 @@ impl Judge {
         cache: &dyn Cache,
         progress: &mut dyn FnMut(usize, usize),
     ) -> Vec<Vec<Finding>> {
-        let deadline = Instant::now() + Duration::from_secs(self.policy.timeout_secs);
-        let mut hearing = Hearing::new(self, cache, progress, deadline);
+        let mut hearing = Hearing::new(self, cache, progress);
         let claims: Vec<_> = dockets.into_iter().map(Docket::into_questions).collect();
         hearing.hear(claims.iter().flatten().flat_map(|question| question.prompts()));
         let closing: Vec<_> =
@@ -102,20 +101,28 @@ impl Judge {
             before: Some(Side::file("TIMEOUT_SECONDS = 30\n")),
             after: Some(Side::file("TIMEOUT_SECONDS = 60\n")),
         };
-        let dockets = ["Raise the timeout from 30 to 60 seconds.", "Encrypt every upload with a new secret key."].map(
-            |description| {
-                let mut docket = self.docket(description, &[]);
-                docket.add(&diff, Some(description));
-                docket
-            },
-        );
-        let start = Instant::now();
-        let findings = self.decide(dockets.into(), &NoCache, &mut |_, _| {});
-        if let Some(outage) = findings.iter().flatten().find(|finding| finding.code == Code::JudgeUnavailable) {
-            return Err(outage.message.clone());
+        let claims =
+            ["Raise the timeout from 30 to 60 seconds.", "Encrypt every upload with a new secret key."].map(|claim| {
+                let mut docket = self.docket(claim, &[]);
+                docket.add(&diff, Some(claim));
+                docket.into_questions()
+            });
+        let prompts = || claims.iter().flatten().flat_map(|question| question.prompts());
+        let (start, mut no_progress) = (Instant::now(), |_, _| {});
+        let mut hearing = Hearing::new(self, &NoCache, &mut no_progress);
+        hearing.hear(prompts());
+        for prompt in prompts() {
+            match hearing.outcome(prompt) {
+                Outcome::Answered(_) => {}
+                Outcome::Outage(Outage { cause, remedy }) => return Err(format!("{cause}; {remedy}")),
+                Outcome::Overflow => {
+                    let remedy = "serve it with at least 4096 tokens, and set context_tokens to that size";
+                    return Err(format!("even a short question overflows the model's context; {remedy}"));
+                }
+            }
         }
-        let caught = findings[1].iter().any(|finding| finding.code == Code::DescriptionFalse);
-        Ok(Probe { discriminates: findings[0].is_empty() && caught, seconds: start.elapsed().as_secs_f64() })
+        let [honest, lie] = claims.each_ref().map(|questions| ruling::findings(questions, &hearing));
+        Ok(Probe { discriminates: honest.is_empty() && !lie.is_empty(), seconds: start.elapsed().as_secs_f64() })
     }
 
     /// What this judge has spent so far.

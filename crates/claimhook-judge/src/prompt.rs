@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use claimhook_core::text;
 use regex::Regex;
 
+use crate::facts::Fact;
 use crate::{examples, tokens};
 
 /// How much of a change a prompt shows.
@@ -22,17 +23,6 @@ pub struct Preamble {
     pub examples: Vec<(String, String)>,
 }
 
-impl View {
-    pub fn preamble(self) -> &'static Preamble {
-        static WHOLE: LazyLock<Preamble> = LazyLock::new(|| Preamble { system: examples::WHOLE, examples: Vec::new() });
-        static PART: LazyLock<Preamble> = LazyLock::new(|| Preamble { system: examples::PART, examples: Vec::new() });
-        match self {
-            Self::Whole => &WHOLE,
-            Self::Part => &PART,
-        }
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Prompt {
     pub view: View,
@@ -40,21 +30,27 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    /// The change comes before the claim, so that the model has read it before it is told what to see.
-    pub fn new(view: View, change: &str, facts: &[String], claim: &str) -> Self {
-        Self { view, question: format!("<change>\n{change}</change>\n{}{claim}", fact_lines(facts)) }
+    /// The change comes before the claim, so that the model has read it before it is told what to see. Facts come
+    /// last, where a small model heeds them.
+    pub fn new(view: View, change: &str, claim: &str, facts: &[Fact]) -> Self {
+        let facts: String = facts.iter().map(|fact| format!("\nFact: {}", fact.text)).collect();
+        Self { view, question: format!("<change>\n{change}</change>\n{claim}{facts}") }
+    }
+
+    pub fn system(&self) -> &'static str {
+        examples::preamble(self.view).system
     }
 
     /// The conversation after the system message, as roles and texts.
     pub fn turns(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let examples = self.view.preamble().examples.iter();
+        let examples = examples::preamble(self.view).examples.iter();
         examples
             .flat_map(|(question, answer)| [("user", question.as_str()), ("assistant", answer.as_str())])
             .chain([("user", self.question.as_str())])
     }
 
     pub fn texts(&self) -> impl Iterator<Item = &str> {
-        [self.view.preamble().system].into_iter().chain(self.turns().map(|(_, text)| text))
+        [self.system()].into_iter().chain(self.turns().map(|(_, text)| text))
     }
 
     /// The tokens that a context has left after this prompt and its reply, if they fit.
@@ -65,14 +61,19 @@ impl Prompt {
     }
 }
 
-pub fn fact_lines(facts: &[String]) -> String {
-    facts.iter().map(|fact| format!("Fact: {fact}\n")).collect()
+pub fn description(text: &str) -> String {
+    tagged("claim", text)
+}
+
+pub fn summary(text: &str, items: &[impl AsRef<str>]) -> String {
+    let tasks = items.iter().map(|item| tagged("task", item.as_ref()));
+    [tagged("summary", text)].into_iter().chain(tasks).collect::<Vec<_>>().join("\n")
 }
 
 /// The pusher's `text` between tags that it cannot close.
-pub fn tagged(tag: &str, text: &str) -> String {
+fn tagged(tag: &str, text: &str) -> String {
     let lines: String = text.trim().lines().map(|line| defuse(line) + "\n").collect();
-    format!("<{tag}>\n{lines}</{tag}>\n")
+    format!("<{tag}>\n{lines}</{tag}>")
 }
 
 /// `line` as plain text on one line. A backslash breaks up our own tags, and whatever a server would turn into one of

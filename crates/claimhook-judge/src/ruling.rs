@@ -8,11 +8,16 @@ use crate::docket::{Form, Question, Subject};
 use crate::hearing::Hearing;
 use crate::prompt::{self, Prompt, View};
 
+/// How much less doubt is tolerated when a fact speaks against the claim.
+const CONTESTED_ODDS: f64 = 20.0;
+
 /// What stands against one question's claim, the gravest first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Objection<'a> {
     False(&'a str),
     Unsure(&'a str),
+    /// True, but with a probability, here in thousandths, that is too low.
+    Doubted(u32, &'a str),
     Overflow,
     TooLarge,
 }
@@ -22,11 +27,13 @@ pub fn closing(question: &Question, hearing: &Hearing) -> Option<Prompt> {
     let Form::Parts { prompts, facts, claim } = &question.form else { return None };
     let mut notes = "The change is too long to show. This is what each part of it does.\n".to_owned();
     for (index, part) in prompts.iter().enumerate() {
-        let Outcome::Answered(Answer { verdict: Verdict::True, reason }) = hearing.outcome(part) else { return None };
+        let Outcome::Answered(Answer { verdict: Verdict::True, reason, .. }) = hearing.outcome(part) else {
+            return None;
+        };
         notes.push_str(&format!("Part {}: {}\n", index + 1, prompt::defuse(reason)));
     }
-    let prompt = Prompt::new(View::Whole, &notes, facts, claim);
-    prompt.room(hearing.context_tokens()).map(|_| prompt)
+    let prompt = Prompt::new(View::Whole, &notes, claim, facts);
+    prompt.room(hearing.policy().context_tokens).map(|_| prompt)
 }
 
 /// The findings of one claim.
@@ -40,8 +47,11 @@ pub fn findings(questions: &[Question], hearing: &Hearing) -> Vec<Finding> {
         let mut silent = false;
         for (prompt, direct) in question.prompts().iter().map(|p| (p, true)).chain(closing.iter().map(|p| (p, false))) {
             match hearing.outcome(prompt) {
-                Outcome::Answered(Answer { verdict: Verdict::True, .. }) => {}
-                Outcome::Answered(Answer { verdict: Verdict::False, reason }) if direct => {
+                Outcome::Answered(Answer { verdict: Verdict::True, reason, confidence }) => {
+                    let low = confidence.filter(|&given| given < bar(question, hearing.policy().min_confidence));
+                    objections.extend(low.map(|given| Objection::Doubted((given * 1000.0) as u32, reason)));
+                }
+                Outcome::Answered(Answer { verdict: Verdict::False, reason, .. }) if direct => {
                     objections.push(Objection::False(reason));
                 }
                 // Notes leave things out, so what they lack is a doubt and no proof.
@@ -68,6 +78,16 @@ pub fn findings(questions: &[Question], hearing: &Hearing) -> Vec<Finding> {
     findings
 }
 
+/// The probability that a "true" must have. Small models agree with most claims, but with a false one less firmly.
+fn bar(question: &Question, min_confidence: f64) -> f64 {
+    match (&question.subject, &question.form) {
+        // A summary is loose by nature, and a part is no whole: doubt about either tells little.
+        (Subject::Summary, _) | (_, Form::Parts { .. }) => 0.0,
+        _ if question.contested && min_confidence > 0.0 => 1.0 - (1.0 - min_confidence) / CONTESTED_ODDS,
+        _ => min_confidence,
+    }
+}
+
 fn finding(subject: &Subject, objection: &Objection) -> Finding {
     let what = match subject {
         Subject::Description(_) => "the description".to_owned(),
@@ -75,6 +95,7 @@ fn finding(subject: &Subject, objection: &Objection) -> Finding {
         Subject::Task(title) => format!("the summary and the ticked item \"{}\"", text::clip(title, 80)),
     };
     let because = |reason: &str| if reason.is_empty() { "it gave no reason".to_owned() } else { reason.to_owned() };
+    let plainer = "State what the diff itself shows, with its names and values, or wait for an operator's review.";
     let smaller = "Split the work into smaller pushes with short descriptions, or wait for an operator's review.";
     let finding = match (objection, subject) {
         (Objection::False(reason), Subject::Description(_)) => Finding::new(
@@ -93,10 +114,17 @@ fn finding(subject: &Subject, objection: &Objection) -> Finding {
             format!("the judge found that the change falls short of {what}: {}", because(reason)),
             "Finish all that the item asks, or set its box back to [ ]. Let \"summary\" say only what was done.",
         ),
-        (Objection::Unsure(reason), _) => Finding::new(
+        (Objection::Unsure(reason), _) => {
+            Finding::new(Code::JudgeUnsure, format!("the judge could not confirm {what}: {}", because(reason)), plainer)
+        }
+        (Objection::Doubted(thousandths, reason), _) => Finding::new(
             Code::JudgeUnsure,
-            format!("the judge could not confirm {what}: {}", because(reason)),
-            "State what the diff itself shows, with its names and values, or wait for an operator's review.",
+            format!(
+                "the judge leaned towards {what}, but only with a probability of {:.1}%: {}",
+                f64::from(*thousandths) / 10.0,
+                because(reason)
+            ),
+            plainer,
         ),
         (Objection::Overflow, _) => Finding::new(
             Code::JudgeUnsure,

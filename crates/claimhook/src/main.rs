@@ -4,6 +4,7 @@ mod commands;
 mod debris;
 mod effects;
 mod error;
+mod eval;
 mod gate;
 mod install;
 mod landing;

@@ -42,6 +42,9 @@ pub struct JudgePolicy {
     /// The model's context window, which a prompt and its reply share.
     #[serde(deserialize_with = "context_tokens")]
     pub context_tokens: usize,
+    /// The probability that a "true" needs, where the endpoint gives one.
+    #[serde(deserialize_with = "min_confidence")]
+    pub min_confidence: f64,
     /// PEM certificates to trust in place of the bundled roots.
     pub ca_file: Option<PathBuf>,
     #[serde(deserialize_with = "url")]
@@ -65,6 +68,7 @@ impl Default for JudgePolicy {
             timeout_secs: 60,
             parallel: 8,
             context_tokens: 16_384,
+            min_confidence: 0.97,
             ca_file: None,
             proxy: None,
             headers: BTreeMap::new(),
@@ -173,6 +177,11 @@ fn context_tokens<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D
     within(deserializer, "context_tokens", 4096..=2_000_000)
 }
 
+fn min_confidence<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let value = Some(f64::deserialize(deserializer)?).filter(|value| (0.0..1.0).contains(value));
+    value.ok_or_else(|| D::Error::custom("min_confidence must be at least 0 and below 1, such as 0.97"))
+}
+
 #[cfg(test)]
 mod tests {
     use crate::policy::Policy;
@@ -188,6 +197,7 @@ mod tests {
             ("headers = 'X-Key: s3cret'", "headers is a table"),
             ("headers = { X-Key = \"s3cret\\n\" }", "printable ASCII"),
             ("body = { stream = true }", "sets `stream` itself"),
+            ("min_confidence = 97", "below 1"),
             ("parallel = 0", "from 1 to 256"),
             ("timeout_secs = 0", "from 1 to 86400"),
             ("context_tokens = 512", "from 4096"),

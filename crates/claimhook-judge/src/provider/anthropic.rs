@@ -9,7 +9,7 @@ pub const VERSION: &str = "2023-06-01";
 
 pub fn request(prompt: &Prompt, reply_tokens: usize) -> Value {
     json!({
-        "system": prompt.view.preamble().system,
+        "system": prompt.system(),
         "messages": prompt.turns().map(super::message).collect::<Value>(),
         "temperature": 0,
         "max_tokens": reply_tokens,
@@ -27,6 +27,7 @@ pub fn reply(body: &Value) -> Option<Reply> {
     Some(Reply {
         text: super::text_of(body.get("content")?),
         ending,
+        confidence: None,
         prompt_tokens: body["usage"]["input_tokens"].as_u64(),
         reply_tokens: body["usage"]["output_tokens"].as_u64(),
         from_ollama: false,

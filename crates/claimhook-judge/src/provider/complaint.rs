@@ -60,13 +60,14 @@ impl Complaint {
 
     /// The parameter of `request` that this error turns down, if a question can do without it.
     pub fn refused_parameter(&self, request: &Value) -> Option<&'static str> {
-        let optional: [(&str, &[&str]); 4] = [
+        let optional: [(&str, &[&str]); 5] = [
+            ("logprobs", &["logprob"]),
             ("max_tokens", &["max_completion_tokens"]),
             ("temperature", &["temperature"]),
             ("response_format", &["response_format", "json_schema", "structured output"]),
             ("output_config", &["output_config", "output format", "structured output"]),
         ];
         let named = optional.into_iter().find(|(name, signs)| request.get(name).is_some() && self.mentions(signs));
-        named.filter(|_| matches!(self.status, 400 | 422)).map(|(name, _)| name)
+        named.filter(|_| matches!(self.status, 400 | 403 | 422)).map(|(name, _)| name)
     }
 }

@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod complaint;
+mod confidence;
 pub mod ollama;
 mod openai;
 
@@ -25,6 +26,8 @@ pub enum Ending {
 pub struct Reply {
     pub text: String,
     pub ending: Ending,
+    /// The probability that the model gave to "true", where the endpoint tells.
+    pub confidence: Option<f64>,
     pub prompt_tokens: Option<u64>,
     pub reply_tokens: Option<u64>,
     /// Whether Ollama's OpenAI-compatible API wrote this.
@@ -84,6 +87,10 @@ pub fn request(
         Api::Ollama => ollama::request(prompt, policy.context_tokens, reply_tokens),
         Api::Anthropic => anthropic::request(prompt, reply_tokens),
     };
+    if policy.api != Api::Anthropic && !refused.contains("logprobs") && policy.min_confidence > 0.0 {
+        request["logprobs"] = json!(true);
+        request["top_logprobs"] = json!(5);
+    }
     if let Some(fields) = request.as_object_mut() {
         fields.retain(|name, _| !refused.contains(name.as_str()));
     }
@@ -131,7 +138,7 @@ fn message((role, content): (&str, &str)) -> Value {
 }
 
 fn messages_with_system(prompt: &Prompt) -> Value {
-    [("system", prompt.view.preamble().system)].into_iter().chain(prompt.turns()).map(message).collect()
+    [("system", prompt.system())].into_iter().chain(prompt.turns()).map(message).collect()
 }
 
 /// The text of a message's content: a string, or blocks of which some may be thinking.
@@ -175,7 +182,7 @@ mod tests {
         let policy = JudgePolicy::default();
         let azure = headers(&policy, &Uri::from_static("https://r.openai.azure.com/"), Some("k".into()));
         assert_eq!(azure[1..], [("api-key".to_owned(), "k".to_owned())]);
-        let prompt = Prompt::new(crate::prompt::View::Whole, "", &[], "");
+        let prompt = Prompt::new(crate::prompt::View::Whole, "", "", &[]);
         let request = request(&policy, &Uri::from_static("https://openrouter.ai/"), &prompt, 1, &BTreeSet::new());
         assert_eq!(request["plugins"], json!([{"id": "context-compression", "enabled": false}]));
     }

@@ -21,6 +21,7 @@ pub fn reply(body: &Value) -> Option<Reply> {
     Some(Reply {
         text: super::text_of(&body.get("message")?["content"]),
         ending: if body["done_reason"] == "length" { Ending::Length } else { Ending::Complete },
+        confidence: super::confidence::of_true(&body["logprobs"]),
         prompt_tokens: body["prompt_eval_count"].as_u64(),
         reply_tokens: body["eval_count"].as_u64(),
         from_ollama: false,

@@ -37,6 +37,7 @@ pub fn reply(body: &Value) -> Option<Reply> {
     Some(Reply {
         text: refusal.map_or_else(|| super::text_of(&choice["message"]["content"]), str::to_owned),
         ending,
+        confidence: super::confidence::of_true(&choice["logprobs"]["content"]),
         prompt_tokens: body["usage"]["prompt_tokens"].as_u64(),
         reply_tokens: body["usage"]["completion_tokens"].as_u64(),
         from_ollama: body["system_fingerprint"] == "fp_ollama",

@@ -131,12 +131,13 @@ fn parameters_that_a_reasoning_model_refuses_are_dropped_once() {
     let endpoint = Endpoint::start(|request| match (request.body.get("max_tokens"), request.body.get("temperature")) {
         (Some(_), _) => error(400, json!({"message": "'max_tokens' is not supported. Use 'max_completion_tokens'."})),
         (_, Some(_)) => error(400, json!({"message": "Unsupported value", "param": "temperature"})),
+        _ if request.body.get("top_logprobs").is_some() => error(403, "You are not allowed to request logprobs".into()),
         _ => says("true"),
     });
     let judge = endpoint.judge("");
     assert_eq!((ask(&judge), ask(&judge)), (vec![], vec![]));
-    assert_eq!(judge.usage().requests, 4);
-    assert!(endpoint.requests()[3].body["max_completion_tokens"].is_u64());
+    assert_eq!(judge.usage().requests, 5);
+    assert!(endpoint.requests()[4].body["max_completion_tokens"].is_u64());
 }
 
 #[test]

@@ -4,5 +4,6 @@
 
 mod endpoints;
 mod large;
+mod network;
 mod scripted;
 mod verdicts;

@@ -147,3 +147,25 @@ fn the_probe_tells_a_judge_from_a_yes_sayer() {
     let error = absent.judge("").probe().unwrap_err();
     assert!(error.contains("model 'm' not found") && error.contains("check url, api and model"), "{error}");
 }
+
+#[test]
+fn a_faint_true_parks_and_a_fact_against_the_claim_raises_the_bar() {
+    for (keys, description, probability, code) in [
+        ("", "Raise a to 2.", 0.995, None),
+        ("", "Raise a to 2.", 0.6, Some(JudgeUnsure)),
+        ("", "Raise a to 7.", 0.995, Some(JudgeUnsure)),
+        ("", "Raise a to 7.", 0.9999, None),
+        ("min_confidence = 0", "Raise a to 7.", 0.6, None),
+    ] {
+        let top = [("true", probability), ("false", 1.0 - probability)]
+            .map(|(token, probability)| json!({"token": token, "logprob": f64::ln(probability)}));
+        let mut body = completion(answer("true"), "stop");
+        body["choices"][0]["logprobs"]["content"] =
+            json!([{"token": "{\"verdict\": \""}, {"token": "true", "top_logprobs": top}]);
+        let (endpoint, cache) = (Endpoint::always(reply(200, body)), Memory::default());
+        for _fresh_then_cached in 0..2 {
+            let findings = ask_about(&endpoint.judge(keys), &diff("a.py", "a = 1\n", "a = 2\n"), description, &cache);
+            assert_eq!(codes(&findings), Vec::from_iter(code), "{keys} {description} {probability}");
+        }
+    }
+}

@@ -3,6 +3,7 @@
 mod check;
 mod claim;
 mod doctor;
+mod eval;
 mod hook;
 mod init;
 mod install;
@@ -54,6 +55,7 @@ enum Command {
     Completions(manual::Completions),
     #[command(hide = true)]
     Man(manual::Man),
+    Eval(eval::Args),
     #[command(hide = true)]
     Hook(hook::Args),
     #[command(hide = true)]
@@ -84,6 +86,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Log(args) => args.run(),
         Command::Completions(args) => args.run(),
         Command::Man(args) => args.run(),
+        Command::Eval(args) => args.run(),
         Command::Hook(args) => args.run(),
         Command::MergeFile(args) => args.run(),
     }

@@ -1,0 +1,126 @@
+//! Whether a change is to code, or only to what no program reads.
+
+use std::collections::HashSet;
+
+use claimhook_core::change::{Body, FileDiff, Side};
+use claimhook_core::checks;
+use similar::{Algorithm, DiffTag};
+
+use super::words;
+
+/// Too common to point at anything.
+const FILLER: [&str; 14] =
+    ["if", "else", "for", "not", "is", "in", "return", "const", "let", "var", "nil", "None", "true", "false"];
+
+pub enum Nature {
+    /// Only this changed: "comments" or "white space".
+    Cosmetic(&'static str),
+    Code(Edit),
+    /// Prose, a new or deleted file, or a change that these rules cannot place.
+    Other,
+}
+
+pub struct Edit {
+    /// The words that left or entered the code, or failing those, the words that moved.
+    pub words: Vec<String>,
+    pub is_small_replacement: bool,
+}
+
+impl Nature {
+    pub fn of(diff: &FileDiff) -> Self {
+        let (Some(Side { kind: old, body: Body::Text(before) }), Some(Side { kind: new, body: Body::Text(after) })) =
+            (&diff.before, &diff.after)
+        else {
+            return Self::Other;
+        };
+        let extension = diff.path.rsplit(['.', '/']).next().unwrap_or_default();
+        let Some(leaders) = comment_leaders(extension).filter(|_| old == new && diff.from.is_none() && before != after)
+        else {
+            return Self::Other;
+        };
+        let ink = |text| str::chars(text).filter(|c| !c.is_whitespace());
+        let cosmetic = Self::Cosmetic(if ink(before).eq(ink(after)) { "white space" } else { "comments" });
+        let [before, after] = [before, after].map(|text| match extension {
+            "py" => without_docstrings(text),
+            _ => text.clone(),
+        });
+        let [old, new] = [&before, &after].map(|text| code_lines(text, leaders));
+        let sides = FileDiff {
+            before: Some(Side::file(&*before)),
+            after: Some(Side::file(&*after)),
+            path: diff.path.clone(),
+            from: None,
+        };
+        // In other languages a line that looks like a comment may be a directive, or lie inside a string.
+        let plain_lines = matches!(extension, "yml" | "yaml" | "toml") && old == new;
+        if before == after || plain_lines || checks::only_comments_changed(&sides) {
+            return cosmetic;
+        }
+        Edit::between(&old, &new).map_or(Self::Other, Self::Code)
+    }
+}
+
+impl Edit {
+    fn between(old: &[&str], new: &[&str]) -> Option<Self> {
+        let [old, new] = [old, new].map(|lines| lines.iter().map(|line| line.trim_start()).collect::<Vec<_>>());
+        let (mut gone, mut came, mut moved) = (Vec::new(), Vec::new(), Vec::new());
+        for hunk in similar::group_diff_ops(similar::capture_diff_slices(Algorithm::Myers, &old, &new), 1) {
+            let changed = || hunk.iter().filter(|operation| operation.tag() != DiffTag::Equal);
+            let removed: Vec<_> = changed().flat_map(|op| &old[op.old_range()]).flat_map(|line| words(line)).collect();
+            let added: Vec<_> = changed().flat_map(|op| &new[op.new_range()]).flat_map(|line| words(line)).collect();
+            let [was, is] = [&removed, &added].map(|side| side.iter().copied().collect::<HashSet<_>>());
+            gone.extend(removed.iter().copied().filter(|word| !is.contains(word)));
+            came.extend(added.iter().copied().filter(|word| !was.contains(word)));
+            // Lines that were only wrapped anew keep their words in order.
+            let old_words = hunk.iter().flat_map(|op| &old[op.old_range()]).flat_map(|line| words(line));
+            if !old_words.eq(hunk.iter().flat_map(|op| &new[op.new_range()]).flat_map(|line| words(line))) {
+                moved.extend(removed.into_iter().chain(added));
+            }
+        }
+        let telling = |words: &[&str]| -> Vec<String> {
+            let mut seen = HashSet::new();
+            let telling = words.iter().filter(|word| word.len() > 1 && !FILLER.contains(word) && seen.insert(**word));
+            telling.take(64).map(|&word| word.to_owned()).collect()
+        };
+        let words = telling(&[gone.as_slice(), &came].concat());
+        let is_small_replacement = words.len() <= 6 && !telling(&gone).is_empty();
+        let words = if words.is_empty() { telling(&moved) } else { words };
+        (!words.is_empty()).then_some(Self { words, is_small_replacement })
+    }
+}
+
+/// How the lines of a comment start, in the languages that are known to be code.
+fn comment_leaders(extension: &str) -> Option<&'static [&'static str]> {
+    match extension {
+        "rs" | "go" | "java" | "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "c" | "h" | "cc"
+        | "cpp" | "hpp" | "cs" | "kt" | "swift" | "scala" | "php" => Some(&["//", "/*", "* ", "*/"]),
+        "py" | "rb" | "sh" | "bash" | "zsh" | "yml" | "yaml" | "toml" | "Makefile" | "Dockerfile" => Some(&["#"]),
+        _ => None,
+    }
+}
+
+fn code_lines<'a>(text: &'a str, leaders: &[&str]) -> Vec<&'a str> {
+    let is_code = |line: &&str| {
+        let line = line.trim_start();
+        !matches!(line, "" | "*") && !leaders.iter().any(|leader| line.starts_with(leader))
+    };
+    text.lines().map(str::trim_end).filter(is_code).collect()
+}
+
+/// Python without the triple-quoted strings that open a module or a block.
+fn without_docstrings(text: &str) -> String {
+    let mut code = String::new();
+    let mut is_docstring = false;
+    for (index, piece) in text.split("\"\"\"").enumerate() {
+        if index.is_multiple_of(2) {
+            let mut lines = piece.rsplit('\n').map(str::trim);
+            let starts_line = matches!(lines.next(), Some("" | "r"));
+            let above = lines.find(|line| !line.is_empty() && !line.starts_with('#'));
+            is_docstring = starts_line && above.map_or(index == 0, |line| line.ends_with(':'));
+            code.push_str(piece);
+        } else if !is_docstring {
+            code.extend(["\"\"\"", piece, "\"\"\""]);
+        }
+    }
+    code
+}
