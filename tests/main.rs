@@ -13,6 +13,7 @@ mod gate;
 mod hints;
 mod history;
 mod install;
+mod progress;
 mod random_histories;
 mod review;
 mod strikes;

@@ -11,6 +11,7 @@ mod land;
 mod log;
 mod manual;
 mod merge_file;
+mod report;
 mod requeue;
 mod review;
 mod status;
@@ -50,6 +51,7 @@ enum Command {
     Check(check::Args),
     Review(review::Args),
     Status(status::Args),
+    Report(report::Args),
     Requeue(requeue::Args),
     Log(log::Args),
     Completions(manual::Completions),
@@ -82,6 +84,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Check(args) => args.run(),
         Command::Review(args) => args.run(),
         Command::Status(args) => args.run(),
+        Command::Report(args) => args.run(),
         Command::Requeue(args) => args.run(),
         Command::Log(args) => args.run(),
         Command::Completions(args) => args.run(),

@@ -13,16 +13,16 @@ const MAX_INDENT: usize = 8;
 
 #[derive(Serialize)]
 pub struct Listing<'a> {
-    pub(super) items: Vec<Row<'a>>,
+    items: Vec<Row<'a>>,
     left_out: &'a [LeftOut],
     #[serde(skip)]
     warnings: &'a [String],
 }
 
 #[derive(Serialize)]
-pub(super) struct Row<'a> {
+struct Row<'a> {
     line: usize,
-    pub state: Bucket,
+    state: Bucket,
     title: &'a str,
     headings: &'a [String],
     /// How many items it lies below.

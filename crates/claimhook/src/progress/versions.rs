@@ -24,7 +24,17 @@ pub(super) struct Move<'a> {
     pub to: State,
 }
 
+impl Move<'_> {
+    pub fn is_requeue(&self) -> bool {
+        (self.from, self.to) == (Some(State::Skipped), State::Pending)
+    }
+}
+
 impl Version {
+    pub fn empty() -> Self {
+        Self::of(Rc::new(Checklist::parse(b"")))
+    }
+
     pub fn of(list: Rc<Checklist>) -> Self {
         Self { states: list.items().iter().map(|item| item.state).collect(), frame: list }
     }
@@ -41,8 +51,13 @@ impl Version {
         self.states.iter().filter(|&&own| own == state).count()
     }
 
+    /// Whether the two are known to differ in markers alone.
+    pub fn has_items_of(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.frame, &other.frame)
+    }
+
     pub fn moves_from(&self, before: &Self) -> Vec<Move<'_>> {
-        let earlier: Vec<Option<State>> = if Rc::ptr_eq(&self.frame, &before.frame) {
+        let earlier: Vec<Option<State>> = if self.has_items_of(before) {
             before.states.iter().copied().map(Some).collect()
         } else {
             let by_key: HashMap<&str, State> = before.items().map(|(item, state)| (&*item.key, state)).collect();
@@ -63,7 +78,7 @@ pub(super) struct Versions<'a> {
 
 impl<'a> Versions<'a> {
     pub fn new(repo: &'a Repo, path: &'a str, tip: Rc<Checklist>) -> Self {
-        Self { repo, path, last: (None, Version::of(Rc::new(Checklist::parse(b"")))), tip }
+        Self { repo, path, last: (None, Version::empty()), tip }
     }
 
     /// An absent file is a list with no items.
