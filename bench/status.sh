@@ -105,6 +105,7 @@ median() {
   local label=$1 start
   shift
   for ((run = 0; run < runs; run++)); do
+    [[ -z ${cold:-} ]] || rm -f claimhook-causes.json
     start=${EPOCHREALTIME/./}
     "$binary" "$@" >/dev/null
     echo $((${EPOCHREALTIME/./} - start))
@@ -114,8 +115,10 @@ median() {
 "$binary" status | sed -n '1p;3p'
 echo "$(git rev-list --count main) commits, $(sqlite3 claimhook.db 'SELECT count(*) FROM log') log entries"
 median "status, loose objects" status
+cold=1 median "  the first time, with no causes remembered" status
 git gc --quiet
 median "status, after git gc" status
+cold=1 median "  the first time, with no causes remembered" status
 median "status --since 1y (the whole log)" status --since 1y
 runs=3
 median "report --html" report --html ../report.html

@@ -141,8 +141,9 @@ fn a_cause_survives_edits_and_merges_but_not_a_requeue() {
     };
     let other = world.clone_as("boss");
     skip(&world, "!   ", &["timeout"]);
-    // The puller's own commit becomes the first parent.
-    commit_skip(&other, "   !", &["verify"]);
+    assert_eq!(causes(), json!(["timeout", null, null, null]));
+    // The puller's own commit becomes the first parent, and lies behind the tip that status last saw.
+    commit_skip(&other.with_env("GIT_COMMITTER_DATE", LONG_AGO), "   !", &["verify"]);
     other.sh("git pull --no-rebase && git push");
     world.work.start_over();
     world.land(&[(LIST, &list("!  !").replace("\n\n", "\n\n- [ ] A new first item\n"))]);
@@ -152,6 +153,8 @@ fn a_cause_survives_edits_and_merges_but_not_a_requeue() {
     world.server.tool(&["requeue", "--cause", "timeout", "--reason", "r"]).ok();
     world.work.start_over();
     world.land(&[(LIST, &skipped)]);
+    assert_eq!(causes(), json!([null, "unknown", null, null, "verify"]));
+    world.server.write(&[("claimhook-causes.json", "damaged")]);
     assert_eq!(causes(), json!([null, "unknown", null, null, "verify"]));
 }
 

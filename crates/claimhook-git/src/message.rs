@@ -1,7 +1,7 @@
 //! What a commit says of itself, for reports. No rule may go by it: its author wrote all of it.
 
 use bstr::ByteSlice;
-use gix::objs::{CommitRef, Kind};
+use gix::objs::{CommitRef, Find};
 
 use crate::{Error, Id, Repo, Result};
 
@@ -16,9 +16,12 @@ pub struct Described {
 }
 
 impl Repo {
+    /// For stored history only. Asking for the size first, as a push requires, would double the cost of a walk.
     pub fn described(&self, id: Id) -> Result<Described> {
-        let data = self.structure(id, Kind::Commit)?;
-        let commit = CommitRef::from_bytes(&data, self.hash).map_err(|cause| Error::unreadable(id, cause))?;
+        let mut buffer = Vec::new();
+        let found = self.stored.handle.try_find(&id, &mut buffer).map_err(|cause| Error::unreadable(id, cause))?;
+        let commit = CommitRef::from_bytes(found.ok_or(Error::Missing(id))?.data, self.hash)
+            .map_err(|cause| Error::unreadable(id, cause))?;
         Ok(Described {
             id,
             tree: commit.tree(),

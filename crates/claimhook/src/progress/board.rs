@@ -58,7 +58,7 @@ impl<'a> Board<'a> {
         let list = Rc::new(Checklist::parse(file.as_deref().unwrap_or_default()));
         let queue = queue::entries(repo, queue::OPEN)?;
         let mut history = History::new(repo, path, tip);
-        let mut given = causes::from_runner(&list, &mut history, &mut Versions::new(repo, path, Rc::clone(&list)))?;
+        let mut given = causes::from_runner(repo, path, tip, &list, &mut history)?;
         let index = EntryIndex::of(&queue);
         let standing = |item: &Item| {
             let entries = if item.state == State::Done { Vec::new() } else { index.concerning(item) };
@@ -70,7 +70,7 @@ impl<'a> Board<'a> {
             };
             let dead_letter = entries.iter().map(|&at| &queue[at].decision).rfind(|decision| decision.dead_letter);
             let cause = (bucket == Bucket::Skipped).then(|| {
-                let known = given.remove(&item.key).or_else(|| dead_letter.map(causes::of_dead_letter));
+                let known = given.remove(&item.key).flatten().or_else(|| dead_letter.map(causes::of_dead_letter));
                 known.unwrap_or_else(|| causes::UNKNOWN.to_owned())
             });
             Standing { bucket, entries, cause }

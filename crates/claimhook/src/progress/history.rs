@@ -1,6 +1,7 @@
 //! The commits of a checklist's lifetime, and what the runner and `requeue` write in them.
 
 use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::rc::Rc;
 
 use claimhook_git::{Described, Error, Id, Repo};
 
@@ -34,10 +35,10 @@ pub(super) struct History<'a> {
     repo: &'a Repo,
     checklist: &'a str,
     tip: Id,
-    read: HashMap<Id, Option<std::rc::Rc<Described>>>,
+    read: HashMap<Id, Option<Step>>,
 }
 
-pub(super) type Step = std::rc::Rc<Described>;
+pub(super) type Step = Rc<Described>;
 
 impl<'a> History<'a> {
     pub fn new(repo: &'a Repo, checklist: &'a str, tip: Id) -> Self {

@@ -1,5 +1,5 @@
 use super::{saved_forms, titles};
-use crate::checklist::{Edit, State};
+use crate::checklist::{Checklist, Edit, State};
 
 /// Each case is the list before, the list after, and the titles "ticked|skipped|reopened|lost".
 fn expect(cases: &[(&str, &str, &str)]) {
@@ -78,4 +78,13 @@ fn markers_only_means_no_other_text() {
         assert!(!Edit::between(before, after.as_bytes()).markers_only, "{after}");
     }
     assert!(!Edit::between(b"\xe9", b"\xe8").markers_only);
+}
+
+#[test]
+fn other_markers_are_read_without_parsing_and_nothing_else_is() {
+    let list = Checklist::parse(b"- [ ] a\n- [x] b\n\n```\n- [ ] c\n```\n");
+    assert_eq!(list.states_in(b"- [!] a\n- [~] b\n\n```\n- [ ] c\n```\n"), Some(vec![State::Skipped, State::Pending]));
+    for other in ["- [q] a\n- [x] b\n\n```\n- [ ] c\n```\n", "- [ ] a\n- [x] b\n\n```\n- [x] c\n```\n", "- [ ] a\n"] {
+        assert_eq!(list.states_in(other.as_bytes()), None);
+    }
 }
