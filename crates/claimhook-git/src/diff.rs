@@ -17,6 +17,8 @@ const COUNTED_BEYOND_CAP: usize = 250_000;
 const MAX_PATH_BYTES: usize = 4096;
 /// A few small trees that reuse each other expand to gigabytes of paths.
 const PATH_BYTES_PER_ENTRY: usize = 128;
+/// Empty trees are no files, so without this every commit of a push could make us walk a whole budget of them.
+const DIRECTORIES_PER_FILE: usize = 16;
 
 #[derive(Debug)]
 pub enum Diff {
@@ -90,6 +92,11 @@ impl Repo {
             Collector { paths: Recorder::default(), found: Vec::new(), cap, files: 0, entries: 0, path_bytes: 0 };
         match gix::diff::tree(before, after, State::default(), Trees(self), &mut seen) {
             Ok(()) if seen.files > cap => return Ok(Diff::TooLarge(format!("{} files", seen.files))),
+            // The longest path there can be, moved, passes through fewer directories than it has bytes.
+            Ok(()) if seen.entries - seen.files > MAX_PATH_BYTES + seen.files * DIRECTORIES_PER_FILE => {
+                let directories = seen.entries - seen.files;
+                return Ok(Diff::TooLarge(format!("{directories} directories for {} files", seen.files)));
+            }
             Ok(()) => {}
             Err(gix::diff::tree::Error::Cancelled) if seen.paths.path().len() > MAX_PATH_BYTES => {
                 return Ok(Diff::TooLarge(format!("a path of more than {MAX_PATH_BYTES} bytes")));
