@@ -144,7 +144,7 @@ impl Repo {
         // The quarantine is small, so a miss there is the cheap one.
         let stores = [self.quarantine.as_ref(), Some(&self.stored), self.scratch.get().map(|(_, store)| store)];
         for store in stores.into_iter().flatten() {
-            if let Some(header) = store.handle.try_header(&id).map_err(|cause| Error::unreadable(id, cause))? {
+            if let Some(header) = store.handle.try_header(&id).map_err(|cause| in_words(id, &cause))? {
                 return Ok((store, header));
             }
         }
@@ -152,8 +152,15 @@ impl Repo {
     }
 }
 
+/// gix would print its chain of causes as a debug dump.
+fn in_words(id: Id, error: &gix::Error) -> Error {
+    let mut causes: Vec<String> = error.iter_errors().map(ToString::to_string).collect();
+    causes.dedup();
+    Error::unreadable(id, causes.join(": "))
+}
+
 fn read(store: &Store, id: Id) -> Result<Vec<u8>> {
     let mut buffer = Vec::new();
-    let found = store.handle.try_find(&id, &mut buffer).map_err(|cause| Error::unreadable(id, cause))?;
+    let found = store.handle.try_find(&id, &mut buffer).map_err(|cause| in_words(id, &cause))?;
     Ok(found.ok_or(Error::Missing(id))?.data.to_vec())
 }

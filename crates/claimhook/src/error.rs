@@ -67,6 +67,9 @@ impl From<claimhook_git::Error> for Failure {
             claimhook_git::Error::Missing(_) => {
                 failure.hint("Push from a complete clone. A shallow one becomes complete with `git fetch --unshallow`.")
             }
+            claimhook_git::Error::Unreadable { cause, .. } if cause.contains("Cannot allocate memory") => failure.hint(
+                "A pack or file is too large to map. Take any huge file out of your commits, or have an operator lift the server's `ulimit -v`.",
+            ),
             _ => failure,
         }
     }
