@@ -12,6 +12,7 @@ mod examples;
 mod gate;
 mod hints;
 mod history;
+mod hosts;
 mod install;
 mod progress;
 mod random_histories;

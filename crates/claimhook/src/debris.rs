@@ -16,6 +16,8 @@ pub struct Swept {
     pub removed: usize,
     /// Files that a running git may still need.
     pub left: usize,
+    /// Those of other Unix users that we may not remove.
+    pub foreign: usize,
 }
 
 impl Server {
@@ -23,17 +25,16 @@ impl Server {
     pub fn sweep(&self) -> Result<Swept> {
         let dir = self.repo.git_dir();
         let named = |sub: &str, test: fn(&str) -> bool| list(&dir.join(sub)).filter(move |path| test(&file_name(path)));
-        let is_marked = |path: &PathBuf| fs::read_to_string(path).is_ok_and(|mark| mark.trim() == KEEP_MARK);
         let (ours, kept_by_git): (Vec<PathBuf>, Vec<PathBuf>) =
-            named("objects/pack", |name| name.ends_with(".keep")).partition(is_marked);
+            named("objects/pack", |name| name.ends_with(".keep")).partition(|path| is_marked(path));
 
         // Anything here may belong to a live git, and is only debris once none is left.
         let mut doubtful: Vec<PathBuf> = named("objects", |name| name.starts_with("tmp_objdir-")).collect();
-        doubtful.extend(
-            kept_by_git
-                .into_iter()
-                .filter(|path| fs::read_to_string(path).is_ok_and(|mark| mark.starts_with("receive-pack "))),
-        );
+        // Git makes a `.keep` before it writes its mark or moves its pack into place.
+        doubtful.extend(kept_by_git.into_iter().filter(|path| {
+            !path.with_extension("pack").exists()
+                || fs::read_to_string(path).is_ok_and(|mark| mark.starts_with("receive-pack "))
+        }));
         doubtful.extend(named("objects/pack", |name| name.starts_with("tmp_")));
         doubtful.extend(
             named("objects", |name| name.len() == 2)
@@ -54,15 +55,24 @@ impl Server {
         };
         let (abandoned, left): (Vec<PathBuf>, Vec<PathBuf>) =
             doubtful.into_iter().partition(|path| quiet || is_old(path));
-        let mut removed = 0;
+        let (mut removed, mut foreign) = (0, 0);
         for path in ours.iter().chain(&abandoned) {
             match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
                 Ok(()) => removed += 1,
                 Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {}
+                Err(cause) if cause.kind() == std::io::ErrorKind::PermissionDenied => foreign += 1,
                 Err(cause) => return Err(Failure::cannot(format_args!("remove {}", path.display()))(cause)),
             }
         }
-        Ok(Swept { removed, left: left.len() })
+        Ok(Swept { removed, left: left.len(), foreign })
+    }
+}
+
+/// Git lets only its owner read a `.keep` file, so another user's is known by its length.
+fn is_marked(keep: &Path) -> bool {
+    match fs::read_to_string(keep) {
+        Ok(mark) => mark.trim() == KEEP_MARK,
+        Err(_) => keep.metadata().is_ok_and(|found| found.len() == KEEP_MARK.len() as u64 + 1),
     }
 }
 

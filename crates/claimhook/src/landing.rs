@@ -11,6 +11,7 @@ use claimhook_git::{Id, RefEdit, parse_id, short};
 
 use crate::error::{Failure, Result, warn};
 use crate::gate::Update;
+use crate::host::Host;
 use crate::install;
 use crate::ledger::Landing;
 use crate::queue::{self, Entry};
@@ -155,6 +156,7 @@ impl Server {
             command
                 .current_dir(self.repo.git_dir())
                 .env("GIT_DIR", ".")
+                .envs(Host::of(&self.repo).push_environment(self)?)
                 .stdin(Stdio::piped())
                 .stdout(std::io::stderr());
             let mut child = command.spawn().map_err(Failure::environment)?;

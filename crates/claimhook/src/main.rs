@@ -6,6 +6,7 @@ mod effects;
 mod error;
 mod eval;
 mod gate;
+mod host;
 mod install;
 mod landing;
 mod ledger;

@@ -67,7 +67,7 @@ impl Server {
 
     fn named_by_transport(&self) -> Option<String> {
         match &self.policy.pusher_env {
-            Some(variable) => std::env::var(variable).ok().filter(|name| !name.is_empty()),
+            Some(variable) => crate::host::pusher_in(variable),
             None => Some(unix_user()),
         }
     }

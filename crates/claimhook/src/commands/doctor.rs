@@ -8,6 +8,7 @@ use claimhook_judge::Judge;
 use serde::Serialize;
 
 use crate::error::{Failure, Result};
+use crate::host::Host;
 use crate::install;
 use crate::server::{POLICY_FILE, Server, read_policy};
 use crate::site::open_repo;
@@ -82,7 +83,19 @@ impl Report {
         if self.require("ledger", server.ledger.verify().map(|()| "sound".to_owned())) {
             self.require("debris", tidy(&server));
         }
-        self.require("gate", prove_live(&server.repo));
+        let host = Host::of(&server.repo);
+        if host == Host::GitLab {
+            self.warn("gate", "only a push through GitLab runs it", "Run `claimhook doctor` in a clone.");
+        } else {
+            self.require("gate", prove_live(&server.repo));
+        }
+        if let (None, Ok(Some(variable))) = (&server.policy.pusher_env, host.pusher_env(&server.repo)) {
+            self.warn(
+                "pusher",
+                "every push to this host runs as one Unix user, so the gate cannot tell pushers apart",
+                &format!("Set pusher_env = \"{variable}\" in the policy."),
+            );
+        }
         if !server.repo.git(["config", "--bool", "receive.fsckObjects"]).text().is_ok_and(|value| value == "true") {
             self.warn(
                 "gate",
@@ -194,10 +207,12 @@ fn prove_live(repo: &Repo) -> Result<String> {
         return Ok("live: it answered a real push".to_owned());
     };
     let hooks = install::active_hooks_dir(repo)?;
-    let cause = if hooks != repo.git_dir().join("hooks") {
+    let host = Host::of(repo);
+    let needed = [install::shim_path(repo, host, "pre-receive"), hooks.join("pre-receive")];
+    let cause = if hooks != repo.git_dir().join(host.hooks_path()) {
         format!("core.hooksPath points at {}, so git skips the gate", hooks.display())
-    } else if !install::is_executable(&hooks.join("pre-receive")) {
-        format!("{} is missing or not executable, so git skips the gate", hooks.join("pre-receive").display())
+    } else if let Some(hook) = needed.iter().find(|hook| !install::is_executable(hook)) {
+        format!("{} is missing or not executable, so git skips the gate", hook.display())
     } else {
         failure.cause
     };
@@ -213,6 +228,7 @@ fn tidy(server: &Server) -> Result<String> {
     server.settle()?;
     let mut said = vec![format!("removed {} left by killed pushes", counted(swept.removed, "file"))];
     said.extend((swept.left > 0).then(|| format!("left {} that a running git may need", swept.left)));
+    said.extend((swept.foreign > 0).then(|| format!("left {} that only their owners can remove", swept.foreign)));
     said.extend((expired > 0).then(|| format!("dropped {} closed for over 90 days", counted(expired, "ref"))));
     Ok(said.join("; "))
 }

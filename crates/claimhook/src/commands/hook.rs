@@ -11,6 +11,7 @@ use claimhook_git::{Repo, parse_id};
 use crate::effects::hold_back;
 use crate::error::{DECLINED, Failure, Result};
 use crate::gate::{Case, Gate, Update};
+use crate::host::{self, Host};
 use crate::render::View;
 use crate::server::Server;
 
@@ -46,6 +47,9 @@ pub fn pre_receive() -> ExitCode {
         Ok(updates) => updates,
         Err(failure) => return failure.report(),
     };
+    if host::is_pull_request_ref_push(&updates) {
+        return ExitCode::SUCCESS;
+    }
     let server = Repo::receiving(updates[0].new).map_err(Failure::from).and_then(Server::open);
     let decisions = match &server {
         Ok(server) => {
@@ -83,11 +87,18 @@ fn decide(server: &Server, updates: &[Update], options: &[String]) -> Result<Vec
     }
     server.settle()?;
     let (pusher, gate) = (server.pusher(), Gate::of(server));
+    let is_check = options.iter().any(|option| option == CHECK_OPTION);
+    if !is_check
+        && !pusher.is_operator
+        && let Some(finding) = Host::of(&server.repo).refusal(&server.repo, updates)?
+    {
+        return Ok(refuse_all(updates, &finding, &pusher.name));
+    }
     let mut cases = match pusher.is_operator {
         true => updates.iter().cloned().map(Case::new).collect(),
         false => gate.examine_push(updates.to_vec(), &pusher.name)?,
     };
-    if options.iter().any(|option| option == CHECK_OPTION) {
+    if is_check {
         let mut decisions: Vec<Decision> = cases.iter().map(|case| case.checked(&pusher.name)).collect();
         hold_back(&mut decisions);
         decisions.iter_mut().for_each(|decision| decision.operator = pusher.is_operator);
@@ -104,17 +115,25 @@ fn refuse(server: Option<&Server>, updates: &[Update], failure: &Failure) -> Vec
         .hint
         .as_deref()
         .unwrap_or("Push again later. If it fails again, an operator runs `claimhook doctor` on the server.");
+    // Git has many words for a full disk, and for a ref that it cannot write, none.
+    let free =
+        nix::sys::statvfs::statvfs(".").map(|disk| disk.blocks_available() as u128 * disk.fragment_size() as u128);
+    let is_full = failure.hint.is_none() && free.is_ok_and(|bytes| bytes < 1 << 20);
+    let fix = if is_full { "The server's disk is full: an operator frees some space. Then push again." } else { fix };
     let finding = Finding::new(Code::GateError, &failure.cause, format!("{fix} This costs no strike."));
     let pusher = server.map_or_else(|| "unknown".to_owned(), |server| server.pusher().name);
-    let refusal =
-        |update: &Update| Case { findings: vec![finding.clone()], ..Case::new(update.clone()) }.decision(&pusher);
-    let decisions: Vec<Decision> = updates.iter().map(refusal).collect();
+    let decisions = refuse_all(updates, &finding, &pusher);
     if let Some(server) = server {
         // The ledger may be the very thing that failed.
         let _ =
             server.ledger.unsynced(|| decisions.iter().try_for_each(|decision| server.ledger.log("push", decision)));
     }
     decisions
+}
+
+fn refuse_all(updates: &[Update], finding: &Finding, pusher: &str) -> Vec<Decision> {
+    let case = |update: &Update| Case { findings: vec![finding.clone()], ..Case::new(update.clone()) };
+    updates.iter().map(|update| case(update).decision(pusher)).collect()
 }
 
 /// Ours only: the others belong to the host.

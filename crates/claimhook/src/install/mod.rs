@@ -1,6 +1,5 @@
 //! Puts the gate into a bare repository, and takes it out again. Both can be repeated.
 
-mod hosts;
 mod settings;
 mod shims;
 
@@ -10,8 +9,9 @@ use std::path::{Path, PathBuf};
 use claimhook_core::policy::Policy;
 use claimhook_git::Repo;
 
-use self::hosts::Host;
+pub use self::shims::shim_path;
 use crate::error::{Failure, Result, warn};
+use crate::host::Host;
 use crate::server::{POLICY_FILE, Server, read_policy};
 use crate::site::open_repo;
 
@@ -45,21 +45,21 @@ pub fn open_bare(dir: &Path) -> Result<Repo> {
 
 /// The hooks go in last, so that a failure on the way leaves no gate that refuses everything.
 pub fn install(repo: Repo, choices: &Choices) -> Result<Server> {
-    let host = Host::of(&repo)?;
-    write_policy(&repo, &host, choices)?;
+    let host = Host::of(&repo);
+    write_policy(&repo, host, choices)?;
     let server = Server::open(repo)?;
-    let shared_hooks = settings::apply(&server.repo)?;
-    shims::install(&server.repo, &host, shared_hooks.as_deref())?;
+    let shared_hooks = settings::apply(&server.repo, host)?;
+    shims::install(&server.repo, host, shared_hooks.as_deref())?;
     Ok(server)
 }
 
 /// The policy, the ledger and the queue stay.
 pub fn uninstall(repo: &Repo) -> Result {
-    shims::uninstall(repo, &Host::of(repo)?, settings::shared_hooks(repo)?.as_deref())?;
+    shims::uninstall(repo, Host::of(repo), settings::shared_hooks(repo)?.as_deref())?;
     settings::restore(repo)
 }
 
-fn write_policy(repo: &Repo, host: &Host, choices: &Choices) -> Result {
+fn write_policy(repo: &Repo, host: Host, choices: &Choices) -> Result {
     let path = repo.git_dir().join(POLICY_FILE);
     if path.exists() {
         let kept = read_policy(&path)?;
@@ -78,7 +78,7 @@ fn write_policy(repo: &Repo, host: &Host, choices: &Choices) -> Result {
     }
     let values = [
         ("operators", Some(toml::Value::from(choices.operators.clone())).filter(|_| !choices.operators.is_empty())),
-        ("pusher_env", choices.pusher_env.as_deref().or(host.pusher_env).map(toml::Value::from)),
+        ("pusher_env", choices.pusher_env.as_deref().or(host.pusher_env(repo)?).map(toml::Value::from)),
         ("url", choices.judge_url.as_deref().map(toml::Value::from)),
         ("model", choices.judge_model.as_deref().map(toml::Value::from)),
     ];

@@ -1,0 +1,212 @@
+//! Real servers on loopback. They need root, and the programs and users that `.ci/hosts` sets up.
+
+mod gitea;
+mod gitolite;
+mod http;
+mod openssh;
+
+use std::fs;
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+use crate::endpoint::{LIE, MURKY};
+use crate::world::{BINARY, Place, Ran, World};
+
+/// The Unix user of a host that has only one.
+const SERVICE: &str = "claimhook-test-git";
+/// Debian's own git, in a directory that every user can read.
+const PATH: &str = "/usr/bin:/bin";
+
+/// A world that other Unix users can enter, and the user who owns the host's repository.
+struct Stage {
+    w: World,
+    owner: &'static str,
+    repo: PathBuf,
+}
+
+/// A server, stopped with all its children when this is dropped.
+struct Daemon(Child);
+
+impl Stage {
+    /// `repo` is below `host/`, which is the owner's home.
+    fn new(owner: &'static str, repo: &str) -> Self {
+        let w = World::ungated(&[], &[]);
+        fs::set_permissions(&w.root, fs::Permissions::from_mode(0o755)).unwrap();
+        let stage = Self { repo: w.root.join("host").join(repo), w, owner };
+        stage.top().sh(&format!("install -m 755 '{BINARY}' claimhook && install -d -o {owner} host"));
+        stage
+    }
+
+    fn top(&self) -> Place {
+        self.w.work.at(&self.w.root)
+    }
+
+    fn root(&self) -> String {
+        self.w.root.display().to_string()
+    }
+
+    /// The arguments of `setpriv` that run `script` as `user`, with nothing of the test's environment.
+    fn become_user(&self, user: &str, script: &str) -> Vec<String> {
+        let root = self.root();
+        let words = format!(
+            "--reuid {user} --regid {user} --init-groups env -i USER={user} HOME={root}/host PATH={root}:{PATH} sh -ec"
+        );
+        words.split(' ').chain([script]).map(String::from).collect()
+    }
+
+    fn run_as(&self, user: &str, script: &str) -> Ran {
+        let args = self.become_user(user, script);
+        self.top().at("host").run("setpriv", &args.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    /// As the owner, in the repository.
+    fn on_server(&self, script: &str) -> Ran {
+        self.run_as(self.owner, &format!("cd {}; {script}", self.repo.display()))
+    }
+
+    fn install(&self, operator: &str) -> Ran {
+        let judge = &self.w.judge.url;
+        self.on_server(&format!("claimhook install . --operator {operator} --judge-url {judge} --judge-model m")).ok()
+    }
+
+    fn tip(&self) -> String {
+        self.on_server("git rev-parse main").ok().out.trim().to_owned()
+    }
+
+    fn queue(&self) -> String {
+        self.on_server("git for-each-ref refs/needs-review").ok().out
+    }
+
+    fn clone_from(&self, place: &Place, url: &str, name: &str) -> Place {
+        place.git(&["clone", url, &format!("{}/{name}", self.root())]);
+        place.at(self.w.root.join(name))
+    }
+
+    /// Makes the key pair `keys/NAME`, and a place whose git logs in with it.
+    fn with_key(&self, name: &str) -> Place {
+        self.top().sh(&format!("mkdir -p keys && ssh-keygen -q -t ed25519 -N '' -f keys/{name}"));
+        let options = "-F none -o IdentitiesOnly=yes -o IdentityAgent=none -o BatchMode=yes -o LogLevel=ERROR";
+        let root = self.root();
+        let known = format!("-o StrictHostKeyChecking=accept-new -o UserKnownHostsFile={root}/keys/known");
+        self.top().with_env("GIT_SSH_COMMAND", &format!("ssh {options} {known} -i {root}/keys/{name}"))
+    }
+
+    /// OpenSSH, passing on the variables that Debian's does. `keys` is its AuthorizedKeysFile.
+    fn sshd(&self, keys: &str) -> (Daemon, u16) {
+        let (port, root) = (free_port(), self.root());
+        self.with_key("host");
+        let config = format!(
+            "ListenAddress 127.0.0.1:{port}\nHostKey {root}/keys/host\nPidFile none\nAuthorizedKeysFile {keys}\n\
+             StrictModes no\nUsePAM no\nPasswordAuthentication no\nAcceptEnv LANG LC_*\n\
+             SetEnv HOME={root}/host PATH={PATH}\n"
+        );
+        self.top().write(&[("sshd_config", &config)]);
+        (self.serve(port, "/usr/sbin/sshd", &["-De".to_owned(), format!("-f{root}/sshd_config")]), port)
+    }
+
+    fn serve(&self, port: u16, program: &str, args: &[String]) -> Daemon {
+        let log = fs::File::create(self.w.root.join("server.log")).unwrap();
+        let mut command = self.top().command(program, args);
+        command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).process_group(0);
+        let mut daemon = Daemon(command.spawn().unwrap());
+        eventually("the server listens", || {
+            assert!(daemon.0.try_wait().unwrap().is_none(), "{}", self.top().read("server.log"));
+            TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
+        daemon
+    }
+
+    /// Pushes `HEAD`, and checks the verdict and that `main` moved only for an accept.
+    #[track_caller]
+    fn expect(&self, clone: &Place, verdict: &str, words: &[&str]) -> Ran {
+        let before = self.tip();
+        let ran = clone.push(&["-o", "claimhook.json", "HEAD:main"]);
+        assert_eq!(ran.verdicts(), [verdict], "{}", ran.text);
+        assert_eq!(ran.code == 0, verdict == "ACCEPTED", "{}", ran.text);
+        assert_eq!(self.tip(), if ran.code == 0 { clone.git(&["rev-parse", "HEAD"]) } else { before });
+        ran.says(words)
+    }
+
+    /// What holds on every host, for the pusher `name`. Returns the commit that the operator approved.
+    fn prove(&self, agent: &Place, name: &str, boss: &Place) -> String {
+        self.on_server("claimhook doctor").ok().says(&["live: it answered a real push"]).lacks("pusher");
+        agent.tool(&["doctor"]).ok().says(&[&format!("it knows you as {name}\n")]);
+        boss.tool(&["doctor"]).ok().says(&["you are an operator"]);
+
+        boss.commit(&[("notes.txt", "No claim.\n")]);
+        self.expect(boss, "ACCEPTED", &["An operator's push"]);
+        agent.start_over();
+        agent.claim_saying("T1", LIE, &[("src/a.py", "a = 2\n")]);
+        self.expect(agent, "REJECTED", &["DESCRIPTION_FALSE", "strike 1 of 3", &format!(r#""pusher":"{name}""#)]);
+        agent.start_over();
+        agent.claim("T1", &[("src/a.py", "a = 2\n")]);
+        self.expect(agent, "ACCEPTED", &[]);
+        assert!(!self.repo.join("claimhook-unsettled").exists(), "our post-receive hook did not run");
+
+        let parked = agent.claim_saying("T2", MURKY, &[("src/b.py", "b = 2\n")]);
+        self.expect(agent, "PARKED", &["JUDGE_UNSURE"]);
+        agent.tool(&["review", "list"]).ok().says(&["T2"]);
+        self.on_server(&format!("claimhook review approve {parked}")).ok().lacks("warning");
+        assert_eq!((self.tip(), self.queue()), (parked.clone(), String::new()));
+        self.on_server("git gc -q --prune=now && git fsck --full").ok();
+        parked
+    }
+
+    /// All that a client can say about itself names `operator`, and the gate still asks for a claim.
+    fn assert_no_disguise(&self, agent: &Place, operator: &str) {
+        let names = ["USER", "LOGNAME", "REMOTE_USER", "GL_USER", "GITEA_PUSHER_NAME"];
+        let claims = ["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"].iter().chain(&names);
+        let disguised = claims.fold(agent.clone(), |place, name| place.with_env(name, operator));
+        let ssh =
+            agent.sh("echo \"${GIT_SSH_COMMAND:-ssh}\"") + &names.map(|name| format!(" -o SendEnv={name}")).concat();
+        let disguised = disguised.with_env("GIT_SSH_COMMAND", &ssh);
+        disguised.start_over();
+        disguised.commit(&[("src/a.py", "a = 'unclaimed'\n")]);
+        let [dash, underscore] =
+            ["Remote-User", "REMOTE_USER"].map(|name| format!("http.extraHeader={name}: {operator}"));
+        let options = names.map(|name| format!("--push-option={name}={operator}"));
+        let push = ["-c", &dash, "-c", &underscore, "push", "origin", "HEAD:main"];
+        let push: Vec<&str> = push.into_iter().chain(options.iter().map(String::as_str)).collect();
+        disguised.run("git", &push).exits(1).says(&["CLAIM_STALE", "REJECTED"]);
+        agent.start_over();
+    }
+
+    /// `clone` may not write to `main`: whatever it pushes there leaves no trace, and costs no model call.
+    fn assert_refusal_is_harmless(&self, clone: &Place, words: &[&str]) {
+        let traces = || (self.queue(), self.w.judge.requests().len(), self.on_server("claimhook log --json").ok().out);
+        let before = traces();
+        for says in ["Change it.", MURKY, LIE] {
+            clone.start_over();
+            clone.claim_saying("T9", says, &[("src/a.py", "a = 9\n")]);
+            self.expect(clone, "REJECTED", words).says(&["REF_NOT_ALLOWED", r#""strike":0"#]);
+        }
+        assert_eq!(traces(), before);
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        let _ = killpg(Pid::from_raw(self.0.id().cast_signed()), Signal::SIGKILL);
+        let _ = self.0.wait();
+    }
+}
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+#[track_caller]
+fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let held = (0..1200).any(|_| {
+        std::thread::sleep(Duration::from_millis(100));
+        holds()
+    });
+    assert!(held, "waited in vain until {what}");
+}
