@@ -16,5 +16,6 @@ mod hosts;
 mod install;
 mod progress;
 mod random_histories;
+mod resilience;
 mod review;
 mod strikes;
