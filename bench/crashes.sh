@@ -32,7 +32,7 @@ expect() {
   [ "$1" != ACCEPTED ] || [ "$(in_server rev-parse "${3:-main}")" = "$2" ] || fault "it did not land: $said"
 }
 
-debris() { find "$server" -name '*.keep' -o -name '*.lock' -o -name 'tmp_*' -prune -o -name 'claimhook-tmp-*' | wc -l; }
+debris() { find "$server" -name '*.keep' -o -name '*.lock' -o -name 'tmp_*' -prune -o -name 'claimhook-tmp-*'; }
 
 check_fsck() { in_server fsck --full --no-dangling >"$root/fsck" 2>&1 || fault "fsck: $(cat "$root/fsck")"; }
 
@@ -40,10 +40,10 @@ check_fsck() { in_server fsck --full --no-dangling >"$root/fsck" 2>&1 || fault "
 audit() {
   local before commit ref
   check_fsck
-  before=$(debris)
+  before=$(debris | wc -l)
   "$claimhook" -C "$server" doctor >"$root/doctor" 2>&1 || fault "doctor: $(cat "$root/doctor")"
-  [ "$(debris)" = 0 ] || fault "doctor left $(debris) files: $(cat "$root/doctor")"
-  audited="debris $before before doctor, $(debris) after"
+  [ -z "$(debris)" ] || fault "doctor left $(debris | xargs ls -ld): $(cat "$root/doctor")"
+  audited="debris $before before doctor, $(debris | wc -l) after"
   in_server gc -q --prune=now || fault "gc failed"
   check_fsck
   touch "$root/parked"
@@ -167,7 +167,9 @@ starve() {
 
 disk() {
   if [ -z "${OWN_MOUNTS:-}" ]; then
-    OWN_MOUNTS=1 unshare --map-root-user --mount "$0" "$claimhook" disk | grep -v '^[0-9]* faults' || fault "on the full disk"
+    # With its own process list, or doctor would meet gits that it may not inspect, and spare their files.
+    OWN_MOUNTS=1 unshare --map-root-user --pid --fork --mount-proc "$0" "$claimhook" disk |
+      grep -v '^[0-9]* faults' || fault "on the full disk"
     return
   fi
   mkdir "$root/disk"

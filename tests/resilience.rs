@@ -50,7 +50,7 @@ fn a_kill_after_any_step_of_parking_loses_and_blocks_nothing() {
     }
     assert_ne!(debris(&w), "");
     // A full disk leaves that empty file. These are old enough to go even while another test's git runs.
-    w.server.sh("touch -t 200001010000 objects/pack/pack-1.keep $(find . -name 'tmp_*' -prune)");
+    w.server.sh("umask 077; touch -t 200001010000 objects/pack/pack-1.keep $(find . -name 'tmp_*' -prune)");
     w.server.tool(&["doctor"]).ok();
     assert_eq!(debris(&w), "");
     w.assert_sound();

@@ -1,6 +1,7 @@
 //! What killed pushes leave behind, and git's own housekeeping never removes or removes only weeks later.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -30,9 +31,9 @@ impl Server {
 
         // Anything here may belong to a live git, and is only debris once none is left.
         let mut doubtful: Vec<PathBuf> = named("objects", |name| name.starts_with("tmp_objdir-")).collect();
-        // Git makes a `.keep` before it writes its mark or moves its pack into place.
+        // Git makes a `.keep` for its owner alone, and only then writes the mark. A person's `touch` lets others read.
         doubtful.extend(kept_by_git.into_iter().filter(|path| {
-            !path.with_extension("pack").exists()
+            path.metadata().is_ok_and(|found| found.len() == 0 && found.mode() & 0o077 == 0)
                 || fs::read_to_string(path).is_ok_and(|mark| mark.starts_with("receive-pack "))
         }));
         doubtful.extend(named("objects/pack", |name| name.starts_with("tmp_")));

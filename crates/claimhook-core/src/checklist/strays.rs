@@ -55,11 +55,16 @@ pub(super) fn find(outline: &Outline) -> (Vec<LeftOut>, Vec<String>) {
                 let marker = char::from(marker);
                 warnings.push(format!("line {line}: [{marker}] counts as pending; write [ ], [x] or [!]"));
             }
+        } else if is_coloured_item(source) && outline.roles[start] == Role::Text {
+            warnings.push(format!("line {line}: this is not read as an item; remove its terminal colour codes"));
         } else if let Some((at, rest)) = attempted_box(source) {
             let mut leave_out = |why| left_out.push(LeftOut { line, text: rest.trim().to_owned(), why });
             match outline.roles[start + at] {
                 Role::Code => leave_out(Why::Code),
                 Role::Comment => leave_out(Why::Comment),
+                _ if source[..source.len() - rest.len()].contains(is_odd_space) => warnings.push(format!(
+                    "line {line}: this is not read as an item; replace its no-break or wide spaces with plain ones"
+                )),
                 _ => warnings.push(format!(
                     "line {line}: \"{}\" is not read as an item; write it as \"- [ ] text\", indented at most 4 spaces \
                      more than its parent, with a blank line after any paragraph or HTML above it",
@@ -83,7 +88,16 @@ pub(super) fn find(outline: &Outline) -> (Vec<LeftOut>, Vec<String>) {
 
 /// Whether a no-break or wide space follows the `#`, which looks right in an editor.
 fn is_broken_heading(line: &str) -> bool {
-    line.starts_with('#') && line.trim_start_matches('#').starts_with(|c: char| c.is_whitespace() && !c.is_ascii())
+    line.starts_with('#') && line.trim_start_matches('#').starts_with(is_odd_space)
+}
+
+fn is_odd_space(c: char) -> bool {
+    c.is_whitespace() && !c.is_ascii()
+}
+
+/// Whether the line has a box and was copied from a terminal with its escape codes.
+fn is_coloured_item(line: &str) -> bool {
+    line.contains("\u{1b}[") && ["[ ]", "[x]", "[X]", "[!]"].iter().any(|drawn| line.contains(drawn))
 }
 
 /// The offset of something like a box that no word precedes on its line, and the text after it.

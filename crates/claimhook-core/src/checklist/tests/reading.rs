@@ -160,3 +160,12 @@ fn endless_nesting_is_cut_off_with_a_warning() {
     let list = parse(&format!("{}[ ] deep\n\n- [ ] a\n\n{} - [ ] b\n", "- ".repeat(50_000), ">".repeat(50_000)));
     assert_eq!((titles(list.items()).as_str(), list.warnings().len()), ("a", 2));
 }
+
+#[test]
+fn a_warning_names_what_an_editor_does_not_show() {
+    for (line, cause) in [("-\u{a0}[\u{a0}]\u{a0}b", "no-break"), ("\u{1b}[32m- [ ] b\u{1b}[0m", "colour codes")] {
+        let list = Checklist::parse(format!("- [x] a\n{line}\n").as_bytes());
+        let [warning] = list.warnings() else { panic!("{:?}", list.warnings()) };
+        assert!(warning.starts_with("line 2: ") && warning.contains(cause), "{warning}");
+    }
+}
