@@ -3,7 +3,6 @@
 #![allow(clippy::unwrap_used, reason = "a test that cannot go on has failed")]
 
 mod endpoint;
-#[allow(dead_code, reason = "not every test file needs every part")]
 mod world;
 
 mod clone_commands;
@@ -18,4 +17,5 @@ mod progress;
 mod random_histories;
 mod resilience;
 mod review;
+mod runner;
 mod strikes;

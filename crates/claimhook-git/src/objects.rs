@@ -68,7 +68,7 @@ impl Repo {
 
     /// Whether `id` came with this push and was not here before, so that no ref can reach it.
     pub fn is_only_pushed(&self, id: Id) -> bool {
-        self.quarantine.as_ref().is_some_and(|store| store.handle.exists(&id)) && !self.stored.handle.exists(&id)
+        self.quarantine.as_ref().is_some_and(|store| store.glance.exists(&id)) && !self.stored.glance.exists(&id)
     }
 
     /// The content of a file or symlink. Look at its size first.

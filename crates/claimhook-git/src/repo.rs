@@ -25,13 +25,18 @@ pub struct Repo {
 
 pub(crate) struct Store {
     pub(crate) dir: PathBuf,
+    /// After a miss, this one lists the packs again, in case a repack has moved the object.
     pub(crate) handle: gix::odb::Handle,
+    /// This one does not, for questions whose usual answer is no.
+    pub(crate) glance: gix::odb::Handle,
 }
 
 impl Store {
     fn open(dir: PathBuf, hash: Kind) -> Result<Self> {
         let handle = gix::odb::at(&dir, hash).map_err(Error::io(format!("open {}", dir.display())))?;
-        Ok(Self { dir, handle })
+        let mut glance = handle.clone();
+        glance.refresh_never();
+        Ok(Self { dir, handle, glance })
     }
 }
 

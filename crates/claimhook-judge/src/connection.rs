@@ -51,12 +51,9 @@ impl Connection {
             headers.insert(HeaderName::try_from(name).map_err(|_| invalid("a header's name"))?, value);
         }
 
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .root_certs(policy.ca_file.as_ref().map_or(Ok(RootCerts::WebPki), |file| roots(&dir.join(file)))?);
+        let roots = policy.ca_file.as_ref().map_or(Ok(RootCerts::WebPki), |file| roots(&dir.join(file)))?;
         let agent = Agent::config_builder()
-            .tls_config(tls.build())
+            .tls_config(tls(roots))
             .proxy(policy.proxy.as_deref().map(Proxy::new).transpose().map_err(|_| invalid("proxy"))?)
             .http_status_as_error(false)
             // A redirect would carry the key and the diff to a host that the policy does not name.
@@ -89,6 +86,12 @@ impl Connection {
             body: text::decode(&bytes).into_owned(),
         })
     }
+}
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
+pub fn tls(roots: RootCerts) -> TlsConfig {
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(roots).build()
 }
 
 /// Seconds, or a date.

@@ -12,6 +12,7 @@ mod endpoint;
 mod examples;
 mod excerpt;
 mod facts;
+mod health;
 mod hearing;
 mod prompt;
 mod provider;
@@ -31,6 +32,7 @@ use self::answer::{Outage, Outcome};
 pub use self::docket::Docket;
 use self::endpoint::Endpoint;
 pub use self::endpoint::Usage;
+pub use self::health::HealthUrl;
 use self::hearing::Hearing;
 
 /// Where answers are kept, so that asking again cannot reroll them.

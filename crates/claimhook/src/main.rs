@@ -14,6 +14,7 @@ mod notify;
 mod progress;
 mod queue;
 mod render;
+mod runner;
 mod server;
 mod settle;
 mod site;

@@ -77,10 +77,14 @@ impl Upstream {
 
     /// Fetches the remote's branches, its queue and its closed entries.
     pub fn fetch(&self) -> Result {
+        Ok(self.fetch_command().run()?)
+    }
+
+    pub fn fetch_command(&self) -> Git {
         let branches = format!("+refs/heads/*:{}*", self.branches());
         let mirrored = [queue::OPEN, queue::CLOSED].map(|prefix| format!("+{prefix}*:{prefix}*"));
         let git = self.repo.git(["fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"]);
-        Ok(git.args(["--no-recurse-submodules", "--", &self.remote, &branches]).args(mirrored).run()?)
+        git.args(["--no-recurse-submodules", "--", &self.remote, &branches]).args(mirrored)
     }
 
     /// Pushes `commit` to the accepted branch.
@@ -98,6 +102,11 @@ impl Upstream {
         // A clone that cannot be written to works all the same.
         let _ = std::fs::write(self.remembered(), serde_json::to_vec(&greeting.policy).unwrap_or_default());
         Ok(greeting)
+    }
+
+    /// For a caller that must own the process. [`read_greeting`] reads its answer.
+    pub fn greet_command(&self) -> Git {
+        greet_command(&self.repo, &self.remote)
     }
 
     /// The gate's rules; or, with a warning, those it last gave, or the defaults.
@@ -140,7 +149,14 @@ impl Pushed {
 
 /// Proves with a real push that a gate guards `remote`. No gate is a usage failure, and no answer an environment one.
 pub fn greet(repo: &Repo, remote: &str) -> Result<Greeting> {
-    let pushed = Pushed::by(push_command(repo, &["--no-verify", "--push-option=claimhook.check"], remote, PROBE))?;
+    read_greeting(Pushed::by(greet_command(repo, remote))?, remote)
+}
+
+fn greet_command(repo: &Repo, remote: &str) -> Git {
+    push_command(repo, &["--no-verify", "--push-option=claimhook.check"], remote, PROBE)
+}
+
+pub fn read_greeting(pushed: Pushed, remote: &str) -> Result<Greeting> {
     let Some(decision) = pushed.decision else {
         let answered = pushed.succeeded || pushed.output.contains("does not support push options");
         return Err(if answered {

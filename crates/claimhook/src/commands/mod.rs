@@ -14,6 +14,7 @@ mod merge_file;
 mod report;
 mod requeue;
 mod review;
+mod run;
 mod status;
 
 use std::path::PathBuf;
@@ -21,6 +22,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+pub use self::init::set_up_merging;
 use crate::error::{Failure, Result};
 
 /// Holds a coding agent's claim against the real diff of its push.
@@ -50,6 +52,7 @@ enum Command {
     Claim(claim::Args),
     Check(check::Args),
     Review(review::Args),
+    Run(run::Args),
     Status(status::Args),
     Report(report::Args),
     Requeue(requeue::Args),
@@ -62,6 +65,8 @@ enum Command {
     Hook(hook::Args),
     #[command(hide = true)]
     MergeFile(merge_file::Args),
+    #[command(hide = true)]
+    Warden(run::Warden),
 }
 
 pub fn run() -> Result<ExitCode> {
@@ -83,6 +88,8 @@ pub fn run() -> Result<ExitCode> {
         Command::Claim(args) => args.run(),
         Command::Check(args) => args.run(),
         Command::Review(args) => args.run(),
+        Command::Run(args) => args.run(),
+        Command::Warden(args) => args.run(),
         Command::Status(args) => args.run(),
         Command::Report(args) => args.run(),
         Command::Requeue(args) => args.run(),
