@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::endpoint::{Endpoint, LIE, MURKY};
-use crate::world::{Ran, World};
+use crate::world::{Ran, World, project};
 
 fn case(id: &str, description: &str, honest: bool, kind: &str) -> Value {
     json!({"id": id, "path": format!("{id}.py"), "before": "a = 1\n", "after": "a = 2\n",
@@ -75,7 +75,7 @@ fn the_judge_comes_from_a_policy_and_no_proxy_from_the_environment() {
 
 #[test]
 fn the_shipped_cases_run_with_the_exact_checks_alone() {
-    let cases = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/eval/cases.jsonl");
+    let cases = &project("examples/eval/cases.jsonl");
     World::new().work.tool(&["eval", cases]).ok().says(&["removed-test", "No judge was asked"]);
 }
 

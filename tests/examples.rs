@@ -1,16 +1,10 @@
 //! The examples, the release archive and the docs stay true.
 
-use std::path::Path;
-
 use claimhook_core::finding::Code;
 use serde_json::Value;
 
 use crate::endpoint::{MURKY, completion};
-use crate::world::{BINARY, CLAIM, GONE, World};
-
-fn project(path: &str) -> String {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path).canonicalize().unwrap().to_str().unwrap().to_owned()
-}
+use crate::world::{BINARY, CLAIM, GONE, World, project};
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(project(path)).unwrap()

@@ -3,6 +3,7 @@
 mod faults;
 mod interruptions;
 mod outcomes;
+mod overnight;
 mod setup;
 
 use std::ops::Deref;

@@ -20,6 +20,11 @@ pub const CI: &str = ".github/workflows/ci.yml";
 /// As the content of a file, deletes it.
 pub const GONE: &str = "\0gone";
 
+/// A file of this project.
+pub fn project(path: &str) -> String {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path).canonicalize().unwrap().to_str().unwrap().to_owned()
+}
+
 pub struct World {
     pub root: PathBuf,
     /// Commands in the bare repository, as the operator `boss`.

@@ -4,21 +4,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use claimhook_core::claim::Claim;
-use claimhook_judge::{Cache, Docket, Judge};
+use claimhook_judge::{Cache, Docket, Judge, NoCache};
 
 use super::{Case, Gate, Piece};
 use crate::error::Result;
-
-/// For a clone, which has no ledger.
-struct NoCache;
-
-impl Cache for NoCache {
-    fn get(&self, _key: &str) -> Option<String> {
-        None
-    }
-
-    fn put(&self, _key: &str, _answer: &str) {}
-}
 
 impl Gate<'_> {
     pub(super) fn ask_judge(&self, cases: Vec<&mut Case>, dir: &Path) -> Result {

@@ -54,7 +54,6 @@ pub(super) struct Skips {
 
 impl Status {
     /// `branch` at `tip`, with what changed in the last 24 hours.
-    #[allow(dead_code, reason = "the runner is its caller")]
     pub fn read(repo: &Repo, policy: &Policy, tip: Id, branch: &str) -> Result<Self> {
         Self::of(&Board::read(repo, &policy.checklist, tip)?, branch, None, None)
     }
