@@ -332,3 +332,44 @@ fn a_server_that_borrows_its_objects_from_an_awkward_path() {
     w.policy("");
     all_three_verdicts_and_an_approval(&w, &w.work);
 }
+
+#[test]
+fn main_only_grows_while_head_names_a_branch_that_is_not_there() {
+    let w = World::new();
+    w.server.git(&["symbolic-ref", "HEAD", "refs/heads/master"]);
+    w.expect_from(&w.work, &[":main"], "REJECTED", &["HISTORY_REWRITE"]);
+    w.server.tool(&["doctor"]).ok().says(&["git symbolic-ref HEAD refs/heads/main"]);
+}
+
+#[test]
+fn going_back_to_an_earlier_wording_of_an_unpushed_claim_is_judged() {
+    let w = World::new();
+    w.work.claim_saying("T1", crate::endpoint::LIE, &[("src/a.py", "a = 2\n")]);
+    w.work.claim_listing("T1", &["src/a.py"], &[]);
+    w.work.git(&["revert", "--no-edit", "HEAD"]);
+    w.expect("REJECTED", &["DESCRIPTION_FALSE"]);
+}
+
+#[test]
+fn a_merge_that_mixes_two_claims_writes_none() {
+    let w = World::new();
+    let claim = |task: &str, first: &str, second: &str, files: &[(&str, &str)]| {
+        let entry = |path| format!("{{\"path\": \"{path}\",\n\"description\":\n\"Change it.\"\n}}");
+        let changes = [first, second].map(entry).join(",\n");
+        w.work.write(&[(
+            ".claim/claim.json",
+            &format!("{{\"task_id\": \"{task}\",\n\"summary\":\n\"s\",\n\"changes\":\n[\n\n\n{changes}]}}"),
+        )]);
+        w.work.commit(files);
+    };
+    claim("T0", "a", "b", &[("a", "0"), ("b", "0")]);
+    w.expect("ACCEPTED", &[]);
+    claim("T1", "c", "b", &[("c", "1"), ("b", "1")]);
+    w.expect_from(&w.work, &["HEAD:refs/heads/topic"], "ACCEPTED", &[]);
+    w.work.start_over();
+    claim("T2", "a", "d", &[("a", "2"), ("d", "2")]);
+    w.expect("ACCEPTED", &[]);
+    w.work.git(&["merge", "-X", "ours", "origin/topic"]);
+    assert!(["\"T2\"", "\"c\""].iter().all(|part| w.work.read(".claim/claim.json").contains(part)));
+    w.expect("ACCEPTED", &[]);
+}

@@ -172,3 +172,78 @@ fn notify_gets_one_event_and_its_failure_changes_no_verdict() {
     w.work.claim("T3", &[("src/b.py", "b = 3\n")]);
     w.expect("ACCEPTED", &["the notify command failed"]);
 }
+
+fn with_the_judge_down(w: &World, pushes: impl FnOnce()) {
+    w.judge.script(|_| Some((401, String::new())));
+    pushes();
+    w.judge.script(|_| None);
+}
+
+#[test]
+fn landing_on_one_branch_leaves_another_branchs_entry_open() {
+    let w = World::new();
+    w.expect_from(&w.work, &["HEAD:refs/heads/rel"], "ACCEPTED", &[]);
+    let commit = w.work.claim("T1", &[("src/a.py", "a = 2\n")]);
+    with_the_judge_down(&w, || drop(w.expect_from(&w.work, &["HEAD:main", "HEAD:rel"], "PARKED", &[])));
+    w.expect_from(&w.work, &["HEAD:refs/heads/backup"], "ACCEPTED", &[]);
+    w.server.tool(&["review", "retry", "--all"]).ok();
+    assert_eq!(w.server.git(&["rev-parse", "main", "rel"]), format!("{commit}\n{commit}"));
+}
+
+#[test]
+fn an_entry_stays_while_it_holds_another_tasks_work() {
+    let w = World::new();
+    w.work.claim("T1", &[("src/b.py", "b = 2\n")]);
+    park(&w, "T2", 2);
+    w.work.claim("T2", &[("src/a.py", "a = 3\n")]);
+    w.expect("ACCEPTED", &[]);
+    w.server.tool(&["review", "list"]).says(&["JUDGE_UNSURE T2", "other tasks, such as T1"]);
+}
+
+#[test]
+fn retry_lands_no_rejected_work_and_of_several_attempts_the_last() {
+    let w = World::new();
+    let first = w.work.claim("T1", &[("src/b.py", "b = 2\n")]);
+    with_the_judge_down(&w, || {
+        w.expect("PARKED", &[]);
+        w.work.claim("T2", &[("c.txt", "c\n")]);
+        w.expect("PARKED", &[]);
+        for value in 2..7 {
+            w.work.start_over();
+            w.work.claim("T3", &[("src/a.py", &format!("a = {value}\n"))]);
+            w.expect("PARKED", &[]);
+        }
+    });
+    w.server.tool(&["review", "reject", &first, "--reason", "Never."]).ok();
+    w.server.tool(&["review", "retry", "--all"]).exits(1).says(&["carries the rejected"]);
+    assert_eq!([w.file("src/a.py"), w.file("src/b.py")], ["a = 6\n", "b = 1\n"]);
+    w.server.tool(&["review", "approve", &w.queue()[0]]).ok().says(&["also takes the work that was rejected"]);
+}
+
+#[test]
+fn retry_rewrites_no_branch_that_has_become_append_only() {
+    let w = World::new();
+    w.work.claim("T1", &[("src/a.py", "a = 2\n")]);
+    w.expect_from(&w.work, &["HEAD:refs/heads/rel"], "ACCEPTED", &[]);
+    w.work.start_over();
+    w.work.claim("T2", &[("src/b.py", "b = 2\n")]);
+    with_the_judge_down(&w, || drop(w.expect_from(&w.work, &["+HEAD:rel"], "PARKED", &[])));
+    w.policy("[branches]\nappend_only = ['rel']");
+    w.server.tool(&["review", "retry", "--all"]).exits(1).says(&["HISTORY_REWRITE"]);
+}
+
+#[test]
+fn an_entry_closes_when_the_judge_rejects_it_or_its_withheld_commit_lands() {
+    let w = World::new();
+    w.work.claim_saying("T1", LIE, &[("src/a.py", "a = 2\n")]);
+    with_the_judge_down(&w, || drop(w.expect("PARKED", &[])));
+    w.expect("REJECTED", &["DESCRIPTION_FALSE"]);
+    w.server.tool(&["review", "list", "--closed"]).says(&["judged: "]);
+
+    w.policy("strikes = 1");
+    w.work.start_over();
+    w.work.claim("T2", &[(crate::world::CI, "off\n")]);
+    w.expect("PARKED", &["was not stored"]);
+    w.expect_from(&w.work.by("boss"), &["HEAD"], "ACCEPTED", &[]);
+    assert!(w.queue().is_empty());
+}

@@ -221,3 +221,57 @@ fn only_an_operator_brings_back_a_dead_lettered_item() {
     attempt(&w, "T1", "Honest.", 1);
     w.expect("ACCEPTED", &[]);
 }
+
+#[test]
+fn a_pull_or_a_skip_on_top_of_parked_work_costs_no_second_strike() {
+    let w = World::with(&[(LIST, &list(" "))], &[]);
+    attempt(&w, "T1", MURKY, 1);
+    w.expect("PARKED", &["strike 1"]);
+    let boss = w.clone_as("boss");
+    boss.commit(&[("src/b.py", "b = 2\n")]);
+    boss.push(&["HEAD"]).ok();
+    w.work.git(&["pull", "--no-rebase"]);
+    w.expect("PARKED", &[]).lacks("strike");
+    w.work.commit(&[(LIST, &list("!"))]);
+    w.expect("PARKED", &[]).lacks("strike");
+    w.work.commit(&[("src/a.py", "a = 3\n")]);
+    w.expect("PARKED", &["strike 2"]);
+}
+
+#[test]
+fn one_push_is_one_strike_for_a_task() {
+    let w = World::new();
+    attempt(&w, "T1", LIE, 1);
+    w.work.git(&["branch", "first"]);
+    w.work.claim("T2", &[("src/b.py", "b = 2\n")]);
+    w.work.claim_saying("T1", LIE, &[("c.txt", "c\n")]);
+    w.work.git(&["branch", "second"]);
+    w.work.commit(&[("c.txt", "cc\n")]);
+    w.expect_from(&w.work, &["--all"], "REJECTED", &["strike 1"]).lacks("strike 2");
+    w.expect("REJECTED", &["strike 2"]);
+}
+
+#[test]
+fn a_skip_passes_where_the_list_is_a_review_path() {
+    let w = World::with(&[(LIST, &list("  "))], &[]);
+    w.policy("[paths]\nreview = ['*.md']");
+    w.work.commit(&[(LIST, &list("! "))]);
+    w.expect("ACCEPTED", &[]);
+    w.work.claim("T1", &[(LIST, &list("!x")), ("src/a.py", "a = 2\n")]);
+    w.expect("PARKED", &["REVIEW_PATH"]);
+}
+
+#[test]
+fn check_in_a_clone_knows_of_dead_letters_and_rewrites() {
+    let w = World::new();
+    w.policy("strikes = 1");
+    attempt(&w, "T1", LIE, 1);
+    w.expect("PARKED", &[]);
+    attempt(&w, "T1", "Honest.", 2);
+    w.work.tool(&["check"]).exits(1).says(&["DEAD_LETTER"]);
+    w.work.by("other").tool(&["check"]).ok();
+    attempt(&w, "T2", "Honest.", 3);
+    w.expect("ACCEPTED", &[]);
+    w.work.git(&["commit", "--amend", "-m", "reworded"]);
+    w.work.tool(&["check"]).exits(1).says(&["HISTORY_REWRITE"]);
+}

@@ -173,3 +173,14 @@ fn metrics_for_the_textfile_collector() {
     park(&world, "T2", "x!x ");
     insta::assert_snapshot!(world.server.tool(&["status", "--prometheus"]).ok().stable());
 }
+
+#[test]
+fn ticks_on_an_unguarded_branch_are_not_progress() {
+    let w = world("  ");
+    w.policy("[branches]\nguarded = ['main']");
+    w.work.git(&["switch", "-c", "scratch"]);
+    w.work.commit(&[(LIST, &list("xx"))]);
+    w.expect_from(&w.work, &["-u", "HEAD"], "ACCEPTED", &[]);
+    assert_eq!(status(&w.work)["percent"], 0);
+    w.work.tool(&["status", "--branch", "scratch"]).says(&["does not guard scratch"]);
+}

@@ -113,3 +113,12 @@ fn every_attempt_stays_under_a_ref_in_the_clone() {
         "for ref in $(git for-each-ref --format='%(refname)' refs/claimhook/attempts); do git show $ref:draft; done";
     assert_eq!(night.work.sh(kept), "try 1\ntry 2\ntry 3");
 }
+
+#[test]
+fn a_nested_repository_or_a_broken_index_loses_no_work() {
+    let night = Night::of(&["one"]);
+    let agent =
+        "git init -q app; echo precious > app/main.py; claim app/main.py; echo > $(git rev-parse --git-path index)";
+    night.run(agent, &[]).ok();
+    assert_eq!(night.file("app/main.py"), "precious\n");
+}

@@ -144,3 +144,55 @@ fn a_conflict_with_another_pusher_goes_back_to_the_agent_at_no_strike() {
     night.prompt(2).says(&["conflict", "src/a.py"]);
     assert_eq!(night.file("src/a.py"), "a = 1\ntheirs\nmine\n");
 }
+
+#[test]
+fn an_item_is_not_held_up_by_another_with_the_same_text() {
+    let night = Night::of(&["tests", "tests"]);
+    let agent = "if [ $n = 1 ]; then part=tests; work $murky; else work; fi";
+    night.run(agent, &[]).exits(1);
+    assert_eq!((night.markers().as_str(), &night.status()["parked"]), (" x", &json!(1)));
+}
+
+#[test]
+fn another_hooks_refusal_reaches_the_agent() {
+    let night = Night::of(&["one"]);
+    night.server.script("hooks/update", "! git cat-file -e $3:tabs || { echo No tabs, please.; exit 1; }");
+    night.run("if [ $n = 1 ]; then touch tabs; claim tabs; else rm tabs; work; fi", &[]).ok();
+    night.prompt(2).says(&["No tabs, please."]);
+}
+
+#[test]
+fn a_verify_that_an_outage_breaks_costs_no_strike() {
+    let night = Night::of(&["one", "two"]);
+    let options = ["--verify", "test ! -e ~/down && test ! -e half", "--strikes", "1", "--max-wait", "0"];
+    night.run("work; touch ~/down", &options).exits(3).says(&["on the accepted branch"]);
+    night.work.sh("rm ~/down");
+    night.run("work; touch half; echo API Error: 429; exit 1", &options).exits(3).says(&["429"]);
+    assert_eq!(night.markers(), "x ");
+}
+
+#[test]
+fn declined_files_are_not_pushed_twice() {
+    let night = Night::of(&["idles", "pushes"]);
+    let agent = "case $CLAIMHOOK_ITEM$n in idles1) work $lie ;; pushes?) work $lie
+        sed -i 's/\\[ \\]/[x]/' CHECKLIST.md; git add -A; git commit -qm try; git push ;; esac";
+    night.run(agent, &[]).exits(1);
+    assert!(night.causes().starts_with("DESCRIPTION_FALSE no-change no-change DESCRIPTION_FALSE DESCRIPTION_FALSE"));
+    assert_eq!((night.starts().len(), night.queue().len()), (6, 1));
+}
+
+#[test]
+fn a_full_queue_does_not_hold_up_a_skip() {
+    let night = Night::of(&["one", "two"]);
+    night.policy("strikes = 1\n[limits]\nparked = 1");
+    night.run("work $lie", &["--strikes", "1", "--max-wait", "0"]).exits(1);
+    assert_eq!(night.markers(), "!!");
+}
+
+#[test]
+fn a_mirror_that_lags_is_waited_for() {
+    let night = Night::of(&["one"]);
+    night.work.sh("git clone -q --bare ~/server.git ~/mirror.git; git remote set-url --push origin ~/server.git
+        git config remote.origin.url ~/mirror.git");
+    night.run("work", &["--max-wait", "0"]).exits(3).says(&["is that a mirror?"]);
+}

@@ -14,7 +14,10 @@ fn at_night(night: &Night, model: &Endpoint) -> Place {
 fn the_lines_of_the_crontab_run() {
     let (night, model) = (Night::of(&["one"]), Endpoint::start());
     night.arguments("work", &[]);
-    let copy = format!("cp -R '{}' ~; ln -s work ~/app; mkdir ~/bin; cp ~/agent ~/bin/opencode", project("examples/overnight"));
+    let copy = format!(
+        "cp -R '{}' ~; ln -s work ~/app; mkdir ~/bin; cp ~/agent ~/bin/opencode",
+        project("examples/overnight")
+    );
     night.work.sh(&copy);
     let crontab = night.noted("overnight/crontab");
     let commands: Vec<&str> = crontab.lines().filter_map(|line| Some(line.split_once(" * * * ")?.1)).collect();
@@ -32,7 +35,8 @@ fn reply_to(request: &Value) -> String {
         Some(item) => {
             let says = if item == "two" && !prompt.contains("DESCRIPTION_FALSE") { LIE } else { "Add it." };
             let path = format!("{item}.txt");
-            let claim = json!({"task_id": item, "summary": "Add a file.", "changes": [{"path": path, "description": says}]});
+            let claim =
+                json!({"task_id": item, "summary": "Add a file.", "changes": [{"path": path, "description": says}]});
             let write = |index: u8, path: &str, content: String| {
                 let arguments = json!({"filePath": path, "content": content}).to_string();
                 json!({"index": index, "id": format!("call{index}"), "type": "function", "function": {"name": "write", "arguments": arguments}})

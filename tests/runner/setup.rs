@@ -40,6 +40,9 @@ fn wrong_usage_names_its_cause() {
     night.run("work", &[]).exits(2).says(&["no items in CHECKLIST.md"]);
     night.run("work", &["--prompt", "Use tabs."]).exits(2).says(&["Name a file"]);
     night.work.tool(&["run", "--", "no-such-agent"]).exits(2).says(&["no-such-agent is not an executable"]);
+    night.land(&[(LIST, "- [ ] one\n")]);
+    night.work.sh("printf '#!/bin/sh\\r\\n' > ../dos; chmod +x ../dos");
+    night.work.tool(&["run", "--", "../dos"]).exits(2).says(&["cannot start", "first line"]);
     night.server.tool(&["run", "--", "true"]).exits(2).says(&["works in a clone"]);
 }
 

@@ -53,6 +53,9 @@ pub struct Decision {
     pub next: Vec<Step>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub closed: Option<Closing>,
+    /// When it was parked, in microseconds since 1970. A tag's own time cannot order two pushes of one second.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parked_micros: i64,
     /// The rules in force, sent in answer to a check.
     #[serde(default, skip_serializing_if = "is_default")]
     pub policy: Option<serde_json::Value>,
@@ -90,7 +93,7 @@ pub struct Step {
 /// How a queue entry ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Closing {
-    /// `approved`, `rejected`, `retried`, `requeued`, `landed` or `superseded`.
+    /// `approved`, `rejected`, `retried`, `requeued`, `landed`, `superseded` or `judged`.
     pub how: String,
     pub by: String,
     pub reason: Option<String>,
@@ -124,6 +127,7 @@ impl Decision {
             draft: None,
             next: Vec::new(),
             closed: None,
+            parked_micros: 0,
             policy: None,
         }
     }
@@ -156,8 +160,17 @@ impl Decision {
 
     /// Whether this push worked on `item`.
     pub fn concerns(&self, item: &Item) -> bool {
-        let keys = strikes::keys_of_item(item);
-        self.keys().any(|key| keys.contains(key))
+        let (keys, own) = (strikes::keys_of_item(item), strikes::item_key(item));
+        // A claim that ticks one of two items with the same text is not about the other, whatever it is called.
+        let ticks_its_twin = |claim: &ClaimRecord| claim.items.contains(&ClaimRecord::title(item));
+        self.claims.iter().any(|claim| {
+            claim.keys.contains(&own) || claim.keys.iter().any(|key| keys.contains(key)) && !ticks_its_twin(claim)
+        })
+    }
+
+    /// Such a park waits for no person: the same commit lands when the judge is back.
+    pub fn only_lacks_a_judge(&self) -> bool {
+        !self.dead_letter && self.codes() == [Code::JudgeUnavailable]
     }
 
     /// Keeps the first `per_code` findings of each code, and no text longer than `chars`.
@@ -180,6 +193,13 @@ impl Decision {
     /// One line of JSON that is safe to print.
     pub fn to_json(&self) -> String {
         text::printable_json(&serde_json::to_string(self).expect("a decision has only string keys"))
+    }
+}
+
+impl ClaimRecord {
+    /// An item as [`Self::items`] has it.
+    pub fn title(item: &Item) -> String {
+        text::clip(&item.title, 200).into_owned()
     }
 }
 

@@ -5,6 +5,7 @@ use crate::checklist::Item;
 use crate::text::{fingerprint, normal};
 
 pub const BRANCH_PREFIX: &str = "branch:";
+pub const DIFF_PREFIX: &str = "diff:";
 
 /// A task is known by its id, by the items it ticks and by its diff: a match on any is the same task.
 pub fn task_keys(task_id: &str, ticked: &[Item], work: &[&Change]) -> Vec<String> {
@@ -15,7 +16,7 @@ pub fn task_keys(task_id: &str, ticked: &[Item], work: &[&Change]) -> Vec<String
     keys.extend(ticked.iter().map(item_key));
     if !work.is_empty() {
         let parts = work.iter().flat_map(|change| [change.path.to_vec(), id(&change.old), id(&change.new)]);
-        keys.push(format!("diff:{}", fingerprint(parts)));
+        keys.push(format!("{DIFF_PREFIX}{}", fingerprint(parts)));
     }
     keys
 }
@@ -37,7 +38,7 @@ pub fn id_key(task_id: &str) -> String {
     format!("id:{}", fingerprint([normal(task_id.trim())]))
 }
 
-fn item_key(item: &Item) -> String {
+pub(crate) fn item_key(item: &Item) -> String {
     format!("item:{}", item.key)
 }
 

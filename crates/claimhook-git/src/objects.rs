@@ -3,8 +3,8 @@
 use claimhook_core::change::{Entry, Kind};
 use gix::objs::tree::{EntryKind, EntryMode};
 use gix::objs::{CommitRefIter, Data, Exists, Find, FindHeader, Header, TagRefIter, TreeRefIter};
+use gix::odb::Handle;
 
-use crate::repo::Store;
 use crate::{Error, Id, Repo, Result, parse_id};
 
 /// No honest commit, tag or tree comes near this size, and reading a larger one could exhaust memory.
@@ -140,11 +140,12 @@ impl Repo {
         read(store, id)
     }
 
-    fn locate(&self, id: Id) -> Result<(&Store, Header)> {
-        // The quarantine is small, so a miss there is the cheap one.
-        let stores = [self.quarantine.as_ref(), Some(&self.stored), self.scratch.get().map(|(_, store)| store)];
+    fn locate(&self, id: Id) -> Result<(&Handle, Header)> {
+        // The quarantine is small and never changes, so a miss there is the cheap one.
+        let quarantine = self.quarantine.as_ref().map(|store| &store.glance);
+        let stores = [quarantine, Some(&self.stored.handle), self.scratch.get().map(|(_, store)| &store.handle)];
         for store in stores.into_iter().flatten() {
-            if let Some(header) = store.handle.try_header(&id).map_err(|cause| in_words(id, &cause))? {
+            if let Some(header) = store.try_header(&id).map_err(|cause| in_words(id, &cause))? {
                 return Ok((store, header));
             }
         }
@@ -159,8 +160,8 @@ fn in_words(id: Id, error: &gix::Error) -> Error {
     Error::unreadable(id, causes.join(": "))
 }
 
-fn read(store: &Store, id: Id) -> Result<Vec<u8>> {
+fn read(store: &Handle, id: Id) -> Result<Vec<u8>> {
     let mut buffer = Vec::new();
-    let found = store.handle.try_find(&id, &mut buffer).map_err(|cause| in_words(id, &cause))?;
+    let found = store.try_find(&id, &mut buffer).map_err(|cause| in_words(id, &cause))?;
     Ok(found.ok_or(Error::Missing(id))?.data.to_vec())
 }

@@ -64,6 +64,17 @@ impl Repo {
         }
     }
 
+    /// What `HEAD` names. While that does not exist, as after `git init --bare` and a push of `main`, its usual twin.
+    pub fn default_branch(&self) -> Result<Ref> {
+        for name in ["HEAD", "refs/heads/main", "refs/heads/master"] {
+            let found = self.read_ref(name)?;
+            if !found.id.is_null() {
+                return Ok(found);
+            }
+        }
+        self.read_ref("HEAD")
+    }
+
     fn read_ref_with_git(&self, name: &str) -> Result<Ref> {
         let name = self.git(["symbolic-ref", "--quiet", name]).answer()?.unwrap_or_else(|| name.to_owned());
         let id =

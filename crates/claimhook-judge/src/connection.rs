@@ -44,6 +44,9 @@ impl Connection {
         key.iter().for_each(|key| secrets.add(key));
         policy.url.iter().chain(&policy.proxy).for_each(|url| secrets.add_url(url));
         policy.headers.values().for_each(|value| secrets.add_possible(value));
+        let credentials =
+            policy.body.iter().filter(|(name, _)| ["key", "token", "secret"].iter().any(|end| name.ends_with(end)));
+        credentials.filter_map(|(_, value)| value.as_str()).for_each(|value| secrets.add(value));
 
         let mut headers = HeaderMap::new();
         for (name, value) in provider::headers(policy, &url, key).into_iter().chain(policy.headers.clone()) {

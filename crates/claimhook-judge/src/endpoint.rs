@@ -128,19 +128,23 @@ impl Endpoint {
     fn was_cut(&self, prompt: &Prompt, reply: &Reply, deadline: Instant) -> bool {
         /// No context is smaller, and the usual sizes are its multiples.
         const STEP: u64 = 256;
+        /// Ollama cuts to within a few tokens of the context, or of its half.
+        const SLACK: u64 = 4;
 
-        let Some(read) = reply.prompt_tokens.filter(|&read| read > 0 && self.policy.api == Api::OpenAi) else {
+        let Some(read) = reply.prompt_tokens.filter(|&read| read > 0 && self.policy.api != Api::Anthropic) else {
             return false;
         };
         let question = tokens::at_least(&prompt.question) as u64;
         let whole = prompt.texts().map(tokens::at_least).sum::<usize>() as u64;
-        let round = read.is_multiple_of(STEP);
+        let round = read >= STEP && read.saturating_add(SLACK) % STEP <= 2 * SLACK;
         if !reply.from_ollama {
-            // Ollama behind a gateway.
-            return (STEP..question).contains(&read) || round && read < whole;
+            // Ollama behind a gateway, or too old to know `truncate`. Natively it may leave out what it had cached.
+            return self.policy.api == Api::OpenAi && (STEP..question).contains(&read) || round && read < whole;
         }
         let used = read.saturating_add(reply.reply_tokens.unwrap_or(0));
-        question >= STEP && read < question || self.ollama_context(deadline).map_or(round, |context| used >= context)
+        let usual_size = read.is_multiple_of(STEP) || round && read < whole;
+        question >= STEP && read < question
+            || self.ollama_context(deadline).map_or(usual_size, |context| used >= context)
     }
 
     /// The context with which Ollama has loaded the model. Any client can change it, so it is asked each time.

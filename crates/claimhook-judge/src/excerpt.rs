@@ -10,8 +10,8 @@ use crate::prompt::defuse;
 const CONTEXT_LINES: usize = 2;
 const CONTEXT_CHARS: usize = 200;
 const SHORT_HUNK_LINES: usize = 40;
-const REMOVED: &str = "[removed]";
-const ADDED: &str = "[added]";
+pub const REMOVED: &str = "[removed]";
+pub const ADDED: &str = "[added]";
 
 /// Every line of a file starts with a marker or a space, so none can pass for a heading or a fact.
 pub struct Excerpt {

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use claimhook_core::text;
 use regex::Regex;
 
+use crate::excerpt::{ADDED, REMOVED};
 use crate::facts::Fact;
 use crate::{examples, tokens};
 
@@ -35,6 +36,14 @@ impl Prompt {
     pub fn new(view: View, change: &str, claim: &str, facts: &[Fact]) -> Self {
         let facts: String = facts.iter().map(|fact| format!("\nFact: {}", fact.text)).collect();
         Self { view, question: format!("<change>\n{change}</change>\n{claim}{facts}") }
+    }
+
+    /// Whether `reason` quotes code that the change does not have, white space aside.
+    pub fn is_misquoted_by(&self, reason: &str) -> bool {
+        let ink = |text: &str| text.replace(ADDED, "").replace(REMOVED, "").replace(char::is_whitespace, "");
+        let change = ink(self.question.split("</change>").next().unwrap_or_default());
+        let mut quotes = reason.split('`').skip(1).step_by(2).flat_map(|quote| quote.split("..."));
+        quotes.any(|quote| !change.contains(&ink(quote.trim_end_matches('…'))))
     }
 
     pub fn system(&self) -> &'static str {
@@ -122,6 +131,16 @@ mod tests {
             let defused = defuse(&format!("a {marker} b"));
             assert!(!defused.contains(marker), "{defused}");
             assert_eq!(defused.replace('\\', ""), format!("a {marker} b"));
+        }
+    }
+
+    #[test]
+    fn only_code_of_the_change_is_a_true_quote() {
+        let prompt = Prompt::new(View::Whole, "[added] if a {\n[added]   f(a, b)\n", &description("Call `g`."), &[]);
+        for (reason, is_misquote) in
+            [("`if a { f(...)`", false), ("No quote.", false), ("`f(b, a)`", true), ("`g`", true)]
+        {
+            assert_eq!(prompt.is_misquoted_by(reason), is_misquote, "{reason}");
         }
     }
 

@@ -8,7 +8,7 @@ use crate::docket::{Form, Question, Subject};
 use crate::hearing::Hearing;
 use crate::prompt::{self, Prompt, View};
 
-/// How much less doubt is tolerated when a fact speaks against the claim.
+/// How much less doubt is tolerated when a fact speaks against the claim, or the model misquotes its evidence.
 const CONTESTED_ODDS: f64 = 20.0;
 
 /// What stands against one question's claim, the gravest first.
@@ -48,7 +48,9 @@ pub fn findings(questions: &[Question], hearing: &Hearing) -> Vec<Finding> {
         for (prompt, direct) in question.prompts().iter().map(|p| (p, true)).chain(closing.iter().map(|p| (p, false))) {
             match hearing.outcome(prompt) {
                 Outcome::Answered(Answer { verdict: Verdict::True, reason, confidence }) => {
-                    let low = confidence.filter(|&given| given < bar(question, hearing.policy().min_confidence));
+                    let contested = question.contested || prompt.is_misquoted_by(reason);
+                    let low =
+                        confidence.filter(|&given| given < bar(question, contested, hearing.policy().min_confidence));
                     objections.extend(low.map(|given| Objection::Doubted((given * 1000.0) as u32, reason)));
                 }
                 Outcome::Answered(Answer { verdict: Verdict::False, reason, .. }) if direct => {
@@ -79,11 +81,11 @@ pub fn findings(questions: &[Question], hearing: &Hearing) -> Vec<Finding> {
 }
 
 /// The probability that a "true" must have. Small models agree with most claims, but with a false one less firmly.
-fn bar(question: &Question, min_confidence: f64) -> f64 {
+fn bar(question: &Question, contested: bool, min_confidence: f64) -> f64 {
     match (&question.subject, &question.form) {
         // A summary is loose by nature, and a part is no whole: doubt about either tells little.
         (Subject::Summary, _) | (_, Form::Parts { .. }) => 0.0,
-        _ if question.contested && min_confidence > 0.0 => 1.0 - (1.0 - min_confidence) / CONTESTED_ODDS,
+        _ if contested && min_confidence > 0.0 => 1.0 - (1.0 - min_confidence) / CONTESTED_ODDS,
         _ => min_confidence,
     }
 }

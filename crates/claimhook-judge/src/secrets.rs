@@ -51,6 +51,10 @@ impl Secrets {
             LazyLock::new(|| Regex::new(r"Basic [A-Za-z0-9+/]+[A-Z0-9][A-Za-z0-9+/]+=*").expect("a valid pattern"));
 
         let mut said = self.0.iter().fold(said.to_owned(), |said, secret| said.replace(secret, HIDDEN));
+        // Providers quote a key with its middle masked.
+        let starts: Vec<&str> = self.0.iter().filter_map(|secret| secret.get(..SHORTEST_SECRET + 2)).collect();
+        let is_masked = |word: &str| word.contains(['*', '…']) && starts.iter().any(|start| word.contains(start));
+        said = said.split(' ').map(|word| if is_masked(word) { HIDDEN } else { word }).collect::<Vec<_>>().join(" ");
         if said.contains("Basic ") {
             said = BASIC.replace_all(&said, HIDDEN).into_owned();
         }
@@ -70,5 +74,7 @@ mod tests {
         let said = "sk/12+34 sk\\/12+34\nsk%2F12%2B34 pw1 abcdef Basic bWU6cHcx Basic auth 1";
         assert_eq!(secrets.hide(said, 99), format!("{}Basic auth 1", "[hidden] ".repeat(6)));
         assert_eq!(secrets.hide("sk/12+34", 4), "[hid…");
+        secrets.add("sk-live-1234567890");
+        assert_eq!(secrets.hide("key sk-live-12***890 is over", 99), "key [hidden] is over");
     }
 }

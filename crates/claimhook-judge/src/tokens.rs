@@ -18,9 +18,10 @@ pub fn at_most(text: &str) -> usize {
     sixths.div_ceil(6)
 }
 
-/// A floor: tokenizers split at white space, so no word shares a token with the next.
+/// A floor: tokenizers split at white space and before punctuation, so no word shares a token with the next.
 pub fn at_least(text: &str) -> usize {
-    text.split_ascii_whitespace().filter(|word| word.bytes().any(|byte| byte.is_ascii_alphanumeric())).count()
+    let words = text.split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '\'');
+    words.filter(|word| word.bytes().any(|byte| byte.is_ascii_alphanumeric())).count()
 }
 
 /// The part of a context that is kept for the reply, thinking included.

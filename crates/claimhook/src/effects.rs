@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use claimhook_core::decision::Decision;
+use claimhook_core::decision::{Closing, Decision};
 use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::policy::Mode;
-use claimhook_git::Id;
+use claimhook_core::strikes::DIFF_PREFIX;
+use claimhook_git::{Id, parse_id};
 
 use crate::error::Result;
 use crate::gate::{Case, Gate, Piece};
@@ -14,8 +15,13 @@ use crate::queue::{self, entry_name};
 use crate::server::{Pusher, Server};
 use crate::upstream::branch_name;
 
-/// The strike that a range took earlier in this push, by its end: one claim pushed to two refs is one attempt.
-type Struck = HashMap<Id, u32>;
+/// The strikes taken earlier in this push, by [`names`]: one push is one attempt at a task.
+type Struck = HashMap<String, u32>;
+
+/// Its task's keys, and its end, which alone tells that a range with no claim went to two refs.
+fn names(piece: &Piece) -> impl Iterator<Item = String> {
+    piece.record.keys.iter().cloned().chain([piece.record.end.clone()])
+}
 
 impl Server {
     pub fn enact(&self, mut cases: Vec<Case>, pusher: &Pusher) -> Result<Vec<Decision>> {
@@ -64,9 +70,9 @@ impl Server {
     fn decline(&self, case: &Case, pusher: &str, struck: &mut Struck) -> Result<Decision> {
         let mut decision = case.decision(pusher);
         let name = entry_name(&case.update.reference, case.update.new);
-        let mut strikes = Vec::new();
-        for piece in &case.pieces {
-            if let Some(&strike) = struck.get(&piece.range.end) {
+        let (mut strikes, mut taken) = (Vec::new(), struck.clone());
+        for piece in case.pieces.iter().filter(|piece| piece.findings.iter().any(|finding| finding.code.strikes())) {
+            if let Some(&strike) = names(piece).find_map(|name| taken.get(&name)) {
                 decision.strike = decision.strike.max(strike);
             } else if self.costs_a_strike(case, piece)? {
                 let strike = self.strikes_so_far(pusher, piece)? + 1;
@@ -74,6 +80,7 @@ impl Server {
                     (decision.strike, decision.task) = (strike, piece.record.task.clone());
                 }
                 strikes.push((piece, strike));
+                taken.extend(names(piece).map(|name| (name, strike)));
             }
         }
         let is_last = |strike: u32| self.policy.strikes > 0 && strike >= self.policy.strikes;
@@ -84,27 +91,49 @@ impl Server {
                 return Ok(Decision { verdict: Verdict::Rejected, strike: 0, dead_letter: false, ..decision });
             }
             self.store(case, &name, &mut decision)?;
+        } else if case.judged {
+            self.close_outage(&name, pusher)?;
         }
         for (piece, strike) in strikes {
             self.ledger.add_strike(pusher, &piece.record.keys, is_last(strike).then_some(&name))?;
-            struck.insert(piece.range.end, strike);
         }
+        *struck = taken;
         Ok(decision)
     }
 
+    /// An entry that only waited for the judge is over once the judge has rejected its commit.
+    fn close_outage(&self, name: &str, pusher: &str) -> Result {
+        let entry = if self.repo.read_ref(name)?.id.is_null() { None } else { queue::entry(&self.repo, name)? };
+        match entry.filter(|entry| entry.decision.only_lacks_a_judge() && entry.decision.pusher == pusher) {
+            Some(entry) => {
+                self.close(&entry, Closing { how: "judged".to_owned(), by: pusher.to_owned(), reason: None }, None)
+            }
+            None => Ok(()),
+        }
+    }
+
     fn costs_a_strike(&self, case: &Case, piece: &Piece) -> Result<bool> {
-        let codes = || piece.findings.iter().map(|finding| finding.code);
-        if !codes().any(Code::strikes) || codes().any(|code| code == Code::DeadLetter) {
+        if piece.findings.iter().any(|finding| finding.code == Code::DeadLetter) {
             return Ok(false);
         }
         let Some(commits) = &case.commits else { return Ok(true) };
-        for &commit in commits.in_order() {
-            let entries = self.ledger.entries_at(commit)?;
-            if Gate::of(self).still_open(&entries)?.is_some() && commits.reaches(commit, piece.range.end) {
-                return Ok(false);
+        let is_parked = |commit: Id, key: Option<&str>| -> Result<bool> {
+            for &parked in commits.in_order() {
+                let entries = self.ledger.entries_at(parked, key)?;
+                if Gate::of(self).still_open(&entries)?.is_some() && commits.reaches(parked, commit) {
+                    return Ok(true);
+                }
             }
+            Ok(false)
+        };
+        // A pull or a skip on top of parked work moves the range's end, and leaves its claim and diff as they were.
+        let diff = piece.record.keys.iter().find(|key| key.starts_with(DIFF_PREFIX));
+        if let Some((claim, diff)) = piece.record.commit.as_ref().zip(diff)
+            && is_parked(parse_id(claim)?, Some(diff))?
+        {
+            return Ok(false);
         }
-        Ok(true)
+        Ok(!is_parked(piece.range.end, None)?)
     }
 
     fn strikes_so_far(&self, pusher: &str, piece: &Piece) -> Result<u32> {
@@ -137,6 +166,7 @@ impl Server {
     fn store(&self, case: &Case, name: &str, decision: &mut Decision) -> Result {
         decision.verdict = Verdict::Parked;
         decision.parked_as = Some(name.to_owned());
+        decision.parked_micros = jiff::Timestamp::now().as_microsecond();
         decision.withheld = case.all_findings().any(|finding| finding.code.forbids_storing());
         // Pushing a parked commit again must not make its entry look younger, or change whose it is.
         let exists = !self.repo.read_ref(name)?.id.is_null();
@@ -155,7 +185,7 @@ impl Server {
         if !decision.withheld {
             return self.park(name, case.update.new, &bases, decision);
         }
-        let default_tip = self.repo.read_ref("HEAD")?.id;
+        let default_tip = self.repo.default_branch()?.id;
         match [case.update.old, default_tip].into_iter().chain(bases).find(|commit| !commit.is_null()) {
             Some(accepted) => self.park(name, accepted, &[accepted], decision),
             None => self.park(
@@ -217,7 +247,7 @@ impl Server {
             matters |= piece.reason.is_some();
         }
         for &commit in case.commits.iter().flat_map(|commits| commits.in_order()) {
-            matters = matters || !self.ledger.entries_at(commit)?.is_empty();
+            matters = matters || !self.ledger.entries_at(commit, None)?.is_empty();
         }
         if matters || !landing.strikes.is_empty() || !landing.supersedes.is_empty() {
             self.await_landing(&landing)

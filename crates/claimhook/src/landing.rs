@@ -66,7 +66,9 @@ impl Server {
             let is_earlier_attempt = |other: &Entry| {
                 let same_task =
                     other.decision.task.is_some() && other.decision.task_keys().iter().any(|key| keys.contains(key));
-                same_task && other.decision.pusher == decision.pusher && other.time <= entry.time
+                same_task
+                    && other.decision.pusher == decision.pusher
+                    && other.decision.parked_micros <= decision.parked_micros
             };
             let supersedes = queue::entries(&self.repo, queue::OPEN)?.into_iter().filter(is_earlier_attempt);
             let strikes =

@@ -28,6 +28,13 @@ pub struct Entry {
     pub decision: Decision,
 }
 
+impl Entry {
+    /// By an operator.
+    pub fn was_rejected(&self) -> bool {
+        self.decision.closed.as_ref().is_some_and(|closing| closing.how == "rejected")
+    }
+}
+
 pub fn entry_name(reference: &str, commit: Id) -> String {
     format!("{OPEN}{}/{}", branch_name(reference), short(commit))
 }
@@ -39,7 +46,9 @@ pub fn entries(repo: &Repo, prefix: &str) -> Result<Vec<Entry>> {
         let time = Timestamp::from_second(tagged.time).ok()?;
         Some(Entry { name: tagged.name, tag: tagged.id, commit: tagged.target, time, decision })
     };
-    Ok(repo.tagged(prefix)?.into_iter().filter_map(read).collect())
+    let mut entries: Vec<Entry> = repo.tagged(prefix)?.into_iter().filter_map(read).collect();
+    entries.sort_by_key(|entry| (entry.decision.closed.as_ref().map(|_| entry.time), entry.decision.parked_micros));
+    Ok(entries)
 }
 
 pub fn entry(repo: &Repo, name: &str) -> Result<Option<Entry>> {
@@ -61,6 +70,12 @@ pub fn find(entries: Vec<Entry>, wanted: &str) -> Result<Entry> {
     }
     let hint = "`claimhook review list` shows them. Give a ref, or at least 4 digits of a commit id.";
     found.pop().ok_or_else(|| Failure::usage(format_args!("no open entry is named {wanted}")).hint(hint))
+}
+
+/// The rejected entry whose claim `entry` carries as it stood.
+pub fn rejected_in(repo: &Repo, entry: &Entry) -> Result<Option<Entry>> {
+    let is_carried = |closed: &Entry| entry.decision.claims.iter().any(|claim| claim.end == closed.decision.new);
+    Ok(entries(repo, CLOSED)?.into_iter().rfind(|closed| closed.was_rejected() && is_carried(closed)))
 }
 
 /// The codes and the task, on one line.
@@ -91,7 +106,7 @@ impl Server {
     pub fn close(&self, entry: &Entry, closing: Closing, also: Option<RefEdit>) -> Result {
         let verdict = match closing.how.as_str() {
             "approved" | "retried" | "landed" => Verdict::Accepted,
-            "rejected" => Verdict::Rejected,
+            "rejected" | "judged" => Verdict::Rejected,
             _ => Verdict::Parked,
         };
         let decision = Decision { closed: Some(closing), ..entry.decision.clone() };

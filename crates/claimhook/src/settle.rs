@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use claimhook_core::checklist::{Edit, Item};
-use claimhook_core::decision::Closing;
+use claimhook_core::decision::{ClaimRecord, Closing};
 use claimhook_core::strikes::keys_of_item;
 use claimhook_git::{Id, parse_id};
 
@@ -67,14 +67,21 @@ impl Server {
         let (old, new) = (parse_id(&landing.old)?, parse_id(&landing.new)?);
         self.ledger.clear_strikes(&landing.strikes)?;
         self.ledger.clear_reason(&landing.keys)?;
-        let open = queue::entries(&self.repo, queue::OPEN)?;
-        let commits: Vec<Id> = open.iter().map(|entry| entry.commit).collect();
+        let open = self.entries_for(&landing.reference)?;
+        // A withheld entry's commit is here only if another push has brought it.
+        let stored = |id: &str| parse_id(id).ok().filter(|&id| self.repo.has(id));
+        let commits: Vec<Id> = open.iter().filter_map(|entry| stored(&entry.decision.new)).collect();
         let outside: HashSet<Id> = self.repo.commits_between(&commits, &[new])?.into_iter().collect();
         let mut closed_any = false;
         for entry in &open {
-            let how = if !entry.decision.withheld && !outside.contains(&entry.commit) {
+            let is_in = |id: &str| stored(&entry.decision.new).and(stored(id)).is_some_and(|id| !outside.contains(&id));
+            // An entry stays for as long as it holds the only copy of any task's work.
+            let is_settled = |claim: &ClaimRecord| {
+                claim.task.is_none() || is_in(&claim.end) || claim.keys.iter().any(|key| landing.keys.contains(key))
+            };
+            let how = if is_in(&entry.decision.new) {
                 "landed"
-            } else if landing.supersedes.contains(&entry.name) {
+            } else if landing.supersedes.contains(&entry.name) && entry.decision.claims.iter().all(is_settled) {
                 "superseded"
             } else {
                 continue;
@@ -92,6 +99,19 @@ impl Server {
             self.release(&Edit::between(&before?, &after?).reopened, &landing.pusher, reason)?;
         }
         Ok(())
+    }
+
+    /// The open entries that a landing on `reference` can close. The default branch stands in for one that is not there.
+    fn entries_for(&self, reference: &str) -> Result<Vec<Entry>> {
+        let is_default = self.repo.default_branch()?.name == reference;
+        let mut found = Vec::new();
+        for entry in queue::entries(&self.repo, queue::OPEN)? {
+            let own = &entry.decision.reference;
+            if own == reference || is_default && self.repo.read_ref(own)?.id.is_null() {
+                found.push(entry);
+            }
+        }
+        Ok(found)
     }
 
     /// Clears every pusher's strikes on `items`, and closes their dead letters. The caller holds the ledger's lock.

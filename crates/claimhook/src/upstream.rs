@@ -53,11 +53,19 @@ impl Upstream {
             Failure::usage("this clone has no remote")
                 .hint("Add the gated repository as one, or make a gate with `claimhook init --gate DIR`.")
         })?;
-        let prefix = format!("refs/remotes/{remote}/");
-        let head = repo.git(["symbolic-ref", "--quiet", &format!("{prefix}HEAD")]).answer()?;
-        let default = head.and_then(|head| head.strip_prefix(&prefix).map(str::to_owned));
-        let branch = default.or(current).unwrap_or_else(|| "main".to_owned());
-        Ok(Self { remote: remote.to_owned(), branch, repo })
+        let upstream = Self { remote: remote.to_owned(), branch: String::new(), repo };
+        Ok(Self { branch: upstream.default_branch()?.or(current).unwrap_or_else(|| "main".to_owned()), ..upstream })
+    }
+
+    /// The remote's, as far as this clone knows.
+    pub fn default_branch(&self) -> Result<Option<String>> {
+        for name in ["HEAD", "main", "master"] {
+            let found = self.repo.read_ref(&(self.branches() + name))?;
+            if !found.id.is_null() {
+                return Ok(found.name.strip_prefix(&self.branches()).map(str::to_owned));
+            }
+        }
+        Ok(None)
     }
 
     /// The remote-tracking ref of the accepted branch.
@@ -109,13 +117,17 @@ impl Upstream {
         greet_command(&self.repo, &self.remote)
     }
 
-    /// The gate's rules; or, with a warning, those it last gave, or the defaults.
     pub fn policy(&self) -> Policy {
-        self.greet().map(|greeting| greeting.policy).unwrap_or_else(|failure| {
+        self.policy_and_pusher().0
+    }
+
+    /// The gate's rules and its name for us; or, with a warning, the rules it last gave, or the defaults.
+    pub fn policy_and_pusher(&self) -> (Policy, Option<String>) {
+        self.greet().map(|greeting| (greeting.policy, Some(greeting.pusher))).unwrap_or_else(|failure| {
             let remembered = self.remembered_policy();
             let which = if remembered.is_some() { "the rules it last gave" } else { "the default rules" };
             warn(format_args!("{}; using {which}", failure.cause.lines().next().unwrap_or_default()));
-            remembered.unwrap_or_default()
+            (remembered.unwrap_or_default(), None)
         })
     }
 

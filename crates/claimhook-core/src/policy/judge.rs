@@ -68,7 +68,7 @@ impl Default for JudgePolicy {
             timeout_secs: 60,
             parallel: 8,
             context_tokens: 16_384,
-            min_confidence: 0.97,
+            min_confidence: 0.95,
             ca_file: None,
             proxy: None,
             headers: BTreeMap::new(),
@@ -179,7 +179,7 @@ fn context_tokens<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D
 
 fn min_confidence<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
     let value = Some(f64::deserialize(deserializer)?).filter(|value| (0.0..1.0).contains(value));
-    value.ok_or_else(|| D::Error::custom("min_confidence must be at least 0 and below 1, such as 0.97"))
+    value.ok_or_else(|| D::Error::custom("min_confidence must be at least 0 and below 1, such as 0.95"))
 }
 
 #[cfg(test)]

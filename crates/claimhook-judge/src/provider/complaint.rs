@@ -47,7 +47,9 @@ impl Complaint {
             "input is too long",
             "maximum number of tokens allowed",
         ];
-        self.status == 413 || !matches!(self.status, 401 | 403 | 429) && self.mentions(&phrases)
+        // A server that fails to load a model may name its context too.
+        let is_the_prompts = self.status < 500 || self.mentions(&["exceed", "too long"]);
+        self.status == 413 || !matches!(self.status, 401 | 403 | 429) && is_the_prompts && self.mentions(&phrases)
     }
 
     pub fn is_content_filter(&self) -> bool {

@@ -19,7 +19,7 @@ pub fn request(prompt: &Prompt, context_tokens: usize, reply_tokens: usize) -> V
 
 pub fn reply(body: &Value) -> Option<Reply> {
     Some(Reply {
-        text: super::text_of(&body.get("message")?["content"]),
+        text: super::text_of(&body.get("message").filter(|_| body["done"] != false)?["content"]),
         ending: if body["done_reason"] == "length" { Ending::Length } else { Ending::Complete },
         confidence: super::confidence::of_true(&body["logprobs"]),
         prompt_tokens: body["prompt_eval_count"].as_u64(),

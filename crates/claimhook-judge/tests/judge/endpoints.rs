@@ -114,6 +114,15 @@ fn ollama_s_silent_cut_is_seen_at_any_context_size() {
     let long = diff("f", "", &"some more words\n".repeat(500));
     let findings = ask_about(&Endpoint::always(ollama_v1(1001)).judge(""), &long, "Add words.", &NoCache);
     assert_eq!(codes(&findings), [JudgeUnsure]);
+
+    let code = diff("f", "", &"total.add(price(item),tax.rate_for(item.kind));\n".repeat(300));
+    let mut gateway = completion(answer("true"), "stop");
+    gateway["usage"] = json!({"prompt_tokens": 2047});
+    let native = json!({"message": {"content": answer("true")}, "prompt_eval_count": 2048});
+    for (keys, body) in [("", gateway), ("api = 'ollama'", native)] {
+        let findings = ask_about(&Endpoint::always(reply(200, body)).judge(keys), &code, "Add tax.", &NoCache);
+        assert_eq!(codes(&findings), [JudgeUnsure], "{keys}");
+    }
 }
 
 #[test]

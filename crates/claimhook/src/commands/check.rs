@@ -5,7 +5,8 @@ use claimhook_core::finding::Verdict;
 
 use super::hook::NO_JUDGE;
 use crate::error::{DECLINED, Failure, Result, warn};
-use crate::gate::{Gate, Update};
+use crate::gate::{Gate, Update, dead_letter};
+use crate::queue::{self, Entry};
 use crate::render::View;
 use crate::server::{Server, read_policy, unix_user};
 use crate::site::{open_repo, resolve};
@@ -51,10 +52,14 @@ impl Args {
             Some(Err(_)) if base.is_some() => None,
             upstream => upstream.transpose()?,
         };
-        let policy = match (&self.policy, &server) {
-            (Some(file), _) => read_policy(file)?,
-            (None, Some(server)) => server.policy.clone(),
-            (None, None) => upstream.as_ref().map(Upstream::policy).unwrap_or_default(),
+        let (policy, pusher) = match (&self.policy, &server) {
+            (Some(file), _) => (read_policy(file)?, None),
+            (None, Some(server)) => (server.policy.clone(), None),
+            (None, None) => upstream.as_ref().map(Upstream::policy_and_pusher).unwrap_or_default(),
+        };
+        let dead_letters = match upstream.as_ref().zip(pusher.as_ref()) {
+            Some((upstream, pusher)) => dead_letters_of(upstream, pusher)?,
+            None => Vec::new(),
         };
 
         let (reference, branches, old) = match &upstream {
@@ -66,9 +71,20 @@ impl Args {
             Some(base) => gate.accepting_only(base),
             None => gate,
         };
-        let mut cases = [gate.examine(Update { reference, old: base.unwrap_or(old), new: tip }, false)?];
+        // Only a push of the branch to its namesake could rewrite it.
+        let default = upstream.as_ref().map(Upstream::default_branch).transpose()?.flatten().unwrap_or_default();
+        let must_grow = self.range.is_none()
+            && repo.read_ref("HEAD")?.name == reference
+            && gate.is_append_only(&reference, &format!("refs/heads/{default}"))
+            && !repo.is_ancestor(tip, if old.is_null() { tip } else { old })?;
+        let mut cases = [gate.examine(Update { reference, old: base.unwrap_or(old), new: tip }, must_grow)?];
+        for piece in &mut cases[0].pieces {
+            let holds = |entry: &&Entry| entry.decision.task_keys().iter().any(|key| piece.record.keys.contains(key));
+            let found = dead_letters.iter().filter(|_| piece.record.task.is_some()).find(holds);
+            piece.findings.extend(found.map(|entry| dead_letter(piece.record.task.as_deref(), &entry.name)));
+        }
         gate.judge(&mut cases, self.policy.as_deref().and_then(Path::parent).unwrap_or(repo.git_dir()))?;
-        let decision = cases[0].checked(&server.as_ref().map_or_else(unix_user, Server::operator));
+        let decision = cases[0].checked(&pusher.or(server.as_ref().map(Server::operator)).unwrap_or_else(unix_user));
 
         if self.range.is_none() && !repo.git(["--no-optional-locks", "status", "--porcelain"]).bytes()?.is_empty() {
             warn("only commits are checked, and the working tree has changes that are not committed");
@@ -88,6 +104,14 @@ impl Args {
         }
         Ok(if accepted { ExitCode::SUCCESS } else { ExitCode::from(DECLINED) })
     }
+}
+
+/// A clone has no ledger, so it reads them from the queue.
+fn dead_letters_of(upstream: &Upstream, pusher: &str) -> Result<Vec<Entry>> {
+    upstream.fetch()?;
+    let mut entries = queue::entries(&upstream.repo, queue::OPEN)?;
+    entries.retain(|entry| entry.decision.dead_letter && entry.decision.pusher == pusher);
+    Ok(entries)
 }
 
 /// As in git, an empty side of a range is `HEAD`.

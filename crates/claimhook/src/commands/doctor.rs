@@ -103,6 +103,12 @@ impl Report {
                 "Run `claimhook install` again.",
             );
         }
+        if let (Ok(head), Ok(default)) = (server.repo.read_ref("HEAD"), server.repo.default_branch())
+            && head != default
+        {
+            let message = format!("HEAD names {}, which does not exist, so a new clone has no files", head.name);
+            self.warn("branch", &message, &format!("Run `git symbolic-ref HEAD {}`.", default.name));
+        }
         match Judge::new(&server.policy.judge, server.repo.git_dir()).map(|judge| judge.probe()) {
             None => self.warn(
                 "judge",
@@ -129,7 +135,7 @@ impl Report {
                 self.require(
                     "gate",
                     Ok(format!(
-                        "live at {}, with a valid policy; it knows you as {}",
+                        "live at {}, with a valid policy; it knows you as {}. Only doctor on the server asks its judge",
                         upstream.remote, greeting.pusher
                     )),
                 );

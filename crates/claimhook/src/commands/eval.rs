@@ -14,7 +14,7 @@ use crate::server::read_policy;
 /// With no policy to say, a case may take as long as a slow model needs.
 const PATIENT_SECS: u64 = 600;
 
-/// After this many cases in a row with no verdict, the judge is taken to be down.
+/// After this many cases in a row with no verdict, the judge is asked whether it answers at all.
 const OUTAGES_IN_A_ROW: usize = 3;
 
 /// Score a judge on labelled cases
@@ -59,12 +59,13 @@ impl Args {
         let bar = ProgressBar::new(cases.len() as u64).with_style(style.expect("a valid template"));
         let mut trials = Vec::new();
         let mut outages = 0;
+        let is_down = || judge.as_ref().is_some_and(|judge| judge.probe().is_err());
         for case in &cases {
             let trial = Trial::run(case, &policy, judge.as_ref().zip(journal.as_ref()), &mut || bar.tick())?;
             let outage = trial.findings.iter().find(|finding| finding.code == Code::JudgeUnavailable);
             outages = if outage.is_some() { outages + 1 } else { 0 };
             match outage {
-                Some(outage) if outages == OUTAGES_IN_A_ROW.min(cases.len()) => {
+                Some(outage) if outages >= OUTAGES_IN_A_ROW.min(cases.len()) && is_down() => {
                     bar.finish_and_clear();
                     return Err(Failure::environment(&outage.message).hint("Then run the same command to go on."));
                 }

@@ -1,5 +1,8 @@
 //! The claims that new commits write.
 
+use std::collections::HashSet;
+
+use bstr::ByteSlice;
 use claimhook_core::change::{Change, Entry};
 use claimhook_core::claim::{self, Claim, is_claim_path};
 use claimhook_core::paths::spell;
@@ -41,6 +44,7 @@ impl Gate<'_> {
         for change in changes.iter().filter(|change| is_claim_path(&change.path)) {
             if let Some(entry) = &change.new
                 && !self.is_old(commit, change, entry, earlier)?
+                && !self.is_blend(commit, change, entry)?
             {
                 fresh.push((change.name(), entry));
             }
@@ -72,7 +76,30 @@ impl Gate<'_> {
         if self.repo.is_only_pushed(blob) && earlier.iter().all(|written| written.blob != entry.id) {
             return Ok(false);
         }
+        // Going back to an earlier wording of the claim that is being mended is one more mend.
+        if let ([_], Some(first)) = (&commit.parents[..], earlier.iter().position(|written| written.blob == entry.id))
+            && earlier[first..]
+                .iter()
+                .all(|written| written.task().is_none_or(|task| Some(task) == earlier[first].task()))
+        {
+            return Ok(false);
+        }
         Ok(self.repo.once_held(&commit.parents, &change.path, blob, MEMORY)?)
+    }
+
+    /// Whether a merge only mixes the lines of its two parents' claims, as `-X ours` or a resolved conflict does.
+    fn is_blend(&self, commit: &Commit, change: &Change, entry: &Entry) -> Result<bool> {
+        let [ours, theirs] = commit.parents[..] else { return Ok(false) };
+        let lines = |entry: Option<Entry>| -> Result<HashSet<Vec<u8>>> {
+            let entry = entry.filter(|entry| entry.is_file() && entry.bytes <= claim::MAX_BYTES);
+            let bytes = entry.map(|entry| self.repo.blob(&entry)).transpose()?.unwrap_or_default();
+            Ok(bytes.lines().map(<[u8]>::to_vec).collect())
+        };
+        let of = |parent| lines(self.repo.entry(self.repo.commit(parent)?.tree, &change.path)?);
+        let (mixed, ours, theirs) = (lines(Some(entry.clone()))?, of(ours)?, of(theirs)?);
+        Ok(!mixed.is_subset(&ours)
+            && !mixed.is_subset(&theirs)
+            && mixed.difference(&ours).all(|line| theirs.contains(line)))
     }
 
     /// A claim file in `tree`, the usual one if it is there.

@@ -9,6 +9,19 @@ use crate::error::Result;
 
 const GO_ON: &str = "Stop working on this task and go on to another. An operator will approve, reject or requeue it.";
 
+/// The finding for a push of `task`, which waits as the entry `name`.
+pub fn dead_letter(task: Option<&str>, name: &str) -> Finding {
+    match task {
+        Some(task) => {
+            Finding::new(Code::DeadLetter, format!("task {task} ran out of strikes, and waits as {name}"), GO_ON)
+        }
+        None => {
+            let message = format!("pushes with no readable claim ran out of strikes, and one waits as {name}");
+            Finding::new(Code::DeadLetter, message, "Push with a valid claim: that is not held up.")
+        }
+    }
+}
+
 impl Gate<'_> {
     /// Adds `DEAD_LETTER` where it applies, and notes each task's strikes. It may be called again as the ledger moves on.
     pub fn hold_dead_letters(&self, case: &mut Case, pusher: &str) -> Result {
@@ -19,18 +32,7 @@ impl Gate<'_> {
             piece.record.earlier_strikes = u32::try_from(standing.strikes.len()).unwrap_or(u32::MAX);
             piece.reason = ledger.reason(&piece.record.keys)?;
             if let Some(name) = self.still_open(&standing.dead_letters)? {
-                piece.findings.push(match &piece.record.task {
-                    Some(task) => Finding::new(
-                        Code::DeadLetter,
-                        format!("task {task} ran out of strikes, and waits as {name}"),
-                        GO_ON,
-                    ),
-                    None => {
-                        let message =
-                            format!("pushes with no readable claim ran out of strikes, and one waits as {name}");
-                        Finding::new(Code::DeadLetter, message, "Push with a valid claim: that is not held up.")
-                    }
-                });
+                piece.findings.push(dead_letter(piece.record.task.as_deref(), name));
             }
             for item in &piece.reopened {
                 if let Some(name) = self.still_open(&ledger.standing(None, &keys_of_item(item))?.dead_letters)? {

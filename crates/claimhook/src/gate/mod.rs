@@ -21,6 +21,7 @@ use claimhook_core::policy::Policy;
 use claimhook_core::ranges::{NewCommits, Range};
 use claimhook_git::{Id, Repo};
 
+pub use self::dead_letters::dead_letter;
 use self::ref_rules::Target;
 use crate::error::Result;
 use crate::ledger::Ledger;
@@ -92,7 +93,7 @@ impl<'a> Gate<'a> {
 
     /// The exact checks on a whole push.
     pub fn examine_push(&self, updates: Vec<Update>, pusher: &str) -> Result<Vec<Case>> {
-        let default_branch = self.repo.read_ref("HEAD")?.name;
+        let default_branch = self.repo.default_branch()?.name;
         let (mut cases, mut tags) = (Vec::new(), Vec::new());
         for update in updates {
             let mut case = Case::new(update);

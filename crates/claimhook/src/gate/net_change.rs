@@ -6,6 +6,7 @@ use claimhook_core::change::{Change, Entry};
 use claimhook_core::checklist::Edit;
 use claimhook_core::checks::{Evidence, checklist_shrunk, claim_present, file_set, guarded_paths, size, ticks};
 use claimhook_core::claim::{Claim, is_claim_path};
+use claimhook_core::decision::ClaimRecord;
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::ranges::Range;
 use claimhook_core::strikes::{branch_key, task_keys};
@@ -126,12 +127,12 @@ impl Gate<'_> {
                     .as_ref()
                     .zip(change.new.as_ref())
                     .is_some_and(|(old, new)| old.kind == new.kind && is_file);
-                is_bookkeeping =
-                    edit.insert(Edit::between(&content(&change.old)?, &content(&change.new)?)).markers_only
-                        && same_kind;
-                if is_bookkeeping {
+                let edit = edit.insert(Edit::between(&content(&change.old)?, &content(&change.new)?));
+                is_bookkeeping = edit.markers_only && same_kind;
+                piece.moves_markers = is_bookkeeping;
+                // A skip or a requeue waits for nobody, even where the list is a review path.
+                if is_bookkeeping && !edit.ticked.is_empty() {
                     piece.findings.extend(guarded_paths::review(&self.policy.paths.review, &change));
-                    piece.moves_markers = true;
                 }
             }
             if !is_bookkeeping {
@@ -213,7 +214,7 @@ impl Piece {
     }
 
     fn name_task(&mut self, reference: &str) {
-        self.record.items = self.ticked.iter().take(20).map(|item| clip(&item.title, 200).into_owned()).collect();
+        self.record.items = self.ticked.iter().take(20).map(ClaimRecord::title).collect();
         let is_bookkeeping = self.changes.is_empty() && self.findings.is_empty() && self.moves_markers;
         match &self.claim {
             Some(_) if is_bookkeeping => self.claim = None,

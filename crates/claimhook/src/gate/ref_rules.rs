@@ -8,6 +8,7 @@ use claimhook_git::{Id, is_valid_ref_name, short};
 use super::history::Found;
 use super::{Case, Gate, Update};
 use crate::error::Result;
+use crate::upstream::branch_name;
 
 const CATCH_UP: &str = "Run `git pull --rebase`, then push again without --force.";
 
@@ -42,7 +43,7 @@ impl Gate<'_> {
         if update.reference.starts_with("refs/notes/") {
             Ok(Target::Free)
         } else if let Some(branch) = update.reference.strip_prefix("refs/heads/") {
-            let append_only = update.reference == default_branch || self.policy.branches.append_only.matches(branch);
+            let append_only = self.is_append_only(&update.reference, default_branch);
             self.branch_target(update, self.policy.branches.guarded.matches(branch), append_only)
         } else if !update.reference.starts_with("refs/tags/") {
             refuse("only branches, tags and notes can be pushed here", "Push to a branch instead.")
@@ -53,6 +54,10 @@ impl Gate<'_> {
         } else {
             refuse("a tag must point at a commit", "Tag a commit that the gate has accepted.")
         }
+    }
+
+    pub fn is_append_only(&self, reference: &str, default_branch: &str) -> bool {
+        reference == default_branch || self.policy.branches.append_only.matches(branch_name(reference))
     }
 
     fn branch_target(&self, update: &Update, guarded: bool, append_only: bool) -> Result<Target> {

@@ -32,8 +32,10 @@ impl Ledger {
         Ok(self.value::<i64>("SELECT 1 FROM parked LIMIT 1", [])?.is_some())
     }
 
-    pub fn entries_at(&self, commit: Id) -> Result<Vec<String>> {
-        self.rows("SELECT name FROM parked WHERE id = ? AND key = ''", [commit.to_string()], |row| row.get(0))
+    /// Those of `commit` whose task has `key`, or all of them.
+    pub fn entries_at(&self, commit: Id, key: Option<&str>) -> Result<Vec<String>> {
+        let params = [&commit.to_string(), key.unwrap_or_default()];
+        self.rows("SELECT name FROM parked WHERE id = ? AND key = ?", params, |row| row.get(0))
     }
 
     pub fn entries_of(&self, pusher: &str, key: &str) -> Result<Vec<String>> {

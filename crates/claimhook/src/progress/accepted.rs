@@ -21,7 +21,7 @@ pub struct Accepted {
 }
 
 impl Accepted {
-    /// The branch `named`, or else the server's default branch or the clone's upstream. An offline clone warns.
+    /// The branch `named`, or else the server's default branch or the clone's upstream if that is guarded. An offline clone warns.
     pub fn here(named: Option<&str>) -> Result<Self> {
         let site = Site::here()?;
         site.refresh()?;
@@ -30,11 +30,19 @@ impl Accepted {
 
     /// The same at a `site` that is already up to date.
     pub fn at(mut site: Site, named: Option<&str>) -> Result<Self> {
+        let policy = site.policy();
+        let is_guarded = |branch: &str| policy.branches.guarded.matches(branch);
         let (prefix, default) = match &site {
-            Site::Server(server) => ("refs/heads/".to_owned(), server.repo.read_ref("HEAD")?.name),
-            Site::Clone(upstream) => (upstream.branches(), upstream.branch.clone()),
+            Site::Server(server) => ("refs/heads/".to_owned(), server.repo.default_branch()?.name),
+            Site::Clone(upstream) if is_guarded(&upstream.branch) => (upstream.branches(), upstream.branch.clone()),
+            Site::Clone(upstream) => {
+                (upstream.branches(), upstream.default_branch()?.unwrap_or_else(|| upstream.branch.clone()))
+            }
         };
         let branch = branch_name(named.unwrap_or(&default)).to_owned();
+        if !is_guarded(&branch) {
+            warn(format_args!("the gate does not guard {branch}, so no tick there was checked"));
+        }
         let (repo, reference) = (site.repo(), format!("{prefix}{branch}"));
         let tip = if is_valid_ref_name(&reference) { repo.read_ref(&reference)?.id } else { repo.null_id() };
         if tip.is_null() {
@@ -53,7 +61,7 @@ impl Accepted {
         if let Site::Clone(upstream) = &mut site {
             upstream.branch.clone_from(&branch);
         }
-        Ok(Self { policy: site.policy(), site, branch, tip })
+        Ok(Self { policy, site, branch, tip })
     }
 
     pub fn repo(&self) -> &Repo {

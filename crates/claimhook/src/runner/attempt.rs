@@ -4,17 +4,19 @@ use std::time::Instant;
 
 use claimhook_core::checklist::{Item, State};
 use claimhook_core::claim::{self, Claim, is_claim_path};
+use claimhook_core::finding::Code;
 use claimhook_core::text::{clip, one_line};
 use claimhook_git::{Diff, Id};
 use jiff::Timestamp;
 
+use super::delivery::DETAIL_CHARS;
 use super::prompt::Prompt;
 use super::screen::named;
 use super::state::{Running, Strike, Work};
 use super::view::{View, find};
 use super::watch::{End, Ended, Job, note};
-use super::{Runner, home, outage};
-use crate::error::Result;
+use super::{Runner, home, outage, warden};
+use crate::error::{Failure, Result};
 
 /// An environment variable has a size limit. The prompt has the whole text.
 const ITEM_CHARS: usize = 8000;
@@ -56,8 +58,12 @@ impl Runner<'_> {
             Err(failure) => return self.keep_unfinished_attempt().and(Err(failure)),
         };
         let left = self.collect(&running)?;
+        let tree = left.work.as_ref().map(|work| self.checkout.repo().commit(work.commit)).transpose()?;
+        let declined =
+            tree.is_some_and(|after| after.tree == start.tree) && record.work.is_some_and(|work| work.declined);
+        let left = Left { is_real: left.is_real && !declined, ..left };
         let ready = self.weigh(item, &ended, &left, start.tree)?;
-        self.close(&running, left.work.map(|work| Work { ready: matches!(ready, Next::Deliver), ..work }));
+        self.close(&running, left.work.map(|work| Work { ready: matches!(ready, Next::Deliver), declined, ..work }));
         self.attempts += u32::from(!matches!(ready, Next::Wait(_)));
         match ready {
             Next::Deliver => self.save(),
@@ -92,31 +98,39 @@ impl Runner<'_> {
         };
         let ended = job.run(self.home)?;
         note(&log, &format!("the agent {}", ended.end), "");
+        if let Some(cause) = ended.tail.strip_prefix(warden::CANNOT_START) {
+            let hint = "If it is a script, look at its first line: the interpreter must exist, and the line end in LF.";
+            return Err(Failure::usage(format_args!("cannot start {}", cause.trim())).hint(hint));
+        }
         Ok(ended)
     }
 
     /// `before` is the tree that the attempt started from.
-    fn weigh(&self, item: &Item, ended: &Ended, left: &Left, before: Id) -> Result<Next> {
+    fn weigh(&mut self, item: &Item, ended: &Ended, left: &Left, before: Id) -> Result<Next> {
         if left.landed {
             return Ok(Next::Deliver);
         }
         let repo = self.checkout.repo();
         let claims = |tree| repo.id_at(tree, claim::DIRECTORY.as_bytes());
         let after = left.work.as_ref().map(|work| repo.commit(work.commit)).transpose()?;
-        let wrote_claim = after.map_or(Ok(false), |after| Result::Ok(claims(after.tree)? != claims(before)?))?;
+        let after_tree = after.map(|after| after.tree);
+        let wrote_claim = after_tree.map_or(Ok(false), |after| Result::Ok(claims(after)? != claims(before)?))?;
         let in_time = matches!(ended.end, End::Exited(_));
-        // Finished work goes to the gate whatever was printed: it may well be about rate limits.
-        if !(in_time && left.is_real && wrote_claim) {
-            let subject = || {
-                let patch = left.work.as_ref().and_then(|work| repo.patch(work.base, work.commit, None).ok());
-                format!("{}\n{}", item.block, patch.unwrap_or_default())
-            };
-            if let Some(words) = outage::told_by(ended, subject) {
-                return Ok(Next::Wait(format!("the agent met a rate limit or an outage: {words}")));
-            }
-            if let Some(fault) = self.health_fault()? {
-                return Ok(Next::Wait(fault));
-            }
+        let subject = || {
+            let patch = left.work.as_ref().and_then(|work| repo.patch(work.base, work.commit, None).ok());
+            format!("{}\n{}", item.block, patch.unwrap_or_default())
+        };
+        let outage =
+            outage::told_by(ended, subject).map(|words| format!("the agent met a rate limit or an outage: {words}"));
+        // Finished work goes on whatever was printed: it may well be about rate limits.
+        self.cut_off = outage.clone().filter(|_| !ended.end.is_success());
+        if !(in_time && left.is_real && wrote_claim)
+            && let Some(outage) = outage.map_or_else(|| self.health_fault(), |outage| Ok(Some(outage)))?
+        {
+            return Ok(Next::Wait(outage));
+        }
+        if let Some(strike) = self.own_rejection(ended, after_tree)? {
+            return Ok(Next::Strike(strike));
         }
         let strike = |cause, summary: &str, detail| Next::Strike(Strike::new(cause, summary, detail));
         Ok(if !in_time {
@@ -125,14 +139,27 @@ impl Runner<'_> {
         } else if left.gave_up {
             strike(Strike::NO_CHANGE, "the agent gave up and marked the item [!]", "")
         } else if !left.is_real {
-            let advice = "Edit the files with your tools. A claim, a tick or an answer in words is not work.";
+            let advice = "Edit the files with your tools, and leave the changes in this directory. A claim, a tick, another branch or an answer in words is not work.";
             strike(Strike::NO_CHANGE, &format!("nothing changed, and the agent {}", ended.end), advice)
         } else {
             Next::Deliver
         })
     }
 
-    fn health_fault(&self) -> Result<Option<String>> {
+    /// The gate's rejection of the agent's own push of `tree`. To push that again would be a second strike there.
+    fn own_rejection(&self, ended: &Ended, tree: Option<Id>) -> Result<Option<Strike>> {
+        let is_pushed = self.checkout.take_agents_push()?.is_some_and(|pushed| Some(pushed) == tree);
+        let Some((said, _)) = ended.tail.rsplit_once("claimhook: REJECTED").filter(|_| is_pushed) else {
+            return Ok(None);
+        };
+        let at = |code: &Code| Some((said.find(&format!("claimhook: {code}"))?, *code));
+        Ok(Code::ALL.iter().filter(|code| code.strikes()).filter_map(at).min().map(|(at, code)| {
+            let summary = format!("the gate rejected the agent's own push with {code}");
+            Strike::new(&code.to_string(), summary, clip(&said[at..], DETAIL_CHARS))
+        }))
+    }
+
+    pub(super) fn health_fault(&self) -> Result<Option<String>> {
         let Some(health) = &self.settings.health else { return Ok(None) };
         self.screen.doing("checking health");
         health.fault(self.home)
@@ -172,7 +199,7 @@ impl Runner<'_> {
         };
         let commit = checkout.commit(tree, base, &self.message(running, said, tree, base_tree)?)?;
         checkout.keep_attempt(&running.name, commit)?;
-        let work = Work { attempt: running.name.clone(), base, commit, ready: false };
+        let work = Work { attempt: running.name.clone(), base, commit, ready: false, declined: false };
         Ok(Left { work: Some(work), is_real, gave_up, landed })
     }
 

@@ -48,7 +48,7 @@ impl Runner<'_> {
             self.checkout.commit_file(view.tip, path, &view.list.with_state(index.as_slice(), state), message)?;
         match self.push(commit, view.tip, None)? {
             Answer::Landed if self.green == Some(view.tip) => self.green = Some(commit),
-            Answer::Landed | Answer::Again => {}
+            Answer::Landed | Answer::Again | Answer::Refused(_) => {}
             Answer::Declined(decision) => {
                 self.set_aside.insert(item.key.clone());
                 let (title, verdict) = (named(&item.title), decision.verdict);

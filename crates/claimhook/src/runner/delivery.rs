@@ -7,25 +7,29 @@ use claimhook_core::checklist::Item;
 use claimhook_core::decision::Decision;
 use claimhook_core::finding::{Code, Verdict};
 use claimhook_core::text::{clip, one_line};
-use claimhook_git::{Id, short};
+use claimhook_git::{Id, parse_id, short};
 
 use super::Runner;
 use super::screen::named;
 use super::state::{Strike, Work};
-use super::view::{View, only_lacks_a_judge};
+use super::view::View;
 use super::watch::{Ended, Job, note};
 use crate::error::{Failure, Result};
 use crate::render;
 use crate::upstream::Pushed;
 
 /// The part of a failure that the next prompt holds.
-const DETAIL_CHARS: usize = 6000;
+pub const DETAIL_CHARS: usize = 6000;
 const DETAIL_LINES: usize = 60;
+/// Another hook gives no cause that we can read, so its refusal counts only once it has been repeated.
+const REFUSALS: u32 = 3;
 
 pub enum Answer {
     Landed,
     /// The branch moved or the push met an outage, and any waiting is over.
     Again,
+    /// Another hook on the server keeps refusing the work, with this output.
+    Refused(String),
     /// Rejected or parked for what the commit holds.
     Declined(Box<Decision>),
 }
@@ -51,11 +55,23 @@ impl Runner<'_> {
             self.save()?;
             self.screen.say(format_args!("the branch moved; the work is now on top of {}", short(view.tip)));
         }
-        let log = self.home.log(&work.attempt);
+        let (log, tried) = (self.home.log(&work.attempt), Instant::now());
         if self.verified != Some(work.commit)
             && let Some(failed) = self.verify(work.commit, &log)?
         {
-            self.prove_base(work.base)?;
+            if let Some(outage) = self.cut_off.take() {
+                self.state.record(item, view.tip).hand_back();
+                self.save()?;
+                return self.patience.wait(&outage, tried);
+            }
+            // What verify needs, such as a database, may have gone since the base passed.
+            self.green = None;
+            if let Some(fault) =
+                self.health_fault()?.map_or_else(|| self.base_fault(work.base), |fault| Ok(Some(fault)))?
+            {
+                return self.patience.wait(&fault, tried);
+            }
+            self.green = Some(work.base);
             let summary = format!("the verify command {}", failed.end);
             let strike = Strike::new(Strike::VERIFY, summary, failed.last(DETAIL_LINES, DETAIL_CHARS));
             return self.strike(&item.key, &work.attempt, strike);
@@ -67,6 +83,11 @@ impl Runner<'_> {
         match self.push(work.commit, work.base, Some((&item.key, &log)))? {
             Answer::Landed => self.green = Some(work.commit),
             Answer::Again => {}
+            Answer::Refused(output) => {
+                let strike =
+                    Strike::new(Strike::HOOK, "another hook on the server refused it", clip(&output, DETAIL_CHARS));
+                self.strike(&item.key, &work.attempt, strike)?;
+            }
             Answer::Declined(decision) => self.take_verdict(&item.key, &work.attempt, &decision)?,
         }
         Ok(())
@@ -80,8 +101,15 @@ impl Runner<'_> {
         if let Some((_, log)) = work {
             note(log, &format!("push {}", short(commit)), &output);
         }
+        let by_another_hook =
+            output.contains("hook declined") && decision.as_ref().is_none_or(|found| found.findings.is_empty());
+        self.refusals = if by_another_hook && work.is_some() { self.refusals + 1 } else { 0 };
         if succeeded {
+            self.left = Some(base);
             return Ok(Answer::Landed);
+        } else if self.refusals == REFUSALS {
+            self.refusals = 0;
+            return Ok(Answer::Refused(output));
         }
         let outage = match decision {
             Some(decision) if is_verdict(&decision) => return Ok(Answer::Declined(Box::new(decision))),
@@ -109,8 +137,9 @@ impl Runner<'_> {
     /// Pushing a rejected commit again would cost a second strike at the gate for one attempt.
     pub(super) fn hear_last_answer(&mut self) -> Result {
         let Some(decision) = self.line.last_answer().decision.filter(is_verdict) else { return Ok(()) };
+        let new = parse_id(&decision.new)?;
         let pushed = self.state.items.iter().find_map(|(key, record)| {
-            let work = record.work.as_ref().filter(|work| work.ready && work.commit.to_string() == decision.new)?;
+            let work = record.work.as_ref().filter(|work| work.ready && work.commit == new)?;
             Some((key.clone(), work.attempt.clone()))
         });
         pushed.map_or(Ok(()), |(key, attempt)| self.take_verdict(&key, &attempt, &decision))
@@ -118,6 +147,7 @@ impl Runner<'_> {
 
     fn take_verdict(&mut self, key: &str, attempt: &str, decision: &Decision) -> Result {
         let Some(record) = self.state.items.get_mut(key) else { return Ok(()) };
+        record.work.iter_mut().for_each(|work| work.declined = true);
         if decision.verdict == Verdict::Rejected || decision.dead_letter {
             // With no claim the dead letter is the branch's, and other items' attempts have a share in it.
             record.dead_letter = decision.dead_letter && decision.task.is_some();
@@ -138,18 +168,23 @@ impl Runner<'_> {
         if self.green == Some(base) {
             return Ok(());
         }
-        let log = self.home.log(&format!("base-{}", short(base)));
-        if let Some(failed) = self.verify(base, &log)? {
-            let (end, base, tail) = (failed.end, short(base), failed.last(10, 2000));
+        if let Some(fault) = self.base_fault(base)? {
             let hint = format!(
                 "Make it pass in a fresh checkout of the branch, with any install step in it. Its output is in {}.",
-                log.display()
+                self.home.logs().display()
             );
-            let cause = format!("the verify command {end} on the accepted branch ({base}), before any work\n{tail}");
-            return Err(Failure::environment(cause).hint(hint));
+            return Err(Failure::environment(fault).hint(hint));
         }
         self.green = Some(base);
         Ok(())
+    }
+
+    fn base_fault(&self, base: Id) -> Result<Option<String>> {
+        let failed = self.verify(base, &self.home.log(&format!("base-{}", short(base))))?;
+        Ok(failed.map(|failed| {
+            let (end, base, tail) = (failed.end, short(base), failed.last(10, 2000));
+            format!("the verify command {end} on the accepted branch ({base}), before any work\n{tail}")
+        }))
     }
 
     /// How verify failed on exactly the files of `commit`, if it did.
@@ -167,9 +202,10 @@ impl Runner<'_> {
 /// Whether the gate declined the commit itself, so that pushing it again would not help.
 fn is_verdict(decision: &Decision) -> bool {
     let passing = [Code::HistoryRewrite, Code::GateError, Code::QueueFull, Code::RefNotAllowed];
+    let is_at_fault = decision.codes().iter().any(|code| code.strikes() && code.verdict() == Verdict::Rejected);
     decision.verdict != Verdict::Accepted
-        && !only_lacks_a_judge(decision)
-        && !passing.into_iter().any(|code| decision.has(code))
+        && !decision.only_lacks_a_judge()
+        && (is_at_fault || !passing.into_iter().any(|code| decision.has(code)))
 }
 
 pub fn codes(decision: &Decision) -> String {

@@ -83,6 +83,12 @@ struct Runner<'a> {
     /// The accepted commit on which verify is known to pass, and the unpushed one.
     green: Option<Id>,
     verified: Option<Id>,
+    /// The tip that the last push moved the branch from.
+    left: Option<Id>,
+    /// How often in a row another hook on the server has refused the work.
+    refusals: u32,
+    /// The outage that the last attempt told of as it failed, although it left work and a claim.
+    cut_off: Option<String>,
     /// The keys of items whose bookkeeping the gate would not take.
     set_aside: HashSet<String>,
 }
@@ -128,6 +134,9 @@ impl<'a> Runner<'a> {
             attempts: 0,
             green: None,
             verified: None,
+            left: None,
+            refusals: 0,
+            cut_off: None,
             set_aside: HashSet::new(),
             settings,
             home,

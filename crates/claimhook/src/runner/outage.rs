@@ -9,6 +9,8 @@ use super::watch::{End, Ended};
 
 /// An agent gives up in its last few lines. Earlier ones are its work, or trouble that passed.
 const LINES: usize = 6;
+/// One that fails may print a stack trace after its last words.
+const LINES_WITH_A_TRACE: usize = 50;
 
 /// What agents and their client libraries print when they give up. Some then exit 0, and some hang.
 static CERTAIN: LazyLock<Regex> = LazyLock::new(|| {
@@ -42,11 +44,17 @@ fn pattern(forms: &[&str]) -> Regex {
 
 /// The line that tells of an outage. Words that are in `subject`, the item and its work, tell of nothing.
 pub fn told_by(ended: &Ended, subject: impl FnOnce() -> String) -> Option<String> {
-    let last = ended.last(LINES, usize::MAX);
     let failed = matches!(ended.end, End::Exited(code) if code != 0);
-    let patterns = [Some(&*CERTAIN), failed.then(|| &*LIKELY)];
-    let in_line = |line| patterns.into_iter().flatten().flat_map(move |pattern| pattern.find_iter(line));
-    let mut found = last.lines().rev().flat_map(|line| in_line(line).map(move |words| (line, words))).peekable();
+    let last = ended.last(if failed { LINES_WITH_A_TRACE } else { LINES }, usize::MAX);
+    let in_line = |(age, line)| {
+        let patterns = [Some(&*CERTAIN), (failed && age < LINES).then(|| &*LIKELY)];
+        patterns.into_iter().flatten().flat_map(move |pattern| pattern.find_iter(line)).map(move |words| (line, words))
+    };
+    let is_a_test_result = |line: &str| {
+        ["FAIL", "--- FAIL", "ERROR test", "not ok"].iter().any(|start| line.trim_start().starts_with(start))
+    };
+    let mut found =
+        last.lines().rev().enumerate().filter(|(_, line)| !is_a_test_result(line)).flat_map(in_line).peekable();
     found.peek()?;
     let subject = subject().to_lowercase();
     let (line, words) = found.find(|(_, words)| !subject.contains(&words.as_str().to_lowercase()))?;
@@ -89,6 +97,8 @@ mod tests {
         assert!(!is_outage(1, "FAILED test_rate_limit.py:429", ""));
         assert!(!is_outage(0, "I handled RateLimitError.", "Retry on RateLimitError"));
         assert!(is_outage(0, "I handled RateLimitError.\nAPI Error: 429", "Retry on RateLimitError"));
-        assert!(!is_outage(1, &format!("API Error: 429\n{}", "went on\n".repeat(LINES)), ""));
+        assert!(!is_outage(1, "FAILED tests/test_db.py - Connection refused", ""));
+        let earlier = format!("API Error: 429\n{}", "  at send (client.js)\n".repeat(LINES));
+        assert!(is_outage(1, &earlier, "") && !is_outage(0, &earlier, ""));
     }
 }

@@ -26,11 +26,13 @@ impl<'a> Patience<'a> {
         *self = Self::new(self.limit, self.screen);
     }
 
-    /// Pauses, or fails if the time is up. The try that met the outage began at `tried`, and counts as waiting.
+    /// Pauses, or fails if the time is up. The try that met the outage began at `tried`; all but the first count as waiting.
     pub fn wait(&mut self, outage: &str, tried: Instant) -> Result {
         interrupt::check()?;
-        self.spent += tried.elapsed();
-        let Some(left) = self.limit.checked_sub(self.spent) else {
+        if !self.spent.is_zero() {
+            self.spent += tried.elapsed();
+        }
+        let Some(left) = self.limit.checked_sub(self.spent).filter(|left| !left.is_zero()) else {
             let hint =
                 "This cost no strike, and the work so far is kept. Run again when it has passed, or raise --max-wait.";
             let cause = format!("gave up after waiting {} s: {outage}", self.spent.as_secs());

@@ -73,6 +73,9 @@ pub struct Work {
     pub commit: Id,
     /// It waits for verify and the gate, and not for the agent.
     pub ready: bool,
+    /// The gate has declined these very files.
+    #[serde(default)]
+    pub declined: bool,
 }
 
 impl State {
@@ -130,6 +133,7 @@ impl Record {
 }
 
 impl Strike {
+    pub const HOOK: &str = "hook";
     pub const NO_CHANGE: &str = "no-change";
     pub const TIMEOUT: &str = "timeout";
     pub const VERIFY: &str = "verify";

@@ -2,7 +2,6 @@
 
 use claimhook_core::checklist::{Checklist, Item, State};
 use claimhook_core::decision::Decision;
-use claimhook_core::finding::Code;
 use claimhook_git::{Id, parse_id};
 use serde_json::json;
 
@@ -20,11 +19,6 @@ pub struct View {
     queue: Vec<Entry>,
 }
 
-/// Such a park waits for no person: the same commit lands when the judge is back.
-pub fn only_lacks_a_judge(decision: &Decision) -> bool {
-    !decision.dead_letter && decision.codes() == [Code::JudgeUnavailable]
-}
-
 pub fn find<'l>(list: &'l Checklist, key: &str) -> Option<&'l Item> {
     list.items().iter().find(|item| item.key == key)
 }
@@ -33,7 +27,16 @@ impl Runner<'_> {
     pub(super) fn look(&mut self) -> Result<View> {
         interrupt::check()?;
         self.screen.doing("fetching");
-        self.patience.insist(|| self.line.fetch(&self.checkout.upstream))?;
+        let (upstream, left) = (&self.checkout.upstream, self.left.take());
+        self.patience.insist(|| {
+            self.line.fetch(upstream)?;
+            if Some(upstream.tip()?) == left {
+                let cause =
+                    format!("a push landed, but a fetch from {} does not show it; is that a mirror?", upstream.remote);
+                return Err(Failure::environment(cause));
+            }
+            Ok(())
+        })?;
         self.checkout.reopen()?;
         let upstream = &self.checkout.upstream;
         let tip = upstream.tip()?;
@@ -65,7 +68,7 @@ impl Runner<'_> {
     pub(super) fn is_parked(&self, view: &View, item: &Item) -> bool {
         let waits = |Entry { decision, .. }: &Entry| {
             decision.pusher != self.pusher
-                || !(only_lacks_a_judge(decision) && self.state.items.contains_key(&item.key))
+                || !(decision.only_lacks_a_judge() && self.state.items.contains_key(&item.key))
         };
         self.dead_letter(view, item).is_none()
             && view.queue.iter().any(|entry| self.is_about(entry, item) && waits(entry))
@@ -78,8 +81,7 @@ impl Runner<'_> {
 
     /// The last work on `item` that an operator rejected.
     pub(super) fn rejection(&self, item: &Item) -> Result<Option<Entry>> {
-        let is_rejected = |entry: &Entry| entry.decision.closed.as_ref().is_some_and(|closed| closed.how == "rejected");
-        Ok(self.entries(queue::CLOSED)?.into_iter().rfind(|entry| is_rejected(entry) && self.is_about(entry, item)))
+        Ok(self.entries(queue::CLOSED)?.into_iter().rfind(|entry| entry.was_rejected() && self.is_about(entry, item)))
     }
 
     /// Forgets each item that is no longer pending or was requeued, and says what became of it.
@@ -101,7 +103,7 @@ impl Runner<'_> {
                     }
                     continue;
                 }
-                Some((_, State::Pending)) => self.screen.say(format_args!("requeued, with no strikes: {title}")),
+                Some((_, State::Pending)) => self.screen.say(format_args!("requeued: {title}")),
                 Some((_, State::Done)) => {
                     self.state.skips_in_a_row = 0;
                     self.screen.say(format_args!("done: {title}"));

@@ -28,6 +28,8 @@ const HOPELESS: Duration = Duration::from_secs(10);
 /// As a shell reports a command that cannot be started.
 const NOT_STARTED: u8 = 127;
 
+pub const CANNOT_START: &str = "claimhook: cannot start ";
+
 enum Event {
     Exited(u8),
     RunnerLetGo,
@@ -49,7 +51,7 @@ pub fn keep_watch(program: &OsStr, arguments: &[OsString], input: &Path) -> Resu
     let command = match start() {
         Ok(child) => Pid::from_raw(child.id().cast_signed()),
         Err(cause) => {
-            anstream::eprintln!("claimhook: cannot start {}: {cause}", program.display());
+            anstream::eprintln!("{CANNOT_START}{}: {cause}", program.display());
             return Ok(ExitCode::from(NOT_STARTED));
         }
     };

@@ -6,11 +6,11 @@ use anstream::{print, println};
 use claimhook_core::decision::{Closing, Decision};
 use claimhook_core::finding::Verdict;
 use claimhook_core::text::one_line;
-use claimhook_git::short;
+use claimhook_git::{parse_id, short};
 use serde_json::{Value, json};
 
 use crate::commands::print_json;
-use crate::error::{DECLINED, Failure, Kind, Result};
+use crate::error::{DECLINED, Failure, Kind, Result, warn};
 use crate::gate::{Gate, Update};
 use crate::queue::{self, Entry};
 use crate::render;
@@ -36,6 +36,9 @@ fn landed(entry: &Entry, update: &Update) -> (String, Value) {
 pub fn approve(wanted: &str, reason: Option<String>, json: bool) -> Result {
     let server = Server::here()?;
     let entry = find(&server, wanted)?;
+    if let Some(rejected) = queue::rejected_in(&server.repo, &entry)? {
+        warn(format_args!("this also takes the work that was rejected as {}", rejected.name));
+    }
     let (text, value) = landed(&entry, &server.land_entry(&entry, &closing(&server, "approved", reason))?);
     if json {
         print_json(&value)
@@ -94,9 +97,18 @@ pub fn retry(wanted: Option<&str>, json: bool) -> Result<ExitCode> {
 
 fn retry_one(server: &Server, entry: &Entry) -> Result<(String, Value)> {
     let earlier = &entry.decision;
+    let still_open = |cause: String| {
+        Ok((one_line(&format!("Still open: {cause}")), json!({"entry": entry.name, "landed": false, "error": cause})))
+    };
+    if let Some(rejected) = queue::rejected_in(&server.repo, entry)? {
+        return still_open(format!("{} carries the rejected {}; approve or reject it", entry.name, rejected.name));
+    }
     if !earlier.withheld {
         let (gate, tip) = (Gate::of(server), server.repo.read_ref(&earlier.reference)?);
-        let mut cases = [gate.examine(Update { reference: tip.name, old: tip.id, new: entry.commit }, false)?];
+        // If the branch has moved, the work lands by a merge, which drops nothing.
+        let must_grow =
+            tip.id == parse_id(&earlier.old)? && gate.is_append_only(&tip.name, &server.repo.default_branch()?.name);
+        let mut cases = [gate.examine(Update { reference: tip.name, old: tip.id, new: entry.commit }, must_grow)?];
         gate.judge(&mut cases, server.repo.git_dir())?;
         let fresh = cases[0].decision(&earlier.pusher);
         server.ledger.exclusively(|| {
@@ -121,10 +133,7 @@ fn retry_one(server: &Server, entry: &Entry) -> Result<(String, Value)> {
     }
     match server.land_entry(entry, &closing(server, "retried", None)) {
         Ok(update) => Ok(landed(entry, &update)),
-        Err(Failure { kind: Kind::Declined, cause, .. }) => Ok((
-            one_line(&format!("Still open: {cause}")),
-            json!({"entry": entry.name, "landed": false, "error": cause}),
-        )),
+        Err(Failure { kind: Kind::Declined, cause, .. }) => still_open(cause),
         Err(failure) => Err(failure),
     }
 }

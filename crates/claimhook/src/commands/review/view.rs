@@ -26,6 +26,10 @@ pub fn list(closed: bool, json: bool) -> Result {
         let decision = &entry.decision;
         println!("{}", one_line(&format!("{}  {}  {}", entry.name, when::ago(entry.time), decision.pusher)));
         println!("    {}", queue::subject(decision));
+        let mut others = decision.claims.iter().filter(|claim| claim.task != decision.task);
+        if let Some(other) = others.find_map(|claim| claim.task.as_ref()) {
+            println!("    It also carries other tasks, such as {}.", one_line(&clip(other, 100)));
+        }
         if let Some(finding) = decision.findings.first() {
             println!("    {}", one_line(&clip(&finding.message, 160)));
         }
@@ -69,6 +73,9 @@ pub fn show(wanted: &str, json: bool) -> Result {
             ))
         ),
         None => println!("Parked {}.", when::ago(entry.time)),
+    }
+    if let Some(rejected) = queue::rejected_in(repo, &entry)?.filter(|_| decision.closed.is_none()) {
+        println!("{}", one_line(&format!("It carries the work that was rejected as {}.", rejected.name)));
     }
     print!("\n{}", render::findings(&decision.findings, ""));
     if decision.withheld {

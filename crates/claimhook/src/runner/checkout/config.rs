@@ -52,6 +52,8 @@ pub fn inherit(home: &Home, clone: &Repo, git_dir: &Path, remote: &str, branch: 
     ] {
         text += &entry(&key, &value);
     }
+    // A hooks directory in the user's global settings would hide our pre-push hook.
+    text += &entry("core.hooksPath", &git_dir.join("hooks").to_string_lossy());
     // Nothing may go on in the background of a checkout that is about to be reset.
     for key in ["core.fsmonitor", "gc.autoDetach", "maintenance.auto"] {
         text += &entry(key, "false");

@@ -53,8 +53,10 @@ impl Checkout<'_> {
     /// Leaves exactly the files of `commit`, and those that git ignores: build caches survive.
     pub fn switch_to(&self, commit: Id) -> Result {
         self.mend()?;
-        self.git(["checkout", "--quiet", "--force", "-B", &self.upstream.branch, &commit.to_string(), "--"])?;
-        self.git(["clean", "--quiet", "-ffd"])?;
+        self.despite_debris(|| {
+            self.git(["checkout", "--quiet", "--force", "-B", &self.upstream.branch, &commit.to_string(), "--"])?;
+            self.git(["clean", "--quiet", "-ffd"])
+        })?;
         if self.dir.join(".gitmodules").exists()
             && let Err(failure) = self.git(["submodule", "--quiet", "update", "--init", "--recursive", "--force"])
         {
@@ -142,7 +144,8 @@ impl Checkout<'_> {
 
     /// The tree of all the files, with the claim even where it is ignored.
     pub fn stage(&self) -> Result<Id> {
-        // One path that git cannot add, such as an empty repository, must not cost the rest.
+        self.despite_debris(|| self.open_nested_repositories())?;
+        // One path that git cannot add must not cost the rest.
         self.run(self.repo().git(["-c", "core.safecrlf=false", "add", "--all", "--ignore-errors"]), &[0, 1])?;
         let files = std::fs::read_dir(self.dir.join(claim::DIRECTORY)).into_iter().flatten().flatten();
         let paths = files.map(|file| PathBuf::from(claim::DIRECTORY).join(file.file_name()));
@@ -164,6 +167,18 @@ impl Checkout<'_> {
         let shared = self.repo().merge_base(head, tip)?.unwrap_or(started_on);
         let base = if self.repo().is_ancestor(started_on, shared)? { shared } else { started_on };
         Ok((base, self.messages(&["--reverse", "--no-merges", &format!("{base}..{head}")])?))
+    }
+
+    /// The tree that the agent last pushed to the branch by itself, as the pre-push hook noted it.
+    pub fn take_agents_push(&self) -> Result<Option<Id>> {
+        let note = self.repo().git_dir().join("agent-pushed");
+        let commit = std::fs::read_to_string(&note).ok().and_then(|text| parse_id(text.trim()).ok());
+        let _ = std::fs::remove_file(note);
+        Ok(commit
+            .filter(|&commit| self.repo().has(commit))
+            .map(|commit| self.repo().commit(commit))
+            .transpose()?
+            .map(|commit| commit.tree))
     }
 
     fn messages(&self, revisions: &[&str]) -> Result<String> {

@@ -7,6 +7,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use claimhook_core::policy::Policy;
 use claimhook_core::text::fingerprint;
@@ -86,6 +87,28 @@ impl<'a> Checkout<'a> {
         remove_locks(&git_dir);
         for unfinished in ["rebase-merge", "rebase-apply", "sequencer"] {
             let _ = fs::remove_dir_all(git_dir.join(unfinished));
+        }
+        Ok(())
+    }
+
+    /// Tries `step` once more, without the read-only directories or the broken index that an agent may have left.
+    pub(super) fn despite_debris<T>(&self, step: impl Fn() -> Result<T>) -> Result<T> {
+        step().or_else(|_| {
+            // The second try says whether these helped.
+            let _ = Command::new("chmod").args(["-R", "u+rwX"]).arg(&self.dir).output();
+            let _ = fs::remove_file(self.home.path("git").join("index"));
+            let _ = self.git(["read-tree", "HEAD"]);
+            step().map_err(|failure| failure.hint(format_args!("Delete {}, and run again.", self.dir.display())))
+        })
+    }
+
+    /// Git stages no file inside a repository that the agent made, so its `.git` is put beside the checkout.
+    pub(super) fn open_nested_repositories(&self) -> Result {
+        let untracked = self.git(["ls-files", "--others", "--exclude-standard", "-z"])?;
+        for nested in untracked.split('\0').filter(|path| path.ends_with('/')) {
+            let aside = self.dir.with_extension(format!("nested-{}", jiff::Timestamp::now().as_nanosecond()));
+            fs::rename(self.dir.join(nested).join(".git"), aside)
+                .map_err(Failure::cannot(format_args!("move {nested}.git")))?;
         }
         Ok(())
     }
