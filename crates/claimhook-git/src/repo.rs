@@ -7,9 +7,13 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use gix::hash::Kind;
+use gix::odb::store::init::{Options, Slots};
 use tempfile::TempDir;
 
 use crate::{Error, Git, Id, Result};
+
+/// For the packs that other pushes bring while this one is decided.
+const SPARE_SLOTS: usize = 256;
 
 pub struct Repo {
     git_dir: PathBuf,
@@ -33,7 +37,12 @@ pub(crate) struct Store {
 
 impl Store {
     fn open(dir: PathBuf, hash: Kind) -> Result<Self> {
-        let handle = gix::odb::at(&dir, hash).map_err(Error::io(format!("open {}", dir.display())))?;
+        // gix needs a slot for each pack, and each park adds one. By itself it would stat every file to count them.
+        let files = std::fs::read_dir(dir.join("pack")).map_or(0, Iterator::count);
+        let slots = i16::try_from(files + SPARE_SLOTS).ok().filter(|_| !dir.join("info/alternates").exists());
+        let slots = slots.map_or_else(Slots::default, |slots| Slots::Given(slots.cast_unsigned()));
+        let handle = gix::odb::at_opts(&dir, hash, None, Options { slots, ..Options::default() })
+            .map_err(Error::io(format!("open {}", dir.display())))?;
         let mut glance = handle.clone();
         glance.refresh_never();
         Ok(Self { dir, handle, glance })
