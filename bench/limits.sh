@@ -122,6 +122,7 @@ lines() {
   long_line a.txt '' 'word ' ''
   long_line a.py 'x = [' '1,' ']'
   long_line test_a.py 'def test_a(): assert [' '1,' ']'
+  long_line b.py 'x = [' 'ab,' ']'
   long_line a.js '' 'function f(a){return a+1};' ''
   long_line a.test.js '' 'it("a",()=>{expect(1).toBe(1)});' ''
 }

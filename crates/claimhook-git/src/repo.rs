@@ -70,7 +70,10 @@ impl Repo {
         let absolute = |path: OsString| std::path::absolute(path).map_err(Error::io("find the repository"));
         let git_dir = absolute(std::env::var_os("GIT_DIR").unwrap_or_else(|| ".".into()))?;
         let quarantine = std::env::var_os("GIT_QUARANTINE_PATH").map(absolute).transpose()?;
-        Self::open(git_dir, None, sample.kind(), quarantine)
+        let repo = Self::open(git_dir, None, sample.kind(), quarantine)?;
+        // A hook is about to exit, which unmaps all the packs faster than dropping them one by one.
+        std::mem::forget(repo.stored.handle.store());
+        Ok(repo)
     }
 
     fn open(git_dir: PathBuf, work_tree: Option<PathBuf>, hash: Kind, quarantine: Option<PathBuf>) -> Result<Self> {

@@ -41,7 +41,7 @@ impl Prompt {
     /// Whether `reason` quotes code that the change does not have, white space aside.
     pub fn is_misquoted_by(&self, reason: &str) -> bool {
         let ink = |text: &str| text.replace(ADDED, "").replace(REMOVED, "").replace(char::is_whitespace, "");
-        let change = ink(self.question.split("</change>").next().unwrap_or_default());
+        let change = ink(self.question.trim_start_matches("<change>").split("</change>").next().unwrap_or_default());
         let mut quotes = reason.split('`').skip(1).step_by(2).flat_map(|quote| quote.split("..."));
         quotes.any(|quote| !change.contains(&ink(quote.trim_end_matches('…'))))
     }

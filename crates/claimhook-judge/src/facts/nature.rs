@@ -11,6 +11,7 @@ use super::words;
 /// Too common to point at anything.
 const FILLER: [&str; 14] =
     ["if", "else", "for", "not", "is", "in", "return", "const", "let", "var", "nil", "None", "true", "false"];
+const MAX_WORDS: usize = 64;
 
 pub enum Nature {
     /// Only this changed: "comments" or "white space".
@@ -66,26 +67,34 @@ impl Edit {
         let (mut gone, mut came, mut moved) = (Vec::new(), Vec::new(), Vec::new());
         for hunk in similar::group_diff_ops(similar::capture_diff_slices(Algorithm::Myers, &old, &new), 1) {
             let changed = || hunk.iter().filter(|operation| operation.tag() != DiffTag::Equal);
-            let removed: Vec<_> = changed().flat_map(|op| &old[op.old_range()]).flat_map(|line| words(line)).collect();
-            let added: Vec<_> = changed().flat_map(|op| &new[op.new_range()]).flat_map(|line| words(line)).collect();
-            let [was, is] = [&removed, &added].map(|side| side.iter().copied().collect::<HashSet<_>>());
-            gone.extend(removed.iter().copied().filter(|word| !is.contains(word)));
-            came.extend(added.iter().copied().filter(|word| !was.contains(word)));
+            let removed = || changed().flat_map(|op| &old[op.old_range()]).flat_map(|line| words(line));
+            let added = || changed().flat_map(|op| &new[op.new_range()]).flat_map(|line| words(line));
+            let (was, is): (HashSet<_>, HashSet<_>) = (removed().collect(), added().collect());
+            add_telling(&mut gone, removed().filter(|word| !is.contains(word)));
+            add_telling(&mut came, added().filter(|word| !was.contains(word)));
             // Lines that were only wrapped anew keep their words in order.
             let old_words = hunk.iter().flat_map(|op| &old[op.old_range()]).flat_map(|line| words(line));
             if !old_words.eq(hunk.iter().flat_map(|op| &new[op.new_range()]).flat_map(|line| words(line))) {
-                moved.extend(removed.into_iter().chain(added));
+                add_telling(&mut moved, removed().chain(added()));
             }
         }
-        let telling = |words: &[&str]| -> Vec<String> {
-            let mut seen = HashSet::new();
-            let telling = words.iter().filter(|word| word.len() > 1 && !FILLER.contains(word) && seen.insert(**word));
-            telling.take(64).map(|&word| word.to_owned()).collect()
-        };
-        let words = telling(&[gone.as_slice(), &came].concat());
-        let is_small_replacement = words.len() <= 6 && !telling(&gone).is_empty();
-        let words = if words.is_empty() { telling(&moved) } else { words };
+        let mut words = gone.clone();
+        add_telling(&mut words, came.into_iter());
+        let is_small_replacement = words.len() <= 6 && !gone.is_empty();
+        let words: Vec<String> = if words.is_empty() { moved } else { words }.into_iter().map(str::to_owned).collect();
         (!words.is_empty()).then_some(Self { words, is_small_replacement })
+    }
+}
+
+/// Adds the words that point at something and are not yet in `list`, up to `MAX_WORDS`. A line may hold millions.
+fn add_telling<'a>(list: &mut Vec<&'a str>, words: impl Iterator<Item = &'a str>) {
+    for word in words.filter(|word| word.len() > 1 && !FILLER.contains(word)) {
+        if list.len() == MAX_WORDS {
+            return;
+        }
+        if !list.contains(&word) {
+            list.push(word);
+        }
     }
 }
 
