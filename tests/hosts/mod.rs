@@ -137,7 +137,7 @@ impl Stage {
     /// What holds on every host, for the pusher `name`. Returns the commit that the operator approved.
     fn prove(&self, agent: &Place, name: &str, boss: &Place) -> String {
         self.on_server("claimhook doctor").ok().says(&["live: it answered a real push"]).lacks("pusher");
-        agent.tool(&["doctor"]).ok().says(&[&format!("it knows you as {name}\n")]);
+        agent.tool(&["doctor"]).ok().says(&[&format!("it knows you as {name}. ")]);
         boss.tool(&["doctor"]).ok().says(&["you are an operator"]);
 
         boss.commit(&[("notes.txt", "No claim.\n")]);
