@@ -73,6 +73,35 @@ fn init_makes_a_local_gate_and_its_hints_work() {
 }
 
 #[test]
+fn a_local_gate_takes_in_the_hosts_work_and_can_still_be_published() {
+    let w = World::ungated(&[("AGENTS.md", "Be brief.\n")], &[]);
+    let other = w.clone_as("other");
+    w.work.tool(&["init", "--gate", "../gate.git"]).ok();
+    let gate = w.work.at("../gate.git");
+    w.work.sh("git clone -q ../gate.git ../agent");
+    w.work.at("../agent").claim("T1", &[("src/a.py", "a = 2\n")]);
+    w.work.at("../agent").push(&[]).ok();
+    w.work.git(&["pull"]);
+    assert!(w.work.read("AGENTS.md").contains("claimhook:begin"));
+
+    other.commit(&[("theirs", "x\n")]);
+    other.push(&[]).ok();
+    w.work.sh("git commit -qam protocol && git pull --no-rebase --no-edit origin main && git pull");
+    gate.tool(&["land", ".", "main"]).exits(2).says(&["own repository", "full path"]);
+    gate.tool(&["land", "../work", "main"]).ok();
+    w.work.sh("git fetch gate && git push origin gate/main:refs/heads/main");
+    assert_eq!((w.file("theirs"), w.file("src/a.py")), ("x\n".into(), "a = 2\n".into()));
+}
+
+#[test]
+fn completions_and_man_pages_show_what_a_user_may_type() {
+    let w = World::ungated(&[], &[]);
+    w.work.tool(&["completions", "bash"]).ok().says(&["requeue", "--dry-run", "-C"]).lacks("merge-file");
+    w.work.tool(&["man", "."]).ok();
+    assert!(w.work.read("claimhook-land.1").contains("[OPTIONS] <SOURCE> <BRANCH>"));
+}
+
+#[test]
 fn claim_drafts_committed_and_uncommitted_work_and_keeps_what_is_written() {
     let w = World::new();
     w.work.claim("T0", &[("pushed.txt", "x\n")]);

@@ -11,7 +11,7 @@ fn it_starts_only_where_a_gate_would_check_the_work() {
         night.policy(policy);
         night.run("work", &[]).exits(2).says(&[cause]);
     }
-    night.server.tool(&["uninstall", "."]).ok();
+    night.server.tool(&["uninstall"]).ok();
     night.run("work", &[]).exits(2).says(&["no gate answers", "init --gate"]);
     assert_eq!(night.starts().len(), 0);
 }
@@ -32,6 +32,19 @@ fn from_a_clone_of_a_host_with_no_hooks_to_a_finished_list() {
         (night.work.at("../gate.git").git(&["show", "main:CHECKLIST.md"]), night.markers()),
         ("- [x] one".into(), " ".into())
     );
+}
+
+#[test]
+fn items_that_the_gate_has_not_got_are_named_with_the_way_in() {
+    let night = Night::with(&[]);
+    for (list, code, cause) in [("- [ ] one\n", 2, "no items"), ("- [x] one\n- [ ] two\n", 0, "such as \"two\"")] {
+        night.work.commit(&[(LIST, list)]);
+        let ran = night.run("work", &[]).exits(code).says(&[cause]).lacks("Next:");
+        night.work.sh(ran.text.lines().find_map(|line| line.split_once("and run: ")).unwrap().1);
+        night.run("work", &[]).ok().lacks("warning");
+        night.work.git(&["pull"]);
+    }
+    assert_eq!(night.markers(), "xx");
 }
 
 #[test]

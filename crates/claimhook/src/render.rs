@@ -140,6 +140,11 @@ pub fn findings(findings: &[Finding], prefix: &str) -> String {
     text
 }
 
+/// One word of a command that the user is told to run.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| "''".to_owned(), Into::into)
+}
+
 #[cfg(test)]
 mod tests {
     use claimhook_core::finding::Code;

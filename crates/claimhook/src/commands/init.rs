@@ -7,6 +7,7 @@ use claimhook_git::{Git, Repo};
 
 use crate::error::{Failure, Result};
 use crate::install::{self, Choices};
+use crate::render::quoted;
 use crate::site::open_repo;
 use crate::upstream::{Upstream, branch_name};
 
@@ -41,7 +42,8 @@ impl Args {
         println!("A pull or rebase now keeps the unpushed claim, and merges {} item by item.", policy.checklist);
         let protocol = PROTOCOL.replace("@CHECKLIST@", &policy.checklist);
         if put_block(&top.join("AGENTS.md"), "<!-- claimhook:begin -->", "<!-- claimhook:end -->", &protocol)? {
-            println!("AGENTS.md now tells agents how to push. Commit it, with a claim or as an operator.");
+            let how = if self.gate.is_some() { "and `land` it as above" } else { "with a claim or as an operator" };
+            println!("AGENTS.md now tells agents how to push. Commit it, {how}.");
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -87,14 +89,8 @@ fn make_gate(repo: &Repo, top: &Path, dir: &Path, choices: &Choices) -> Result {
     }
 
     super::install::describe(&server);
-    let quoted = |text: &str| shlex::try_quote(text).map_or_else(|_| text.to_owned(), String::from);
     println!("On {branch}, `git push` now goes to the gate, as the remote `{remote}`.");
-    println!(
-        "  your own commits, unjudged:  claimhook -C {} land {} {}",
-        quoted(&url),
-        quoted(&top.to_string_lossy()),
-        quoted(branch)
-    );
+    println!("  your own commits, unjudged:  {}", super::land_command(&url, top, branch));
     if remote == "gate" {
         println!(
             "  publish what was accepted:   git fetch gate && git push origin {}",
@@ -117,7 +113,11 @@ pub fn set_up_merging(repo: &Repo, checklist: &str) -> Result {
     }
     // Without either setting, git refuses to pull once two agents have diverged.
     if repo.git(["config", "--get-regexp", r"^pull\.(rebase|ff)$"]).answer()?.is_none() {
-        repo.git(["config", "pull.rebase", "true"]).run()?;
+        // A plain rebase would flatten a merge of the host's branch, and refuse to start beside an edited file.
+        repo.git(["config", "pull.rebase", "merges"]).run()?;
+        if repo.git(["config", "--get", "rebase.autoStash"]).answer()?.is_none() {
+            repo.git(["config", "rebase.autoStash", "true"]).run()?;
+        }
     }
     let pattern: String = checklist
         .chars()

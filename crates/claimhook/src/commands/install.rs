@@ -14,6 +14,7 @@ use crate::server::{POLICY_FILE, Server};
 )]
 pub struct Install {
     /// The bare repository that agents push to
+    #[arg(default_value = ".")]
     repo: PathBuf,
     #[command(flatten)]
     choices: Choices,
@@ -24,6 +25,7 @@ pub struct Install {
 #[command(after_help = "Example:\n  claimhook uninstall /srv/git/app.git")]
 pub struct Uninstall {
     /// The bare repository
+    #[arg(default_value = ".")]
     repo: PathBuf,
 }
 

@@ -6,6 +6,7 @@ use claimhook_git::{RefEdit, is_valid_ref_name, short};
 
 use crate::error::{Failure, Result};
 use crate::gate::Update;
+use crate::render::quoted;
 use crate::server::Server;
 use crate::upstream::branch_name;
 
@@ -33,6 +34,11 @@ impl Args {
     }
 }
 
+/// What the user of `clone` types to put its `branch` into the local `gate`.
+pub fn land_command(gate: &str, clone: &Path, branch: &str) -> String {
+    format!("claimhook -C {} land {} {}", quoted(gate), quoted(&clone.to_string_lossy()), quoted(branch))
+}
+
 pub fn land(server: &Server, source: &OsStr, branch: &str, force: bool) -> Result<Option<Update>> {
     let (repo, reference) = (&server.repo, format!("refs/heads/{branch}"));
     if !is_valid_ref_name(&reference) {
@@ -40,6 +46,10 @@ pub fn land(server: &Server, source: &OsStr, branch: &str, force: bool) -> Resul
     }
     // Git runs in the repository's directory, which need not be where a relative path starts.
     let source = Path::new(source).canonicalize().map_or_else(|_| source.to_owned(), OsString::from);
+    if repo.git_dir().canonicalize().is_ok_and(|own| own == source) {
+        return Err(Failure::usage("the source is the gate's own repository")
+            .hint("After -C DIR a relative path starts in DIR. Give the clone's full path, such as \"$PWD\"."));
+    }
     let holder = format!("refs/claimhook/landing/{}", std::process::id());
     let fetch = repo.git(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--"]);
     fetch.args([source, format!("+{reference}:{holder}").into()]).run()?;

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
 
 use super::Cli;
 use crate::error::{Failure, Result};
@@ -26,7 +26,13 @@ pub struct Man {
 impl Completions {
     pub fn run(self) -> Result<ExitCode> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "claimhook", &mut script);
+        // The generator would offer the hidden commands too.
+        let all = Cli::command();
+        let mut offered = Command::new("claimhook")
+            .version(env!("CARGO_PKG_VERSION"))
+            .args(all.get_arguments())
+            .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()));
+        clap_complete::generate(self.shell, &mut offered, "claimhook", &mut script);
         std::io::stdout().write_all(&script).map_err(Failure::cannot("print the script"))?;
         Ok(ExitCode::SUCCESS)
     }
@@ -34,9 +40,17 @@ impl Completions {
 
 impl Man {
     pub fn run(self) -> Result<ExitCode> {
-        clap_mangen::generate_to(Cli::command(), &self.dir).map_err(Failure::cannot("write the man pages"))?;
+        let mut all = Cli::command().disable_help_subcommand(true);
+        all.build();
+        clap_mangen::generate_to(with_synopses(all), &self.dir).map_err(Failure::cannot("write the man pages"))?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Gives each page the usage line of `--help`. The generator's own leaves out the options' values.
+fn with_synopses(mut command: Command) -> Command {
+    let usage = command.render_usage().to_string();
+    command.override_usage(usage.trim_start_matches("Usage:").to_owned()).mut_subcommands(with_synopses)
 }
 
 #[cfg(test)]

@@ -23,6 +23,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 pub use self::init::set_up_merging;
+pub use self::land::land_command;
 use crate::error::{Failure, Result};
 
 /// Holds a coding agent's claim against the real diff of its push.

@@ -101,9 +101,13 @@ impl Args {
             max_attempts: self.max_attempts,
         };
         let ending = runner::run(Upstream::of(repo)?, &settings)?;
-        match &ending.status {
-            Some(status) if self.json => super::print_json(status),
-            Some(status) => anstream::println!("{}", status.to_string().trim_end()),
+        let failed = ending.outcome.is_err() && ending.signal.is_none();
+        match ending.status {
+            Some(status) if self.json => super::print_json(&status),
+            Some(status) => {
+                let status = if failed { status.without_advice() } else { status };
+                anstream::println!("{}", status.to_string().trim_end());
+            }
             None => {}
         }
         Ok(match (ending.outcome, ending.signal) {

@@ -14,6 +14,7 @@ use super::change::{Change, Pushes, Warning};
 use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::queue::{self, Entry};
+use crate::render::quoted;
 
 pub(super) const NOT_DONE: &str = "Skipped and parked work is not done.";
 const DEFAULT_SPAN: SignedDuration = SignedDuration::from_hours(24);
@@ -53,6 +54,11 @@ pub(super) struct Skips {
 }
 
 impl Status {
+    /// For a screen that an error follows, whose fix is the next step.
+    pub fn without_advice(self) -> Self {
+        Self { next: Vec::new(), ..self }
+    }
+
     /// `branch` at `tip`, with what changed in the last 24 hours.
     pub fn read(repo: &Repo, policy: &Policy, tip: Id, branch: &str) -> Result<Self> {
         Self::of(&Board::read(repo, &policy.checklist, tip)?, branch, None, None)
@@ -136,8 +142,4 @@ fn next_steps(board: &Board, skips: &[Skips]) -> Vec<Step> {
         steps.push(Step::run("Some pending items are marked for a person", "claimhook status --items"));
     }
     steps
-}
-
-fn quoted(word: &str) -> String {
-    shlex::try_quote(word).map_or_else(|_| "''".to_owned(), Into::into)
 }

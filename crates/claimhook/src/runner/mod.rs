@@ -9,6 +9,7 @@ mod delivery;
 mod health;
 mod home;
 mod interrupt;
+mod introduction;
 mod line;
 mod offspring;
 mod outage;
@@ -190,25 +191,6 @@ impl<'a> Runner<'a> {
             self.attempt(view, item)?;
         }
         Ok(true)
-    }
-
-    fn introduce(&self, view: &View) -> Result {
-        let (path, upstream) = (&self.policy.checklist, &self.checkout.upstream);
-        let branch = format!("{}/{}", upstream.remote, upstream.branch);
-        for warning in view.list.warnings() {
-            self.screen.say(format_args!("warning: {path}: {warning}"));
-        }
-        if view.list.items().is_empty() {
-            let hint = format!(
-                "Write lines such as `- [ ] Add a login page` in {path}, commit, and push. With no claim, an operator \
-                 pushes it, or runs `claimhook land SOURCE {}` in the gate's repository.",
-                upstream.branch
-            );
-            return Err(Failure::usage(format_args!("{branch} has no items in {path}")).hint(hint));
-        }
-        self.screen.say(format_args!("working on {branch} as {} in {}", self.pusher, self.checkout.dir.display()));
-        self.screen.say(format_args!("logs are in {}", self.home.logs().display()));
-        Ok(())
     }
 
     fn stop_at_a_run_of_skips(&mut self) -> Result {

@@ -5,7 +5,7 @@ mod setup;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bstr::BString;
 use claimhook_core::checklist::{Checklist, Item, State};
@@ -40,6 +40,11 @@ pub struct Start {
 }
 
 impl Checkout<'_> {
+    /// The top of the user's own working tree.
+    pub fn users_dir(&self) -> &Path {
+        self.clone.work_tree().unwrap_or(self.clone.git_dir())
+    }
+
     pub fn repo(&self) -> &Repo {
         &self.upstream.repo
     }
