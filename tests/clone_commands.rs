@@ -34,6 +34,21 @@ fn after_init_two_agents_pull_and_rebase_without_a_conflict() {
 }
 
 #[test]
+fn a_pull_keeps_a_claim_that_is_not_committed_yet() {
+    for how in ["git pull", "git pull --no-rebase --autostash", "git pull --no-rebase --no-ff --no-edit --autostash"] {
+        let w = World::new();
+        w.work.claim("first", &[("src/a.py", "a = 2\n")]);
+        w.expect("ACCEPTED", &[]);
+        let other = w.clone_as("other");
+        other.sh("claimhook init && claimhook claim --task mine");
+        w.work.claim("second", &[("src/a.py", "a = 3\n")]);
+        w.expect("ACCEPTED", &[]);
+        other.sh(how);
+        assert!(other.read(CLAIM).contains("mine"), "{how}");
+    }
+}
+
+#[test]
 fn a_real_conflict_in_the_checklist_stays_a_conflict() {
     let w = World::with(&[("CHECKLIST.md", "- [ ] one\n")], &[]);
     let other = w.clone_as("other");

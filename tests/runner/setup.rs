@@ -45,6 +45,11 @@ fn items_that_the_gate_has_not_got_are_named_with_the_way_in() {
         night.work.git(&["pull"]);
     }
     assert_eq!(night.markers(), "xx");
+
+    night.land(&[(LIST, "- [ ] tree\n")]);
+    night.work.git(&["pull"]);
+    night.land(&[(LIST, "- [ ] three\n")]);
+    night.run("work", &[]).ok().lacks("your own");
 }
 
 #[test]

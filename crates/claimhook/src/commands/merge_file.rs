@@ -42,9 +42,13 @@ fn merging_pushed_work() -> Result<bool> {
     // `git merge` names each commit that it merges in a variable.
     for (name, _) in std::env::vars_os() {
         let Some(id) = name.to_str().and_then(|name| name.strip_prefix("GITHEAD_")) else { continue };
-        let unpushed = Git::new(Path::new("."), ["rev-list", "-1", &format!("{id}^{{commit}}"), "--not", "--remotes"])
-            .attempt()?;
-        if unpushed.status.success() && unpushed.stdout.is_empty() {
+        let is_in = |history: &str| -> Result<bool> {
+            let beyond = Git::new(Path::new("."), ["rev-list", "-1", &format!("{id}^{{commit}}"), "--not", history]);
+            let beyond = beyond.attempt()?;
+            Ok(beyond.status.success() && beyond.stdout.is_empty())
+        };
+        // The variable is still set when the merge is over and its autostash is applied.
+        if is_in("--remotes")? && !is_in("HEAD")? {
             return Ok(true);
         }
     }

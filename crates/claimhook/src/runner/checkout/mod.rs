@@ -5,7 +5,7 @@ mod setup;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bstr::BString;
 use claimhook_core::checklist::{Checklist, Item, State};
@@ -26,7 +26,7 @@ pub struct Checkout<'a> {
     pub upstream: Upstream,
     home: &'a Home,
     /// The user's. The runner writes nothing there but the attempts' refs.
-    clone: Repo,
+    pub clone: Repo,
     signs: bool,
 }
 
@@ -40,11 +40,6 @@ pub struct Start {
 }
 
 impl Checkout<'_> {
-    /// The top of the user's own working tree.
-    pub fn users_dir(&self) -> &Path {
-        self.clone.work_tree().unwrap_or(self.clone.git_dir())
-    }
-
     pub fn repo(&self) -> &Repo {
         &self.upstream.repo
     }
