@@ -140,7 +140,7 @@ pub fn findings(findings: &[Finding], prefix: &str) -> String {
     text
 }
 
-/// One word of a command that the user is told to run.
+/// `word` as one word of a shell command.
 pub fn quoted(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| "''".to_owned(), Into::into)
 }

@@ -16,6 +16,7 @@ use claimhook_git::{Git, Repo};
 use super::{Checkout, config, run};
 use crate::commands::set_up_merging;
 use crate::error::{Failure, Result};
+use crate::render::quoted;
 use crate::runner::home::{self, Home};
 use crate::runner::state::State;
 use crate::upstream::Upstream;
@@ -67,7 +68,6 @@ impl<'a> Checkout<'a> {
         let excluded = fs::read(self.clone.git_dir().join("info/exclude")).unwrap_or_default();
         home::write(&git_dir.join("info/exclude"), [&excluded[..], b"\n/.aider*\n"].concat())?;
 
-        let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
         let branch = quoted(&format!("refs/heads/{}", self.upstream.branch));
         let settings = format!("branch={branch} checklist={} verifies={verifies}", quoted(&policy.checklist));
         let hook = git_dir.join("hooks/pre-push");
