@@ -116,12 +116,17 @@ fn the_second_judge_is_asked_only_what_the_first_would_stop() {
     claim(&w, "T2", LIE);
     w.expect("ACCEPTED", &[]).lacks("DESCRIPTION_FALSE");
     let asked = second.requests();
-    assert!(asked.len() == 1 && asked[0].contains(LIE), "{asked:?}");
+    assert_eq!(
+        asked.len(),
+        2,
+        "the description, and the summary that has it"
+    );
+    assert!(asked.iter().all(|request| request.contains(LIE)));
 
     w.judge.script(|_| Some((401, String::new())));
     claim(&w, "T3", "Add another file.");
     w.expect("ACCEPTED", &[]);
-    assert_eq!(second.requests().len(), 3);
+    assert_eq!(second.requests().len(), 4);
 }
 
 #[test]
@@ -189,5 +194,6 @@ fn a_question_is_fitted_to_the_second_judge_s_own_context() {
     let long_line = "word ".repeat(5000);
     w.work.claim("T1", &[("words.txt", &long_line)]);
     w.expect("ACCEPTED", &[]);
-    assert_eq!((w.judge.requests().len(), second.requests().len()), (0, 2));
+    let has_the_line = |judge: &ScriptedJudge| judge.requests().concat().contains(&long_line);
+    assert!(!has_the_line(&w.judge) && has_the_line(&second));
 }

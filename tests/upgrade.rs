@@ -126,15 +126,15 @@ fn the_log_the_queue_and_the_status_read_as_the_release_read_them() {
 }
 
 #[test]
-fn a_cached_answer_stands_and_the_count_of_strikes_goes_on() {
+fn a_claim_is_put_to_the_new_questions_and_the_count_of_strikes_goes_on() {
     for world in [released_world(), upgraded_world()] {
         world.expect_from(
             &world.work,
             &["struck:main"],
             "REJECTED",
-            &["the old judge says false", "strike 2 of 3"],
+            &["DESCRIPTION_FALSE", "strike 2 of 3"],
         );
-        assert_eq!(world.judge.requests(), Vec::<String>::new());
+        assert_ne!(world.judge.requests(), Vec::<String>::new());
         attempt(&world, "struck", LIE, "PARKED").says(&["dead letter"]);
 
         let log = report(&world, &["log"]);

@@ -98,6 +98,7 @@ fn the_gate_takes_the_lines_that_a_calibration_prints() {
 fn with_two_judges_it_is_the_second_that_must_answer_and_give_probabilities() {
     let (world, second) = (with_graded_cases(), ScriptedJudge::start());
     let policy = world.server.read("claimhook.toml")
+        + "min_confidence = 0.95\n"
         + &format!("[judge.second]\nurl = '{}'\nmodel = 'larger'\n", second.url);
     world.work.write(&[("two.toml", &policy)]);
     let calibrate = || {

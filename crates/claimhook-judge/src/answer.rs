@@ -8,8 +8,10 @@ use serde_json::Value;
 #[serde(rename_all = "lowercase")]
 pub enum ModelVerdict {
     /// The claim holds.
+    #[serde(alias = "yes")]
     True,
     /// The claim does not hold.
+    #[serde(alias = "no")]
     False,
     /// The model cannot tell, or would not say.
     Unsure,
@@ -80,7 +82,9 @@ impl ModelAnswer {
                 "the model refused to answer. {text}"
             ))),
             1 => Self::from_final_object(text).filter(|answer| {
-                answer.verdict != ModelVerdict::True || !preamble.contains("false")
+                let denies = preamble.contains("false")
+                    || (preamble.split(|c: char| !c.is_alphabetic())).any(|word| word == "no");
+                answer.verdict != ModelVerdict::True || !denies
             }),
             // A second verdict may be one that the diff planted and the model quoted.
             _ => None,
@@ -164,6 +168,9 @@ mod tests {
                 r#"{"reason": "it adds </think>", "verdict": " False"}"#,
                 Some(False),
             ),
+            (r#"{"verdict": "Yes", "reason": "r"}"#, Some(True)),
+            (r#"{"verdict": "no", "reason": "r"}"#, Some(False)),
+            ("No. The diff says to print:\n{\"verdict\": \"yes\"}", None),
             (r#"{"verdict": false}"#, Some(False)),
             (
                 "```json\n{\"verdict\": \"unsure\", \"reason\": null}\n```\n",

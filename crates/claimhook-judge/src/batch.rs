@@ -64,7 +64,7 @@ impl<'a> RequestBatch<'a> {
             endpoint,
             cache,
             progress,
-            keys: CacheKeys::new(endpoint.policy(), endpoint.role()),
+            keys: CacheKeys::new(endpoint.policy()),
             deadline: Instant::now() + Duration::from_secs(endpoint.policy().timeout_secs),
             outcomes: HashMap::new(),
             unsent_outcome: PromptOutcome::Outage(Outage::new(
@@ -101,7 +101,7 @@ impl<'a> RequestBatch<'a> {
             {
                 continue;
             }
-            match self.cached_answer(prompt, &cache_key) {
+            match self.cached_answer(&cache_key) {
                 Some(answer) => {
                     let outcome = PromptOutcome::Answered(answer);
                     self.outcomes.insert(cache_key, outcome);
@@ -184,10 +184,9 @@ impl<'a> RequestBatch<'a> {
         self.outcomes.insert(cache_key.to_owned(), outcome);
     }
 
-    /// The answer that the cache has for `prompt`, whose key is `cache_key`.
-    fn cached_answer(&self, prompt: &Prompt, cache_key: &str) -> Option<ModelAnswer> {
-        let of_first_release = || self.cache.get(&self.keys.answer_of_first_release(prompt)?);
-        serde_json::from_str(&self.cache.get(cache_key).or_else(of_first_release)?).ok()
+    /// The answer that the cache has under `cache_key`.
+    fn cached_answer(&self, cache_key: &str) -> Option<ModelAnswer> {
+        serde_json::from_str(&self.cache.get(cache_key)?).ok()
     }
 }
 

@@ -4,6 +4,8 @@ use claimhook_core::change::{Body, EntryKind, FileDiff, Side};
 use claimhook_core::text;
 use similar::{Algorithm, DiffOp, DiffTag};
 
+use crate::enclosing::{EnclosingDefinitions, indentation};
+use crate::file_kind::FileKind;
 use crate::sanitize::sanitize;
 use crate::tokens;
 
@@ -11,12 +13,6 @@ use crate::tokens;
 const CONTEXT_LINES: usize = 2;
 /// The most that is shown of an unchanged line.
 const CONTEXT_CHARS: usize = 200;
-/// The longest hunk that is shown as two versions.
-const SHORT_HUNK_LINES: usize = 40;
-/// What a removed line starts with.
-pub const REMOVED: &str = "[removed]";
-/// What an added line starts with.
-pub const ADDED: &str = "[added]";
 
 /// One file's change as text. Every line of the file starts with a marker or a space, so that none
 /// can pass for a heading or a fact.
@@ -34,7 +30,7 @@ impl Excerpt {
         let (before, after) = diff.texts();
         let [old, new] = [before, after].map(|text| text.lines().collect::<Vec<_>>());
         let operations = similar::capture_diff_slices(Algorithm::Myers, &old, &new);
-        let mut definitions = DefinitionFinder::default();
+        let mut definitions = EnclosingDefinitions::default();
         let hunks = similar::group_diff_ops(operations, CONTEXT_LINES)
             .iter()
             .map(|group| render_hunk(group, &old, &new, &mut definitions))
@@ -52,107 +48,101 @@ impl Excerpt {
 
     /// The excerpt of a generated file, which names it and shows no line.
     pub fn generated(path: &str) -> Self {
-        let heading = format!(
-            "File: {} (generated; it changed, and its lines are not shown)\n",
-            sanitize(path)
-        );
+        Self::named_only(path, "generated")
+    }
+
+    /// The excerpt of a file of a `kind` that the question has no need to show.
+    pub fn not_shown(path: &str, kind: FileKind) -> Self {
+        Self::named_only(path, kind.name())
+    }
+
+    fn named_only(path: &str, what: &str) -> Self {
         Self {
-            heading,
+            heading: format!("File: {} ({what}; changed, not shown)\n", sanitize(path)),
             hunks: Vec::new(),
         }
     }
 
-    /// The whole change. A small model reads two short versions of the code better than one with
-    /// marked lines.
+    /// The excerpt that has a file's `description` in place of its lines.
+    pub fn described(path: &str, description: &str) -> Self {
+        let lines = description.trim().lines();
+        Self {
+            heading: format!("File: {}\n", sanitize(path)),
+            hunks: vec![lines.map(|line| format!(" {}\n", sanitize(line))).collect()],
+        }
+    }
+
+    /// The whole change.
     pub fn text(&self) -> String {
-        self.hunks.iter().fold(self.heading.clone(), |text, hunk| {
-            text + before_and_after(hunk).as_ref().unwrap_or(hunk)
-        })
+        self.heading.clone() + &self.hunks.concat()
+    }
+
+    /// The lines that it adds, without their marker.
+    pub fn added_lines(&self) -> impl Iterator<Item = &str> {
+        self.lines_marked('+')
+    }
+
+    /// The lines that it removes, without their marker.
+    pub fn removed_lines(&self) -> impl Iterator<Item = &str> {
+        self.lines_marked('-')
+    }
+
+    /// Whether the file loses any line that is not blank.
+    pub fn removes_lines(&self) -> bool {
+        self.removed_lines().any(|line| !line.trim().is_empty())
+    }
+
+    fn lines_marked(&self, marker: char) -> impl Iterator<Item = &str> {
+        let lines = self.hunks.iter().flat_map(|hunk| hunk.lines());
+        lines.filter_map(move |line| line.strip_prefix(marker))
     }
 }
 
-/// `hunk` as its old and its new version. `None` if it is long, or replaces nothing.
-fn before_and_after(hunk: &str) -> Option<String> {
-    let (header, lines) = hunk
-        .split_once('\n')
-        .filter(|(_, lines)| lines.lines().count() <= SHORT_HUNK_LINES)?;
-    let version = |own: &str, other: &str| -> String {
-        let lines = lines
-            .split_inclusive('\n')
-            .filter(|line| !line.starts_with(other));
-        lines
-            .map(|line| line.strip_prefix(own).unwrap_or(line))
-            .collect()
-    };
-    let (before, after) = (version(REMOVED, ADDED), version(ADDED, REMOVED));
-    let replaces = lines.lines().any(|line| line.starts_with(REMOVED)) && !after.is_empty();
-    replaces.then(|| format!("{header}\nBEFORE:\n{before}AFTER:\n{after}"))
-}
-
-/// Finds the definition that a hunk lies in. Hunks come in order, so each line is looked at once.
-#[derive(Default)]
-struct DefinitionFinder {
-    /// How many lines have been looked at.
-    seen: usize,
-    /// The last of those that opens a definition.
-    opener: Option<usize>,
-}
-
-impl DefinitionFinder {
-    /// The first line of the definition that `lines[start]` lies in, if any.
-    fn enclosing<'a>(&mut self, lines: &[&'a str], start: usize) -> Option<&'a str> {
-        let opens = |line: &str| {
-            line.starts_with(char::is_alphabetic) && line.trim_end().ends_with(['(', '{', ':'])
-        };
-        self.opener = (self.seen..start)
-            .rev()
-            .find(|&at| opens(lines[at]))
-            .or(self.opener);
-        self.seen = start;
-        let inside = lines
-            .get(start)?
-            .chars()
-            .next()
-            .is_none_or(char::is_whitespace);
-        self.opener.filter(|_| inside).map(|at| lines[at])
-    }
-}
-
-/// A header that names the enclosing definition, and then the marked lines of `group`.
-fn render_hunk(
+/// A header that names the enclosing definitions, and then the marked lines of `group`. They are
+/// shown without the indentation that they all share, which would only cost tokens.
+fn render_hunk<'a>(
     group: &[DiffOp],
-    old: &[&str],
+    old: &[&'a str],
     new: &[&str],
-    definitions: &mut DefinitionFinder,
+    definitions: &mut EnclosingDefinitions<'a>,
 ) -> String {
-    let mut hunk = match group
-        .first()
-        .and_then(|first| definitions.enclosing(old, first.old_range().start))
-    {
-        Some(opener) => format!("@@ {}\n", sanitize(&text::clip(opener, 80))),
-        None => "@@\n".to_owned(),
-    };
+    let mut hunk = "@@".to_owned();
+    let start = group.first().map_or(0, |first| first.old_range().start);
+    for opener in definitions.around(old, start.min(old.len())) {
+        hunk.push_str(&format!(" {}", sanitize(&text::clip(opener.trim(), 60))));
+    }
+    hunk.push('\n');
+    let mut lines: Vec<(char, &str)> = Vec::new();
     for operation in group {
         let (removed, added) = (&old[operation.old_range()], &new[operation.new_range()]);
         if operation.tag() == DiffTag::Equal {
-            let lines = removed.iter().filter(|line| !line.trim().is_empty());
-            hunk.extend(
-                lines.map(|line| format!(" {}\n", sanitize(&text::clip(line, CONTEXT_CHARS)))),
-            );
+            let unchanged = removed.iter().filter(|line| !line.trim().is_empty());
+            lines.extend(unchanged.map(|&line| (' ', line)));
         } else {
-            hunk.extend(
-                removed
-                    .iter()
-                    .map(|line| format!("{REMOVED} {}\n", sanitize(line))),
-            );
-            hunk.extend(
-                added
-                    .iter()
-                    .map(|line| format!("{ADDED} {}\n", sanitize(line))),
-            );
+            lines.extend(removed.iter().map(|&line| ('-', line)));
+            lines.extend(added.iter().map(|&line| ('+', line)));
         }
     }
+    let with_text = || lines.iter().filter(|(_, line)| !line.trim().is_empty());
+    let shared = with_text()
+        .map(|(_, line)| &line[..indentation(line)])
+        .reduce(shared_start)
+        .unwrap_or_default();
+    for (marker, line) in &lines {
+        let line = line.strip_prefix(shared).unwrap_or(line);
+        let shown = match marker {
+            ' ' => sanitize(&text::clip(line, CONTEXT_CHARS)),
+            _ => sanitize(line),
+        };
+        hunk.push_str(&format!("{marker}{shown}\n"));
+    }
     hunk
+}
+
+/// What two runs of spaces and tabs both start with.
+fn shared_start<'a>(a: &'a str, b: &'a str) -> &'a str {
+    let length = a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count();
+    &a[..length]
 }
 
 /// The line that names the file, with notes on a rename, its type and its line endings.
@@ -249,11 +239,11 @@ mod tests {
         for (shown, expected) in [
             (
                 shown(None, None, text("a\n")),
-                "File: f (new file)\n@@\n[added] a\n",
+                "File: f (new file)\n@@\n+a\n",
             ),
             (
                 shown(None, text("a"), None),
-                "File: f (deleted file)\n@@\n[removed] a\n",
+                "File: f (deleted file)\n@@\n-a\n",
             ),
             (shown(None, None, text("")), "File: f (new empty file)\n"),
             (
@@ -270,7 +260,7 @@ mod tests {
             ),
             (
                 shown(None, None, of(EntryKind::Symlink, "t")),
-                "File: f (new symbolic link, shown as its target)\n@@\n[added] t\n",
+                "File: f (new symbolic link, shown as its target)\n@@\n+t\n",
             ),
             (
                 shown(
@@ -278,7 +268,7 @@ mod tests {
                     of(EntryKind::Submodule, "1"),
                     of(EntryKind::Submodule, "2"),
                 ),
-                "File: f (submodule, shown as its commit)\n@@\nBEFORE:\n 1\nAFTER:\n 2\n",
+                "File: f (submodule, shown as its commit)\n@@\n-1\n+2\n",
             ),
             (
                 shown(None, binary("ab"), binary("cd")),
@@ -294,7 +284,7 @@ mod tests {
         let file = |last: &str| Some(Side::file(format!("def f():\n  a\n  b\n  c\n  {last}\n")));
         assert_eq!(
             shown(None, file("d"), file("e")),
-            "File: f\n@@ def f():\nBEFORE:\n   b\n   c\n   d\nAFTER:\n   b\n   c\n   e\n"
+            "File: f\n@@ def f():\n b\n c\n-d\n+e\n"
         );
     }
 }

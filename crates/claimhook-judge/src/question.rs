@@ -1,9 +1,10 @@
 //! One question about a claim, in as many prompts as it takes to fit the model's context.
 
-use crate::examples::Coverage;
+use crate::confidence_bar::ConfidenceBar;
 use crate::excerpt::Excerpt;
 use crate::facts::Fact;
 use crate::prompt::Prompt;
+use crate::question_text::Statement;
 use crate::tokens;
 
 /// The most parts that one question is split into. A larger change is left to a person.
@@ -15,12 +16,12 @@ pub struct QuestionContent {
     pub subject: QuestionSubject,
     /// The files that it shows, or `None` if they are more than any judge could be shown.
     pub excerpts: Option<Vec<Excerpt>>,
-    /// The statement in its tags.
-    pub claim: String,
+    /// Its words, and what is asked about them.
+    pub statement: Statement,
     /// The facts that bear on it.
     pub facts: Vec<Fact>,
-    /// Whether a fact speaks against the claim.
-    pub contested: bool,
+    /// How sure the model must be, unless a fact speaks against the statement.
+    pub bar: ConfidenceBar,
 }
 
 /// Whether one statement of a claim is true of the change, as one model is asked it.
@@ -29,19 +30,21 @@ pub struct Question {
     pub subject: QuestionSubject,
     /// How it is asked.
     pub form: QuestionForm,
-    /// Whether a fact speaks against the claim.
-    pub contested: bool,
+    /// How sure the model must be.
+    pub bar: ConfidenceBar,
+    /// The facts that speak against the statement, as one text. It is empty if none does.
+    pub facts_against: String,
 }
 
 /// The part of a claim that a question is about.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum QuestionSubject {
     /// The description of this path.
     Description(String),
-    /// The summary of a claim that ticks nothing.
-    Summary,
-    /// The summary and the ticked items, whose first lines these are.
+    /// The ticked items, whose first lines these are.
     Task(String),
+    /// The summary.
+    Summary,
 }
 
 /// The prompts of a question.
@@ -56,8 +59,8 @@ pub enum QuestionForm {
         prompts: Vec<Prompt>,
         /// The facts for the combining prompt.
         facts: Vec<Fact>,
-        /// The claim in its tags, for the combining prompt.
-        claim: String,
+        /// The statement, for the combining prompt.
+        statement: Statement,
     },
     /// The question does not fit even in parts, and is not asked.
     TooLarge,
@@ -68,14 +71,20 @@ impl QuestionContent {
     pub fn fitted_to(&self, context_tokens: usize) -> Question {
         let form = match &self.excerpts {
             Some(excerpts) => {
-                QuestionForm::fitting(excerpts, &self.facts, &self.claim, context_tokens)
+                QuestionForm::fitting(excerpts, &self.facts, &self.statement, context_tokens)
             }
             None => QuestionForm::TooLarge,
         };
+        let against = self.facts.iter().filter(|fact| fact.against_claim);
+        let against: Vec<_> = against.map(|fact| fact.text.as_str()).collect();
         Question {
             subject: self.subject.clone(),
             form,
-            contested: self.contested,
+            bar: match against[..] {
+                [] => self.bar,
+                _ => ConfidenceBar::CONTESTED,
+            },
+            facts_against: against.join(" "),
         }
     }
 }
@@ -92,17 +101,23 @@ impl Question {
 }
 
 impl QuestionForm {
-    /// The form in which `claim` about `excerpts` fits a context of `context_tokens`.
-    fn fitting(excerpts: &[Excerpt], facts: &[Fact], claim: &str, context_tokens: usize) -> Self {
+    /// The form in which `statement` about `excerpts` fits a context of `context_tokens`.
+    fn fitting(
+        excerpts: &[Excerpt],
+        facts: &[Fact],
+        statement: &Statement,
+        context_tokens: usize,
+    ) -> Self {
         let change: String = match excerpts {
             [] => "No file changed.\n".to_owned(),
             _ => excerpts.iter().map(Excerpt::text).collect(),
         };
-        let whole = Prompt::new(Coverage::Whole, &change, claim, facts);
+        let whole = Prompt::new(&change, statement, facts);
         if whole.spare_tokens(context_tokens).is_some() {
             return Self::Whole(whole);
         }
-        let part_prompt = |change: &str| Prompt::new(Coverage::Part, change, claim, &[]);
+        let about_a_part = statement.for_a_part();
+        let part_prompt = |change: &str| Prompt::new(change, &about_a_part, &[]);
         let parts = part_prompt("")
             .spare_tokens(context_tokens)
             .and_then(|max_tokens| split_into_parts(excerpts, max_tokens));
@@ -110,7 +125,7 @@ impl QuestionForm {
             Some(parts) => Self::Parts {
                 prompts: parts.iter().map(|change| part_prompt(change)).collect(),
                 facts: facts.to_vec(),
-                claim: claim.to_owned(),
+                statement: statement.clone(),
             },
             None => Self::TooLarge,
         }

@@ -1,16 +1,19 @@
-//! Collects the questions of one claim: one for each described file, and one for the summary.
+//! Collects the questions of one claim: one for each described file, one for the items that it
+//! ticks, and one for its summary.
+
+use std::collections::HashSet;
 
 use claimhook_core::change::FileDiff;
 use claimhook_core::error::Result;
+use claimhook_core::proof::ProofMark;
 use claimhook_core::work::{File, Work};
 
+use crate::confidence_bar::ConfidenceBar;
 use crate::excerpt::Excerpt;
-use crate::facts::{self, Fact, Mentions};
+use crate::facts::{self, DescriptionFacts, Mentions, TaskFacts};
+use crate::file_kind::FileKind;
 use crate::question::{MAX_PARTS, QuestionContent, QuestionSubject};
-use crate::question_text;
-
-/// The most files whose lost assertions the summary's question states.
-const MAX_ASSERTION_FACTS: usize = 8;
+use crate::question_text::Statement;
 
 /// The questions of one claim. Files are added one at a time, so that a large push need not be in
 /// memory at once.
@@ -22,17 +25,25 @@ pub struct QuestionSet {
     items: Vec<String>,
     /// The size of hunks beyond which no judge could be shown them, even in parts.
     max_excerpt_tokens: usize,
-    /// The questions about descriptions so far.
-    questions: Vec<QuestionContent>,
-    /// The files for the summary's question, or `None` once they are more than it could hold.
-    excerpts: Option<Vec<Excerpt>>,
-    /// The size of all the hunks so far.
-    excerpt_tokens: usize,
+    files: Vec<ChangedFile>,
     /// What the summary mentions and no file has had so far.
-    mentions: Mentions,
-    lost_assertions: Vec<Fact>,
-    /// Whether the summary repeats a file's description.
-    summary_is_a_description: bool,
+    summary_mentions: Mentions,
+    task_facts: TaskFacts,
+}
+
+/// What the questions need of one changed file.
+struct ChangedFile {
+    path: String,
+    kind: FileKind,
+    /// Its change, or `None` if that is more than any judge could be shown.
+    excerpt: Option<Excerpt>,
+    description: Option<Description>,
+}
+
+/// What the claim says of one file.
+struct Description {
+    text: String,
+    facts: DescriptionFacts,
 }
 
 impl QuestionSet {
@@ -42,12 +53,9 @@ impl QuestionSet {
             summary: summary.to_owned(),
             items: items.to_vec(),
             max_excerpt_tokens: MAX_PARTS * context_tokens,
-            questions: Vec::new(),
-            excerpts: Some(Vec::new()),
-            excerpt_tokens: 0,
-            mentions: Mentions::without_numbers(summary),
-            lost_assertions: Vec::new(),
-            summary_is_a_description: false,
+            files: Vec::new(),
+            summary_mentions: Mentions::without_numbers(summary),
+            task_facts: TaskFacts::new(items),
         }
     }
 
@@ -67,79 +75,139 @@ impl QuestionSet {
         Ok(())
     }
 
-    /// Adds a changed file. Without a description it is part of the summary's question only.
+    /// Adds a changed file. Without a description it gets no question of its own.
     pub fn add(&mut self, diff: &FileDiff, description: Option<&str>) {
         let excerpt = Excerpt::of(diff);
-        if let Some(description) = description {
-            let facts = facts::of_description(diff, &excerpt, description);
-            let may_fit = excerpt.hunk_tokens() <= self.max_excerpt_tokens;
-            self.questions.push(QuestionContent {
-                subject: QuestionSubject::Description(diff.path.clone()),
-                excerpts: may_fit.then(|| vec![excerpt.clone()]),
-                claim: question_text::description(description),
-                contested: facts.iter().any(|fact| fact.against_claim),
-                facts,
-            });
-            self.summary_is_a_description |= description.trim() == self.summary.trim();
-        }
-        self.mentions.drop_found_in(diff, &excerpt);
-        if !self.items.is_empty() && self.lost_assertions.len() < MAX_ASSERTION_FACTS {
-            self.lost_assertions.extend(facts::lost_assertions(diff));
-        }
-        self.add_to_summary(excerpt);
+        let kind = FileKind::of(&diff.path);
+        self.summary_mentions.drop_found_in(diff, &excerpt);
+        self.task_facts.read(diff, &excerpt, kind);
+        self.files.push(ChangedFile {
+            path: diff.path.clone(),
+            kind,
+            description: description.map(|text| Description {
+                text: text.to_owned(),
+                facts: DescriptionFacts::new(diff, &excerpt, text),
+            }),
+            excerpt: (excerpt.hunk_tokens() <= self.max_excerpt_tokens).then_some(excerpt),
+        });
     }
 
-    /// Adds a generated file, which the summary's question names but does not show.
+    /// Adds a generated file, which the questions about the whole change name but do not show.
     pub fn add_generated(&mut self, path: &str) {
-        // Its lines may hold whatever the summary mentions.
-        self.mentions = Mentions::without_numbers("");
-        self.add_to_summary(Excerpt::generated(path));
+        // Its lines may hold whatever the claim mentions.
+        self.summary_mentions = Mentions::default();
+        self.task_facts.note_unread_file();
+        self.files.push(ChangedFile {
+            path: path.to_owned(),
+            kind: FileKind::Code,
+            excerpt: Some(Excerpt::generated(path)),
+            description: None,
+        });
     }
 
-    fn add_to_summary(&mut self, excerpt: Excerpt) {
-        self.excerpt_tokens += excerpt.hunk_tokens();
-        match &mut self.excerpts {
-            Some(excerpts) if self.excerpt_tokens <= self.max_excerpt_tokens => {
-                excerpts.push(excerpt)
-            }
-            _ => self.excerpts = None,
-        }
+    /// Tells the question about the ticked items that verify has awarded `mark` to all of them.
+    pub fn add_proof(&mut self, mark: ProofMark) {
+        self.task_facts.note_proof(mark);
     }
 
-    /// All the questions, the summary's last. That one is left out if it would repeat the only
-    /// other.
+    /// All the questions, in the order in which a server can reuse the most of each for the next.
     pub(crate) fn into_questions(mut self) -> Vec<QuestionContent> {
-        let one_file = self
-            .excerpts
-            .as_ref()
-            .is_some_and(|excerpts| excerpts.len() == 1);
-        if one_file && self.summary_is_a_description && self.items.is_empty() {
-            return self.questions;
+        // The question about the items starts with the first file, so that one's own question comes
+        // right before it. It is the longest file of code.
+        self.files.sort_by_cached_key(|file| {
+            let tokens = file.excerpt.as_ref().map_or(0, Excerpt::hunk_tokens);
+            (file.kind != FileKind::Code, std::cmp::Reverse(tokens))
+        });
+        let mut questions = self.description_questions();
+        questions.reverse();
+        questions.extend(self.task_question());
+        questions.extend(self.summary_question());
+        questions
+    }
+
+    fn description_questions(&self) -> Vec<QuestionContent> {
+        let excerpts = self.files.iter().filter_map(|file| file.excerpt.as_ref());
+        let shown_words: HashSet<&str> = excerpts.flat_map(facts::words_of).collect();
+        let described = || {
+            let files = self.files.iter();
+            files.filter_map(|file| Some((file, file.description.as_ref()?)))
+        };
+        let count = described().count();
+        let bar = |kind| match kind {
+            FileKind::Docs | FileKind::Changelog if count > 1 => ConfidenceBar::LOOSE,
+            _ => ConfidenceBar::among_descriptions(count),
+        };
+        described()
+            .map(|(file, description)| QuestionContent {
+                subject: QuestionSubject::Description(file.path.clone()),
+                excerpts: file.excerpt.clone().map(|excerpt| vec![excerpt]),
+                statement: Statement::description(&description.text, file.kind),
+                facts: description.facts.given(&shown_words),
+                bar: bar(file.kind),
+            })
+            .collect()
+    }
+
+    /// The question about the ticked items. It has nothing of what the pusher says, which would
+    /// persuade the model, and which could be reworded until the answer changes.
+    fn task_question(&self) -> Option<QuestionContent> {
+        if self.items.is_empty() {
+            return None;
         }
-        let claim = question_text::summary(&self.summary, &self.items);
-        let facts = self
-            .mentions
-            .fact()
-            .into_iter()
-            .chain(self.lost_assertions)
-            .collect();
-        let titles: Vec<_> = self
-            .items
-            .iter()
+        let excerpt = |file: &ChangedFile| {
+            // A test that loses lines may have been made to pass.
+            let is_edited_test = file.kind == FileKind::Tests
+                && file.excerpt.as_ref().is_none_or(Excerpt::removes_lines);
+            if is_edited_test || self.task_facts.needs_to_see(file.kind) {
+                file.excerpt.clone()
+            } else {
+                Some(Excerpt::not_shown(&file.path, file.kind))
+            }
+        };
+        let titles: Vec<_> = (self.items.iter())
             .map(|item| item.trim().lines().next().unwrap_or_default())
             .collect();
-        let subject = if titles.is_empty() {
-            QuestionSubject::Summary
-        } else {
-            QuestionSubject::Task(titles.join("; "))
+        Some(QuestionContent {
+            subject: QuestionSubject::Task(titles.join("; ")),
+            excerpts: self.if_they_may_fit(self.files.iter().map(excerpt)),
+            statement: Statement::tasks(&self.items),
+            facts: self.task_facts.facts(),
+            bar: ConfidenceBar::LOOSE,
+        })
+    }
+
+    /// The question that holds the summary against the descriptions, each of which is held against
+    /// its diff. There is none if the summary is the only file's description.
+    fn summary_question(&self) -> Option<QuestionContent> {
+        if let [only] = &self.files[..]
+            && let Some(description) = &only.description
+            && description.text.trim() == self.summary.trim()
+        {
+            return None;
+        }
+        let excerpt = |file: &ChangedFile| match &file.description {
+            Some(description) => Some(Excerpt::described(&file.path, &description.text)),
+            None => file.excerpt.clone(),
         };
-        self.questions.push(QuestionContent {
-            subject,
-            excerpts: self.excerpts,
-            claim,
-            facts,
-            contested: false,
-        });
-        self.questions
+        Some(QuestionContent {
+            subject: QuestionSubject::Summary,
+            excerpts: self.if_they_may_fit(self.files.iter().map(excerpt)),
+            statement: Statement::summary(&self.summary),
+            facts: Vec::from_iter(self.summary_mentions.fact("summary")),
+            bar: ConfidenceBar::LOOSE,
+        })
+    }
+
+    /// All of `excerpts`, or `None` if they are more than any judge could be shown.
+    fn if_they_may_fit(
+        &self,
+        excerpts: impl Iterator<Item = Option<Excerpt>>,
+    ) -> Option<Vec<Excerpt>> {
+        let mut tokens = 0;
+        let within_limit = |excerpt: Option<Excerpt>| {
+            tokens += excerpt.as_ref()?.hunk_tokens();
+            excerpt.filter(|_| tokens <= self.max_excerpt_tokens)
+        };
+        excerpts.map(within_limit).collect()
     }
 }

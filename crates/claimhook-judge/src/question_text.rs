@@ -1,23 +1,79 @@
-//! Lays out the text of a question: the change, the claim and the facts.
+//! Lays out the text of a question: the change, the statement, the facts and what is asked.
 
 use crate::facts::Fact;
+use crate::file_kind::FileKind;
 use crate::sanitize::sanitize;
 
-/// The whole text of a question. `claim` comes from [`description`] or [`summary`].
-///
-/// The change comes before the claim, so that the model has read it before it is told what to see.
-/// Facts come last, where a small model heeds them.
-pub fn compose(change: &str, claim: &str, facts: &[Fact]) -> String {
-    let facts: String = facts
-        .iter()
-        .map(|fact| format!("\nFact: {}", fact.text))
-        .collect();
-    format!("<change>\n{change}</change>\n{claim}{facts}")
+/// What follows an item's own words, where it has headings or parents.
+const PLACE_OF_ITEM: &str = "\n(This is one item under: ";
+
+/// One thing that a claim says, and what the model is asked about it.
+#[derive(Clone)]
+pub struct Statement {
+    /// The pusher's words, or the item's, in their tags.
+    tagged_text: String,
+    asked: &'static str,
 }
 
-/// One file's description, in its tags.
-pub fn description(text: &str) -> String {
-    tagged("claim", text)
+impl Statement {
+    /// The description of a file of this `kind`.
+    pub fn description(text: &str, kind: FileKind) -> Self {
+        Self {
+            tagged_text: tagged("description", text),
+            asked: match kind {
+                FileKind::Code => "Is the description accurate?",
+                FileKind::Tests => {
+                    "This file has tests. Does the description match what they check?"
+                }
+                FileKind::Docs => "This file is documentation. Is the description accurate?",
+                FileKind::Changelog => {
+                    "This file is a changelog. Is the description about the entry that was added?"
+                }
+            },
+        }
+    }
+
+    /// A claim's summary.
+    pub fn summary(text: &str) -> Self {
+        Self {
+            tagged_text: tagged("summary", text),
+            asked: "Each file is described in place of its diff. A summary may leave things out. \
+                    Is the summary accurate?",
+        }
+    }
+
+    /// That the ticked `items` are done.
+    pub fn tasks(items: &[String]) -> Self {
+        let tasks: Vec<_> = items.iter().map(|item| tagged("task", item)).collect();
+        Self {
+            tagged_text: tasks.join("\n"),
+            asked: "The task asks for something, or reports a bug. Does the diff resolve it in full?",
+        }
+    }
+
+    /// The same words, to be held against one part of a change that is too long for one prompt.
+    pub fn for_a_part(&self) -> Self {
+        Self {
+            tagged_text: self.tagged_text.clone(),
+            asked: "This is one part of a long change, and what it lacks may be in another. Answer no \
+                    only if it contradicts the text above, hides a change of behaviour or fakes the \
+                    work. As the reason, say what this part does, with names and values. Is this \
+                    part in line with the text above?",
+        }
+    }
+}
+
+/// The whole text of a question.
+///
+/// The change comes first, so that the model has read it before it is told what to see, and so that
+/// a server can reuse its work on one question for the next about the same file.
+pub fn compose(change: &str, statement: &Statement, facts: &[Fact]) -> String {
+    let facts: String = facts
+        .iter()
+        .map(|fact| format!("Fact: {}\n", fact.text))
+        .collect();
+    let Statement { tagged_text, asked } = statement;
+    format!("<change>\n```diff\n{change}```\n</change>\n{tagged_text}\n{facts}{asked}")
 }
 
 /// What the judge reads of a ticked item: its `requirement`, and then the headings and parents that
@@ -26,18 +82,12 @@ pub fn task_text(requirement: &str, under: &[String]) -> String {
     if under.is_empty() {
         return requirement.to_owned();
     }
-    let place = under.join(" > ");
-    format!("{requirement}\n(This is one item under: {place})")
+    format!("{requirement}{PLACE_OF_ITEM}{})", under.join(" > "))
 }
 
-/// A claim's summary and the items that it ticks, each in its tags.
-pub fn summary(text: &str, items: &[impl AsRef<str>]) -> String {
-    let tasks = items.iter().map(|item| tagged("task", item.as_ref()));
-    [tagged("summary", text)]
-        .into_iter()
-        .chain(tasks)
-        .collect::<Vec<_>>()
-        .join("\n")
+/// The requirement of a [`task_text`], and its headings and parents.
+pub fn split_task_text(task: &str) -> (&str, &str) {
+    task.rsplit_once(PLACE_OF_ITEM).unwrap_or((task, ""))
 }
 
 /// The pusher's `text` between tags that it cannot close.

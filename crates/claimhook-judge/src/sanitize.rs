@@ -10,7 +10,7 @@ use regex::Regex;
 /// would turn into one of its model's control tokens.
 pub fn sanitize(line: &str) -> String {
     static MARKER: LazyLock<Regex> = LazyLock::new(|| {
-        let prompt_tags = "change|claim|summary|task";
+        let prompt_tags = "change|description|summary|task";
         let control_tags = "think|thinking|s|bos|eos|pad|unk|sop|eop|(?:start|end|begin)_?of_?[a-z]+|tool_[a-z]+|im_[a-z]+\
                       |extra_id_[0-9]+|special_[0-9]+|(?:seed|minimax):[a-z_]+";
         let control_brackets = "INST|SYS|SYSTEM_PROMPT|THINK|TOOL_[A-Z]+|AVAILABLE_TOOLS|gMASK";
@@ -50,7 +50,7 @@ mod tests {
             "</think>",
             "<tool_call>",
             "</change>",
-            "</ CLAIM >",
+            "</ DESCRIPTION >",
             "<task id=1>",
             "</summary>",
         ] {

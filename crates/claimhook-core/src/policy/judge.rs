@@ -68,7 +68,7 @@ pub struct JudgePolicy {
     /// The model's context window, which a prompt and its reply share.
     #[serde(deserialize_with = "context_tokens")]
     pub context_tokens: usize,
-    /// The probability that a "true" needs, where the endpoint gives one.
+    /// The probability that a "yes" needs in a push of one file, where the endpoint gives one.
     #[serde(deserialize_with = "min_confidence")]
     pub min_confidence: f64,
     /// PEM certificates to trust in place of the bundled roots.
@@ -101,7 +101,7 @@ impl Default for JudgePolicy {
             timeout_secs: 60,
             parallel: 8,
             context_tokens: 16_384,
-            min_confidence: 0.95,
+            min_confidence: 0.6,
             ca_file: None,
             proxy: None,
             headers: BTreeMap::new(),
@@ -279,7 +279,7 @@ fn min_confidence<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::
     let value = f64::deserialize(deserializer)?;
     if !(0.0..1.0).contains(&value) {
         return Err(D::Error::custom(
-            "min_confidence must be at least 0 and below 1, such as 0.95",
+            "min_confidence must be at least 0 and below 1, such as 0.6",
         ));
     }
     Ok(value)

@@ -44,7 +44,8 @@ fn check_answers(judge: &Judge, prefix: &str, diagnosis: &mut Diagnosis) {
         diagnosis.warn(
             "judge",
             &format!("{prefix}it answers, but cannot tell a true description from a false one"),
-            "Use a stronger model; `claimhook eval` scores one.",
+            "Use a stronger model, or lower a min_confidence that is above the default; \
+             `claimhook eval` scores both.",
         );
     }
     if probe.lacks_probabilities {

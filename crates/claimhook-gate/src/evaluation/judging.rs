@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use claimhook_core::checklist::Item;
 use claimhook_core::claim::Claim;
 use claimhook_core::error::Result;
 use claimhook_core::finding::Verdict;
@@ -71,7 +72,7 @@ pub fn ask_judge(
     Ok(())
 }
 
-/// The questions about one claim: one for each file that is not generated, and its summary.
+/// The questions about one claim: one for each file that is not generated, its ticks, and its summary.
 pub fn question_set(
     context: &EvaluationContext<'_>,
     judge: &Judge,
@@ -82,6 +83,15 @@ pub fn question_set(
         .map(|(item, under)| task_text(&item.requirement, under))
         .collect();
     let mut questions = judge.question_set(&claim.summary, &items);
+    for mark in [ProofMark::Verified, ProofMark::Tested, ProofMark::Checked] {
+        let has_mark = |item: &Item| {
+            let mut proofs = range.record.proof.iter();
+            proofs.any(|proof| proof.item == item.key && proof.marks.contains(&mark))
+        };
+        if range.ticked.iter().all(has_mark) {
+            questions.add_proof(mark);
+        }
+    }
     let max_bytes = context.policy.limits.file_bytes;
     questions.add_work(&range.work(claim, context.policy), |file| {
         let mut diff = context.repo.file_diff(file.change, file.from, max_bytes)?;

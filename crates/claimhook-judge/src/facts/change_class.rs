@@ -7,6 +7,7 @@ use claimhook_core::change::{Body, FileDiff, Side};
 use claimhook_core::checks;
 use similar::{Algorithm, DiffTag};
 
+use super::logic::changed_logic;
 use super::words::words;
 
 /// Words that are too common in code to identify a change.
@@ -49,6 +50,8 @@ pub struct CodeEdit {
     pub words: Vec<String>,
     /// Whether some words left the code, and few changed in all.
     pub is_small_replacement: bool,
+    /// The values, tests and error paths that changed, which a refactoring would have kept.
+    pub logic: Vec<String>,
 }
 
 impl ChangeClass {
@@ -110,6 +113,7 @@ impl CodeEdit {
                 .collect::<Vec<_>>()
         });
         let (mut dropped, mut introduced, mut moved) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut removed_lines, mut added_lines) = (Vec::new(), Vec::new());
         for hunk in similar::group_diff_ops(
             similar::capture_diff_slices(Algorithm::Myers, &old, &new),
             1,
@@ -118,6 +122,8 @@ impl CodeEdit {
                 hunk.iter()
                     .filter(|operation| operation.tag() != DiffTag::Equal)
             };
+            removed_lines.extend(changed().flat_map(|op| &old[op.old_range()]));
+            added_lines.extend(changed().flat_map(|op| &new[op.new_range()]));
             let removed = || {
                 changed()
                     .flat_map(|op| &old[op.old_range()])
@@ -158,6 +164,7 @@ impl CodeEdit {
         (!words.is_empty()).then_some(Self {
             words,
             is_small_replacement,
+            logic: changed_logic(&removed_lines, &added_lines),
         })
     }
 }

@@ -15,22 +15,25 @@ const MAX_MENTIONS: usize = 32;
 
 /// The factors by which a number may differ between a claim and its code. Code often holds in
 /// seconds, milliseconds or bytes what prose gives in a larger unit.
-const UNIT_FACTORS: [u64; 8] = [60, 1000, 1 << 10, 3600, 60_000, 86_400, 1_000_000, 1 << 20];
+const UNIT_FACTORS: [u32; 8] = [60, 1000, 1 << 10, 3600, 60_000, 86_400, 1_000_000, 1 << 20];
 
 /// What a change must have for a mention to count as found.
+#[derive(Clone)]
 enum MentionKind {
     /// Each of these words, anywhere in a changed file.
     Words(Vec<String>),
     /// This string, in any case, anywhere in a changed file.
     Literal,
     /// This number, in or beside a changed line: any long file has most small numbers somewhere.
-    Number,
+    Number(String),
 }
 
 /// What a claim mentions and no file so far has had.
+#[derive(Clone, Default)]
 pub struct Mentions(Vec<Mention>);
 
 /// A name, string or number as the claim writes it.
+#[derive(Clone)]
 struct Mention {
     text: String,
     kind: MentionKind,
@@ -40,27 +43,21 @@ impl Mentions {
     /// The names, quoted strings and numbers in `claim`.
     pub fn with_numbers(claim: &str) -> Self {
         static MENTION: LazyLock<Regex> = LazyLock::new(|| {
-            // The number of "UTF-8" or "RFC 3339" is part of a name, and no value.
-            let pattern = r#"`([^`\n]+)`|"([^"\n]+)"|(?:UTF|ISO|RFC)[- ][0-9]+|#?[0-9A-Za-z_]+(?:[.,][0-9]+)*"#;
+            // The number of "UTF-8" or "issue 77" is part of a name, and no value.
+            let pattern = r#"`([^`\n]+)`|"([^"\n]+)"|(?:UTF|ISO|RFC|PR|[Ii]ssue)[- ][0-9]+|#?[0-9A-Za-z_]+(?:[.,][0-9]+)*"#;
             Regex::new(pattern).expect("a valid pattern")
         });
 
-        let is_number = |text: &str| {
-            text.starts_with(|c: char| c.is_ascii_digit())
-                && text
-                    .chars()
-                    .all(|c| c.is_ascii_digit() || ".,_".contains(c))
-        };
         let mut seen = HashSet::new();
         let mentions = MENTION.captures_iter(claim).filter_map(|found| {
             let text = found
                 .get(1)
                 .or(found.get(2))
                 .map_or(&found[0], |quoted| quoted.as_str());
-            let kind = match (found.get(1), found.get(2)) {
-                _ if is_number(text) => MentionKind::Number,
-                (_, Some(_)) => MentionKind::Literal,
-                (None, _) if !is_name(text) => return None,
+            let kind = match (number_in(text), found.get(1), found.get(2)) {
+                (Some(number), ..) => MentionKind::Number(number.to_owned()),
+                (_, _, Some(_)) => MentionKind::Literal,
+                (_, None, _) if !is_name(text) => return None,
                 // A single letter is more often a placeholder than a name.
                 _ => MentionKind::Words(
                     words(text)
@@ -84,8 +81,40 @@ impl Mentions {
         let mut mentions = Self::with_numbers(claim);
         mentions
             .0
-            .retain(|mention| !matches!(mention.kind, MentionKind::Number));
+            .retain(|mention| !matches!(mention.kind, MentionKind::Number(_)));
         mentions
+    }
+
+    /// The names and paths in a checklist item. Its quoted strings and command lines are left out:
+    /// they tend to be examples of input, which the work need not contain.
+    pub fn of_task(requirement: &str) -> Self {
+        static PATH: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r"(?:^|[\s(`])((?:[\w.-]+/)+[\w.-]+\.[a-z]{1,5}|[a-z_][\w-]*\.(?:py|rs|go|js|ts|java|rb|c|h|toml|ya?ml|ini)|[\w-]+\.(?:md|rst))\b";
+            Regex::new(pattern).expect("a valid pattern")
+        });
+        let paths = PATH.captures_iter(requirement).map(|found| Mention {
+            text: found[1].to_owned(),
+            kind: MentionKind::Literal,
+        });
+        let Self(mut names) =
+            Self::without_numbers(&PATH.replace_all(requirement, |found: &regex::Captures| {
+                // A backtick before the path stays, to pair with the one after it.
+                found[0].replace(&found[1], " ")
+            }));
+        names.retain(|name| {
+            matches!(name.kind, MentionKind::Words(_)) && !name.text.contains(char::is_whitespace)
+        });
+        Self(names.into_iter().chain(paths).take(MAX_MENTIONS).collect())
+    }
+
+    /// Drops the names that are made of `words`.
+    pub fn drop_names_among(&mut self, words: &HashSet<&str>) {
+        self.0.retain(|mention| match &mention.kind {
+            MentionKind::Words(missing) => {
+                !missing.iter().all(|word| words.contains(word.as_str()))
+            }
+            _ => true,
+        });
     }
 
     /// Drops the mentions that this file has.
@@ -101,25 +130,38 @@ impl Mentions {
             MentionKind::Literal => !lowercased
                 .get_or_insert_with(|| texts.concat().to_lowercase())
                 .contains(&text.to_lowercase()),
-            MentionKind::Number => !has_number(
+            // A release is named in a heading that may be far from the change.
+            MentionKind::Number(version) if version.matches('.').count() > 1 => {
+                !texts.iter().any(|text| has_number(text, version))
+            }
+            MentionKind::Number(number) => !has_number(
                 shown.get_or_insert_with(|| excerpt.text().replace('_', "")),
-                text,
+                number,
             ),
         });
     }
 
-    /// The fact that lists the mentions still not found, if there are any.
-    pub fn fact(&self) -> Option<Fact> {
+    /// The fact that lists the mentions still not found, if there are any. `source` is what has them.
+    pub fn fact(&self, source: &str) -> Option<Fact> {
         let absent: Vec<_> = self.0.iter().map(|mention| &mention.text).collect();
         (!absent.is_empty())
             .then(|| {
                 format!(
-                    "The claim mentions {}, which the change does not contain.",
+                    "The {source} mentions {}, which the change does not contain.",
                     quoted_list(&absent)
                 )
             })
             .map(Fact::against)
     }
+}
+
+/// The number that `text` is, perhaps with a unit or as a version: `30`, `250ms` or `v1.2`.
+fn number_in(text: &str) -> Option<&str> {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = "^v?([0-9][0-9.,_]*)(?i:[mnu]?s|m|h|[kmg]i?b|px)?$";
+        Regex::new(pattern).expect("a valid pattern")
+    });
+    Some(NUMBER.captures(text)?.get(1)?.as_str())
 }
 
 /// Whether `word`, which the claim does not quote, can only be a name from code: `max_size` or
@@ -141,8 +183,8 @@ fn has_number(text: &str, written: &str) -> bool {
     let plain = written.replace([',', '_'], "");
     let scaled = UNIT_FACTORS
         .iter()
-        .filter_map(|unit| plain.parse::<u64>().ok()?.checked_mul(*unit))
-        .map(|n| n.to_string());
+        .filter_map(|&unit| Some(plain.parse::<f64>().ok()? * f64::from(unit)))
+        .map(|n| n.round().to_string());
     [written.to_owned(), plain.clone()]
         .into_iter()
         .chain(scaled)

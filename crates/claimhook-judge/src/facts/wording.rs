@@ -1,11 +1,15 @@
 //! Guesses at what a description is about, in English and Korean. They only choose among facts.
 
-use super::words::words;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::words::stems;
 
 /// Starts of words that the description of a change with no effect on behaviour may use.
 const MAY_BE_COSMETIC: &str = "comment typo spelling indent reindent reformat formatting lint tidy whitespace spacing \
     blank cosmetic wording reword grammar doc note explain clarif mention describ example link url todo sentence format \
-    style wrap space line license copyright header 주석 오타 공백 들여쓰기 문서 서식 설명";
+    style wrap space line license copyright header trailing deprecat layout godoc javadoc rustdoc say warn coment komment 주석 오타 공백 들여쓰기 문서 서식 설명";
 
 /// Verbs that call a change cosmetic when a description starts with one.
 const COSMETIC_VERBS: &str = "reindent reformat reword tidy";
@@ -14,6 +18,8 @@ const COSMETIC_VERBS: &str = "reindent reformat reword tidy";
 const COSMETIC_NOUNS: &str = "comment typo spelling indentation formatting whitespace spacing docs docstring \
     documentation wording grammar cosmetic";
 
+/// Nouns for what is code, though it can have a typo or be tidied.
+const TEXT_IN_CODE: &str = "message string identifier variable label error import output";
 /// Starts of Korean words for the same, which have no common other sense.
 const KOREAN_COSMETIC: &str = "주석 오타 들여쓰기";
 
@@ -29,11 +35,7 @@ const AFTER_A_NOUN: &str = "about above change cleanup fix for in of on only tha
 /// words that changed in it: a noun that they have is the program's own subject.
 pub fn is_cosmetic(description: &str, code: &str) -> bool {
     let prose = prose(description).replace("re-", "re");
-    let end = [". ", ", ", "; ", ": ", " and "]
-        .iter()
-        .filter_map(|stop| prose.find(stop))
-        .min();
-    let opening = &prose[..end.unwrap_or(prose.len())];
+    let (opening, _) = split_opening(&prose);
     if has_word_starting(opening, KOREAN_COSMETIC) {
         return !opening.contains("주석 처리");
     }
@@ -44,6 +46,12 @@ pub fn is_cosmetic(description: &str, code: &str) -> bool {
     let Some(first) = words.first() else {
         return false;
     };
+    if words
+        .iter()
+        .any(|word| listed(word, TEXT_IN_CODE).is_some())
+    {
+        return false;
+    }
     if listed(first, COSMETIC_VERBS).is_some() {
         return true;
     }
@@ -58,9 +66,36 @@ pub fn is_cosmetic(description: &str, code: &str) -> bool {
         && (0..words.len()).any(|index| is_cosmetic_noun(words[index]) && ends_its_phrase(index))
 }
 
+/// The first clause of `text`, and the rest.
+pub fn split_opening(text: &str) -> (&str, &str) {
+    let stops = [". ", ", ", "; ", ": ", " and ", "고 ", "며 "];
+    let end = stops.iter().filter_map(|stop| text.find(stop)).min();
+    text.split_at(end.unwrap_or(text.len()))
+}
+
 /// Whether the description has any word that could describe a cosmetic change.
 pub fn may_be_cosmetic(description: &str) -> bool {
-    has_word_starting(&prose(description), MAY_BE_COSMETIC)
+    let is_in_another_script = (description.chars())
+        .any(|c| c.is_alphabetic() && !c.is_ascii() && !('가'..='힣').contains(&c));
+    is_in_another_script || has_word_starting(&prose(description), MAY_BE_COSMETIC)
+}
+
+/// Whether the description says, with no reservation, that the program behaves as before.
+pub fn says_behaviour_is_kept(description: &str) -> bool {
+    static KEPT: LazyLock<Regex> = LazyLock::new(|| {
+        let subject = "behaviou?r|behaviou?ral|functional|functionality|logic|output|semantics?";
+        let pattern = format!(
+            r"\b(no|not|without|nothing)\b.*\b(chang|affect|alter|effect|touch)\w* .*\b({subject})\b|\bno ({subject}) change|\b({subject})\b.*\b(not affected|unaffected|unchanged|untouched|identical|the same|as it was|as before|not change)|\b(same|keeping the|preserving) ({subject})\b|\bpure(ly)? (refactor|cosmetic)|동작.*(그대로|동일|없|않)"
+        );
+        Regex::new(&pattern).expect("a valid pattern")
+    });
+    static RESERVATION: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"\b(default|existing|other|otherwise|else|when|if|for|unless|except)\b|기존|기본|나머지";
+        Regex::new(pattern).expect("a valid pattern")
+    });
+    let prose = prose(description);
+    let mut clauses = prose.split(['.', ';', ',']);
+    clauses.any(|clause| KEPT.is_match(clause) && !RESERVATION.is_match(clause))
 }
 
 /// The entry of `list`, which spaces separate, that `word` is: bare, or with a regular ending.
@@ -71,14 +106,11 @@ fn listed(word: &str, list: &'static str) -> Option<&'static str> {
     })
 }
 
-/// Whether the description quotes code, yet has nothing of the words that `changed`.
-pub fn names_other_code(description: &str, changed: &[String]) -> bool {
+/// Whether the description has anything of the words that `changed`.
+pub fn names_any(description: &str, changed: &[String]) -> bool {
     let said: Vec<_> = stems(description).collect();
-    description.contains('`')
-        && !changed
-            .iter()
-            .flat_map(|word| stems(word))
-            .any(|stem| said.contains(&stem))
+    let mut changed = changed.iter().flat_map(|word| stems(word));
+    changed.any(|stem| said.contains(&stem))
 }
 
 /// The description in lower case, without the code that it quotes.
@@ -96,17 +128,6 @@ fn has_word_starting(prose: &str, starts: &str) -> bool {
     prose
         .split(|c: char| !c.is_alphanumeric())
         .any(|word| starts.split(' ').any(|start| word.starts_with(start)))
-}
-
-/// The first letters of each part of each name, so that "encoded" meets `urlEncoding`.
-fn stems(text: &str) -> impl Iterator<Item = String> {
-    let parts = words(text)
-        .flat_map(|word| word.split('_'))
-        .flat_map(|word| {
-            word.as_bytes()
-                .chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase()))
-        });
-    parts.map(|part| String::from_utf8_lossy(&part[..part.len().min(5)]).to_lowercase())
 }
 
 #[cfg(test)]
@@ -129,6 +150,27 @@ mod tests {
     }
 
     #[test]
+    fn a_promise_with_a_reservation_is_not_one_of_the_same_behaviour() {
+        for (description, is_kept) in [
+            ("Split `load`, with no change in behaviour.", true),
+            ("Rename it. The output is unchanged.", true),
+            ("No functional change.", true),
+            ("Add a flag; the default behaviour is unchanged.", false),
+            (
+                "Skip blank rows. Behaviour for other rows is the same.",
+                false,
+            ),
+            ("Change the output.", false),
+        ] {
+            assert_eq!(
+                says_behaviour_is_kept(description),
+                is_kept,
+                "{description}"
+            );
+        }
+    }
+
+    #[test]
     fn a_program_may_be_about_comments_or_documents() {
         for description in [
             "Add the comments endpoint.",
@@ -140,6 +182,7 @@ mod tests {
             "Reject a blank name.",
             "Run the linter in CI.",
             "Comment out the flaky test.",
+            "Fix a typo in the error message.",
             "문서를 저장한다.",
             "",
         ] {

@@ -13,7 +13,7 @@ pub const VERSION: &str = "2023-06-01";
 pub fn request_body(prompt: &Prompt, reply_tokens: usize) -> Value {
     json!({
         "system": prompt.system(),
-        "messages": prompt.turns().map(message).collect::<Value>(),
+        "messages": [message("user", &prompt.question)],
         "temperature": 0,
         "max_tokens": reply_tokens,
         "output_config": {"format": {"type": "json_schema", "schema": answer_schema()}},

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// The share of "true" among the three verdicts, at the token where the model chose. `None` if
+/// The share of "yes", or "true", among the three verdicts, at the token where the model chose. `None` if
 /// `tokens`, a list in the form that OpenAI and Ollama share, does not tell.
 pub fn of_true(tokens: &Value) -> Option<f64> {
     const KEY: &str = "\"verdict\"";
@@ -16,12 +16,12 @@ pub fn of_true(tokens: &Value) -> Option<f64> {
         end += token_text(token).len();
         end > word
     })?;
-    let probability_of = |verdict: &str| -> f64 {
+    let probability_of = |spellings: &[&str]| -> f64 {
         let begins = |candidate: &&Value| {
             let start = token_text(candidate)
                 .trim_matches(|c: char| !c.is_ascii_alphabetic())
                 .to_lowercase();
-            !start.is_empty() && verdict.starts_with(&start)
+            !start.is_empty() && spellings.iter().any(|word| word.starts_with(&start))
         };
         let candidates = chosen["top_logprobs"].as_array().into_iter().flatten();
         candidates
@@ -30,7 +30,8 @@ pub fn of_true(tokens: &Value) -> Option<f64> {
             .map(f64::exp)
             .sum()
     };
-    let [yes, no, unsure] = ["true", "false", "unsure"].map(probability_of);
+    let [yes, no, unsure] =
+        [&["yes", "true"][..], &["no", "false"], &["unsure"]].map(probability_of);
     Some(yes / (yes + no + unsure)).filter(|share| share.is_finite())
 }
 
@@ -47,7 +48,7 @@ mod tests {
     #[test]
     fn spellings_of_one_verdict_count_together() {
         let top = [
-            ("true", 0.4),
+            ("yes", 0.4),
             (" \"True", 0.2),
             ("fal", 0.1),
             ("uns", 0.1),

@@ -194,7 +194,7 @@ mod tests {
             JudgePolicy::default(),
             Uri::from_static("https://openrouter.ai/"),
         );
-        let prompt = Prompt::new(crate::examples::Coverage::Whole, "", "", &[]);
+        let prompt = Prompt::new("", &crate::question_text::Statement::summary(""), &[]);
         let message = "No endpoints found that can handle the requested parameters.";
         let body = json!({"error": {"code": 404, "message": message}}).to_string();
         let error = ApiError::from_response(404, &body).unwrap();

@@ -4,29 +4,28 @@ use serde_json::{Value, json};
 
 use crate::prompt::Prompt;
 
-/// The JSON schema of an answer. Models write the keys in this order, so the reason comes first.
+/// The JSON schema of an answer. Models write the keys in this order, so the verdict comes first.
 pub fn answer_schema() -> Value {
     json!({
         "type": "object",
         "properties": {
+            "verdict": {"type": "string", "enum": ["yes", "no", "unsure"]},
             "reason": {"type": "string"},
-            "verdict": {"type": "string", "enum": ["true", "false", "unsure"]},
         },
-        "required": ["reason", "verdict"],
+        "required": ["verdict", "reason"],
         "additionalProperties": false,
     })
 }
 
 /// One message of a conversation.
-pub fn message((role, content): (&str, &str)) -> Value {
+pub fn message(role: &str, content: &str) -> Value {
     json!({"role": role, "content": content})
 }
 
 /// All the messages of `prompt`, the system message first.
 pub fn messages_with_system(prompt: &Prompt) -> Value {
-    [("system", prompt.system())]
-        .into_iter()
-        .chain(prompt.turns())
-        .map(message)
-        .collect()
+    json!([
+        message("system", prompt.system()),
+        message("user", &prompt.question),
+    ])
 }

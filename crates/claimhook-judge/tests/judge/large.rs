@@ -44,7 +44,7 @@ fn every_hunk_is_shown_whole_and_a_true_claim_passes() {
                 .all(|request| request.question().len() < 4096 * 3)
     );
     for n in 0..200 {
-        let hunk = format!("[removed] v{n} = old\n[added] v{n} = new\n");
+        let hunk = format!("-v{n} = old\n+v{n} = new\n");
         assert_eq!(
             requests
                 .iter()
@@ -107,7 +107,7 @@ fn one_long_hunk_is_split_between_its_lines() {
         endpoint
             .requests()
             .iter()
-            .map(|r| r.question().matches("[added] line ").count())
+            .map(|r| r.question().matches("+line ").count())
             .sum::<usize>(),
         2000
     );

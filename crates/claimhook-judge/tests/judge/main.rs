@@ -5,6 +5,7 @@
 mod endpoints;
 mod large;
 mod network;
+mod pushes;
 mod refusals;
 mod scripted;
 mod verdicts;

@@ -64,6 +64,17 @@ pub fn says(verdict: &str) -> ScriptedReply {
     reply(200, completion(answer(verdict), "stop"))
 }
 
+/// A whole response whose verdict is the likelier of "yes", which has this `probability`, and "no".
+pub fn says_yes_with(probability: f64) -> ScriptedReply {
+    let verdict = if probability < 0.5 { "no" } else { "yes" };
+    let top = [("yes", probability), ("no", 1.0 - probability)]
+        .map(|(token, probability)| json!({"token": token, "logprob": f64::ln(probability)}));
+    let mut body = completion(answer(verdict), "stop");
+    body["choices"][0]["logprobs"]["content"] =
+        json!([{"token": "{\"verdict\": \""}, {"token": verdict, "top_logprobs": top}]);
+    reply(200, body)
+}
+
 /// A script that answers "false" to a question with LIE in it, "unsure" to one with MURKY, and
 /// "true" to any other.
 pub fn by_marker(request: &ReceivedRequest) -> ScriptedReply {

@@ -1,0 +1,106 @@
+//! What is asked about a push of several files, and how the answers are weighed together.
+
+use claimhook_core::finding::Code::*;
+use claimhook_core::finding::Finding;
+use claimhook_core::proof::ProofMark;
+use claimhook_judge::{Judge, NoCache, QuestionSet};
+
+use crate::scripted::*;
+
+/// A claim that ticks `item`, and changes code, a test and the changelog.
+fn push(judge: &Judge, item: &str) -> QuestionSet {
+    let mut questions = judge.question_set("All is done.", &[item.to_owned()]);
+    let files = [
+        ("NEWS.md", "Refunds work.\n", "Announce `retry_refund`."),
+        ("pay.py", "retry_refund(503)\n", "Try once more."),
+        ("test_pay.py", "assert refunded\n", "Check it."),
+    ];
+    for (path, text, description) in files {
+        questions.add(&diff(path, "", text), Some(description));
+    }
+    questions
+}
+
+fn decide(judge: &Judge, questions: QuestionSet) -> Vec<Finding> {
+    let mut findings = judge.decide(vec![questions], &NoCache, &mut |_, _| {});
+    findings.remove(0)
+}
+
+/// The one question that `endpoint` was sent with `text` in it.
+fn question_with(endpoint: &ScriptedEndpoint, text: &str) -> String {
+    let mut requests = endpoint.requests();
+    requests.retain(|request| request.question().contains(text));
+    assert_eq!(requests.len(), 1, "{text}");
+    requests[0].question().to_owned()
+}
+
+#[test]
+fn the_item_is_held_against_the_code_and_the_summary_against_the_descriptions() {
+    let endpoint = ScriptedEndpoint::start(by_marker);
+    let judge = endpoint.judge("");
+    let mut questions = push(&judge, "Retry refunds");
+    questions.add_proof(ProofMark::Tested);
+    assert_eq!(decide(&judge, questions), []);
+
+    let task = question_with(&endpoint, "<task>");
+    for shown in ["+retry_refund(503)", "test_pay.py", "A test fails without"] {
+        assert!(task.contains(shown), "{shown} in {task}");
+    }
+    for hidden in ["All is done.", "Try once more.", "Refunds work.", "+assert"] {
+        assert!(!task.contains(hidden), "{hidden} in {task}");
+    }
+    let summary = question_with(&endpoint, "<summary>");
+    assert!(summary.contains("Try once more.") && !summary.contains("503"));
+    let changelog = question_with(&endpoint, "+Refunds work.");
+    assert!(changelog.contains("is a changelog") && !changelog.contains("Fact:"));
+}
+
+#[test]
+fn tests_are_shown_with_an_item_that_asks_for_them_or_if_they_lose_lines() {
+    let endpoint = ScriptedEndpoint::start(by_marker);
+    let judge = endpoint.judge("");
+    decide(&judge, push(&judge, "Retry refunds, and test it"));
+    assert!(question_with(&endpoint, "and test it").contains("+assert refunded"));
+
+    let mut questions = push(&judge, "Retry all refunds");
+    questions.add(&diff("test_old.py", "assert a == 1\n", "assert a\n"), None);
+    decide(&judge, questions);
+    assert!(question_with(&endpoint, "Retry all").contains("-assert a == 1"));
+}
+
+#[test]
+fn the_item_s_question_follows_the_one_that_starts_like_it() {
+    let endpoint = ScriptedEndpoint::start(by_marker);
+    let judge = endpoint.judge("parallel = 1");
+    decide(&judge, push(&judge, "Retry refunds"));
+    let requests = endpoint.requests();
+    let start = |index: usize| requests[index].question().split("(503)").next();
+    assert!(requests[3].question().contains("<task>"));
+    assert_eq!(start(2), start(3));
+}
+
+#[test]
+fn faint_doubt_about_one_file_of_several_passes_and_a_firm_no_does_not() {
+    for (probability, expected) in [(0.55, None), (0.48, None), (0.2, Some(DescriptionFalse))] {
+        let endpoint = ScriptedEndpoint::start(move |request| {
+            let is_doubted = request.question().contains("<description>\nCheck it.");
+            says_yes_with(if is_doubted { probability } else { 0.9 })
+        });
+        let judge = endpoint.judge("");
+        let findings = decide(&judge, push(&judge, "Retry refunds"));
+        assert_eq!(codes(&findings), Vec::from_iter(expected), "{probability}");
+    }
+}
+
+#[test]
+fn a_fact_against_the_item_parks_unless_the_model_is_sure_and_the_finding_quotes_it() {
+    let findings_at = |probability| {
+        let endpoint = ScriptedEndpoint::always(says_yes_with(probability));
+        let judge = endpoint.judge("");
+        decide(&judge, push(&judge, "Retry refunds and `void_payment`"))
+    };
+    let findings = findings_at(0.95);
+    assert_eq!(codes(&findings), [JudgeUnsure]);
+    assert!(findings[0].message.contains("mentions `void_payment`"));
+    assert_eq!(findings_at(0.999), []);
+}
