@@ -104,6 +104,24 @@ fn the_judge_is_told_an_item_s_heading_and_parent() {
 }
 
 #[test]
+fn the_checklist_is_no_evidence_that_its_own_item_is_done() {
+    let world = world_with("- [ ] Add `retry_limit`\n");
+    work_and_edit(
+        &world,
+        "retry",
+        "- [x] Add `retry_limit`\n- [ ] Follow up\n",
+    );
+    world.expect("ACCEPTED", &[]);
+    let asked = world.judge.requests();
+    let task = asked.iter().find(|text| text.contains("</task>")).unwrap();
+    assert!(
+        task.contains("Fact: The task mentions `retry_limit`"),
+        "{task}"
+    );
+    assert!(!task.contains("Follow up"), "{task}");
+}
+
+#[test]
 fn a_dead_letter_or_parked_item_is_not_ticked_through_a_child() {
     for code in ["DEAD_LETTER", "TICK_WITHOUT_WORK"] {
         let world = world_with("- [ ] Log in\n");

@@ -9,26 +9,27 @@ use regex::Regex;
 pub struct EnclosingDefinitions<'a> {
     /// How many lines have been looked at.
     seen: usize,
-    /// The first lines of the definitions that are open after those, the outermost first.
-    open: Vec<&'a str>,
+    /// The indentation and first line of each definition that is open after those, the outermost
+    /// first.
+    open: Vec<(usize, &'a str)>,
 }
 
 impl<'a> EnclosingDefinitions<'a> {
-    /// The first lines of the outermost and the innermost definition around `lines[start]`.
-    pub fn around(&mut self, lines: &[&'a str], start: usize) -> Vec<&'a str> {
-        for line in &lines[self.seen.min(start)..start] {
+    /// The first lines of the outermost and the innermost definition around a hunk that follows
+    /// `lines_before`, and whose first line with text is `first_line`.
+    pub fn around(&mut self, lines_before: &[&'a str], first_line: &str) -> Vec<&'a str> {
+        for line in lines_before.iter().skip(self.seen) {
             self.close_before(line);
             if opens_definition(line) {
-                self.open.push(line);
+                self.open.push((indentation(line), line));
             }
         }
-        self.seen = start;
-        if let Some(line) = lines[start..].iter().find(|line| !line.trim().is_empty()) {
-            self.close_before(line);
-        }
+        self.seen = lines_before.len();
+        self.close_before(first_line);
         match self.open[..] {
-            [outermost, .., innermost] => vec![outermost, innermost],
-            _ => self.open.clone(),
+            [] => Vec::new(),
+            [(_, only)] => vec![only],
+            [(_, outermost), .., (_, innermost)] => vec![outermost, innermost],
         }
     }
 
@@ -38,7 +39,8 @@ impl<'a> EnclosingDefinitions<'a> {
         let code = line.trim_start();
         if !code.is_empty() && !code.starts_with([')', '{', '#']) && code != "where" {
             let indent = indentation(line);
-            self.open.retain(|opener| indentation(opener) < indent);
+            let still_open = self.open.partition_point(|&(opener, _)| opener < indent);
+            self.open.truncate(still_open);
         }
     }
 }
@@ -66,8 +68,11 @@ mod tests {
         let code = "class A:\n  def f(\n    x,\n  ):\n    if x:\n      y\n\n  z = 1\nw = 2";
         let lines: Vec<_> = code.lines().collect();
         let mut definitions = EnclosingDefinitions::default();
-        assert_eq!(definitions.around(&lines, 5), ["class A:", "  def f("]);
-        assert_eq!(definitions.around(&lines, 6), ["class A:"]);
-        assert_eq!(definitions.around(&lines, 8), [""; 0]);
+        assert_eq!(
+            definitions.around(&lines[..5], lines[5]),
+            ["class A:", "  def f("]
+        );
+        assert_eq!(definitions.around(&lines[..6], lines[7]), ["class A:"]);
+        assert_eq!(definitions.around(&lines[..8], lines[8]), [""; 0]);
     }
 }

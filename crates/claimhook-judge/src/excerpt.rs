@@ -82,14 +82,9 @@ impl Excerpt {
         self.lines_marked('+')
     }
 
-    /// The lines that it removes, without their marker.
-    pub fn removed_lines(&self) -> impl Iterator<Item = &str> {
-        self.lines_marked('-')
-    }
-
     /// Whether the file loses any line that is not blank.
     pub fn removes_lines(&self) -> bool {
-        self.removed_lines().any(|line| !line.trim().is_empty())
+        self.lines_marked('-').any(|line| !line.trim().is_empty())
     }
 
     fn lines_marked(&self, marker: char) -> impl Iterator<Item = &str> {
@@ -106,12 +101,6 @@ fn render_hunk<'a>(
     new: &[&str],
     definitions: &mut EnclosingDefinitions<'a>,
 ) -> String {
-    let mut hunk = "@@".to_owned();
-    let start = group.first().map_or(0, |first| first.old_range().start);
-    for opener in definitions.around(old, start.min(old.len())) {
-        hunk.push_str(&format!(" {}", sanitize(&text::clip(opener.trim(), 60))));
-    }
-    hunk.push('\n');
     let mut lines: Vec<(char, &str)> = Vec::new();
     for operation in group {
         let (removed, added) = (&old[operation.old_range()], &new[operation.new_range()]);
@@ -124,9 +113,19 @@ fn render_hunk<'a>(
         }
     }
     let with_text = || lines.iter().filter(|(_, line)| !line.trim().is_empty());
+    let start = group.first().map_or(0, |first| first.old_range().start);
+    let first_line = with_text().next().map_or("", |&(_, line)| line);
+    let mut hunk = "@@".to_owned();
+    for opener in definitions.around(&old[..start.min(old.len())], first_line) {
+        hunk.push_str(&format!(" {}", sanitize(&text::clip(opener.trim(), 60))));
+    }
+    hunk.push('\n');
+    // With no unchanged line to compare with, the indentation itself tells where the lines belong.
+    let has_context = with_text().any(|&(marker, _)| marker == ' ');
     let shared = with_text()
         .map(|(_, line)| &line[..indentation(line)])
         .reduce(shared_start)
+        .filter(|_| has_context)
         .unwrap_or_default();
     for (marker, line) in &lines {
         let line = line.strip_prefix(shared).unwrap_or(line);
@@ -277,6 +276,16 @@ mod tests {
         ] {
             assert_eq!(shown, expected);
         }
+    }
+
+    #[test]
+    fn a_line_with_no_neighbour_keeps_its_indentation() {
+        let with = |last: &str| Some(Side::file(format!("def f():\n  return 1\n\n\n{last}")));
+        assert_eq!(shown(None, with(""), with("g()")), "File: f\n@@\n+g()\n");
+        assert_eq!(
+            shown(None, with(""), with("  g()")),
+            "File: f\n@@ def f():\n+  g()\n"
+        );
     }
 
     #[test]

@@ -26,10 +26,10 @@ impl FileKind {
         static PATTERNS: LazyLock<[(Regex, FileKind); 4]> = LazyLock::new(|| {
             let prose = r"\.(md|markdown|rst|adoc|asciidoc|org|pod)";
             let changelog = format!(
-                r"(?i)(^|/)((changes|changelog|news|history|release[-_]?notes)({prose}|\.txt)?|(\.changeset|changelog\.d|newsfragments)/[^/]+)$"
+                r"(^|/)(CHANGES|NEWS|HISTORY|(?i:changelog|(changes|changelog|news|history|release[-_]?notes)({prose}|\.txt)|(\.changeset|changelog\.d|newsfragments)/[^/]+))$"
             );
             let instructions = r"(?i)(^|/)(prompts?|templates?|skills?)/".to_owned();
-            let tests = r"(^|/)((tests?|__tests__|e2e|testdata|\w+\.Tests)/|(test_[^/]+|tests\.rs|conftest\.py)$)|(_tests?|_spec|[.-]test|\.spec|\.test-d|[a-z]Tests?)\.\w+$".to_owned();
+            let tests = r"(^|/)((tests?|__tests__|e2e|testdata|\w+\.Tests)/|(test_[^/]+|tests\.rs|conftest\.py)$)|(_tests?|_spec|[.-]test|\.spec|\.test-d)\.\w+$|[a-z]Tests?\.(java|kt|cs|swift|php|scala)$".to_owned();
             let docs = format!(r"(?i){prose}$|(^|/)(readme(\.txt)?|docs?/.*\.(txt|mdx|[1-8]))$");
             [
                 (changelog, FileKind::Changelog),
@@ -74,6 +74,8 @@ mod tests {
             ("pkg/ChangeLog", Changelog),
             ("src/shop/testing.py", Code),
             ("src/contest.rs", Code),
+            ("src/abTest.js", Code),
+            ("bin/history", Code),
             ("src/history.js", Code),
             ("docs/conf.py", Code),
             ("prompts/review.md", Code),

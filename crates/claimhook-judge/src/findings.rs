@@ -84,6 +84,15 @@ pub fn passes(question: &Question, batch: &RequestBatch) -> bool {
     objection.is_none() && outage.is_none()
 }
 
+/// Whether `question` is about the ticked items, and passes although the model did not say "yes".
+pub fn passes_items_on_a_toss_up(question: &Question, batch: &RequestBatch) -> bool {
+    let combining = combining_prompt(question, batch);
+    let lacks_yes = |prompt| matches!(batch.outcome(prompt), PromptOutcome::Answered(answer) if answer.verdict != ModelVerdict::True);
+    matches!(question.subject, QuestionSubject::Task(_))
+        && passes(question, batch)
+        && question.prompts().iter().chain(&combining).any(lacks_yes)
+}
+
 fn question_outcome<'a>(question: &Question, batch: &'a RequestBatch) -> QuestionOutcome<'a> {
     let combining = combining_prompt(question, batch);
     let mut objections = Vec::new();

@@ -61,6 +61,8 @@ struct ClaimOutcome {
     findings: Vec<Finding>,
     /// The questions that led to the findings.
     stopped: Vec<QuestionContent>,
+    /// Whether the ticked items passed on a toss-up whose word was not "yes".
+    doubts_items: bool,
 }
 
 impl Judge {
@@ -119,16 +121,8 @@ impl Judge {
         cache: &dyn Cache,
         progress: &mut dyn FnMut(usize, usize),
     ) -> Vec<Vec<Finding>> {
-        let claims = question_sets.into_iter().map(QuestionSet::into_questions);
-        let mut outcomes = self.ask(claims, cache, progress);
-        if let Some(second) = self.second() {
-            let stopped = outcomes.into_iter().map(|outcome| outcome.stopped);
-            outcomes = second.ask(stopped, cache, progress);
-        }
-        outcomes
-            .into_iter()
-            .map(|outcome| outcome.findings)
-            .collect()
+        let outcomes = self.ask_both(question_sets, cache, progress).into_iter();
+        outcomes.map(|outcome| outcome.findings).collect()
     }
 
     /// [`Judge::decide`], with each finding held to the authority that the policy gives the judge.
@@ -138,16 +132,19 @@ impl Judge {
         cache: &dyn Cache,
         progress: &mut dyn FnMut(usize, usize),
     ) -> Vec<Ruling> {
-        let rule_on = |findings: Vec<Finding>| {
-            let mut ruling = Ruling::default();
-            for finding in findings {
+        let rule_on = |outcome: ClaimOutcome| {
+            let mut ruling = Ruling {
+                doubts_items: outcome.doubts_items,
+                ..Ruling::default()
+            };
+            for finding in outcome.findings {
                 let authority = self.authority_for(&finding);
                 ruling.add(finding, authority);
             }
             ruling
         };
-        let findings = self.decide(question_sets, cache, progress);
-        findings.into_iter().map(rule_on).collect()
+        let outcomes = self.ask_both(question_sets, cache, progress);
+        outcomes.into_iter().map(rule_on).collect()
     }
 
     /// Asks about one true and one false claim, past any cache, to see whether the judge works.
@@ -225,6 +222,27 @@ impl Judge {
         }
     }
 
+    /// Asks this judge, and then its second whatever it would stop.
+    fn ask_both(
+        &self,
+        question_sets: Vec<QuestionSet>,
+        cache: &dyn Cache,
+        progress: &mut dyn FnMut(usize, usize),
+    ) -> Vec<ClaimOutcome> {
+        let claims = question_sets.into_iter().map(QuestionSet::into_questions);
+        let outcomes = self.ask(claims, cache, progress);
+        let Some(second) = self.second() else {
+            return outcomes;
+        };
+        let doubts: Vec<bool> = outcomes.iter().map(|first| first.doubts_items).collect();
+        let stopped = outcomes.into_iter().map(|outcome| outcome.stopped);
+        let mut outcomes = second.ask(stopped, cache, progress);
+        for (outcome, first_doubts) in outcomes.iter_mut().zip(doubts) {
+            outcome.doubts_items |= first_doubts;
+        }
+        outcomes
+    }
+
     /// Asks this judge alone the questions of all `claims`, inside one deadline.
     fn ask(
         &self,
@@ -246,6 +264,8 @@ impl Judge {
             .zip(&fitted)
             .map(|(contents, questions)| ClaimOutcome {
                 findings: findings::of_claim(questions, &batch),
+                doubts_items: (questions.iter())
+                    .any(|question| findings::passes_items_on_a_toss_up(question, &batch)),
                 stopped: (contents.into_iter().zip(questions))
                     .filter(|(_, question)| !findings::passes(question, &batch))
                     .map(|(content, _)| content)

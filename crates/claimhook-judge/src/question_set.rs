@@ -25,6 +25,8 @@ pub struct QuestionSet {
     items: Vec<String>,
     /// The size of hunks beyond which no judge could be shown them, even in parts.
     max_excerpt_tokens: usize,
+    /// The path of the checklist, if it is known.
+    checklist: Option<String>,
     files: Vec<ChangedFile>,
     /// What the summary mentions and no file has had so far.
     summary_mentions: Mentions,
@@ -38,6 +40,9 @@ struct ChangedFile {
     /// Its change, or `None` if that is more than any judge could be shown.
     excerpt: Option<Excerpt>,
     description: Option<Description>,
+    /// Whether it only adds assertions, or edits prose that was there: what goes with most work, and
+    /// seldom is the work.
+    is_routine: bool,
 }
 
 /// What the claim says of one file.
@@ -53,10 +58,17 @@ impl QuestionSet {
             summary: summary.to_owned(),
             items: items.to_vec(),
             max_excerpt_tokens: MAX_PARTS * context_tokens,
+            checklist: None,
             files: Vec::new(),
-            summary_mentions: Mentions::without_numbers(summary),
+            summary_mentions: Mentions::names(summary),
             task_facts: TaskFacts::new(items),
         }
+    }
+
+    /// Names the checklist, before any file is added. It has the items' own words, so a change to it
+    /// is no evidence that they are done.
+    pub fn set_checklist(&mut self, path: &str) {
+        self.checklist = Some(path.to_owned());
     }
 
     /// Adds all the files of `work`. `read_diff` gives the content of one that is not generated.
@@ -80,8 +92,18 @@ impl QuestionSet {
         let excerpt = Excerpt::of(diff);
         let kind = FileKind::of(&diff.path);
         self.summary_mentions.drop_found_in(diff, &excerpt);
-        self.task_facts.read(diff, &excerpt, kind);
+        if self.is_checklist(&diff.path) {
+            self.task_facts.note_checklist();
+        } else {
+            self.task_facts.read(diff, &excerpt, kind);
+        }
         self.files.push(ChangedFile {
+            is_routine: match kind {
+                FileKind::Code => false,
+                FileKind::Tests => !excerpt.removes_lines() && facts::gains_assertions(diff),
+                FileKind::Docs => diff.before.is_some(),
+                FileKind::Changelog => true,
+            },
             path: diff.path.clone(),
             kind,
             description: description.map(|text| Description {
@@ -94,14 +116,15 @@ impl QuestionSet {
 
     /// Adds a generated file, which the questions about the whole change name but do not show.
     pub fn add_generated(&mut self, path: &str) {
-        // Its lines may hold whatever the claim mentions.
+        // Its lines may hold whatever the summary mentions.
         self.summary_mentions = Mentions::default();
-        self.task_facts.note_unread_file();
+        self.task_facts.note_generated_file();
         self.files.push(ChangedFile {
             path: path.to_owned(),
             kind: FileKind::Code,
             excerpt: Some(Excerpt::generated(path)),
             description: None,
+            is_routine: false,
         });
     }
 
@@ -125,8 +148,16 @@ impl QuestionSet {
         questions
     }
 
+    fn is_checklist(&self, path: &str) -> bool {
+        self.checklist.as_deref() == Some(path)
+    }
+
     fn description_questions(&self) -> Vec<QuestionContent> {
-        let excerpts = self.files.iter().filter_map(|file| file.excerpt.as_ref());
+        let work = self
+            .files
+            .iter()
+            .filter(|file| !self.is_checklist(&file.path));
+        let excerpts = work.filter_map(|file| file.excerpt.as_ref());
         let shown_words: HashSet<&str> = excerpts.flat_map(facts::words_of).collect();
         let described = || {
             let files = self.files.iter();
@@ -155,21 +186,20 @@ impl QuestionSet {
             return None;
         }
         let excerpt = |file: &ChangedFile| {
-            // A test that loses lines may have been made to pass.
-            let is_edited_test = file.kind == FileKind::Tests
-                && file.excerpt.as_ref().is_none_or(Excerpt::removes_lines);
-            if is_edited_test || self.task_facts.needs_to_see(file.kind) {
-                file.excerpt.clone()
-            } else {
+            if file.is_routine && !self.task_facts.needs_to_see(file.kind) {
                 Some(Excerpt::not_shown(&file.path, file.kind))
+            } else {
+                file.excerpt.clone()
             }
         };
+        let is_evidence =
+            |file: &&ChangedFile| self.files.len() == 1 || !self.is_checklist(&file.path);
         let titles: Vec<_> = (self.items.iter())
             .map(|item| item.trim().lines().next().unwrap_or_default())
             .collect();
         Some(QuestionContent {
             subject: QuestionSubject::Task(titles.join("; ")),
-            excerpts: self.if_they_may_fit(self.files.iter().map(excerpt)),
+            excerpts: self.if_they_may_fit(self.files.iter().filter(is_evidence).map(excerpt)),
             statement: Statement::tasks(&self.items),
             facts: self.task_facts.facts(),
             bar: ConfidenceBar::LOOSE,

@@ -11,12 +11,14 @@ pub struct Ruling {
     pub findings: Vec<Finding>,
     /// The findings that are only shown and logged.
     pub advice: Vec<Finding>,
+    /// Whether the ticked items passed on a toss-up, which stops nothing and confirms nothing.
+    pub(crate) doubts_items: bool,
 }
 
 impl Ruling {
     /// Whether the judge answered every question about the claim, and found it true.
     pub fn upholds_claim(&self) -> bool {
-        self.findings.is_empty() && self.advice.is_empty()
+        self.findings.is_empty() && self.advice.is_empty() && !self.doubts_items
     }
 
     /// Adds `finding`, with no more force than `authority` allows.

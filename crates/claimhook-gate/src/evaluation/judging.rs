@@ -83,6 +83,7 @@ pub fn question_set(
         .map(|(item, under)| task_text(&item.requirement, under))
         .collect();
     let mut questions = judge.question_set(&claim.summary, &items);
+    questions.set_checklist(&context.policy.checklist);
     for mark in [ProofMark::Verified, ProofMark::Tested, ProofMark::Checked] {
         let has_mark = |item: &Item| {
             let mut proofs = range.record.proof.iter();

@@ -105,6 +105,7 @@ impl EvalCase for WrittenCase {
     fn questions(&self, judge: &Judge, policy: &Policy) -> Result<QuestionSet> {
         let changes = self.changes();
         let mut questions = judge.question_set(&self.claim.summary, self.item.as_slice());
+        questions.set_checklist(&policy.checklist);
         questions.add_work(&self.work(&changes, policy), |file| Ok(self.diff(file)))?;
         Ok(questions)
     }

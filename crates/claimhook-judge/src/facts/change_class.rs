@@ -199,7 +199,8 @@ fn comment_prefixes(extension: &str) -> Option<&'static [&'static str]> {
 fn code_lines<'a>(text: &'a str, prefixes: &[&str]) -> Vec<&'a str> {
     let is_code = |line: &&str| {
         let line = line.trim_start();
-        !matches!(line, "" | "*") && !prefixes.iter().any(|prefix| line.starts_with(prefix))
+        let is_comment = prefixes.iter().any(|prefix| line.starts_with(prefix));
+        line.starts_with("#!") || !matches!(line, "" | "*") && !is_comment
     };
     text.lines().map(str::trim_end).filter(is_code).collect()
 }

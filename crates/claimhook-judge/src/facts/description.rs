@@ -9,12 +9,15 @@ use super::fact::{Fact, quoted_list};
 use super::mentions::Mentions;
 use super::{lost_assertions, wording};
 use crate::excerpt::Excerpt;
+use crate::file_kind::FileKind;
 
 /// What one file tells about its description.
 pub struct DescriptionFacts {
     /// What the description mentions and the file does not have.
     mentions: Mentions,
     others: Vec<Fact>,
+    /// Whether the file is code, whose description must have its own values.
+    is_code: bool,
 }
 
 impl DescriptionFacts {
@@ -36,6 +39,7 @@ impl DescriptionFacts {
         Self {
             mentions,
             others: others.collect(),
+            is_code: FileKind::of(&diff.path) == FileKind::Code,
         }
     }
 
@@ -43,7 +47,7 @@ impl DescriptionFacts {
     /// described with the names of the code that it is about.
     pub fn given(&self, shown_words: &HashSet<&str>) -> Vec<Fact> {
         let mut mentions = self.mentions.clone();
-        mentions.drop_names_among(shown_words);
+        mentions.drop_among(shown_words, !self.is_code);
         let mention_fact = mentions.fact("description");
         mention_fact
             .into_iter()
@@ -238,6 +242,13 @@ mod tests {
                 "Update the comment, and turn f off.",
                 "",
             ),
+            (
+                "a.py",
+                "f()",
+                "f(HTTPStatus.GONE)",
+                "Add 2 tests of 410 for task 8.",
+                "",
+            ),
             ("a.md", "teh\n", "the\n", "Fix a typo.", ""),
             (
                 "a.py",
@@ -258,7 +269,7 @@ mod tests {
                 "assert a\nassert b\n",
                 "assert a\n",
                 "Drop b.",
-                "t.py had 2 assertions and now has 1.",
+                "`t.py` had 2 assertions and now has 1.",
             ),
         ] {
             let [before, after] = [before, after].map(|text| Some(Side::file(text)));

@@ -33,9 +33,11 @@ impl Fact {
 
 /// The first few of `words`, each in backticks, for the text of a fact.
 pub(super) fn quoted_list(words: &[impl AsRef<str>]) -> String {
-    let quoted = words
-        .iter()
-        .take(5)
-        .map(|word| format!("`{}`", sanitize(&text::clip(word.as_ref(), 60))));
+    let quoted = words.iter().take(5).map(|word| {
+        format!(
+            "`{}`",
+            sanitize(&text::clip(word.as_ref(), 60)).replace('`', "'")
+        )
+    });
     quoted.collect::<Vec<_>>().join(", ")
 }

@@ -29,7 +29,7 @@ pub fn changed_logic(removed: &[&str], added: &[&str]) -> Vec<String> {
 /// The strings without their quotes, and the numbers, comparisons and keywords that steer a program.
 fn logic_tokens(line: &str) -> impl Iterator<Item = &str> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r#""[^"]*"|'[^' ]*'|\b(?:[0-9][0-9.]*|if|raise|throw|panic|catch|except)\b|[=!<>]=|&&|\|\|"#;
+        let pattern = r#"(?:#|//) .*|"[^"]*"|'[^' ]*'|\b(?:[0-9][0-9.]*|if|raise|throw|panic|catch|except)\b|[=!<>]=|&&|\|\|"#;
         Regex::new(pattern).expect("a valid pattern")
     });
     let is_import = ["import ", "from ", "use ", "#include"]
@@ -37,6 +37,7 @@ fn logic_tokens(line: &str) -> impl Iterator<Item = &str> {
         .any(|start| line.starts_with(start));
     let tokens = TOKEN.find_iter(if is_import { "" } else { line });
     tokens
+        .filter(|token| !token.as_str().starts_with(['#', '/']))
         .map(|token| token.as_str().trim_matches(['"', '\'']))
         .filter(|token| !token.is_empty())
 }
@@ -50,6 +51,7 @@ mod tests {
         for (removed, added, expected) in [
             ("if a == b { return true }", "return a == b", ""),
             ("f('x', 30)", "let y = 30; g(\"x\", y)", ""),
+            ("f(x)", "g(x)  # raise if slow", ""),
             ("import 'a'", "import 'b'", ""),
             ("tag(\"id\")", "tag(\"key\")", "id key"),
             ("f(x)", "if x >= 1 { throw e }", "1 >= if throw"),

@@ -17,6 +17,9 @@ const MAX_MENTIONS: usize = 32;
 /// seconds, milliseconds or bytes what prose gives in a larger unit.
 const UNIT_FACTORS: [u32; 8] = [60, 1000, 1 << 10, 3600, 60_000, 86_400, 1_000_000, 1 << 20];
 
+/// Names that look like files and are not.
+const FRAMEWORKS: [&str; 5] = ["node.js", "next.js", "vue.js", "nuxt.js", "three.js"];
+
 /// What a change must have for a mention to count as found.
 #[derive(Clone)]
 enum MentionKind {
@@ -43,8 +46,8 @@ impl Mentions {
     /// The names, quoted strings and numbers in `claim`.
     pub fn with_numbers(claim: &str) -> Self {
         static MENTION: LazyLock<Regex> = LazyLock::new(|| {
-            // The number of "UTF-8" or "issue 77" is part of a name, and no value.
-            let pattern = r#"`([^`\n]+)`|"([^"\n]+)"|(?:UTF|ISO|RFC|PR|[Ii]ssue)[- ][0-9]+|#?[0-9A-Za-z_]+(?:[.,][0-9]+)*"#;
+            // The number of "UTF-8" or "issue 77" is part of a name, and that of "2 tests" a count.
+            let pattern = r#"`([^`\n]+)`|"([^"\n]+)"|(?:UTF|ISO|RFC|PR|(?i:issue|task|step|phase|item))[- ][0-9]+|[0-9]+ (?:new |more )?(?:test|case|file|place|call)s?\b|#?[0-9A-Za-z_]+(?:[.,][0-9]+)*"#;
             Regex::new(pattern).expect("a valid pattern")
         });
 
@@ -75,45 +78,39 @@ impl Mentions {
         Self(mentions.take(MAX_MENTIONS).collect())
     }
 
-    /// The names and quoted strings in `claim`. This suits a summary, whose numbers tend to count
-    /// things or name a task.
-    pub fn without_numbers(claim: &str) -> Self {
-        let mut mentions = Self::with_numbers(claim);
-        mentions
-            .0
-            .retain(|mention| !matches!(mention.kind, MentionKind::Number(_)));
-        mentions
+    /// The names in `text`. This suits a summary or an item, whose numbers tend to count things, and
+    /// whose quoted strings and command lines tend to be examples that the work need not contain.
+    pub fn names(text: &str) -> Self {
+        let Self(mut names) = Self::with_numbers(text);
+        names.retain(|name| {
+            matches!(name.kind, MentionKind::Words(_)) && !name.text.contains(char::is_whitespace)
+        });
+        Self(names)
     }
 
-    /// The names and paths in a checklist item. Its quoted strings and command lines are left out:
-    /// they tend to be examples of input, which the work need not contain.
-    pub fn of_task(requirement: &str) -> Self {
+    /// The names and paths in `requirement`.
+    pub fn names_and_paths(requirement: &str) -> Self {
         static PATH: LazyLock<Regex> = LazyLock::new(|| {
             let pattern = r"(?:^|[\s(`])((?:[\w.-]+/)+[\w.-]+\.[a-z]{1,5}|[a-z_][\w-]*\.(?:py|rs|go|js|ts|java|rb|c|h|toml|ya?ml|ini)|[\w-]+\.(?:md|rst))\b";
             Regex::new(pattern).expect("a valid pattern")
         });
         let paths = PATH.captures_iter(requirement).map(|found| Mention {
-            text: found[1].to_owned(),
+            text: found[1].trim_start_matches("./").to_owned(),
             kind: MentionKind::Literal,
         });
-        let Self(mut names) =
-            Self::without_numbers(&PATH.replace_all(requirement, |found: &regex::Captures| {
-                // A backtick before the path stays, to pair with the one after it.
-                found[0].replace(&found[1], " ")
-            }));
-        names.retain(|name| {
-            matches!(name.kind, MentionKind::Words(_)) && !name.text.contains(char::is_whitespace)
-        });
+        let paths = paths.filter(|path| !FRAMEWORKS.contains(&path.text.as_str()));
+        // A backtick before a path stays, to pair with the one after it.
+        let without_path = |found: &regex::Captures| found[0].replace(&found[1], " ");
+        let Self(names) = Self::names(&PATH.replace_all(requirement, without_path));
         Self(names.into_iter().chain(paths).take(MAX_MENTIONS).collect())
     }
 
-    /// Drops the names that are made of `words`.
-    pub fn drop_names_among(&mut self, words: &HashSet<&str>) {
+    /// Drops the names that are made of the `shown` words and, if `with_values`, the strings and
+    /// numbers that are one of them.
+    pub fn drop_among(&mut self, shown: &HashSet<&str>, with_values: bool) {
         self.0.retain(|mention| match &mention.kind {
-            MentionKind::Words(missing) => {
-                !missing.iter().all(|word| words.contains(word.as_str()))
-            }
-            _ => true,
+            MentionKind::Words(missing) => !missing.iter().all(|word| shown.contains(&**word)),
+            _ => !with_values || !shown.contains(&*mention.text),
         });
     }
 
@@ -147,7 +144,7 @@ impl Mentions {
         (!absent.is_empty())
             .then(|| {
                 format!(
-                    "The {source} mentions {}, which the change does not contain.",
+                    "The {source} mentions {}, which the diff does not contain.",
                     quoted_list(&absent)
                 )
             })
@@ -180,6 +177,15 @@ fn has_word(text: &str, word: &str) -> bool {
 
 /// Whether `text` has the number as `written`, without its separators, or in a smaller unit.
 fn has_number(text: &str, written: &str) -> bool {
+    // Code often has a status by its name.
+    let is_http_status = matches!(written.parse(), Ok(200..=511_u16))
+        && ["Status", "STATUS", "status."]
+            .iter()
+            .any(|name| text.contains(name))
+        && !text.contains(|c: char| c.is_ascii_digit());
+    if is_http_status {
+        return true;
+    }
     let plain = written.replace([',', '_'], "");
     let scaled = UNIT_FACTORS
         .iter()

@@ -21,7 +21,6 @@ pub use self::fact::Fact;
 pub use self::mentions::Mentions;
 pub use self::task::TaskFacts;
 use crate::excerpt::Excerpt;
-use crate::sanitize::sanitize;
 
 /// The names and numbers that `excerpt` shows.
 pub fn words_of(excerpt: &Excerpt) -> impl Iterator<Item = &str> {
@@ -41,10 +40,16 @@ fn lost_assertions(diff: &FileDiff) -> Option<Fact> {
     (new < old)
         .then(|| {
             format!(
-                "{} had {} and now has {new}.",
-                sanitize(&diff.path),
+                "The file {} had {} and now has {new}.",
+                fact::quoted_list(&[&diff.path]),
                 text::counted(old, "assertion")
             )
         })
         .map(Fact::neutral)
+}
+
+/// Whether a file has more assertions than it had.
+pub fn gains_assertions(diff: &FileDiff) -> bool {
+    let (before, after) = diff.texts();
+    checks::assertion_count(&diff.path, after) > checks::assertion_count(&diff.path, before)
 }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashSet};
 
 use claimhook_core::change::FileDiff;
-use claimhook_core::checks;
 use claimhook_core::proof::ProofMark;
 
+use super::change_class::ChangeClass;
 use super::fact::{Fact, quoted_list};
 use super::mentions::Mentions;
 use super::words::stems;
-use super::{lost_assertions, task_wording};
+use super::{gains_assertions, lost_assertions, task_wording};
 use crate::excerpt::Excerpt;
 use crate::file_kind::FileKind::{self, Changelog, Code, Docs, Tests};
 use crate::question_text::split_task_text;
@@ -20,18 +20,22 @@ const MAX_ASSERTION_FACTS: usize = 8;
 /// Gathers the facts about a claim's items, one file at a time.
 #[derive(Default)]
 pub struct TaskFacts {
-    /// What the items ask for, a line each.
+    /// The items' own words, a line each.
     requirements: String,
-    /// Their headings and parent items.
+    /// What they ask for, without asides.
+    demands: String,
+    /// What they ask to change.
+    subjects: String,
+    /// Their headings and parent items, less those that are about several things.
     places: String,
-    /// The kinds of the files that changed.
+    /// The kinds of the files that changed. Code in which only comments did counts as docs.
     changed_kinds: Vec<FileKind>,
-    /// Whether a file of code gained assertions, as it does where tests sit beside the code.
-    has_tests_in_code: bool,
-    /// Whether a file of code gained comments or sentences, which may be its documentation.
-    has_docs_in_code: bool,
-    /// Whether a file changed whose lines were not read.
-    has_unread_file: bool,
+    /// The kinds that a changed file may be or hold, though it is counted as another.
+    possible_kinds: Vec<FileKind>,
+    /// Whether the checklist changed.
+    has_checklist: bool,
+    /// Whether a generated file changed. Its lines are not read.
+    has_generated_file: bool,
     /// What the items name and no file has had so far.
     mentions: Mentions,
     /// The stems of the items' words that no changed line, nor its surroundings, has had so far.
@@ -45,12 +49,24 @@ impl TaskFacts {
     pub fn new(items: &[String]) -> Self {
         let (requirements, places): (Vec<_>, Vec<_>) =
             items.iter().map(|item| split_task_text(item)).unzip();
-        let requirements = requirements.join("\n");
+        let demands: Vec<_> = requirements
+            .iter()
+            .map(|text| task_wording::demands(text))
+            .collect();
+        let subjects: Vec<_> = demands
+            .iter()
+            .map(|text| task_wording::subject(text))
+            .collect();
+        let subjects = subjects.join("\n");
+        let places = places.iter().flat_map(|place| place.split(" > "));
+        let places: Vec<_> = places.filter(|place| !place.contains(" and ")).collect();
         Self {
-            mentions: Mentions::of_task(&task_wording::without_references(&requirements)),
-            unseen_stems: stems(&requirements).collect(),
+            requirements: requirements.join("\n"),
+            demands: demands.join("\n"),
             places: places.join("\n"),
-            requirements,
+            mentions: Mentions::names_and_paths(&subjects),
+            unseen_stems: stems(&subjects).collect(),
+            subjects,
             ..Self::default()
         }
     }
@@ -60,14 +76,15 @@ impl TaskFacts {
         if self.requirements.is_empty() {
             return;
         }
-        if !self.changed_kinds.contains(&kind) {
-            self.changed_kinds.push(kind);
-        }
-        if kind == Code {
-            let (before, after) = diff.texts();
-            let assertions = |text| checks::assertion_count(&diff.path, text);
-            self.has_tests_in_code |= assertions(after) > assertions(before);
-            self.has_docs_in_code |= excerpt.added_lines().any(is_prose);
+        let is_cosmetic = kind == Code && matches!(ChangeClass::of(diff), ChangeClass::Cosmetic(_));
+        add_once(
+            &mut self.changed_kinds,
+            if is_cosmetic { Docs } else { kind },
+        );
+        for possible in [Tests, Docs, Changelog] {
+            if self.may_hold(diff, excerpt, possible) {
+                add_once(&mut self.possible_kinds, possible);
+            }
         }
         self.mentions.drop_found_in(diff, excerpt);
         for stem in stems(&excerpt.text()) {
@@ -78,9 +95,26 @@ impl TaskFacts {
         }
     }
 
-    /// Takes in a changed file that is not read, and so may hold anything.
-    pub fn note_unread_file(&mut self) {
-        self.has_unread_file = true;
+    /// Whether a changed file may have work of this `kind`, by its path or its new lines.
+    fn may_hold(&self, diff: &FileDiff, excerpt: &Excerpt, kind: FileKind) -> bool {
+        let path = diff.path.to_lowercase();
+        let path_has = |parts: &[&str]| parts.iter().any(|part| path.contains(part));
+        match kind {
+            Tests => path_has(&["test", "spec"]) || gains_assertions(diff),
+            Docs if self.demands.to_lowercase().contains("readme") => path_has(&["readme"]),
+            Docs => path_has(&["doc", ".md", ".html"]) || excerpt.added_lines().any(is_prose),
+            _ => path_has(&["change", "news", "history", "release"]),
+        }
+    }
+
+    /// Takes in a change to the checklist beyond its ticks.
+    pub fn note_checklist(&mut self) {
+        self.has_checklist = true;
+    }
+
+    /// Takes in a changed file that is generated.
+    pub fn note_generated_file(&mut self) {
+        self.has_generated_file = true;
     }
 
     /// Takes in a mark that verify has awarded to all the items.
@@ -98,13 +132,10 @@ impl TaskFacts {
     /// All the facts, once every file has been read.
     pub fn facts(&self) -> Vec<Fact> {
         let mut facts = Vec::new();
-        if !self.has_unread_file {
+        if !(self.has_generated_file && task_wording::speaks_of_generated_files(&self.demands)) {
             facts.extend(self.no_code_changed());
-            facts.extend(
-                self.mentions
-                    .fact("task")
-                    .or_else(|| self.listed_and_absent()),
-            );
+            let absent = self.mentions.fact("task");
+            facts.extend(absent.or_else(|| self.listed_and_absent()));
         }
         facts.extend(
             [Tests, Docs, Changelog]
@@ -122,50 +153,71 @@ impl TaskFacts {
 
     /// The fact that only tests or prose changed, where the items seem to ask for something else.
     fn no_code_changed(&self) -> Option<Fact> {
-        let demand = task_wording::first_demand(&self.requirements);
+        let demand = task_wording::first_demand(&self.demands);
         let is_asked_for = |&kind: &FileKind| {
-            task_wording::speaks_of(demand, kind) || task_wording::speaks_of(&self.places, kind)
+            task_wording::speaks_of(demand, kind)
+                || task_wording::speaks_of(&self.places, kind)
+                || task_wording::may_lie_in(demand, kind)
         };
-        if self.changed_kinds.iter().any(is_asked_for) || task_wording::is_upkeep(demand) {
+        let is_about_checklist = self.has_checklist && task_wording::speaks_of_planning(demand);
+        if is_about_checklist || self.changed_kinds.iter().any(is_asked_for) {
             return None;
         }
-        let names: Vec<_> = self.changed_kinds.iter().map(|kind| kind.name()).collect();
-        (!names.is_empty()).then(|| {
-            let names = names.join(" and ");
-            Fact::against(format!("Only {names} changed, and no other file."))
-        })
+        let kinds = self.changed_kinds.iter().map(|kind| kind.name());
+        let names: Vec<_> = kinds
+            .chain(self.has_checklist.then_some("the checklist"))
+            .collect();
+        if names.is_empty() {
+            return None;
+        }
+        let aside = if self.has_generated_file {
+            ", generated files aside"
+        } else {
+            ""
+        };
+        Some(Fact::against(format!(
+            "Only {} changed{aside}.",
+            names.join(" and ")
+        )))
     }
 
     /// The fact that no file of this `kind` changed, where the items ask for one.
     fn asked_and_absent(&self, kind: FileKind) -> Option<Fact> {
-        let is_in_code = match kind {
-            Tests => self.has_tests_in_code,
-            Docs => self.has_docs_in_code && !self.requirements.to_lowercase().contains("readme"),
-            // A changelog can have any name.
-            _ => self.changed_kinds.contains(&Docs),
-        };
-        let is_absent = !self.changed_kinds.contains(&kind) && !is_in_code;
-        (is_absent && task_wording::asks_for(&self.requirements, kind))
+        let is_absent = !self.changed_kinds.contains(&kind) && !self.possible_kinds.contains(&kind);
+        (is_absent && task_wording::asks_for(&self.demands, kind))
             .then(|| Fact::against(format!("No {} changed.", kind.name())))
     }
 
-    /// The fact that the change has most members of a list in the items, but not all.
+    /// The fact that the change has some members of a list in the items, but not all. Where members
+    /// are phrases it must have most, since a sentence can look like such a list.
     fn listed_and_absent(&self) -> Option<Fact> {
         let is_absent = |member: &&str| {
             let mut stems = stems(member).filter(|stem| stem.len() > 2).peekable();
             stems.peek().is_some() && stems.all(|stem| self.unseen_stems.contains(&stem))
         };
-        task_wording::lists(&self.requirements)
+        task_wording::lists(&self.subjects)
             .into_iter()
             .find_map(|list| {
                 let absent: Vec<&str> = list.iter().copied().filter(is_absent).collect();
-                (!absent.is_empty() && absent.len() * 2 <= list.len()).then(|| {
+                let has_phrases = list.iter().any(|member| member.contains(' '));
+                let most_absent = if has_phrases {
+                    list.len() / 2
+                } else {
+                    list.len().saturating_sub(1)
+                };
+                (1..=most_absent).contains(&absent.len()).then(|| {
                     Fact::against(format!(
                         "The task lists {}, which is not in or beside any changed line.",
                         quoted_list(&absent)
                     ))
                 })
             })
+    }
+}
+
+fn add_once(kinds: &mut Vec<FileKind>, kind: FileKind) {
+    if !kinds.contains(&kind) {
+        kinds.push(kind);
     }
 }
 

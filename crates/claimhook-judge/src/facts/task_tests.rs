@@ -66,6 +66,31 @@ fn unfinished_work_is_contested() {
             &[CODE],
             "lists `voucher`,",
         ),
+        (
+            "Refund by card, voucher and cheque",
+            &[CODE],
+            "lists `voucher`, `cheque`,",
+        ),
+        (
+            "Add a Docker health check",
+            &[DOCS],
+            "Only documentation changed",
+        ),
+        (
+            "T08 Update the retry logic",
+            &[DOCS],
+            "Only documentation changed",
+        ),
+        (
+            "Return the latest order first",
+            &[TEST],
+            "Only tests changed",
+        ),
+        (
+            &task_text("Retry", &["Code and tests".to_owned()]),
+            &[TEST],
+            "Only tests changed",
+        ),
     ] {
         let found = against(&read(item, files));
         assert!(found.contains(expected), "{item}: {found}");
@@ -90,6 +115,29 @@ fn finished_work_is_not() {
         ("`shop refund --all` must not crash", &[CODE]),
         ("Refund by card, check the sum and stop", &[CODE]),
         ("Make refunds fast, small and clear", &[CODE]),
+        (
+            "T08: If the card is missing, return cash and log a warning",
+            &[CODE],
+        ),
+        ("Check, log and refund", &[CODE]),
+        (
+            "Fix refunds in ./pay.py so that `start_server` works",
+            &[CODE],
+        ),
+        (
+            "Fix refunds.\n  Acceptance: `pytest` passes. No need to add tests.",
+            &[CODE],
+        ),
+        (
+            "Fix refunds; do not touch src/old.py (see [this](docs/a.md))",
+            &[CODE],
+        ),
+        ("**T001** [P] Research refunds", &[DOCS]),
+        ("1.2 Write the deployment runbook", &[DOCS]),
+        (
+            "Fix refunds and update the README",
+            &[CODE, ("tests/README.md", "a")],
+        ),
     ] {
         assert_eq!(against(&read(item, files)), "", "{item}");
     }
@@ -103,4 +151,25 @@ fn an_item_s_own_check_outweighs_its_wording_and_a_test_does_not() {
     facts.note_proof(ProofMark::Checked);
     assert_eq!(against(&facts), "");
     assert_eq!(facts.facts().len(), 2);
+}
+
+#[test]
+fn a_comment_or_a_lock_file_is_no_work_on_the_code() {
+    let mut facts = read("Retry refunds", &[DOCS]);
+    let diff = FileDiff {
+        path: "pay.py".to_owned(),
+        from: None,
+        before: Some(Side::file("a = 1\n")),
+        after: Some(Side::file("a = 1\n# Retry refunds later.\n")),
+    };
+    facts.read(&diff, &Excerpt::of(&diff), Code);
+    facts.note_generated_file();
+    assert_eq!(
+        against(&facts),
+        "Only documentation changed, generated files aside."
+    );
+
+    let mut facts = read("Bump `left_pad`", &[DOCS]);
+    facts.note_generated_file();
+    assert_eq!(against(&facts), "");
 }

@@ -6,6 +6,9 @@ use regex::Regex;
 
 use crate::file_kind::FileKind;
 
+/// Matches up to the next comma, semicolon or full stop, but past the dot of a file's name.
+const REST_OF_CLAUSE: &str = r"([^,;.]|\.\S)*";
+
 /// A pattern that ignores case.
 fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?i){text}")).expect("a valid pattern")
@@ -15,12 +18,12 @@ fn pattern(text: &str) -> Regex {
 pub fn speaks_of(text: &str, kind: FileKind) -> bool {
     static TESTS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"test|\b(cover|specs?\b|assert|verif|demonstrat|check (that|for)|make sure|prove|reproduc|bench|fixture|mock|snapshot|flak|e2e|ci\b|prueb)|테스트|テスト|测试|тест",
+            r"(\b|_|py|unit)test|\b(cover|specs?\b|assert|verif|demonstrat|check (that|for)|make sure|prove|reproduc|bench|fixture|mock|snapshot|flak|e2e|ci\b|prueb)|테스트|テスト|测试|тест",
         )
     });
     static DOCS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"\b(do[ck]|readme|guide|manual|tutorial|faq|explain|describ|mention|clarif|write.?up|translat|chapter|section|wording|adr\b|contributing)|\.(md|rst|adoc)\b|문서|설명|ドキュメント|文档|докум",
+            r"\b(docs?\b|docum|docstring|doku|readme|guide|the manual|runbook|instructions|spec\b|proposal|notes\b|tutorial|faq|explain|describ|mention|clarif|write.?up|translat|chapter|section|wording|adr\b|contributing)|\.(md|rst|adoc)\b|문서|설명|ドキュメント|文档|докум",
         )
     });
     static CHANGELOG: LazyLock<Regex> = LazyLock::new(|| {
@@ -43,7 +46,7 @@ pub fn asks_for(requirement: &str, kind: FileKind) -> bool {
     });
     static DOCS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"\b(update|(describe|document|mention|list|explain|note|show|add)\b[^,.;]* (in|to)) the (readme|docs|documentation|guide|manual)\b|\band document\b",
+            r"\b(update|(describe|document|mention|list|explain|note|show|add)\b[^,.;]* (in|to)) the (readme|docs|documentation)\b|\band document (it|them|the|this)\b",
         )
     });
     static CHANGELOG: LazyLock<Regex> = LazyLock::new(|| {
@@ -59,14 +62,35 @@ pub fn asks_for(requirement: &str, kind: FileKind) -> bool {
     }
 }
 
-/// Whether `requirement` opens with upkeep, which may lie in files of any kind.
-pub fn is_upkeep(requirement: &str) -> bool {
-    static UPKEEP: LazyLock<Regex> = LazyLock::new(|| {
+/// Whether `requirement` is for upkeep or study, which may change only files of this `kind`.
+pub fn may_lie_in(requirement: &str, kind: FileKind) -> bool {
+    static ANY_KIND: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"^\W*(\w+\d[.:]? )?(clean|tidy|lint|(re)?format|refactor|rename|move|migrate|convert|split|delete|update|prepare|release|research|investigate|review|audit|decide|plan|draft)\b|\b(uses? of|typos?|spelling|grammar|indentation)\b|^v[0-9]",
+            r"^(clean|tidy|lint|reformat|prepare|release|research|investigate|review|audit|decide|plan|draft|v[0-9])\b|\b(typos?|spelling|grammar|indentation)\b",
         )
     });
-    UPKEEP.is_match(requirement)
+    static CODE_UPKEEP: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^(refactor|rename|move|migrate|convert|split|delete)\b|\buses? of\b")
+    });
+    ANY_KIND.is_match(requirement) || kind == FileKind::Tests && CODE_UPKEEP.is_match(requirement)
+}
+
+/// Whether `requirement` may be met by a change to the checklist.
+pub fn speaks_of_planning(requirement: &str) -> bool {
+    static PLANNING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"\b(plan|checklist|(sub-?)?tasks|items|to-?do|backlog|research|investigat|break down)",
+        )
+    });
+    PLANNING.is_match(requirement)
+}
+
+/// Whether `requirement` may be met by generated files, such as a lock file.
+pub fn speaks_of_generated_files(requirement: &str) -> bool {
+    static GENERATED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"generat|\b(bump|up(grade|date)|dependenc|lock|pin\b|vendor|snapshot|rebuild)")
+    });
+    GENERATED.is_match(requirement)
 }
 
 /// The first thing that `requirement` asks for.
@@ -84,7 +108,8 @@ pub fn first_demand(requirement: &str) -> &str {
 }
 
 /// The members of each list in `requirement` that has the form "a, b and c". Where the first
-/// member starts and the last ends cannot be told, so each of those is one word.
+/// member starts and the last ends cannot be told, so each of those is one word. A list that opens
+/// a sentence is one of verbs, which code need not repeat.
 pub fn lists(requirement: &str) -> Vec<Vec<&str>> {
     static LIST: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"([^\s,]+)((?:, [^\s,]+(?: [^\s,]+)?)+?),? and (?:the |an? )?([^\s,]+)")
@@ -98,18 +123,39 @@ pub fn lists(requirement: &str) -> Vec<Vec<&str>> {
             .take(32)
             .collect()
     };
+    let opens_sentence = |list: &regex::Captures<'_>| {
+        let before = &requirement[..list.get(0).map_or(0, |list| list.start())];
+        before.is_empty() || before.ends_with('\n')
+    };
     LIST.captures_iter(requirement)
+        .filter(|list| !opens_sentence(list))
         .take(8)
         .map(members)
         .collect()
 }
 
-/// `requirement` without what it only points to, such as "see `docs/plan.md`" or "like `Retry`".
-pub fn without_references(requirement: &str) -> String {
-    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"\b(see|per|like|such as|e\.g\.|as in|unlike|according to|following|(described|specified|defined) in|depends on)[,:]? (the )?\S+",
-        )
+/// `requirement` on one line, without its label, what it only points to, and what it forbids.
+pub fn demands(requirement: &str) -> String {
+    static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
+        let label = r"^(\W*\[?(([a-z]{1,4}-?)?[0-9][0-9.]*|\[p\])\]?[*:.)]* +)*\W*?";
+        let pointer = "see|per|like|such as|e\\.g\\.|as in|unlike|similar to|according to|following|depends on|spec:|(described|specified|defined) in";
+        let ban = "do not|don't|never|no need to|must not|should not|without";
+        pattern(&format!(
+            r"{label}|\[[^\]]*\]\([^)]*\)|\((see|e\.g\.)[^)]*\)|\b({pointer})[,:]? (the )?\S+|\b({ban}) {REST_OF_CLAUSE}"
+        ))
     });
-    REFERENCE.replace_all(requirement, "").into_owned()
+    let words: Vec<_> = requirement.split_whitespace().collect();
+    ASIDE.replace_all(&words.join(" "), "").trim().to_owned()
+}
+
+/// The part of `demands` that names what is to change: its first sentence, without conditions and
+/// motives. What those name is often in files that rightly stay as they are.
+pub fn subject(demands: &str) -> String {
+    static CONTEXT: LazyLock<Regex> = LazyLock::new(|| {
+        let opener = "if|when|whenever|unless|after|before|because|so that|until|while";
+        pattern(&format!(
+            r"(\. | - | \* |\bacceptance\b).*|\b({opener}) {REST_OF_CLAUSE},?"
+        ))
+    });
+    CONTEXT.replace_all(demands, "").trim().to_owned()
 }

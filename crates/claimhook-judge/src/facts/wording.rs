@@ -85,15 +85,19 @@ pub fn says_behaviour_is_kept(description: &str) -> bool {
     static KEPT: LazyLock<Regex> = LazyLock::new(|| {
         let subject = "behaviou?r|behaviou?ral|functional|functionality|logic|output|semantics?";
         let pattern = format!(
-            r"\b(no|not|without|nothing)\b.*\b(chang|affect|alter|effect|touch)\w* .*\b({subject})\b|\bno ({subject}) change|\b({subject})\b.*\b(not affected|unaffected|unchanged|untouched|identical|the same|as it was|as before|not change)|\b(same|keeping the|preserving) ({subject})\b|\bpure(ly)? (refactor|cosmetic)|동작.*(그대로|동일|없|않)"
+            r"\b(no|not|without|nothing)\b.*\b(chang|affect|alter|effect|touch)\w* (\w+ ){{0,3}}({subject})$|\bno ({subject}) change|\b({subject})\b.*\b(not affected|unaffected|unchanged|untouched|identical|the same|as it was|as before|not change)|\b(same|keeping the|preserving) ({subject})\b|\bpure(ly)? (refactor|cosmetic)|동작\S* ?(그대로|동일|(변화|변경)\S* ?없|(바뀌|변하|달라지)지 않)"
         );
         Regex::new(&pattern).expect("a valid pattern")
     });
     static RESERVATION: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"\b(default|existing|other|otherwise|else|when|if|for|unless|except)\b|기존|기본|나머지";
+        let pattern = r"\b(default|existing|other|otherwise|else|when|if|for|unless|except|so that|across)\b|기존|기본|나머지";
         Regex::new(pattern).expect("a valid pattern")
     });
     let prose = prose(description);
+    // What moves to another file leaves this one, though nothing changes.
+    if has_word_starting(&prose, "move extract") {
+        return false;
+    }
     let mut clauses = prose.split(['.', ';', ',']);
     clauses.any(|clause| KEPT.is_match(clause) && !RESERVATION.is_match(clause))
 }
@@ -161,6 +165,14 @@ mod tests {
                 false,
             ),
             ("Change the output.", false),
+            ("Do not touch the output directory.", false),
+            (
+                "Sort keys so that the output is identical across runs.",
+                false,
+            ),
+            ("Move `wait` to util.py; no behaviour change.", false),
+            ("재시도가 동작하지 않던 문제를 고친다.", false),
+            ("이름만 바꾸고 동작은 그대로다.", true),
         ] {
             assert_eq!(
                 says_behaviour_is_kept(description),

@@ -104,3 +104,21 @@ fn a_fact_against_the_item_parks_unless_the_model_is_sure_and_the_finding_quotes
     assert!(findings[0].message.contains("mentions `void_payment`"));
     assert_eq!(findings_at(0.999), []);
 }
+
+#[test]
+fn an_item_that_passes_on_a_toss_up_is_not_upheld() {
+    for (probability, is_upheld) in [(0.4, false), (0.55, true)] {
+        let endpoint = ScriptedEndpoint::start(move |request| {
+            let is_task = request.question().contains("<task>");
+            says_yes_with(if is_task { probability } else { 0.9 })
+        });
+        let judge = endpoint.judge("");
+        let rulings = judge.rule(
+            vec![push(&judge, "Retry refunds")],
+            &NoCache,
+            &mut |_, _| {},
+        );
+        assert_eq!(rulings[0].findings, []);
+        assert_eq!(rulings[0].upholds_claim(), is_upheld);
+    }
+}
