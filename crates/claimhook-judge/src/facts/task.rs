@@ -32,6 +32,8 @@ pub struct TaskFacts {
     changed_kinds: Vec<FileKind>,
     /// The kinds that a changed file may be or hold, though it is counted as another.
     possible_kinds: Vec<FileKind>,
+    /// Whether a file changed that is not prose: tests, or code if only in its comments.
+    has_tests_or_comments: bool,
     /// Whether the checklist changed.
     has_checklist: bool,
     /// Whether a generated file changed. Its lines are not read.
@@ -81,6 +83,7 @@ impl TaskFacts {
             &mut self.changed_kinds,
             if is_cosmetic { Docs } else { kind },
         );
+        self.has_tests_or_comments |= is_cosmetic || kind == Tests;
         for possible in [Tests, Docs, Changelog] {
             if self.may_hold(diff, excerpt, possible) {
                 add_once(&mut self.possible_kinds, possible);
@@ -160,7 +163,10 @@ impl TaskFacts {
                 || task_wording::may_lie_in(demand, kind)
         };
         let is_about_checklist = self.has_checklist && task_wording::speaks_of_planning(demand);
-        if is_about_checklist || self.changed_kinds.iter().any(is_asked_for) {
+        let may_be_about_prose = !self.has_tests_or_comments
+            && !self.changed_kinds.is_empty()
+            && !task_wording::reads_like_code_work(demand);
+        if is_about_checklist || may_be_about_prose || self.changed_kinds.iter().any(is_asked_for) {
             return None;
         }
         let kinds = self.changed_kinds.iter().map(|kind| kind.name());

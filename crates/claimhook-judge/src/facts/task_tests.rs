@@ -106,6 +106,7 @@ fn finished_work_is_not() {
         ("Cover refunds", &[TEST]),
         ("환불 테스트를 추가", &[TEST]),
         ("Explain refunds", &[DOCS]),
+        ("Convert from reST to MyST", &[DOCS]),
         (
             &task_text("Refunds", &["Documentation".to_owned()]),
             &[DOCS],

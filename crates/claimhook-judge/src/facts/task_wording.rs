@@ -23,7 +23,7 @@ pub fn speaks_of(text: &str, kind: FileKind) -> bool {
     });
     static DOCS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"\b(docs?\b|docum|docstring|doku|readme|guide|the manual|runbook|instructions|spec\b|proposal|notes\b|tutorial|faq|explain|describ|mention|clarif|write.?up|translat|chapter|section|wording|adr\b|contributing)|\.(md|rst|adoc)\b|문서|설명|ドキュメント|文档|докум",
+            r"\b(docs?\b|docum|docstring|godoc|javadoc|comments?$|comments? (about|on|in)\b|doku|readme|guide|the manual|runbook|instructions|spec\b|proposal|notes\b|tutorial|faq|explain|describ|mention|clarif|write.?up|translat|chapter|section|wording|adr\b|contributing)|\.(md|rst|adoc)\b|문서|설명|ドキュメント|文档|докум",
         )
     });
     static CHANGELOG: LazyLock<Regex> = LazyLock::new(|| {
@@ -73,6 +73,19 @@ pub fn may_lie_in(requirement: &str, kind: FileKind) -> bool {
         pattern(r"^(refactor|rename|move|migrate|convert|split|delete)\b|\buses? of\b")
     });
     ANY_KIND.is_match(requirement) || kind == FileKind::Tests && CODE_UPKEEP.is_match(requirement)
+}
+
+/// Whether `requirement` reads like work on a program. Items about prose are worded in too many ways
+/// to be known by their own words.
+pub fn reads_like_code_work(requirement: &str) -> bool {
+    static CODE_WORK: LazyLock<Regex> = LazyLock::new(|| {
+        let verbs = "implement|add|fix|create|build|support|allow|let|make|handle|reject|return|raise|retry|\
+                     prevent|stop|enable|expose|accept|validate|speed|optimi[sz]e|cache|log|parse|migrate";
+        pattern(&format!(
+            r"^({verbs})\b|\b(must|should|logic|crash(es)?|panics?|fails?)\b|구현|추가|수정|지원"
+        ))
+    });
+    CODE_WORK.is_match(requirement)
 }
 
 /// Whether `requirement` may be met by a change to the checklist.
