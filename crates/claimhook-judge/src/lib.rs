@@ -20,6 +20,7 @@ mod facts;
 mod file_kind;
 mod findings;
 mod health;
+mod item_text;
 mod judge;
 mod lazy_endpoint;
 mod objection;
@@ -37,9 +38,9 @@ mod turns;
 pub use self::cache::{Cache, NoCache};
 pub use self::endpoint::Usage;
 pub use self::health::{HealthError, HealthUrl};
+pub use self::item_text::task_text;
 pub use self::judge::{Judge, Probe, ProbeError};
 pub use self::question_set::QuestionSet;
-pub use self::question_text::task_text;
 pub use self::ruling::Ruling;
 
 /// The former name of [`QuestionSet`].

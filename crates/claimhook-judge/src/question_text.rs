@@ -4,9 +4,6 @@ use crate::facts::Fact;
 use crate::file_kind::FileKind;
 use crate::sanitize::sanitize;
 
-/// What follows an item's own words, where it has headings or parents.
-const PLACE_OF_ITEM: &str = "\n(This is one item under: ";
-
 /// One thing that a claim says, and what the model is asked about it.
 #[derive(Clone)]
 pub struct Statement {
@@ -74,20 +71,6 @@ pub fn compose(change: &str, statement: &Statement, facts: &[Fact]) -> String {
         .collect();
     let Statement { tagged_text, asked } = statement;
     format!("<change>\n```diff\n{change}```\n</change>\n{tagged_text}\n{facts}{asked}")
-}
-
-/// What the judge reads of a ticked item: its `requirement`, and then the headings and parents that
-/// it is `under`, without which "after a 503" means nothing.
-pub fn task_text(requirement: &str, under: &[String]) -> String {
-    if under.is_empty() {
-        return requirement.to_owned();
-    }
-    format!("{requirement}{PLACE_OF_ITEM}{})", under.join(" > "))
-}
-
-/// The requirement of a [`task_text`], and its headings and parents.
-pub fn split_task_text(task: &str) -> (&str, &str) {
-    task.rsplit_once(PLACE_OF_ITEM).unwrap_or((task, ""))
 }
 
 /// The pusher's `text` between tags that it cannot close.

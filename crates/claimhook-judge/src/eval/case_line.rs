@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::written_case::WrittenCase;
-use crate::question_text::task_text;
+use crate::item_text::task_text;
 
 /// The most files that one case may have.
 const MAX_FILES_PER_CASE: usize = 10_000;

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use claimhook_core::change::FileDiff;
 
+use super::assertions::lost_assertions;
 use super::change_class::{ChangeClass, CodeEdit};
 use super::fact::{Fact, quoted_list};
 use super::mentions::Mentions;
-use super::{lost_assertions, wording};
+use super::wording;
 use crate::excerpt::Excerpt;
 use crate::file_kind::FileKind;
 

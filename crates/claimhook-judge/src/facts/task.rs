@@ -5,14 +5,15 @@ use std::collections::{BTreeSet, HashSet};
 use claimhook_core::change::FileDiff;
 use claimhook_core::proof::ProofMark;
 
+use super::assertions::{gains_assertions, lost_assertions};
 use super::change_class::ChangeClass;
 use super::fact::{Fact, quoted_list};
 use super::mentions::Mentions;
+use super::task_wording;
 use super::words::stems;
-use super::{gains_assertions, lost_assertions, task_wording};
 use crate::excerpt::Excerpt;
 use crate::file_kind::FileKind::{self, Changelog, Code, Docs, Tests};
-use crate::question_text::split_task_text;
+use crate::item_text::split_task_text;
 
 /// The most files whose lost assertions are stated.
 const MAX_ASSERTION_FACTS: usize = 8;
