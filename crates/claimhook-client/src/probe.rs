@@ -3,6 +3,7 @@
 use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Code;
+use claimhook_core::lease::LeaseTable;
 use claimhook_core::policy::Policy;
 use claimhook_gate::protocol::{CHECK_OPTION, JSON_OPTION, PROBE_REF};
 use claimhook_git::remote::{PrePushHook, Remote, refused_push_options};
@@ -23,6 +24,8 @@ pub struct GateInfo {
     pub is_operator: bool,
     /// Whether it knows the push option that names a verify command. The first release refuses it.
     pub takes_verify_option: bool,
+    /// The leases that the probe asked about; `None` if the gate is too old to have any.
+    pub leases: Option<LeaseTable>,
 }
 
 impl GateInfo {
@@ -44,28 +47,27 @@ impl GateInfo {
             pusher: decision.pusher,
             is_operator: decision.operator,
             takes_verify_option,
+            leases: decision.leases,
         })
     }
 }
 
 /// Proves with a real push that a gate guards `remote`, and returns what it says.
 pub(crate) fn probe_gate(repo: &Repo, remote: &str) -> Result<GateInfo> {
-    GateInfo::from_probe(PushResult::of(probe_command(repo, remote))?, remote)
+    GateInfo::from_probe(PushResult::of(probe_command(repo, remote, &[]))?, remote)
 }
 
 /// The push that [`probe_gate`] makes. It deletes a ref that does not exist, which runs the hook
-/// and is harmless where there is none.
-pub(crate) fn probe_command(repo: &Repo, remote: &str) -> Git {
-    probe_command_for(&Remote::new(repo, remote))
+/// and is harmless where there is none. It also carries these further push `options`.
+pub(crate) fn probe_command(repo: &Repo, remote: &str, options: &[String]) -> Git {
+    probe_command_for(&Remote::new(repo, remote), options)
 }
 
 /// The push that asks the gate at `remote` for its rules.
-pub(crate) fn probe_command_for(remote: &Remote<'_>) -> Git {
-    remote.push_command(
-        &format!(":{PROBE_REF}"),
-        &[CHECK_OPTION, JSON_OPTION],
-        PrePushHook::Skip,
-    )
+pub(crate) fn probe_command_for(remote: &Remote<'_>, options: &[String]) -> Git {
+    let mut all_options = vec![CHECK_OPTION, JSON_OPTION];
+    all_options.extend(options.iter().map(String::as_str));
+    remote.push_command(&format!(":{PROBE_REF}"), &all_options, PrePushHook::Skip)
 }
 
 /// Fails if the gate at `remote` said in `decision` that it could not decide.

@@ -29,7 +29,7 @@ pub(crate) fn prove_gate(repo: &Repo, remote: &str, hooks_dir: Option<&Path>) ->
 
 fn prove_destination(repo: &Repo, destination: &Remote<'_>, name: &str) -> Result<GateInfo> {
     // Objects go only where a push without any has shown that a gate declines a check.
-    let probe = PushResult::of(probe_command_for(destination))?;
+    let probe = PushResult::of(probe_command_for(destination, &[]))?;
     if probe.succeeded && probe.decision.is_some() {
         return Err(not_in_force(name));
     }

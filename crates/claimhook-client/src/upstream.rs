@@ -133,7 +133,12 @@ impl Upstream {
 
     /// The command that [`Self::probe`] runs. [`GateInfo::from_probe`] reads its answer.
     pub fn probe_command(&self) -> Git {
-        probe_command(&self.repo, &self.remote)
+        self.probe_command_with(&[])
+    }
+
+    /// Like [`Self::probe_command`], with further push `options`.
+    pub fn probe_command_with(&self, options: &[String]) -> Git {
+        probe_command(&self.repo, &self.remote, options)
     }
 
     /// The gate's rules; or, with a warning, those that it last gave, or the defaults.

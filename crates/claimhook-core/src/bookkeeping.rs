@@ -37,6 +37,8 @@ pub enum SkipCause {
     NoChange,
     /// The agent ran out of time.
     Timeout,
+    /// The agent reported an error of its own that is no outage, such as a full context.
+    AgentError,
     /// The verify command failed.
     Verify,
     /// A hook other than the gate refused the push.
@@ -54,6 +56,7 @@ impl From<&str> for SkipCause {
         match word {
             "no-change" => Self::NoChange,
             "timeout" => Self::Timeout,
+            "agent-error" => Self::AgentError,
             "verify" => Self::Verify,
             "hook" => Self::Hook,
             "unknown" => Self::Unknown,
@@ -82,6 +85,7 @@ impl fmt::Display for SkipCause {
         match self {
             Self::NoChange => f.pad("no-change"),
             Self::Timeout => f.pad("timeout"),
+            Self::AgentError => f.pad("agent-error"),
             Self::Verify => f.pad("verify"),
             Self::Hook => f.pad("hook"),
             Self::Finding(code) => f.pad(&code.to_string()),
@@ -100,6 +104,7 @@ mod tests {
         for (word, cause) in [
             ("no-change", SkipCause::NoChange),
             ("timeout", SkipCause::Timeout),
+            ("agent-error", SkipCause::AgentError),
             ("verify", SkipCause::Verify),
             ("hook", SkipCause::Hook),
             ("STUB_ADDED", SkipCause::Finding(Code::StubAdded)),

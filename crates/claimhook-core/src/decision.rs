@@ -11,6 +11,7 @@ use crate::checklist::Item;
 use crate::claim::Claim;
 pub use crate::closing::{Closing, ClosingKind};
 use crate::finding::{Code, Finding, Verdict};
+use crate::lease::LeaseTable;
 use crate::proof::{ItemProof, ProofMark};
 use crate::{strikes, text};
 
@@ -88,6 +89,9 @@ pub struct Decision {
     /// The rules in force, sent in answer to a check.
     #[serde(default, skip_serializing_if = "is_default")]
     pub policy: Option<serde_json::Value>,
+    /// The runners' leases, sent in answer to a probe by a gate that has leases.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub leases: Option<LeaseTable>,
 }
 
 /// One range of commits and the claim that covered it.
@@ -161,6 +165,7 @@ impl Decision {
             flaky: Vec::new(),
             runner_verify: Vec::new(),
             policy: None,
+            leases: None,
         }
     }
 

@@ -9,6 +9,7 @@
 
 #![deny(missing_docs)]
 
+pub mod attempt;
 pub mod bookkeeping;
 pub mod change;
 mod checked_string;
@@ -24,6 +25,7 @@ pub mod generated;
 mod glob_index;
 pub mod harness;
 pub mod inline_tests;
+pub mod lease;
 mod line_count;
 pub mod manifests;
 pub mod paths;
@@ -38,4 +40,5 @@ pub mod strikes;
 pub mod test_command;
 pub mod test_files;
 pub mod text;
+pub mod usage;
 pub mod work;

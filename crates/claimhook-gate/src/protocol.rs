@@ -10,6 +10,18 @@ pub const JSON_OPTION: &str = "claimhook.json";
 /// script which that command starts is parked. The gate never runs the command.
 pub const VERIFY_OPTION: &str = "claimhook.verify=";
 
+/// How the push option starts that holds a runner's `LeaseRequest` as JSON. It goes with a probe.
+pub const LEASE_OPTION: &str = "claimhook.lease=";
+
+/// How many keys each list of a `LeaseRequest` may have.
+pub const MAX_LEASE_KEYS: usize = 128;
+
+/// How the push option starts that holds an `AttemptRecord` as JSON. It goes with [`LEASE_OPTION`].
+pub const ATTEMPT_OPTION: &str = "claimhook.attempt=";
+
+/// How many attempts one probe may report.
+pub const MAX_ATTEMPTS_PER_CALL: usize = 8;
+
 /// The ref whose deletion a clone pushes, as a check, to learn the gate's rules. It never exists.
 pub const PROBE_REF: &str = "refs/claimhook/probe";
 

@@ -118,15 +118,19 @@ impl Checklist {
     /// The index of the next item for an agent: pending, not manual, with nothing unfinished below
     /// it, and not refused by `skip`.
     pub fn next_pending(&self, skip: impl Fn(&Item) -> bool) -> Option<usize> {
-        self.items
-            .iter()
-            .zip(self.descendants())
-            .position(|(item, descendants)| {
-                item.state == ItemState::Pending
-                    && !item.manual
-                    && descendants != Descendants::Unfinished
-                    && !skip(item)
-            })
+        self.pending_for_agents()
+            .find(|&index| !skip(&self.items[index]))
+    }
+
+    /// The indexes of all the items that are pending, not manual, and have nothing unfinished below.
+    pub fn pending_for_agents(&self) -> impl Iterator<Item = usize> {
+        let descendants = self.descendants();
+        (0..self.items.len()).filter(move |&index| {
+            let item = &self.items[index];
+            item.state == ItemState::Pending
+                && !item.manual
+                && descendants[index] != Descendants::Unfinished
+        })
     }
 
     /// The indexes of the pending parents with only done items below them. They can be ticked

@@ -27,6 +27,7 @@ mod pairing;
 mod plain_lists;
 mod prerequisites;
 mod progress;
+mod section_text;
 mod size;
 mod status_tables;
 #[cfg(test)]

@@ -8,7 +8,11 @@ use claimhook_core::error::{Error, Result};
 use rusqlite::{Connection, ErrorCode};
 
 /// Entry `n` takes a ledger from schema version `n` to `n + 1`. A released entry never changes.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("schema_2.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("schema.sql"),
+    include_str!("schema_2.sql"),
+    include_str!("schema_3.sql"),
+];
 
 /// The schema version that this code reads and writes.
 pub const SCHEMA_VERSION: usize = MIGRATIONS.len();

@@ -8,7 +8,9 @@ use claimhook_core::text::clip;
 use claimhook_git::{Repo, parse_id};
 
 use super::object_dirs::pushed_object_dirs;
-use crate::protocol::{CHECK_OPTION, JSON_OPTION, VERIFY_OPTION};
+use crate::protocol::{
+    ATTEMPT_OPTION, CHECK_OPTION, JSON_OPTION, LEASE_OPTION, PROBE_REF, VERIFY_OPTION,
+};
 use crate::ref_update::RefUpdate;
 
 /// One push, as git describes it. Git has verified none of it yet.
@@ -64,17 +66,28 @@ impl PushRequest {
 
     /// The commands that the pusher's runner verifies its work with.
     pub fn runner_verify(&self) -> Vec<String> {
-        let commands = self
-            .options
-            .iter()
-            .filter_map(|option| option.strip_prefix(VERIFY_OPTION));
-        commands.map(str::to_owned).collect()
+        self.values_of(VERIFY_OPTION).map(str::to_owned).collect()
+    }
+
+    /// Whether this is the check by which a clone asks the gate about itself.
+    pub fn is_probe(&self) -> bool {
+        self.is_check() && matches!(&self.updates[..], [update] if update.reference == PROBE_REF)
+    }
+
+    /// What follows `prefix` in each option that starts with it.
+    pub fn values_of(&self, prefix: &str) -> impl Iterator<Item = &str> {
+        let options = self.options.iter();
+        options.filter_map(move |option| option.strip_prefix(prefix))
     }
 
     /// Fails on an option that this version does not know, since a misspelled check would land.
     pub fn refuse_unknown_options(&self) -> Result {
         let is_known = |option: &str| {
-            [CHECK_OPTION, JSON_OPTION].contains(&option) || option.starts_with(VERIFY_OPTION)
+            let is_for_probe =
+                option.starts_with(LEASE_OPTION) || option.starts_with(ATTEMPT_OPTION);
+            [CHECK_OPTION, JSON_OPTION].contains(&option)
+                || option.starts_with(VERIFY_OPTION)
+                || (is_for_probe && self.is_probe())
         };
         match self.options.iter().find(|option| !is_known(option)) {
             Some(unknown) => Err(Error::usage(format!(

@@ -4,6 +4,7 @@ mod hook_input;
 mod object_dirs;
 mod operation;
 mod receipt;
+mod runner_call;
 
 pub use self::operation::receive;
 pub use self::receipt::Receipt;

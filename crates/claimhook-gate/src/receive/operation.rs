@@ -10,6 +10,7 @@ use claimhook_core::reporter::Reporter;
 
 use super::hook_input::PushRequest;
 use super::receipt::Receipt;
+use super::runner_call::answer_runner;
 use crate::effects::record::{decline_together, record_decisions};
 use crate::evaluation::{self, EvaluationContext, RefEvaluation};
 use crate::gate::Gate;
@@ -82,7 +83,11 @@ fn decide(
         evaluation::examine_push(&context, updates, &pusher.name)?
     };
     if request.is_check() {
-        return Ok(answer_check(gate, &evaluations, pusher));
+        let mut decisions = answer_check(gate, &evaluations, pusher);
+        if request.is_probe() {
+            decisions[0].leases = Some(answer_runner(gate, request, &pusher.name)?);
+        }
+        return Ok(decisions);
     }
     if !pusher.is_operator {
         verify_claims(gate, &mut evaluations, RememberedFailures::Use, reporter)?;

@@ -1,0 +1,40 @@
+//! What runners have reported of their attempts, so that the server can tell each item's story.
+
+use claimhook_core::attempt::AttemptRecord;
+use claimhook_core::error::Result;
+use claimhook_core::lease::LeaseRequest;
+use rusqlite::params;
+
+use super::connection::{Ledger, LedgerLock};
+
+/// How many attempts are kept. The oldest go first.
+const MAX_ATTEMPTS: u32 = 10_000;
+
+/// Stores `attempt`, in place of what the `runner` of `pusher` has said of it before.
+pub(crate) fn store(
+    lock: &LedgerLock<'_>,
+    pusher: &str,
+    runner: &LeaseRequest,
+    attempt: &AttemptRecord,
+) -> Result {
+    let record = serde_json::json!(attempt).to_string();
+    lock.execute(
+        "INSERT INTO attempts (branch, pusher, holder, name, record) VALUES (?, ?, ?, ?, ?)
+         ON CONFLICT DO UPDATE SET record = excluded.record",
+        params![runner.branch, pusher, runner.holder, attempt.name, record],
+    )?;
+    lock.execute(
+        "DELETE FROM attempts WHERE id <= (SELECT max(id) FROM attempts) - ?",
+        [MAX_ATTEMPTS],
+    )
+}
+
+/// The attempts that runners have reported on `branch`, in the order in which they were first told.
+pub fn read_attempts(ledger: &Ledger, branch: &str) -> Result<Vec<AttemptRecord>> {
+    let query = "SELECT record FROM attempts WHERE branch = ? ORDER BY id";
+    let records: Vec<String> = ledger.column(query, [branch])?;
+    let readable = records
+        .iter()
+        .filter_map(|json| serde_json::from_str(json).ok());
+    Ok(readable.collect())
+}
