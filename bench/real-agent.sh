@@ -1,10 +1,18 @@
 #!/bin/sh
-# Has the opencode on your PATH complete a checklist through the runner and the gate, against a scripted model.
-# opencode looks for things on the internet by default, so it gets an empty home and a network with only loopback.
-# Needs iproute2, and root or user namespaces.
+# Usage: bench/real-agent.sh [AGENT]
+# Has each of claude, codex, gemini, opencode and aider, from your PATH, work through the runner and the gate against a
+# scripted model. Each must finish an item and report its tokens, and a 401, a 429 and a 503 must cost no strike.
+# The agents look for things on the internet by default, so each gets an empty home and a network with only loopback.
+# Needs iproute2, and root or user namespaces. It takes minutes, since each agent retries for as long as it likes.
 set -eu
 cd "$(dirname "$0")/.."
+for agent in ${1:-claude codex gemini opencode aider}; do
+  command -v "$agent" >/dev/null || {
+    echo "$agent is not on PATH" >&2
+    exit 2
+  }
+done
 cargo test --workspace --locked --test e2e --no-run
-exec unshare --map-root-user --net sh -ec '
+exec unshare --map-root-user --net sh -ec "
   ip link set lo up
-  exec cargo test --workspace --offline --test e2e -- --ignored --nocapture real_opencode'
+  exec cargo test --workspace --offline --test e2e -- --ignored --nocapture --test-threads 6 ::real_${1:-}"

@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
-# Usage: bench/runner-kills.sh BINARY [KILLS]
-# Kills a night's run 50 times at random moments. It must end as an undisturbed one does. SEED repeats the moments.
+# Usage: bench/runner-kills.sh BINARY [KILLS] [JOBS]
+# Kills a night's run 50 times at random moments. It must end as an undisturbed one does, with the file of every
+# agent that wrote one under a ref, and no process left. SEED repeats the moments.
 # shellcheck source=bench/gated.sh
 . "$(dirname "$0")/gated.sh"
 wanted=${2:-50}
+jobs=${3:-1}
 RANDOM=${SEED:-1}
 
 # Each item's text says how its attempts go.
@@ -19,29 +21,33 @@ case ${CLAIMHOOK_ITEM#* }$CLAIMHOOK_ATTEMPT in
   breaks?) touch broken ;;
   held?) path=held-$name listed=held-$name ;;
 esac
-echo "$CLAIMHOOK_ATTEMPT" >"$path"
+# No two starts write the same second line, so each can be looked for in the attempts' refs.
+printf '%s\nstart %s\n' "$CLAIMHOOK_ATTEMPT" $$ >"$path"
+echo "start $$" >>~/written
 sleep 0.02
 printf '{"task_id": "%s", "summary": "Try %s.", "changes": [{"path": "%s", "description": "Add it."}]}' \
   "$name" "$CLAIMHOOK_ATTEMPT" "$listed" >.claim/claim.json
 AGENT
 chmod +x "$root/agent"
 number=0
-base=$(for kind in {1..3}:{works,idle,late,wrong,mends,breaks,held}; do
-  echo "- [ ] T$((number += 1)) ${kind#*:}"
+unset CLAIMHOOK_RUN GIT_TERMINAL_PROMPT
+# The more kills, the longer the night, so that it outlasts them.
+base=$(for _ in $(seq $((3 + wanted / 20))); do
+  for kind in works idle late wrong mends breaks held; do echo "- [ ] T$((number += 1)) $kind"; done
 done | commit '' plan CHECKLIST.md)
 
 set_up() {
   gate "$base" $'[paths]\nreview = ["held-*"]'
-  rm -rf "$root/clone" "$root/.local" "$root/starts"
+  rm -rf "$root/clone" "$root/.local" "$root/starts" "$root/written"
   git clone -q "$server" "$root/clone"
 }
 
-run() { "$@" "$claimhook" -C "$root/clone" run --max-skips 0 --verify '! test -e broken' -- "$root/agent" "$server"; }
+run() { "$@" "$claimhook" -C "$root/clone" run --jobs "$jobs" --max-skips 0 --verify '! test -e broken' -- "$root/agent" "$server"; }
 
-# The files, each landed commit with its trailers, the queue, and the gate's verdicts.
+# The files, each landed commit with its trailers, the queue, and the gate's verdicts. Jobs land in any order.
 outcome() {
-  in_server rev-parse 'main^{tree}'
-  in_server log --format='%s %(trailers:separator=%x20)' main
+  in_server grep -v '^start ' main -- ':!.claim'
+  in_server log --format='%s %(trailers:separator=%x20)' main | sort
   in_server for-each-ref --format='%(subject)' refs/needs-review | sort
   "$claimhook" -C "$server" log --json | jq -r '.. | objects | select(.findings and .task) | "\(.task) \(.verdict) \(.strike)"' | sort -u
 }
@@ -70,7 +76,14 @@ run >>"$root/log" 2>&1 || true
 
 outcome | diff "$root/undisturbed" - || fault "the killed run ended differently"
 [ ! -e "$root/repeated" ] || fault "settled items were started again: $(cat "$root/repeated")"
+mapfile -t kept < <(git -C "$root/clone" for-each-ref --format='%(refname)' refs/claimhook/attempts)
+lost=$(comm -23 <(sort -u "$root/written") <(git -C "$root/clone" grep -h '^start ' "${kept[@]}" | sort -u))
+[ -z "$lost" ] || fault "no attempt's ref has the files of: $lost"
+survivors=$(grep -lszxF "HOME=$root" /proc/[0-9]*/environ | cut -d / -f 3 | while read -r pid; do
+  grep -qsz '^CLAIMHOOK_RUN=\|^GIT_TERMINAL_PROMPT=0' "/proc/$pid/environ" && echo "$pid"
+done) || true
+[ -z "$survivors" ] || fault "processes are left: $survivors"
 in_server fsck --full --no-dangling || fault "fsck"
 git -C "$root/clone" fsck --full --no-dangling || fault "fsck of the clone"
-echo "$kills kills; the agent started $(wc -l <"$root/starts") times, and $attempts times undisturbed"
+echo "$kills kills with $jobs jobs; the agent started $(wc -l <"$root/starts") times, and $attempts times undisturbed"
 finish

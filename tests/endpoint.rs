@@ -40,8 +40,14 @@ impl ScriptedJudge {
                     let body = read_body(&stream)?;
                     requests.lock().unwrap().push(body.clone());
                     let (status, reply) = script(&body).unwrap_or_else(|| (200, answer(&body)));
+                    let is_stream = reply.starts_with("data: ") || reply.starts_with("event: ");
+                    let kind = if is_stream {
+                        "text/event-stream"
+                    } else {
+                        "application/json"
+                    };
                     let head = format!(
-                        "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}",
+                        "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Type: {kind}\r\nContent-Length: {}",
                         reply.len()
                     );
                     (&stream).write_all(format!("{head}\r\n\r\n{reply}").as_bytes())

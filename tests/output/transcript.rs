@@ -20,6 +20,8 @@ const BLANKS: &[(&str, &str)] = &[
     (r#"("\w*seconds\w*": ?)[\d.e-]+"#, "$1<seconds>"),
     (r#"_micros":\d+"#, r#"_micros":<micros>"#),
     (r"took \d+ s, [\d.]+ s a case", "took <n> s, <n> s a case"),
+    (r"(finished|stopped) after \d+ s,", "$1 after <n> s,"),
+    (r#""id":"\d+-\d+""#, r#""id":"<night>""#),
     (r"\d{8}T\d{6}Z-", "<start>-"),
     (r"(not a git repository|fatal:) .*", "<git's words>"),
     (r"\b2\.\d\d\.\d+\b", "<git version>"),

@@ -62,7 +62,13 @@ impl Night {
         self.work
             .at("..")
             .script("agent", &format!("lie={LIE} murky={MURKY}{PRELUDE}{agent}"));
-        [&["run"], options, &["--", "../agent"]].concat()
+        // A test that meets an outage by mistake must fail, and not wait for hours.
+        let max_wait: &[&str] = if options.contains(&"--max-wait") {
+            &[]
+        } else {
+            &["--max-wait", "60"]
+        };
+        [&["run"], max_wait, options, &["--", "../agent"]].concat()
     }
 
     /// Runs `claimhook run` with the shell script `agent`.

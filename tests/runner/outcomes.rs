@@ -196,7 +196,7 @@ fn a_run_of_skips_or_of_attempts_stops_the_loop() {
         "cat > ~/event",
     ];
     night
-        .run("[ $CLAIMHOOK_ITEM = b ] && work", &options)
+        .run("[ $CLAIMHOOK_ITEM != b ] || work", &options)
         .exits(3)
         .says(&["skipped 2 items in a row"]);
     assert!(night.noted("event").starts_with(r#"{"event":"stop""#));
@@ -310,7 +310,7 @@ fn a_verify_that_an_outage_breaks_costs_no_strike() {
 fn declined_files_are_not_pushed_twice() {
     let night = Night::of(&["one"]);
     night.run("[ $n = 1 ] && work $lie", &[]).exits(1);
-    assert_eq!(night.causes(), "DESCRIPTION_FALSE no-change no-change");
+    assert_eq!(night.causes(), ["DESCRIPTION_FALSE"; 3].join(" "));
     assert_eq!((night.starts().len(), night.queue().len()), (3, 0));
 }
 

@@ -78,11 +78,7 @@ fn reply_to(request: &Value) -> String {
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
 fn real_opencode_completes_three_items() {
-    let interfaces = std::fs::read_to_string("/proc/net/route").unwrap();
-    assert!(
-        interfaces.lines().count() <= 1,
-        "opencode must run in a network namespace with only loopback"
-    );
+    super::real_agents::require_no_network();
     let night = Night::with(&[(
         LIST,
         "- [ ] Write one.txt\n- [ ] Write two.txt\n- [ ] Write three.txt\n",

@@ -12,25 +12,51 @@ use crate::branch_state::{BranchState, ProgressBucket};
 const MAX_EXAMPLES: usize = 5;
 
 /// What a name stands for.
-pub(super) struct NameMatch {
+pub(crate) struct NameMatch {
     /// Positions in the checklist.
     pub items: Vec<usize>,
     /// Positions in the queue, if the name is that of entries and not of an item.
     pub entries: Vec<usize>,
 }
 
-/// Finds what `name` stands for. It is an error if that is nothing, or several skipped items.
+/// Finds the one item that `name` stands for, in whatever state it is.
+pub(crate) fn find_one(state: &BranchState, name: &str) -> Result<usize> {
+    let found = resolve(state, name)?;
+    match found.items[..] {
+        [position] => Ok(position),
+        [] => {
+            let cause = format!("the entry \"{name}\" is about no open item of the checklist");
+            let hint = "`claimhook review show` shows it.";
+            Err(Error::new(ErrorKind::NotFound, cause).with_hint(hint))
+        }
+        _ => Err(ambiguous(state, name, &found.items)
+            .with_hint("Give more of the text, or the line's number.")),
+    }
+}
+
+/// Finds what `name` stands for in a requeue. It is an error if that is several skipped items.
+pub(crate) fn find_requeueable(state: &BranchState, name: &str) -> Result<NameMatch> {
+    let found = resolve(state, name)?;
+    if found.entries.is_empty() {
+        only_requeueable_item(state, name, found.items)
+    } else {
+        Ok(found)
+    }
+}
+
+/// Finds all that `name` stands for. It is an error if that is nothing.
 ///
 /// The exact readings come first, so that "Step 1" is never taken for a part of "Step 12": an
 /// item's label or text, an entry's task or commit, a line, a whole title, a part of a title.
-pub(super) fn resolve(state: &BranchState, name: &str) -> Result<NameMatch> {
+fn resolve(state: &BranchState, name: &str) -> Result<NameMatch> {
     let items_where = |test: &dyn Fn(&Item) -> bool| {
         Some(state.positions_where(|item, _| test(item))).filter(|found| !found.is_empty())
     };
 
     let key = id_key(name);
     if let Some(items) = items_where(&|item| keys_of_item(item).contains(&key)) {
-        return only_requeueable_item(state, name, items);
+        let entries = Vec::new();
+        return Ok(NameMatch { items, entries });
     }
 
     let entries = entries_named(state, name);
@@ -50,7 +76,7 @@ pub(super) fn resolve(state: &BranchState, name: &str) -> Result<NameMatch> {
         .or_else(|| items_where(&|item| fold(&item.title) == folded_name))
         .or_else(|| items_where(&|item| fold(&item.title).contains(&folded_name)))
         .ok_or_else(|| not_found(name))?;
-    only_requeueable_item(state, name, items)
+    Ok(NameMatch { items, entries })
 }
 
 /// The positions, in ascending order, of the open entries whose task, ref or commit is `name`.
@@ -77,7 +103,8 @@ fn only_requeueable_item(
         status.bucket == ProgressBucket::Skipped || status.entries.iter().any(is_dead_letter)
     });
     if items.len() > 1 {
-        return Err(ambiguous(state, name, &items));
+        let hint = "Give more of the text, or the line's number. --item can be repeated.";
+        return Err(ambiguous(state, name, &items).with_hint(hint));
     }
     Ok(NameMatch {
         items,
@@ -100,5 +127,4 @@ fn ambiguous(state: &BranchState, name: &str, items: &[usize]) -> Error {
         cause.push_str(&format!("\nline {}: {}", item.line, clip(&item.title, 80)));
     }
     Error::new(ErrorKind::Ambiguous, cause)
-        .with_hint("Give more of the text, or the line's number. --item can be repeated.")
 }

@@ -61,24 +61,45 @@ impl AgentPreset {
     }
 
     /// The arguments that make it run unattended and print as it goes, as the idle limit needs.
-    fn arguments(self) -> &'static [&'static str] {
+    /// Each option is one group with its value.
+    fn arguments(self) -> &'static [&'static [&'static str]] {
         match self {
-            Self::Opencode => &["run", "--auto", "--format", "json"],
-            Self::Claude => &[
-                "-p",
-                "--dangerously-skip-permissions",
-                "--output-format",
-                "stream-json",
-                "--verbose",
+            Self::Opencode => &[
+                &["run"],
+                &["--auto"],
+                &["--format", "json"],
+                // Without these it waits out a rate limit in silence.
+                &["--print-logs"],
+                &["--log-level", "ERROR"],
             ],
-            Self::Codex => &["exec", "--sandbox", "workspace-write", "--json", "-"],
-            Self::Aider => &["--yes-always", "--no-auto-commits", "--no-gitignore"],
+            Self::Claude => &[
+                &["-p"],
+                &["--dangerously-skip-permissions"],
+                &["--output-format", "stream-json"],
+                &["--verbose"],
+            ],
+            Self::Codex => &[
+                &["exec"],
+                // Its own sandbox allows no commit, no install and no test on loopback.
+                &["--sandbox", "danger-full-access"],
+                &["--json"],
+                &["-"],
+            ],
+            Self::Aider => &[
+                &["--yes-always"],
+                &["--no-auto-commits"],
+                &["--no-gitignore"],
+                // It would say yes to these offers too: to upgrade itself, and to open web pages.
+                &["--no-check-update"],
+                &["--no-detect-urls"],
+                &["--no-show-release-notes"],
+                &["--no-show-model-warnings"],
+            ],
             Self::Gemini => &[
-                "--approval-mode",
-                "yolo",
-                "--skip-trust",
-                "-p",
-                "Do the task above.",
+                &["--approval-mode", "yolo"],
+                &["--skip-trust"],
+                &["--output-format", "stream-json"],
+                &["-p", "Do the task above."],
             ],
         }
     }
@@ -136,7 +157,9 @@ impl AgentCommand {
         let mut words: Vec<OsString> = Vec::new();
         if let Some(preset) = self.preset {
             words.push(preset.name().into());
-            words.extend(preset.arguments().iter().map(OsString::from));
+            let groups = preset.arguments().iter();
+            let groups = groups.filter(|group| !self.gives_option(group[0]));
+            words.extend(groups.copied().flatten().map(OsString::from));
         }
         for word in &self.given {
             let is_program_on_path = words.is_empty() && !has_slash(word);
@@ -149,6 +172,17 @@ impl AgentCommand {
             words.extend([option.into(), prompt_file.into()]);
         }
         words
+    }
+
+    /// Whether it is known to give tokens only, so that no budget in money can hold for it.
+    pub(crate) fn never_gives_cost(&self) -> bool {
+        matches!(self.preset, Some(AgentPreset::Codex | AgentPreset::Gemini))
+    }
+
+    /// Whether the user's words have the long `option`, which then replaces the preset's.
+    fn gives_option(&self, option: &str) -> bool {
+        let mut names = (self.given.iter()).filter_map(|word| word.to_str()?.split('=').next());
+        option.starts_with("--") && names.any(|name| name == option)
     }
 
     /// The absolute path of `word`, if it names a file in the user's directory and none in

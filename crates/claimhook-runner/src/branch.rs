@@ -8,7 +8,7 @@ use claimhook_gate::queue::{self, QueueEntry};
 use claimhook_git::{Id, branch_name};
 
 use crate::checkout::Checkout;
-use crate::state::RunState;
+use crate::state::{ItemRecord, RunState};
 
 /// The accepted branch at one moment.
 pub(crate) struct BranchSnapshot {
@@ -54,9 +54,9 @@ impl BranchSnapshot {
                 && self.is_taken_up(item, state)
         };
         self.dead_letter(item, state).is_none()
-            && self
-                .open_decisions()
-                .any(|decision| is_about(decision, item, state) && !will_push_again(decision))
+            && self.open_decisions().any(|decision| {
+                is_about(decision, item, state.items.get(&item.key)) && !will_push_again(decision)
+            })
     }
 
     /// The decision that made this runner's work on `item` a dead letter, if one did.
@@ -64,7 +64,7 @@ impl BranchSnapshot {
         self.open_decisions().find(|decision| {
             decision.dead_letter
                 && decision.pusher == self.pusher
-                && is_about(decision, item, state)
+                && is_about(decision, item, state.items.get(&item.key))
         })
     }
 
@@ -91,10 +91,10 @@ pub(crate) fn find_item<'l>(list: &'l Checklist, key: &str) -> Option<&'l Item> 
 pub(crate) fn last_rejection(
     upstream: &Upstream,
     item: &Item,
-    state: &RunState,
+    record: &ItemRecord,
 ) -> Result<Option<QueueEntry>> {
     let mut closed = branch_entries(upstream, queue::CLOSED)?.into_iter();
-    Ok(closed.rfind(|entry| entry.was_rejected() && is_about(&entry.decision, item, state)))
+    Ok(closed.rfind(|entry| entry.was_rejected() && is_about(&entry.decision, item, Some(record))))
 }
 
 /// The queue entries below `prefix` that were pushed to the accepted branch, oldest first.
@@ -105,8 +105,7 @@ fn branch_entries(upstream: &Upstream, prefix: &str) -> Result<Vec<QueueEntry>> 
 }
 
 /// Whether `decision` names `item`, or is the queue entry that the runner recorded for it.
-fn is_about(decision: &Decision, item: &Item, state: &RunState) -> bool {
-    let record = state.items.get(&item.key);
+fn is_about(decision: &Decision, item: &Item, record: Option<&ItemRecord>) -> bool {
     let recorded = record.and_then(|record| record.parked_as.as_ref());
     decision.concerns(item) || (recorded.is_some() && decision.parked_as.as_ref() == recorded)
 }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use claimhook_core::attempt::AttemptResult;
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::Item;
 use claimhook_core::error::Result;
@@ -9,15 +10,15 @@ use claimhook_core::policy::Policy;
 use claimhook_core::text::clip;
 use claimhook_git::Id;
 
-use crate::backoff::Backoff;
+use crate::backoff::{Backoff, Outage};
 use crate::branch::last_rejection;
 use crate::candidate::Candidate;
-use crate::checkout::{Checkout, rebase_work};
+use crate::checkout::{Checkout, Rebase, rebase_work};
 use crate::context::RunContext;
+use crate::crew::Crew;
 use crate::events::RunEvent;
-use crate::gate_client::GateClient;
 use crate::left_out_files::advice_on_left_out_files;
-use crate::schedule::Scheduler;
+use crate::locking::locked;
 use crate::state::SavedWork;
 use crate::strike::{MAX_DETAIL_CHARS, Strike};
 use crate::submit::{PushOutcome, Submitter};
@@ -42,27 +43,30 @@ pub(crate) struct Delivery<'s, 'a> {
     pub agent_outage: &'s mut Option<String>,
     /// Where the work is rebased.
     pub checkout: &'s Checkout<'a>,
-    /// Is told if the work cannot be verified in this run.
-    pub scheduler: &'s mut Scheduler<'a>,
+    /// What the job shares with the others.
+    pub crew: &'a Crew<'a>,
     /// Runs the verify command and the item's check.
-    pub verifier: &'s mut Verifier<'a>,
+    pub verifier: &'s Verifier<'a>,
     /// Makes the push.
     pub submitter: &'s mut Submitter<'a>,
     /// Records the result.
-    pub tracker: &'s mut ItemTracker<'a>,
+    pub tracker: &'s ItemTracker<'a>,
     /// Waits out any outage.
     pub backoff: &'s mut Backoff<'a>,
 }
 
 impl Delivery<'_, '_> {
     /// Tries to land `work`. If it does not land, the state says what the item's next step is.
-    pub fn run(mut self, work: SavedWork) -> Result {
+    ///
+    /// Returns the outage to wait for before that step, if it met one.
+    pub fn run(mut self, work: SavedWork) -> Result<Option<Outage>> {
         if self.was_rejected_by_operator(&work)? {
-            return self.tracker.record_operators_rejection(&self.item.key);
+            self.tracker.record_operators_rejection(&self.item.key)?;
+            return Ok(None);
         }
         let Some(work) = self.put_on_tip(work)? else {
-            self.context.observer.event(RunEvent::RebaseFailed);
-            return self.tracker.return_to_agent(self.item, self.tip);
+            self.tracker.return_to_agent(self.item, self.tip)?;
+            return Ok(None);
         };
         let tried_at = Instant::now();
         let (settings, checklist) = (self.context.settings, &self.policy.checklist);
@@ -83,8 +87,8 @@ impl Delivery<'_, '_> {
 
         // A gate that was switched off overnight must not be given work that then counts as done.
         let upstream = &self.checkout.upstream;
-        let client = GateClient::new(self.context.run_dir);
-        let gate = self.backoff.retry(|| client.probe_gate(upstream))?;
+        let link = self.context.gate_link(upstream);
+        let gate = self.backoff.retry(|| self.crew.leases.probe(link))?;
         *self.policy = gate.policy;
 
         let options = match &settings.verify {
@@ -96,12 +100,12 @@ impl Delivery<'_, '_> {
     }
 
     /// Whether an earlier push of `work` was parked, and an operator has since rejected it.
-    fn was_rejected_by_operator(&mut self, work: &SavedWork) -> Result<bool> {
-        let state = &mut self.tracker.state;
-        if state.record(self.item, self.tip).parked_as.is_none() {
+    fn was_rejected_by_operator(&self, work: &SavedWork) -> Result<bool> {
+        let record = self.tracker.state().record(self.item, self.tip).clone();
+        if record.parked_as.is_none() {
             return Ok(false);
         }
-        let rejection = last_rejection(&self.checkout.upstream, self.item, state)?;
+        let rejection = last_rejection(&self.checkout.upstream, self.item, &record)?;
         Ok(rejection.is_some_and(|entry| entry.commit == work.commit))
     }
 
@@ -111,8 +115,19 @@ impl Delivery<'_, '_> {
         if work.base == base {
             return Ok(Some(work));
         }
-        let Some(commit) = rebase_work(self.checkout, &work, base, &self.policy.checklist)? else {
-            return Ok(None);
+        let commit = match rebase_work(self.checkout, &work, base, &self.policy.checklist)? {
+            Rebase::Done(commit) => commit,
+            Rebase::Failed { conflicts } => {
+                let event = RunEvent::RebaseFailed(&conflicts);
+                let summary = event.to_string();
+                (self.context.recorder).note_result(
+                    &work.attempt,
+                    AttemptResult::Conflict,
+                    &summary,
+                );
+                self.context.observer.event(event);
+                return Ok(None);
+            }
         };
         let work = self.save_work(SavedWork {
             base,
@@ -123,9 +138,11 @@ impl Delivery<'_, '_> {
         Ok(Some(work))
     }
 
-    fn save_work(&mut self, work: SavedWork) -> Result<SavedWork> {
-        self.tracker.state.record(self.item, self.tip).work = Some(work.clone());
-        self.tracker.save()?;
+    fn save_work(&self, work: SavedWork) -> Result<SavedWork> {
+        let job = self.context.job();
+        let work = SavedWork { job, ..work };
+        (self.tracker)
+            .update(|state| state.record(self.item, self.tip).work = Some(work.clone()))?;
         Ok(work)
     }
 
@@ -136,27 +153,34 @@ impl Delivery<'_, '_> {
         candidate: &Candidate,
         failure: &VerifyFailure,
         tried_at: Instant,
-    ) -> Result {
+    ) -> Result<Option<Outage>> {
         if let Some(outage) = self.agent_outage.take() {
             // The outage cut the agent off, so the work is probably just unfinished.
             self.tracker.return_to_agent(self.item, self.tip)?;
-            return self.backoff.wait(&outage, tried_at);
+            (self.context.recorder).note_result(&work.attempt, AttemptResult::Outage, &outage);
+            return Ok(Some(Outage::of_agent(outage, tried_at)));
         }
         let mut detail = (failure.result).last_lines(VERIFY_OUTPUT_LINES, MAX_DETAIL_CHARS);
         if let Some(advice) = advice_on_left_out_files(self.checkout, work, &detail) {
             detail = format!("{detail}\n\n{advice}");
         }
         if let Some(fault) = self.verifier.environment_fault(self.checkout, work.base)? {
-            return self.backoff.wait(&fault, tried_at);
+            return Ok(Some(Outage::new(fault, tried_at)));
         }
         let log = self.context.run_dir.log(&work.attempt);
         if self
             .verifier
             .only_lacks_packages(self.checkout, candidate, &log)?
         {
-            self.scheduler.set_aside(self.item);
-            (self.context.observer).event(RunEvent::PackagesMissing(&self.item.title));
-            return Ok(());
+            locked(&self.crew.scheduler).set_aside(self.item);
+            let event = RunEvent::PackagesMissing(&self.item.title);
+            (self.context.recorder).note_result(
+                &work.attempt,
+                AttemptResult::Finished,
+                &event.to_string(),
+            );
+            self.context.observer.event(event);
+            return Ok(None);
         }
         self.add_strike(
             work,
@@ -164,16 +188,13 @@ impl Delivery<'_, '_> {
         )
     }
 
-    fn handle_push(&mut self, work: &SavedWork, outcome: PushOutcome) -> Result {
+    fn handle_push(&mut self, work: &SavedWork, outcome: PushOutcome) -> Result<Option<Outage>> {
         match outcome {
-            PushOutcome::Landed => {
-                self.verifier.work_landed(work.commit);
-                Ok(())
-            }
+            PushOutcome::Landed => Ok(None),
             PushOutcome::Declined(decision) => {
                 self.backoff.reset();
-                self.tracker
-                    .record_verdict(&self.item.key, &work.attempt, &decision)
+                (self.tracker).record_verdict(&self.item.key, &work.attempt, &decision)?;
+                Ok(None)
             }
             PushOutcome::RefusedByHook(output) => {
                 let summary = "another hook on the server refused it";
@@ -182,20 +203,19 @@ impl Delivery<'_, '_> {
             }
             PushOutcome::Postponed(push) => {
                 if let Some(entry) = &push.parked_as {
-                    self.tracker.state.record(self.item, self.tip).parked_as = Some(entry.clone());
-                    self.tracker.save()?;
+                    let entry = Some(entry.clone());
+                    (self.tracker)
+                        .update(|state| state.record(self.item, self.tip).parked_as = entry)?;
                 }
-                let upstream = &self.checkout.upstream;
-                let unverified = &mut self.scheduler.unverified;
-                self.submitter
-                    .wait_or_go_on(upstream, self.item, &push, unverified, self.backoff)
+                let (upstream, scheduler) = (&self.checkout.upstream, &self.crew.scheduler);
+                (self.submitter).outage_after(upstream, self.item, push, scheduler, self.backoff)
             }
         }
     }
 
-    fn add_strike(&mut self, work: &SavedWork, strike: Strike) -> Result {
+    fn add_strike(&mut self, work: &SavedWork, strike: Strike) -> Result<Option<Outage>> {
         self.backoff.reset();
-        self.tracker
-            .add_strike(&self.item.key, &work.attempt, strike)
+        (self.tracker).add_strike(&self.item.key, &work.attempt, strike)?;
+        Ok(None)
     }
 }

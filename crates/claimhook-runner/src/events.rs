@@ -18,6 +18,11 @@ pub trait RunObserver: Reporter {
     /// Tells of something that happened, and that is worth a lasting line.
     fn event(&self, event: RunEvent<'_>);
 
+    /// Tells of an event of the job with this number, from 1, in a run that has several.
+    fn job_event(&self, _job: usize, event: RunEvent<'_>) {
+        self.event(event);
+    }
+
     /// Tells what the run is busy with from now until the next call.
     fn activity(&self, activity: Activity<'_>);
 
@@ -40,6 +45,10 @@ pub enum RunEvent<'a> {
     },
     /// The gate is too old to park a change to a script that the verify command starts.
     VerifyScriptsUnguarded,
+    /// The gate is too old for leases.
+    NoLeases,
+    /// The run has a budget in money, and the agent gives no cost.
+    CostUnknown,
     /// The agent and verify get copies of these directories of the user's clone.
     CopyingDependencies(&'a [String]),
     /// The run is ready for its first step.
@@ -64,6 +73,19 @@ pub enum RunEvent<'a> {
         /// The name of the attempt's log and ref.
         name: &'a str,
     },
+    /// The attempt that has just started is made by the agent of `--escalate`.
+    Escalated,
+    /// The agent failed at once, as this sentence says. Another item will show whose fault that is.
+    ExitedAtOnce(&'a str),
+    /// A command failed as this sentence says, and passed when it was run again.
+    Flaky(&'a str),
+    /// Every item that is left is another runner's, or waits for one that is.
+    WaitingForRunner {
+        /// The title of one such item.
+        item: &'a str,
+        /// Who has it.
+        holder: &'a str,
+    },
     /// The attempt of this name was stopped by a signal or a crash, and its files are kept.
     AttemptCutShort(&'a str),
     /// An attempt failed.
@@ -84,8 +106,8 @@ pub enum RunEvent<'a> {
     },
     /// The branch moved, and finished work was put on top of this commit.
     Rebased(Id),
-    /// The branch moved, and finished work no longer applies to it.
-    RebaseFailed,
+    /// The branch moved, and finished work no longer applies to it. It conflicts at these paths.
+    RebaseFailed(&'a [String]),
     /// The gate accepted this item.
     Done(&'a str),
     /// This item is now marked as skipped.
@@ -130,8 +152,10 @@ pub enum RunEvent<'a> {
         /// The gate's decision.
         decision: &'a Decision,
     },
-    /// The run ends, since it has made this many attempts.
-    AttemptLimitReached(u32),
+    /// Someone has asked the run to stop.
+    StopRequested,
+    /// The run ends with items left, for this reason.
+    Stopping(&'a str),
     /// The run ends, since it caught a signal.
     Interrupted,
 }
@@ -144,6 +168,14 @@ pub enum Activity<'a> {
     Fetching,
     /// Running the health check.
     CheckingHealth,
+    /// Getting the checkout ready for an attempt.
+    Preparing,
+    /// Waiting for another job or runner to land its work.
+    WaitingToLand,
+    /// Waiting until an item is free.
+    Idle,
+    /// Nothing any more.
+    Ended,
     /// Running the agent.
     Attempting {
         /// The item's title.
@@ -176,6 +208,26 @@ impl Display for RunEvent<'_> {
                 "warning: this gate is too old to park a change to a script that --verify starts. \
                  Upgrade it, or add those scripts to `paths.review`.",
             ),
+            Self::NoLeases => f.write_str(
+                "warning: this gate is too old for leases, so a runner in another clone may take \
+                 the same item. Upgrade it before you start one.",
+            ),
+            Self::CostUnknown => f.write_str(
+                "warning: the agent gives no cost, so --max-cost cannot count its attempts. \
+                 Limit the night with --until or --max-attempts.",
+            ),
+            Self::Escalated => f.write_str("this last attempt goes to the agent of --escalate"),
+            Self::ExitedAtOnce(summary) => {
+                write!(f, "no strike until another item has been tried: {summary}")
+            }
+            Self::Flaky(summary) => write!(f, "flaky: {summary}, and passed when run again"),
+            Self::WaitingForRunner { item, holder } => {
+                write!(
+                    f,
+                    "waiting for other runners: {holder} has {}",
+                    quoted_title(item)
+                )
+            }
             Self::CopyingDependencies(dirs) => write!(
                 f,
                 "using copies of your {}; if an item may add a package, --verify must install it",
@@ -228,9 +280,14 @@ impl Display for RunEvent<'_> {
                     short(tip)
                 )
             }
-            Self::RebaseFailed => f.write_str(
+            Self::RebaseFailed([]) => f.write_str(
                 "the branch moved, and the work no longer fits; \
                  it goes back to the agent, at no strike",
+            ),
+            Self::RebaseFailed(paths) => write!(
+                f,
+                "the branch moved, and the work conflicts in {}; it goes back to the agent, at no strike",
+                clip(&paths.join(", "), 150)
             ),
             Self::Done(item) => write!(f, "done: {}", quoted_title(item)),
             Self::Skipped(item) => write!(f, "skipped, and not done: {}", quoted_title(item)),
@@ -288,10 +345,10 @@ impl Display for RunEvent<'_> {
                 decision.verdict,
                 code_list(decision)
             ),
-            Self::AttemptLimitReached(attempts) => {
-                let attempts = counted(attempts as usize, "attempt");
-                write!(f, "stopping after {attempts} (--max-attempts)")
+            Self::StopRequested => {
+                f.write_str("asked to stop once the attempts under way are over")
             }
+            Self::Stopping(reason) => write!(f, "stopping {reason}"),
             Self::Interrupted => f.write_str("stopped by a signal; the next run goes on from here"),
         }
     }
@@ -310,6 +367,10 @@ impl Display for Activity<'_> {
                 write!(f, "attempt {number} of {limit}: {}", quoted_title(item))
             }
             Self::Verifying(commit) => write!(f, "verifying {}", short(commit)),
+            Self::Preparing => f.write_str("preparing the checkout"),
+            Self::WaitingToLand => f.write_str("waiting for its turn to land"),
+            Self::Idle => f.write_str("waiting for a free item"),
+            Self::Ended => f.write_str("finished"),
             Self::Pushing => f.write_str("pushing"),
             Self::Waiting(reason) => write!(f, "waiting: {reason}"),
         }

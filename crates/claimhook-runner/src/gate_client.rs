@@ -6,6 +6,7 @@
 
 use std::fs::{self, File};
 use std::path::Path;
+use std::process::Child;
 use std::time::Duration;
 
 use claimhook_client::{GateInfo, PushResult, Upstream};
@@ -15,13 +16,19 @@ use claimhook_core::policy::Mode;
 use claimhook_git::{Git, Id};
 
 use crate::run_dir::RunDir;
-use crate::supervision::{interrupt, wait_or_kill};
+use crate::supervision::{interrupt, wait_briefly, wait_or_kill};
 
 /// How long a fetch or a push may be silent, which allows for a large first fetch or a slow judge.
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(1800);
 
 /// The limit on a probe, which carries no objects and is not judged.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// The limit on the probe by which a run that is ending gives back its leases.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The file that takes the output of a probe that only renews leases.
+const RENEWAL_OUTPUT: &str = "last-renewal.txt";
 
 /// The file that takes the output of a push.
 const PUSH_OUTPUT: &str = "last-push.txt";
@@ -33,17 +40,45 @@ const OTHER_OUTPUT: &str = "last-call.txt";
 #[derive(Clone, Copy)]
 pub(crate) struct GateClient<'a> {
     run_dir: &'a RunDir,
+    /// The file that takes the output of a probe.
+    probe_output: &'static str,
 }
 
 impl<'a> GateClient<'a> {
-    /// A client for the run that holds `run_dir`.
+    /// A client for the job that uses `run_dir`.
     pub fn new(run_dir: &'a RunDir) -> Self {
-        Self { run_dir }
+        let probe_output = OTHER_OUTPUT;
+        Self {
+            run_dir,
+            probe_output,
+        }
     }
 
-    /// Asks the gate for its rules. It is a usage error if it would not check the runner's pushes.
-    pub fn probe_gate(self, upstream: &Upstream) -> Result<GateInfo> {
-        let answer = self.call(upstream.probe_command(), OTHER_OUTPUT, PROBE_TIMEOUT)?;
+    /// A client that can probe while that job makes calls of its own.
+    pub fn for_renewals(run_dir: &'a RunDir) -> Self {
+        let probe_output = RENEWAL_OUTPUT;
+        Self {
+            run_dir,
+            probe_output,
+        }
+    }
+
+    /// Sends a probe with these push `options`, also after a signal. Returns whether the gate answered.
+    pub fn probe_at_exit(self, upstream: &Upstream, options: &[String]) -> bool {
+        let path = self.run_dir.path(self.probe_output);
+        let Ok((child, _)) = self.start(upstream.probe_command_with(options), &path) else {
+            return false;
+        };
+        wait_briefly(child, EXIT_TIMEOUT);
+        let decision = PushResult::from_output(false, &read_output(&path)).decision;
+        decision.is_some_and(|decision| decision.leases.is_some())
+    }
+
+    /// Asks the gate for its rules, with these further push `options`. It is a usage error if it
+    /// would not check the runner's pushes.
+    pub fn probe_gate(self, upstream: &Upstream, options: &[String]) -> Result<GateInfo> {
+        let probe = upstream.probe_command_with(options);
+        let answer = self.call(probe, self.probe_output, PROBE_TIMEOUT)?;
         let gate = GateInfo::from_probe(answer, &upstream.remote)?;
         require_enforcement(&gate, upstream)?;
         Ok(gate)
@@ -75,11 +110,7 @@ impl<'a> GateClient<'a> {
     fn call(self, git: Git, output_name: &str, limit: Duration) -> Result<PushResult> {
         interrupt::check()?;
         let path = self.run_dir.path(output_name);
-        let mut command = self.run_dir.git_launcher().command(git)?;
-        let file =
-            File::create(&path).map_err(Error::cannot(format!("write {}", path.display())))?;
-        let mut start = || (command.stdout(file.try_clone()?).stderr(file.try_clone()?)).spawn();
-        let child = start().map_err(Error::cannot("run git"))?;
+        let (child, file) = self.start(git, &path)?;
         Ok(match wait_or_kill(child, &file, limit)? {
             Some(status) => {
                 let succeeded = status.is_ok_and(|status| status.success());
@@ -87,6 +118,16 @@ impl<'a> GateClient<'a> {
             }
             None => PushResult::failed(format!("no answer in {} s", limit.as_secs())),
         })
+    }
+
+    /// Starts `git`, with its output in a new file at `path`.
+    fn start(self, git: Git, path: &Path) -> Result<(Child, File)> {
+        let mut command = self.run_dir.git_launcher().command(git)?;
+        let file =
+            File::create(path).map_err(Error::cannot(format!("write {}", path.display())))?;
+        let mut start = || (command.stdout(file.try_clone()?).stderr(file.try_clone()?)).spawn();
+        let child = start().map_err(Error::cannot("run git"))?;
+        Ok((child, file))
     }
 }
 

@@ -4,21 +4,23 @@ use claimhook_core::checklist::{Item, ItemState};
 use claimhook_core::error::Result;
 use claimhook_git::{Id, short};
 
-use crate::backoff::Backoff;
+use crate::backoff::{Backoff, Outage};
 use crate::branch::BranchSnapshot;
 use crate::candidate::Candidate;
 use crate::checkout::Checkout;
 use crate::context::RunContext;
+use crate::crew::Crew;
 use crate::events::RunEvent;
+use crate::locking::locked;
 use crate::messages::{skip_message, tick_message};
-use crate::schedule::Scheduler;
 use crate::strike::Strike;
 use crate::submit::{PushOutcome, Submitter};
 use crate::tracker::ItemTracker;
 use crate::verify::Verifier;
 use crate::work_unit::WorkUnit;
 
-/// One try at changing the marker of an item on the accepted branch.
+/// One try at changing the marker of an item on the accepted branch. Each returns the outage to
+/// wait for before the next try, if it met one.
 pub(crate) struct Marker<'s, 'a> {
     /// The run's surroundings.
     pub context: RunContext<'a>,
@@ -30,37 +32,39 @@ pub(crate) struct Marker<'s, 'a> {
     pub checklist: &'s str,
     /// Where the commit is made.
     pub checkout: &'s Checkout<'a>,
-    /// Is told if the item cannot be marked.
-    pub scheduler: &'s mut Scheduler<'a>,
+    /// What the job shares with the others.
+    pub crew: &'a Crew<'a>,
     /// Runs the verify command and the item's check.
-    pub verifier: &'s mut Verifier<'a>,
+    pub verifier: &'s Verifier<'a>,
     /// Makes the push.
     pub submitter: &'s mut Submitter<'a>,
     /// Has the item's strikes.
-    pub tracker: &'s mut ItemTracker<'a>,
+    pub tracker: &'s ItemTracker<'a>,
     /// Waits out any outage.
     pub backoff: &'s mut Backoff<'a>,
 }
 
 impl Marker<'_, '_> {
     /// Marks the item as skipped, and with it the other open boxes of its `together` group.
-    pub fn skip(self) -> Result {
+    pub fn skip(self) -> Result<Option<Outage>> {
         let Self { item, branch, .. } = self;
-        let dead_letter = branch.dead_letter(item, &self.tracker.state);
-        let strikes = &mut self.tracker.state.record(item, branch.tip).strikes;
-        if strikes.is_empty() {
-            // The gate counted its strikes on pushes that were not the runner's.
-            strikes.extend(dead_letter.map(Strike::for_rejection));
-        }
-        let message = skip_message(item, strikes, dead_letter);
-        self.tracker.save()?;
+        let message = self.tracker.update(|state| {
+            let dead_letter = branch.dead_letter(item, state);
+            let strikes = &mut state.record(item, branch.tip).strikes;
+            if strikes.is_empty() {
+                // The gate counted its strikes on pushes that were not the runner's.
+                strikes.extend(dead_letter.map(Strike::for_rejection));
+            }
+            skip_message(item, strikes, dead_letter)
+        })?;
         let indexes = WorkUnit::of(&branch.list, &item.key).skipped_indexes();
         let commit = self.commit(&indexes, ItemState::Skipped, &message)?;
+        self.verifier.note_marker(commit, branch.tip);
         self.push(commit)
     }
 
     /// Ticks the item, whose sub-items are done. If verify or its check fails, it goes to the agent.
-    pub fn tick_parent(self) -> Result {
+    pub fn tick_parent(self) -> Result<Option<Outage>> {
         let Self { context, item, .. } = self;
         let BranchSnapshot { tip, list, .. } = self.branch;
         let index = list.items().iter().position(|found| found.key == item.key);
@@ -80,13 +84,13 @@ impl Marker<'_, '_> {
             return self.push(candidate.commit);
         };
         // The attempt starts by proving the base, so an old failure blames no agent.
-        self.verifier.forget_passing_base();
-        self.scheduler.require_work(item);
+        self.verifier.forget(*tip);
+        locked(&self.crew.scheduler).require_work(item);
         context.observer.event(RunEvent::ParentNeedsWork {
             item: &item.title,
             summary: &failure.summary(),
         });
-        Ok(())
+        Ok(None)
     }
 
     /// Commits the checklist with the items at `indexes` in `state`.
@@ -96,22 +100,22 @@ impl Marker<'_, '_> {
             .commit_file(self.branch.tip, self.checklist, &content, message)
     }
 
-    fn push(self, commit: Id) -> Result {
+    fn push(self, commit: Id) -> Result<Option<Outage>> {
         let (upstream, tip) = (&self.checkout.upstream, self.branch.tip);
         match self.submitter.push_marker(upstream, commit, tip)? {
-            PushOutcome::Landed => self.verifier.marker_landed(commit, tip),
+            PushOutcome::Landed => {}
             PushOutcome::Postponed(push) => {
-                let unverified = &mut self.scheduler.unverified;
-                self.submitter.wait_or_go_on(
+                let scheduler = &self.crew.scheduler;
+                return (self.submitter).outage_after(
                     upstream,
                     self.item,
-                    &push,
-                    unverified,
+                    push,
+                    scheduler,
                     self.backoff,
-                )?;
+                );
             }
             PushOutcome::Declined(decision) => {
-                self.scheduler.set_aside(self.item);
+                locked(&self.crew.scheduler).set_aside(self.item);
                 self.context.observer.event(RunEvent::MarkerDeclined {
                     item: &self.item.title,
                     decision: &decision,
@@ -120,6 +124,6 @@ impl Marker<'_, '_> {
             // Only a push of work ends so. For a marker, each refusal is an outage.
             PushOutcome::RefusedByHook(_) => {}
         }
-        Ok(())
+        Ok(None)
     }
 }

@@ -17,9 +17,34 @@ use crate::checkout::Checkout;
 use crate::context::RunContext;
 use crate::events::{RunEvent, RunObserver, quoted_title};
 
+/// Makes those checks on the first `branch` that was fetched, and says where the run works.
+pub(crate) fn announce_start(
+    context: RunContext,
+    checkout: &Checkout,
+    policy: &Policy,
+    branch: &BranchSnapshot,
+    pusher: &str,
+) -> Result {
+    let RunContext {
+        settings, observer, ..
+    } = context;
+    check_checklist(checkout, &branch.list, &policy.checklist, observer)?;
+    announce_checks(context, checkout, policy, branch);
+    observer.event(RunEvent::Started {
+        branch: &remote_branch(checkout),
+        pusher,
+        checkout: checkout.dir(),
+    });
+    observer.event(RunEvent::LogsAt(&context.run_dir.logs_dir()));
+    if settings.max_cost.is_some() && settings.agent.never_gives_cost() {
+        observer.event(RunEvent::CostUnknown);
+    }
+    Ok(())
+}
+
 /// Fails if the `accepted` list at `path` has no items. Warns of what is odd in it, and of pending
 /// items that only the user's own copy has.
-pub(crate) fn check_checklist(
+fn check_checklist(
     checkout: &Checkout,
     accepted: &Checklist,
     path: &str,
@@ -49,7 +74,7 @@ pub(crate) fn check_checklist(
 }
 
 /// Warns if nothing will run the work on some pending item, and names the packages that are copied.
-pub(crate) fn announce_checks(
+fn announce_checks(
     context: RunContext,
     checkout: &Checkout,
     policy: &Policy,
@@ -71,7 +96,7 @@ pub(crate) fn announce_checks(
 }
 
 /// The accepted branch as the user names it: `remote/branch`.
-pub(crate) fn remote_branch(checkout: &Checkout) -> String {
+fn remote_branch(checkout: &Checkout) -> String {
     format!("{}/{}", checkout.upstream.remote, checkout.upstream.branch)
 }
 

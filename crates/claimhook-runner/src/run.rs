@@ -1,16 +1,22 @@
 //! The operation `run`: locks the clone, works through the checklist, and says how that ended.
 
+use std::sync::Mutex;
+
 use claimhook_client::Upstream;
 use claimhook_core::checklist::Progress;
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_report::Status;
+use claimhook_report::night::{NightState, NightSummary};
 
 use crate::context::RunContext;
 use crate::events::{RunEvent, RunObserver};
-use crate::night::Night;
+use crate::job_observer::JobObserver;
+use crate::limits::NightLimits;
+use crate::night::{JobEnd, Night};
 use crate::notify::{notify_finish, notify_stop};
+use crate::recorder::NightRecorder;
 use crate::run_dir::RunDir;
-use crate::settings::{ProcessInfo, RunSettings};
+use crate::settings::{MAX_JOBS, ProcessInfo, RunSettings};
 use crate::supervision::interrupt;
 use crate::verify_option::check_length;
 
@@ -48,15 +54,6 @@ impl RunEnd {
             Self::Failed(error) => error.kind().exit_code(),
         }
     }
-
-    fn of(result: Result<Progress>) -> Self {
-        match (result, interrupt::caught_signal()) {
-            (Ok(counts), _) if counts.done > 0 && counts.done == counts.total() => Self::AllDone,
-            (Ok(_), _) => Self::Unfinished,
-            (Err(_), Some(signal)) => Self::Interrupted(signal),
-            (Err(error), None) => Self::Failed(error),
-        }
-    }
 }
 
 /// Hands each pending item on the accepted branch of `clone` to the agent, until none is left.
@@ -71,35 +68,78 @@ pub fn run(
     observer: &dyn RunObserver,
 ) -> Result<RunOutcome> {
     settings.verify.as_deref().map_or(Ok(()), check_length)?;
+    if !(1..=MAX_JOBS).contains(&settings.jobs) {
+        return Err(Error::usage(format!("--jobs must be from 1 to {MAX_JOBS}")));
+    }
     interrupt::install_handlers()?;
     let run_dir = &RunDir::lock(&clone.repo, &process.environment, observer)?;
+    let recorder = &NightRecorder::start(run_dir.files(), run_dir.run_id(), &clone.branch)?;
     let context = RunContext {
         settings,
         process,
         run_dir,
-        observer,
-    };
-    let outcome = match Night::start(context, clone) {
-        Ok(mut night) => RunOutcome {
-            end: RunEnd::of(night.work_through()),
-            status: night.status().ok(),
+        observer: &JobObserver {
+            caller: observer,
+            recorder,
+            index: 0,
+            number: None,
         },
-        Err(error) => RunOutcome {
-            end: RunEnd::of(Err(error)),
-            status: None,
-        },
+        recorder,
+        limits: &NightLimits::new(settings, run_dir, recorder),
     };
+    let state = Mutex::default();
+    let (result, mut status) = match Night::start(context, observer, &clone, &state) {
+        Ok(night) => night.work_through(&clone),
+        Err(error) => (Err(error), None),
+    };
+    let end = record_end(context, result);
+    if let Some(status) = &mut status {
+        status.run = NightSummary::read(run_dir.files());
+    }
+    let outcome = RunOutcome { end, status };
     announce_end(context, &outcome);
     Ok(outcome)
+}
+
+/// Decides how the run has ended, and writes that down for the morning.
+fn record_end(context: RunContext, result: Result<(JobEnd, Progress)>) -> RunEnd {
+    let finish = |state, reason: &str, fix| context.recorder.finish(state, reason.to_owned(), fix);
+    match (result, interrupt::caught_signal()) {
+        (Ok((_, counts)), _) if counts.done > 0 && counts.done == counts.total() => {
+            finish(NightState::Finished, "every item is done", None);
+            RunEnd::AllDone
+        }
+        (Ok((JobEnd::NothingLeft, _)), _) => {
+            finish(
+                NightState::Finished,
+                "no item is left that an agent can take",
+                None,
+            );
+            RunEnd::Unfinished
+        }
+        (Ok((JobEnd::Stopped(reason), _)), _) => {
+            finish(NightState::Stopped, &format!("stopped {reason}"), None);
+            RunEnd::Unfinished
+        }
+        (Err(_), Some(signal)) => {
+            context.observer.event(RunEvent::Interrupted);
+            finish(NightState::Stopped, "stopped by a signal", None);
+            RunEnd::Interrupted(signal)
+        }
+        (Err(error), None) => {
+            let reason = error.to_string();
+            context
+                .recorder
+                .finish(NightState::Stopped, reason, error.hint());
+            RunEnd::Failed(error)
+        }
+    }
 }
 
 fn announce_end(context: RunContext, outcome: &RunOutcome) {
     let status = outcome.status.as_ref();
     match &outcome.end {
-        RunEnd::Interrupted(_) => {
-            context.observer.event(RunEvent::Interrupted);
-            notify_stop(context, "interrupted", status);
-        }
+        RunEnd::Interrupted(_) => notify_stop(context, "interrupted", status),
         RunEnd::Failed(error) => notify_stop(context, &error.to_string(), status),
         end => notify_finish(context, matches!(end, RunEnd::AllDone), status),
     }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::text;
+use jiff::Timestamp;
 
 use crate::agent::AgentCommand;
 use crate::health::HealthCheck;
@@ -16,12 +17,19 @@ use crate::health::HealthCheck;
 /// The size limit of a file of instructions, which is more than any model's context holds.
 const MAX_INSTRUCTIONS_BYTES: u64 = 4 << 20;
 
+/// The most jobs that one run may have.
+pub const MAX_JOBS: usize = 64;
+
 /// The user's choices for one run.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct RunSettings {
     /// The command that starts the agent.
     pub agent: AgentCommand,
+    /// A shell command that takes the agent's place in an item's last attempt.
+    pub escalate: Option<String>,
+    /// How many agents work at once, from 1 to [`MAX_JOBS`].
+    pub jobs: usize,
     /// The project's own instructions, which are added to every prompt.
     pub instructions: Option<String>,
     /// A shell command that must pass in a fresh clone of the work before that is pushed.
@@ -42,6 +50,10 @@ pub struct RunSettings {
     pub max_skips: Option<u32>,
     /// How many attempts end the run.
     pub max_attempts: Option<u32>,
+    /// The cost in US dollars, by the agents' own word, from which no attempt starts.
+    pub max_cost: Option<f64>,
+    /// The time from which no attempt starts.
+    pub until: Option<Timestamp>,
 }
 
 impl RunSettings {
@@ -49,6 +61,8 @@ impl RunSettings {
     pub fn new(agent: AgentCommand, strikes: usize) -> Self {
         Self {
             agent,
+            escalate: None,
+            jobs: 1,
             instructions: None,
             verify: None,
             health: None,
@@ -59,7 +73,14 @@ impl RunSettings {
             max_wait: Duration::ZERO,
             max_skips: None,
             max_attempts: None,
+            max_cost: None,
+            until: None,
         }
+    }
+
+    /// The number by which people know the job at `index`. The only job of a run has none.
+    pub(crate) fn job_number(&self, index: usize) -> Option<usize> {
+        (self.jobs > 1).then_some(index + 1)
     }
 }
 

@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::Item;
 use claimhook_core::error::{Error, Result};
 use claimhook_git::Id;
@@ -29,8 +30,12 @@ pub(crate) struct RunState {
     /// The [`RunDir::run_id`] of the last run.
     #[serde(rename = "mark")]
     pub run_id: Option<String>,
-    /// The checkout's working tree.
-    pub checkout: Option<PathBuf>,
+    /// The first job, whose keys stand where they did before a run could have several.
+    #[serde(flatten)]
+    first_job: JobState,
+    /// The second job and those after it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    further_jobs: Vec<JobState>,
     /// The remote-tracking ref of the branch that `items` are about.
     upstream: String,
     /// How many attempts were ever started in this clone.
@@ -38,10 +43,18 @@ pub(crate) struct RunState {
     pub attempts_started: u64,
     /// How many items were skipped since one was last done or parked.
     pub skips_in_a_row: u32,
-    /// The attempt that is under way, or that was when the last run died.
-    pub running: Option<RunningAttempt>,
     /// The open items that the runner has taken up, by [`Item::key`].
     pub items: BTreeMap<String, ItemRecord>,
+}
+
+/// What one job leaves for the next run.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct JobState {
+    /// The working tree of its checkout.
+    pub checkout: Option<PathBuf>,
+    /// Its attempt that is under way, or that was when the last run died.
+    pub running: Option<RunningAttempt>,
 }
 
 /// An attempt whose files are so far only in the checkout.
@@ -90,12 +103,18 @@ pub(crate) struct SavedWork {
     /// Whether the gate has declined these very files.
     #[serde(default)]
     pub declined: bool,
+    /// What it declined them for.
+    #[serde(default)]
+    pub declined_for: Option<SkipCause>,
+    /// The index of the job whose repository has `commit`.
+    #[serde(default)]
+    pub job: usize,
 }
 
 impl RunState {
     /// Reads the state, which is empty before a clone's first run.
     pub fn read(run_dir: &RunDir) -> Result<Self> {
-        let path = run_dir.path(FILE);
+        let path = run_dir.files().dir().join(FILE);
         let name = path.display();
         let bytes = match fs::read(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
@@ -124,8 +143,8 @@ impl RunState {
 
     /// Writes the state, all of it or nothing, even through a power cut.
     pub fn save(&self, run_dir: &RunDir) -> Result {
-        let path = run_dir.path(FILE);
-        let draft = run_dir.path("state.new");
+        let path = run_dir.files().dir().join(FILE);
+        let draft = path.with_extension("new");
         let write = || {
             let mut file = File::create(&draft)?;
             file.write_all(&serde_json::to_vec_pretty(self)?)?;
@@ -133,6 +152,21 @@ impl RunState {
             fs::rename(&draft, &path)
         };
         write().map_err(Error::cannot(format!("write {}", path.display())))
+    }
+
+    /// The state of the job at `index`, which is empty until it first runs.
+    pub fn job(&mut self, index: usize) -> &mut JobState {
+        let Some(further) = index.checked_sub(1) else {
+            return &mut self.first_job;
+        };
+        let length = self.further_jobs.len().max(index);
+        self.further_jobs.resize_with(length, JobState::default);
+        &mut self.further_jobs[further]
+    }
+
+    /// The indexes of the jobs that this clone has had.
+    pub fn known_jobs(&self) -> std::ops::RangeInclusive<usize> {
+        0..=self.further_jobs.len()
     }
 
     /// Makes this the state of the branch `tracking_ref`, and forgets the items of any other.
@@ -179,11 +213,20 @@ impl ItemRecord {
         }
     }
 
-    /// Returns the work to the agent, which must change it before it is pushed again.
-    pub fn decline_work(&mut self) {
+    /// What the gate declined the item's work for. The first release kept only the strike.
+    pub fn declined_for(&self) -> Option<SkipCause> {
+        let work = self.work.as_ref().filter(|work| work.declined)?;
+        let mut causes = self.strikes.iter().map(|strike| &strike.cause);
+        let last_finding = || causes.rfind(|cause| matches!(cause, SkipCause::Finding(_)));
+        work.declined_for.as_ref().or_else(last_finding).cloned()
+    }
+
+    /// Returns the work to the agent for `cause`. It must change before it is pushed again.
+    pub fn decline_work(&mut self, cause: SkipCause) {
         if let Some(work) = &mut self.work {
             work.ready = false;
             work.declined = true;
+            work.declined_for = Some(cause);
         }
     }
 }

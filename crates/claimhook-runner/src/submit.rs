@@ -1,5 +1,6 @@
 //! Pushes a commit, and tells a verdict on that commit from a failure that will pass.
 
+use std::sync::Mutex;
 use std::time::Instant;
 
 use claimhook_client::{PushResult, Upstream};
@@ -11,12 +12,13 @@ use claimhook_gate::verdict_text;
 use claimhook_git::checkout::refused_by_hook;
 use claimhook_git::{Id, short};
 
-use crate::backoff::Backoff;
+use crate::backoff::{Backoff, Outage};
 use crate::context::RunContext;
 use crate::events::{Activity, RunEvent};
 use crate::gate_client::GateClient;
+use crate::locking::locked;
+use crate::schedule::{AfterUnverified, Scheduler};
 use crate::state::SavedWork;
-use crate::unverified::{AfterUnverified, UnverifiedWork};
 
 /// How many refusals in a row by another hook count against the work. Such a hook gives no cause
 /// that the runner can read, so a single refusal may be an outage.
@@ -113,31 +115,29 @@ impl<'a> Submitter<'a> {
         self.classify_push(result, base, tried_at)
     }
 
-    /// Waits after a postponed `push` for `item`, unless it failed only because the branch had
-    /// moved, or `unverified` has the run go on without the item.
-    pub fn wait_or_go_on(
+    /// The outage to wait for after a postponed `push` for `item`. There is none if it failed only
+    /// because the branch had moved, or `scheduler` has the run go on without the item.
+    pub fn outage_after(
         &self,
         upstream: &Upstream,
         item: &Item,
-        push: &PostponedPush,
-        unverified: &mut UnverifiedWork,
+        push: PostponedPush,
+        scheduler: &Mutex<Scheduler>,
         backoff: &mut Backoff,
-    ) -> Result {
-        if push.is_unverified && unverified.note_push(&item.key, push.base) == AfterUnverified::GoOn
-        {
+    ) -> Result<Option<Outage>> {
+        let note_push = || locked(scheduler).unverified.note_push(&item.key, push.base);
+        if push.is_unverified && note_push() == AfterUnverified::GoOn {
             backoff.reset();
             (self.context.observer).event(RunEvent::LeftUnverified(&item.title));
-            return Ok(());
+            return Ok(None);
         }
         // Git, the gate and a lost race each word it differently, so only the refs can tell.
-        if self.gate.fetch(upstream).is_err() || upstream.tip()? == push.base {
-            backoff.wait(&push.reason, push.tried_at)?;
-        }
-        Ok(())
+        let is_outage = self.gate.fetch(upstream).is_err() || upstream.tip()? == push.base;
+        Ok(is_outage.then(|| Outage::new(push.reason, push.tried_at)))
     }
 
     /// Fetches until the branch shows the last push that landed, so that no item is done twice.
-    pub fn fetch_after_push(&mut self, upstream: &Upstream, backoff: &mut Backoff) -> Result {
+    pub fn fetch_after_push(&mut self, upstream: &Upstream, backoff: &Backoff) -> Result {
         self.context.observer.activity(Activity::Fetching);
         let replaced_tip = self.replaced_tip.take();
         backoff.retry(|| {

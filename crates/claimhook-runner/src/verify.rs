@@ -4,6 +4,10 @@
 //! build cache, could make a commit pass that fails in a fresh clone. Only the packages that the
 //! user has installed are added (`installed_packages`).
 
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use claimhook_core::error::{Error, Result};
 use claimhook_core::manifests::is_manifest;
 use claimhook_git::{Diff, Id, short};
@@ -11,8 +15,9 @@ use claimhook_git::{Diff, Id, short};
 use crate::candidate::{Candidate, RequiredCommand};
 use crate::checkout::Checkout;
 use crate::context::RunContext;
-use crate::events::{Activity, quoted_title};
+use crate::events::{Activity, RunEvent, quoted_title};
 use crate::installed_packages::InstalledPackages;
+use crate::locking::locked;
 use crate::supervision::{Job, JobDir, JobResult, LogFile};
 
 /// How many changed files are searched for a manifest.
@@ -37,55 +42,76 @@ impl VerifyFailure {
     }
 }
 
-/// Verifies commits. One that has no command to pass passes.
+/// What the jobs of a night know of its commits.
+#[derive(Default)]
+pub(crate) struct VerifiedCommits {
+    /// Held while a command runs. Two runs of one project's tests may want the same port or database.
+    turn: Mutex<()>,
+    /// The commits on which the commands are known to pass.
+    passing: Mutex<HashSet<Id>>,
+    has_any_passed: AtomicBool,
+}
+
+/// Verifies commits for one job. One that has no command to pass passes.
 pub(crate) struct Verifier<'a> {
     context: RunContext<'a>,
-    /// The accepted commit on which the command is known to pass.
-    passing_base: Option<Id>,
-    /// The unpushed commit on which its commands are known to pass.
-    passing_work: Option<Id>,
+    commits: &'a VerifiedCommits,
 }
 
 impl<'a> Verifier<'a> {
-    /// A verifier that knows of no commit yet.
-    pub fn new(context: RunContext<'a>) -> Self {
-        Self {
-            context,
-            passing_base: None,
-            passing_work: None,
-        }
+    /// The verifier of the job of `context`.
+    pub fn new(context: RunContext<'a>, commits: &'a VerifiedCommits) -> Self {
+        Self { context, commits }
     }
 
-    /// Fails unless the accepted commit `base` passes, so that no agent is blamed for an old fault.
-    pub fn require_passing_base(&mut self, checkout: &Checkout, base: Id) -> Result {
-        if self.passing_base == Some(base) {
-            return Ok(());
-        }
+    /// Verifies the accepted commit `base`, so that no agent is blamed for an old fault.
+    ///
+    /// If it fails and no commit has passed in this run, that is an error. Otherwise the cause may
+    /// pass, and is returned.
+    pub fn check_base(&self, checkout: &Checkout, base: Id) -> Result<Option<String>> {
         match self.base_fault(checkout, base)? {
-            None => Ok(()),
-            Some(fault) => Err(Error::environment(fault).with_hint(format!(
-                "Make it pass in a fresh checkout of the branch, with any install step in it. \
-                 Its output is in {}.",
-                self.context.run_dir.logs_dir().display()
-            ))),
+            Some(fault) if !self.commits.has_any_passed.load(Ordering::SeqCst) => {
+                Err(Error::environment(fault).with_hint(format!(
+                    "Make it pass in a fresh checkout of the branch, with any install step in it. \
+                     Its output is in {}.",
+                    self.context.run_dir.logs_dir().display()
+                )))
+            }
+            fault => Ok(fault),
         }
     }
 
     /// Runs the commands of `candidate`, with their output in `log`, up to the first that fails.
+    ///
+    /// Like the gate, it believes a failure only if it comes twice. A time-out is not tried again.
     pub fn candidate_failure(
-        &mut self,
+        &self,
         checkout: &Checkout,
         candidate: &Candidate,
         log: &LogFile,
     ) -> Result<Option<VerifyFailure>> {
-        if self.passing_work == Some(candidate.commit) {
+        let has_passed = || locked(&self.commits.passing).contains(&candidate.commit);
+        if candidate.commands.is_empty() || has_passed() {
             return Ok(None);
         }
-        let failure = self.failure(checkout, candidate, &checkout.installed_packages, log)?;
-        if failure.is_none() {
-            self.passing_work = Some(candidate.commit);
+        let _turn = locked(&self.commits.turn);
+        // Another job may have verified it while this one waited.
+        if has_passed() {
+            return Ok(None);
         }
-        Ok(failure)
+        let run = || self.failure(checkout, candidate, &checkout.installed_packages, log);
+        if let Some(first) = run()? {
+            if first.result.end.is_timeout() {
+                return Ok(Some(first));
+            }
+            if let Some(second) = run()? {
+                return Ok(Some(second));
+            }
+            (self.context.observer).event(RunEvent::Flaky(&first.summary()));
+        }
+        locked(&self.commits.passing).insert(candidate.commit);
+        self.commits.has_any_passed.store(true, Ordering::SeqCst);
+        Ok(None)
     }
 
     /// Whether `candidate`, which has failed, changes a manifest and passes with the packages that
@@ -109,6 +135,7 @@ impl<'a> Verifier<'a> {
             return Ok(false);
         }
         log.add_section("again, with the packages that the agent installed", "");
+        let _turn = locked(&self.commits.turn);
         Ok(self
             .failure(checkout, candidate, &installed, log)?
             .is_none())
@@ -117,33 +144,29 @@ impl<'a> Verifier<'a> {
     /// Checks the health and `base` afresh after work on `base` failed, and returns what is wrong.
     ///
     /// What the command needs, such as a database, may have gone since the base passed.
-    pub fn environment_fault(&mut self, checkout: &Checkout, base: Id) -> Result<Option<String>> {
-        self.forget_passing_base();
+    pub fn environment_fault(&self, checkout: &Checkout, base: Id) -> Result<Option<String>> {
+        self.forget(base);
         match self.context.health_fault()? {
             Some(fault) => Ok(Some(fault)),
             None => self.base_fault(checkout, base),
         }
     }
 
-    /// Has the accepted commit verified again before it is next relied on.
-    pub fn forget_passing_base(&mut self) {
-        self.passing_base = None;
+    /// Has `commit` verified again before it is next relied on.
+    pub fn forget(&self, commit: Id) {
+        locked(&self.commits.passing).remove(&commit);
     }
 
-    /// Notes that `commit`, which has passed, is now the accepted branch.
-    pub fn work_landed(&mut self, commit: Id) {
-        self.passing_base = Some(commit);
-    }
-
-    /// Notes that `commit` landed. It only changes a marker of `parent`, so it passes if that did.
-    pub fn marker_landed(&mut self, commit: Id, parent: Id) {
-        if self.passing_base == Some(parent) {
-            self.passing_base = Some(commit);
+    /// Notes that `commit` only changes a marker of `parent`, and so passes if that did.
+    pub fn note_marker(&self, commit: Id, parent: Id) {
+        let mut passing = locked(&self.commits.passing);
+        if passing.contains(&parent) {
+            passing.insert(commit);
         }
     }
 
     /// Verifies the accepted commit `base`, and describes the failure if it fails.
-    fn base_fault(&mut self, checkout: &Checkout, base: Id) -> Result<Option<String>> {
+    fn base_fault(&self, checkout: &Checkout, base: Id) -> Result<Option<String>> {
         let log = self.context.run_dir.log(&format!("base-{}", short(base)));
         let verify = self.context.settings.verify.clone();
         let unchanged = Candidate {
@@ -151,10 +174,7 @@ impl<'a> Verifier<'a> {
             base,
             commands: Vec::from_iter(verify.map(RequiredCommand::verify)),
         };
-        let Some(failure) =
-            self.failure(checkout, &unchanged, &checkout.installed_packages, &log)?
-        else {
-            self.passing_base = Some(base);
+        let Some(failure) = self.candidate_failure(checkout, &unchanged, &log)? else {
             return Ok(None);
         };
         Ok(Some(format!(
@@ -174,9 +194,6 @@ impl<'a> Verifier<'a> {
         log: &LogFile,
     ) -> Result<Option<VerifyFailure>> {
         let (commit, commands) = (candidate.commit, &candidate.commands);
-        if commands.is_empty() {
-            return Ok(None);
-        }
         self.context.observer.activity(Activity::Verifying(commit));
         let (clone, launcher) = (&checkout.fresh_clone, self.context.run_dir.git_launcher());
         clone.check_out(launcher, commit, candidate.base)?;
@@ -187,7 +204,7 @@ impl<'a> Verifier<'a> {
         for command in commands {
             let kind = command.check_of.as_ref().map_or("verify", |_| "check");
             log.add_section(&format!("{kind} {}", short(commit)), "");
-            let result = self.context.jobs().run(&Job {
+            let result = self.context.commands().run(&Job {
                 variables: checkout.push_guard.activate()?,
                 log: Some(log),
                 timeout: self.context.settings.timeout,

@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     check, claim, completions_and_man, doctor, eval, hook, init, install, land, log, merge_file,
-    report, requeue, review, run, status,
+    report, requeue, review, run, show, status, watch_and_stop,
 };
 
 /// Holds a coding agent's claim against the real diff of its push.
@@ -39,7 +39,10 @@ enum Command {
     Check(check::CheckArgs),
     Review(review::ReviewArgs),
     Run(run::RunArgs),
+    Watch(watch_and_stop::WatchArgs),
+    Stop(watch_and_stop::StopArgs),
     Status(status::StatusArgs),
+    Show(show::ShowArgs),
     Report(report::ReportArgs),
     Requeue(requeue::RequeueArgs),
     Log(log::LogArgs),
@@ -77,7 +80,10 @@ pub fn run() -> Result<ExitCode> {
         Command::Review(args) => args.run(),
         Command::Run(args) => args.run(),
         Command::Supervise(args) => args.run(),
+        Command::Watch(args) => args.run(),
+        Command::Stop(args) => args.run(),
         Command::Status(args) => args.run(),
+        Command::Show(args) => args.run(),
         Command::Report(args) => args.run(),
         Command::Requeue(args) => args.run(),
         Command::Log(args) => args.run(),

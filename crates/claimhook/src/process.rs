@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
-use claimhook_gate::Gate;
+use claimhook_gate::{Gate, open_repo};
+use claimhook_git::Repo;
 
 /// The directory that the command was started in, or that `-C` names.
 pub fn working_dir() -> Result<PathBuf> {
@@ -28,4 +29,14 @@ pub fn binary() -> Result<String> {
 /// The gate in the working directory, for the commands that only an operator runs.
 pub fn open_gate() -> Result<Gate> {
     Gate::open_on_server(&working_dir()?, &environment())
+}
+
+/// The clone in the working directory, for the commands of a night.
+pub fn open_clone() -> Result<Repo> {
+    let repo = open_repo(&working_dir()?)?;
+    if repo.work_tree().is_none() {
+        let hint = "Clone the gated repository, and run it there.";
+        return Err(Error::usage("this command works in a clone").with_hint(hint));
+    }
+    Ok(repo)
 }

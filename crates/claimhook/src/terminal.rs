@@ -48,6 +48,13 @@ pub fn print_line(text: impl Display) {
     anstream::println!("{}", one_line(&text.to_string()));
 }
 
+/// Prints a pusher's or an agent's `text` indented, so that none of its lines can pass for ours.
+pub fn print_quoted(text: &str) {
+    for line in text.lines() {
+        print_line(format_args!("    {}", line.replace('\t', "    ")));
+    }
+}
+
 /// Prints the `--json` form of a result, on one line.
 pub fn print_json(value: &impl serde::Serialize) {
     anstream::println!("{}", printable_json(&serde_json::json!(value).to_string()));

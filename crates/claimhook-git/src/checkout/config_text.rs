@@ -14,8 +14,10 @@ pub(super) enum ConfigScope {
     System,
     /// The repository's own files.
     Repository,
-    /// The user's file, the environment or the command line.
+    /// The user's files.
     User,
+    /// The environment or the command line.
+    Command,
 }
 
 /// One value of a git setting.
@@ -42,7 +44,8 @@ pub(super) fn list_settings(repo: &Repo) -> Result<Vec<ConfigEntry>> {
             scope: match scope {
                 "system" => ConfigScope::System,
                 "local" | "worktree" => ConfigScope::Repository,
-                _ => ConfigScope::User,
+                "global" => ConfigScope::User,
+                _ => ConfigScope::Command,
             },
             key: key.to_owned(),
             value: value.to_owned(),

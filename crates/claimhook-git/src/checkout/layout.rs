@@ -10,17 +10,33 @@ use claimhook_core::error::{Error, Result};
 use super::config_text::write_privately;
 use super::launcher::GitLauncher;
 use super::push_guard::CHECKOUT_GUARD_FILE;
+use super::settings::INHERITED_FILE;
 use crate::command::Git;
 use crate::repo::Repo;
 
-/// The directories in which git keeps a rebase or a cherry-pick that is under way.
-const UNFINISHED_OPERATIONS: [&str; 3] = ["rebase-merge", "rebase-apply", "sequencer"];
+/// What git keeps of a rebase, a cherry-pick or a bisection that is under way.
+const UNFINISHED_OPERATIONS: [&str; 4] =
+    ["rebase-merge", "rebase-apply", "sequencer", "BISECT_START"];
+
+/// The files that change how git behaves, and that the runner never writes.
+const FOREIGN_SETTINGS: [&str; 4] = [
+    "config.worktree",
+    SPARSE_PATTERNS,
+    "info/attributes",
+    "info/grafts",
+];
+
+/// The file that says which paths a sparse checkout has.
+const SPARSE_PATTERNS: &str = "info/sparse-checkout";
+
+/// The files of settings that the runner writes. Each has a copy with `.saved` after its name.
+const OWN_SETTINGS: [&str; 2] = ["config", INHERITED_FILE];
+
+/// The file of ignored patterns that the runner writes. It has such a copy too.
+const EXCLUDES: &str = "info/exclude";
 
 /// The directories that are too large to search for stale lock files.
 const LARGE_DIRECTORIES: [&str; 3] = ["objects", "lfs", "logs"];
-
-/// The copy of the repository's `config` as the runner set it up.
-const SAVED_CONFIG: &str = "config.saved";
 
 /// Where a checkout's two halves are. A `.git` file in the working tree links them.
 #[derive(Debug, Clone)]
@@ -77,7 +93,8 @@ impl CheckoutLayout {
         write_file(&file, &self.link_content())
     }
 
-    /// Restores the link, and removes lock files, the push guard and any rebase that is under way.
+    /// Restores the link, and removes lock files, the push guard, any rebase that is under way,
+    /// and the files of settings that an agent added.
     ///
     /// It is for a moment when no process is using the checkout, so that all of those are stale.
     pub fn repair(&self) -> Result {
@@ -85,28 +102,51 @@ impl CheckoutLayout {
         remove_lock_files(&self.git_dir);
         // It is there only after an attempt.
         let _ = fs::remove_file(self.git_dir.join(CHECKOUT_GUARD_FILE));
-        for operation in UNFINISHED_OPERATIONS {
+        for name in UNFINISHED_OPERATIONS.into_iter().chain(FOREIGN_SETTINGS) {
+            let path = self.git_dir.join(name);
             // Usually there is none.
-            let _ = fs::remove_dir_all(self.git_dir.join(operation));
+            let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
         }
         Ok(())
     }
 
+    /// Whether an agent has made this a sparse checkout since the last [`Self::repair`].
+    pub fn is_sparse(&self) -> bool {
+        self.git_dir.join(SPARSE_PATTERNS).exists()
+    }
+
     /// Notes the repository's settings as they are now, for [`Self::restore_config`].
     pub fn save_config(&self) -> Result {
-        let config = self.git_dir.join("config");
-        let content =
-            fs::read(&config).map_err(Error::cannot(format!("read {}", config.display())))?;
-        write_privately(&self.git_dir.join(SAVED_CONFIG), content)
+        for name in OWN_SETTINGS.into_iter().chain([EXCLUDES]) {
+            let path = self.git_dir.join(name);
+            let content =
+                fs::read(&path).map_err(Error::cannot(format!("read {}", path.display())))?;
+            write_privately(&path.with_added_extension("saved"), content)?;
+        }
+        Ok(())
     }
 
     /// Takes back what an agent has set since [`Self::save_config`], such as a filter or a URL.
     pub fn restore_config(&self) -> Result {
-        match fs::read(self.git_dir.join(SAVED_CONFIG)) {
-            Ok(content) => write_privately(&self.git_dir.join("config"), content),
-            // An earlier version made this checkout.
-            Err(_) => Ok(()),
+        self.restore(&OWN_SETTINGS)
+    }
+
+    /// Takes back the patterns that an agent has added to `info/exclude`.
+    pub fn restore_excludes(&self) -> Result {
+        self.restore(&[EXCLUDES])
+    }
+
+    fn restore(&self, names: &[&str]) -> Result {
+        for name in names {
+            let path = self.git_dir.join(name);
+            // There is no copy if an earlier version made this checkout.
+            if let Ok(content) = fs::read(path.with_added_extension("saved"))
+                && fs::read(&path).ok().as_ref() != Some(&content)
+            {
+                write_privately(&path, content)?;
+            }
         }
+        Ok(())
     }
 
     fn has_repository(&self) -> bool {
@@ -124,9 +164,9 @@ impl CheckoutLayout {
 
 /// Makes `checkout` ignore what the `info/exclude` of `clone` names, and `pattern` too.
 pub fn write_excludes(checkout: &Repo, clone: &Repo, pattern: &str) -> Result {
-    let mut excludes = fs::read(clone.git_dir().join("info/exclude")).unwrap_or_default();
+    let mut excludes = fs::read(clone.git_dir().join(EXCLUDES)).unwrap_or_default();
     excludes.extend(format!("\n{pattern}\n").bytes());
-    write_file(&checkout.git_dir().join("info/exclude"), &excludes)
+    write_file(&checkout.git_dir().join(EXCLUDES), &excludes)
 }
 
 /// Installs `script` as the `pre-push` hook of `checkout`, and removes every other hook.

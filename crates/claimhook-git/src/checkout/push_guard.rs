@@ -45,10 +45,13 @@ pub struct PushGuard {
     /// The name and the content of each file in `dir`.
     files: [(&'static str, String); 3],
     variables: Vec<(String, OsString)>,
+    /// The user's global settings, as they held in the clone when the guard was made.
+    user_settings: String,
 }
 
 impl PushGuard {
     const SYSTEM_FILE: &str = "system.config";
+    const USER_FILE: &str = "user.config";
     const SENDER_FILE: &str = "sender.config";
     const RECEIVER_FILE: &str = "receiver.config";
 
@@ -92,6 +95,10 @@ impl PushGuard {
                 (Self::RECEIVER_FILE, receiver),
             ],
             variables,
+            user_settings: (settings.iter())
+                .filter(|entry| entry.scope == ConfigScope::User)
+                .map(|entry| format_setting(&entry.key, &entry.value))
+                .collect(),
         })
     }
 
@@ -103,6 +110,14 @@ impl PushGuard {
             write_privately(&self.dir.join(name), content)?;
         }
         Ok(self.variables.clone())
+    }
+
+    /// Writes a fresh copy of the user's global settings, and returns the variable that has git use
+    /// it. A command's `git config --global` then changes only that copy. Call [`Self::activate`] first.
+    pub fn copy_user_settings(&self) -> Result<(String, OsString)> {
+        let copy = self.dir.join(Self::USER_FILE);
+        write_privately(&copy, &self.user_settings)?;
+        Ok(("GIT_CONFIG_GLOBAL".into(), copy.into()))
     }
 
     /// Stops pushes from `checkout` with or without the variables, until its layout is repaired.

@@ -20,6 +20,24 @@ pub fn commits_that_change(repo: &Repo, path: &str, ancestor: Id, tip: Id) -> Re
     commits.lines().map(parse_id).collect()
 }
 
+/// The newest `limit` commits up to `tip` that have a line which starts with the words `prefix`,
+/// newest first. Those that `known` reaches are left out.
+pub fn commits_with_subject(
+    repo: &Repo,
+    prefix: &str,
+    tip: Id,
+    known: Option<Id>,
+    limit: usize,
+) -> Result<Vec<Id>> {
+    let commits = repo
+        .git(["rev-list", "--basic-regexp", &format!("--grep=^{prefix}")])
+        .args([format!("--max-count={limit}"), tip.to_string()])
+        .args(known.map(|known| format!("^{known}")))
+        .args(["--"])
+        .text()?;
+    commits.lines().map(parse_id).collect()
+}
+
 /// The newest commit that both `HEAD` and `reference` hold. It is an error if there is none.
 pub fn merge_base_with_head(repo: &Repo, reference: &str) -> Result<Id> {
     repo.git(["merge-base", "HEAD", reference]).id()

@@ -38,7 +38,7 @@ const LAYOUT_KEY_SUFFIXES: &[&str] = &[
 ];
 
 /// The file in the checkout's repository that holds the copy. Its `config` includes it.
-const INHERITED_FILE: &str = "inherited.config";
+pub(super) const INHERITED_FILE: &str = "inherited.config";
 
 /// Gives the checkout at `git_dir` the settings of `clone`, and has it track `branch` of `remote`.
 ///

@@ -8,11 +8,15 @@ use bstr::BString;
 use claimhook_core::error::Result;
 
 use super::launcher::GitLauncher;
+use super::leftovers::reset_modes;
 use crate::id::{Id, parse_id};
 use crate::repo::Repo;
 
 /// How many paths one command line holds, well below any system's limit on its length.
 const PATHS_PER_COMMAND: usize = 100;
+
+/// The command that lists the tracked files, each after a letter that gives its marks.
+const TAGGED_FILES: [&str; 3] = ["ls-files", "-v", "-z"];
 
 /// Whether new commits are signed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -104,12 +108,44 @@ impl<'a> WorkTree<'a> {
 
     /// The files that the index marks as `assume-unchanged` or `skip-worktree`.
     pub fn unwatched_paths(&self) -> Result<Vec<String>> {
-        let entries = self.read(&["ls-files", "-v", "-z"])?;
-        let tagged = entries
-            .split('\0')
-            .filter_map(|entry| entry.split_once(' '));
-        let unwatched = tagged.filter(|(tag, _)| matches!(*tag, "h" | "s" | "S"));
-        Ok(unwatched.map(|(_, path)| path.to_owned()).collect())
+        Ok(unwatched_in(&self.read(&TAGGED_FILES)?)
+            .map(str::to_owned)
+            .collect())
+    }
+
+    /// Takes back what a forced checkout would keep of the tracked files: their modes, and marks
+    /// such as `assume-unchanged`.
+    pub fn reset_file_attributes(&self, work_dir: &Path) -> Result {
+        let listing = self.read(&TAGGED_FILES)?;
+        reset_modes(work_dir, tagged_in(&listing).map(|(_, path)| path))?;
+        if unwatched_in(&listing).next().is_some() {
+            self.rebuild_index()?;
+        }
+        Ok(())
+    }
+
+    /// Brings back the files that a sparse checkout has taken out of `work_dir`.
+    pub fn restore_sparse_files(&self, work_dir: &Path) -> Result {
+        let mut missing = self.unwatched_paths()?;
+        missing.retain(|path| work_dir.join(path).symlink_metadata().is_err());
+        for paths in missing.chunks(PATHS_PER_COMMAND) {
+            for command in [
+                ["update-index", "--no-skip-worktree"],
+                ["checkout-index", "--force"],
+            ] {
+                self.launcher
+                    .run(self.repo.git(command).args(["--"]).args(paths))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a tracked or new text file has a line that is just `line`, but for white space.
+    pub fn has_line(&self, line: &str) -> Result<bool> {
+        let grep = self.repo.git(["grep", "--untracked", "-hIF", "--no-color"]);
+        let grep = grep.args(["--no-line-number", "--no-column", "-e", line]);
+        let found = self.launcher.run_allowing(grep, &[1])?;
+        Ok(found.lines().any(|found| found.trim() == line))
     }
 
     /// Stages every file that is not ignored. A path that git cannot add is left out.
@@ -171,18 +207,12 @@ impl<'a> WorkTree<'a> {
 
     /// Copies the ref `name`, with its objects, to the same name in `other`.
     pub fn copy_ref_to(&self, other: &Repo, name: &str) -> Result {
-        let fetch = other
-            .git(["-c", "protocol.file.allow=always", "fetch"])
-            .args([
-                "--no-recurse-submodules",
-                "--quiet",
-                "--no-tags",
-                "--no-prune",
-            ])
-            .args(["--no-write-fetch-head", "--no-auto-gc"])
-            .args([self.repo.git_dir()])
-            .args([format!("+{name}:{name}")]);
-        self.launcher.run(fetch).map(drop)
+        self.fetch(other, self.repo.git_dir(), &format!("+{name}:{name}"))
+    }
+
+    /// Copies `commit` from the repository `git_dir` to the ref `name` of this one.
+    pub fn copy_commit_from(&self, git_dir: &Path, commit: Id, name: &str) -> Result {
+        self.fetch(self.repo, git_dir, &format!("+{commit}:{name}"))
     }
 
     /// Sets who makes this repository's commits.
@@ -194,6 +224,21 @@ impl<'a> WorkTree<'a> {
     /// Packs the repository, if git finds that it is due.
     pub fn collect_garbage(&self) -> Result {
         self.run(&["gc", "--auto", "--quiet"])
+    }
+
+    fn fetch(&self, into: &Repo, source: &Path, refspec: &str) -> Result {
+        // Only the second version of the protocol gives out a commit that is named by its id.
+        let fetch = into
+            .git([
+                "-c",
+                "protocol.file.allow=always",
+                "-c",
+                "protocol.version=2",
+            ])
+            .args(["fetch", "--no-recurse-submodules", "--quiet", "--no-tags"])
+            .args(["--no-prune", "--no-write-fetch-head", "--no-auto-gc"])
+            .args([source.as_os_str(), OsStr::new(refspec)]);
+        self.launcher.run(fetch).map(drop)
     }
 
     fn messages(&self, revisions: &[&str]) -> Result<String> {
@@ -212,4 +257,17 @@ impl<'a> WorkTree<'a> {
     fn run(&self, arguments: &[&str]) -> Result {
         self.read(arguments).map(drop)
     }
+}
+
+/// Each letter and path in what [`TAGGED_FILES`] prints.
+fn tagged_in(listing: &str) -> impl Iterator<Item = (&str, &str)> {
+    listing
+        .split('\0')
+        .filter_map(|entry| entry.split_once(' '))
+}
+
+/// The paths there that are marked as `assume-unchanged` or `skip-worktree`.
+fn unwatched_in(listing: &str) -> impl Iterator<Item = &str> {
+    let unwatched = tagged_in(listing).filter(|(tag, _)| matches!(*tag, "h" | "s" | "S"));
+    unwatched.map(|(_, path)| path)
 }

@@ -22,8 +22,8 @@ use self::figures::{OpenEntry, ProgressReport};
 use self::timeline::Timeline;
 use crate::accepted_branch::AcceptedBranch;
 use crate::status::figures::{Status, StatusOptions};
-use crate::status::ledger_at;
 use crate::status::listing::ItemListing;
+use crate::status::options_at;
 
 /// What [`report()`] is asked for.
 #[derive(Debug, Clone, Default)]
@@ -44,12 +44,11 @@ pub fn report(
     location.refresh(reporter)?;
     let branch = AcceptedBranch::find(location, request.branch.as_deref(), reporter)?;
     let state = branch.read_state(location.repo())?;
-    let ledger = ledger_at(location);
     let options = StatusOptions {
-        since: None,
-        ledger,
         advice_names_branch: request.branch.is_some(),
+        ..options_at(location, &branch.name)?
     };
+    let ledger = options.ledger;
     let status = Status::new(&state, &branch.name, &options)?;
 
     let closed = queue::entries(state.repo, queue::CLOSED)?;

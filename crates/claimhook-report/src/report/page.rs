@@ -1,7 +1,7 @@
 //! Writes a report as one HTML page, from the templates `page.html` and `page.css`.
 
 use claimhook_core::error::{Error, Result};
-use claimhook_core::text::{clip, counted, one_line};
+use claimhook_core::text::{self, clip, counted, one_line};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use minijinja::UndefinedBehavior;
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::chart::Chart;
 use super::figures::ProgressReport;
+use crate::status::figures::Status;
 
 /// `report` as a page that needs no script and loads nothing. Times are shown in `time_zone`.
 pub fn html_page(report: &ProgressReport, time_zone: TimeZone) -> Result<String> {
@@ -19,9 +20,20 @@ pub fn html_page(report: &ProgressReport, time_zone: TimeZone) -> Result<String>
     let mut data = json!(report);
     data["chart"] = json!(Chart::new(&report.history, &report.requeues));
     data["repository"] = json!(directory.strip_suffix(".git").unwrap_or(&directory));
+    data["spent"] = spending(&report.status);
     data["now"] = json!(Timestamp::now());
     escape_unprintable(&mut data);
     render(&data, time_zone).map_err(Error::cannot("fill in the page"))
+}
+
+/// The costs of `status` in words: of all items, of each, and of the night.
+fn spending(status: &Status) -> Value {
+    let items = status.costs.items.iter().map(|item| item.spent.describe());
+    json!({
+        "total": status.costs.total.describe(),
+        "items": items.collect::<Vec<_>>(),
+        "night": status.run.as_ref().map(|night| night.spent.describe()),
+    })
 }
 
 fn render(data: &Value, time_zone: TimeZone) -> std::result::Result<String, minijinja::Error> {
@@ -31,6 +43,7 @@ fn render(data: &Value, time_zone: TimeZone) -> std::result::Result<String, mini
         clip(text, chars).into_owned()
     });
     templates.add_filter("counted", |count: usize, noun: &str| counted(count, noun));
+    templates.add_filter("duration", text::duration);
     templates.add_filter("local", move |time: &str, format: &str| {
         let time: Timestamp = time.parse().unwrap_or_default();
         time.to_zoned_datetime(time_zone.clone())

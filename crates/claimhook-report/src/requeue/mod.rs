@@ -1,7 +1,6 @@
 //! The `requeue` operation: brings skipped items and dead letters back to pending, in one commit.
 
 mod from_clone;
-mod names;
 pub(crate) mod outcome;
 pub(crate) mod request;
 mod selection;

@@ -9,11 +9,10 @@ use claimhook_core::text::one_line;
 use claimhook_gate::queue::QueueEntry;
 use claimhook_git::Id;
 
-use super::names;
 use super::outcome::RequeuedItem;
 use super::request::RequeueFilter;
 use crate::branch_state::{BranchState, ProgressBucket};
-use crate::skip_causes;
+use crate::{item_names, skip_causes};
 
 /// What a requeue brings back, as the branch stood at one commit.
 #[derive(Default)]
@@ -123,7 +122,7 @@ fn by_name(state: &BranchState, names: &[String]) -> Result<Candidates> {
         |&position: &usize| state.item_status(position).bucket == ProgressBucket::Skipped;
     let mut candidates = Candidates::default();
     for name in names {
-        let named = names::resolve(state, name.trim())?;
+        let named = item_names::find_requeueable(state, name.trim())?;
         candidates.entries.extend(entries_of(state, &named.items));
         candidates.entries.extend(named.entries);
         candidates

@@ -7,16 +7,28 @@ use claimhook_core::text::shell_word;
 use claimhook_gate::queue;
 
 use crate::branch_state::{BranchState, ProgressBucket};
+use crate::item_names;
 
-/// What to do about the queue, the skipped items and the pending ones, in that order.
+/// What to do about the queue, the skipped items and the pending ones, in that order, and then
+/// where to read more.
 ///
 /// `named_branch` is the branch that a requeue must be told of, if it is not the default one.
-pub(super) fn next_steps(state: &BranchState, named_branch: Option<&str>) -> Vec<NextStep> {
+/// `is_running` says whether a night is under way in this clone.
+pub(super) fn next_steps(
+    state: &BranchState,
+    named_branch: Option<&str>,
+    is_running: bool,
+) -> Vec<NextStep> {
     let steps = [
         retry_unjudged(state),
         review_oldest(state),
         requeue_skipped(state, named_branch),
-        work_on_pending(state),
+        if is_running {
+            Some(NextStep::run("Follow the night", "claimhook watch"))
+        } else {
+            work_on_pending(state)
+        },
+        show_skipped(state).filter(|_| named_branch.is_none()),
     ];
     steps.into_iter().flatten().collect()
 }
@@ -46,6 +58,18 @@ fn review_oldest(state: &BranchState) -> Option<NextStep> {
         "Look at the oldest entry",
         format!("claimhook review show {}", shell_word(name)),
     ))
+}
+
+fn show_skipped(state: &BranchState) -> Option<NextStep> {
+    let groups = state.skipped_by_cause();
+    let (_, items) = groups
+        .iter()
+        .find(|(cause, _)| **cause != SkipCause::Unknown)?;
+    let line = items.first()?.line;
+    // A number that is also a label, or an entry's commit, would name something else.
+    let named = item_names::find_one(state, &line.to_string()).ok()?;
+    (state.item(named).line == line)
+        .then(|| NextStep::run("See why an item failed", format!("claimhook show {line}")))
 }
 
 fn requeue_skipped(state: &BranchState, named_branch: Option<&str>) -> Option<NextStep> {

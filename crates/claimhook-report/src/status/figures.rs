@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::Progress;
 use claimhook_core::decision::NextStep;
@@ -15,8 +16,11 @@ use serde::Serialize;
 use super::advice;
 use super::listing::ItemListing;
 use super::recent::{RecentActivity, RecentHistory};
+use super::waiting::WaitingItem;
 use super::warnings::{self, StatusWarning};
 use crate::branch_state::BranchState;
+use crate::costs::Costs;
+use crate::night::{NightState, NightSummary};
 use crate::proof::ProofCounts;
 use crate::serialize;
 
@@ -59,6 +63,12 @@ pub struct Status {
     pub since: RecentActivity,
     /// The skipped items by cause, the largest group first.
     pub skips: Vec<SkipGroup>,
+    /// The pending items that wait for others.
+    pub waiting: Vec<WaitingItem>,
+    /// What the attempts at the items have cost.
+    pub costs: Costs,
+    /// The clone's current or last night; `None` on the server, and before the first.
+    pub run: Option<NightSummary>,
     /// What the checklist's owner should look into.
     pub warnings: Vec<StatusWarning>,
     /// What to do next, each step with its command.
@@ -101,6 +111,10 @@ pub(crate) struct StatusOptions<'a> {
     pub ledger: Option<&'a Ledger>,
     /// Whether advised commands get `--branch`, for a user who had to name the branch.
     pub advice_names_branch: bool,
+    /// The runner's attempts, as far as they are known here.
+    pub attempts: Vec<AttemptRecord>,
+    /// The clone's current or last night.
+    pub night: Option<NightSummary>,
 }
 
 impl Status {
@@ -118,6 +132,7 @@ impl Status {
             .explain_no_items(branch)?
             .unwrap_or_else(|| "Skipped and parked work is not done.".to_owned());
         let repo = state.repo;
+        let is_running = (options.night.iter()).any(|night| night.state == NightState::Running);
         Ok(Self {
             directory: repo.work_tree().unwrap_or(repo.git_dir()).to_owned(),
             branch: branch.to_owned(),
@@ -138,7 +153,14 @@ impl Status {
             warnings: warnings::find(state, &history, &activity),
             since: activity,
             skips: skip_groups(state),
-            next: advice::next_steps(state, options.advice_names_branch.then_some(branch)),
+            waiting: WaitingItem::list(state),
+            costs: Costs::of(&state.checklist, &options.attempts),
+            run: options.night.clone(),
+            next: advice::next_steps(
+                state,
+                options.advice_names_branch.then_some(branch),
+                is_running,
+            ),
             listing: None,
         })
     }

@@ -5,13 +5,13 @@ pub(crate) mod figures;
 pub(crate) mod listing;
 pub(crate) mod metrics;
 pub(crate) mod recent;
+pub(crate) mod waiting;
 pub(crate) mod warnings;
 
 use claimhook_client::RepoLocation;
 use claimhook_core::error::Result;
 use claimhook_core::policy::Policy;
 use claimhook_core::reporter::Reporter;
-use claimhook_gate::ledger::Ledger;
 use claimhook_git::{Id, Repo};
 use jiff::Timestamp;
 
@@ -19,6 +19,8 @@ use self::figures::{Status, StatusOptions};
 use self::listing::ItemListing;
 use crate::accepted_branch::AcceptedBranch;
 use crate::branch_state::BranchState;
+use crate::costs::attempts_at;
+use crate::night::{AttemptJournal, NightFiles, NightSummary};
 
 /// What [`status()`] is asked for.
 #[derive(Debug, Clone, Default)]
@@ -45,8 +47,8 @@ pub fn status(
     let state = branch.read_state(location.repo())?;
     let options = StatusOptions {
         since: request.since,
-        ledger: ledger_at(location),
         advice_names_branch: request.branch.is_some(),
+        ..options_at(location, &branch.name)?
     };
     let mut status = Status::new(&state, &branch.name, &options)?;
     if status.proof.unchecked() > 0 && location.repo().is_shallow() {
@@ -61,16 +63,36 @@ pub fn status(
 
 /// Reads the status of `branch` at the commit `tip`, with the activity of the last 24 hours.
 ///
-/// It fetches nothing, and so suits a caller that keeps its own clone up to date.
-pub fn status_of_commit(repo: &Repo, policy: &Policy, tip: Id, branch: &str) -> Result<Status> {
+/// It fetches nothing, and so suits a caller that keeps its own clone up to date. The costs are those
+/// that `files` record, and the night is left out.
+pub fn status_of_commit(
+    repo: &Repo,
+    policy: &Policy,
+    tip: Id,
+    branch: &str,
+    files: &NightFiles,
+) -> Result<Status> {
     let state = BranchState::read(repo, &policy.checklist, tip)?;
-    Status::new(&state, branch, &StatusOptions::default())
+    let options = StatusOptions {
+        attempts: AttemptJournal::of(files).read(),
+        ..StatusOptions::default()
+    };
+    Status::new(&state, branch, &options)
 }
 
-/// The gate's ledger, which only the server has.
-pub(crate) fn ledger_at(location: &RepoLocation) -> Option<&Ledger> {
-    match location {
-        RepoLocation::Server(gate) => Some(gate.ledger()),
-        RepoLocation::Clone(_) => None,
-    }
+/// What `location` knows of `branch` besides its commits. Only the server has a ledger.
+pub(crate) fn options_at<'l>(
+    location: &'l RepoLocation,
+    branch: &str,
+) -> Result<StatusOptions<'l>> {
+    let (ledger, night) = match location {
+        RepoLocation::Server(gate) => (Some(gate.ledger()), None),
+        RepoLocation::Clone(clone) => (None, NightSummary::read(&NightFiles::of(&clone.repo))),
+    };
+    Ok(StatusOptions {
+        ledger,
+        night,
+        attempts: attempts_at(location, branch)?,
+        ..StatusOptions::default()
+    })
 }

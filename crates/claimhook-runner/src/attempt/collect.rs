@@ -1,5 +1,11 @@
 //! Turns what an agent left in the checkout into one commit, and notes what kind of change it is.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use claimhook_core::attempt::AttemptResult;
+use claimhook_core::change::Change;
 use claimhook_core::checklist::{Checklist, Item, ItemState};
 use claimhook_core::claim::{self, Claim, is_claim_path};
 use claimhook_core::error::Result;
@@ -27,6 +33,8 @@ pub(super) struct AttemptChanges {
     /// Whether anything changed besides the claim and the checklist, or the claim says that
     /// nothing needs to.
     pub is_deliverable: bool,
+    /// Whether no changed file was written after the claim.
+    pub is_claim_newest: bool,
     /// Whether the agent marked its item `[!]`.
     pub gave_up: bool,
     /// Whether the agent pulled a commit in which someone else had ticked or skipped the item.
@@ -43,7 +51,7 @@ pub(super) fn collect_changes(
     attempt: &RunningAttempt,
     record: Option<&ItemRecord>,
 ) -> Result<AttemptChanges> {
-    checkout.repair()?;
+    checkout.repair_after_agent()?;
     checkout.reopen()?;
     let repo = checkout.repo();
     let commits = checkout.agent_commits(attempt.base)?;
@@ -68,7 +76,16 @@ pub(super) fn collect_changes(
     set_markers(checkout.dir(), checklist, ItemState::Done, needs_tick)?;
 
     let tree = checkout.stage()?;
-    let is_deliverable = is_deliverable(repo, base_tree, tree, checklist)?;
+    let (is_deliverable, is_claim_newest) = match repo.diff(base_tree, tree, MAX_DIFF_FILES)? {
+        Diff::Changes(mut changes) => {
+            changes.retain(|change| change.path != checklist);
+            (
+                is_deliverable(repo, &changes)?,
+                is_claim_newest(checkout.dir(), &changes),
+            )
+        }
+        _ => (true, false),
+    };
     let message = work_message(repo, record, &commits.messages, base_tree, tree)?;
     let commit = checkout.commit(tree, base, &message)?;
     checkout.keep_attempt(&attempt.name, commit)?;
@@ -79,9 +96,12 @@ pub(super) fn collect_changes(
             commit,
             ready: false,
             declined: false,
+            declined_for: None,
+            job: checkout.job(),
         }),
         tree: Some(tree),
         is_deliverable,
+        is_claim_newest,
         gave_up: unskipped.iter().any(|key| keys.contains(key.as_str())),
         already_landed,
     })
@@ -92,13 +112,27 @@ pub(crate) fn keep_unfinished_attempt(
     context: RunContext,
     checkout: &mut Checkout,
     checklist: &str,
-    tracker: &mut ItemTracker,
+    tracker: &ItemTracker,
 ) -> Result {
-    let Some(attempt) = tracker.state.running.clone() else {
+    let Some(attempt) = tracker.state().job(context.job()).running.clone() else {
         return Ok(());
     };
-    let record = tracker.state.items.get(&attempt.key);
-    let changes = collect_changes(checkout, checklist, &attempt, record)?;
+    let record = tracker.state().items.get(&attempt.key).cloned();
+    let mut changes = collect_changes(checkout, checklist, &attempt, record.as_ref())?;
+    let earlier = record.and_then(|record| record.work);
+    if let (Some(work), Some(earlier)) = (&mut changes.work, earlier)
+        && checkout
+            .repo()
+            .commit(earlier.commit)
+            .is_ok_and(|it| Some(it.tree) == changes.tree)
+    {
+        // Files that the gate has declined must not pass for new ones.
+        (work.declined, work.declined_for) = (earlier.declined, earlier.declined_for);
+    }
+    context.recorder.change_attempt(&attempt.name, |record| {
+        record.result = AttemptResult::CutShort;
+        record.commit = changes.work.as_ref().map(|work| work.commit.to_string());
+    });
     context
         .observer
         .event(RunEvent::AttemptCutShort(&attempt.name));
@@ -109,13 +143,23 @@ fn is_pending(list: &Checklist, key: &str) -> bool {
     find_item(list, key).is_some_and(|item| item.state == ItemState::Pending)
 }
 
-/// Whether the trees differ in any file but a claim and the checklist, or in a claim that gives a
-/// reason in `no_change`.
-fn is_deliverable(repo: &Repo, base_tree: Id, tree: Id, checklist: &str) -> Result<bool> {
-    let Diff::Changes(changes) = repo.diff(base_tree, tree, MAX_DIFF_FILES)? else {
-        return Ok(true);
+/// Whether `changes` has a claim, and no file in `dir` that was written after it.
+fn is_claim_newest(dir: &Path, changes: &[Change]) -> bool {
+    let last_write = |of_claims: bool| {
+        let chosen = changes
+            .iter()
+            .filter(|it| is_claim_path(&it.path) == of_claims);
+        let files = chosen.map(|change| dir.join(OsStr::from_bytes(&change.path)));
+        files
+            .filter_map(|file| file.symlink_metadata().ok()?.modified().ok())
+            .max()
     };
-    for change in changes.iter().filter(|change| change.path != checklist) {
+    last_write(true).is_some_and(|claim| Some(claim) >= last_write(false))
+}
+
+/// Whether `changes` has any file but a claim, or a claim that gives a reason in `no_change`.
+fn is_deliverable(repo: &Repo, changes: &[Change]) -> Result<bool> {
+    for change in changes {
         if !is_claim_path(&change.path) {
             return Ok(true);
         }

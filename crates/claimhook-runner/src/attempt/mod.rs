@@ -2,12 +2,11 @@
 //!
 //! Nothing that the agent prints or returns makes an item done. Only the gate does that, later.
 
+mod agent_run;
 mod classify;
 mod collect;
-mod outage;
 mod prompt;
 mod steps;
 
-pub(crate) use self::classify::AttemptOutcome;
 pub(crate) use self::collect::keep_unfinished_attempt;
-pub(crate) use self::steps::Attempt;
+pub(crate) use self::steps::{AfterAttempt, Attempt};

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::checklist::{Checklist, Item};
 use claimhook_core::policy::Policy;
 use claimhook_core::text::{clip, counted, one_line};
@@ -21,6 +22,20 @@ const PROTOCOL: &str = include_str!("prompt.md");
 /// How many earlier attempts the prompt describes. A small model has little room.
 const MAX_STRIKES_SHOWN: usize = 3;
 
+/// How many characters of the text under the item's own heading a prompt holds.
+const MAX_SECTION_CHARS: usize = 8000;
+
+/// How many it holds of the text under each heading further up.
+const MAX_OUTER_SECTION_CHARS: usize = 2000;
+
+/// Why an item that was skipped is pending again.
+pub(super) struct Requeue {
+    /// The reason that was given.
+    pub reason: String,
+    /// The last attempt that failed before that, if this clone made it.
+    pub last_failure: Option<AttemptRecord>,
+}
+
 /// The prompt for one attempt. It displays as Markdown.
 pub(super) struct AgentPrompt<'a> {
     /// The item to work on.
@@ -35,6 +50,8 @@ pub(super) struct AgentPrompt<'a> {
     pub strikes: &'a [Strike],
     /// Why an operator rejected the item's parked work.
     pub rejection_reason: Option<&'a str>,
+    /// Why the item was requeued, if it was.
+    pub requeue: Option<Requeue>,
     /// What the agent finds in the checkout.
     pub start: &'a StartingPoint,
 }
@@ -51,6 +68,7 @@ impl Display for AgentPrompt<'_> {
         self.write_rules(f)?;
         self.write_commands(f)?;
         self.write_proof_rules(f)?;
+        self.write_requeue(f)?;
         self.write_history(f)
     }
 }
@@ -94,6 +112,48 @@ impl AgentPrompt<'_> {
         for ancestor in std::iter::successors(parent_of(first), |item| parent_of(item)) {
             let block = fenced(&clip(&ancestor.block, 2000));
             writeln!(f, "It is one part of this larger item:\n\n{block}")?;
+        }
+        self.write_section_texts(f, first)
+    }
+
+    fn write_section_texts(&self, f: &mut Formatter<'_>, item: &Item) -> fmt::Result {
+        let texts = self.list.section_texts(item);
+        if !texts.is_empty() {
+            writeln!(
+                f,
+                "The list says this around it, which may also be about other items:\n"
+            )?;
+        }
+        for (count, text) in (1..).zip(&texts) {
+            let is_nearest = count == texts.len();
+            let limit = if is_nearest {
+                MAX_SECTION_CHARS
+            } else {
+                MAX_OUTER_SECTION_CHARS
+            };
+            writeln!(f, "{}", fenced(&clip(text, limit)))?;
+        }
+        Ok(())
+    }
+
+    fn write_requeue(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(requeue) = &self.requeue else {
+            return Ok(());
+        };
+        let reason = fenced(&clip(&requeue.reason, 4000));
+        write!(
+            f,
+            "\n## Why this item is back\n\nIt was skipped, and then requeued with this reason:\n\n{reason}"
+        )?;
+        if let Some(failure) = &requeue.last_failure {
+            writeln!(
+                f,
+                "\nBefore that, its last attempt failed: {}.",
+                failure.summary
+            )?;
+            if !failure.detail.is_empty() {
+                write!(f, "\n{}", fenced(&failure.detail))?;
+            }
         }
         Ok(())
     }

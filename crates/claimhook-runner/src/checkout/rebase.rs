@@ -6,7 +6,7 @@ use claimhook_core::claim;
 use claimhook_core::error::Result;
 use claimhook_git::{Id, Merge, MergeRules, Repo};
 
-use super::working_copy::Checkout;
+use super::working_copy::{Checkout, REPOSITORY_NAME};
 use crate::state::SavedWork;
 
 /// The ref that keeps the last rebased commit from `git gc`, since no attempt's ref holds it.
@@ -20,6 +20,30 @@ pub(crate) struct StartingPoint {
     pub earlier_work: Option<Id>,
     /// The paths at which that work conflicts with the branch. They are as the branch has them.
     pub conflicts: Vec<BString>,
+}
+
+/// What came of putting work on a newer commit.
+pub(crate) enum Rebase {
+    /// It is now this commit.
+    Done(Id),
+    /// It conflicts, or changes nothing there.
+    Failed {
+        /// The paths at which it conflicts.
+        conflicts: Vec<String>,
+    },
+}
+
+/// Copies `work` into `checkout`, if it is only in the repository of another job.
+pub(crate) fn adopt_work(checkout: &mut Checkout, work: &SavedWork) -> Result {
+    if work.job == checkout.job() || checkout.repo().has(work.commit) {
+        return Ok(());
+    }
+    let source = checkout.run_dir.for_job(work.job)?.path(REPOSITORY_NAME);
+    if let Err(error) = (checkout.work_tree()).copy_commit_from(&source, work.commit, LATEST_REF) {
+        let name = &work.attempt;
+        (checkout.reporter).warning(&format!("starting afresh, without attempt {name}: {error}"));
+    }
+    checkout.reopen()
 }
 
 /// Checks out `tip`, with the files of any earlier `work` as uncommitted changes.
@@ -54,25 +78,27 @@ pub(crate) fn restore_work(
     })
 }
 
-/// Makes `work` one commit on `tip`. Returns `None` if it conflicts, or changes nothing there.
+/// Makes `work` one commit on `tip`.
 pub(crate) fn rebase_work(
     checkout: &Checkout,
     work: &SavedWork,
     tip: Id,
     checklist: &str,
-) -> Result<Option<Id>> {
+) -> Result<Rebase> {
     let repo = checkout.repo();
     let Some(merge) = merge_work(repo, work, tip, checklist)? else {
-        return Ok(None);
+        let conflicts = Vec::new();
+        return Ok(Rebase::Failed { conflicts });
     };
     if !merge.conflicts.is_empty() || merge.tree == repo.commit(tip)?.tree {
-        return Ok(None);
+        let conflicts = merge.conflicts.iter().map(ToString::to_string).collect();
+        return Ok(Rebase::Failed { conflicts });
     }
     checkout.store_tree(merge.tree, tip)?;
     let message = checkout.work_tree().message_of(work.commit)?;
     let commit = checkout.commit(merge.tree, tip, &message)?;
     checkout.work_tree().set_ref(LATEST_REF, commit)?;
-    Ok(Some(commit))
+    Ok(Rebase::Done(commit))
 }
 
 /// Merges `work` with `tip`.

@@ -20,19 +20,19 @@ use claimhook_git::checkout::{
 use claimhook_git::config::Config;
 use nix::unistd::{Uid, User};
 
-use super::working_copy::Checkout;
+use super::working_copy::{Checkout, REPOSITORY_NAME};
 use crate::context::RunContext;
 use crate::installed_packages::InstalledPackages;
-use crate::state::RunState;
+use crate::tracker::ItemTracker;
 
 /// The notes and caches that aider writes into the working tree, which are not work.
 const AGENT_LITTER: &str = "/.aider*";
 
-/// Opens the checkout for the user's `clone`, and records in `state` where it is.
+/// Opens the job's checkout for the user's `clone`, and has `tracker` record where it is.
 pub(crate) fn open_checkout<'a>(
     context: RunContext<'a>,
     clone: Upstream,
-    state: &mut RunState,
+    tracker: &ItemTracker,
     checklist: &str,
 ) -> Result<Checkout<'a>> {
     let Upstream {
@@ -41,7 +41,7 @@ pub(crate) fn open_checkout<'a>(
         branch,
     } = clone;
     let launcher = context.run_dir.git_launcher();
-    let layout = locate(context, &users_clone, state)?;
+    let layout = locate(context, &users_clone, tracker)?;
     layout.init(launcher, &users_clone)?;
     inherit_settings(launcher, &users_clone, layout.git_dir(), &remote, &branch)?;
     layout.link()?;
@@ -92,36 +92,39 @@ pub(crate) fn open_checkout<'a>(
     Ok(checkout)
 }
 
-/// The checkout that `state` names if it still exists, or else the place for a new one.
-fn locate(context: RunContext, clone: &Repo, state: &mut RunState) -> Result<CheckoutLayout> {
-    let at = |work_dir| CheckoutLayout::new(work_dir, context.run_dir.path("git"));
-    if let Some(known) = state
-        .checkout
-        .clone()
-        .map(at)
-        .filter(CheckoutLayout::exists)
-    {
+/// The checkout that the saved state names if it still exists, or else the place for a new one.
+fn locate(context: RunContext, clone: &Repo, tracker: &ItemTracker) -> Result<CheckoutLayout> {
+    let at = |work_dir| CheckoutLayout::new(work_dir, context.run_dir.path(REPOSITORY_NAME));
+    let known = tracker.state().job(context.job()).checkout.clone();
+    if let Some(known) = known.map(at).filter(CheckoutLayout::exists) {
         return Ok(known);
     }
-    let work_dir = make_work_dir(clone, &context.process.environment)?;
-    // Whatever is in that directory, it is not the attempt that the state knows of.
-    state.running = None;
-    state.checkout = Some(work_dir.clone());
+    let work_dir = make_work_dir(clone, context.job(), &context.process.environment)?;
+    tracker.update(|state| {
+        let job = state.job(context.job());
+        // Whatever is in that directory, it is not the attempt that the state knows of.
+        job.running = None;
+        job.checkout = Some(work_dir.clone());
+    })?;
     Ok(at(work_dir))
 }
 
-/// Makes the directory of the working tree for `clone`, and returns its canonical path.
-fn make_work_dir(clone: &Repo, environment: &Environment) -> Result<PathBuf> {
+/// Makes the directory of the working tree for the `job` of `clone`, and returns its canonical path.
+fn make_work_dir(clone: &Repo, job: usize, environment: &Environment) -> Result<PathBuf> {
     let hint = "Set XDG_STATE_HOME to a directory that you can write to.";
     let state_home = state_home(environment).ok_or_else(|| {
         Error::usage("there is no home directory for the runner's checkout").with_hint(hint)
     })?;
     let clone_id = fingerprint([clone.git_dir().as_os_str().as_bytes()]);
+    let parent = match job {
+        0 => clone_id[..12].to_owned(),
+        index => format!("{}-{}", &clone_id[..12], index + 1),
+    };
     // It has the clone's name, since some build tools name a project after its directory.
     let name = clone.work_tree().and_then(Path::file_name);
     let dir = state_home
         .join("claimhook")
-        .join(&clone_id[..12])
+        .join(parent)
         .join(name.unwrap_or("checkout".as_ref()));
     fs::create_dir_all(&dir)
         .and_then(|()| dir.canonicalize())

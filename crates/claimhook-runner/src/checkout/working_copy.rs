@@ -11,7 +11,8 @@ use claimhook_core::claim::{self, is_claim_path};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::reporter::Reporter;
 use claimhook_git::checkout::{
-    CheckoutLayout, FreshClone, PushGuard, Signing, WorkTree, write_pre_push_hook,
+    CheckoutLayout, FreshClone, PushGuard, Signing, WorkTree, move_refs_aside,
+    move_worktrees_aside, write_pre_push_hook,
 };
 use claimhook_git::{Id, Repo};
 use jiff::Timestamp;
@@ -26,10 +27,13 @@ const ATTEMPT_REFS: &str = "refs/claimhook/attempts/";
 /// The ref that keeps the last commit with the runner's trailers from `git gc`.
 const CANDIDATE_REF: &str = "refs/claimhook/candidate";
 
+/// The name of a job's repository, in its directory.
+pub(super) const REPOSITORY_NAME: &str = "git";
+
 /// The checkout's `pre-push` hook.
 const PRE_PUSH_SCRIPT: &str = include_str!("pre-push");
 
-/// The runner's repository and working tree.
+/// One job's repository and working tree.
 pub(crate) struct Checkout<'a> {
     /// The checkout's repository, with the remote and the branch that it works on.
     pub upstream: Upstream,
@@ -61,6 +65,11 @@ impl Checkout<'_> {
         self.layout.work_dir()
     }
 
+    /// The index of the job that it belongs to.
+    pub fn job(&self) -> usize {
+        self.run_dir.job()
+    }
+
     /// The checkout's repository.
     pub fn repo(&self) -> &Repo {
         &self.upstream.repo
@@ -78,22 +87,37 @@ impl Checkout<'_> {
         Ok(())
     }
 
-    /// Clears away the lock files, unfinished rebase, settings and hooks that an agent or a kill
-    /// may have left. The runner's own git commands would otherwise obey them.
+    /// Clears away the lock files, unfinished rebase, settings, hooks and worktrees that an agent or
+    /// a kill may have left. The runner's own git commands would otherwise obey them.
     pub fn repair(&self) -> Result {
         self.layout.repair()?;
         self.layout.restore_config()?;
+        move_worktrees_aside(&self.layout)?;
         write_pre_push_hook(self.repo(), PRE_PUSH_SCRIPT)
+    }
+
+    /// Repairs the checkout, and brings back any files that the agent's sparse checkout took away.
+    pub fn repair_after_agent(&self) -> Result {
+        let was_sparse = self.layout.is_sparse();
+        self.repair()?;
+        if was_sparse {
+            self.retry_after_cleanup(|| self.work_tree().restore_sparse_files(self.dir()))?;
+        }
+        Ok(())
+    }
+
+    /// Whether one of the project's files has just this `line`.
+    pub fn has_line(&self, line: &str) -> bool {
+        self.work_tree().has_line(line).unwrap_or(false)
     }
 
     /// Leaves exactly the files of `commit`, and those that git ignores, such as build caches.
     pub fn switch_to(&self, commit: Id) -> Result {
         self.repair()?;
+        self.layout.restore_excludes()?;
+        move_refs_aside(self.repo(), &self.upstream.remote, &self.upstream.branch)?;
         self.retry_after_cleanup(|| {
-            // A checkout would leave such files as the last agent had them.
-            if !self.unwatched_paths()?.is_empty() {
-                self.work_tree().rebuild_index()?;
-            }
+            self.work_tree().reset_file_attributes(self.dir())?;
             self.work_tree()
                 .force_checkout(&self.upstream.branch, commit)
         })?;

@@ -1,135 +1,133 @@
-//! Decides a run's next step from the accepted branch and the saved state. It does no I/O.
+//! Decides what a job can do next, from the accepted branch and the saved state. It does no I/O.
+
+mod quick_exits;
+mod unverified;
 
 use std::collections::HashSet;
 
-use claimhook_core::checklist::{GroupId, Item, ItemState, WorkOrder};
+use claimhook_core::checklist::{Checklist, GroupId, Item, ItemState, WorkOrder};
 
+use self::quick_exits::QuickExits;
+pub(crate) use self::quick_exits::{Blame, QuickExit};
+pub(crate) use self::unverified::AfterUnverified;
+use self::unverified::UnverifiedWork;
 use crate::branch::BranchSnapshot;
-use crate::settings::RunSettings;
+use crate::leases::Holdings;
 use crate::state::{RunState, SavedWork};
-use crate::unverified::UnverifiedWork;
 
-/// The one thing that a run does next.
-pub(crate) enum RunStep<'l> {
-    /// Tick this item, since all its sub-items are done.
-    TickParent(&'l Item),
-    /// Mark this item as skipped, since it has had its last strike.
-    Skip(&'l Item),
-    /// Verify and push the finished work on this item.
-    Deliver(&'l Item, SavedWork),
-    /// Have the agent work on this item.
-    Attempt(&'l Item),
-    /// End the run, since it may make no more attempts than this.
-    StopAtAttemptLimit(u32),
-    /// End the run, since no item is left that it can work on.
-    Finish,
+/// How many steps are offered at once. One call to the gate asks for the first that is free.
+const MAX_OFFERS: usize = 64;
+
+/// What is to be done about an item.
+pub(crate) enum Action {
+    /// Tick it, since all its sub-items are done.
+    TickParent,
+    /// Mark it as skipped, since it has had its last strike.
+    Skip,
+    /// Verify and push the finished work on it.
+    Deliver(SavedWork),
+    /// Have the agent work on it.
+    Attempt,
 }
 
-/// Picks the steps of one run.
-pub(crate) struct Scheduler<'a> {
+/// One thing that a job could do next.
+pub(crate) struct Step {
+    /// The item's index in the checklist.
+    pub index: usize,
+    /// The key of the lease that the job needs for it.
+    pub lease_key: String,
+    /// What it would do.
+    pub action: Action,
+}
+
+/// What the jobs of one run know of its items, besides the saved state.
+pub(crate) struct Scheduler {
     /// The work that the gate could not verify.
     pub unverified: UnverifiedWork,
-    settings: &'a RunSettings,
-    /// How many attempts this run has made, not counting those that met an outage.
-    attempts: u32,
+    /// The attempts that failed at once, for no known cause.
+    pub quick_exits: QuickExits,
+    /// How many failed attempts skip an item.
+    strikes: usize,
     /// The keys of the items that this run leaves alone.
     set_aside: HashSet<String>,
     /// The keys of the parents that fail their commands although their sub-items are done.
     needing_work: HashSet<String>,
 }
 
-impl<'a> Scheduler<'a> {
+impl Scheduler {
     /// A scheduler for a run that has done nothing yet.
-    pub fn new(settings: &'a RunSettings) -> Self {
+    pub fn new(strikes: usize) -> Self {
         Self {
             unverified: UnverifiedWork::default(),
-            settings,
-            attempts: 0,
+            quick_exits: QuickExits::default(),
+            strikes,
             set_aside: HashSet::new(),
             needing_work: HashSet::new(),
         }
     }
 
-    /// The next step. The item that it is about gets a record in `state`, if it has none.
-    pub fn next_step<'l>(
-        &mut self,
-        branch: &'l BranchSnapshot,
-        state: &mut RunState,
-    ) -> RunStep<'l> {
-        match self.pick_step(branch, state) {
-            RunStep::Finish if self.unverified.release_deferred(branch.tip) => {
-                self.pick_step(branch, state)
-            }
-            step => step,
-        }
-    }
-
-    fn pick_step<'l>(&self, branch: &'l BranchSnapshot, state: &mut RunState) -> RunStep<'l> {
-        let items = branch.list.items();
+    /// The steps that the job with these `holdings` could take, the best first.
+    ///
+    /// A job stays with its item until that is settled, since no other runner knows of its strikes.
+    /// Items that other runners were last seen to have come last.
+    pub fn offers(
+        &self,
+        branch: &BranchSnapshot,
+        state: &RunState,
+        holdings: &Holdings,
+    ) -> Vec<Step> {
+        let (list, items) = (&branch.list, branch.list.items());
         let order = WorkOrder::of(items);
-        let out_of_turn: HashSet<&str> = (0..items.len())
-            .filter(|&index| order.awaited_by(index).is_some())
-            .map(|index| items[index].key.as_str())
-            .collect();
-
-        let mut parents = branch
-            .list
-            .free_parents()
-            .into_iter()
-            .map(|index| &items[index]);
-        let needs_work = |item: &Item| {
-            let record = state.items.get(&item.key);
-            let was_tried =
-                record.is_some_and(|record| record.work.is_some() || !record.strikes.is_empty());
-            self.needing_work.contains(&item.key) || (item.check().is_some() && was_tried)
+        let waits = |index: usize| {
+            let key = &items[index].key;
+            self.set_aside.contains(key)
+                || order.awaited_by(index).is_some()
+                || self.quick_exits.is_set_aside(key)
+                || self.unverified.is_left(key, branch.tip)
+                || branch.is_parked(&items[index], state)
         };
-        let waits = |item: &Item| {
-            self.set_aside.contains(&item.key)
-                || out_of_turn.contains(item.key.as_str())
-                || self.unverified.is_left(&item.key, branch.tip)
-                || branch.is_parked(item, state)
-        };
-        if let Some(parent) = parents.find(|item| !item.manual && !waits(item) && !needs_work(item))
-        {
-            state.record(parent, branch.tip);
-            return RunStep::TickParent(parent);
-        }
-
         // One box that waits holds back its whole group.
-        let grouped = items.iter().filter(|item| item.group().is_some());
-        let waiting_groups: HashSet<GroupId> = grouped
-            .filter(|item| item.state == ItemState::Pending && waits(item))
-            .filter_map(Item::group)
+        let waiting_groups: HashSet<GroupId> = (0..items.len())
+            .filter(|&index| items[index].group().is_some())
+            .filter(|&index| items[index].state == ItemState::Pending && waits(index))
+            .filter_map(|index| items[index].group())
             .collect();
-        let is_held_back = |item: &Item| match item.group() {
-            Some(group) => waiting_groups.contains(&group),
-            None => waits(item),
+        let is_held_back = |index: usize, is_free_tick: bool| match items[index].group() {
+            Some(group) if !is_free_tick => waiting_groups.contains(&group),
+            _ => waits(index),
         };
-        let Some(index) = branch.list.next_pending(is_held_back) else {
-            return RunStep::Finish;
-        };
-        let item = &items[index];
-        let is_dead_letter = branch.dead_letter(item, state).is_some();
-        let record = state.record(item, branch.tip);
-        if record.strikes.len() >= self.settings.strikes || record.dead_letter || is_dead_letter {
-            RunStep::Skip(item)
-        } else if let Some(work) = record.ready_work() {
-            RunStep::Deliver(item, work.clone())
-        } else if self
-            .settings
-            .max_attempts
-            .is_some_and(|limit| self.attempts >= limit)
-        {
-            RunStep::StopAtAttemptLimit(self.attempts)
-        } else {
-            RunStep::Attempt(item)
-        }
-    }
 
-    /// Counts one attempt at `item` against the run's limit.
-    pub fn count_attempt(&mut self, item: &Item) {
-        self.unverified.note_attempt(&item.key);
-        self.attempts += 1;
+        let parents = list.free_parents().into_iter();
+        let free_ticks =
+            parents.filter(|&at| !items[at].manual && !self.needs_work(&items[at], state));
+        let keys = lease_keys(list);
+        let mut candidates: Vec<(usize, bool)> = (free_ticks.map(|index| (index, true)))
+            .chain(list.pending_for_agents().map(|index| (index, false)))
+            .filter(|&(index, _)| !holdings.of_other_jobs.contains(keys[index]))
+            .collect();
+        candidates.sort_by_cached_key(|&(index, _)| {
+            let is_own = holdings.own.as_deref() == Some(keys[index]);
+            let is_elsewhere = holdings.of_other_runners.contains(keys[index]);
+            (is_elsewhere, !is_own)
+        });
+
+        let mut offered = HashSet::new();
+        candidates
+            .into_iter()
+            .filter(|&(index, is_free_tick)| {
+                !is_held_back(index, is_free_tick) && offered.insert(keys[index])
+            })
+            .take(MAX_OFFERS)
+            .map(|(index, is_free_tick)| Step {
+                index,
+                lease_key: keys[index].to_owned(),
+                action: if is_free_tick {
+                    Action::TickParent
+                } else {
+                    self.action_for(branch, &items[index], state)
+                },
+            })
+            .collect()
     }
 
     /// Has the agent work on `parent`, which cannot be ticked for free.
@@ -141,4 +139,32 @@ impl<'a> Scheduler<'a> {
     pub fn set_aside(&mut self, item: &Item) {
         self.set_aside.insert(item.key.clone());
     }
+
+    fn needs_work(&self, parent: &Item, state: &RunState) -> bool {
+        let record = state.items.get(&parent.key);
+        let was_tried = record.is_some_and(|it| it.work.is_some() || !it.strikes.is_empty());
+        self.needing_work.contains(&parent.key) || (parent.check().is_some() && was_tried)
+    }
+
+    fn action_for(&self, branch: &BranchSnapshot, item: &Item, state: &RunState) -> Action {
+        let record = state.items.get(&item.key);
+        let is_out = record.is_some_and(|it| it.strikes.len() >= self.strikes || it.dead_letter);
+        if is_out || branch.dead_letter(item, state).is_some() {
+            return Action::Skip;
+        }
+        let work = record.and_then(|record| record.ready_work());
+        work.map_or(Action::Attempt, |work| Action::Deliver(work.clone()))
+    }
+}
+
+/// For each item of `list`, the key of its lease: its own, or that of the first box of its group.
+pub(crate) fn lease_keys(list: &Checklist) -> Vec<&str> {
+    let items = list.items();
+    let mut keys: Vec<&str> = items.iter().map(|item| item.key.as_str()).collect();
+    for index in 1..items.len() {
+        if items[index].group().is_some() && items[index].group() == items[index - 1].group() {
+            keys[index] = keys[index - 1];
+        }
+    }
+    keys
 }

@@ -51,6 +51,15 @@ pub(crate) fn wait_or_kill(
     Ok(None)
 }
 
+/// Waits for `child` for at most `limit`, whatever signal was caught, and then kills its group.
+pub(crate) fn wait_briefly(child: Child, limit: Duration) {
+    let group = Pid::from_raw(child.id().cast_signed());
+    if watch_exit(child).recv_timeout(limit).is_err() {
+        // It may have ended by itself.
+        let _ = killpg(group, Signal::SIGKILL);
+    }
+}
+
 /// Measures how long a process's output has not grown.
 struct SilenceTimer {
     bytes: u64,

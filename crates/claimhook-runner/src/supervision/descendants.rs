@@ -32,7 +32,7 @@ pub(super) fn descendants_of(ancestors: &[Pid]) -> Vec<Pid> {
     found
 }
 
-/// Kills every process whose environment holds `tag`, and its descendants.
+/// Kills every process whose environment holds `tag`, alone or before a dot, and its descendants.
 ///
 /// This is the last resort, for when a supervisor was itself killed.
 pub(crate) fn kill_tagged(tag: &str) {
@@ -41,7 +41,8 @@ pub(crate) fn kill_tagged(tag: &str) {
         let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
         environment
             .split(|&byte| byte == 0)
-            .any(|found| found == variable.as_bytes())
+            .filter_map(|found| found.strip_prefix(variable.as_bytes()))
+            .any(|rest| rest.is_empty() || rest.starts_with(b"."))
     };
     // A process can fork between the search and the kill, so search until none is left.
     for _ in 0..KILL_ROUNDS {

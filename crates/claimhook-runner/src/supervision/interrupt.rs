@@ -39,8 +39,13 @@ pub(crate) fn check() -> Result {
 
 /// Sleeps for `length`, and fails as soon as a signal is caught.
 pub(crate) fn sleep(length: Duration) -> Result {
+    sleep_unless(length, || false)
+}
+
+/// Like [`sleep`], but it returns as soon as `is_over` says so.
+pub(crate) fn sleep_unless(length: Duration, is_over: impl Fn() -> bool) -> Result {
     let started = Instant::now();
-    while let Some(left) = length.checked_sub(started.elapsed()) {
+    while let Some(left) = length.checked_sub(started.elapsed()).filter(|_| !is_over()) {
         check()?;
         std::thread::sleep(left.min(POLL_INTERVAL));
     }

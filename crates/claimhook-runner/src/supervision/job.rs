@@ -18,7 +18,7 @@ use super::descendants::{TAG_VARIABLE, kill_tagged};
 use super::interrupt::{self, POLL_INTERVAL};
 use super::job_result::{JobEnd, JobResult};
 use super::log::LogFile;
-use super::output::OutputWatcher;
+use super::output::{OutputWatcher, SharedListener};
 use super::supervisor::SUPERVISE_SUBCOMMAND;
 
 /// The variables that would lead a command in a checkout to the user's own working tree.
@@ -42,6 +42,8 @@ pub(crate) struct Job<'a> {
     pub input: Option<&'a Path>,
     /// The log that takes its output.
     pub log: Option<&'a LogFile>,
+    /// Is given each line of its output.
+    pub listener: Option<SharedListener>,
     /// How long it may run.
     pub timeout: Option<Duration>,
     /// How long it may print nothing.
@@ -66,6 +68,7 @@ impl<'a> Job<'a> {
             variables: Vec::new(),
             input: None,
             log: None,
+            listener: None,
             timeout: None,
             idle_timeout: None,
         }
@@ -109,7 +112,7 @@ impl JobRunner<'_> {
             .map_err(Error::cannot("start the runner's supervisor"))?;
         let exit = watch_exit(supervisor.child);
         let started = Instant::now();
-        let output = OutputWatcher::start(supervisor.output, log);
+        let output = OutputWatcher::start(supervisor.output, log, job.listener.clone());
 
         let mut passed_limit = None;
         let status = loop {

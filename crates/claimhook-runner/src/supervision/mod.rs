@@ -19,9 +19,10 @@ mod log;
 mod output;
 mod supervisor;
 
-pub(crate) use self::child::wait_or_kill;
+pub(crate) use self::child::{wait_briefly, wait_or_kill};
 pub(crate) use self::descendants::kill_tagged;
 pub(crate) use self::job::{Job, JobDir, JobRunner};
 pub(crate) use self::job_result::{JobEnd, JobResult};
 pub(crate) use self::log::LogFile;
+pub(crate) use self::output::OutputListener;
 pub use self::supervisor::{SUPERVISE_SUBCOMMAND, SupervisorStreams, supervise};

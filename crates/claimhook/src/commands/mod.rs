@@ -15,4 +15,6 @@ pub mod report;
 pub mod requeue;
 pub mod review;
 pub mod run;
+pub mod show;
 pub mod status;
+pub mod watch_and_stop;

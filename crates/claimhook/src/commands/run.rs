@@ -9,20 +9,21 @@ use std::time::Duration;
 
 use claimhook_client::Upstream;
 use claimhook_core::error::{Error, Result};
-use claimhook_gate::open_repo;
 use claimhook_runner::{
-    AgentCommand, AgentPreset, HealthCheck, ProcessInfo, RunEnd, RunOutcome, RunSettings,
+    AgentCommand, AgentPreset, HealthCheck, MAX_JOBS, ProcessInfo, RunEnd, RunOutcome, RunSettings,
     SupervisorStreams, read_instructions, supervise,
 };
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use jiff::Timestamp;
 
 use crate::views::run::RunView;
-use crate::{process, terminal, views};
+use crate::{process, terminal, times, views};
 
 const AFTER_HELP: &str = "\
 Examples:
   claimhook run --agent opencode --verify 'npm test' --health http://127.0.0.1:8000/health
   claimhook run --agent claude -- --model sonnet
+  claimhook run --agent claude --jobs 4 --until 06:30 --max-cost 25
   claimhook run -- ./my-agent.sh
 
 The agent starts in a checkout of the runner's own. Its prompt is on stdin and in the file $CLAIMHOOK_PROMPT,
@@ -44,6 +45,19 @@ pub struct RunArgs {
         required_unless_present = "command"
     )]
     agent: Option<AgentPreset>,
+    /// Run this many agents at once, each in a checkout of its own
+    #[arg(long, short, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=MAX_JOBS as i64))]
+    jobs: u8,
+    /// A shell command that starts another agent, for an item's last attempt
+    #[arg(long, value_name = "COMMAND")]
+    escalate: Option<String>,
+    /// Start no attempt from this time on: a clock time such as 06:30, or a span such as 8h
+    #[arg(long, value_name = "TIME", value_parser = times::parse_ahead)]
+    until: Option<Timestamp>,
+    /// Start no attempt once the agents say that they have spent this many US dollars
+    #[arg(long, value_name = "USD", value_parser = parse_dollars)]
+    max_cost: Option<f64>,
     /// Add the project's own instructions in FILE to every prompt
     #[arg(long, value_name = "FILE")]
     prompt: Option<PathBuf>,
@@ -96,11 +110,7 @@ impl RunArgs {
     /// Works through the checklist, and prints the status at the end.
     pub fn run(self) -> Result<ExitCode> {
         let process = process_info()?;
-        let repo = open_repo(&process.working_dir)?;
-        if repo.work_tree().is_none() {
-            let hint = "Clone the gated repository, and run it there.";
-            return Err(Error::usage("this command works in a clone").with_hint(hint));
-        }
+        let repo = process::open_clone()?;
         let settings = self.settings(&process)?;
         let clone = Upstream::of(repo)?;
         let outcome = claimhook_runner::run(clone, &settings, &process, &RunView::start())?;
@@ -117,10 +127,12 @@ impl RunArgs {
         if let Some(path) = &self.prompt {
             settings.instructions = Some(read_instructions(path, dir)?);
         }
-        settings.verify = self
-            .verify
-            .clone()
-            .filter(|script| !script.trim().is_empty());
+        let script = |given: &Option<String>| given.clone().filter(|it| !it.trim().is_empty());
+        settings.verify = script(&self.verify);
+        settings.escalate = script(&self.escalate);
+        settings.jobs = self.jobs.into();
+        settings.until = self.until;
+        settings.max_cost = self.max_cost;
         settings.health = self.health.as_deref().map(HealthCheck::parse).transpose()?;
         settings.notify = self.notify.clone();
         settings.timeout = time_limit(self.timeout);
@@ -141,8 +153,11 @@ impl RunArgs {
             Some(status) if self.json => terminal::print_json(&status),
             Some(mut status) => {
                 if error.is_some() {
-                    // The error's own fix is the next step.
+                    // The error follows, and its own fix is the next step.
                     status = status.without_advice();
+                    if let Some(night) = &mut status.run {
+                        (night.reason, night.fix) = (None, None);
+                    }
                 }
                 anstream::println!("{}", views::status::text(&status).trim_end());
             }
@@ -164,6 +179,13 @@ impl SuperviseArgs {
         };
         supervise(&self.program, &self.arguments, &self.input, streams).map(ExitCode::from)
     }
+}
+
+fn parse_dollars(text: &str) -> std::result::Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
+    amount
+        .filter(|amount| amount.is_finite() && *amount > 0.0)
+        .ok_or("write an amount above 0, such as 25 or 2.50; for no limit, leave the option out")
 }
 
 fn preset_parser() -> impl TypedValueParser<Value = AgentPreset> {

@@ -3,8 +3,10 @@
 mod calibration;
 pub mod eval;
 pub mod log;
+pub mod night;
 pub mod requeue;
 pub mod review;
 pub mod run;
 pub mod setup;
 pub mod status;
+pub mod story;

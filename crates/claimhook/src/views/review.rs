@@ -8,7 +8,7 @@ use claimhook_gate::review::{
 use claimhook_gate::verdict_text;
 use claimhook_git::{branch_name, short};
 
-use crate::terminal::print_line;
+use crate::terminal::{print_line, print_quoted};
 use crate::times;
 
 /// Prints a few lines for each of `entries`, or that the queue is empty.
@@ -110,12 +110,10 @@ fn print_landing(landing: &LandingPreview, branch: &str) {
     }
 }
 
-/// Prints a pusher's `text` indented, so that none of its lines can pass for ours.
+/// Prints a pusher's `text` under `title`.
 fn print_section(title: &str, text: &str) {
     anstream::println!("\n{title}:");
-    for line in text.lines() {
-        print_line(format_args!("    {}", line.replace('\t', "    ")));
-    }
+    print_quoted(text);
 }
 
 /// Prints what became of one entry.

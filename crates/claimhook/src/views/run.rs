@@ -9,6 +9,7 @@ use claimhook_runner::{Activity, RunEvent, RunObserver};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 
+use super::night::job_prefix;
 use crate::terminal::Terminal;
 use crate::times;
 
@@ -32,17 +33,29 @@ impl RunView {
         }
         Self { live_line }
     }
+
+    fn print_event(&self, job: Option<usize>, event: RunEvent<'_>) {
+        let (time, job) = (times::local(Timestamp::now()), job_prefix(job));
+        let line = one_line(&event.to_string());
+        self.live_line
+            .suspend(|| anstream::eprintln!("{time} {job}{line}"));
+    }
 }
 
 impl RunObserver for RunView {
     fn event(&self, event: RunEvent<'_>) {
-        let time = times::local(Timestamp::now());
-        let line = one_line(&event.to_string());
-        self.live_line
-            .suspend(|| anstream::eprintln!("{time} {line}"));
+        self.print_event(None, event);
+    }
+
+    fn job_event(&self, job: usize, event: RunEvent<'_>) {
+        self.print_event(Some(job), event);
     }
 
     fn activity(&self, activity: Activity<'_>) {
+        // The line goes on showing what another job is doing.
+        if matches!(activity, Activity::Idle | Activity::Ended) {
+            return;
+        }
         self.live_line.reset_elapsed();
         self.live_line.set_message(one_line(&activity.to_string()));
     }

@@ -2,9 +2,10 @@
 
 use claimhook_core::checklist::Progress;
 use claimhook_core::proof::ProofMark;
-use claimhook_core::text::{clip, counted, one_line};
-use claimhook_report::{ItemListing, ListedItem, ProofCounts, Status};
+use claimhook_core::text::{clip, counted, duration, one_line};
+use claimhook_report::{ItemCost, ItemListing, ListedItem, ProofCounts, Status};
 
+use super::night;
 use crate::times;
 
 /// The width of the progress bar, in characters.
@@ -12,6 +13,9 @@ const BAR_WIDTH: usize = 50;
 
 /// How many causes of skips get a line of their own.
 const MAX_CAUSES: usize = 5;
+
+/// How many waiting items, and how many costs of items, are shown without the listing of items.
+const MAX_ITEMS: usize = 5;
 
 /// How many warnings are shown outside the listing of items.
 const MAX_WARNINGS: usize = 4;
@@ -24,7 +28,10 @@ pub fn text(status: &Status) -> String {
     let mut paragraphs = vec![
         progress(status),
         [queue(status), recent_activity(status)].concat(),
+        status.run.as_ref().map(night::summary).unwrap_or_default(),
         skip_causes(status),
+        waiting_items(status),
+        costs(status),
         warnings(status),
         advice(status),
     ];
@@ -197,6 +204,59 @@ fn skip_causes(status: &Status) -> Vec<String> {
         ));
     }
     lines
+}
+
+fn waiting_items(status: &Status) -> Vec<String> {
+    let lines = status.waiting.iter().map(|item| {
+        let (title, awaited) = (clip(&item.title, 50), clip(&item.waits_for, 50));
+        format!(
+            "  \"{title}\" waits for \"{awaited}\" ({})",
+            item.waits_for_state
+        )
+    });
+    list_under("Waiting:".to_owned(), lines, status)
+}
+
+fn costs(status: &Status) -> Vec<String> {
+    let total = &status.costs.total;
+    let attempts = counted(total.attempts as usize, "attempt");
+    let heading = format!("Spent on these items: {}, in {attempts}", total.describe());
+    if total.attempts > 0 && total.usage == Default::default() && status.listing.is_none() {
+        return vec![heading];
+    }
+    let line = |item: &ItemCost| {
+        format!(
+            "  \"{}\": {}, {}, {}",
+            clip(&item.title, 50),
+            item.spent.describe(),
+            counted(item.spent.attempts as usize, "attempt"),
+            duration(item.seconds)
+        )
+    };
+    list_under(heading, status.costs.items.iter().map(line), status)
+}
+
+/// `heading` and `lines`, if there are any. Only a status with the listing of items has them all.
+fn list_under(
+    heading: String,
+    lines: impl ExactSizeIterator<Item = String>,
+    status: &Status,
+) -> Vec<String> {
+    let count = lines.len();
+    let shown = if status.listing.is_some() {
+        count
+    } else {
+        count.min(MAX_ITEMS)
+    };
+    let mut list = Vec::from_iter((count > 0).then_some(heading));
+    list.extend(lines.take(shown));
+    if shown < count {
+        list.push(format!(
+            "  and {} more, which `claimhook status --items` has",
+            count - shown
+        ));
+    }
+    list
 }
 
 fn warnings(status: &Status) -> Vec<String> {

@@ -1,0 +1,223 @@
+//! The leases that a night holds at the gate: one on each job's item, and one for the turn to land.
+//!
+//! Every call names all that the night wants, so a lost answer or a killed run needs no repair: the
+//! next call from this clone puts it right. At a gate with no leases, only the jobs take turns.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use claimhook_client::{GateInfo, Upstream};
+use claimhook_core::attempt::AttemptRecord;
+use claimhook_core::error::Result;
+use claimhook_core::lease::{LeaseRequest, LeaseTable};
+use claimhook_gate::protocol::{ATTEMPT_OPTION, LEASE_OPTION, MAX_ATTEMPTS_PER_CALL};
+use serde_json::json;
+
+use crate::gate_client::GateClient;
+use crate::locking::locked;
+use crate::recorder::NightRecorder;
+
+/// The key of the lease whose holder may put work on the tip, verify it and push it. Without it,
+/// every landing would waste the verify of each other runner that is about to land.
+const LANDING_KEY: &str = "landing";
+
+/// How many times a lease is renewed within the time that it lasts.
+const RENEWALS_PER_LEASE: u32 = 4;
+
+/// The leases of one night, which all its jobs share.
+pub(crate) struct LeaseKeeper<'a> {
+    /// Names this clone and its branch, and no key. It is absent if the gate has no leases.
+    blank_request: Option<LeaseRequest>,
+    recorder: &'a NightRecorder,
+    /// Held during each call, so that the gate gets them in order.
+    state: Mutex<LeaseState>,
+}
+
+#[derive(Default)]
+struct LeaseState {
+    /// The key that each job has taken, by the job's index.
+    items: BTreeMap<usize, String>,
+    /// The job that has the turn to land, or waits for it.
+    landing: Option<usize>,
+    /// The gate's last answer.
+    table: LeaseTable,
+    answered_at: Option<Instant>,
+    /// How many times a job has let go of an item.
+    releases: u64,
+}
+
+/// Who has what, as one job sees it.
+#[derive(Default)]
+pub(crate) struct Holdings {
+    /// The key that this job has taken.
+    pub own: Option<String>,
+    /// The keys of the night's other jobs.
+    pub of_other_jobs: HashSet<String>,
+    /// The keys that other runners had when the gate last answered.
+    pub of_other_runners: HashSet<String>,
+}
+
+impl<'a> LeaseKeeper<'a> {
+    /// A keeper that adds its keys to `blank_request`, and tells the gate of `recorder`'s attempts.
+    pub fn new(blank_request: Option<LeaseRequest>, recorder: &'a NightRecorder) -> Self {
+        Self {
+            blank_request,
+            recorder,
+            state: Mutex::default(),
+        }
+    }
+
+    /// Who has what, as the job at `index` sees it.
+    pub fn holdings(&self, index: usize) -> Holdings {
+        let state = locked(&self.state);
+        let others = state.items.iter().filter(|(job, _)| **job != index);
+        let keys = state.table.leases.iter().map(|lease| &lease.key);
+        Holdings {
+            own: state.items.get(&index).cloned(),
+            of_other_jobs: others.map(|(_, key)| key.clone()).collect(),
+            of_other_runners: (keys.filter(|key| state.table.others_ahead(key) > 0))
+                .cloned()
+                .collect(),
+        }
+    }
+
+    /// The runner that holds `key`, as "agent on host".
+    pub fn holder_of(&self, key: &str) -> String {
+        let state = locked(&self.state);
+        let holder = state.table.holder_of(key);
+        holder.map_or_else(String::new, |it| format!("{} on {}", it.pusher, it.host))
+    }
+
+    /// A number that grows whenever a job lets go of an item.
+    pub fn releases(&self) -> u64 {
+        locked(&self.state).releases
+    }
+
+    /// Has the job at `index` take the first of `keys` that is free, in place of what it had.
+    /// Returns whether it got one.
+    pub fn take_item(&self, gate: GateLink, index: usize, keys: &[String]) -> Result<bool> {
+        let mut state = locked(&self.state);
+        state.release_item(index);
+        let taken = if self.blank_request.is_some() {
+            self.call(&mut state, gate, keys)?;
+            let is_own = |key: &&String| state.table.holder_of(key).is_some_and(|it| it.own);
+            keys.iter().find(is_own)
+        } else {
+            keys.first()
+        };
+        state.items.extend(taken.map(|key| (index, key.clone())));
+        Ok(taken.is_some())
+    }
+
+    /// Puts the job at `index` in the line for landing, and returns how many runners are before it.
+    pub fn ask_to_land(&self, gate: GateLink, index: usize) -> Result<usize> {
+        let mut state = locked(&self.state);
+        state.landing = Some(index);
+        if self.blank_request.is_some() {
+            self.call(&mut state, gate, &[])?;
+        }
+        Ok(state.table.others_ahead(LANDING_KEY))
+    }
+
+    /// Ends the turn to land of the job at `index`.
+    pub fn end_landing(&self, gate: GateLink, index: usize) {
+        let mut state = locked(&self.state);
+        if state.landing.take_if(|job| *job == index).is_some() {
+            self.tell_other_runners(&mut state, gate);
+        }
+    }
+
+    /// Has the job at `index` let go of its item.
+    pub fn release_item(&self, gate: GateLink, index: usize) {
+        let mut state = locked(&self.state);
+        if state.release_item(index) {
+            self.tell_other_runners(&mut state, gate);
+        }
+    }
+
+    /// Renews the leases, and returns what the gate says of itself.
+    pub fn probe(&self, gate: GateLink) -> Result<GateInfo> {
+        self.call(&mut locked(&self.state), gate, &[])
+    }
+
+    /// Renews the leases if that is due. A failure leaves them to the next try.
+    pub fn renew_if_due(&self, gate: GateLink) {
+        let mut state = locked(&self.state);
+        let interval = Duration::from_secs(state.table.seconds.into()) / RENEWALS_PER_LEASE;
+        let is_due = state.answered_at.is_some_and(|at| at.elapsed() >= interval);
+        let has_any = state.table.leases.iter().any(|lease| lease.own);
+        if is_due && has_any && self.call(&mut state, gate, &[]).is_err() {
+            state.answered_at = Some(Instant::now());
+        }
+    }
+
+    /// Gives back every lease and reports the last attempts, also after Ctrl-C.
+    pub fn close(&self, gate: GateLink) {
+        let Some(request) = &self.blank_request else {
+            return;
+        };
+        let mut has_leases = locked(&self.state).table.leases.iter().any(|it| it.own);
+        loop {
+            let attempts = self.recorder.unreported_attempts(MAX_ATTEMPTS_PER_CALL);
+            let is_needed = std::mem::take(&mut has_leases) || !attempts.is_empty();
+            let options = push_options(request, &attempts);
+            if !is_needed || !gate.client.probe_at_exit(gate.upstream, &options) {
+                return;
+            }
+            self.recorder.note_reported(&attempts);
+        }
+    }
+
+    /// Tells the gate at once of a lease that was given back, if another runner may wait for it.
+    fn tell_other_runners(&self, state: &mut LeaseState, gate: GateLink) {
+        if state.table.leases.iter().any(|lease| !lease.own) {
+            // The next call says it again, and a lease runs out by itself.
+            let _ = self.call(state, gate, &[]);
+        }
+    }
+
+    fn call(
+        &self,
+        state: &mut LeaseState,
+        gate: GateLink,
+        first_free: &[String],
+    ) -> Result<GateInfo> {
+        let Some(mut request) = self.blank_request.clone() else {
+            return gate.client.probe_gate(gate.upstream, &[]);
+        };
+        request.keep = state.items.values().cloned().collect();
+        (request.keep).extend(state.landing.map(|_| LANDING_KEY.to_owned()));
+        request.first_free = first_free.to_vec();
+        let attempts = self.recorder.unreported_attempts(MAX_ATTEMPTS_PER_CALL);
+        let options = push_options(&request, &attempts);
+        let mut answer = gate.client.probe_gate(gate.upstream, &options)?;
+        self.recorder.note_reported(&attempts);
+        state.table = answer.leases.take().unwrap_or_default();
+        state.answered_at = Some(Instant::now());
+        Ok(answer)
+    }
+}
+
+impl LeaseState {
+    fn release_item(&mut self, index: usize) -> bool {
+        let had_one = self.items.remove(&index).is_some();
+        self.releases += u64::from(had_one);
+        had_one
+    }
+}
+
+/// The way by which one thread reaches the gate.
+#[derive(Clone, Copy)]
+pub(crate) struct GateLink<'l> {
+    /// Runs the calls.
+    pub client: GateClient<'l>,
+    /// A repository in which no agent is at work.
+    pub upstream: &'l Upstream,
+}
+
+fn push_options(request: &LeaseRequest, attempts: &[AttemptRecord]) -> Vec<String> {
+    let mut options = vec![format!("{LEASE_OPTION}{}", json!(request))];
+    options.extend((attempts.iter()).map(|attempt| format!("{ATTEMPT_OPTION}{}", json!(attempt))));
+    options
+}

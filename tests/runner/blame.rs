@@ -1,0 +1,149 @@
+//! Whose fault a failure is: the item's, or that of the agent, its model or the gate.
+
+use super::night::{LIST, Night};
+
+const FINISHED: &str = r#"echo '{"type":"result","subtype":"success"}'"#;
+
+#[test]
+fn an_expired_login_ends_the_night_at_once_and_the_morning_says_why() {
+    let night = Night::of(&["a", "b"]);
+    let agent = r#"echo '{"type":"turn.failed","error":{"message":"unexpected status 401: token expired"}}'; exit 1"#;
+    night
+        .run(agent, &["--strikes", "1"])
+        .exits(3)
+        .lacks("waiting");
+    assert_eq!((night.markers().as_str(), night.starts().len()), ("  ", 1));
+    night
+        .work
+        .tool(&["status"])
+        .ok()
+        .says(&["stopped after", "token expired", "Log the agent in"]);
+}
+
+#[test]
+fn the_same_quick_failure_on_different_items_skips_none() {
+    for jobs in ["1", "3"] {
+        let night = Night::of(&["a", "b", "c"]);
+        let agent = "echo \"request $$ failed: the moon is wrong\"; exit 7";
+        let options = ["--strikes", "1", "--max-wait", "1", "--jobs", jobs];
+        night
+            .run(agent, &options)
+            .exits(3)
+            .says(&["whatever the item"]);
+        assert_eq!(night.markers(), "   ");
+        night
+            .work
+            .tool(&["status"])
+            .says(&["exited with 7", "the moon is wrong"]);
+    }
+}
+
+#[test]
+fn an_unknown_outage_that_passes_costs_nothing() {
+    let night = Night::of(&["a", "b"]);
+    night
+        .run(
+            "[ $(grep -c '' ~/items) -gt 2 ] || exit 7; work",
+            &["--strikes", "1"],
+        )
+        .ok();
+}
+
+#[test]
+fn items_on_which_the_agent_alone_fails_are_skipped_and_the_rest_are_done() {
+    for (items, markers) in [
+        (&["bad"][..], "!"),
+        (&["ok", "bad"], "x!"),
+        (&["bad1", "bad2", "ok"], "!!x"),
+    ] {
+        let night = Night::of(items);
+        night
+            .run(
+                "[ $CLAIMHOOK_ITEM = ok ] || exit 7; work",
+                &["--strikes", "2"],
+            )
+            .exits(1);
+        assert_eq!(night.markers(), markers);
+    }
+}
+
+#[test]
+fn a_full_context_is_the_items_own_failure() {
+    let night = Night::of(&["a", "b"]);
+    let agent = r#"echo '{"type":"result","is_error":true,"result":"Prompt is too long"}'; exit 1"#;
+    night.run(agent, &["--strikes", "1"]).exits(1);
+    assert_eq!(night.causes(), "agent-error agent-error");
+}
+
+#[test]
+fn a_file_that_the_agent_printed_is_no_outage() {
+    let night = Night::with(&[(LIST, "- [ ] a\n"), ("errors.txt", "  API Error: 429\n")]);
+    night
+        .run("cat errors.txt", &["--strikes", "1", "--max-wait", "0"])
+        .exits(1);
+    assert_eq!(night.causes(), "no-change");
+}
+
+#[test]
+fn an_agent_that_repeats_an_error_for_ever_is_ended_at_no_strike() {
+    let night = Night::of(&["a"]);
+    let agent =
+        r#"while echo '{"type":"error","message":"waiting for network"}'; do sleep 0.1; done"#;
+    let options = [
+        "--idle-timeout",
+        "1",
+        "--timeout",
+        "0",
+        "--max-wait",
+        "0",
+        "--strikes",
+        "1",
+    ];
+    night
+        .run(agent, &options)
+        .exits(3)
+        .says(&["waiting for network"]);
+}
+
+#[test]
+fn an_agent_that_never_exits_lands_its_work_only_if_that_is_finished() {
+    for (agent, verify, marker) in [
+        (format!("work; {FINISHED}"), "", "x"),
+        ("work".to_owned(), "true", "x"),
+        ("work".to_owned(), "", "!"),
+        ("work; touch -d tomorrow $part".to_owned(), "true", "!"),
+    ] {
+        let night = Night::of(&["a"]);
+        let options = ["--idle-timeout", "2", "--strikes", "1", "--verify", verify];
+        night.run(&format!("{agent}; sleep 600"), &options);
+        assert_eq!(night.markers(), marker, "{agent}, {verify}");
+    }
+}
+
+#[test]
+fn one_flaky_verify_costs_neither_the_night_nor_a_strike() {
+    let night = Night::of(&["a"]);
+    let every_other = "if [ -e ~/flip ]; then rm ~/flip; else touch ~/flip; false; fi";
+    night
+        .run("work", &["--verify", every_other, "--strikes", "1"])
+        .ok()
+        .says(&["flaky"]);
+    assert_eq!(night.starts().len(), 1);
+}
+
+#[test]
+fn a_connection_that_drops_at_any_call_costs_no_strike_and_no_second_attempt() {
+    let night = Night::of(&["a", "b"]);
+    // Every fourth call is cut off before it begins.
+    let flaky = "echo >> ~/calls; [ $(($(grep -c '' ~/calls) % 4)) != 0 ] && exec git \"$@\"";
+    night.top().script("flaky", flaky);
+    night
+        .work
+        .sh("git config remote.origin.receivepack '~/flaky receive-pack'
+        git config remote.origin.uploadpack '~/flaky upload-pack'");
+    night
+        .run("work", &["--strikes", "1"])
+        .ok()
+        .says(&["waiting 1 s"]);
+    assert_eq!(night.starts().len(), 2);
+}

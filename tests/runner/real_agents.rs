@@ -1,0 +1,124 @@
+//! The five presets with the real programs, against a scripted model. `bench/real-agent.sh` runs these.
+
+use serde_json::json;
+
+use super::night::Night;
+use super::scripted_model::{self, TOKENS};
+use crate::workdir::Workdir;
+
+/// Fails unless this process is in a network namespace with only loopback. Each agent looks for
+/// things on the internet by default.
+pub fn require_no_network() {
+    let routes = std::fs::read_to_string("/proc/net/route").unwrap();
+    assert!(
+        routes.lines().count() <= 1,
+        "a real agent must run with only loopback"
+    );
+}
+
+/// The night's clone, with the settings that point every agent at the model at `url`.
+fn pointed_at(night: &Night, url: &str) -> Workdir {
+    let server = url.trim_end_matches("/v1");
+    let codex = format!(
+        "model = 'm'\nmodel_provider = 's'\n[model_providers.s]\nname = 's'\nbase_url = '{url}'\nwire_api = 'responses'\n"
+    );
+    let gemini = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}});
+    let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url}, "models": {"m": {}}});
+    let opencode = json!({"model": "s/m", "provider": {"s": provider}});
+    night.top().write(&[
+        (".codex/config.toml", &codex),
+        (".gemini/settings.json", &gemini.to_string()),
+        ("opencode.json", &opencode.to_string()),
+    ]);
+    let variables = [
+        ("IS_SANDBOX", "1"),
+        ("ANTHROPIC_BASE_URL", server),
+        ("ANTHROPIC_API_KEY", "scripted"),
+        ("GOOGLE_GEMINI_BASE_URL", server),
+        ("GEMINI_API_KEY", "scripted"),
+        ("GEMINI_MODEL", "gemini-2.5-pro"),
+        (
+            "OPENCODE_CONFIG",
+            &format!("{}/opencode.json", night.top().path()),
+        ),
+        ("OPENAI_API_BASE", url),
+        ("OPENAI_API_KEY", "scripted"),
+        ("AIDER_MODEL", "openai/gpt-4o-mini"),
+        ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
+    ];
+    let add = |clone: Workdir, (key, value): &(&str, &str)| clone.with_env(key, value);
+    variables.iter().fold(night.work.clone(), add)
+}
+
+/// Has `agent` do an item, and then meet each failure until it gives up by itself.
+#[expect(clippy::print_stdout, reason = "the benchmark shows each night")]
+fn try_preset(agent: &str) {
+    require_no_network();
+    let run = |status: u16| {
+        let (night, model) = (Night::of(&["Write one.txt"]), scripted_model::start(status));
+        let options = [
+            "run",
+            "--agent",
+            agent,
+            "--strikes",
+            "1",
+            "--max-wait",
+            "0",
+            "--json",
+        ];
+        let ran = pointed_at(&night, &model.url).tool(&options);
+        assert!(!model.requests().is_empty(), "{}", ran.text);
+        let summary = ran.json()["run"].clone();
+        println!("{agent}, {status}: {summary}");
+        (night, ran, summary)
+    };
+    let (night, ran, summary) = run(200);
+    ran.ok();
+    assert_eq!(night.file("one.txt"), "one\n");
+    assert!(summary["tokens"]["input"].as_u64() >= Some(TOKENS.0));
+    assert!(summary["tokens"]["output"].as_u64() >= Some(TOKENS.1));
+
+    std::thread::scope(|scope| {
+        for (status, says) in [
+            (401, "cannot use its model"),
+            (429, "an outage"),
+            (503, "an outage"),
+        ] {
+            scope.spawn(move || {
+                let (night, ran, _) = run(status);
+                ran.exits(3).says(&[says]).lacks("strike 1");
+                assert_eq!(night.markers(), " ");
+            });
+        }
+    });
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_claude() {
+    try_preset("claude");
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_codex() {
+    try_preset("codex");
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_gemini() {
+    try_preset("gemini");
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_opencode() {
+    try_preset("opencode");
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_aider() {
+    try_preset("aider");
+}

@@ -1,0 +1,135 @@
+//! A scripted model on loopback that speaks the streaming APIs of five real agents.
+//!
+//! It has the agent run one shell command, which does the item and writes its claim.
+
+use serde_json::{Value, json};
+
+use crate::endpoint::ScriptedJudge;
+
+/// The tokens that each reply says were read, and written.
+pub const TOKENS: (u64, u64) = (100, 10);
+
+const CLAIM: &str = r#"{"task_id": "one", "summary": "Add a file.", "changes": [{"path": "one.txt", "description": "Add it."}]}"#;
+
+const CALL_ID: &str = "call_scripted";
+
+/// Starts a model that answers every request with this HTTP `status`.
+pub fn start(status: u16) -> ScriptedJudge {
+    let model = ScriptedJudge::start();
+    model.script(move |body| {
+        let failure = json!({"error": {"message": "scripted failure", "code": status}});
+        match serde_json::from_str(body) {
+            Ok(request) if status == 200 => Some((status, reply_to(&request, body))),
+            _ => Some((status, failure.to_string())),
+        }
+    });
+    model
+}
+
+fn reply_to(request: &Value, body: &str) -> String {
+    let has_run = body.contains(CALL_ID) || body.contains("functionResponse");
+    let has_tools = request["tools"].as_array().is_some_and(|it| !it.is_empty());
+    let command =
+        format!("echo one > one.txt; mkdir -p .claim; echo '{CLAIM}' > .claim/claim.json");
+    let command = (has_tools && !has_run).then_some(command.as_str());
+    let events = if request["contents"].is_array() {
+        generate_content(command)
+    } else if request["input"].is_array() {
+        responses(command)
+    } else if !request["system"].is_null() {
+        messages(command, &request["model"])
+    } else {
+        return stream(&chat_completion(command)) + "data: [DONE]\n\n";
+    };
+    stream(&events)
+}
+
+fn stream(events: &[Value]) -> String {
+    let frame = |event: &Value| match event["type"].as_str() {
+        Some(kind) => format!("event: {kind}\ndata: {event}\n\n"),
+        None => format!("data: {event}\n\n"),
+    };
+    events.iter().map(frame).collect()
+}
+
+/// Anthropic's API, for Claude Code.
+fn messages(command: Option<&str>, model: &Value) -> Vec<Value> {
+    let (block, delta, stop) = match command {
+        Some(command) => (
+            json!({"type": "tool_use", "id": CALL_ID, "name": "Bash", "input": {}}),
+            json!({"type": "input_json_delta", "partial_json": json!({"command": command}).to_string()}),
+            "tool_use",
+        ),
+        None => (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": "Done."}),
+            "end_turn",
+        ),
+    };
+    let usage = json!({"input_tokens": TOKENS.0, "output_tokens": 0});
+    let message = json!({"id": stop, "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
+    vec![
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "content_block_start", "index": 0, "content_block": block}),
+        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": TOKENS.1}}),
+        json!({"type": "message_stop"}),
+    ]
+}
+
+/// OpenAI's Responses API, for Codex.
+fn responses(command: Option<&str>) -> Vec<Value> {
+    let item = match command {
+        Some(command) => {
+            let arguments = json!({"cmd": command}).to_string();
+            json!({"type": "function_call", "call_id": CALL_ID, "name": "exec_command", "arguments": arguments})
+        }
+        None => {
+            json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]})
+        }
+    };
+    let usage = json!({"input_tokens": TOKENS.0, "output_tokens": TOKENS.1, "total_tokens": TOKENS.0 + TOKENS.1});
+    vec![
+        json!({"type": "response.output_item.done", "item": item}),
+        json!({"type": "response.completed", "response": {"id": "scripted", "usage": usage}}),
+    ]
+}
+
+/// Google's API, for Gemini CLI.
+fn generate_content(command: Option<&str>) -> Vec<Value> {
+    let part = match command {
+        Some(command) => {
+            json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}})
+        }
+        None => json!({"text": "Done."}),
+    };
+    vec![json!({
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": TOKENS.0, "candidatesTokenCount": TOKENS.1, "totalTokenCount": TOKENS.0 + TOKENS.1},
+    })]
+}
+
+/// Chat completions, for opencode and aider. aider has no tools, and takes whole files from the text.
+fn chat_completion(command: Option<&str>) -> Vec<Value> {
+    let (delta, finish) = match command {
+        Some(command) => {
+            let arguments = json!({"command": command, "description": "Do the item"}).to_string();
+            let call = json!({"index": 0, "id": CALL_ID, "type": "function", "function": {"name": "bash", "arguments": arguments}});
+            (
+                json!({"role": "assistant", "tool_calls": [call]}),
+                "tool_calls",
+            )
+        }
+        None => {
+            let files = format!(
+                "Done.\n\none.txt\n```\none\n```\n\n.claim/claim.json\n```\n{CLAIM}\n```\n"
+            );
+            (json!({"role": "assistant", "content": files}), "stop")
+        }
+    };
+    vec![json!({
+        "choices": [{"index": 0, "delta": delta, "finish_reason": finish}],
+        "usage": {"prompt_tokens": TOKENS.0, "completion_tokens": TOKENS.1, "total_tokens": TOKENS.0 + TOKENS.1},
+    })]
+}
