@@ -20,7 +20,12 @@ const COSMETIC_NOUNS: &str = "comment typo spelling indentation formatting white
 
 /// Nouns for what is code, though it can have a typo or be tidied.
 const TEXT_IN_CODE: &str = "message string identifier variable label error import output";
-/// Starts of Korean words for the same, which have no common other sense.
+
+/// Nouns for names in code. A typo there is a change of code, though a comment on them is not.
+const NAMED_IN_CODE: &str =
+    "argument class constant field function key method name option parameter title";
+
+/// Starts of Korean words for a cosmetic change, which have no common other sense.
 const KOREAN_COSMETIC: &str = "주석 오타 들여쓰기";
 
 /// Words with which a description of upkeep starts, as against one of what a program does.
@@ -46,10 +51,8 @@ pub fn is_cosmetic(description: &str, code: &str) -> bool {
     let Some(first) = words.first() else {
         return false;
     };
-    if words
-        .iter()
-        .any(|word| listed(word, TEXT_IN_CODE).is_some())
-    {
+    let has_any = |list| words.iter().any(|word| listed(word, list).is_some());
+    if has_any(TEXT_IN_CODE) || (has_any("typo spelling") && has_any(NAMED_IN_CODE)) {
         return false;
     }
     if listed(first, COSMETIC_VERBS).is_some() {
@@ -195,6 +198,7 @@ mod tests {
             "Run the linter in CI.",
             "Comment out the flaky test.",
             "Fix a typo in the error message.",
+            "Correct the spelling of a parameter.",
             "문서를 저장한다.",
             "",
         ] {
