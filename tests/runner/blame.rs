@@ -54,7 +54,7 @@ fn items_on_which_the_agent_alone_fails_are_skipped_and_the_rest_are_done() {
     for (items, markers) in [
         (&["bad"][..], "!"),
         (&["ok", "bad"], "x!"),
-        (&["bad1", "bad2", "ok"], "!!x"),
+        (&["bad", "ok"], "!x"),
     ] {
         let night = Night::of(items);
         night
@@ -65,6 +65,39 @@ fn items_on_which_the_agent_alone_fails_are_skipped_and_the_rest_are_done() {
             .exits(1);
         assert_eq!(night.markers(), markers);
     }
+}
+
+#[test]
+fn an_outage_that_comes_back_after_one_success_skips_nothing() {
+    let night = Night::of(&["a1", "a2", "a3"]);
+    let agent = "[ $(grep -c '' ~/items) = 3 ] || { echo the proxy went away; exit 1; }; work";
+    night
+        .run(agent, &["--strikes", "1", "--max-wait", "2"])
+        .exits(3);
+    assert_eq!(night.markers().trim(), "x");
+}
+
+#[test]
+fn an_item_that_all_others_wait_for_is_not_skipped_for_an_unknown_outage() {
+    let night = Night::of(&["T1 walls", "T2 roof (depends on T1)"]);
+    let agent = "[ $(grep -c '' ~/items) -gt 2 ] || { echo the proxy went away; exit 1; }; work";
+    night
+        .run(agent, &["--strikes", "1"])
+        .ok()
+        .says(&["that the others wait for"]);
+}
+
+#[test]
+fn a_model_that_refuses_one_item_after_it_has_answered_holds_up_no_other() {
+    let night = Night::of(&["picture", "b"]);
+    let agent = r#"[ $CLAIMHOOK_ITEM = picture ] || { work; exit; }
+        echo '{"type":"text","part":{"text":"I will look at it."}}'
+        echo '{"type":"error","error":{"data":{"message":"No image input","statusCode":404}}}'; exit 1"#;
+    night
+        .run(agent, &["--strikes", "1"])
+        .exits(3)
+        .says(&["No image input"]);
+    assert_eq!(night.markers(), " x");
 }
 
 #[test]

@@ -88,14 +88,19 @@ fn the_last_attempt_goes_to_the_other_agent_with_the_same_prompt() {
 }
 
 #[test]
-fn another_agent_that_cannot_log_in_skips_nothing_and_holds_up_nothing() {
-    let night = Night::of(&["a", "b"]);
-    night
-        .run(
-            "[ $CLAIMHOOK_ITEM = b ] && work; exit 0",
-            &["--escalate", "echo 'API Error: 401'"],
-        )
-        .exits(3)
-        .says(&["the agent of --escalate cannot use its model"]);
-    assert_eq!(night.markers(), " x");
+fn another_agent_that_cannot_work_skips_nothing_and_holds_up_nothing() {
+    for (command, cause) in [
+        (
+            "echo 'API Error: 401'",
+            "the agent of --escalate cannot use its model",
+        ),
+        ("no-such-agent", "not found"),
+        ("echo 'Credit balance is too low'", "gave up after waiting"),
+    ] {
+        let night = Night::of(&["a", "b"]);
+        let options = ["--escalate", command, "--max-wait", "0"];
+        let agent = "[ $CLAIMHOOK_ITEM = b ] && work; exit 0";
+        night.run(agent, &options).exits(3).says(&[cause]);
+        assert_eq!(night.markers(), " x");
+    }
 }

@@ -58,6 +58,25 @@ fn a_conflict_between_jobs_goes_back_with_its_files_at_no_strike() {
 }
 
 #[test]
+fn a_conflict_is_not_forgotten_when_the_next_attempt_fails() {
+    for failure in ["echo 'API Error: 529'; exit 1", "exit 0"] {
+        let night = Night::of(&["a", "b"]);
+        let agent = format!(
+            r#"{}; [ $n != 2 ] || {{ {failure}; }}
+            echo $CLAIMHOOK_ITEM >> src/a.py; work
+            sed -i 's|\[|[{{"path": "src/a.py", "description": "Add a line."}}, |' .claim/claim.json"#,
+            meet(2)
+        );
+        night
+            .run(&agent, &["--jobs", "2"])
+            .ok()
+            .lacks("CLAIMED_NOT_CHANGED");
+        night.prompt(4).says(&["conflict", "src/a.py"]);
+        assert_eq!(night.file("src/a.py").lines().count(), 3);
+    }
+}
+
+#[test]
 fn no_job_starts_an_item_before_its_turn_or_takes_half_a_group() {
     let list = "- [ ] T1 roof <!-- after: T2 -->\n- [ ] T2 walls\n# Door <!-- together -->\n- [ ] frame\n- [ ] hinge\n";
     let night = Night::with(&[(LIST, list)]);

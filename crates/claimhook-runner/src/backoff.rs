@@ -12,7 +12,7 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 /// How long a night that is ending still waits for the gate, to land what it has finished.
-const LAST_WAIT: Duration = Duration::from_secs(15);
+pub(crate) const LAST_WAIT: Duration = Duration::from_secs(15);
 
 /// Something that kept a step from succeeding, and that may pass.
 pub(crate) struct Outage {

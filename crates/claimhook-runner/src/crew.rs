@@ -3,7 +3,7 @@
 //! A job that needs several of these locks takes them in the order of the fields.
 
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use claimhook_core::error::Error;
 
@@ -32,6 +32,8 @@ pub(crate) struct Crew<'a> {
     pub requeues: Mutex<RequeueReasons>,
     /// A fault that kept some items from being tried, and that the night ends with.
     pub lasting_fault: Mutex<Option<Error>>,
+    /// How many agents are running just now.
+    pub agents_at_work: AtomicUsize,
     /// Whether the user has been told that the agent gives no cost.
     pub has_warned_of_cost: AtomicBool,
     /// The name by which the gate knows the runner.

@@ -31,6 +31,26 @@ pub(super) struct AgentError {
     pub is_temporary: bool,
 }
 
+/// Whether `line`, of this `kind`, shows that the agent prints events. A tool can print JSON too.
+pub(super) fn is_event(kind: &str, line: &Value) -> bool {
+    let has_any = |keys: &[&str]| keys.iter().any(|key| !line[key].is_null());
+    match kind {
+        "result" => {
+            has_any(&["subtype", "is_error", "usage", "total_cost_usd", "stats"])
+                || line["status"] == "error"
+        }
+        "system" => has_any(&["subtype"]),
+        "assistant" | "user" => line["message"].is_object(),
+        "message" => has_any(&["role"]),
+        "text" | "step_start" | "step_finish" => has_any(&["part"]),
+        "tool_use" | "tool_result" => has_any(&["part", "tool_name", "tool_id"]),
+        "error" | "init" | "rate_limit_event" => true,
+        _ => ["thread.", "turn.", "item."]
+            .iter()
+            .any(|it| kind.starts_with(it)),
+    }
+}
+
 /// What `line` reports. It is empty for a kind of line that says nothing of interest.
 pub(super) fn read_events(kind: &str, line: &Value) -> Vec<AgentEvent> {
     let part = &line["part"];

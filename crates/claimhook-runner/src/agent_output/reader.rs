@@ -6,7 +6,7 @@ use claimhook_core::text::clip;
 use claimhook_core::usage::Usage;
 use serde_json::Value;
 
-use super::events::{AgentEvent, read_events};
+use super::events::{AgentEvent, is_event, read_events};
 use super::plain_usage::usage_in;
 use super::report::AgentReport;
 use crate::supervision::OutputListener;
@@ -51,12 +51,14 @@ impl AgentOutputReader {
 
     fn read_plain(&mut self, line: &str) {
         (self.tell_watcher)(line);
-        match usage_in(line).filter(|_| !self.report.has_events) {
+        match usage_in(line) {
             Some(usage) => {
                 self.report.usage.add(usage);
                 // The model has answered, so any error above has passed.
                 self.report.last_message = self.report.last_plain_lines(MAX_REMEMBERED / 3);
-                self.report.plain_lines.clear();
+                self.note_answer();
+                // Only aider prints such a line, so whatever looked like an event was a tool's.
+                self.report.has_events = false;
             }
             None => {
                 let line = clip(line, MAX_TEXT_CHARS).into_owned();
@@ -119,6 +121,7 @@ impl AgentOutputReader {
         self.report.errors.clear();
         self.report.plain_lines.clear();
         self.report.has_finished = false;
+        self.report.has_answered = true;
         self.is_mid_message = false;
     }
 }
@@ -127,7 +130,10 @@ impl OutputListener for AgentOutputReader {
     fn line(&mut self, line: &str) -> bool {
         let json = line.starts_with('{').then(|| line.parse::<Value>().ok());
         let json = json.flatten().unwrap_or_default();
-        let Some(kind) = json["type"].as_str() else {
+        let Some(kind) = json["type"]
+            .as_str()
+            .filter(|kind| is_event(kind, &json) || self.report.has_events)
+        else {
             let is_broken_event = self.report.has_events && is_part_of_event(line);
             if !line.trim().is_empty() && !is_broken_event {
                 self.read_plain(line.trim_end());
@@ -212,6 +218,10 @@ mod tests {
             ("{\"code\":\"insufficient_quota\"}", Passing),
             ("litellm.AuthenticationError: no", Setup),
             (
+                r#"{"type":"result","is_error":true,"api_error_status":429,"result":"Too many tokens per day"}"#,
+                Passing,
+            ),
+            (
                 r#"{"type":"error","error":{"name":"APIError","data":{"message":"No","statusCode":402}}}"#,
                 Passing,
             ),
@@ -292,6 +302,20 @@ mod tests {
             for end in [JobEnd::Exited(0), JobEnd::Exited(1), TIMED_OUT] {
                 assert_eq!(fault(end, output), None, "{output}");
             }
+        }
+    }
+
+    #[test]
+    fn json_that_a_tool_printed_is_not_taken_for_the_agents() {
+        assert!(!read("{\"type\":\"result\",\"rows\":3}").has_finished);
+        let usage = "Tokens: 1k sent, 20 received. Cost: $5.00 message, $5.00 session.";
+        for json in [
+            r#"{"type": "module"}"#,
+            r#"{"type":"error","message":"401 unauthorized"}"#,
+        ] {
+            let output = format!("{json}\n{usage}");
+            assert_eq!(read(&output).usage.cost_usd, Some(5.0));
+            assert_eq!(fault(JobEnd::Exited(0), &output), None);
         }
     }
 

@@ -7,7 +7,7 @@ use claimhook_core::usage::Usage;
 
 use super::events::AgentError;
 use super::signs::{
-    CERTAIN_SIGNS, FaultKind, LIKELY_SIGNS, OWN_DOING, PASSING_IN_EVENTS, RETRY_LOG,
+    CERTAIN_SIGNS, FaultKind, LIKELY_SIGNS, OWN_DOING, PASSING_IN_EVENTS, RETRY_LOG, THROTTLED,
 };
 use crate::supervision::JobEnd;
 
@@ -30,6 +30,8 @@ pub(crate) struct AgentReport {
     pub usage: Usage,
     /// Whether it has said that its turn is over, and done nothing since.
     pub has_finished: bool,
+    /// Whether its model has answered at all.
+    pub has_answered: bool,
     /// Whether it prints events. Its plain lines are then its own, and no tool's.
     pub(super) has_events: bool,
     /// The model's last message.
@@ -67,7 +69,12 @@ impl AgentReport {
 
     /// Whether the agent ended with an error that this attempt brought about, such as a full context.
     pub fn has_overreached(&self) -> bool {
-        self.last_error().is_some_and(|it| OWN_DOING.is_match(it))
+        // A rate limit can be worded like a full context: "429 Too many tokens".
+        self.errors.back().is_some_and(|error| {
+            OWN_DOING.is_match(&error.text)
+                && !error.is_temporary
+                && !THROTTLED.is_match(&error.text)
+        })
     }
 
     /// The last `count` lines of plain text.

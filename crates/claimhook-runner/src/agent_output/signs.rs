@@ -69,6 +69,11 @@ pub(super) static OWN_DOING: LazyLock<Regex> = LazyLock::new(|| {
     ])
 });
 
+/// What marks an error as a limit on the rate of requests, whatever else it says.
+pub(super) static THROTTLED: LazyLock<Regex> = LazyLock::new(|| {
+    any_of(&[r"(status|code|error|http|rejected)\W{1,3}429\b|throttl|rate.?limit|please wait"])
+});
+
 /// What opencode logs before it waits, in silence, to ask its main model again.
 pub(super) static RETRY_LOG: LazyLock<Regex> =
     LazyLock::new(|| any_of(&[r#"level=ERROR .*"stream error".* small=false.*"#]));

@@ -53,6 +53,10 @@ pub(super) struct AttemptEvidence<'e> {
     pub record: &'e ItemRecord,
     /// The tree of the files that the agent started with.
     pub start_tree: Id,
+    /// Whether those lack files of the earlier work, which conflict with the branch.
+    pub had_conflicts: bool,
+    /// Whether the agent was that of `--escalate`.
+    pub escalated: bool,
     /// How the agent ended.
     pub end: JobEnd,
     /// How long it ran.
@@ -82,7 +86,8 @@ impl AttemptEvidence<'_> {
 
     /// Whether there is work that the gate has not seen, or a new reason why none is needed.
     fn has_new_work(&self) -> bool {
-        self.changes.is_deliverable && !self.repeats_declined_work()
+        let ignored_conflicts = self.had_conflicts && self.changes.tree == Some(self.start_tree);
+        self.changes.is_deliverable && !self.repeats_declined_work() && !ignored_conflicts
     }
 
     /// Whether the agent got to its end, and left both work and a claim that it wrote this time.
@@ -118,6 +123,11 @@ impl AttemptEvidence<'_> {
         let has_failed = !self.end.is_success() && !self.end.is_timeout();
         let is_unchanged = self.changes.tree.is_none_or(|tree| tree == self.start_tree);
         has_failed && is_unchanged && self.duration < QUICK_EXIT && !self.report.has_overreached()
+    }
+
+    /// Whether `sh` could not start the command of `--escalate`.
+    fn could_not_start(&self) -> bool {
+        self.escalated && matches!(self.end, JobEnd::Exited(126 | 127)) && self.is_quick_exit()
     }
 
     /// The strike for an attempt that is not complete, and met no fault.
@@ -177,6 +187,9 @@ pub(super) fn classify_attempt(
         }
         Some(fault) => return Ok(AttemptOutcome::Postponed(describe(fault))),
         None => {}
+    }
+    if evidence.could_not_start() {
+        return Ok(AttemptOutcome::CannotWork(evidence.failure_words()));
     }
     if let Some(fault) = context.health_fault()? {
         return Ok(AttemptOutcome::Postponed(fault));

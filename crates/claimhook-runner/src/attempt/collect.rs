@@ -12,7 +12,7 @@ use claimhook_core::error::Result;
 use claimhook_git::{Diff, Id, Repo};
 
 use crate::branch::find_item;
-use crate::checkout::{Checkout, set_markers};
+use crate::checkout::{Checkout, has_conflicts, set_markers};
 use crate::context::RunContext;
 use crate::events::RunEvent;
 use crate::messages::work_message;
@@ -120,7 +120,7 @@ pub(crate) fn keep_unfinished_attempt(
     let record = tracker.state().items.get(&attempt.key).cloned();
     let mut changes = collect_changes(checkout, checklist, &attempt, record.as_ref())?;
     let earlier = record.and_then(|record| record.work);
-    if let (Some(work), Some(earlier)) = (&mut changes.work, earlier)
+    if let (Some(work), Some(earlier)) = (&mut changes.work, earlier.clone())
         && checkout
             .repo()
             .commit(earlier.commit)
@@ -136,6 +136,12 @@ pub(crate) fn keep_unfinished_attempt(
     context
         .observer
         .event(RunEvent::AttemptCutShort(&attempt.name));
+    // The attempt began without the files that conflict, so only the earlier work is whole.
+    if let Some(earlier) = earlier
+        && has_conflicts(checkout.repo(), &earlier, attempt.base, checklist)?
+    {
+        changes.work = Some(earlier);
+    }
     tracker.end_attempt(&attempt, changes.work, None)
 }
 

@@ -8,6 +8,7 @@ use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{Item, ItemState};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Policy;
+use claimhook_git::Id;
 
 use super::agent_run::AgentRun;
 use super::classify::{AttemptEvidence, AttemptOutcome, classify_attempt};
@@ -72,6 +73,11 @@ struct EndedAttempt {
     running: RunningAttempt,
     started: Instant,
     escalated: bool,
+    /// Whether the agent's model answered at all.
+    has_answered: bool,
+    /// The commit of its files.
+    commit: Option<Id>,
+    /// The work from which the item goes on.
     work: Option<SavedWork>,
     end: JobEnd,
     /// The agent's last words on any failure.
@@ -125,7 +131,10 @@ impl Attempt<'_, '_> {
             number: record.attempt_number(),
             escalation,
         };
-        let agent = match agent_run.run(&prompt) {
+        self.crew.agents_at_work.fetch_add(1, Ordering::SeqCst);
+        let agent = agent_run.run(&prompt);
+        self.crew.agents_at_work.fetch_sub(1, Ordering::SeqCst);
+        let agent = match agent {
             Ok(agent) => agent,
             Err(error) => {
                 keep_unfinished_attempt(context, self.checkout, checklist, self.tracker)?;
@@ -138,6 +147,8 @@ impl Attempt<'_, '_> {
             item,
             record: &record,
             start_tree: start.tree,
+            had_conflicts: !start.conflicts.is_empty(),
+            escalated: escalation.is_some(),
             end: agent.end,
             duration: agent.duration,
             report: &agent.report,
@@ -153,16 +164,24 @@ impl Attempt<'_, '_> {
         }
         let (words, escalated) = (evidence.failure_words(), escalation.is_some());
         let is_declined = evidence.repeats_declined_work();
-        let ended = EndedAttempt {
-            running,
-            started,
-            escalated,
-            work: changes.work.clone().map(|work| SavedWork {
+        let work = if evidence.had_conflicts && !is_finished {
+            // This attempt began without the files that conflict, so only the earlier work is whole.
+            record.work.clone()
+        } else {
+            changes.work.clone().map(|work| SavedWork {
                 ready: is_finished,
                 declined: is_declined,
                 declined_for: record.declined_for().filter(|_| is_declined),
                 ..work
-            }),
+            })
+        };
+        let ended = EndedAttempt {
+            running,
+            started,
+            escalated,
+            has_answered: agent.report.has_answered,
+            commit: changes.work.as_ref().map(|work| work.commit),
+            work,
             end: agent.end,
             words,
         };
@@ -185,6 +204,13 @@ impl Attempt<'_, '_> {
             AttemptOutcome::ExitedAtOnce(strike) => self.settle_quick_exit(&ended, strike),
             AttemptOutcome::Postponed(reason) => {
                 self.save_outage(&ended, &reason)?;
+                // The usual agent can do the other items meanwhile.
+                if ended.escalated && locked(&self.crew.scheduler).put_off(self.item) {
+                    let message =
+                        format!("{reason}; that is --escalate, so other items come first");
+                    self.context.observer.warning(&message);
+                    return Ok(AfterAttempt::GoOn);
+                }
                 Ok(AfterAttempt::Wait(Outage::of_agent(reason, ended.started)))
             }
             AttemptOutcome::CannotWork(words) => self.settle_setup_fault(&ended, &words),
@@ -216,14 +242,16 @@ impl Attempt<'_, '_> {
                 (self.context.observer).event(RunEvent::ExitedAtOnce(&summary));
                 Ok(AfterAttempt::GoOn)
             }
-            Blame::Environment => {
-                let reason = format!(
-                    "the agent fails at once, whatever the item: it {}",
-                    ended.ending()
-                );
+            Blame::Environment | Blame::Unknown => {
+                let scope = match blame {
+                    Blame::Unknown => "on the one item that the others wait for",
+                    _ => "whatever the item",
+                };
+                let reason = format!("the agent fails at once, {scope}: it {}", ended.ending());
                 self.save_outage(ended, &reason)?;
                 let outage = Outage::of_agent(reason, ended.started);
-                let limit = if has_agent_worked && !ended.words.is_empty() {
+                let is_another_at_work = self.crew.agents_at_work.load(Ordering::SeqCst) > 0;
+                let limit = if is_another_at_work || (has_agent_worked && !ended.words.is_empty()) {
                     Duration::MAX
                 } else {
                     WRONG_SETUP_WAIT
@@ -233,7 +261,8 @@ impl Attempt<'_, '_> {
         }
     }
 
-    /// Ends the night. If only the agent of `--escalate` cannot work, the other items come first.
+    /// Ends the night. The other items come first if only the agent of `--escalate` cannot work, or if
+    /// the model did answer, so that the fault may be this item's alone.
     fn settle_setup_fault(&self, ended: &EndedAttempt, words: &str) -> Result<AfterAttempt> {
         let whose = if ended.escalated {
             " of --escalate"
@@ -246,7 +275,7 @@ impl Attempt<'_, '_> {
             "This cost no strike. Log the agent in again, or mend its key or the name of its model, \
              and run again.",
         );
-        if !ended.escalated {
+        if !ended.escalated && !ended.has_answered {
             return Err(fault);
         }
         self.context.observer.warning(&format!("{cause}; going on"));
@@ -272,7 +301,7 @@ impl Attempt<'_, '_> {
             .recorder
             .change_attempt(&running.name, |record| {
                 (record.result, record.summary) = (result, summary.to_owned());
-                record.commit = work.as_ref().map(|work| work.commit.to_string());
+                record.commit = ended.commit.map(|commit| commit.to_string());
             });
         self.tracker.end_attempt(running, work.clone(), strike)
     }

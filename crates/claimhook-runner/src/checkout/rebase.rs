@@ -4,7 +4,7 @@
 use bstr::BString;
 use claimhook_core::claim;
 use claimhook_core::error::Result;
-use claimhook_git::{Id, Merge, MergeRules, Repo};
+use claimhook_git::{Diff, Id, Merge, MergeRules, Repo};
 
 use super::working_copy::{Checkout, REPOSITORY_NAME};
 use crate::state::SavedWork;
@@ -64,8 +64,12 @@ pub(crate) fn restore_work(
         checkout.switch_to(merged)?;
         checkout.work_tree().restore_paths(tip, &merge.conflicts)?;
         checkout.work_tree().reset_keeping_files(tip)?;
+        let tree = without_conflicts(checkout.repo(), &merge, tip)?;
+        if tree != merge.tree {
+            checkout.store_tree(tree, tip)?;
+        }
         return Ok(StartingPoint {
-            tree: merge.tree,
+            tree,
             earlier_work: Some(work.commit),
             conflicts: merge.conflicts,
         });
@@ -76,6 +80,31 @@ pub(crate) fn restore_work(
         earlier_work: None,
         conflicts: Vec::new(),
     })
+}
+
+/// The tree of `merge`, with what `tip` has at each path that conflicts.
+fn without_conflicts(repo: &Repo, merge: &Merge, tip: Id) -> Result<Id> {
+    if merge.conflicts.is_empty() {
+        return Ok(merge.tree);
+    }
+    let Diff::Changes(changes) = repo.diff(repo.commit(tip)?.tree, merge.tree, usize::MAX)? else {
+        return Ok(merge.tree);
+    };
+    let conflicting = changes
+        .iter()
+        .filter(|it| merge.conflicts.contains(&it.path));
+    Ok(repo.without_changes(merge.tree, &Vec::from_iter(conflicting))?)
+}
+
+/// Whether `work` conflicts with `tip`.
+pub(crate) fn has_conflicts(
+    repo: &Repo,
+    work: &SavedWork,
+    tip: Id,
+    checklist: &str,
+) -> Result<bool> {
+    let merge = merge_work(repo, work, tip, checklist)?;
+    Ok(merge.is_some_and(|merge| !merge.conflicts.is_empty()))
 }
 
 /// Makes `work` one commit on `tip`.

@@ -101,6 +101,7 @@ impl<'a> Night<'a> {
                 verified: Default::default(),
                 requeues: Mutex::default(),
                 lasting_fault: Mutex::default(),
+                agents_at_work: Default::default(),
                 has_warned_of_cost: Default::default(),
                 pusher: gate.pusher,
             },

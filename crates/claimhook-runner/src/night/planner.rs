@@ -1,5 +1,6 @@
 //! Gets one job its next step: reads the accepted branch, picks an item, and leases it.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use claimhook_core::checklist::{ItemState, Progress, WorkOrder};
@@ -237,8 +238,15 @@ impl Planner<'_, '_> {
     /// Offers again what was left for the end of the run. Returns whether there is any.
     fn bring_back_items(&self, branch: &BranchSnapshot) -> Result<bool> {
         let mut scheduler = locked(&self.crew.scheduler);
-        let Some(strikes) = scheduler.quick_exits.bring_back() else {
-            return Ok(scheduler.unverified.release_deferred(branch.tip));
+        let (items, order) = (branch.list.items(), WorkOrder::of(branch.list.items()));
+        let awaited: HashSet<&str> = (0..items.len())
+            .filter(|&index| items[index].state == ItemState::Pending)
+            .filter_map(|index| Some(items[order.awaited_by(index)?].key.as_str()))
+            .collect();
+        let Some(strikes) = scheduler.quick_exits.bring_back(&awaited) else {
+            return Ok(
+                scheduler.unverified.release_deferred(branch.tip) || scheduler.bring_back_put_off()
+            );
         };
         for (key, attempt, strike) in strikes {
             self.tracker.add_strike(&key, &attempt, strike)?;

@@ -9,7 +9,7 @@ use claimhook_core::policy::Policy;
 
 use super::planner::{JobEnd, Plan, Planner};
 use crate::attempt::{AfterAttempt, Attempt};
-use crate::backoff::{Backoff, Outage};
+use crate::backoff::{Backoff, LAST_WAIT, Outage};
 use crate::branch::BranchSnapshot;
 use crate::checkout::{Checkout, adopt_work};
 use crate::context::RunContext;
@@ -218,7 +218,11 @@ impl<'a> Worker<'a> {
                 .backoff
                 .retry(|| leases.ask_to_land(gate, context.job()))?;
             // The turn only saves wasted work, so a runner that is stuck with it holds up nobody for ever.
-            if ahead == 0 || started.elapsed() > context.settings.max_wait {
+            let limit = match context.limits.ends_waiting() {
+                Some(_) => LAST_WAIT,
+                None => context.settings.max_wait,
+            };
+            if ahead == 0 || started.elapsed() > limit {
                 return Ok(());
             }
             let (shortest, longest) = LANDING_PAUSES;

@@ -3,7 +3,7 @@
 mod quick_exits;
 mod unverified;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use claimhook_core::checklist::{Checklist, GroupId, Item, ItemState, WorkOrder};
 
@@ -50,6 +50,8 @@ pub(crate) struct Scheduler {
     strikes: usize,
     /// The keys of the items that this run leaves alone.
     set_aside: HashSet<String>,
+    /// For the key of each item that was put off, whether it still is.
+    put_off: HashMap<String, bool>,
     /// The keys of the parents that fail their commands although their sub-items are done.
     needing_work: HashSet<String>,
 }
@@ -62,6 +64,7 @@ impl Scheduler {
             quick_exits: QuickExits::default(),
             strikes,
             set_aside: HashSet::new(),
+            put_off: HashMap::new(),
             needing_work: HashSet::new(),
         }
     }
@@ -81,6 +84,7 @@ impl Scheduler {
         let waits = |index: usize| {
             let key = &items[index].key;
             self.set_aside.contains(key)
+                || self.put_off.get(key) == Some(&true)
                 || order.awaited_by(index).is_some()
                 || self.quick_exits.is_set_aside(key)
                 || self.unverified.is_left(key, branch.tip)
@@ -108,7 +112,7 @@ impl Scheduler {
         candidates.sort_by_cached_key(|&(index, _)| {
             let is_own = holdings.own.as_deref() == Some(keys[index]);
             let is_elsewhere = holdings.of_other_runners.contains(keys[index]);
-            (is_elsewhere, !is_own)
+            (!is_own, is_elsewhere)
         });
 
         let mut offered = HashSet::new();
@@ -138,6 +142,18 @@ impl Scheduler {
     /// Leaves `item` alone for the rest of the run, as when the gate will not take its marker.
     pub fn set_aside(&mut self, item: &Item) {
         self.set_aside.insert(item.key.clone());
+    }
+
+    /// Leaves `item` until no other is left. Returns false if that has been done once already.
+    pub fn put_off(&mut self, item: &Item) -> bool {
+        *self.put_off.entry(item.key.clone()).or_insert(true)
+    }
+
+    /// Offers the items that were put off again. Returns whether there are any.
+    pub fn bring_back_put_off(&mut self) -> bool {
+        let had_any = self.put_off.values().any(|&is_put_off| is_put_off);
+        self.put_off.values_mut().for_each(|it| *it = false);
+        had_any
     }
 
     fn needs_work(&self, parent: &Item, state: &RunState) -> bool {

@@ -1,7 +1,8 @@
 //! Decides whose fault it is when an agent fails at once, changes nothing, and gives no known cause.
 //!
 //! One item cannot tell. So it is set aside while another is tried: if that fails in the same words,
-//! the fault is the environment's, and if it does not, the first item's.
+//! the fault is the environment's, and if it does not, the first item's. A failure that two items have
+//! had is never an item's fault, however often the agent works in between.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
@@ -10,6 +11,7 @@ use crate::strike::Strike;
 use crate::supervision::JobEnd;
 
 /// An attempt in which the agent soon exited with an error, and changed nothing.
+#[derive(Clone)]
 pub(crate) struct QuickExit {
     /// The name of the attempt.
     pub attempt: String,
@@ -34,6 +36,8 @@ pub(crate) enum Blame {
     Environment,
     /// That is not known until another item has been tried.
     Undecided,
+    /// That cannot be known, since the other items wait for this one. A skip would free none of them.
+    Unknown,
 }
 
 /// How much is known of an item's quick exit.
@@ -45,6 +49,8 @@ enum Standing {
     Shared,
     /// The agent has since done otherwise on another item, or there is no other to try.
     Singled,
+    /// There is no other to try, since they wait for it.
+    Awaited,
 }
 
 struct Suspect {
@@ -52,29 +58,37 @@ struct Suspect {
     failed_at: Instant,
     standing: Standing,
     is_set_aside: bool,
+    /// Whether it has failed again after the agent had worked. It then waits until no other is left.
+    has_recurred: bool,
 }
 
 /// The items of one run whose last attempt was a [`QuickExit`], by their keys.
 #[derive(Default)]
 pub(crate) struct QuickExits {
     suspects: HashMap<String, Suspect>,
+    /// One example of each failure that two items have had.
+    shared: Vec<QuickExit>,
     has_agent_worked: bool,
 }
 
 impl QuickExits {
     /// Notes the `exit` of an attempt at the item `key`, which began at `started`.
     pub fn blame(&mut self, key: &str, exit: QuickExit, started: Instant) -> Blame {
-        let earlier = self.suspects.get(key);
-        if earlier.is_some_and(|it| {
-            it.standing == Standing::Singled && it.exit.escalated == exit.escalated
-        }) {
-            return Blame::Item;
+        let earlier = self.suspects.remove(key);
+        let is_shared = self.note_if_shared(&exit);
+        let (mut standing, mut has_recurred) = (Standing::Alone, false);
+        if let Some(earlier) = earlier {
+            has_recurred = earlier.has_recurred || earlier.standing == Standing::Singled;
+            if earlier.exit.escalated == exit.escalated && earlier.standing != Standing::Shared {
+                standing = earlier.standing;
+            }
         }
-        self.suspects.remove(key);
-        let mut standing = Standing::Alone;
+        if is_shared {
+            standing = Standing::Shared;
+        }
         for other in self.suspects.values_mut() {
-            if other.exit.is_like(&exit) && other.standing != Standing::Singled {
-                (other.standing, standing) = (Standing::Shared, Standing::Shared);
+            if other.exit.is_like(&exit) {
+                other.standing = Standing::Shared;
             } else if other.standing == Standing::Alone {
                 other.note_other_end(exit.escalated, started);
             }
@@ -83,13 +97,26 @@ impl QuickExits {
             exit,
             failed_at: Instant::now(),
             standing,
-            is_set_aside: true,
+            is_set_aside: standing != Standing::Singled,
+            has_recurred: has_recurred && is_shared,
         };
         self.suspects.insert(key.to_owned(), suspect);
         match standing {
+            Standing::Alone => Blame::Undecided,
             Standing::Shared => Blame::Environment,
-            _ => Blame::Undecided,
+            Standing::Singled => Blame::Item,
+            Standing::Awaited => Blame::Unknown,
         }
+    }
+
+    /// Whether another item has failed like `exit` in this run. That is remembered.
+    fn note_if_shared(&mut self, exit: &QuickExit) -> bool {
+        if self.shared.iter().any(|known| known.is_like(exit)) {
+            return true;
+        }
+        let is_shared = self.suspects.values().any(|other| other.exit.is_like(exit));
+        self.shared.extend(is_shared.then(|| exit.clone()));
+        is_shared
     }
 
     /// Notes that the agent did work on the item `key`, in an attempt that began at `started`.
@@ -114,13 +141,15 @@ impl QuickExits {
     /// Brings back the items that were set aside, since no other is left to try.
     ///
     /// Returns `None` if there are none. Otherwise it returns the key, the attempt and the strike of
-    /// each that has failed in a way of its own.
-    pub fn bring_back(&mut self) -> Option<Vec<(String, String, Strike)>> {
+    /// each that has failed in a way of its own, unless it is among those that are `awaited`.
+    pub fn bring_back(&mut self, awaited: &HashSet<&str>) -> Option<Vec<(String, String, Strike)>> {
         let mut strikes = None;
         for (key, suspect) in self.suspects.iter_mut().filter(|(_, it)| it.is_set_aside) {
             let strikes: &mut Vec<_> = strikes.get_or_insert_default();
             suspect.is_set_aside = false;
-            if suspect.standing == Standing::Alone {
+            if suspect.standing == Standing::Alone && awaited.contains(key.as_str()) {
+                suspect.standing = Standing::Awaited;
+            } else if suspect.standing == Standing::Alone {
                 suspect.standing = Standing::Singled;
                 let exit = &suspect.exit;
                 strikes.push((key.clone(), exit.attempt.clone(), exit.strike.clone()));
@@ -135,7 +164,8 @@ impl Suspect {
     /// that was another agent's, shows nothing.
     fn note_other_end(&mut self, escalated: bool, started: Instant) {
         if escalated == self.exit.escalated && started >= self.failed_at {
-            (self.standing, self.is_set_aside) = (Standing::Singled, false);
+            (self.standing, self.is_set_aside) =
+                (Standing::Singled, self.is_set_aside && self.has_recurred);
         }
     }
 }
@@ -180,7 +210,7 @@ mod tests {
     }
 
     #[test]
-    fn the_same_failure_on_two_items_is_neithers_until_a_third_works() {
+    fn the_same_failure_on_two_items_is_neithers_even_if_a_third_works() {
         let (mut exits, before) = (QuickExits::default(), Instant::now());
         assert_eq!(
             fail(&mut exits, "A", "no go for A, id 1f"),
@@ -190,7 +220,12 @@ mod tests {
             fail(&mut exits, "B", "no go for B, id 9"),
             Blame::Environment
         );
-        assert_eq!(exits.bring_back().map(|strikes| strikes.len()), Some(0));
+        assert_eq!(
+            exits
+                .bring_back(&HashSet::new())
+                .map(|strikes| strikes.len()),
+            Some(0)
+        );
 
         exits.note_working_agent("under way already", false, before);
         exits.note_working_agent("by the other agent", true, Instant::now());
@@ -199,7 +234,21 @@ mod tests {
             Blame::Environment
         );
         exits.note_working_agent("C", false, Instant::now());
-        assert_eq!(fail(&mut exits, "A", "no go for A, id 3"), Blame::Item);
+        assert!(!exits.is_set_aside("A"));
+        assert_eq!(
+            fail(&mut exits, "A", "no go for A, id 3"),
+            Blame::Environment
+        );
+        exits.note_working_agent("D", false, Instant::now());
+        assert!(exits.is_set_aside("A") && !exits.is_set_aside("B"));
+    }
+
+    #[test]
+    fn an_outage_whose_first_words_differ_is_still_no_items_fault() {
+        let mut exits = QuickExits::default();
+        assert_eq!(fail(&mut exits, "A", "stream closed"), Blame::Undecided);
+        assert_eq!(fail(&mut exits, "B", "no route"), Blame::Undecided);
+        assert_eq!(fail(&mut exits, "A", "no route"), Blame::Environment);
     }
 
     #[test]
@@ -208,8 +257,13 @@ mod tests {
         assert_eq!(fail(&mut exits, "A", "one thing"), Blame::Undecided);
         assert_eq!(fail(&mut exits, "B", "another"), Blame::Undecided);
         assert!(!exits.is_set_aside("A") && exits.is_set_aside("B"));
-        assert_eq!(exits.bring_back().map(|strikes| strikes.len()), Some(1));
-        assert!(exits.bring_back().is_none());
+        assert_eq!(
+            exits
+                .bring_back(&HashSet::new())
+                .map(|strikes| strikes.len()),
+            Some(1)
+        );
+        assert!(exits.bring_back(&HashSet::new()).is_none());
         assert_eq!(fail(&mut exits, "B", "another"), Blame::Item);
     }
 }
