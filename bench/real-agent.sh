@@ -2,6 +2,7 @@
 # Usage: bench/real-agent.sh [AGENT]
 # Has each of claude, codex, gemini, opencode and aider, from your PATH, work through the runner and the gate against a
 # scripted model. Each must finish an item and report its tokens, and a 401, a 429 and a 503 must cost no strike.
+# The first three must also be sent back by the stop hook for a false claim, and then land.
 # The agents look for things on the internet by default, so each gets an empty home and a network with only loopback.
 # Needs iproute2, and root or user namespaces. It takes minutes, since each agent retries for as long as it likes.
 set -eu

@@ -133,8 +133,7 @@ fi
 claimhook init --gate ../shop-gate.git --verify 'for test in tests/*.sh; do sh "$test" || exit 1; done'
 git add AGENTS.md
 git commit -qm "Tell agents how to push"
-claimhook -C ../shop-gate.git land "$PWD" main
-git fetch -q
+claimhook sync
 
 scene "An agent adds a comment and ticks the item. The tests still pass, and that proves nothing"
 echo '# The price with tax is handled.' >>shop.sh

@@ -2,9 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::test_host::{SERVICE, TestHost, free_port};
+use super::test_host::{Daemon, SERVICE, TestHost, free_port};
 use crate::clock::wait_until;
+use crate::command_output::CommandOutput;
 use crate::endpoint::ScriptedJudge;
+use crate::hosted::project::Hosted;
+use crate::hosted::week::{FIRST_ITEMS, run_week};
 
 const PASSWORD: &str = "not-a-secret-1";
 
@@ -24,53 +27,114 @@ fn config(root: &str, port: u16, ssh_port: u16) -> String {
     )
 }
 
-#[test]
-#[ignore = "run by .ci/hosts"]
-fn gitea_notices_what_lands_and_keeps_its_own_rules() {
-    let s = TestHost::new(SERVICE, "repositories/boss/app.git");
-    let (root, port, ssh_port) = (s.root(), free_port(), free_port());
-    let program = std::env::var("GITEA").expect("GITEA names the gitea binary");
-    let gitea = format!("{program} --config {root}/host/app.ini");
-    s.top()
-        .write(&[("host/app.ini", &config(&root, port, ssh_port))]);
-    s.top().sh(&format!("chown {SERVICE} host/app.ini"));
-    s.run_as(
-        SERVICE,
-        &format!("ssh-keygen -q -t ed25519 -N '' -f host-key; {gitea} migrate"),
-    )
-    .ok();
-    for user in ["admin-only", "boss", "agent", "reader"] {
-        let account = format!("--username {user} --email {user}@example.com --password {PASSWORD}");
-        let admin = user == "admin-only";
+/// A running Gitea with four accounts.
+struct Gitea<'a> {
+    s: &'a TestHost,
+    /// The shell command that starts its program.
+    program: String,
+    port: u16,
+    ssh_port: u16,
+    _daemon: Daemon,
+}
+
+impl<'a> Gitea<'a> {
+    fn start(s: &'a TestHost) -> Self {
+        let (root, port, ssh_port) = (s.root(), free_port(), free_port());
+        let program = std::env::var("GITEA").expect("GITEA names the gitea binary");
+        let gitea = format!("{program} --config {root}/host/app.ini");
+        s.top()
+            .write(&[("host/app.ini", &config(&root, port, ssh_port))]);
+        s.top().sh(&format!("chown {SERVICE} host/app.ini"));
         s.run_as(
+            SERVICE,
+            &format!("ssh-keygen -q -t ed25519 -N '' -f host-key; {gitea} migrate"),
+        )
+        .ok();
+        for user in ["admin-only", "boss", "agent", "reader"] {
+            let account =
+                format!("--username {user} --email {user}@example.com --password {PASSWORD}");
+            let admin = user == "admin-only";
+            s.run_as(
             SERVICE,
             &format!(
                 "{gitea} admin user create {account} --admin={admin} --must-change-password=false"
             ),
         )
         .ok();
+        }
+        let daemon = s.serve(
+            port,
+            "setpriv",
+            &s.become_user(SERVICE, &format!("exec {gitea} web")),
+        );
+
+        Self {
+            s,
+            program: gitea,
+            port,
+            ssh_port,
+            _daemon: daemon,
+        }
     }
-    let _gitea = s.serve(
-        port,
-        "setpriv",
-        &s.become_user(SERVICE, &format!("exec {gitea} web")),
-    );
-    let url = |user: &str, path: &str| format!("http://{user}:{PASSWORD}@127.0.0.1:{port}/{path}");
-    let try_call = |user: &str, method: &str, path: &str, body: Value| {
-        let (url, body) = (url(user, &format!("api/v1/{path}")), body.to_string());
-        s.top().run(
-            "curl",
-            &[
-                "-sS",
-                "--fail-with-body",
-                "-X",
-                method,
-                "--json",
-                &body,
-                &url,
-            ],
-        )
-    };
+
+    fn url(&self, user: &str, path: &str) -> String {
+        format!("http://{user}:{PASSWORD}@127.0.0.1:{}/{path}", self.port)
+    }
+
+    /// Calls the API as `user`.
+    fn call(&self, user: &str, method: &str, path: &str, body: Value) -> CommandOutput {
+        let (url, body) = (self.url(user, &format!("api/v1/{path}")), body.to_string());
+        let args = [
+            "-sS",
+            "--fail-with-body",
+            "-X",
+            method,
+            "--json",
+            &body,
+            &url,
+        ];
+        self.s.top().run("curl", &args)
+    }
+}
+
+#[test]
+#[ignore = "run by .ci/hosts"]
+fn gitea_with_no_gate_merges_three_nights_in_three_ways() {
+    let s = TestHost::new(SERVICE, "repositories/boss/app.git");
+    let gitea = Gitea::start(&s);
+    let call = |path: &str, body: Value| gitea.call("boss", "POST", path, body);
+    call(
+        "user/repos",
+        json!({"name": "app", "default_branch": "main"}),
+    )
+    .ok();
+    let world = Hosted::world(&FIRST_ITEMS);
+    world.work.git(&[
+        "remote",
+        "set-url",
+        "origin",
+        &gitea.url("boss", "boss/app.git"),
+    ]);
+    world.work.push(&["main"]).ok();
+    run_week(&Hosted::around(world), |how| {
+        let request = json!({"title": "A night", "head": how, "base": "main"});
+        let number = call("repos/boss/app/pulls", request).ok().json()["number"].clone();
+        wait_until("the pull request merges", || {
+            let merge = json!({"Do": how, "delete_branch_after_merge": true});
+            call(&format!("repos/boss/app/pulls/{number}/merge"), merge).code == 0
+        });
+    });
+}
+
+#[test]
+#[ignore = "run by .ci/hosts"]
+fn gitea_notices_what_lands_and_keeps_its_own_rules() {
+    let s = TestHost::new(SERVICE, "repositories/boss/app.git");
+    let server = Gitea::start(&s);
+    let (gitea, ssh_port) = (&server.program, server.ssh_port);
+    let url = |user: &str, path: &str| server.url(user, path);
+    let try_call =
+        |user: &str, method: &str, path: &str, body: Value| server.call(user, method, path, body);
     let call = |user: &str, method: &str, path: &str, body: Value| {
         try_call(user, method, &format!("repos/boss/App/{path}"), body)
     };
@@ -134,6 +198,7 @@ fn gitea_notices_what_lands_and_keeps_its_own_rules() {
         });
         assert_eq!(pusher_of(&commit).unwrap(), pusher);
     }
+    s.assert_review_from_clone(&agent, &boss, "boss");
     s.assert_no_disguise(&agent, "boss");
     s.assert_refusal_is_harmless(&reader, &["Gitea refuses this push"]);
 
@@ -151,6 +216,10 @@ fn gitea_notices_what_lands_and_keeps_its_own_rules() {
         &format!("ssh://{SERVICE}@127.0.0.1:{ssh_port}/boss/App.git"),
         "deploy",
     );
+    deploy
+        .tool(&["log"])
+        .exits(1)
+        .says(&["deploy key 1, who is not an operator"]);
     s.assert_no_disguise(&deploy, "boss");
     deploy.claim("T3", &[("src/a.py", "a = 3\n")]);
     s.expect(&deploy, "ACCEPTED", &[r#""pusher":"deploy key 1""#]);

@@ -64,6 +64,7 @@ fn gitolite_keeps_its_rules_and_hooks_and_cannot_drop_the_gate() {
     assert_eq!(home.read("received").lines().count(), 3);
     s.run_as(SERVICE, "tail -1 received")
         .says(&[&format!("{SERVICE} team/app "), &approved]);
+    s.assert_review_from_clone(&agent, &boss, "boss");
     s.assert_no_disguise(&agent, "boss");
     s.assert_refusal_is_harmless(&guest, &["W refs/heads/main team/app guest DENIED"]);
     guest.tool(&["doctor"]).ok();

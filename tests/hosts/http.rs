@@ -46,6 +46,7 @@ fn git_http_backend_names_the_user_who_logged_in() {
     let approved = s.prove(&agent, "agent", &boss);
     assert_eq!(s.top().read("host/app.git/received").lines().count(), 3);
     s.on_server("tail -1 received").says(&[&approved]);
+    s.assert_review_from_clone(&agent, &boss, "boss");
     s.assert_no_disguise(&agent, "boss");
 
     s.on_server("sed -i '/^pusher_env/d' claimhook.toml; claimhook doctor")

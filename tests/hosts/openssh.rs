@@ -39,6 +39,7 @@ fn two_unix_users_share_one_gate() {
     let approved = s.prove(&bot, BOT, &ann);
     assert_eq!(s.top().read("host/app.git/received").lines().count(), 3);
     s.on_server("tail -1 received").says(&[&approved]);
+    s.assert_review_from_clone(&bot, &ann, ANN);
     s.assert_no_disguise(&bot, ANN);
     // git-shell runs nothing else, so the policy is out of reach and no variable can be set.
     bot.run(

@@ -235,6 +235,46 @@ impl TestHost {
         parked
     }
 
+    /// Asserts that `boss` approves and rejects from a clone, under the name `operator`, and that
+    /// `agent` cannot.
+    pub fn assert_review_from_clone(&self, agent: &Workdir, boss: &Workdir, operator: &str) {
+        const REASON: &str = "두 줄, \"not\" this way\nلا";
+        for task in ["R1", "R2"] {
+            agent.start_over();
+            agent.claim_saying(task, MURKY, &[(task, "1\n")]);
+            self.expect(agent, "PARKED", &[]);
+        }
+        let before = (self.tip(), self.queue());
+        let (approve, reject) = (
+            ["review", "approve", "R1"],
+            ["review", "reject", "R2", "--reason", REASON],
+        );
+        for action in [
+            &approve[..],
+            &reject,
+            &["review", "retry", "--all"],
+            &["log"],
+        ] {
+            agent.tool(action).exits(1).says(&["not an operator"]);
+        }
+        assert_eq!((self.tip(), self.queue()), before);
+
+        boss.tool(&["review", "retry", "R1"])
+            .exits(1)
+            .says(&["JUDGE_UNSURE"]);
+        boss.tool(&approve).ok().lacks("warning");
+        boss.tool(&reject).ok();
+        assert_eq!(self.queue(), "");
+        assert_eq!(boss.git(&["show", "origin/main:R1"]), "1");
+        let log = boss.tool(&["log", "--json", "-n", "2"]).ok().json();
+        assert_eq!(
+            [&log[0]["closed"]["by"], &log[1]["closed"]["by"]],
+            [operator; 2]
+        );
+        assert_eq!(log[1]["closed"]["reason"], REASON);
+        agent.start_over();
+    }
+
     /// All that a client can say about itself names `operator`, and the gate still asks for a
     /// claim.
     pub fn assert_no_disguise(&self, agent: &Workdir, operator: &str) {

@@ -1,4 +1,4 @@
-//! The five presets with the real programs, against a scripted model. `bench/real-agent.sh` runs these.
+//! The five presets and the three stop hooks with the real programs, against a scripted model. `bench/real-agent.sh` runs these.
 
 use serde_json::json;
 
@@ -91,6 +91,54 @@ fn try_preset(agent: &str) {
             });
         }
     });
+}
+
+/// Has `agent`, started by `command` as a person would start it, make a false claim and hear of it.
+fn try_stop_hook(agent: &str, command: &str) {
+    require_no_network();
+    let (night, model) = (
+        Night::of(&["Write one.txt"]),
+        scripted_model::start_with_false_claim(),
+    );
+    let clone = pointed_at(&night, &model.url).with_env("GEMINI_CLI_TRUST_WORKSPACE", "true");
+    clone.tool(&["init", "--agent", agent]).ok();
+    clone.sh(
+        r#"git add -A; git commit -qm 'Tell agents'; PUSHER=boss git push -q
+        printf '[projects."%s"]\ntrust_level = "trusted"\n' "$PWD" >> ~/.codex/config.toml"#,
+    );
+    let ran = clone
+        .run("sh", &["-c", &format!("{command} 'Write one.txt'")])
+        .ok();
+    let was_told = |body: &String| body.contains("CLAIMED_NOT_CHANGED");
+    assert!(model.requests().iter().any(was_told), "{}", ran.text);
+    assert_eq!(night.file("one.txt"), "one\n");
+    let log = night
+        .server
+        .tool(&["log", "--pusher", "agent", "--json"])
+        .json();
+    assert_eq!(
+        (&log[0]["verdict"], &log[1]),
+        (&json!("accepted"), &json!(null))
+    );
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_claude_stop_hook() {
+    try_stop_hook("claude", "claude --dangerously-skip-permissions -p");
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_codex_stop_hook() {
+    let flags = "--dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust";
+    try_stop_hook("codex", &format!("codex exec {flags}"));
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_gemini_stop_hook() {
+    try_stop_hook("gemini", "gemini --yolo --prompt");
 }
 
 #[test]

@@ -12,26 +12,53 @@ pub const TOKENS: (u64, u64) = (100, 10);
 const CLAIM: &str = r#"{"task_id": "one", "summary": "Add a file.", "changes": [{"path": "one.txt", "description": "Add it."}]}"#;
 
 const CALL_ID: &str = "call_scripted";
+const MESSAGE_ID: &str = "msg_scripted";
 
 /// Starts a model that answers every request with this HTTP `status`.
 pub fn start(status: u16) -> ScriptedJudge {
+    start_with(status, |body| {
+        (!has_run(body)).then(|| work_claiming("one.txt"))
+    })
+}
+
+/// Starts a model that claims the wrong file. Only once it has been told so, it mends that and pushes.
+pub fn start_with_false_claim() -> ScriptedJudge {
+    start_with(200, |body| match body.split_once("CLAIMED_NOT_CHANGED") {
+        None => (!has_run(body)).then(|| work_claiming("other.txt")),
+        Some((_, since)) => (!has_run(since))
+            .then(|| work_claiming("one.txt") + "; git add -A; git commit -qm One; git push -q"),
+    })
+}
+
+fn has_run(conversation: &str) -> bool {
+    conversation.contains(CALL_ID) || conversation.contains("functionResponse")
+}
+
+/// The shell command that writes `one.txt`, and a claim for `path`.
+fn work_claiming(path: &str) -> String {
+    let claim = CLAIM.replace("one.txt", path);
+    format!("echo one > one.txt; mkdir -p .claim; echo '{claim}' > .claim/claim.json")
+}
+
+/// Starts a model that has the agent run the command that `next_command` gives for a request, if any.
+fn start_with(status: u16, next_command: fn(&str) -> Option<String>) -> ScriptedJudge {
     let model = ScriptedJudge::start();
     model.script(move |body| {
         let failure = json!({"error": {"message": "scripted failure", "code": status}});
         match serde_json::from_str(body) {
-            Ok(request) if status == 200 => Some((status, reply_to(&request, body))),
+            Ok(request) if status == 200 => {
+                Some((status, reply_to(&request, next_command(body), body.len())))
+            }
             _ => Some((status, failure.to_string())),
         }
     });
     model
 }
 
-fn reply_to(request: &Value, body: &str) -> String {
-    let has_run = body.contains(CALL_ID) || body.contains("functionResponse");
+/// `turn` is a number that no other reply of the conversation has.
+fn reply_to(request: &Value, command: Option<String>, turn: usize) -> String {
     let has_tools = request["tools"].as_array().is_some_and(|it| !it.is_empty());
-    let command =
-        format!("echo one > one.txt; mkdir -p .claim; echo '{CLAIM}' > .claim/claim.json");
-    let command = (has_tools && !has_run).then_some(command.as_str());
+    let command = command.as_deref().filter(|_| has_tools);
     let events = if request["contents"].is_array() {
         generate_content(command)
     } else if request["input"].is_array() {
@@ -42,6 +69,8 @@ fn reply_to(request: &Value, body: &str) -> String {
         return stream(&chat_completion(command)) + "data: [DONE]\n\n";
     };
     stream(&events)
+        .replace(CALL_ID, &format!("{CALL_ID}_{turn}"))
+        .replace(MESSAGE_ID, &format!("{MESSAGE_ID}_{turn}"))
 }
 
 fn stream(events: &[Value]) -> String {
@@ -67,7 +96,7 @@ fn messages(command: Option<&str>, model: &Value) -> Vec<Value> {
         ),
     };
     let usage = json!({"input_tokens": TOKENS.0, "output_tokens": 0});
-    let message = json!({"id": stop, "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
+    let message = json!({"id": MESSAGE_ID, "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
     vec![
         json!({"type": "message_start", "message": message}),
         json!({"type": "content_block_start", "index": 0, "content_block": block}),

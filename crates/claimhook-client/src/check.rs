@@ -28,6 +28,10 @@ pub struct CheckRequest {
     pub range: Option<String>,
     /// A policy to go by in place of the gate's. Its judge is asked too.
     pub policy_file: Option<PathBuf>,
+    /// Whether to take the uncommitted and untracked files as the next commit. It excludes `range`.
+    pub worktree: bool,
+    /// Whether to go by the rules for agents even for one of the policy's `people`.
+    pub(crate) as_agent: bool,
 }
 
 /// The outcome of a check. It serialises as its decision.
@@ -74,7 +78,11 @@ pub fn check(
     reporter: &dyn Reporter,
 ) -> Result<CheckOutcome> {
     let repo = open_repo(dir)?;
-    let range = resolve_range(&repo, request.range.as_deref())?;
+    let range = if request.worktree {
+        worktree_range(&repo, request)?
+    } else {
+        resolve_range(&repo, request.range.as_deref())?
+    };
     let checker = Checker {
         request,
         range,
@@ -131,11 +139,13 @@ impl Checker<'_> {
     fn in_clone(&self, upstream: &Upstream) -> Result<CheckOutcome> {
         let repo = &upstream.repo;
         let (mut pusher, mut dead_letters) = (unix_user(), Vec::new());
+        let mut is_person = false;
         let policy = match &self.request.policy_file {
             Some(file) => read_policy(file)?,
             None => match upstream.probe() {
                 Ok(info) => {
                     dead_letters = fetch_dead_letters(upstream, &info.pusher)?;
+                    is_person = info.is_person;
                     pusher = info.pusher;
                     info.policy
                 }
@@ -150,13 +160,17 @@ impl Checker<'_> {
         );
         let mut dry_run =
             DryRun::new(repo, &policy, &branch_prefix).with_dead_letters(&dead_letters);
+        if is_person && !self.request.as_agent {
+            dry_run = dry_run.for_person();
+        }
         if self.request.range.is_none() && could_rewrite(repo, &update)? {
             dry_run = dry_run.refusing_rewrites(&default_branch);
         }
         let outcome = self.run(dry_run, repo, &policy, update, &pusher)?;
-        if self.request.range.is_none() && setup::has_uncommitted_changes(repo)? {
+        let is_of_commits = self.request.range.is_none() && !self.request.worktree;
+        if is_of_commits && setup::has_uncommitted_changes(repo)? {
             self.reporter.warning(
-                "only commits are checked, and the working tree has changes that are not committed",
+                "only commits are checked, and the working tree has changes that are not committed; --worktree takes those too",
             );
         }
         Ok(outcome)
@@ -196,6 +210,22 @@ impl Checker<'_> {
         )?;
         Ok(CheckOutcome { decision, note })
     }
+}
+
+/// The unpushed commits, and one more if the working tree of `repo` has changes.
+fn worktree_range(repo: &Repo, request: &CheckRequest) -> Result<CommitRange> {
+    if repo.work_tree().is_none() || request.range.is_some() {
+        return Err(Error::usage(
+            "the working tree is checked in a clone, and with no range",
+        ));
+    }
+    let snapshot = repo.snapshot()?;
+    let commit = repo.commit(snapshot)?;
+    let tip = match commit.parents[..] {
+        [head] if repo.commit(head)?.tree == commit.tree => head,
+        _ => snapshot,
+    };
+    Ok(CommitRange { base: None, tip })
 }
 
 fn resolve_range(repo: &Repo, range: Option<&str>) -> Result<CommitRange> {

@@ -6,11 +6,12 @@ use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Policy;
 use claimhook_core::reporter::Reporter;
-use claimhook_gate::doctor::{Diagnosis, examine_server};
+use claimhook_gate::doctor::{Diagnosis, examine_server, examine_settings};
+use claimhook_gate::open_repo;
 use claimhook_gate::verify_setup::{MissingVerify, try_verify};
-use claimhook_gate::{Gate, open_repo};
-use claimhook_git::{Repo, remote, setup};
+use claimhook_git::{Repo, setup};
 
+use crate::gate_access::gate_by_path;
 use crate::merging;
 use crate::trial_push::prove_gate;
 use crate::upstream::Upstream;
@@ -63,6 +64,9 @@ fn examine_clone(
                 upstream.remote, info.pusher
             );
             diagnosis.record("gate", Ok(message));
+            if let Some(gate) = gate_by_path(&upstream.repo, &upstream.remote, environment) {
+                examine_settings(&gate, diagnosis);
+            }
             diagnosis.check_rules(&info.policy);
             if info.is_operator {
                 diagnosis.warn(
@@ -70,6 +74,9 @@ fn examine_clone(
                     "you are an operator, so no rule applies to pushes from here",
                     "Let agents push under another name.",
                 );
+            } else if info.is_person {
+                let message = "you are one of the policy's people, so your pushes need no claim";
+                diagnosis.record("pusher", Ok(message.to_owned()));
             }
             examine_verify(upstream, &info.policy, environment, reporter, diagnosis)?;
         }
@@ -95,18 +102,11 @@ fn examine_verify(
 ) -> Result {
     if let Some(missing) = MissingVerify::of(policy, &upstream.repo, upstream.tip()?) {
         diagnosis.warn("verify", missing.message, &missing.fix);
-    } else if let Some(gate) = gate_by_path(upstream, environment) {
+    } else if let Some(gate) = gate_by_path(&upstream.repo, &upstream.remote, environment) {
         try_verify(&gate, upstream.repo.work_tree(), reporter, diagnosis);
     } else {
         let message = "the gate has a command. Only doctor on the server tries it";
         diagnosis.record("verify", Ok(message.to_owned()));
     }
     Ok(())
-}
-
-fn gate_by_path(upstream: &Upstream, environment: &Environment) -> Option<Gate> {
-    let url = remote::url(&upstream.repo, &upstream.remote).ok()??;
-    let dir = upstream.repo.work_tree()?.join(url);
-    let repo = open_repo(&dir).ok().filter(|it| it.work_tree().is_none())?;
-    Gate::open(repo, environment).ok()
 }

@@ -14,6 +14,7 @@ use crate::local_gate::make_local_gate;
 pub use crate::local_gate::{LocalGate, LocalGateRequest};
 use crate::marked_block::{MARKDOWN, write_block};
 use crate::merging::set_up_merging;
+use crate::stop_hook::{InstalledStopHook, StopHookAgent, StopHookEdit};
 use crate::upstream::Upstream;
 
 /// What to set up.
@@ -24,6 +25,8 @@ pub struct InitRequest {
     pub binary: String,
     /// The local gate to make, if the clone's remote has none.
     pub local_gate: Option<LocalGateRequest>,
+    /// The agents whose stop hooks to install.
+    pub agents: Vec<StopHookAgent>,
 }
 
 impl InitRequest {
@@ -32,6 +35,7 @@ impl InitRequest {
         Self {
             binary,
             local_gate: None,
+            agents: Vec::new(),
         }
     }
 }
@@ -46,6 +50,8 @@ pub struct InitSummary {
     pub checklist: String,
     /// Whether `AGENTS.md` changed, and so needs a commit.
     pub changed_instructions: bool,
+    /// The stop hooks that were asked for.
+    pub stop_hooks: Vec<InstalledStopHook>,
     /// The warning for a gate that runs no tests.
     pub missing_verify: Option<MissingVerify>,
 }
@@ -62,6 +68,9 @@ pub fn init(
         return Err(Error::usage("this command works in a clone")
             .with_hint("For a bare repository, use `claimhook install`."));
     };
+    let hook_edits: Vec<StopHookEdit> = (request.agents.iter())
+        .map(|&agent| StopHookEdit::prepare(&work_tree, agent, &request.binary))
+        .collect::<Result<_>>()?;
     let make_gate = |gate| {
         make_local_gate(
             &repo,
@@ -78,7 +87,11 @@ pub fn init(
     set_up_merging(&upstream.repo, &policy.checklist, &request.binary)?;
     let instructions = agent_instructions(&policy);
     let changed_instructions = write_block(&work_tree.join("AGENTS.md"), &MARKDOWN, &instructions)?;
+    let stop_hooks = hook_edits
+        .into_iter()
+        .map(|edit| edit.write(&upstream.repo));
     Ok(InitSummary {
+        stop_hooks: stop_hooks.collect::<Result<_>>()?,
         local_gate,
         missing_verify: MissingVerify::of(&policy, &upstream.repo, upstream.tip()?),
         checklist: policy.checklist,

@@ -1,8 +1,9 @@
 //! A clone's side of claimhook: reaching a gate through plain git, and preparing work for it.
 //!
 //! The operations are [`init`](init::init), [`check`](check::check),
-//! [`draft_claim`](draft::draft_claim) and [`doctor`](doctor::doctor). Those that also work on the
-//! server live here, since they must know both sides.
+//! [`draft_claim`](draft::draft_claim), [`doctor`](doctor::doctor), [`sync`](hosted::sync),
+//! [`publish`](hosted::publish), an agent's [`stop_hook`] and those of a [`Reviewer`]. Those that also
+//! work on the server live here, since they must know both sides.
 
 #![deny(missing_docs)]
 
@@ -10,13 +11,18 @@ mod agent_instructions;
 pub mod check;
 pub mod doctor;
 pub mod draft;
+mod gate_access;
+pub mod hosted;
 pub mod init;
 mod local_gate;
 mod location;
 mod marked_block;
 pub mod merging;
+mod operator_push;
 mod probe;
 mod push;
+mod reviewer;
+pub mod stop_hook;
 mod trial_push;
 mod upstream;
 
@@ -24,4 +30,5 @@ pub use self::local_gate::land_command;
 pub use self::location::RepoLocation;
 pub use self::probe::GateInfo;
 pub use self::push::PushResult;
+pub use self::reviewer::Reviewer;
 pub use self::upstream::Upstream;

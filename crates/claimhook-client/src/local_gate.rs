@@ -45,7 +45,7 @@ pub struct LocalGate {
     pub branch: String,
     /// Its name as a remote of the clone.
     pub remote: &'static str,
-    /// The shell command that puts the user's own commits in, unjudged.
+    /// The shell command that puts the user's own commits in, unjudged, and nothing of the host's.
     pub land_command: String,
     /// The shell command that sends accepted work to the host, if the clone has one.
     pub publish_command: Option<String>,
@@ -113,13 +113,11 @@ pub(crate) fn make_local_gate(
         try_verify(&gate, Some(work_tree), reporter, &mut diagnosis);
         diagnosis
     });
-    let refspec = shell_word(&format!("gate/{branch}:{reference}"));
     Ok(LocalGate {
         branch: branch.to_owned(),
         remote,
         land_command: land_command(&url, work_tree, branch),
-        publish_command: (remote == "gate")
-            .then(|| format!("git fetch gate && git push origin {refspec}")),
+        publish_command: (remote == "gate").then(|| "claimhook publish --branch NAME".to_owned()),
         installation,
         verify_trial,
     })

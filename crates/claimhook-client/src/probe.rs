@@ -22,6 +22,8 @@ pub struct GateInfo {
     pub pusher: String,
     /// Whether the asker is an operator, to whom no rule applies.
     pub is_operator: bool,
+    /// Whether the asker is one of the policy's `people`, who need no claim.
+    pub is_person: bool,
     /// Whether it knows the push option that names a verify command. The first release refuses it.
     pub takes_verify_option: bool,
     /// The leases that the probe asked about; `None` if the gate is too old to have any.
@@ -46,6 +48,7 @@ impl GateInfo {
             })?,
             pusher: decision.pusher,
             is_operator: decision.operator,
+            is_person: decision.person,
             takes_verify_option,
             leases: decision.leases,
         })

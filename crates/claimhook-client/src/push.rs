@@ -25,11 +25,10 @@ impl PushResult {
     pub fn from_output(succeeded: bool, stderr: &[u8]) -> Self {
         let (mut decision, mut output) = (None, String::new());
         for line in String::from_utf8_lossy(stderr).lines() {
-            let line = line.trim_end_matches(CLEAR_LINE).trim_end();
-            let from_server = line.strip_prefix("remote: ");
+            let from_server = server_line(line);
             match from_server.and_then(|line| line.strip_prefix(JSON_PREFIX)) {
                 Some(json) => decision = serde_json::from_str(json).ok(),
-                None => output.extend([from_server.unwrap_or(line), "\n"]),
+                None => output.extend([from_server.unwrap_or(trim_line(line)), "\n"]),
             }
         }
         Self {
@@ -53,4 +52,13 @@ impl PushResult {
         let output = command.attempt()?;
         Ok(Self::from_output(output.status.success(), &output.stderr))
     }
+}
+
+/// What the server said, if this `line` of git's standard error is from there.
+pub(crate) fn server_line(line: &str) -> Option<&str> {
+    trim_line(line).strip_prefix("remote: ")
+}
+
+fn trim_line(line: &str) -> &str {
+    line.trim_end_matches(CLEAR_LINE).trim_end()
 }

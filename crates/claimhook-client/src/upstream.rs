@@ -2,16 +2,18 @@
 
 use std::path::PathBuf;
 
+use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Policy;
 use claimhook_core::reporter::Reporter;
 use claimhook_gate::proof::PROOF_REF;
 use claimhook_gate::protocol::JSON_OPTION;
-use claimhook_gate::queue;
+use claimhook_gate::{Gate, queue};
 use claimhook_git::config::Config;
 use claimhook_git::remote::{self, PrePushHook, Remote};
 use claimhook_git::{Git, Id, Repo, branch_name, setup};
 
+use crate::gate_access::{is_runners_agent, own_gate};
 use crate::probe::{GateInfo, probe_command, probe_gate, read_rules};
 use crate::push::PushResult;
 
@@ -113,6 +115,14 @@ impl Upstream {
         let mut all_options = vec![JSON_OPTION];
         all_options.extend(options.iter().map(String::as_str));
         Remote::new(&self.repo, &self.remote).push_command(&refspec, &all_options, PrePushHook::Run)
+    }
+
+    /// The gate itself, if it is a local one and whoever runs in `environment` may act as its owner.
+    pub fn gate_as_owner(&self, environment: &Environment) -> Result<Option<Gate>> {
+        if is_runners_agent(&self.repo, environment) {
+            return Ok(None);
+        }
+        own_gate(&self.repo, &self.remote, environment)
     }
 
     /// Asks the gate who we are and what its rules are, and remembers the rules.

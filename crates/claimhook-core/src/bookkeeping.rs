@@ -23,6 +23,9 @@ pub const ATTEMPT_TRAILER: &str = "Claimhook-Attempt";
 /// item that the commit ticks, and there is one for each such item.
 pub const VERIFIED_TRAILER: &str = "Claimhook-Verified";
 
+/// The variable that every process has which the runner started, at any remove.
+pub const RUN_VARIABLE: &str = "CLAIMHOOK_RUN";
+
 /// The reason in the subject of a requeue's commit, or `None` for any other commit.
 pub fn requeue_reason(subject: &str) -> Option<&str> {
     subject.strip_prefix(REQUEUE_PREFIX)

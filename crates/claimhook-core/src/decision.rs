@@ -50,6 +50,9 @@ pub struct Decision {
     /// Whether the pusher is an operator, to whom no rule applies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub operator: bool,
+    /// Whether the pusher is one of the policy's `people`, who need no claim and get no strikes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub person: bool,
     /// Whether this push used up its task's strikes and became a dead letter.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dead_letter: bool,
@@ -92,6 +95,9 @@ pub struct Decision {
     /// The runners' leases, sent in answer to a probe by a gate that has leases.
     #[serde(default, skip_serializing_if = "is_default")]
     pub leases: Option<LeaseTable>,
+    /// What came of an operator's request, sent in answer to the probe that carried it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub answer: Option<serde_json::Value>,
 }
 
 /// One range of commits and the claim that covered it.
@@ -153,6 +159,7 @@ impl Decision {
             findings_omitted: 0,
             advice: Vec::new(),
             operator: false,
+            person: false,
             dead_letter: false,
             withheld: false,
             check: false,
@@ -166,6 +173,7 @@ impl Decision {
             runner_verify: Vec::new(),
             policy: None,
             leases: None,
+            answer: None,
         }
     }
 

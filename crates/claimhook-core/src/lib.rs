@@ -30,6 +30,7 @@ mod line_count;
 pub mod manifests;
 pub mod paths;
 pub mod policy;
+pub mod policy_settings;
 pub mod proof;
 pub mod ranges;
 pub mod reporter;

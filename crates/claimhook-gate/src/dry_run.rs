@@ -53,6 +53,15 @@ impl<'a> DryRun<'a> {
         }
     }
 
+    /// Goes by the rules for the policy's `people`.
+    #[must_use]
+    pub fn for_person(self) -> Self {
+        Self {
+            context: self.context.for_person(true),
+            ..self
+        }
+    }
+
     /// Also refuses the rewrite of an append-only branch, such as the ref `default_branch`.
     #[must_use]
     pub fn refusing_rewrites(self, default_branch: &'a str) -> Self {
@@ -103,7 +112,22 @@ impl<'a> DryRun<'a> {
                 reporter,
             )?;
         }
-        Ok(evaluation::dry_run_decision(&evaluation, pusher))
+        Ok(Decision {
+            person: self.context.is_person,
+            ..evaluation::dry_run_decision(&evaluation, pusher)
+        })
+    }
+
+    /// A commit of `tip` that writes a claim or is the runner's, and that neither a guarded branch
+    /// nor any of `excluded` has.
+    pub fn find_agents_commit(&self, tip: Id, excluded: &[Id]) -> Result<Option<Id>> {
+        let excluded = [self.context.accepted_tips()?, excluded].concat();
+        for commit in self.context.repo.commits_between(&[tip], &excluded)? {
+            if evaluation::is_agents_commit(&self.context, commit)? {
+                return Ok(Some(commit));
+            }
+        }
+        Ok(None)
     }
 
     /// A claim that lists the work of `update`.

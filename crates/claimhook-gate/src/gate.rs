@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Policy;
-use claimhook_git::Repo;
+use claimhook_git::{Id, Repo};
 use claimhook_judge::Judge;
 
 use crate::effects::settle::settle;
-use crate::identity::Operator;
-use crate::ledger::Ledger;
+use crate::identity::{Operator, agent_is_not_the_owner, is_under_runner};
+use crate::ledger::{Ledger, unjudged};
 use crate::policy_file::{policy_path, read_policy};
 use crate::proof::old_log;
 use crate::queue;
@@ -92,6 +92,21 @@ impl Gate {
     /// Whoever opened the gate on the server. File access makes them an operator.
     pub fn operator(&self) -> Operator {
         Operator::on_server(&self.policy, &self.environment)
+    }
+
+    /// The same, unless that is an agent of the runner's on a gate that goes by the Unix user.
+    ///
+    /// This stops a mistake. An agent with the same Unix user can always write the gate's files.
+    pub fn operator_unless_agent(&self) -> Result<Operator> {
+        if self.policy.pusher_env.is_none() && is_under_runner(&self.environment) {
+            return Err(agent_is_not_the_owner());
+        }
+        Ok(self.operator())
+    }
+
+    /// Whether the accepted `commit` is one of a claim's commits, and not the last.
+    pub fn is_inside_claim(&self, commit: Id) -> Result<bool> {
+        unjudged::contains(&self.ledger, commit)
     }
 
     /// The policy's judge, if it has one.

@@ -1,6 +1,8 @@
 //! Who is acting. The transport says so, and nothing in a push can.
 
+use claimhook_core::bookkeeping::RUN_VARIABLE;
 use claimhook_core::environment::Environment;
+use claimhook_core::error::Error;
 use claimhook_core::policy::Policy;
 use nix::unistd::{Uid, User};
 
@@ -11,6 +13,8 @@ pub(crate) struct Pusher {
     pub name: String,
     /// Whether the policy lists the name among its `operators`, to whom no rule applies.
     pub is_operator: bool,
+    /// Whether it lists the name among its `people`, who need no claim and get no strikes.
+    pub is_person: bool,
 }
 
 impl Pusher {
@@ -19,11 +23,13 @@ impl Pusher {
         match name_from_transport(policy, environment) {
             Some(name) => Self {
                 is_operator: policy.is_operator(&name),
+                is_person: policy.is_person(&name),
                 name,
             },
             None => Self {
                 name: "nobody".to_owned(),
                 is_operator: false,
+                is_person: false,
             },
         }
     }
@@ -51,6 +57,17 @@ pub fn unix_user() -> String {
     let uid = Uid::current();
     let user = User::from_uid(uid).ok().flatten();
     user.map_or_else(|| uid.to_string(), |user| user.name)
+}
+
+/// Whether the process with this `environment` was started, at any remove, by the runner.
+pub fn is_under_runner(environment: &Environment) -> bool {
+    environment.get_os(RUN_VARIABLE).is_some()
+}
+
+/// The error for an agent that tries what only the owner of a local gate may do.
+pub fn agent_is_not_the_owner() -> Error {
+    Error::declined("an agent that the runner started cannot act as the gate's owner")
+        .with_hint("Leave this to a person, and go on with your item.")
 }
 
 fn name_from_transport(policy: &Policy, environment: &Environment) -> Option<String> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::reporter::Reporter;
 use claimhook_git::remote::Remote;
-use claimhook_git::{RefEdit, Repo, is_valid_ref_name, setup};
+use claimhook_git::{Id, RefEdit, Repo, is_valid_ref_name, setup};
 
 use crate::gate::Gate;
 use crate::identity::Operator;
@@ -51,41 +51,90 @@ pub fn land(
     if !is_valid_ref_name(&reference) {
         return Err(Error::usage(format!("{branch} is not a valid branch name")));
     }
+    let was_empty = repo.read_ref("HEAD")?.id.is_null() && repo.refs(&["refs/heads/"])?.is_empty();
+    let mover = BranchMover {
+        gate,
+        operator,
+        reporter,
+    };
+    let landed = with_fetched(repo, request.source, &reference, |new| {
+        mover.advance(&reference, LogEvent::Land, |tip| {
+            if request.force || tip.is_null() || repo.is_ancestor(tip, new)? {
+                return Ok(Some(new));
+            }
+            Err(
+                Error::declined(format!("{branch} has commits that the source lacks"))
+                    .with_hint("Pull them into the source first, or give --force."),
+            )
+        })
+    });
+    if was_empty && landed.is_ok() {
+        setup::set_head(repo, &reference)?;
+    }
+    landed
+}
+
+/// A branch that `sync` has put together in a clone.
+#[derive(Debug)]
+pub struct SyncedBranch<'a> {
+    /// The clone's directory.
+    pub clone: &'a Path,
+    /// The ref that holds the result there.
+    pub clone_ref: &'a str,
+    /// The gate's branch, without `refs/heads/`.
+    pub branch: &'a str,
+    /// The tip of the host's branch, which the result has. Its ticks earn no mark.
+    pub host_tip: Option<Id>,
+}
+
+/// Moves the gate's branch on to `synced`. Returns false, with nothing changed, if the branch has
+/// gained commits that `synced` lacks.
+pub fn land_synced(
+    gate: &Gate,
+    operator: &Operator,
+    synced: &SyncedBranch<'_>,
+    reporter: &dyn Reporter,
+) -> Result<bool> {
+    let (repo, reference) = (gate.repo(), format!("refs/heads/{}", synced.branch));
+    let mover = BranchMover {
+        gate,
+        operator,
+        reporter,
+    };
+    let mut is_current = true;
+    with_fetched(repo, synced.clone.as_os_str(), synced.clone_ref, |new| {
+        mover.advance_with_host(&reference, LogEvent::Sync, synced.host_tip, |tip| {
+            is_current = tip.is_null() || repo.is_ancestor(tip, new)?;
+            Ok(is_current.then_some(new))
+        })
+    })?;
+    Ok(is_current)
+}
+
+/// Fetches `reference` from `source`, and gives its commit to `work`.
+fn with_fetched<T>(
+    repo: &Repo,
+    source: &OsStr,
+    reference: &str,
+    work: impl FnOnce(Id) -> Result<T>,
+) -> Result<T> {
     // This ref keeps the fetched commits from being pruned until the branch has them.
     let temporary_ref = format!("refs/claimhook/landing/{}", std::process::id());
-    Remote::new(repo, &resolve_source(repo, request.source)?)
-        .fetch_ref(&reference, &temporary_ref)?;
-    let new = repo.read_ref(&temporary_ref)?.id;
-    if new.is_null() {
+    Remote::new(repo, &resolve_source(repo, source)?).fetch_ref(reference, &temporary_ref)?;
+    let commit = repo.read_ref(&temporary_ref)?.id;
+    if commit.is_null() {
         return Err(
             Error::declined("the source is a shallow clone, and lacks history")
                 .with_hint("Run `git fetch --unshallow` there first."),
         );
     }
-    let was_empty = repo.read_ref("HEAD")?.id.is_null() && repo.refs(&["refs/heads/"])?.is_empty();
-    let landed = BranchMover {
-        gate,
-        operator,
-        reporter,
-    }
-    .advance(&reference, LogEvent::Land, |tip| {
-        if request.force || tip.is_null() || repo.is_ancestor(tip, new)? {
-            return Ok(Some(new));
-        }
-        Err(
-            Error::declined(format!("{branch} has commits that the source lacks"))
-                .with_hint("Pull them into the source first, or give --force."),
-        )
-    });
+    let outcome = work(commit);
     repo.edit_refs(&[RefEdit {
         name: temporary_ref,
         old: None,
         new: repo.null_id(),
     }])?;
-    if was_empty && landed.is_ok() {
-        setup::set_head(repo, &reference)?;
-    }
-    landed
+    outcome
 }
 
 /// `source` as a full path if it is one, since git will run in the repository's own directory.

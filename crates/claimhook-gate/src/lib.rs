@@ -21,6 +21,7 @@ pub mod land;
 pub mod ledger;
 mod move_branch;
 pub mod notify;
+pub mod operator_call;
 mod policy_file;
 pub mod proof;
 pub mod protocol;

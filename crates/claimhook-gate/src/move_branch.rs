@@ -46,6 +46,17 @@ impl BranchMover<'_> {
         &self,
         reference: &str,
         event: LogEvent,
+        make_commit: impl FnMut(Id) -> Result<Option<Id>>,
+    ) -> Result<Option<RefUpdate>> {
+        self.advance_with_host(reference, event, None, make_commit)
+    }
+
+    /// Like [`Self::advance`]. The commits of `host_tip` come along, but not on the operator's word.
+    pub fn advance_with_host(
+        &self,
+        reference: &str,
+        event: LogEvent,
+        host_tip: Option<Id>,
         mut make_commit: impl FnMut(Id) -> Result<Option<Id>>,
     ) -> Result<Option<RefUpdate>> {
         let repo = self.gate.repo();
@@ -60,7 +71,12 @@ impl BranchMover<'_> {
                 new,
             };
             let outcome = self.move_branch(&update, |lock, edit| {
-                record_by_operator(&EvaluationContext::on_server(self.gate), lock, &update)?;
+                record_by_operator(
+                    &EvaluationContext::on_server(self.gate),
+                    lock,
+                    &update,
+                    host_tip,
+                )?;
                 let bases = Vec::from_iter(Some(tip.id).filter(|id| !id.is_null()));
                 repo.keep(new, &bases, || repo.edit_refs(&[edit]))?;
                 let decision = Decision {

@@ -22,6 +22,10 @@ pub const ATTEMPT_OPTION: &str = "claimhook.attempt=";
 /// How many attempts one probe may report.
 pub const MAX_ATTEMPTS_PER_CALL: usize = 8;
 
+/// How the push option starts that holds an [`OperatorCall`](crate::operator_call::OperatorCall) as
+/// JSON. It goes with a probe.
+pub const OPERATOR_OPTION: &str = "claimhook.operator=";
+
 /// The ref whose deletion a clone pushes, as a check, to learn the gate's rules. It never exists.
 pub const PROBE_REF: &str = "refs/claimhook/probe";
 

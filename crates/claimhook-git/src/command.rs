@@ -1,7 +1,9 @@
 //! Runs git, and turns a failure into an error that carries git's own words.
 
 use std::ffi::OsStr;
-use std::io::Write;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
@@ -81,6 +83,38 @@ impl Git {
     /// Runs the command, and leaves its exit status to the caller.
     pub fn attempt(self) -> Result<Output> {
         self.output_to(Stdio::piped())
+    }
+
+    /// Runs a command that needs no input, and gives `on_line` each line of its standard error as
+    /// it comes. Returns whether it succeeded, and all those lines.
+    pub fn attempt_watching(mut self, mut on_line: impl FnMut(&str)) -> Result<(bool, Vec<u8>)> {
+        let command = self.command.stdin(Stdio::null()).stdout(Stdio::null());
+        let started = command.stderr(Stdio::piped()).spawn();
+        let mut child = started.map_err(Error::io("run git"))?;
+        let mut printed = Vec::new();
+        if let Some(stderr) = child.stderr.take() {
+            for line in BufReader::new(stderr)
+                .split(b'\n')
+                .map_while(|line| line.ok())
+            {
+                on_line(&String::from_utf8_lossy(&line));
+                printed.extend(line);
+                printed.push(b'\n');
+            }
+        }
+        let status = child.wait().map_err(Error::io("run git"))?;
+        Ok((status.success(), printed))
+    }
+
+    /// Runs a quiet command, which must succeed, in a process group of its own, so that it finishes
+    /// even if ours is killed. It keeps `lock` open until then.
+    pub(crate) fn run_to_its_end(mut self, lock: File) -> Result<()> {
+        let name = self.name();
+        let output = self.command.process_group(0).stdin(lock).output();
+        match output.map_err(Error::io("run git"))? {
+            output if output.status.success() => Ok(()),
+            output => Err(failure(name, &output)),
+        }
     }
 
     /// Runs the command, which must succeed, and returns its output.

@@ -8,12 +8,14 @@
 pub mod browse;
 pub mod checkout;
 mod command;
+pub mod commit_copy;
 mod commits;
 pub mod config;
 mod decision_ids;
 mod diff;
 mod error;
 mod export;
+pub mod fast_forward;
 mod history;
 mod id;
 mod journal;

@@ -1,5 +1,6 @@
 //! Fetching from and pushing to another repository.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::Path;
 
@@ -8,6 +9,8 @@ use claimhook_core::text::shell_word;
 use crate::command::Git;
 use crate::config::Config;
 use crate::error::Result;
+use crate::id::{Id, parse_id};
+use crate::refs::branch_name;
 use crate::repo::Repo;
 
 /// The start of every push: one ref alone, and no colours in the answer.
@@ -34,6 +37,22 @@ pub enum PrePushHook {
     Run,
     /// Leave it out, as `git push --no-verify` does.
     Skip,
+}
+
+/// The branches that another repository has just now.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct RemoteBranches {
+    /// The tip of each, by its name without `refs/heads/`.
+    pub tips: HashMap<String, Id>,
+    /// The one that its `HEAD` names.
+    pub default: Option<String>,
+}
+
+/// The newest commit that `commit` has, and that `reference` has pointed at as far as its reflog goes.
+pub fn fork_point(repo: &Repo, reference: &str, commit: Id) -> Result<Option<Id>> {
+    let found = repo.git(["merge-base", "--fork-point", reference, &commit.to_string()]);
+    found.answer()?.as_deref().map(parse_id).transpose()
 }
 
 /// The names of the remotes that `repo` has.
@@ -92,6 +111,40 @@ impl<'a> Remote<'a> {
             .git(["fetch", "--quiet", "--"])
             .args([self.name])
             .run()
+    }
+
+    /// Asks the remote for its branches.
+    pub fn branches(&self) -> Result<RemoteBranches> {
+        let listing = self.repo.git(["ls-remote", "--symref", "--"]);
+        let listing = listing
+            .args([self.name])
+            .args(["HEAD", "refs/heads/*"])
+            .text()?;
+        let mut branches = RemoteBranches::default();
+        for (value, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
+            match (
+                value.strip_prefix("ref: "),
+                name.strip_prefix("refs/heads/"),
+            ) {
+                (Some(target), _) if name == "HEAD" => {
+                    branches.default = Some(branch_name(target).to_owned());
+                }
+                (None, Some(branch)) => {
+                    branches.tips.insert(branch.to_owned(), parse_id(value)?);
+                }
+                _ => {}
+            }
+        }
+        Ok(branches)
+    }
+
+    /// Puts the remote's `branch` at `commit`, whatever that drops, if it still stands at `expected`.
+    pub fn replace_branch(&self, branch: &str, expected: Option<Id>, commit: Id) -> Result<()> {
+        let expected = expected.map(|id| id.to_string()).unwrap_or_default();
+        let lease = format!("--force-with-lease=refs/heads/{branch}:{expected}");
+        let git = self.repo.git(PUSH).args(["--quiet", &lease]);
+        let refspec = format!("{commit}:refs/heads/{branch}");
+        self.push(git, &refspec, &[], PrePushHook::Run).run()
     }
 
     /// Fetches the remote's ref `source` into the local ref `destination`, and nothing else.

@@ -65,3 +65,9 @@ pub fn has_uncommitted_changes(repo: &Repo) -> Result<bool> {
         .bytes()?;
     Ok(!changes.is_empty())
 }
+
+/// Whether the index has the file at `path`, from the top of the working tree.
+pub fn is_tracked(repo: &Repo, path: &str) -> Result<bool> {
+    let listed = repo.git(["--literal-pathspecs", "ls-files", "--", path]);
+    Ok(!listed.bytes()?.is_empty())
+}

@@ -9,6 +9,8 @@
 //! - [`show()`] tells one item's story.
 //! - [`requeue()`] brings skipped items and dead letters back to pending. It is the only one that
 //!   changes the branch.
+//!
+//! [`pull_request_text`] describes what `publish` has sent to a host.
 
 #![deny(missing_docs)]
 
@@ -21,6 +23,7 @@ mod history;
 mod item_names;
 pub mod night;
 mod proof;
+mod pull_request;
 mod report;
 mod requeue;
 mod serialize;
@@ -32,12 +35,13 @@ mod versions;
 pub use self::branch_state::ProgressBucket;
 pub use self::costs::{Costs, ItemCost};
 pub use self::proof::ProofCounts;
+pub use self::pull_request::pull_request_text;
 pub use self::report::figures::ProgressReport;
 pub use self::report::page::html_page;
 pub use self::report::{ReportRequest, report};
 pub use self::requeue::outcome::{RequeueOutcome, RequeuedDeadLetter, RequeuedItem};
 pub use self::requeue::request::{RequeueFilter, RequeueMode, RequeueRequest};
-pub use self::requeue::requeue;
+pub use self::requeue::{requeue, requeue_as};
 pub use self::status::figures::{OldestEntry, SkipGroup, Status};
 pub use self::status::listing::{ItemListing, ListedItem};
 pub use self::status::metrics::prometheus_metrics;

@@ -149,6 +149,11 @@ fn require_enforcement(gate: &GateInfo, upstream: &Upstream) -> Result {
             format!("{pusher} is an operator at {remote}, so nothing would be checked"),
             "Run as a user who is not among the policy's `operators`",
         )
+    } else if gate.is_person {
+        refuse(
+            format!("{pusher} is one of the people at {remote}, so work would need no claim"),
+            "Run as a user who is not among the policy's `people`",
+        )
     } else if policy.mode == Mode::Observe {
         refuse(
             format!("the gate at {remote} is in observe mode, so it lets everything in"),

@@ -4,7 +4,6 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use claimhook_client::land_command;
 use claimhook_core::checklist::{Checklist, Item, ItemState};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Policy;
@@ -123,10 +122,9 @@ fn unlanded_titles(checkout: &Checkout, accepted: &Checklist, path: &str) -> Vec
 fn how_to_land_the_list(checkout: &Checkout) -> Result<String> {
     let upstream = &checkout.upstream;
     let url = resolved_url(&upstream.repo, &upstream.remote)?;
-    // A gate that is reached by path is on this machine, so the user can land there.
+    // A gate that is reached by path is on this machine, so it is most likely the user's own.
     Ok(if Path::new(&url).is_dir() {
-        let land = land_command(&url, users_dir(checkout), &upstream.branch);
-        format!("Commit the list, and run: git pull && {land}")
+        "Commit the list, and run `claimhook sync`.".to_owned()
     } else {
         "Commit the list, and push it with a claim or as an operator.".to_owned()
     })

@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     check, claim, completions_and_man, doctor, eval, hook, init, install, land, log, merge_file,
-    report, requeue, review, run, show, status, watch_and_stop,
+    report, requeue, review, run, show, status, sync_and_publish, watch_and_stop,
 };
 
 /// Holds a coding agent's claim against the real diff of its push.
@@ -34,6 +34,8 @@ enum Command {
     Uninstall(install::UninstallArgs),
     Doctor(doctor::DoctorArgs),
     Init(init::InitArgs),
+    Sync(sync_and_publish::SyncArgs),
+    Publish(sync_and_publish::PublishArgs),
     Land(land::LandArgs),
     Claim(claim::ClaimArgs),
     Check(check::CheckArgs),
@@ -74,6 +76,8 @@ pub fn run() -> Result<ExitCode> {
         Command::Uninstall(args) => args.run(),
         Command::Doctor(args) => args.run(),
         Command::Init(args) => args.run(),
+        Command::Sync(args) => args.run(),
+        Command::Publish(args) => args.run(),
         Command::Land(args) => args.run(),
         Command::Claim(args) => args.run(),
         Command::Check(args) => args.run(),

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use claimhook_client::{RepoLocation, Reviewer};
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_gate::{Gate, open_repo};
@@ -29,6 +30,15 @@ pub fn binary() -> Result<String> {
 /// The gate in the working directory, for the commands that only an operator runs.
 pub fn open_gate() -> Result<Gate> {
     Gate::open_on_server(&working_dir()?, &environment())
+}
+
+/// Whoever works the queue from the working directory, on the server or in a clone.
+pub fn reviewer() -> Result<Reviewer> {
+    let environment = environment();
+    Reviewer::at(
+        RepoLocation::open(&working_dir()?, &environment)?,
+        &environment,
+    )
 }
 
 /// The clone in the working directory, for the commands of a night.

@@ -7,6 +7,8 @@ mod judge;
 mod judge_tests;
 mod verify;
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use self::branches::{BranchPatterns, Branches};
@@ -25,7 +27,7 @@ pub const KNOWN_RUNNERS: &str = "...";
 /// Why a policy cannot be used. The message names the line.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct PolicyError(String);
+pub struct PolicyError(pub(crate) String);
 
 /// Whether the gate acts on its verdicts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,11 +47,17 @@ pub enum Mode {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
+    /// The policy files that are read before this one, as it names them.
+    #[serde(skip_serializing)]
+    pub include: Vec<PathBuf>,
     /// Whether verdicts are enforced.
     pub mode: Mode,
     /// The pushers to whom no rule applies.
     #[serde(skip_serializing)]
     pub operators: Vec<String>,
+    /// The pushers who need no claim and get no strikes.
+    #[serde(skip_serializing)]
+    pub people: Vec<String>,
     /// The environment variable in which the host names the pusher. Without one, the pusher is the
     /// Unix user.
     #[serde(skip_serializing, deserialize_with = "variable_name")]
@@ -148,9 +156,21 @@ pub enum Event {
 impl Policy {
     /// Reads and validates a policy file. A missing key takes its default, and an unknown key is an
     /// error.
+    ///
+    /// A file with an `include` is only part of a policy. [`policy_settings`](crate::policy_settings) puts the
+    /// parts together, and checks the rules that involve several keys.
     pub fn parse(bytes: &[u8]) -> Result<Self, PolicyError> {
+        let policy = Self::parse_keys(bytes)?;
+        if policy.include.is_empty() {
+            policy.validate()?;
+        }
+        Ok(policy)
+    }
+
+    /// Reads a policy file, and checks each key by itself.
+    pub(crate) fn parse_keys(bytes: &[u8]) -> Result<Self, PolicyError> {
         let source = text::decode(bytes);
-        let policy: Self = toml::from_str(&source).map_err(|error| {
+        toml::from_str(&source).map_err(|error| {
             // Give the line's number and not its text: pushers read this, and it may hold a secret.
             let offset = error.span().map_or(0, |span| span.start.min(source.len()));
             let before_error = &source.as_bytes()[..offset];
@@ -158,13 +178,21 @@ impl Policy {
             let odd_space = source.lines().nth(line - 1).and_then(odd_space_note);
             let note = odd_space.unwrap_or_default();
             PolicyError(format!("line {line}: {}{note}", error.message()))
-        })?;
-        policy.judge.validate().map_err(PolicyError)?;
-        policy
-            .verify
+        })
+    }
+
+    /// Checks the rules that involve more than one key.
+    pub(crate) fn validate(&self) -> Result<(), PolicyError> {
+        self.judge.validate().map_err(PolicyError)?;
+        self.verify
             .validate()
-            .map_err(|message| PolicyError(format!("[verify]: {message}")))?;
-        Ok(policy)
+            .map_err(|message| PolicyError(format!("[verify]: {message}")))
+    }
+
+    /// Whether `pusher` is one of `people`, and no operator. An empty name never is.
+    pub fn is_person(&self, pusher: &str) -> bool {
+        let is_listed = !pusher.is_empty() && self.people.iter().any(|name| name == pusher);
+        is_listed && !self.is_operator(pusher)
     }
 
     /// Whether `pusher` is one of the operators. An empty name never is.
@@ -185,8 +213,10 @@ fn odd_space_note(line: &str) -> Option<String> {
 impl Default for Policy {
     fn default() -> Self {
         Self {
+            include: Vec::new(),
             mode: Mode::Enforce,
             operators: Vec::new(),
+            people: Vec::new(),
             pusher_env: None,
             strikes: 3,
             checklist: "CHECKLIST.md".to_owned(),

@@ -3,6 +3,8 @@
 mod hooks;
 mod judges;
 mod server;
+mod settings;
 
 pub use self::server::examine_server;
+pub use self::settings::examine_settings;
 pub use crate::diagnosis::{Diagnosis, DoctorCheck, DoctorStatus};

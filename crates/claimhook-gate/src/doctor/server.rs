@@ -12,6 +12,7 @@ use claimhook_git::config::Config;
 
 use super::hooks::{examine_hooks, needs_install};
 use super::judges::check_judges;
+use super::settings::examine_settings;
 use crate::debris::remove_debris;
 use crate::diagnosis::{Diagnosis, DoctorStatus};
 use crate::gate::Gate;
@@ -38,6 +39,7 @@ pub fn examine_server(
         Ok(gate) => gate,
         Err(error) => return diagnosis.fail("ledger", error),
     };
+    examine_settings(&gate, diagnosis);
     diagnosis.check_rules(gate.policy());
     let integrity = gate.ledger().check_integrity().map(|()| "sound".to_owned());
     if diagnosis.record("ledger", integrity) == DoctorStatus::Ok {

@@ -99,6 +99,9 @@ impl<'a> Decliner<'a> {
         decision: &mut Decision,
     ) -> Result<Vec<NewStrike<'e>>> {
         let mut new_strikes = Vec::new();
+        if self.gate.policy().is_person(self.pusher) {
+            return Ok(new_strikes);
+        }
         for claim in evaluation
             .claims
             .iter()

@@ -33,6 +33,7 @@ pub fn record_decisions(
         };
         for (evaluation, decision) in evaluations.iter().zip(&mut decisions) {
             decision.operator = pusher.is_operator;
+            decision.person = pusher.is_person;
             if decision.verdict == Verdict::Accepted {
                 note_landing(gate, lock, evaluation, pusher)?;
                 record_marks(gate, lock, evaluation, pusher)?;
@@ -168,7 +169,8 @@ fn mark_judged(
         for claim in &evaluation.claims {
             unjudged::remove(lock, claim.range.end)?;
         }
-        let is_trusted = decision.operator || decision.observed.is_some();
+        let is_trusted =
+            decision.operator || evaluation.is_persons_work || decision.observed.is_some();
         if is_trusted && moves_guarded_branch(policy, &evaluation.update) {
             unjudged::remove(lock, evaluation.update.new)?;
         }
@@ -189,10 +191,10 @@ fn record_marks(
     pusher: &Pusher,
 ) -> Result {
     let context = EvaluationContext::on_server(gate);
-    if !pusher.is_operator {
+    if !pusher.is_operator && !evaluation.is_persons_work {
         record_examined(&context, lock, evaluation)
     } else if moves_guarded_branch(gate.policy(), &evaluation.update) {
-        record_by_operator(&context, lock, &evaluation.update)
+        record_by_operator(&context, lock, &evaluation.update, None)
     } else {
         Ok(())
     }
@@ -209,7 +211,7 @@ fn note_landing(
         return Ok(());
     }
     let mut effects = LandingEffects {
-        operator: pusher.is_operator,
+        operator: pusher.is_operator || evaluation.is_persons_work,
         ..LandingEffects::default()
     };
     let mut clears_a_reason = false;
@@ -236,7 +238,7 @@ fn note_landing(
     let has_effects = clears_a_reason
         || !effects.strikes.is_empty()
         || !effects.supersedes.is_empty()
-        || (pusher.is_operator && !(strikes::is_empty(lock)? && entry_index::is_empty(lock)?))
+        || (effects.operator && !(strikes::is_empty(lock)? && entry_index::is_empty(lock)?))
         || brings_parked_commit(lock, evaluation)?;
     if !has_effects {
         return Ok(());

@@ -162,6 +162,25 @@ pub fn read_commits(
     Ok(reading)
 }
 
+/// Checks the commit `id`, pushed to a branch at `branch_tip`, for protected paths and nothing else.
+pub fn check_protected_paths(
+    context: &EvaluationContext<'_>,
+    branch_tip: Id,
+    id: Id,
+) -> Result<Vec<Finding>> {
+    let commit = context.repo.commit(id)?;
+    let changes = match own_change(context, branch_tip, id, &commit, usize::MAX)? {
+        OwnChange::Changes(changes) => changes,
+        OwnChange::Unreadable(finding) => return Ok(vec![finding]),
+    };
+    let mut findings = check_blended_paths(context, id, &commit, &changes)?;
+    findings.retain(|finding| finding.code != Code::ReviewPath);
+    for change in &changes {
+        findings.extend(check_protected(context, change, &short(id))?);
+    }
+    Ok(findings)
+}
+
 /// What `commit` changes. For a merge, that is whatever differs from git's automatic merge.
 fn own_change(
     context: &EvaluationContext<'_>,

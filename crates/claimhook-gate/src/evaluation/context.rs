@@ -20,6 +20,8 @@ pub struct EvaluationContext<'a> {
     pub ledger: Option<&'a Ledger>,
     /// The verify commands that the pusher named in push options.
     pub runner_verify: Vec<String>,
+    /// Whether the pusher is one of the policy's `people`.
+    pub is_person: bool,
     /// Where the gate's branches are: `refs/heads/` on the server, the remote's refs in a clone.
     branch_prefix: &'a str,
     /// The tips of the guarded branches, listed only for a push that needs them.
@@ -49,6 +51,7 @@ impl<'a> EvaluationContext<'a> {
             policy,
             ledger,
             runner_verify: Vec::new(),
+            is_person: false,
             branch_prefix,
             accepted_tips: OnceCell::new(),
         }
@@ -76,6 +79,12 @@ impl<'a> EvaluationContext<'a> {
             runner_verify: commands,
             ..self
         }
+    }
+
+    /// Says whether the pusher is one of the policy's `people`.
+    #[must_use]
+    pub fn for_person(self, is_person: bool) -> Self {
+        Self { is_person, ..self }
     }
 
     /// The tips of the guarded branches. Parked refs, tags and other branches vouch for nothing.

@@ -37,6 +37,8 @@ pub struct RefEvaluation {
     pub flaky: Vec<String>,
     /// The verify commands that the pusher named in push options.
     pub runner_verify: Vec<String>,
+    /// Whether it is a person's own work, which needs no claim.
+    pub is_persons_work: bool,
 }
 
 impl RefEvaluation {
@@ -50,6 +52,7 @@ impl RefEvaluation {
             judged: false,
             flaky: Vec::new(),
             runner_verify: Vec::new(),
+            is_persons_work: false,
         }
     }
 

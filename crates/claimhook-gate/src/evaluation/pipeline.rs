@@ -11,6 +11,7 @@ use super::context::EvaluationContext;
 use super::dead_letters::check_dead_letters;
 use super::new_commits::{CommitSearch, find_new_commits};
 use super::outcome::RefEvaluation;
+use super::people::examine_persons_work;
 use super::ref_rules::{HistoryRule, NewTag, RefRule, check_rewrite, check_tags, classify_update};
 use super::rejected_work::check_rejected_work;
 use crate::ref_update::RefUpdate;
@@ -77,6 +78,11 @@ fn examine_commits(
     update: RefUpdate,
     history_rule: HistoryRule,
 ) -> Result<RefEvaluation> {
+    if context.is_person
+        && let Some(evaluation) = examine_persons_work(context, &update, history_rule)?
+    {
+        return Ok(evaluation);
+    }
     let search = find_new_commits(context, &update)?;
     if history_rule == HistoryRule::AppendOnly
         && let Some(finding) = check_rewrite(context, &update, &search)?

@@ -165,7 +165,8 @@ pub fn check_rewrite(
     }
 }
 
-fn check_fast_forward(
+/// Finds an `update` that drops commits from its branch.
+pub fn check_fast_forward(
     context: &EvaluationContext<'_>,
     update: &RefUpdate,
 ) -> Result<Option<Finding>> {

@@ -104,7 +104,25 @@ mod tests {
 
     #[test]
     fn the_annotated_policy_shows_the_defaults() {
-        let shown = Policy::parse(TEMPLATE.as_bytes()).unwrap();
+        let examples = [
+            "pusher_env",
+            "command",
+            "report",
+            "url",
+            "model",
+            "api_key_file",
+            "authority",
+        ];
+        let is_default = |line: &&str| {
+            let key = line.split(' ').nth(1).unwrap_or_default();
+            is_about(line, key) && !examples.contains(&key)
+        };
+        let lines: Vec<&str> = TEMPLATE
+            .lines()
+            .map(|line| Some(line).filter(is_default).map_or(line, |it| &it[2..]))
+            .collect();
+        assert!(lines.iter().any(|line| line.starts_with("strikes = ")));
+        let shown = Policy::parse(lines.join("\n").as_bytes()).unwrap();
         let default = Policy::default();
         assert_eq!(serde_json::json!(shown), serde_json::json!(default));
         assert_eq!(

@@ -26,6 +26,8 @@ pub enum LogEvent {
     Push,
     /// An operator took a branch in with `land`.
     Land,
+    /// The owner of a local gate brought in the host's commits, or their own, with `sync`.
+    Sync,
     /// An operator brought skipped items back.
     Requeue,
     /// A parked entry was examined again, and stayed open.
@@ -46,7 +48,7 @@ impl fmt::Display for LogEvent {
 }
 
 /// One entry of the audit trail.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LogEntry {
     /// When it was logged, to the second.
@@ -59,7 +61,8 @@ pub struct LogEntry {
 }
 
 /// Which entries to read. The default takes all.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct LogFilter {
     /// Only pushes with a claim for this task.

@@ -27,12 +27,20 @@ pub fn record_examined(
 }
 
 /// Records the ticks of an operator's `update` as approved. Call it before the branch moves.
+///
+/// The commits of `host_tip` are not the operator's, and their ticks earn nothing.
 pub fn record_by_operator(
     context: &EvaluationContext<'_>,
     lock: &LedgerLock<'_>,
     update: &RefUpdate,
+    host_tip: Option<Id>,
 ) -> Result {
-    record_steps(context, lock, update, &steps::of_operator(context, update)?)
+    let mut steps = Vec::new();
+    if let Some(host_tip) = host_tip {
+        steps.extend(steps::of_host(context, update, host_tip)?);
+    }
+    steps.extend(steps::of_operator(context, update, host_tip)?);
+    record_steps(context, lock, update, &steps)
 }
 
 fn record_steps(

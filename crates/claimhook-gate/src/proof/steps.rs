@@ -89,8 +89,13 @@ fn changes_markers_at_most(context: &EvaluationContext<'_>, claim: &ClaimRange) 
 /// The steps of an operator's `update`: each new commit that can matter, oldest first, or all of
 /// them as one if they are more than `limits.commits`.
 ///
-/// A gate's first branch has none, since its items were done before there was a gate.
-pub fn of_operator(context: &EvaluationContext<'_>, update: &RefUpdate) -> Result<Vec<Step>> {
+/// A gate's first branch has none, since its items were done before there was a gate. The commits of
+/// `host_tip` are left out.
+pub fn of_operator(
+    context: &EvaluationContext<'_>,
+    update: &RefUpdate,
+    host_tip: Option<Id>,
+) -> Result<Vec<Step>> {
     let (repo, limit) = (context.repo, context.policy.limits.commits);
     if !repo.is_commit(update.new)? || checklist_id(context, update.new)?.is_none() {
         return Ok(Vec::new());
@@ -99,7 +104,10 @@ pub fn of_operator(context: &EvaluationContext<'_>, update: &RefUpdate) -> Resul
         Some(parents) if !update.old.is_null() => parents,
         _ if context.accepted_tips()?.is_empty() => return Ok(Vec::new()),
         _ => repo
-            .commits_between(&[update.new], context.accepted_tips()?)?
+            .commits_between(
+                &[update.new],
+                &[context.accepted_tips()?, host_tip.as_slice()].concat(),
+            )?
             .into_iter()
             .map(|id| Ok((id, repo.commit(id)?.parents)))
             .collect::<Result<_>>()?,
@@ -129,6 +137,28 @@ pub fn of_operator(context: &EvaluationContext<'_>, update: &RefUpdate) -> Resul
         }
     }
     Ok(steps)
+}
+
+/// The step by which `update` goes straight on to `host_tip`, if it does. Otherwise a merge brings
+/// the host's commits, and is a step itself.
+pub fn of_host(
+    context: &EvaluationContext<'_>,
+    update: &RefUpdate,
+    host_tip: Id,
+) -> Result<Option<Step>> {
+    let work = WorkRange {
+        bases: vec![update.old],
+        end: host_tip,
+    };
+    let is_step = !update.old.is_null()
+        && context.repo.is_ancestor(update.old, host_tip)?
+        && changes_checklist(context, &work)?;
+    Ok(is_step.then(|| Step {
+        work,
+        commits: Vec::new(),
+        author: StepAuthor::Examined(HashMap::new()),
+        ticked_in_place: None,
+    }))
 }
 
 /// Whether `work` does more to the checklist of any of its bases than skip or requeue items.

@@ -3,7 +3,7 @@
 use claimhook_core::decision::{Closing, ClosingKind, Decision};
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::{Code, Finding, Verdict};
-use claimhook_core::text::{clip, one_line};
+use claimhook_core::text::{clip, normal, one_line};
 use claimhook_git::{Id, Ref, Repo, branch_name, short};
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
@@ -137,6 +137,12 @@ impl QueueEntry {
             && self.name.ends_with(&format!("/{wanted}"));
         by_id || by_ref || self.name == wanted || self.decision.parked_as.as_deref() == Some(wanted)
     }
+
+    /// Whether `wanted` is its task, in any case.
+    fn is_for_task(&self, wanted: &str) -> bool {
+        let fold = |task: &str| normal(task.trim()).to_lowercase();
+        self.decision.task.as_deref().map(fold) == Some(fold(wanted))
+    }
 }
 
 impl Serialize for QueueEntry {
@@ -197,11 +203,16 @@ pub(crate) fn first_open<'a>(repo: &Repo, names: &'a [String]) -> Result<Option<
     Ok(None)
 }
 
-/// The one of `entries` that `wanted` names: by its ref, or by the start of its commit id.
+/// The one of `entries` that `wanted` names: by its ref or the start of its commit id, or else by
+/// its task.
 ///
 /// It fails with [`ErrorKind::NotFound`] or [`ErrorKind::Ambiguous`].
 pub fn find(mut entries: Vec<QueueEntry>, wanted: &str) -> Result<QueueEntry> {
-    entries.retain(|entry| entry.is_named(wanted));
+    if entries.iter().any(|entry| entry.is_named(wanted)) {
+        entries.retain(|entry| entry.is_named(wanted));
+    } else {
+        entries.retain(|entry| entry.is_for_task(wanted));
+    }
     if entries.len() > 1 {
         let names: Vec<&str> = entries.iter().map(|entry| entry.name.as_str()).collect();
         let cause = format!("{wanted} names several entries: {}", names.join(", "));
@@ -213,7 +224,7 @@ pub fn find(mut entries: Vec<QueueEntry>, wanted: &str) -> Result<QueueEntry> {
             format!("no open entry is named {wanted}"),
         )
         .with_hint(
-            "`claimhook review list` shows them. Give a ref, or at least 4 digits of a commit id.",
+            "`claimhook review list` shows them. Give a task, a ref, or at least 4 digits of a commit id.",
         )
     })
 }

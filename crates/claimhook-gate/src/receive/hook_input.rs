@@ -9,7 +9,8 @@ use claimhook_git::{Repo, parse_id};
 
 use super::object_dirs::pushed_object_dirs;
 use crate::protocol::{
-    ATTEMPT_OPTION, CHECK_OPTION, JSON_OPTION, LEASE_OPTION, PROBE_REF, VERIFY_OPTION,
+    ATTEMPT_OPTION, CHECK_OPTION, JSON_OPTION, LEASE_OPTION, OPERATOR_OPTION, PROBE_REF,
+    VERIFY_OPTION,
 };
 use crate::ref_update::RefUpdate;
 
@@ -83,8 +84,9 @@ impl PushRequest {
     /// Fails on an option that this version does not know, since a misspelled check would land.
     pub fn refuse_unknown_options(&self) -> Result {
         let is_known = |option: &str| {
-            let is_for_probe =
-                option.starts_with(LEASE_OPTION) || option.starts_with(ATTEMPT_OPTION);
+            let is_for_probe = [LEASE_OPTION, ATTEMPT_OPTION, OPERATOR_OPTION]
+                .iter()
+                .any(|prefix| option.starts_with(prefix));
             [CHECK_OPTION, JSON_OPTION].contains(&option)
                 || option.starts_with(VERIFY_OPTION)
                 || (is_for_probe && self.is_probe())

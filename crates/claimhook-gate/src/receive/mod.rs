@@ -3,6 +3,7 @@
 mod hook_input;
 mod object_dirs;
 mod operation;
+mod operator_call;
 mod receipt;
 mod runner_call;
 

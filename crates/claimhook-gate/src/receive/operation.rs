@@ -9,6 +9,7 @@ use claimhook_core::finding::{Code, Finding};
 use claimhook_core::reporter::Reporter;
 
 use super::hook_input::PushRequest;
+use super::operator_call::answer_operator;
 use super::receipt::Receipt;
 use super::runner_call::answer_runner;
 use crate::effects::record::{decline_together, record_decisions};
@@ -76,7 +77,9 @@ fn decide(
     {
         return Ok(refuse_all(updates, &finding, &pusher.name));
     }
-    let context = EvaluationContext::on_server(gate).with_runner_verify(request.runner_verify());
+    let context = EvaluationContext::on_server(gate)
+        .with_runner_verify(request.runner_verify())
+        .for_person(pusher.is_person);
     let mut evaluations = if pusher.is_operator {
         updates.iter().cloned().map(RefEvaluation::new).collect()
     } else {
@@ -86,6 +89,7 @@ fn decide(
         let mut decisions = answer_check(gate, &evaluations, pusher);
         if request.is_probe() {
             decisions[0].leases = Some(answer_runner(gate, request, &pusher.name)?);
+            decisions[0].answer = answer_operator(gate, request, pusher, reporter);
         }
         return Ok(decisions);
     }
@@ -102,6 +106,7 @@ fn decide(
 fn answer_check(gate: &Gate, evaluations: &[RefEvaluation], pusher: &Pusher) -> Vec<Decision> {
     let decide = |evaluation| Decision {
         operator: pusher.is_operator,
+        person: pusher.is_person,
         ..evaluation::dry_run_decision(evaluation, &pusher.name)
     };
     let mut decisions: Vec<Decision> = evaluations.iter().map(decide).collect();

@@ -69,6 +69,8 @@ impl Receipt {
         let (gate, first) = (self.gate.as_ref()?, self.decisions.first()?);
         if first.operator {
             Some("An operator's push: no rule applies.")
+        } else if first.person && self.decisions.iter().all(|it| it.claims.is_empty()) {
+            Some("A person's push: it needs no claim.")
         } else if self
             .decisions
             .iter()

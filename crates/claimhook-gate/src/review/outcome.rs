@@ -2,13 +2,13 @@
 
 use claimhook_core::finding::Finding;
 use claimhook_git::Id;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::queue::QueueEntry;
 use crate::ref_update::{RefUpdate, hex_id};
 
 /// The outcome of `approve`, `reject` or `retry` for one entry.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ReviewOutcome {
     /// The name that the entry's ref had while it was open.
@@ -21,7 +21,7 @@ pub struct ReviewOutcome {
 }
 
 /// What became of an entry.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum ReviewResult {
     /// Its work landed, and it is closed.

@@ -3,7 +3,7 @@
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::reporter::Reporter;
 use claimhook_git::ClaimRecordIds;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::land_entry::{Grounds, land_entry};
 use super::outcome::{ReviewOutcome, ReviewResult};
@@ -24,7 +24,7 @@ pub enum RetryTarget<'a> {
 }
 
 /// What a retry came to.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RetrySummary {
     /// The outcome for each entry that was examined, newest first.

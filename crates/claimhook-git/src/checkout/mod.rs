@@ -17,7 +17,7 @@ pub use self::fresh_clone::FreshClone;
 pub use self::launcher::GitLauncher;
 pub use self::layout::{CheckoutLayout, write_excludes, write_pre_push_hook};
 pub use self::leftovers::{move_refs_aside, move_worktrees_aside};
-pub use self::push_guard::PushGuard;
+pub use self::push_guard::{PushGuard, has_agent_at_work};
 pub use self::queries::{
     commits_that_change, commits_with_subject, has_identity, merge_base_with_head, refused_by_hook,
     resolved_url, with_trailer,

@@ -38,6 +38,11 @@ pub(super) const CHECKOUT_GUARD_FILE: &str = "push-guard.config";
 /// How the URLs start that name a repository on this machine.
 const LOCAL_PREFIXES: [&str; 3] = ["/", ".", "file://"];
 
+/// Whether `repo` is a checkout of the runner's in which an agent is at work.
+pub fn has_agent_at_work(repo: &Repo) -> bool {
+    repo.git_dir().join(CHECKOUT_GUARD_FILE).exists()
+}
+
 /// The settings files that stop pushes, and the variables that make git read them.
 #[derive(Debug)]
 pub struct PushGuard {

@@ -6,6 +6,7 @@ pub(crate) mod request;
 mod selection;
 
 use claimhook_client::RepoLocation;
+use claimhook_core::environment::Environment;
 use claimhook_core::error::Result;
 use claimhook_core::reporter::Reporter;
 use claimhook_gate::requeue::{RequeuePlan, land_requeue};
@@ -60,6 +61,28 @@ pub fn requeue(
     describe(selection, location.repo(), branch, request)
 }
 
+/// Like [`requeue`], but the owner of a local gate acts as an operator in a clone too.
+pub fn requeue_as(
+    location: RepoLocation,
+    request: &RequeueRequest,
+    environment: &Environment,
+    reporter: &dyn Reporter,
+) -> Result<RequeueOutcome> {
+    let RepoLocation::Clone(upstream) = &location else {
+        return requeue(location, request, reporter);
+    };
+    let Some(gate) = upstream.gate_as_owner(environment)? else {
+        return requeue(location, request, reporter);
+    };
+    upstream.fetch()?;
+    let mut request = request.clone();
+    request.branch =
+        Some(AcceptedBranch::find(&location, request.branch.as_deref(), reporter)?.name);
+    let outcome = requeue(RepoLocation::Server(gate), &request, reporter)?;
+    location.refresh(reporter)?;
+    Ok(outcome)
+}
+
 /// Has the gate land the requeue as an operator's. It selects again if a push moves the branch.
 fn land_on_server(
     gate: &Gate,
@@ -68,7 +91,7 @@ fn land_on_server(
     reason: &str,
     reporter: &dyn Reporter,
 ) -> Result<RequeueSelection> {
-    let operator = gate.operator();
+    let operator = gate.operator_unless_agent()?;
     let mut selection = RequeueSelection::default();
     land_requeue(
         gate,

@@ -39,7 +39,7 @@ fn retry_unjudged(state: &BranchState) -> Option<NextStep> {
         .iter()
         .any(|entry| entry.decision.has(Code::JudgeUnavailable));
     let place = if is_clone(state) {
-        ", on the server"
+        ", as an operator"
     } else {
         ""
     };

@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 /// The environment variable that tags every supervised process with the run that started it.
-pub(super) const TAG_VARIABLE: &str = "CLAIMHOOK_RUN";
+pub(super) const TAG_VARIABLE: &str = claimhook_core::bookkeeping::RUN_VARIABLE;
 
 /// How many times [`kill_tagged`] searches before it gives up.
 const KILL_ROUNDS: usize = 200;

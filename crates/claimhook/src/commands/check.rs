@@ -14,6 +14,7 @@ use crate::terminal::{Terminal, declined, print_json};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   claimhook check
+  claimhook check --worktree
   claimhook check main..topic --policy claimhook.toml
 
 Exits 0 only if the push would be accepted.")]
@@ -21,6 +22,9 @@ pub struct CheckArgs {
     /// The commits, with BASE taken as accepted [default in a clone: those that are not pushed]
     #[arg(value_name = "BASE..TIP")]
     range: Option<String>,
+    /// Take uncommitted and untracked files as the next commit
+    #[arg(long, conflicts_with = "range")]
+    worktree: bool,
     /// Use this policy, and its judge, in place of the gate's
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
@@ -34,6 +38,7 @@ impl CheckArgs {
     pub fn run(self) -> Result<ExitCode> {
         let mut request = CheckRequest::default();
         request.range = self.range;
+        request.worktree = self.worktree;
         request.policy_file = self.policy;
         let outcome = check(
             &process::working_dir()?,

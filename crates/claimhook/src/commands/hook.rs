@@ -1,13 +1,18 @@
-//! `claimhook hook`: what the scripts in a gate's `hooks` directory run.
+//! `claimhook hook`: what the scripts in a gate's `hooks` directory run, and an agent's stop hook.
 
 use std::io::Read;
+use std::path::Path;
 use std::process::ExitCode;
 
+use claimhook_client::stop_hook::answer_stop;
 use claimhook_core::error::{Error, Result};
 use claimhook_gate::receive::receive;
 
 use crate::process;
-use crate::terminal::{Terminal, declined};
+use crate::terminal::{Terminal, declined, print_json};
+
+/// The most that is read of an agent's input, which holds its last message.
+const MAX_STOP_INPUT_BYTES: u64 = 16 << 20;
 
 /// Run one of the gate's hooks
 #[derive(clap::Args)]
@@ -19,6 +24,7 @@ pub struct HookArgs {
 enum HookName {
     PreReceive,
     PostReceive,
+    AgentStop,
 }
 
 impl HookArgs {
@@ -28,6 +34,7 @@ impl HookArgs {
             HookName::PreReceive => pre_receive(),
             // Opening the gate settles what has landed.
             HookName::PostReceive => process::open_gate().map(|_| ExitCode::SUCCESS),
+            HookName::AgentStop => Ok(agent_stop()),
         }
     }
 }
@@ -51,4 +58,20 @@ pub fn pre_receive() -> Result<ExitCode> {
     } else {
         declined()
     })
+}
+
+/// Tells an agent whether it may stop. It always exits 0, since an agent takes 2 for a block.
+fn agent_stop() -> ExitCode {
+    let mut input = Vec::new();
+    // With no input, the work is checked all the same.
+    let _ = std::io::stdin()
+        .take(MAX_STOP_INPUT_BYTES)
+        .read_to_end(&mut input);
+    print_json(&answer_stop(
+        Path::new("."),
+        &input,
+        &process::environment(),
+        &Terminal,
+    ));
+    ExitCode::SUCCESS
 }

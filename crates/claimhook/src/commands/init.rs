@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use claimhook_client::init::{InitRequest, LocalGateRequest, init};
+use claimhook_client::stop_hook::StopHookAgent;
 use claimhook_core::error::Result;
 use claimhook_gate::install::{PolicyChoices, VerifyChoice};
 
@@ -15,6 +16,7 @@ use crate::{process, views};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   claimhook init
+  claimhook init --agent claude
   claimhook init --gate ../app-gate.git --verify 'npm test'
   claimhook init --gate ../app-gate.git --judge-url http://127.0.0.1:8000/v1 --judge-model NAME")]
 #[command(mut_group("PolicyArgs", |group| group.requires("gate")))]
@@ -25,8 +27,28 @@ pub struct InitArgs {
     /// Have that gate run COMMAND on each push in a sandbox, and take a tick only with a test that failed before
     #[arg(long, value_name = "COMMAND", requires = "gate")]
     verify: Option<String>,
+    /// Also install this agent's stop hook, so that it hears the gate's findings before it stops. Repeatable
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    agent: Vec<AgentArg>,
     #[command(flatten)]
     policy: PolicyArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum AgentArg {
+    Claude,
+    Codex,
+    Gemini,
+}
+
+impl From<AgentArg> for StopHookAgent {
+    fn from(agent: AgentArg) -> Self {
+        match agent {
+            AgentArg::Claude => Self::Claude,
+            AgentArg::Codex => Self::Codex,
+            AgentArg::Gemini => Self::Gemini,
+        }
+    }
 }
 
 impl InitArgs {
@@ -34,6 +56,7 @@ impl InitArgs {
     pub fn run(self) -> Result<ExitCode> {
         let dir = process::working_dir()?;
         let mut request = InitRequest::new(process::binary()?);
+        request.agents = self.agent.into_iter().map(StopHookAgent::from).collect();
         let mut choices = PolicyChoices::from(self.policy);
         choices.verify = self.verify.map(VerifyChoice::new).transpose()?;
         request.local_gate = self.gate.map(|gate| LocalGateRequest::new(gate, choices));

@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use claimhook_core::error::Result;
 use claimhook_core::finding::Verdict;
-use claimhook_gate::ledger::{LogFilter, read_log};
+use claimhook_gate::ledger::LogFilter;
 use jiff::Timestamp;
 
-use crate::terminal::print_json;
+use crate::terminal::{Terminal, print_json};
 use crate::{process, times, views};
 
 /// Show the audit trail, oldest first
@@ -58,7 +58,7 @@ impl LogArgs {
         filter.since = self.since;
         filter.until = self.until;
         filter.limit = self.limit;
-        let entries = read_log(process::open_gate()?.ledger(), &filter)?;
+        let entries = process::reviewer()?.log(filter, &Terminal)?;
         if self.json {
             print_json(&entries);
         } else {

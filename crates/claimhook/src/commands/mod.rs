@@ -17,4 +17,5 @@ pub mod review;
 pub mod run;
 pub mod show;
 pub mod status;
+pub mod sync_and_publish;
 pub mod watch_and_stop;

@@ -64,8 +64,9 @@ impl RequeueArgs {
             _ => RequeueMode::DryRun,
         };
 
-        let location = RepoLocation::open(&process::working_dir()?, &process::environment())?;
-        let outcome = claimhook_report::requeue(location, &request, &Terminal)?;
+        let environment = process::environment();
+        let location = RepoLocation::open(&process::working_dir()?, &environment)?;
+        let outcome = claimhook_report::requeue_as(location, &request, &environment, &Terminal)?;
         if self.json {
             print_json(&outcome);
         } else {

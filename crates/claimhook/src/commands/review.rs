@@ -14,7 +14,7 @@ use crate::views::review as view;
 /// Work the queue of parked pushes and dead letters
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  claimhook review list\n\nAn ENTRY is named by its ref, or by a prefix of its commit id."
+    after_help = "Example:\n  claimhook review list\n\nAn ENTRY is named by its task, its ref, or a prefix of its commit id.\nIn a clone, approve, reject and retry are for operators, and for the owner of a local gate."
 )]
 pub struct ReviewArgs {
     #[command(subcommand)]
@@ -36,13 +36,13 @@ enum ReviewAction {
     /// Show an entry's findings, claim and diff
     #[command(after_help = "Example:\n  claimhook review show 5747a1b0")]
     Show {
-        /// A ref, or a prefix of a commit id
+        /// A task, a ref, or a prefix of a commit id
         entry: String,
     },
     /// Land an entry's work, by a merge if the branch has moved
     #[command(after_help = "Example:\n  claimhook review approve 5747a1b0")]
     Approve {
-        /// A ref, or a prefix of a commit id
+        /// A task, a ref, or a prefix of a commit id
         entry: String,
         /// Why, for the log
         #[arg(long, value_name = "TEXT")]
@@ -53,7 +53,7 @@ enum ReviewAction {
         after_help = "Example:\n  claimhook review reject 5747a1b0 --reason 'Use the existing retry helper.'"
     )]
     Reject {
-        /// A ref, or a prefix of a commit id
+        /// A task, a ref, or a prefix of a commit id
         entry: String,
         /// Why. The task's next attempt is told
         #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -64,7 +64,7 @@ enum ReviewAction {
         after_help = "Example:\n  claimhook review retry --all\n\nExits 1 if an entry stays open."
     )]
     Retry {
-        /// A ref, or a prefix of a commit id
+        /// A task, a ref, or a prefix of a commit id
         #[arg(required_unless_present = "all", conflicts_with = "all")]
         entry: Option<String>,
         /// Every open entry
@@ -97,9 +97,7 @@ impl ReviewArgs {
                 }
             }
             ReviewAction::Approve { entry, reason } => {
-                let gate = process::open_gate()?;
-                let outcome =
-                    review::approve(&gate, &gate.operator(), entry, reason.as_deref(), &Terminal)?;
+                let outcome = process::reviewer()?.approve(entry, reason.as_deref(), &Terminal)?;
                 self.print(&outcome);
                 if !outcome.landed {
                     return Err(Error::declined("what would land has findings that the entry did not list").with_hint(
@@ -108,8 +106,7 @@ impl ReviewArgs {
                 }
             }
             ReviewAction::Reject { entry, reason } => {
-                let gate = process::open_gate()?;
-                self.print(&review::reject(&gate, &gate.operator(), entry, reason)?);
+                self.print(&process::reviewer()?.reject(entry, reason, &Terminal)?);
             }
             ReviewAction::Retry { entry, .. } => {
                 return self.retry(
@@ -123,8 +120,7 @@ impl ReviewArgs {
     }
 
     fn retry(&self, target: RetryTarget<'_>) -> Result<ExitCode> {
-        let gate = process::open_gate()?;
-        let summary = review::retry(&gate, &gate.operator(), target, &Terminal, |outcome| {
+        let summary = process::reviewer()?.retry(target, &Terminal, |outcome| {
             if !self.json {
                 view::print_outcome(outcome);
             }

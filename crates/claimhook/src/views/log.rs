@@ -49,6 +49,7 @@ fn columns(entry: &LogEntry) -> Vec<String> {
     columns.extend((decision.strike > 0).then(|| format!("strike {}", decision.strike)));
     columns.extend(decision.dead_letter.then(|| "dead letter".to_owned()));
     columns.extend(decision.operator.then(|| "operator".to_owned()));
+    columns.extend(decision.person.then(|| "person".to_owned()));
     columns.extend(
         decision
             .observed

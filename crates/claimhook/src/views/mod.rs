@@ -2,6 +2,7 @@
 
 mod calibration;
 pub mod eval;
+pub mod hosted;
 pub mod log;
 pub mod night;
 pub mod requeue;

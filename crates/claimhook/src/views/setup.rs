@@ -3,6 +3,7 @@
 use anstream::println;
 use anstyle::AnsiColor::{Green, Red, Yellow};
 use claimhook_client::init::{InitSummary, LocalGate};
+use claimhook_client::stop_hook::InstalledStopHook;
 use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::text::one_line;
 use claimhook_gate::doctor::{Diagnosis, DoctorCheck, DoctorStatus};
@@ -83,17 +84,31 @@ pub fn print_init(summary: &InitSummary) {
     );
     if summary.changed_instructions {
         let how = match summary.local_gate {
-            Some(_) => "and `land` it as above",
+            Some(_) => "and run `claimhook sync`",
             None => "with a claim or as an operator",
         };
         println!("AGENTS.md now tells agents how to push. Commit it, {how}.");
     }
+    summary.stop_hooks.iter().for_each(print_stop_hook);
     summary.missing_verify.iter().for_each(print_missing_verify);
     if let Some(gate) = &summary.local_gate {
         if summary.missing_verify.is_some() {
             println!("       Or run this again with --verify COMMAND.");
         }
         gate.verify_trial.iter().for_each(print_verify_trial);
+    }
+}
+
+fn print_stop_hook(hook: &InstalledStopHook) {
+    let (agent, file) = (hook.agent, hook.file);
+    println!("{file} now has {agent} hear the gate's findings before it stops.");
+    if hook.needs_commit {
+        println!(
+            "  Git tracks that file, so commit the change. It names this machine's claimhook."
+        );
+    }
+    if let Some(requirement) = hook.requirement {
+        println!("  {requirement}");
     }
 }
 
@@ -112,7 +127,7 @@ fn print_local_gate(gate: &LocalGate) {
         "On {}, `git push` now goes to the gate, as the remote `{}`.",
         gate.branch, gate.remote
     );
-    println!("  your own commits, unjudged:  {}", gate.land_command);
+    println!("  your own commits, unjudged:  claimhook sync");
     if let Some(command) = &gate.publish_command {
         println!("  publish what was accepted:   {command}");
     }

@@ -1,0 +1,298 @@
+//! The `sync` operation: puts the host's commits and the user's own into a local gate, and brings the
+//! result to the user's branch.
+//!
+//! It works the result out in temporary objects, then moves the gate's branch, and then the user's.
+//! Each step only moves a branch forward, so one that was cut short is finished by the next `sync`.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use bstr::BString;
+use claimhook_core::environment::Environment;
+use claimhook_core::error::{Error, Result};
+use claimhook_core::reporter::Reporter;
+use claimhook_gate::dry_run::DryRun;
+use claimhook_gate::land::{SyncedBranch, land_synced};
+use claimhook_git::config::Config;
+use claimhook_git::fast_forward::{fast_forward, uncommitted_paths};
+use claimhook_git::{Id, RefEdit, setup, short};
+use serde::Serialize;
+
+use super::host_merge::merge_host;
+use super::project::{HostBranch, HostedProject};
+use super::trailers::{MERGED, REWRITTEN};
+use super::trees::{changes, list_paths};
+use crate::upstream::Upstream;
+
+/// The ref of the clone's from which the gate fetches the result.
+const RESULT_REF: &str = "refs/claimhook/synced";
+
+/// How often to start over while a night keeps moving the gate's branch.
+const MAX_RACES: usize = 20;
+
+/// What to sync with.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct SyncRequest {
+    /// The host's remote; `None` for `origin`, or else the only remote that is no gate.
+    pub remote: Option<String>,
+}
+
+/// What `sync` did.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct SyncOutcome {
+    /// The gate's branch.
+    pub branch: String,
+    /// Whether the gate lacked that branch.
+    pub is_new_branch: bool,
+    /// The host's branch that it follows, such as `origin/main`, if there is one.
+    pub host_branch: Option<String>,
+    /// The commit at which the gate's branch and the user's now stand.
+    pub commit: String,
+    /// How many of the host's commits went into the gate.
+    pub from_host: usize,
+    /// How many of the user's own commits went into the gate.
+    pub own: usize,
+    /// How many of the gate's commits the user's branch lacked.
+    pub from_gate: usize,
+    /// How many published commits the host was found to have merged.
+    pub merged_on_host: usize,
+}
+
+/// Syncs the current branch of the clone at `dir`. A conflict changes nothing.
+pub fn sync(
+    dir: &Path,
+    request: &SyncRequest,
+    environment: &Environment,
+    reporter: &dyn Reporter,
+) -> Result<SyncOutcome> {
+    let project = HostedProject::open(dir, request.remote.as_deref(), environment, reporter)?;
+    let local = local_tip(&project)?;
+    let host = match &project.host_remote {
+        Some(remote) => project.fetch_host(remote)?.1,
+        None => None,
+    };
+    for _ in 0..MAX_RACES {
+        project.upstream.fetch()?;
+        let (result, outcome) = plan(&project, local, host.as_ref(), reporter)?;
+        refuse_to_overwrite(&project, local, result)?;
+        if move_gate(&project, local, result, host.as_ref(), reporter)? {
+            move_clone(&project, local, result)?;
+            return Ok(outcome);
+        }
+    }
+    Err(
+        Error::environment("pushes kept moving the gate's branch; nothing was changed")
+            .with_hint("Try again, or end the night with `claimhook stop`."),
+    )
+}
+
+fn local_tip(project: &HostedProject) -> Result<Id> {
+    let repo = project.repo();
+    if setup::resolve_commit(repo, "MERGE_HEAD")?.is_some() {
+        return Err(Error::usage("a merge is under way")
+            .with_hint("Commit it, or run `git merge --abort`."));
+    }
+    setup::resolve_commit(repo, "HEAD")?.ok_or_else(|| {
+        Error::usage(format!("{} has no commit", project.local_branch)).with_hint("Commit first.")
+    })
+}
+
+/// The temporary commit that has the gate's branch, `local` and `host`, and what is to be said of it.
+fn plan(
+    project: &HostedProject,
+    local: Id,
+    host: Option<&HostBranch>,
+    reporter: &dyn Reporter,
+) -> Result<(Id, SyncOutcome)> {
+    let (repo, gate_tip) = (project.repo(), project.upstream.tip()?);
+    let host_tips = Vec::from_iter(host.map(|host| host.tip));
+    refuse_claims(project, local, &host_tips)?;
+    let ours = with_own_commits(project, gate_tip, local)?;
+    let (result, merged_on_host) = match host {
+        Some(host) => with_host(project, ours, host, reporter)?,
+        None => (ours, 0),
+    };
+
+    let gate_refs = repo.refs(&[&project.upstream.branch_prefix()])?;
+    let in_gate: Vec<Id> = gate_refs.iter().map(|found| found.id).collect();
+    let gate_tips = Vec::from_iter(Some(gate_tip).filter(|tip| !tip.is_null()));
+    let count = |tips: &[Id], known: &[Id]| repo.commits_between(tips, known).map(|it| it.len());
+    let outcome = SyncOutcome {
+        branch: project.upstream.branch.clone(),
+        is_new_branch: gate_tip.is_null(),
+        host_branch: host.map(|host| host.name.clone()),
+        commit: result.to_string(),
+        from_host: count(
+            &host_tips,
+            if gate_tip.is_null() {
+                &in_gate
+            } else {
+                &gate_tips
+            },
+        )?,
+        own: count(&[local], &[in_gate.as_slice(), &host_tips].concat())?,
+        from_gate: count(&gate_tips, &[local])?,
+        merged_on_host,
+    };
+    Ok((result, outcome))
+}
+
+/// Fails if one of the user's own commits is an agent's, which would go in unexamined.
+fn refuse_claims(project: &HostedProject, local: Id, host_tips: &[Id]) -> Result {
+    let (upstream, prefix) = (&project.upstream, project.upstream.branch_prefix());
+    let rules = DryRun::new(project.repo(), project.gate.policy(), &prefix);
+    let Some(commit) = rules.find_agents_commit(local, host_tips)? else {
+        return Ok(());
+    };
+    Err(Error::declined(format!(
+        "your commit {} writes a claim or is the runner's, and sync would take it in unexamined; nothing was changed",
+        short(commit)
+    ))
+    .with_hint(format!(
+        "Send it through the gate with `git push {} HEAD:{}`, or take it off your branch. Then run this again.",
+        upstream.remote, upstream.branch
+    )))
+}
+
+/// A commit that has `gate_tip`, which is null for a new branch, and `local`.
+fn with_own_commits(project: &HostedProject, gate_tip: Id, local: Id) -> Result<Id> {
+    let repo = project.repo();
+    if gate_tip.is_null() || repo.is_ancestor(gate_tip, local)? {
+        return Ok(local);
+    }
+    if repo.is_ancestor(local, gate_tip)? {
+        return Ok(gate_tip);
+    }
+    let merge = repo.merge_all(&[gate_tip, local], &project.merge_rules(gate_tip))?;
+    if !merge.conflicts.is_empty() {
+        let Upstream { remote, branch, .. } = &project.upstream;
+        return Err(Error::declined(format!(
+            "your commits conflict with accepted work, and nothing was changed. The files:\n{}",
+            list_paths(&merge.conflicts)
+        ))
+        .with_hint(format!(
+            "Run `git merge {remote}/{branch}`, resolve and commit that, and run this again."
+        )));
+    }
+    let message = format!("Merge your own commits on {}", project.local_branch);
+    make_merge(project, merge.tree, &[gate_tip, local], &message)
+}
+
+/// A commit that has `ours` and `host`, and how many pieces of work it records as merged there.
+fn with_host(
+    project: &HostedProject,
+    ours: Id,
+    host: &HostBranch,
+    reporter: &dyn Reporter,
+) -> Result<(Id, usize)> {
+    let repo = project.repo();
+    if repo.is_ancestor(ours, host.tip)? {
+        return Ok((host.tip, 0));
+    }
+    let merge = merge_host(project, ours, host)?;
+    let mut trailers: Vec<String> = merge
+        .merged
+        .iter()
+        .map(|id| format!("{MERGED}: {id}"))
+        .collect();
+    if let Some(former) = merge.rewritten {
+        reporter.warning(&format!(
+            "the host has rewritten {}, so what it dropped of {} is dropped here too",
+            host.name,
+            short(former)
+        ));
+        trailers.push(format!("{REWRITTEN}: {former}"));
+    }
+    let (parents, subject) = if !repo.is_ancestor(host.tip, ours)? {
+        (vec![ours, host.tip], format!("Merge {}", host.name))
+    } else if trailers.is_empty() {
+        return Ok((ours, 0));
+    } else {
+        (vec![ours], format!("Follow {}", host.name))
+    };
+    let message = format!("{subject}\n\n{}", trailers.join("\n"));
+    let commit = make_merge(project, merge.tree, &parents, &message)?;
+    Ok((commit, merge.merged.len()))
+}
+
+fn make_merge(project: &HostedProject, tree: Id, parents: &[Id], message: &str) -> Result<Id> {
+    let author = project.gate.operator().name;
+    Ok(project
+        .repo()
+        .make_commit(tree, parents, &author, message)?)
+}
+
+/// Fails if going from `local` to `result` would change a file that has uncommitted changes.
+fn refuse_to_overwrite(project: &HostedProject, local: Id, result: Id) -> Result {
+    let repo = project.repo();
+    let incoming = changes(repo, repo.commit(local)?.tree, repo.commit(result)?.tree)?;
+    if incoming.is_empty() {
+        return Ok(());
+    }
+    let incoming: HashSet<BString> = incoming.into_iter().map(|change| change.path).collect();
+    let mut paths = uncommitted_paths(repo)?;
+    paths.retain(|path| incoming.contains(path));
+    if paths.is_empty() {
+        return Ok(());
+    }
+    Err(Error::declined(format!(
+        "your uncommitted changes are in the way, and nothing was changed. The files:\n{}",
+        list_paths(&paths)
+    ))
+    .with_hint("Commit them, or run `git stash --include-untracked`. Then run this again."))
+}
+
+/// Puts the gate's branch at `result`. Returns false if a push has moved it in the meantime.
+fn move_gate(
+    project: &HostedProject,
+    local: Id,
+    result: Id,
+    host: Option<&HostBranch>,
+    reporter: &dyn Reporter,
+) -> Result<bool> {
+    let (repo, gate_tip) = (project.repo(), project.upstream.tip()?);
+    if result == gate_tip {
+        return Ok(true);
+    }
+    let host_tip = host.map(|host| host.tip);
+    let mut stored = [[local, gate_tip].as_slice(), host_tip.as_slice()].concat();
+    stored.retain(|id| !id.is_null());
+    let edit = RefEdit {
+        name: RESULT_REF.to_owned(),
+        old: None,
+        new: result,
+    };
+    repo.keep(result, &stored, || repo.edit_refs(&[edit]))?;
+    let synced = SyncedBranch {
+        clone: repo.git_dir(),
+        clone_ref: RESULT_REF,
+        branch: &project.upstream.branch,
+        host_tip,
+    };
+    land_synced(&project.gate, &project.gate.operator(), &synced, reporter)
+}
+
+/// Has the user's branch follow the gate's, and moves it from `local` on to `result`.
+fn move_clone(project: &HostedProject, local: Id, result: Id) -> Result {
+    let (repo, upstream) = (project.repo(), &project.upstream);
+    upstream.fetch()?;
+    // In this order, a sync that is cut short in between still finds the gate's branch.
+    let merge = format!("refs/heads/{}", upstream.branch);
+    for (key, value) in [("merge", &merge), ("remote", &upstream.remote)] {
+        let key = format!("branch.{}.{key}", project.local_branch);
+        if Config::of(repo).get(&key)?.as_ref() != Some(value) {
+            Config::of(repo).set(&key, value)?;
+        }
+    }
+    if result == local {
+        return Ok(());
+    }
+    fast_forward(repo, result, project.lock.share()?).map_err(|cause| {
+        Error::environment(format!(
+            "the gate is in sync, but your branch could not follow\n{cause}"
+        ))
+        .with_hint("Mend what git names, and run this again.")
+    })
+}

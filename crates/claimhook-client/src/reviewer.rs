@@ -1,0 +1,159 @@
+//! Working the queue and reading the log as an operator, on the server or from a clone.
+
+use claimhook_core::environment::Environment;
+use claimhook_core::error::Result;
+use claimhook_core::reporter::Reporter;
+use claimhook_gate::Gate;
+use claimhook_gate::ledger::{LogEntry, LogFilter, read_log};
+use claimhook_gate::operator_call::OperatorCall;
+use claimhook_gate::review::{self, RetrySummary, RetryTarget, ReviewOutcome};
+
+use crate::gate_access::{own_gate, refuse_runners_agent};
+use crate::location::RepoLocation;
+use crate::operator_push::call_gate;
+use crate::upstream::Upstream;
+
+/// Someone who asks for what only an operator may do.
+pub struct Reviewer {
+    route: Route,
+    /// The clone in which they work, if it is one that opens its gate directly.
+    owners_clone: Option<Upstream>,
+}
+
+/// How a request reaches the gate.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "there is one for a whole command"
+)]
+enum Route {
+    /// Through its files: on the server, or as the owner of a local gate.
+    Files(Gate),
+    /// Through `git push`. The gate decides by the transport's identity.
+    Push(Upstream),
+}
+
+impl Reviewer {
+    /// Whoever works at `location`, in `environment`.
+    pub fn at(location: RepoLocation, environment: &Environment) -> Result<Self> {
+        let (route, owners_clone) = match location {
+            RepoLocation::Server(gate) => {
+                gate.settle()?;
+                (Route::Files(gate), None)
+            }
+            RepoLocation::Clone(clone) => {
+                match own_gate(&clone.repo, &clone.remote, environment)? {
+                    Some(gate) => {
+                        refuse_runners_agent(&clone.repo, environment)?;
+                        (Route::Files(gate), Some(clone))
+                    }
+                    None => (Route::Push(clone), None),
+                }
+            }
+        };
+        Ok(Self {
+            route,
+            owners_clone,
+        })
+    }
+
+    /// Lands the entry that `wanted` names, as [`review::approve`] does.
+    pub fn approve(
+        &self,
+        wanted: &str,
+        reason: Option<&str>,
+        reporter: &dyn Reporter,
+    ) -> Result<ReviewOutcome> {
+        let outcome = match &self.route {
+            Route::Files(gate) => review::approve(
+                gate,
+                &gate.operator_unless_agent()?,
+                wanted,
+                reason,
+                reporter,
+            )?,
+            Route::Push(upstream) => {
+                let call = OperatorCall::Approve {
+                    entry: wanted.to_owned(),
+                    reason: reason.map(str::to_owned),
+                };
+                call_gate(upstream, &call, reporter)?
+            }
+        };
+        self.refresh_clone(reporter);
+        Ok(outcome)
+    }
+
+    /// Closes the entry that `wanted` names, as [`review::reject`] does.
+    pub fn reject(
+        &self,
+        wanted: &str,
+        reason: &str,
+        reporter: &dyn Reporter,
+    ) -> Result<ReviewOutcome> {
+        let outcome = match &self.route {
+            Route::Files(gate) => {
+                review::reject(gate, &gate.operator_unless_agent()?, wanted, reason)?
+            }
+            Route::Push(upstream) => {
+                let call = OperatorCall::Reject {
+                    entry: wanted.to_owned(),
+                    reason: reason.to_owned(),
+                };
+                call_gate(upstream, &call, reporter)?
+            }
+        };
+        self.refresh_clone(reporter);
+        Ok(outcome)
+    }
+
+    /// Decides again on `target`, as [`review::retry`] does. Over a push, the outcomes all come at the end.
+    pub fn retry(
+        &self,
+        target: RetryTarget<'_>,
+        reporter: &dyn Reporter,
+        on_outcome: impl FnMut(&ReviewOutcome),
+    ) -> Result<RetrySummary> {
+        let summary = match &self.route {
+            Route::Files(gate) => review::retry(
+                gate,
+                &gate.operator_unless_agent()?,
+                target,
+                reporter,
+                on_outcome,
+            )?,
+            Route::Push(upstream) => {
+                let entry = match target {
+                    RetryTarget::Named(wanted) => Some(wanted.to_owned()),
+                    _ => None,
+                };
+                let summary: RetrySummary =
+                    call_gate(upstream, &OperatorCall::Retry { entry }, reporter)?;
+                summary.outcomes.iter().for_each(on_outcome);
+                summary
+            }
+        };
+        self.refresh_clone(reporter);
+        Ok(summary)
+    }
+
+    /// The entries of the log that match `filter`, oldest first.
+    pub fn log(&self, filter: LogFilter, reporter: &dyn Reporter) -> Result<Vec<LogEntry>> {
+        match &self.route {
+            Route::Files(gate) => read_log(gate.ledger(), &filter),
+            Route::Push(upstream) => call_gate(upstream, &OperatorCall::Log { filter }, reporter),
+        }
+    }
+
+    /// Lets the clone, if there is one, see what has just changed at the gate.
+    fn refresh_clone(&self, reporter: &dyn Reporter) {
+        let clone = match &self.route {
+            Route::Files(_) => self.owners_clone.as_ref(),
+            Route::Push(upstream) => Some(upstream),
+        };
+        if let Some(Err(error)) = clone.map(Upstream::fetch) {
+            reporter.warning(&format!(
+                "that is done, but it could not be fetched: {error}"
+            ));
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Decides whether an agent may stop, by what `check --worktree` finds.
+
+use std::path::{Path, PathBuf};
+
+use claimhook_core::decision::Decision;
+use claimhook_core::environment::Environment;
+use claimhook_core::error::Result;
+use claimhook_core::finding::Verdict;
+use claimhook_core::reporter::Reporter;
+use claimhook_core::text::{clip, fingerprint};
+use claimhook_gate::open_repo;
+use serde::{Deserialize, Serialize};
+
+use super::blocks::BlockCounter;
+use crate::check::{CheckRequest, check};
+use crate::gate_access::is_runners_agent;
+
+/// How often in a row an agent is sent back for faults that it can mend.
+const MAX_BLOCKS: u32 = 3;
+
+/// The most that an agent is told.
+const MAX_REASON_CHARS: usize = 8000;
+
+/// What an agent gives its stop hook.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StopInput {
+    cwd: Option<PathBuf>,
+    session_id: String,
+    /// Whether the agent goes on only because a stop hook sent it back.
+    stop_hook_active: bool,
+}
+
+/// What a stop hook prints, as JSON. With no `decision` the agent stops.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StopReply {
+    /// `block` sends the agent back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<&'static str>,
+    /// What the model is told then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// What the person is shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system_message: Option<String>,
+}
+
+impl StopReply {
+    fn telling_the_person(message: String) -> Self {
+        Self {
+            system_message: Some(message),
+            ..Self::default()
+        }
+    }
+}
+
+/// Answers an agent that wants to stop, and that started its hook in `dir` with `input`.
+///
+/// It cannot fail: an agent takes some failures of a hook for a block, and would never end.
+pub fn answer_stop(
+    dir: &Path,
+    input: &[u8],
+    environment: &Environment,
+    reporter: &dyn Reporter,
+) -> StopReply {
+    let input: StopInput = serde_json::from_slice(input).unwrap_or_default();
+    let dir = input
+        .cwd
+        .as_deref()
+        .map_or(dir.to_owned(), |cwd| dir.join(cwd));
+    decide(&dir, &input, environment, reporter).unwrap_or_else(|error| {
+        StopReply::telling_the_person(format!("claimhook could not check this work: {error}"))
+    })
+}
+
+fn decide(
+    dir: &Path,
+    input: &StopInput,
+    environment: &Environment,
+    reporter: &dyn Reporter,
+) -> Result<StopReply> {
+    let repo = open_repo(dir)?;
+    // The runner checks its agents' work itself, and they cannot reach the gate.
+    if is_runners_agent(&repo, environment) {
+        return Ok(StopReply::default());
+    }
+    let request = CheckRequest {
+        worktree: true,
+        as_agent: true,
+        ..CheckRequest::default()
+    };
+    let outcome = check(dir, &request, environment, reporter)?;
+    let (decision, counter) = (
+        &outcome.decision,
+        BlockCounter::of(&repo, &input.session_id),
+    );
+    if decision.verdict == Verdict::Accepted {
+        counter.reset();
+        return Ok(StopReply::default());
+    }
+
+    let is_at_fault = decision.findings.iter().any(|it| it.code.strikes());
+    let limit = if is_at_fault { MAX_BLOCKS } else { 1 };
+    if !counter.count_block(fingerprint_of(decision), limit, input.stop_hook_active)? {
+        let codes: Vec<String> = decision.codes().iter().map(ToString::to_string).collect();
+        return Ok(StopReply::telling_the_person(format!(
+            "claimhook: the gate would not accept this work ({}). `claimhook check --worktree` says why.",
+            codes.join(", ")
+        )));
+    }
+    let reason = format!(
+        "This work is not done: the repository's gate would not accept it. Mend what it names below. \
+         If you cannot, or if the changes are not yours, say so to the user.\n\n{}",
+        outcome.text()
+    );
+    Ok(StopReply {
+        decision: Some("block"),
+        reason: Some(clip(&reason, MAX_REASON_CHARS).into_owned()),
+        system_message: None,
+    })
+}
+
+/// Identifies the findings by code and path. Their messages can name a temporary commit.
+fn fingerprint_of(decision: &Decision) -> String {
+    let findings = decision.findings.iter();
+    fingerprint(findings.map(|it| format!("{} {:?}", it.code, it.path)))
+}

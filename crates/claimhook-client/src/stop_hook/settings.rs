@@ -1,0 +1,197 @@
+//! Adds the stop hook to an agent's settings in a clone, and keeps all else that they hold.
+
+use std::fmt;
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use claimhook_core::error::{Error, Result};
+use claimhook_core::text::{decode, shell_word};
+use claimhook_git::{Repo, setup};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+/// What follows the binary's path in the hook's command. An earlier entry is known by it.
+const ARGUMENTS: &str = " hook agent-stop";
+
+/// An agent that has a stop hook.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum StopHookAgent {
+    /// Claude Code.
+    Claude,
+    /// Codex.
+    Codex,
+    /// Gemini CLI.
+    Gemini,
+}
+
+impl StopHookAgent {
+    /// The file with its hooks, from the top of the working tree.
+    fn file(self) -> &'static str {
+        match self {
+            Self::Claude => ".claude/settings.json",
+            Self::Codex => ".codex/hooks.json",
+            Self::Gemini => ".gemini/settings.json",
+        }
+    }
+
+    /// Its name for the end of a turn.
+    fn event(self) -> &'static str {
+        match self {
+            Self::Claude | Self::Codex => "Stop",
+            Self::Gemini => "AfterAgent",
+        }
+    }
+
+    fn requirement(self) -> Option<&'static str> {
+        match self {
+            Self::Claude => None,
+            Self::Codex => Some(
+                "Codex skips it in silence unless it trusts the project and the hook. `codex exec` needs --dangerously-bypass-hook-trust.",
+            ),
+            Self::Gemini => Some(
+                "Gemini CLI loads it only in a trusted folder. With --prompt, set GEMINI_CLI_TRUST_WORKSPACE=true.",
+            ),
+        }
+    }
+}
+
+impl fmt::Display for StopHookAgent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Claude => "Claude Code",
+            Self::Codex => "Codex",
+            Self::Gemini => "Gemini CLI",
+        })
+    }
+}
+
+/// A stop hook that is in place.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct InstalledStopHook {
+    /// Whose it is.
+    pub agent: StopHookAgent,
+    /// The file that has it, from the top of the working tree.
+    pub file: &'static str,
+    /// Whether that file has just changed, and is one that git tracks.
+    pub needs_commit: bool,
+    /// What the user must do before the agent runs it.
+    pub requirement: Option<&'static str>,
+}
+
+/// An agent's settings with the hook added, ready to be written.
+pub(crate) struct StopHookEdit {
+    agent: StopHookAgent,
+    path: PathBuf,
+    /// `None` if the file has the hook already.
+    new_text: Option<String>,
+}
+
+impl StopHookEdit {
+    /// Reads the settings of `agent` in `work_tree`, and adds a hook that runs `binary`.
+    pub fn prepare(work_tree: &Path, agent: StopHookAgent, binary: &str) -> Result<Self> {
+        let path = work_tree.join(agent.file());
+        let command = shell_word(binary) + ARGUMENTS;
+        let unusable = |cause: &dyn fmt::Display| {
+            Error::usage(format!("cannot add the hook to {}: {cause}", agent.file())).with_hint(
+                format!(
+                    "Make it plain JSON, with no comments, or add this under hooks.{} yourself: {}",
+                    agent.event(),
+                    group_for(&command)
+                ),
+            )
+        };
+        let bytes = match fs::read(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
+            read => read.map_err(Error::cannot(format_args!("read {}", path.display())))?,
+        };
+        let old: Value = match decode(&bytes).trim() {
+            "" => json!({}),
+            text => serde_json::from_str(text).map_err(|cause| unusable(&cause))?,
+        };
+        let mut new = old.clone();
+        add_hook(&mut new, agent.event(), &command)
+            .ok_or_else(|| unusable(&"its hooks are not a table of lists"))?;
+        Ok(Self {
+            agent,
+            path,
+            new_text: (new != old).then(|| format!("{new:#}\n")),
+        })
+    }
+
+    /// Writes the settings. A file that git does not track is excluded, so that no claim must list it.
+    pub fn write(self, repo: &Repo) -> Result<InstalledStopHook> {
+        let file = self.agent.file();
+        let is_tracked = setup::is_tracked(repo, file)?;
+        if !is_tracked {
+            exclude(repo, file)?;
+        }
+        if let Some(text) = &self.new_text {
+            replace_file(&self.path, text)
+                .map_err(Error::cannot(format_args!("write {}", self.path.display())))?;
+        }
+        Ok(InstalledStopHook {
+            agent: self.agent,
+            file,
+            needs_commit: is_tracked && self.new_text.is_some(),
+            requirement: self.agent.requirement(),
+        })
+    }
+}
+
+fn group_for(command: &str) -> Value {
+    json!({"hooks": [{"type": "command", "command": command}]})
+}
+
+/// Has `settings` run `command` at `event`, in place of any earlier claimhook. `None` if they have
+/// another shape.
+fn add_hook(settings: &mut Value, event: &str, command: &str) -> Option<()> {
+    let hooks = settings
+        .as_object_mut()?
+        .entry("hooks")
+        .or_insert(json!({}));
+    let groups = hooks.as_object_mut()?.entry(event).or_insert(json!([]));
+    let groups = groups.as_array_mut()?;
+    let earlier = (groups.iter_mut())
+        .filter_map(|group| group.get_mut("hooks")?.as_array_mut())
+        .flatten()
+        .filter_map(|hook| hook.get_mut("command"))
+        .find(|old| old.as_str().is_some_and(|old| old.ends_with(ARGUMENTS)));
+    match earlier {
+        Some(old) => *old = command.into(),
+        None => groups.push(group_for(command)),
+    }
+    Some(())
+}
+
+/// Has git ignore `file` in this clone alone.
+fn exclude(repo: &Repo, file: &str) -> Result {
+    let (path, pattern) = (repo.git_dir().join("info/exclude"), format!("/{file}"));
+    let old = fs::read(&path).unwrap_or_default();
+    if decode(&old).lines().any(|line| line == pattern) {
+        return Ok(());
+    }
+    let append = || {
+        fs::create_dir_all(repo.git_dir().join("info"))?;
+        let mut excludes = fs::File::options().append(true).create(true).open(&path)?;
+        writeln!(excludes, "\n{pattern}")
+    };
+    append().map_err(Error::cannot(format_args!("write {}", path.display())))
+}
+
+/// Replaces the file at `path`, or the one that it links to, in one step. It keeps its mode.
+fn replace_file(path: &Path, text: &str) -> std::io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let dir = path.parent().unwrap_or(&path);
+    fs::create_dir_all(dir)?;
+    let mut file = tempfile::NamedTempFile::new_in(dir)?;
+    file.write_all(text.as_bytes())?;
+    if let Ok(old) = path.metadata() {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.persist(&path)?;
+    Ok(())
+}

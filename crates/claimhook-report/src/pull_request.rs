@@ -1,0 +1,107 @@
+//! The text of a pull request for published work: each item with its proof, and what is unfinished.
+
+use claimhook_client::hosted::{Publication, PublishedItem};
+use claimhook_core::error::Result;
+use claimhook_core::proof::ProofMark;
+use claimhook_core::text::{clip, counted, one_line};
+use claimhook_git::Repo;
+
+use crate::branch_state::{BranchState, ItemStatus, ProgressBucket};
+use crate::proof::ProofCounts;
+
+/// How many items a section lists. GitHub takes 65,536 characters for a description.
+const MAX_LISTED: usize = 150;
+
+/// Where a longer title is cut off.
+const MAX_TITLE_CHARS: usize = 100;
+
+/// The description of `publication`, in Markdown. `repo` is the clone that published it.
+pub fn pull_request_text(repo: &Repo, publication: &Publication) -> Result<String> {
+    let state = BranchState::read(repo, &publication.checklist, publication.gate_tip)?;
+    let marks: Vec<&[ProofMark]> = (publication.items.iter())
+        .map(|item| marks_of(&state, item))
+        .collect();
+    let (proof, progress) = (ProofCounts::of(marks.iter().copied()), state.progress());
+    let mut text = format!(
+        "This completes {}: {} proven, {} partly checked, {} unchecked. Of the whole list, {} are done, {} skipped, {} parked and {} pending.\n",
+        counted(marks.len(), "item"),
+        proof.proven,
+        proof.partly_checked,
+        proof.unchecked(),
+        progress.done,
+        progress.skipped,
+        progress.parked,
+        progress.pending,
+    );
+
+    let done = publication.items.iter().zip(marks);
+    let done = done.map(|(item, marks)| line(&item.title, marks.iter()));
+    text += &section("Done", done.collect());
+    let lines_of = |bucket: ProgressBucket, notes: &dyn Fn(&ItemStatus) -> Vec<String>| {
+        let items = state.items().filter(|(_, status)| status.bucket == bucket);
+        items
+            .map(|(item, status)| line(&item.title, notes(status).iter()))
+            .collect()
+    };
+    let cause = |status: &ItemStatus| status.cause.iter().map(ToString::to_string).collect();
+    text += &section(
+        "Skipped, and not done",
+        lines_of(ProgressBucket::Skipped, &cause),
+    );
+    let findings = |status: &ItemStatus| {
+        let newest = status.entries.last().map(|&at| &state.queue[at].decision);
+        let codes = newest.into_iter().flat_map(|decision| decision.codes());
+        codes.map(|code| code.to_string()).collect()
+    };
+    text += &section(
+        "Parked for review, and not done",
+        lines_of(ProgressBucket::Parked, &findings),
+    );
+    Ok(text)
+}
+
+/// The marks that the published `item` has at the gate. The host may have moved it to another heading.
+fn marks_of<'s>(state: &'s BranchState, item: &PublishedItem) -> &'s [ProofMark] {
+    let done = || {
+        state
+            .items()
+            .filter(|(_, it)| it.bucket == ProgressBucket::Done)
+    };
+    let only_namesake = || {
+        let mut namesakes = done().filter(|(own, _)| own.title == item.title);
+        namesakes.next().filter(|_| namesakes.next().is_none())
+    };
+    match done()
+        .find(|(own, _)| own.key == item.key)
+        .or_else(only_namesake)
+    {
+        Some((_, status)) => &status.proof,
+        None => &[ProofMark::Unchecked],
+    }
+}
+
+fn section(heading: &str, mut lines: Vec<String>) -> String {
+    if lines.is_empty() {
+        return String::new();
+    }
+    if lines.len() > MAX_LISTED {
+        let omitted = lines.split_off(MAX_LISTED).len();
+        lines.push(format!("- and {omitted} more"));
+    }
+    format!("\n## {heading}\n\n{}\n", lines.join("\n"))
+}
+
+fn line(title: &str, notes: impl Iterator<Item = impl ToString>) -> String {
+    let title = code_span(&clip(title, MAX_TITLE_CHARS));
+    let notes: Vec<String> = notes.map(|note| code_span(&note.to_string())).collect();
+    format!("- {title}: {}", notes.join(", "))
+}
+
+/// `text` as inline code, in which a host finds no markup, mention or "fixes #1".
+fn code_span(text: &str) -> String {
+    let text = one_line(text);
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run + 1);
+    let padding = if longest_run > 0 { " " } else { "" };
+    format!("{fence}{padding}{text}{padding}{fence}")
+}

@@ -1,0 +1,98 @@
+//! `claimhook sync` and `claimhook publish`: between a local gate and the project's host.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use claimhook_client::hosted::{PublishRequest, SyncRequest, publish, sync};
+use claimhook_core::error::{Error, Result};
+use claimhook_report::pull_request_text;
+
+use crate::terminal::{Terminal, print_json};
+use crate::{process, views};
+
+/// Put the host's new commits and your own into the local gate, and bring accepted work to your branch
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  claimhook sync
+
+A conflict changes nothing, names the files and exits 1.")]
+pub struct SyncArgs {
+    /// The host's remote [default: origin, or the only remote that is no gate]
+    #[arg(long, value_name = "NAME")]
+    remote: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// Push accepted work to a branch on the host: a commit for each item, with no claims or skips
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  claimhook publish --branch night-1 --description ../night-1.md
+
+It replaces only commits that it made itself. Once the branch is merged, run `claimhook sync`.")]
+pub struct PublishArgs {
+    /// The branch on the host
+    #[arg(long, value_name = "NAME")]
+    branch: String,
+    /// Also write the text of a pull request to FILE, with each item's proof and what is unfinished
+    #[arg(long, value_name = "FILE")]
+    description: Option<PathBuf>,
+    /// Show the commits, and push nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The host's remote [default: origin, or the only remote that is no gate]
+    #[arg(long, value_name = "NAME")]
+    remote: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl SyncArgs {
+    /// Syncs, and says what went where.
+    pub fn run(self) -> Result<ExitCode> {
+        let mut request = SyncRequest::default();
+        request.remote = self.remote;
+        let outcome = sync(
+            &process::working_dir()?,
+            &request,
+            &process::environment(),
+            &Terminal,
+        )?;
+        if self.json {
+            print_json(&outcome);
+        } else {
+            views::hosted::print_sync(&outcome);
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl PublishArgs {
+    /// Publishes, and lists the commits.
+    pub fn run(self) -> Result<ExitCode> {
+        let mut request = PublishRequest::new(&self.branch);
+        request.remote = self.remote;
+        request.dry_run = self.dry_run;
+        let publication = publish(
+            &process::working_dir()?,
+            &request,
+            &process::environment(),
+            &Terminal,
+        )?;
+        if self.json {
+            print_json(&publication);
+        } else {
+            views::hosted::print_publication(&publication);
+        }
+        if let Some(path) = &self.description {
+            let text = pull_request_text(&process::open_clone()?, &publication)?;
+            std::fs::write(path, text).map_err(|cause| {
+                Error::usage(format!("cannot write {}: {cause}", path.display()))
+                    .with_hint("Run this again with another --description FILE.")
+            })?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,127 @@
+//! What `publish` pushes, and what it leaves alone.
+
+use super::project::{Hosted, LIST};
+
+#[test]
+fn the_description_has_each_items_proof_and_all_that_is_unfinished() {
+    let p = Hosted::new(&[
+        "a",
+        "held",
+        "stuck",
+        "fixes #1 <b>`x`</b> @all <!-- manual -->",
+    ]);
+    p.policy("[paths]\nreview = ['held']");
+    p.night("[ $item = stuck ] || work").exits(1);
+    p.sync().ok();
+    p.work
+        .commit(&[(LIST, &p.work.read(LIST).replace("[ ] fixes", "[x] fixes"))]);
+    p.sync().ok();
+    let before = p.snapshot();
+    let args = [
+        "publish",
+        "--branch",
+        "night",
+        "--dry-run",
+        "--description",
+        "../pr.md",
+    ];
+    p.work
+        .tool(&args)
+        .ok()
+        .says(&["Would publish 2 commits with 2 done items"]);
+    assert_eq!(p.snapshot(), before);
+    insta::assert_snapshot!(p.work.read("../pr.md"));
+}
+
+#[test]
+fn a_claim_of_several_commits_and_approved_work_are_one_commit_each() {
+    let p = Hosted::new(&["held", "b"]);
+    p.policy("[paths]\nreview = ['held']");
+    p.work.write(&[(LIST, "- [x] held\n- [ ] b\n")]);
+    p.work.claim("held", &[("held", "1\n")]);
+    p.work.run("git", &["push"]).exits(1);
+    p.work.git(&["reset", "--hard", "HEAD~"]);
+    p.work.commit(&[("b", "draft\n"), ("scratch", "1\n")]);
+    p.work.write(&[
+        (LIST, "- [ ] held\n- [x] b\n"),
+        ("scratch", crate::workdir::GONE),
+    ]);
+    p.work.claim("b", &[("b", "1\n")]);
+    p.work.git(&["push"]);
+    p.work.tool(&["review", "approve", "held"]).ok();
+    p.publish("night").ok();
+    let files = p
+        .host
+        .git(&["log", "--format=", "--name-only", "main..night"]);
+    let mut files: Vec<&str> = files.lines().collect();
+    files.sort_unstable();
+    assert_eq!(files, [LIST, LIST, "b", "held"]);
+}
+
+#[test]
+fn it_replaces_its_own_commits_and_no_others() {
+    let p = Hosted::new(&["a"]);
+    p.night("work").ok();
+    p.publish("night").ok();
+    let first = p.host.git(&["rev-parse", "night"]);
+    crate::clock::wait_for_next_second();
+    p.publish("night").ok();
+    assert_eq!(p.host.git(&["rev-parse", "night"]), first);
+    p.mate_pushes(&[("theirs", "1\n")]);
+    p.publish("night").ok();
+    assert_eq!(
+        p.host.git(&["rev-parse", "night~"]),
+        p.host.git(&["rev-parse", "main"])
+    );
+
+    // An amended commit keeps the message and the author of ours.
+    p.mate.sh(
+        "git fetch -q && git reset -q --hard origin/night && echo mine > a
+               git commit -qa --amend --no-edit && git push -qf origin HEAD:night",
+    );
+    for fetch in ["true", "git fetch -q origin"] {
+        p.work.sh(fetch);
+        let before = p.snapshot();
+        p.publish("night")
+            .exits(1)
+            .says(&["did not make", "another name"]);
+        assert_eq!(p.snapshot(), before);
+    }
+    p.publish("a..b")
+        .exits(2)
+        .says(&["not a valid branch name"]);
+}
+
+#[test]
+fn merged_work_is_not_published_twice_even_with_no_record_of_it() {
+    let p = Hosted::new(&["a", "b"]);
+    p.night("work").ok();
+    p.publish("first").ok();
+    p.merge("first", "squash");
+    p.work.sh("git for-each-ref --format='delete %(refname)' refs/claimhook/published | git update-ref --stdin");
+    p.sync().ok();
+    p.work.commit(&[("a", "better\n")]);
+    p.sync().ok();
+    p.publish("second").ok();
+    assert_eq!(p.published("second"), ["work"]);
+}
+
+#[test]
+fn a_host_that_took_claims_and_skips_before_keeps_them() {
+    let p = Hosted::new(&["a", "stuck"]);
+    p.night("[ $item = stuck ] || work").exits(1);
+    p.work.sh("git pull -q && git push -q origin main");
+    p.work.commit(&[(LIST, "- [x] a\n- [!] stuck\n- [ ] b\n")]);
+    p.sync().ok();
+    p.night("work").exits(1);
+    p.publish("night").ok();
+    assert_eq!(p.published("night"), ["work", "b"]);
+    assert_eq!(
+        p.host.git(&["diff", "--name-only", "main", "night"]),
+        format!("{LIST}\nb")
+    );
+    assert_eq!(
+        p.host.git(&["show", &format!("night:{LIST}")]),
+        "- [x] a\n- [!] stuck\n- [x] b"
+    );
+}

@@ -1,0 +1,179 @@
+//! What `sync` brings in, and what it refuses.
+
+use serde_json::json;
+
+use super::project::{Hosted, LIST};
+
+#[test]
+fn work_that_went_on_before_the_host_merged_does_not_conflict_with_its_own_copy() {
+    for how in ["merge", "squash", "rebase"] {
+        let p = Hosted::new(&["a"]);
+        p.night("work_with_notes").ok();
+        p.publish("first").ok();
+        p.sync().ok();
+        p.work.commit(&[(LIST, "- [x] a\n- [ ] b\n")]);
+        p.sync().ok();
+        p.night("work_with_notes").ok();
+        p.merge("first", how);
+        p.sync().ok().says(&["1 commit found merged"]);
+        assert_eq!(p.work.read("notes"), "notes\na\nb\n");
+        p.publish("second").ok();
+        assert_eq!(p.published("second"), ["work", "b"]);
+    }
+}
+
+#[test]
+fn what_the_host_does_to_merged_work_comes_back() {
+    for how in ["merge", "squash", "rebase"] {
+        let p = Hosted::new(&["a", "b"]);
+        p.night("work").ok();
+        p.publish("night").ok();
+        p.mate
+            .sh("git fetch -q && git reset -q --hard origin/night");
+        p.mate.commit(&[("a", "edited in review\n")]);
+        p.mate.push(&["HEAD:night"]).ok();
+        p.merge("night", how);
+        p.mate_pushes(&[("b", crate::workdir::GONE), (LIST, "- [x] a\n- [ ] b\n")]);
+        p.sync().ok();
+        assert_eq!(
+            (p.work.read("a").as_str(), p.markers().as_str()),
+            ("edited in review\n", "x ")
+        );
+        assert!(!p.work.dir.join("b").exists());
+        p.publish("again").ok().says(&["Nothing to publish"]);
+    }
+}
+
+#[test]
+fn only_the_owners_own_ticks_are_approved() {
+    for has_gate_moved in [false, true] {
+        let p = Hosted::new(&["theirs", "between", "mine"]);
+        p.mate_pushes(&[(LIST, "- [x] theirs\n- [ ] between\n- [ ] mine\n")]);
+        if !has_gate_moved {
+            p.sync().ok();
+        }
+        p.work
+            .commit(&[(LIST, &p.work.read(LIST).replace("[ ] mine", "[x] mine"))]);
+        p.sync().ok();
+        let items = &p.status()["items"];
+        assert_eq!(
+            [&items[0]["proof"], &items[2]["proof"]],
+            [&json!(["unchecked"]), &json!(["approved"])]
+        );
+    }
+}
+
+#[test]
+fn marks_follow_an_item_that_the_host_moves() {
+    let p = Hosted::new(&["a"]);
+    p.night("work").ok();
+    p.publish("night").ok();
+    p.merge("night", "squash");
+    p.mate_pushes(&[(LIST, "# Done\n\n- [x] a\n")]);
+    p.sync().ok();
+    assert_eq!(p.status()["items"][0]["proof"], json!(["runner_verified"]));
+}
+
+#[test]
+fn a_conflict_changes_nothing_and_its_fix_works() {
+    let p = Hosted::new(&["a", "b"]);
+    p.night("work_with_notes").ok();
+    p.mate_pushes(&[("notes", "notes\ntheirs\n")]);
+    p.work.commit(&[("mine", "1\n")]);
+    let before = p.snapshot();
+    p.sync().exits(1).says(&[
+        "| notes\n",
+        "`git merge gate/main` and `git merge origin/main`",
+    ]);
+    p.publish("night").exits(1).says(&["| notes\n"]);
+    assert_eq!(p.snapshot(), before);
+
+    p.work
+        .sh("git merge --no-edit gate/main && ! git merge origin/main");
+    p.sync().exits(2).says(&["a merge is under way"]);
+    p.work.commit(&[("notes", "notes\ntheirs\na\nb\n")]);
+    p.sync().ok();
+    p.publish("night").ok();
+    assert_eq!(p.published("night"), ["a", "b", "work"]);
+    assert_eq!(p.host.git(&["show", "night:notes"]), "notes\ntheirs\na\nb");
+}
+
+#[test]
+fn own_work_that_is_in_the_way_changes_nothing() {
+    let p = Hosted::new(&["a"]);
+    p.night("work").ok();
+    p.mate_pushes(&[("theirs", "1\n")]);
+    let refuses = |words: &[&str]| {
+        let before = p.snapshot();
+        p.sync().exits(1).says(words);
+        assert_eq!(p.snapshot(), before);
+    };
+    p.work.write(&[("a", "mine\n")]);
+    refuses(&["uncommitted changes", "| a\n"]);
+    p.work.commit(&[]);
+    refuses(&["your commits conflict", "| a\n"]);
+    p.work.git(&["reset", "--hard", "HEAD~"]);
+    p.work.claim("T1", &[("other", "1\n")]);
+    p.work
+        .commit(&[(crate::workdir::CLAIM, crate::workdir::GONE)]);
+    refuses(&["writes a claim", "git push gate HEAD:main"]);
+
+    p.work.git(&["reset", "--hard", "HEAD~2"]);
+    p.work.write(&[("src/a.py", "a = 'unsaved'\n")]);
+    p.sync().ok();
+    assert_eq!(p.work.git(&["status", "--porcelain"]), "M src/a.py");
+    assert_eq!(
+        p.work.git(&["rev-parse", "HEAD"]),
+        p.gate.git(&["rev-parse", "main"])
+    );
+}
+
+#[test]
+fn a_branch_that_the_gate_lacks_is_brought_in_and_worked_on() {
+    let p = Hosted::new(&["a"]);
+    p.work.git(&["switch", "-c", "topic/새"]);
+    p.work.commit(&[(LIST, "- [ ] other\n")]);
+    p.publish("night").exits(2).says(&["claimhook sync"]);
+    p.sync().ok().says(&["The gate now has topic/새"]);
+    p.night("work").ok();
+    p.publish("night").ok();
+    assert_eq!(p.published("night"), ["work", "other"]);
+    assert_eq!(p.markers(), " ");
+}
+
+#[test]
+fn what_a_rewrite_of_the_host_dropped_is_not_published_again() {
+    let p = Hosted::new(&["a"]);
+    p.mate_pushes(&[("secret", "1\n")]);
+    p.sync().ok();
+    p.night("work").ok();
+    p.mate.sh("git reset -q --hard HEAD~ && git push -qf");
+    p.publish("before").ok();
+    p.sync().ok().says(&["rewritten"]);
+    p.publish("after").ok();
+    for branch in ["before", "after"] {
+        assert_eq!(p.published(branch), ["a"]);
+    }
+    assert!(!p.work.dir.join("secret").exists());
+}
+
+#[test]
+fn it_says_what_is_missing() {
+    let p = Hosted::new(&["a"]);
+    p.mate.tool(&["sync"]).exits(2).says(&["no local gate"]);
+    p.gate.tool(&["sync"]).exits(2).says(&["in a clone"]);
+    p.work
+        .tool(&["sync", "--remote", "gate"])
+        .exits(2)
+        .says(&["--remote NAME"]);
+    p.work.git(&["remote", "set-url", "origin", "../gone.git"]);
+    p.sync().exits(3).says(&["cannot fetch from origin"]);
+    p.work.git(&["remote", "remove", "origin"]);
+    p.work.commit(&[("mine", "1\n")]);
+    p.sync().ok().says(&["1 commit of your own"]);
+    p.publish("night")
+        .exits(2)
+        .says(&["no remote but its gate"]);
+    p.policy("pusher_env = 'PUSHER'");
+    p.sync().exits(2).says(&["not the owner"]);
+}
