@@ -1,12 +1,18 @@
 #!/bin/sh
 # Gates a scratch repository and shows each verdict through real pushes. No model is needed.
 # Usage: examples/demo.sh [JUDGE_URL MODEL]    With an OpenAI-compatible endpoint, it also catches a false description.
+#        examples/demo.sh --serve            It ends with the review pages open on a night's work.
 set -eu
 top=$(cd "$(dirname "$0")/.." && pwd)
+serve=
+if [ "${1:-}" = --serve ]; then
+  serve=yes
+  shift
+fi
 url=${1:-}
 model=${2:-}
 if [ -n "$url" ] && [ -z "$model" ]; then
-  echo "Usage: $0 [JUDGE_URL MODEL]    Name the model too, as in: $0 http://127.0.0.1:11434/v1 NAME" >&2
+  echo "Usage: $0 [--serve] [JUDGE_URL MODEL]    Name the model too, as in: $0 http://127.0.0.1:11434/v1 NAME" >&2
   exit 2
 fi
 
@@ -20,7 +26,10 @@ binary=$(cd "$(dirname "$binary")" && pwd)/$(basename "$binary")
 claimhook() { "$binary" "$@"; }
 
 scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+server=
+trap '[ -z "$server" ] || kill "$server" 2>/dev/null; rm -rf "$scratch"' EXIT
+trap 'exit 130' INT TERM
+export XDG_STATE_HOME="$scratch/state"
 export GIT_CONFIG_GLOBAL=/dev/null GIT_AUTHOR_NAME=agent GIT_AUTHOR_EMAIL=agent@example.com
 export GIT_COMMITTER_NAME=agent GIT_COMMITTER_EMAIL=agent@example.com
 
@@ -116,37 +125,29 @@ for command in status "review list" "review approve $dead_letter" status; do
 done
 
 scene "Another project, whose gate runs its tests"
-git init -q -b main "$scratch/shop"
-cd "$scratch/shop"
-mkdir tests
-echo 'price() { echo 10; }' >shop.sh
-echo '. ./shop.sh && price | grep -qx 10' >tests/price.sh
-echo "- [ ] Add a price with tax" >CHECKLIST.md
-git add -A
-git commit -qm "Start"
+"$top/examples/shop/setup.sh" "$scratch/second"
+cd "$scratch/second/shop"
 if ! bwrap --unshare-all --unshare-user --disable-userns --ro-bind / / --proc /proc true 2>/dev/null; then
   echo "bubblewrap cannot run here, so the demo's own tests run with no sandbox."
-  git init -q --bare -b main ../shop-gate.git
-  printf '[verify]\nsandbox = "none"\n' >../shop-gate.git/claimhook.toml
+  git init -q --bare -b main ../gate.git
+  printf '[verify]\nsandbox = "none"\n' >../gate.git/claimhook.toml
 fi
-# shellcheck disable=SC2016 # The gate's shell expands it.
-claimhook init --gate ../shop-gate.git --verify 'for test in tests/*.sh; do sh "$test" || exit 1; done'
+claimhook init --gate ../gate.git --verify 'sh test.sh'
 git add AGENTS.md
 git commit -qm "Tell agents how to push"
 claimhook sync
 
-scene "An agent adds a comment and ticks the item. The tests still pass, and that proves nothing"
-echo '# The price with tax is handled.' >>shop.sh
-tick "Add a price" x
-claim tax shop.sh "Add a comment on tax."
-push REJECTED
+scene "A night. The agent says \"done\" each time, but a comment proves nothing: a tick needs a test that failed before"
+claimhook run -- ../agent.sh || [ $? = 1 ]
+[ -n "$serve" ] || exit 0
 
-scene "The real work comes with a test that failed before"
-echo 'with_tax() { echo 12; }' >>shop.sh
-echo '. ./shop.sh && with_tax | grep -qx 12' >tests/tax.sh
-tick "Add a price" x
-claim tax shop.sh "Add with_tax." tests/tax.sh "Test with_tax."
-push ACCEPTED
-
-scene "In the clone: claimhook status"
-claimhook status
+scene "The review pages of both projects. Ctrl-C ends them, and removes the projects"
+mkfifo "$scratch/url"
+"$binary" serve --listen 127.0.0.1:0 . "$scratch/server.git" >"$scratch/url" &
+server=$!
+read -r page <"$scratch/url"
+echo "$page"
+if command -v "${BROWSER:-xdg-open}" >/dev/null; then
+  "${BROWSER:-xdg-open}" "$page" >/dev/null 2>&1 &
+fi
+wait "$server"

@@ -1,10 +1,14 @@
 //! The examples, the release archive and the docs stay true.
 
+use std::process::Stdio;
+
 use claimhook_core::finding::Code;
 use serde_json::Value;
 
+use crate::clock::wait_until;
 use crate::endpoint::ScriptedJudge;
 use crate::endpoint::{MURKY, completion};
+use crate::pages::Pages;
 use crate::workdir::{BINARY, CLAIM, GONE};
 use crate::world::{World, project};
 
@@ -26,7 +30,7 @@ fn the_demo_shows_every_verdict_a_dead_letter_its_approval_and_the_status() {
         "25%",
         "50%",
         "UNPROVEN",
-        "100%",
+        "2 proven",
     ]);
     let no = completion(r#"{"verdict": "false", "reason": "No backoff here."}"#);
     w.judge.script(move |request| {
@@ -39,6 +43,24 @@ fn the_demo_shows_every_verdict_a_dead_letter_its_approval_and_the_status() {
         .ok()
         .says(&["No backoff here."])
         .lacks("The demo expected");
+}
+
+#[test]
+fn the_demo_ends_with_the_review_pages_open() {
+    let w = World::empty();
+    w.top()
+        .script("browser", "echo \"$1\" > ~/url.new; mv ~/url.new ~/url");
+    let place = w
+        .top()
+        .with_env("CLAIMHOOK", BINARY)
+        .with_env("TMPDIR", w.top().path());
+    let place = place.with_env("BROWSER", w.top().at("browser").path());
+    let mut demo = place.command(&project("examples/demo.sh"), &["--serve"]);
+    let pages = Pages::of(demo.stdout(Stdio::null()), || {
+        wait_until("the browser opens", || w.root.join("url").exists());
+        w.top().read("url")
+    });
+    pages.get("/").says(&["T3", "dead letter", "cleanup"]);
 }
 
 #[test]

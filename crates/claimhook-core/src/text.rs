@@ -66,6 +66,16 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// How long before `now` the `time` was, such as "5 minutes ago".
+pub fn ago(time: jiff::Timestamp, now: jiff::Timestamp) -> String {
+    let seconds = usize::try_from(time.duration_until(now).as_secs()).unwrap_or(0);
+    let (length, unit) = [(86_400, "day"), (3600, "hour"), (60, "minute")]
+        .into_iter()
+        .find(|(length, _)| seconds >= 2 * length)
+        .unwrap_or((1, "second"));
+    format!("{} ago", counted(seconds / length, unit))
+}
+
 /// A length of time for a person: "45 s", "12 min" or "3 h 05 min".
 pub fn duration(seconds: u64) -> String {
     match seconds {

@@ -104,6 +104,13 @@ impl Gate {
         Ok(self.operator())
     }
 
+    /// The operator with this `name`, if the policy lists one. The caller must know that it is they.
+    pub fn operator_named(&self, name: &str) -> Option<Operator> {
+        self.policy.is_operator(name).then(|| Operator {
+            name: name.to_owned(),
+        })
+    }
+
     /// Whether the accepted `commit` is one of a claim's commits, and not the last.
     pub fn is_inside_claim(&self, commit: Id) -> Result<bool> {
         unjudged::contains(&self.ledger, commit)

@@ -34,6 +34,18 @@ pub(crate) fn find_one(state: &BranchState, name: &str) -> Result<usize> {
     }
 }
 
+/// Finds the item that starts at `line` of the checklist.
+pub(crate) fn find_at_line(state: &BranchState, line: usize) -> Result<usize> {
+    let found = state.positions_where(|item, _| item.line == line).pop();
+    found.ok_or_else(|| {
+        Error::new(
+            ErrorKind::NotFound,
+            format!("there is no item at line {line}"),
+        )
+        .with_hint("The checklist may have changed. Look for the item in the list again.")
+    })
+}
+
 /// Finds what `name` stands for in a requeue. It is an error if that is several skipped items.
 pub(crate) fn find_requeueable(state: &BranchState, name: &str) -> Result<NameMatch> {
     let found = resolve(state, name)?;

@@ -1,7 +1,7 @@
 //! The file `night.jsonl`: a line for each event of the current night, and for what its agents do.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use claimhook_core::error::{Error, Result};
@@ -15,6 +15,9 @@ const MAX_AGENT_CHARS: usize = 300;
 
 /// How many lines of one attempt's agent it holds.
 const MAX_AGENT_LINES: usize = 5000;
+
+/// How much of the feed's end is searched for its last lines.
+const RECENT_BYTES: u64 = 64 << 10;
 
 /// One line of a night's feed. It serialises as `claimhook watch --json` prints it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -38,6 +41,24 @@ pub(crate) struct NightFeed {
 /// The feed's file among `files`.
 pub(crate) fn feed_path(files: &NightFiles) -> PathBuf {
     files.dir().join("night.jsonl")
+}
+
+/// The last `count` lines of the feed of the current or last night; none if it cannot be read.
+pub fn recent_feed(files: &NightFiles, count: usize) -> Vec<FeedLine> {
+    let read_end = || -> std::io::Result<Vec<u8>> {
+        let mut file = File::open(feed_path(files))?;
+        let start = file.metadata()?.len().saturating_sub(RECENT_BYTES);
+        file.seek(SeekFrom::Start(start))?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    let bytes = read_end().unwrap_or_default();
+    let newest_first = bytes.rsplit(|&byte| byte == b'\n');
+    let readable = newest_first.filter_map(|line| serde_json::from_slice(line).ok());
+    let mut lines: Vec<FeedLine> = readable.take(count).collect();
+    lines.reverse();
+    lines
 }
 
 impl NightFeed {

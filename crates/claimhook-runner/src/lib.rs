@@ -64,7 +64,7 @@ mod work_unit;
 
 pub use self::agent::{AgentCommand, AgentPreset};
 pub use self::events::{Activity, RunEvent, RunObserver};
-pub use self::feed::FeedLine;
+pub use self::feed::{FeedLine, recent_feed};
 pub use self::health::HealthCheck;
 pub use self::run::{RunEnd, RunOutcome, run};
 pub use self::settings::{MAX_JOBS, ProcessInfo, RunSettings, read_instructions};

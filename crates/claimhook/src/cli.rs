@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     check, claim, completions_and_man, doctor, eval, hook, init, install, land, log, merge_file,
-    report, requeue, review, run, show, status, sync_and_publish, watch_and_stop,
+    report, requeue, review, run, serve, show, status, sync_and_publish, watch_and_stop,
 };
 
 /// Holds a coding agent's claim against the real diff of its push.
@@ -40,6 +40,7 @@ enum Command {
     Claim(claim::ClaimArgs),
     Check(check::CheckArgs),
     Review(review::ReviewArgs),
+    Serve(serve::ServeArgs),
     Run(run::RunArgs),
     Watch(watch_and_stop::WatchArgs),
     Stop(watch_and_stop::StopArgs),
@@ -82,6 +83,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Claim(args) => args.run(),
         Command::Check(args) => args.run(),
         Command::Review(args) => args.run(),
+        Command::Serve(args) => args.run(),
         Command::Run(args) => args.run(),
         Command::Supervise(args) => args.run(),
         Command::Watch(args) => args.run(),

@@ -4,6 +4,7 @@
 
 mod cli;
 mod commands;
+mod man_pages;
 mod process;
 mod terminal;
 mod times;

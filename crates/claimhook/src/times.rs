@@ -1,6 +1,6 @@
 //! Times as people type them and read them.
 
-use claimhook_core::text::counted;
+use claimhook_core::text;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
 
@@ -70,12 +70,7 @@ pub fn local(time: Timestamp) -> String {
 
 /// How long ago `time` was, such as "5 minutes ago".
 pub fn ago(time: Timestamp) -> String {
-    let seconds = usize::try_from(time.duration_until(Timestamp::now()).as_secs()).unwrap_or(0);
-    let (length, unit) = [(86_400, "day"), (3600, "hour"), (60, "minute")]
-        .into_iter()
-        .find(|(length, _)| seconds >= 2 * length)
-        .unwrap_or((1, "second"));
-    format!("{} ago", counted(seconds / length, unit))
+    text::ago(time, Timestamp::now())
 }
 
 #[cfg(test)]

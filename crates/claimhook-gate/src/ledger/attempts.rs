@@ -5,7 +5,8 @@ use claimhook_core::error::Result;
 use claimhook_core::lease::LeaseRequest;
 use rusqlite::params;
 
-use super::connection::{Ledger, LedgerLock};
+use super::connection::{Ledger, LedgerLock, now};
+use super::leases::LEASE_SECONDS;
 
 /// How many attempts are kept. The oldest go first.
 const MAX_ATTEMPTS: u32 = 10_000;
@@ -33,6 +34,20 @@ pub(crate) fn store(
 pub fn read_attempts(ledger: &Ledger, branch: &str) -> Result<Vec<AttemptRecord>> {
     let query = "SELECT record FROM attempts WHERE branch = ? ORDER BY id";
     let records: Vec<String> = ledger.column(query, [branch])?;
+    let readable = records
+        .iter()
+        .filter_map(|json| serde_json::from_str(json).ok());
+    Ok(readable.collect())
+}
+
+/// The attempts on `branch` that have not ended, and whose runner still has a lease.
+pub fn read_attempts_under_way(ledger: &Ledger, branch: &str) -> Result<Vec<AttemptRecord>> {
+    let query = "SELECT record FROM attempts AS attempt
+        WHERE branch = ?1 AND record ->> 'result' IN ('started', 'finished')
+          AND EXISTS (SELECT 1 FROM leases WHERE branch = ?1 AND pusher = attempt.pusher
+                      AND holder = attempt.holder AND key = attempt.record ->> 'key' AND abs(renewed - ?2) <= ?3)
+        ORDER BY id";
+    let records: Vec<String> = ledger.column(query, params![branch, now(), LEASE_SECONDS])?;
     let readable = records
         .iter()
         .filter_map(|json| serde_json::from_str(json).ok());

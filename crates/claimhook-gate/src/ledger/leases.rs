@@ -7,7 +7,7 @@ use rusqlite::params;
 use super::connection::{LedgerLock, json_list, now};
 
 /// How long a lease lasts unless it is renewed.
-const LEASE_SECONDS: u32 = 60;
+pub(super) const LEASE_SECONDS: u32 = 60;
 
 /// Gives `pusher`'s runner what it asks for in `request`, and returns the leases on that branch.
 pub fn apply(lock: &LedgerLock<'_>, pusher: &str, request: &LeaseRequest) -> Result<LeaseTable> {

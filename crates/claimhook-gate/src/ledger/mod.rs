@@ -20,7 +20,7 @@ pub(crate) mod strikes;
 pub(crate) mod unjudged;
 pub(crate) mod verify_runs;
 
-pub use self::attempts::read_attempts;
+pub use self::attempts::{read_attempts, read_attempts_under_way};
 pub use self::connection::Ledger;
 pub(crate) use self::connection::{Durability, LedgerLock};
 pub use self::log::{LogEntry, LogEvent, LogFilter, PushCounts, count_pushes, read_log};

@@ -33,5 +33,5 @@ pub fn approve(
         operator,
         reporter,
     };
-    land_entry(&mover, &entry, Grounds::Approval { reason })
+    land_entry(&mover, &entry, Grounds::Approval { reason }, None)
 }

@@ -13,6 +13,7 @@ use claimhook_git::{Id, Repo};
 
 use super::landing_plan::{LandingMethod, LandingPlan};
 use super::outcome::{ReviewOutcome, ReviewResult};
+use super::version::EntryVersion;
 use super::waiver::waive_listed;
 use crate::effects::record::mark_unjudged;
 use crate::evaluation::{self, EvaluationContext, RefEvaluation};
@@ -34,15 +35,21 @@ pub enum Grounds<'a> {
 }
 
 /// Lands `entry` and closes it in one step, or leaves it open with the findings that stop it.
+///
+/// If the operator was `shown` a version, it lands only as that.
 pub fn land_entry(
     mover: &BranchMover<'_>,
     entry: &QueueEntry,
     grounds: Grounds<'_>,
+    shown: Option<&EntryVersion>,
 ) -> Result<ReviewOutcome> {
     for _ in 0..MAX_RACES {
         let context = EvaluationContext::on_server(mover.gate)
             .with_runner_verify(entry.decision.runner_verify.clone());
         let plan = LandingPlan::new(&context, entry, &mover.operator.name)?;
+        if let Some(shown) = shown {
+            shown.require_plan(&context, entry, &plan)?;
+        }
         let mut evaluation = plan.examine(&context)?;
         evaluation::check_held_items(&context, &mut evaluation, Some(&entry.name))?;
         match grounds {

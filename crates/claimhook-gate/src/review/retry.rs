@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::land_entry::{Grounds, land_entry};
 use super::outcome::{ReviewOutcome, ReviewResult};
+use super::version::EntryVersion;
 use crate::gate::Gate;
 use crate::identity::Operator;
 use crate::ledger::rejections;
@@ -56,7 +57,7 @@ pub fn retry(
     // Newest first: when a task's last attempt lands, it closes the earlier ones.
     for entry in entries.iter().rev() {
         if queue::is_open(repo, &entry.name)? {
-            let outcome = retry_entry(&mover, entry)?;
+            let outcome = retry_entry(&mover, entry, None)?;
             on_outcome(&outcome);
             outcomes.push(outcome);
         }
@@ -71,9 +72,14 @@ pub fn retry(
     })
 }
 
-fn retry_entry(mover: &BranchMover<'_>, entry: &QueueEntry) -> Result<ReviewOutcome> {
+/// Retries one `entry`. If the operator was `shown` a version, it lands only as that.
+pub(super) fn retry_entry(
+    mover: &BranchMover<'_>,
+    entry: &QueueEntry,
+    shown: Option<&EntryVersion>,
+) -> Result<ReviewOutcome> {
     let landed = refuse_rejected_claims(mover.gate, entry)
-        .and_then(|()| land_entry(mover, entry, Grounds::Retry));
+        .and_then(|()| land_entry(mover, entry, Grounds::Retry, shown));
     match landed {
         Err(error) if error.kind() == ErrorKind::Declined => Ok(ReviewOutcome::new(
             entry,

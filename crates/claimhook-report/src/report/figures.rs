@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::attempts::AttemptCounts;
+use super::chart::Chart;
 use super::requeues::PastRequeue;
 use super::timeline::TimelinePoint;
 use crate::branch_state::BranchState;
@@ -26,6 +27,13 @@ pub struct ProgressReport {
     pub(super) queue: Vec<OpenEntry>,
     #[serde(flatten)]
     pub(super) listing: ItemListing,
+}
+
+impl ProgressReport {
+    /// The layout of the history's chart, for a page to draw; `None` if there is no history.
+    pub fn chart(&self) -> Option<impl Serialize> {
+        Chart::new(&self.history, &self.requeues)
+    }
 }
 
 /// An open entry of the review queue, with the findings that keep it there.

@@ -8,7 +8,6 @@ use minijinja::UndefinedBehavior;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
-use super::chart::Chart;
 use super::figures::ProgressReport;
 use crate::status::figures::Status;
 
@@ -18,7 +17,7 @@ pub fn html_page(report: &ProgressReport, time_zone: TimeZone) -> Result<String>
     let directory = directory.to_string_lossy();
 
     let mut data = json!(report);
-    data["chart"] = json!(Chart::new(&report.history, &report.requeues));
+    data["chart"] = json!(report.chart());
     data["repository"] = json!(directory.strip_suffix(".git").unwrap_or(&directory));
     data["spent"] = spending(&report.status);
     data["now"] = json!(Timestamp::now());

@@ -10,7 +10,7 @@ use claimhook_core::environment::Environment;
 use claimhook_core::error::Result;
 use claimhook_core::reporter::Reporter;
 use claimhook_gate::requeue::{RequeuePlan, land_requeue};
-use claimhook_gate::{Gate, queue};
+use claimhook_gate::{Gate, Operator, queue};
 use claimhook_git::Repo;
 
 use self::outcome::{RequeueOutcome, RequeuedDeadLetter};
@@ -45,7 +45,9 @@ pub fn requeue(
             RequeueSelection::new(&branch.read_state(location.repo())?, filter)?
         }
         (RequeueMode::Apply { reason }, RepoLocation::Server(gate)) => {
-            land_on_server(gate, &branch, filter, reason, reporter)?
+            let named = request.operator.clone();
+            let operator = named.map_or_else(|| gate.operator_unless_agent(), Ok)?;
+            land_on_server(gate, &operator, &branch, filter, reason, reporter)?
         }
         (RequeueMode::Apply { reason }, RepoLocation::Clone(upstream)) => {
             from_clone::push_requeue(upstream, &branch.policy.checklist, filter, reason)?
@@ -86,16 +88,16 @@ pub fn requeue_as(
 /// Has the gate land the requeue as an operator's. It selects again if a push moves the branch.
 fn land_on_server(
     gate: &Gate,
+    operator: &Operator,
     branch: &AcceptedBranch,
     filter: &RequeueFilter,
     reason: &str,
     reporter: &dyn Reporter,
 ) -> Result<RequeueSelection> {
-    let operator = gate.operator_unless_agent()?;
     let mut selection = RequeueSelection::default();
     land_requeue(
         gate,
-        &operator,
+        operator,
         &branch.name,
         Some(reason),
         reporter,

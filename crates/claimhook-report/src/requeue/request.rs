@@ -1,6 +1,7 @@
 //! What a requeue is asked to do.
 
 use claimhook_core::bookkeeping::SkipCause;
+use claimhook_gate::Operator;
 
 /// What [`requeue()`](crate::requeue()) is asked to do. The default is a dry run over everything.
 #[derive(Debug, Clone, Default)]
@@ -12,6 +13,8 @@ pub struct RequeueRequest {
     pub filter: RequeueFilter,
     /// Whether to do it, or only to tell what would be done.
     pub mode: RequeueMode,
+    /// On the server, in whose name; `None` for whoever opened the gate.
+    pub operator: Option<Operator>,
 }
 
 /// Which skipped items and dead letters a requeue brings back.

@@ -33,6 +33,8 @@ use crate::status::waiting::WaitingItem;
 pub struct StoryRequest {
     /// The item: its label, its line, its text or a part of that, or the task of its queue entry.
     pub item: String,
+    /// The item's line, which is then taken in place of `item`.
+    pub line: Option<usize>,
     /// The branch to read; `None` for the server's default branch or the clone's upstream.
     pub branch: Option<String>,
 }
@@ -98,7 +100,10 @@ pub fn show(
     location.refresh(reporter)?;
     let branch = AcceptedBranch::find(location, request.branch.as_deref(), reporter)?;
     let state = branch.read_state(location.repo())?;
-    let position = item_names::find_one(&state, request.item.trim())?;
+    let position = match request.line {
+        Some(line) => item_names::find_at_line(&state, line)?,
+        None => item_names::find_one(&state, request.item.trim())?,
+    };
     let (item, status) = (state.item(position), state.item_status(position));
 
     let attempts = attempts_at_item(location, &branch, &state, position)?;

@@ -7,6 +7,8 @@ use std::process::ExitCode;
 use claimhook_core::error::{Error, Result};
 use clap::Command;
 
+use crate::man_pages;
+
 /// Print a completion script for a shell
 #[derive(clap::Args)]
 #[command(
@@ -49,16 +51,7 @@ impl ManArgs {
     pub fn run(self, all: Command) -> Result<ExitCode> {
         let mut all = all.disable_help_subcommand(true);
         all.build();
-        clap_mangen::generate_to(with_synopses(all), &self.dir)
-            .map_err(Error::cannot("write the man pages"))?;
+        man_pages::write_all(&all, &self.dir).map_err(Error::cannot("write the man pages"))?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// Gives each page the usage line of `--help`. The generator's own leaves out the options' values.
-fn with_synopses(mut command: Command) -> Command {
-    let usage = command.render_usage().to_string();
-    command
-        .override_usage(usage.trim_start_matches("Usage:").to_owned())
-        .mut_subcommands(with_synopses)
 }

@@ -15,6 +15,7 @@ pub mod report;
 pub mod requeue;
 pub mod review;
 pub mod run;
+pub mod serve;
 pub mod show;
 pub mod status;
 pub mod sync_and_publish;

@@ -1,0 +1,167 @@
+//! The two forms, which are all that can change anything: a decision on an entry, and a requeue.
+
+use claimhook_client::RepoLocation;
+use claimhook_core::bookkeeping::SkipCause;
+use claimhook_core::error::{Error, Result};
+use claimhook_core::reporter::Reporter;
+use claimhook_core::text::fingerprint;
+use claimhook_gate::review::{EntryAction, EntryVersion, act_on_shown};
+use claimhook_report::{RequeueFilter, RequeueMode, RequeueOutcome, RequeueRequest};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::actions::ActionSubject;
+use crate::links;
+use crate::site::Visitor;
+
+/// A decision on an entry.
+#[derive(Deserialize)]
+pub struct ReviewForm {
+    form_token: String,
+    repo: String,
+    /// The entry's ref.
+    name: String,
+    /// Its task, for the heading of the result.
+    title: String,
+    version: EntryVersion,
+    action: ReviewButton,
+    #[serde(default)]
+    reason: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum ReviewButton {
+    Approve,
+    Reject,
+    Retry,
+}
+
+/// A requeue of the items that were skipped for one cause.
+#[derive(Deserialize)]
+pub struct RequeueForm {
+    form_token: String,
+    repo: String,
+    branch: String,
+    cause: String,
+    /// The [`version_of_titles`] of the items that were shown.
+    version: String,
+    reason: String,
+}
+
+/// Starts the action of `form`, and returns the address of its page.
+pub fn review(visitor: &Visitor, form: ReviewForm) -> Result<String> {
+    require_own_form(visitor, &form.form_token)?;
+    let reason = form.reason.trim().replace("\r\n", "\n");
+    if form.action == ReviewButton::Reject && reason.is_empty() {
+        return Err(needs_reason("The task's next attempt is told it."));
+    }
+    let subject = ActionSubject {
+        repo: form.repo.clone(),
+        verb: match form.action {
+            ReviewButton::Approve => "Approve",
+            ReviewButton::Reject => "Reject",
+            ReviewButton::Retry => "Retry",
+        },
+        title: form.title.clone(),
+        back: links::entry(&form.repo, &form.name),
+        reason: reason.clone(),
+    };
+    start(visitor, subject, move |visitor, reporter| {
+        let open = visitor.open(&form.repo)?;
+        let action = match form.action {
+            ReviewButton::Approve => {
+                EntryAction::Approve(Some(reason.as_str()).filter(|it| !it.is_empty()))
+            }
+            ReviewButton::Reject => EntryAction::Reject(&reason),
+            ReviewButton::Retry => EntryAction::Retry,
+        };
+        let outcome = act_on_shown(
+            &open.gate,
+            &open.operator,
+            &form.name,
+            &form.version,
+            action,
+            reporter,
+        )?;
+        Ok(json!(outcome))
+    })
+}
+
+/// Starts the requeue of `form`, and returns the address of its page.
+pub fn requeue(visitor: &Visitor, form: RequeueForm) -> Result<String> {
+    require_own_form(visitor, &form.form_token)?;
+    // The reason becomes the subject of a commit.
+    let reason = Vec::from_iter(form.reason.split_whitespace()).join(" ");
+    if reason.is_empty() {
+        return Err(needs_reason(
+            "Say what has changed, so that another try is worth it.",
+        ));
+    }
+    let subject = ActionSubject {
+        repo: form.repo.clone(),
+        verb: "Requeue",
+        title: format!("items skipped for {}", form.cause),
+        back: links::of_branch("/progress", &form.repo, Some(&form.branch)),
+        reason: reason.clone(),
+    };
+    start(visitor, subject, move |visitor, reporter| {
+        let planned = run_requeue(visitor, &form, RequeueMode::DryRun, reporter)?;
+        if version_of_titles(planned.items.iter().map(|item| &item.title)) != form.version {
+            return Err(Error::declined("the items skipped for this cause have changed since they were shown; nothing was done")
+                .with_hint("Look at them again."));
+        }
+        Ok(json!(run_requeue(
+            visitor,
+            &form,
+            RequeueMode::Apply { reason },
+            reporter
+        )?))
+    })
+}
+
+/// Identifies a list of items, so that a requeue applies to those that were shown.
+pub fn version_of_titles<'a>(titles: impl Iterator<Item = &'a String>) -> String {
+    fingerprint(titles)
+}
+
+fn run_requeue(
+    visitor: &Visitor,
+    form: &RequeueForm,
+    mode: RequeueMode,
+    reporter: &dyn Reporter,
+) -> Result<RequeueOutcome> {
+    let open = visitor.open(&form.repo)?;
+    let mut request = RequeueRequest::default();
+    request.branch = Some(form.branch.clone());
+    request.filter = RequeueFilter::Causes(vec![SkipCause::from(form.cause.as_str())]);
+    request.operator = Some(open.operator);
+    request.mode = mode;
+    claimhook_report::requeue(RepoLocation::Server(open.gate), &request, reporter)
+}
+
+fn start(
+    visitor: &Visitor,
+    subject: ActionSubject,
+    work: impl FnOnce(&Visitor, &dyn Reporter) -> Result<serde_json::Value> + Send + 'static,
+) -> Result<String> {
+    visitor.open(&subject.repo)?;
+    let actor = visitor.clone();
+    let number = (visitor.site.actions).start(subject, move |reporter| work(&actor, reporter))?;
+    Ok(format!("/action?number={number}"))
+}
+
+fn require_own_form(visitor: &Visitor, form_token: &str) -> Result {
+    if visitor.site.access.is_own_form(form_token) {
+        return Ok(());
+    }
+    Err(
+        Error::declined("this form is not from this run of the server; nothing was done")
+            .with_hint("Go back, copy what you wrote, and load the page again."),
+    )
+}
+
+fn needs_reason(why: &str) -> Error {
+    Error::usage("this needs a reason; nothing was done")
+        .with_hint(format!("Go back, and write one. {why}"))
+}

@@ -1,0 +1,107 @@
+//! The page of an entry: each description beside its diff, with the findings where they apply.
+
+use std::collections::{BTreeSet, HashSet};
+
+use claimhook_core::error::Result;
+use claimhook_core::finding::Finding;
+use claimhook_gate::Gate;
+use claimhook_gate::review::{EntryInspection, InspectedClaim, inspect};
+use claimhook_git::branch_name;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::diff::{DiffBudget, FileView};
+use crate::links;
+use crate::site::Visitor;
+use crate::templates::Page;
+
+#[derive(Deserialize)]
+pub struct EntryQuery {
+    repo: String,
+    /// The entry's ref.
+    name: String,
+    /// The one path to show, with more room and time.
+    file: Option<String>,
+}
+
+/// The page of one entry, open or closed.
+pub fn entry(visitor: &Visitor, query: EntryQuery) -> Result<Page> {
+    let gate = visitor.open(&query.repo)?.gate;
+    let inspection = inspect(&gate, &query.name)?;
+    let EntryInspection {
+        details, claims, ..
+    } = &inspection;
+    let decision = &details.entry.decision;
+
+    let mut budget = match query.file {
+        Some(_) => DiffBudget::for_one_file(),
+        None => DiffBudget::for_entry(),
+    };
+    let findings: Vec<&Finding> = decision.findings.iter().chain(&decision.advice).collect();
+    let claim_views: Vec<Value> = (claims.iter())
+        .map(|claim| claim_view(&gate, claim, &findings, &query, &mut budget))
+        .collect::<Result<_>>()?;
+    let paths: HashSet<&String> = claims
+        .iter()
+        .flat_map(|it| &it.files)
+        .map(|it| &it.path)
+        .collect();
+    let is_shown_with_file =
+        |finding: &Finding| finding.path.as_ref().is_some_and(|it| paths.contains(it));
+    let describe =
+        |finding: &Finding| json!({"finding": finding, "has_file": is_shown_with_file(finding)});
+
+    let mut data = json!({
+        "repo": query.repo,
+        "entry": details.entry,
+        "branch": branch_name(&decision.reference),
+        "is_readable": details.entry.is_readable,
+        "version": inspection.version,
+        "findings": Vec::from_iter(decision.findings.iter().map(describe)),
+        "landing": details.landing,
+        "carries_rejected": details.carries_rejected,
+        "earlier": inspection.earlier,
+        "checklist": gate.policy().checklist,
+        "only_file": query.file,
+    });
+    data["claims"] = Value::Array(claim_views);
+    Ok(Page {
+        template: "entry.html",
+        data,
+    })
+}
+
+fn claim_view(
+    gate: &Gate,
+    claim: &InspectedClaim,
+    findings: &[&Finding],
+    query: &EntryQuery,
+    budget: &mut DiffBudget,
+) -> Result<Value> {
+    let mut files = Vec::new();
+    for file in &claim.files {
+        if query.file.as_ref().is_some_and(|only| *only != file.path) {
+            continue;
+        }
+        let is_own = |finding: &&&Finding| finding.path.as_ref() == Some(&file.path);
+        files.push(json!({
+            "path": file.path,
+            "link": links::link("/entry", &[("repo", &query.repo), ("name", &query.name), ("file", &file.path)]),
+            "description": file.description,
+            "findings": Vec::from_iter(findings.iter().filter(is_own)),
+            "diff": file.read(gate)?.map(|diff| FileView::new(&diff, budget)),
+        }));
+    }
+    let marks: BTreeSet<_> = claim.record.proof.iter().flat_map(|it| &it.marks).collect();
+    let mut view = json!({
+        "task": claim.record.task,
+        "summary": claim.claim.summary,
+        "no_test": claim.claim.no_test,
+        "no_change": claim.claim.no_change,
+        "ticked": claim.record.items,
+        "marks": marks,
+    });
+    // The macro would copy every line.
+    view["files"] = Value::Array(files);
+    Ok(view)
+}

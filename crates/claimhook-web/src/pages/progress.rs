@@ -1,0 +1,121 @@
+//! The pages of a checklist: its progress, the part of that which is live, and one item's story.
+
+use claimhook_client::RepoLocation;
+use claimhook_core::error::Result;
+use claimhook_core::reporter::Silent;
+use claimhook_gate::ledger::read_attempts_under_way;
+use claimhook_git::branch_name;
+use claimhook_report::night::NightSummary;
+use claimhook_report::{ReportRequest, Status, StatusRequest, StoryRequest};
+use claimhook_runner::recent_feed;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::forms::version_of_titles;
+use crate::repositories::Repository;
+use crate::site::Visitor;
+use crate::templates::Page;
+
+/// How many of the night's last lines are shown.
+const FEED_LINES: usize = 12;
+
+/// How many branches are offered.
+const MAX_BRANCHES: usize = 20;
+
+#[derive(Deserialize)]
+pub struct ProgressQuery {
+    repo: String,
+    branch: Option<String>,
+    /// For the live part, the commit that the rest of the page shows.
+    shown: Option<String>,
+    /// For a story, the item's line.
+    line: Option<usize>,
+    /// Or else its text.
+    item: Option<String>,
+}
+
+/// The repository and the branch that a query is about.
+struct Target<'a> {
+    repository: &'a Repository,
+    location: RepoLocation,
+    branch: Option<String>,
+}
+
+impl<'a> Target<'a> {
+    fn open(visitor: &'a Visitor, query: &ProgressQuery) -> Result<Self> {
+        let open = visitor.open(&query.repo)?;
+        Ok(Self {
+            repository: open.repository,
+            location: RepoLocation::Server(open.gate),
+            branch: query.branch.clone().or(open.repository.branch.clone()),
+        })
+    }
+
+    /// Adds to `data`, which holds `status`, what is going on just now.
+    fn add_night(&self, data: &mut Value, status: &Status) -> Result {
+        data["repo"] = json!(self.repository.name);
+        if let RepoLocation::Server(gate) = &self.location {
+            data["under_way"] = json!(read_attempts_under_way(gate.ledger(), &status.branch)?);
+        }
+        if let Some(files) = &self.repository.night_files
+            && let Some(night) = NightSummary::read(files).filter(|it| it.branch == status.branch)
+        {
+            data["run"] = json!(night);
+            data["feed"] = json!(recent_feed(files, FEED_LINES));
+        }
+        Ok(())
+    }
+}
+
+/// The whole page of progress.
+pub fn progress(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
+    let target = Target::open(visitor, &query)?;
+    let mut request = ReportRequest::default();
+    request.branch.clone_from(&target.branch);
+    let report = claimhook_report::report(&target.location, &request, &Silent)?;
+    let mut data = json!(report);
+    data["chart"] = json!(report.chart());
+    data["shown"] = data["commit"].clone();
+    for (index, group) in report.status.skips.iter().enumerate() {
+        data["skips"][index]["version"] = json!(version_of_titles(group.items.iter()));
+    }
+    let branches = target.location.repo().refs(&["refs/heads/"])?;
+    let names = branches
+        .iter()
+        .take(MAX_BRANCHES)
+        .map(|it| branch_name(&it.name));
+    data["branches"] = json!(Vec::from_iter(names));
+    target.add_night(&mut data, &report.status)?;
+    Ok(Page {
+        template: "progress.html",
+        data,
+    })
+}
+
+/// The counts and the night, which the page of progress asks for again and again.
+pub fn night(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
+    let target = Target::open(visitor, &query)?;
+    let mut request = StatusRequest::default();
+    request.branch.clone_from(&target.branch);
+    let status = claimhook_report::status(&target.location, &request, &Silent)?;
+    let mut data = json!(status);
+    data["shown"] = json!(query.shown.filter(|commit| !commit.is_empty()));
+    target.add_night(&mut data, &status)?;
+    Ok(Page {
+        template: "night.html",
+        data,
+    })
+}
+
+/// One item's story.
+pub fn item(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
+    let target = Target::open(visitor, &query)?;
+    let mut request = StoryRequest::default();
+    request.branch.clone_from(&target.branch);
+    (request.line, request.item) = (query.line, query.item.unwrap_or_default());
+    let story = claimhook_report::show(&target.location, &request, &Silent)?;
+    Ok(Page {
+        template: "item.html",
+        data: json!({"repo": query.repo, "branch": target.branch, "story": story}),
+    })
+}

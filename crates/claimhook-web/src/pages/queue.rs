@@ -1,0 +1,73 @@
+//! The first page: the queue of every repository.
+
+use claimhook_core::error::{ErrorKind, Result};
+use claimhook_core::text::clip;
+use claimhook_gate::queue::{self, QueueEntry};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::links;
+use crate::site::Visitor;
+use crate::templates::Page;
+
+/// How many of a repository's closed entries are listed.
+const MAX_CLOSED: usize = 200;
+
+#[derive(Deserialize)]
+pub struct QueueQuery {
+    /// Asks for the closed entries.
+    closed: Option<String>,
+}
+
+/// The open entries, oldest first, or the closed ones, newest first.
+pub fn queue(visitor: &Visitor, query: QueueQuery) -> Result<Page> {
+    let is_closed = query.closed.is_some();
+    let mut repositories = Vec::new();
+    for name in visitor.site.repositories.iter().map(|it| &it.name) {
+        let mut section =
+            json!({"name": name, "progress": links::of_branch("/progress", name, None)});
+        match rows_of(visitor, name, is_closed) {
+            Ok(rows) => section["entries"] = json!(rows),
+            // Without its policy, nothing says that a named visitor may know of it.
+            Err(error) if error.kind() == ErrorKind::NotFound || visitor.named.is_some() => {
+                continue;
+            }
+            Err(error) => {
+                section["error"] = json!({"cause": error.to_string(), "hint": error.hint()})
+            }
+        }
+        repositories.push(section);
+    }
+    Ok(Page {
+        template: "queue.html",
+        data: json!({"repositories": repositories, "is_closed": is_closed, "max_closed": MAX_CLOSED}),
+    })
+}
+
+fn rows_of(visitor: &Visitor, repository: &str, is_closed: bool) -> Result<Vec<Value>> {
+    let gate = visitor.open(repository)?.gate;
+    let row = |entry: &QueueEntry| {
+        let decision = &entry.decision;
+        json!({
+            "link": links::entry(repository, &entry.name),
+            "task": decision.task.as_deref().map(|task| clip(task, 200)),
+            "item": decision.claims.iter().flat_map(|claim| &claim.items).next(),
+            "codes": decision.codes(),
+            "reason": decision.findings.first().map(|finding| json!({"path": finding.path, "text": clip(finding.headline(), 200)})),
+            "dead_letter": decision.dead_letter,
+            "closed": decision.closed,
+            "pusher": decision.pusher,
+            "branch": claimhook_git::branch_name(&decision.reference),
+            "time": entry.time,
+        })
+    };
+    Ok(if is_closed {
+        let closed = queue::entries(gate.repo(), queue::CLOSED)?;
+        closed.iter().rev().take(MAX_CLOSED).map(row).collect()
+    } else {
+        queue::entries(gate.repo(), queue::OPEN)?
+            .iter()
+            .map(row)
+            .collect()
+    })
+}

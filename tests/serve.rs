@@ -1,0 +1,226 @@
+//! Whom `claimhook serve` lets in. What its pages do is tested in a browser, in `tests/browser`.
+
+use regex::Regex;
+
+use crate::clock::wait_until;
+use crate::endpoint::MURKY;
+use crate::pages::Pages;
+use crate::world::World;
+
+const ENTRY: &str = "/entry?repo=server&name=T1";
+
+fn world_with_entry() -> World {
+    let w = World::new();
+    w.work.claim_saying("T1", MURKY, &[("src/a.py", "a = 2\n")]);
+    w.expect("PARKED", &[]);
+    w
+}
+
+/// What a browser would send for the button "Approve" of the `page`.
+fn approval_on(page: &str) -> String {
+    let fields = Regex::new(r#"type="hidden" name="(\w+)" value="([^"]*)""#).unwrap();
+    let pairs = fields
+        .captures_iter(page)
+        .map(|it| format!("{}={}&", &it[1], it[2].replace("&#x2f;", "/")));
+    pairs.collect::<String>() + "action=approve"
+}
+
+#[test]
+fn every_address_needs_the_token_or_its_cookie() {
+    let w = world_with_entry();
+    let pages = Pages::start(&w.server, &[]);
+    let host = format!("Host: {}", pages.host);
+    let cookie_name = format!("claimhook-{}", pages.host.split_once(':').unwrap().1);
+    for line in [
+        "GET /",
+        &format!("GET {ENTRY}"),
+        "GET /style.css",
+        "GET /nothing",
+        "POST /review",
+        "GET /?token=",
+        "GET /?token=1",
+    ] {
+        for guess in [
+            "A: b",
+            "Authorization: Bearer ",
+            &format!("Cookie: {cookie_name}="),
+        ] {
+            pages.send(line, &[&host, guess], "").exits(401).lacks("T1");
+        }
+    }
+
+    let line = format!("GET //elsewhere.example/?a=1&token={}", pages.token);
+    let exchange = pages
+        .send(&line, &[&host], "")
+        .exits(303)
+        .lacks(&pages.token);
+    let exchange = exchange.says(&[
+        "location: /elsewhere.example/?a=1\r",
+        "HttpOnly",
+        "SameSite",
+    ]);
+    let cookie = exchange
+        .text
+        .split("set-cookie: ")
+        .nth(1)
+        .unwrap()
+        .split(';')
+        .next()
+        .unwrap();
+    let cookie = format!("Cookie: other=1; {cookie}");
+    pages
+        .send("GET /", &[&host, &cookie], "")
+        .exits(200)
+        .says(&["T1", "default-src 'none'", "no-store"])
+        .lacks("unsafe-");
+    pages
+        .send("GET /", &["Host: localhost:9", &cookie], "")
+        .exits(200);
+    for other in [
+        "Host: rebound.example",
+        "Host: 127.0.0.1.rebound.example",
+        "Host: 192.0.2.1",
+    ] {
+        pages
+            .send("GET /", &[other, &cookie], "")
+            .exits(403)
+            .lacks("T1");
+    }
+}
+
+#[test]
+fn only_a_form_of_our_own_changes_anything() {
+    let w = world_with_entry();
+    let pages = Pages::start(&w.server, &[]);
+    let approval = approval_on(&pages.get(ENTRY).out);
+    pages
+        .send_with_token(&format!("GET /review?{approval}"), &[], "")
+        .exits(405);
+    for origin in [
+        "Origin: http://elsewhere.example",
+        "Origin: null",
+        "Origin: http://127.0.0.1:9",
+    ] {
+        pages
+            .send_with_token("POST /review", &[origin], &approval)
+            .exits(403);
+    }
+    pages
+        .send_with_token(
+            "POST /review",
+            &[],
+            &approval.replace("form_token=", "form_token=0"),
+        )
+        .exits(403);
+    pages
+        .send_with_token(
+            "POST /review",
+            &[],
+            &approval.replace("=approve", "=reject"),
+        )
+        .exits(400)
+        .says(&["needs a reason"]);
+    assert_eq!(w.queue().len(), 1);
+
+    let origin = format!("Origin: http://{}", pages.host);
+    pages
+        .send_with_token("POST /review", &[&origin], &approval)
+        .exits(303);
+    wait_until("the entry lands", || w.queue().is_empty());
+}
+
+#[test]
+fn behind_a_proxy_only_an_operator_sees_a_repository_and_is_logged_by_name() {
+    let w = world_with_entry();
+    w.server
+        .sh("sed -i \"s/'boss'/'boss', '주인'/\" claimhook.toml");
+    let token = "0123456789abcdef0123456789abcdef";
+    w.top().write(&[("token", &format!("\u{feff}{token}\r\n"))]);
+    let pages = Pages::start(
+        &w.server,
+        &["--operator-header", "X-User", "--token-file", "../token"],
+    );
+    assert_eq!(pages.token, token);
+    let get =
+        |path: &str, headers: &[&str]| pages.send_with_token(&format!("GET {path}"), headers, "");
+    get("/", &[]).exits(403);
+    get("/", &["X-User: boss", "X-User: agent"]).exits(403);
+    get("/", &["X-User: agent"])
+        .exits(200)
+        .says(&["No repository is open to you"])
+        .lacks("T1");
+    get(ENTRY, &["X-User: agent"]).exits(404);
+
+    let approval = approval_on(&get(ENTRY, &["X-User: 주인"]).exits(200).out);
+    pages
+        .send_with_token("POST /review", &["X-User: agent"], &approval)
+        .exits(404);
+    pages
+        .send_with_token("POST /review", &["X-User: 주인"], &approval)
+        .exits(303);
+    wait_until("the entry lands", || w.queue().is_empty());
+    let closed = w.server.tool(&["review", "show", "T1", "--json"]).json();
+    assert_eq!(closed["closed"]["by"], "주인");
+}
+
+#[test]
+fn a_public_url_is_the_one_other_name_that_it_answers_to() {
+    let w = World::new();
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .to_string();
+    let args = [
+        "serve",
+        "--listen",
+        &port,
+        "--public-url",
+        "https://review.example:443/",
+    ];
+    let mut pages = Pages::printing_its_url(&mut w.server.command(crate::workdir::BINARY, &args));
+    assert_eq!(std::mem::replace(&mut pages.host, port), "review.example");
+    let line = format!("GET /?token={}", pages.token);
+    pages
+        .send(
+            &line,
+            &["Host: review.example", "Origin: https://review.example"],
+            "",
+        )
+        .exits(303)
+        .says(&["; Secure"]);
+    pages.send(&line, &["Host: other.example"], "").exits(403);
+}
+
+#[test]
+fn what_cannot_be_served_is_refused_at_the_start() {
+    let w = World::new();
+    w.top().write(&[("short", "abc\n")]);
+    for (args, words) in [
+        (&["../work"][..], "not a clone of a local gate"),
+        (&["../nothing"], "not a directory"),
+        (&["--listen", "nonsense"], "cannot listen"),
+        (
+            &["--listen", "127.0.0.1:0", "--token-file", "../short"],
+            "32 or more",
+        ),
+        (
+            &[
+                "--listen",
+                "127.0.0.1:0",
+                "--public-url",
+                "https://a.example/path",
+            ],
+            "no path",
+        ),
+    ] {
+        w.server
+            .tool(&[&["serve"], args].concat())
+            .exits(2)
+            .says(&[words]);
+    }
+    w.server
+        .with_env("CLAIMHOOK_RUN", "1")
+        .tool(&["serve"])
+        .exits(1);
+}
