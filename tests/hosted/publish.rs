@@ -125,3 +125,12 @@ fn a_host_that_took_claims_and_skips_before_keeps_them() {
         "- [x] a\n- [!] stuck\n- [x] b"
     );
 }
+
+#[test]
+fn work_on_an_item_that_the_host_has_removed_keeps_its_own_commit() {
+    let p = Hosted::new(&["a", "b"]);
+    p.night("work").ok();
+    p.mate_pushes(&[(LIST, "- [ ] a\n")]);
+    p.publish("night").ok().lacks("warning");
+    assert_eq!(p.published("night"), ["a", "b"]);
+}

@@ -45,6 +45,77 @@ fn what_the_host_does_to_merged_work_comes_back() {
 }
 
 #[test]
+fn a_later_publication_is_not_taken_for_merged_with_an_earlier_one() {
+    for how in ["merge", "squash", "rebase"] {
+        let p = Hosted::new(&["a"]);
+        p.night("work").ok();
+        p.sync().ok();
+        p.publish("first").ok();
+        p.work.commit(&[("a", "a\nmy fix\n")]);
+        p.sync().ok();
+        p.publish("second").ok();
+        p.merge("first", how);
+        p.sync().ok().says(&["1 commit found merged"]);
+        assert_eq!(p.work.read("a"), "a\nmy fix\n");
+        p.publish("second").ok();
+        assert_eq!(p.published("second"), ["work"]);
+    }
+}
+
+#[test]
+fn a_squash_is_known_without_one_of_its_files_and_someone_elses_work_on_the_item_is_not() {
+    let p = Hosted::new(&["a"]);
+    p.night("work; echo junk > log; claim a log").ok();
+    p.publish("night").ok();
+    p.mate.sh("git fetch -q; git merge -q --squash origin/night; git rm -qf log; git commit -qm A; git push -q");
+    p.sync().ok();
+    assert!(!p.work.dir.join("log").exists());
+
+    let p = Hosted::new(&["a"]);
+    p.night("echo agent >> notes; claim notes").ok();
+    p.publish("night").ok();
+    p.mate_pushes(&[("notes", "mate\nnotes\n"), (LIST, "- [x] a\n")]);
+    p.sync().ok().lacks("found merged");
+    assert_eq!(p.work.read("notes"), "mate\nnotes\nagent\n");
+}
+
+#[test]
+fn the_owners_own_merge_or_pull_of_the_host_brings_no_reverted_or_doubled_work() {
+    let p = Hosted::new(&["a"]);
+    p.night("work").ok();
+    p.publish("night").ok();
+    p.sync().ok();
+    p.merge("night", "squash");
+    p.work.git(&["pull", "origin", "main"]);
+    let refusal = p.sync().exits(1).says(&["a copy of accepted work"]);
+    p.work.sh(refusal.text.split('`').nth(1).unwrap());
+
+    p.mate.sh("git revert --no-edit HEAD && git push -q");
+    p.work.git(&["pull", "--no-rebase", "origin", "main"]);
+    p.sync().ok();
+    assert_eq!(
+        (p.markers().as_str(), p.work.dir.join("a").exists()),
+        (" ", false)
+    );
+    p.publish("again").ok().says(&["Nothing to publish"]);
+}
+
+#[test]
+fn a_tick_that_the_gate_rejected_is_not_approved_in_passing() {
+    let p = Hosted::new(&["a"]);
+    p.work.commit(&[(LIST, "- [x] a\n")]);
+    p.work.commit(&[("later", "1\n")]);
+    p.work.run("git", &["push"]).exits(1);
+    p.sync()
+        .exits(1)
+        .says(&["has rejected your commit", "Untick it"]);
+    p.work.commit(&[(LIST, "- [ ] a\n")]);
+    p.sync().ok().lacks("approved");
+    p.work.commit(&[(LIST, "- [x] a\n")]);
+    p.sync().ok().says(&["Your tick counts as approved: a"]);
+}
+
+#[test]
 fn only_the_owners_own_ticks_are_approved() {
     for has_gate_moved in [false, true] {
         let p = Hosted::new(&["theirs", "between", "mine"]);
@@ -108,7 +179,11 @@ fn own_work_that_is_in_the_way_changes_nothing() {
         p.sync().exits(1).says(words);
         assert_eq!(p.snapshot(), before);
     };
-    p.work.write(&[("a", "mine\n")]);
+    p.work
+        .write(&[("theirs", "ignored\n"), (".git/info/exclude", "theirs\n")]);
+    refuses(&["| theirs\n"]);
+    p.work
+        .write(&[("a", "mine\n"), ("theirs", crate::workdir::GONE)]);
     refuses(&["uncommitted changes", "| a\n"]);
     p.work.commit(&[]);
     refuses(&["your commits conflict", "| a\n"]);
@@ -133,6 +208,7 @@ fn a_branch_that_the_gate_lacks_is_brought_in_and_worked_on() {
     let p = Hosted::new(&["a"]);
     p.work.git(&["switch", "-c", "topic/새"]);
     p.work.commit(&[(LIST, "- [ ] other\n")]);
+    p.work.tool(&["log"]).ok().says(&["land accepted"]);
     p.publish("night").exits(2).says(&["claimhook sync"]);
     p.sync().ok().says(&["The gate now has topic/새"]);
     p.night("work").ok();

@@ -89,7 +89,7 @@ fn no_gate(result: &PushResult, remote: &str) -> Error {
     if result.succeeded || refused_push_options(&result.output) {
         Error::usage(format!("no gate answers at {remote}")).with_hint(
             "Run `claimhook install REPO` on the server. If the host takes no hooks, \
-             run `claimhook init --gate DIR` here.",
+             run `claimhook init --gate DIR` here, or `claimhook sync` if the clone has such a gate.",
         )
     } else {
         Error::environment(format!(

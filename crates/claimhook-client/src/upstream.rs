@@ -13,7 +13,7 @@ use claimhook_git::config::Config;
 use claimhook_git::remote::{self, PrePushHook, Remote};
 use claimhook_git::{Git, Id, Repo, branch_name, setup};
 
-use crate::gate_access::{is_runners_agent, own_gate};
+use crate::gate_access::{gate_dir, is_runners_agent, own_gate};
 use crate::probe::{GateInfo, probe_command, probe_gate, read_rules};
 use crate::push::PushResult;
 
@@ -31,7 +31,7 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    /// The upstream of the current branch of `repo`, or else the default branch of `origin`.
+    /// The upstream of the current branch of `repo`, or else the default branch of its local gate or of `origin`.
     pub fn of(repo: Repo) -> Result<Self> {
         let current = setup::current_branch(&repo)?.map(|name| branch_name(&name).to_owned());
         if let Some(current) = &current {
@@ -186,9 +186,12 @@ impl Upstream {
     }
 }
 
-/// `origin`, or else the first remote.
+/// A local gate that is named `gate`, or else `origin`, or else the first remote.
 fn default_remote(repo: &Repo) -> Result<String> {
     let names = remote::names(repo)?;
+    if names.iter().any(|name| name == "gate") && gate_dir(repo, "gate").is_some() {
+        return Ok("gate".to_owned());
+    }
     names
         .into_iter()
         .min_by_key(|name| name != "origin")

@@ -40,6 +40,6 @@ pub fn fast_forward(repo: &Repo, commit: Id, lock: File) -> Result<()> {
             "--no-autostash",
             "--no-verify-signatures",
         ])
-        .args([commit.to_string()])
+        .args(["--no-overwrite-ignore", &commit.to_string()])
         .run_to_its_end(lock)
 }

@@ -161,7 +161,7 @@ fn notes_on(file: &FileDiff) -> Vec<String> {
     }
     match (before, after) {
         (Some(before), Some(after)) if before.body == after.body => {
-            notes.push("Its text or bytes are the same.".to_owned());
+            notes.push("Its content reads the same.".to_owned());
         }
         (None, Some(side)) | (Some(side), None) if side.body == Body::Text(String::new()) => {
             notes.push("It is empty.".to_owned());

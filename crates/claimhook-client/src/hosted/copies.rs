@@ -14,7 +14,7 @@ use claimhook_git::config::Config;
 use super::host_merge::HostMerge;
 use super::project::HostedProject;
 use super::trailers::{self, SOURCE};
-use super::trees::{TreeChange, apply, changes, ticked_items, without_bookkeeping};
+use super::trees::{TreeChange, apply, changes, done_titles, ticked_items, without_bookkeeping};
 use super::work::WorkPiece;
 
 /// The subject of the last commit, where the pieces of work do not add up to the gate's tree.
@@ -34,6 +34,8 @@ pub struct Copies<'a> {
     pub tip: Id,
     /// Oldest first.
     pub commits: Vec<Id>,
+    /// The paths that the last commit changes, if it is no piece's copy.
+    pub remainder: Vec<String>,
 }
 
 impl<'a> Copies<'a> {
@@ -67,10 +69,13 @@ impl<'a> Copies<'a> {
             tree: host_tree,
             tip: host_tip,
             commits: Vec::new(),
+            remainder: Vec::new(),
         };
         for piece in &merge.unpublished {
             copies.add_piece(piece)?;
         }
+        let remainder = changes(repo, copies.tree, copies.target)?.into_iter();
+        copies.remainder = remainder.map(|change| change.name()).collect();
         copies.add(gate_tip, copies.target, REMAINDER_SUBJECT)?;
         Ok(copies)
     }
@@ -95,8 +100,16 @@ impl<'a> Copies<'a> {
         let repo = self.project.repo();
         if !ticked.is_empty() {
             let to_tick = ticked_items(self.project, self.tree, self.target)?;
-            let is_to_tick = |item: &Item| to_tick.iter().any(|it| it.title == item.title);
-            return Ok(ticked.iter().any(is_to_tick));
+            if ticked
+                .iter()
+                .any(|item| to_tick.iter().any(|it| it.title == item.title))
+            {
+                return Ok(true);
+            }
+            let done = done_titles(self.project, self.tree)?;
+            if ticked.iter().all(|item| done.contains(&item.title)) {
+                return Ok(false);
+            }
         }
         let remaining = changes(repo, self.tree, self.target)?;
         let remaining: HashSet<BString> = remaining.into_iter().map(|it| it.path).collect();

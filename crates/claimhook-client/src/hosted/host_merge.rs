@@ -3,13 +3,14 @@
 //! The base of the merge is the last commit that both have, plus the work that the host has merged
 //! since. So what the host did to that work afterwards, a revert included, counts as its change.
 
+use bstr::BString;
 use claimhook_core::error::{Error, Result};
 use claimhook_git::remote::fork_point;
 use claimhook_git::{Id, Merge};
 
 use super::arrivals::find_arrivals;
 use super::project::{HostBranch, HostedProject};
-use super::trees::{apply, list_paths};
+use super::trees::{TreeChange, apply, list_paths, with_paths_from};
 use super::work::{WorkPiece, unmerged_work};
 
 /// The gate's branch and the host's, put together.
@@ -41,19 +42,21 @@ pub fn merge_host(project: &HostedProject, ours: Id, host: &HostBranch) -> Resul
     let (merged, unpublished): (Vec<WorkPiece>, Vec<WorkPiece>) =
         (pieces.into_iter()).partition(|piece| arrivals.contains_key(&piece.end));
 
-    let shared_tree = repo.commit(shared)?.tree;
-    let mut base = shared_tree;
+    let (mut incoming, mut merged_by_user) = (Vec::new(), Vec::new());
+    let gate_tip = project.upstream.tip()?;
     for piece in &merged {
-        if !repo.is_ancestor(arrivals[&piece.end], ours)? {
-            base = apply(project, base, piece.change(project)?, base)?;
+        let arrival = arrivals[&piece.end];
+        if !repo.is_ancestor(arrival, ours)? {
+            incoming.push(piece);
+        } else if !gate_tip.is_null() && !repo.is_ancestor(arrival, gate_tip)? {
+            merged_by_user.push(piece);
         }
     }
-    let rules = project.merge_rules(host.tip);
-    let Merge { tree, conflicts } = if base == shared_tree && rewritten.is_none() {
-        repo.merge_all(&[ours, host.tip], &rules)?
+    let Merge { tree, conflicts } = if merged.is_empty() && rewritten.is_none() {
+        repo.merge_all(&[ours, host.tip], &project.merge_rules(host.tip))?
     } else {
-        let (our_tree, host_tree) = (repo.commit(ours)?.tree, repo.commit(host.tip)?.tree);
-        repo.merge_trees(base, our_tree, host_tree, &rules)?
+        let our_tree = correct_users_merge(project, ours, shared, &merged_by_user)?;
+        merge_with_pieces(project, shared, &incoming, our_tree, host.tip)?
     };
     if !conflicts.is_empty() {
         return Err(conflict(project, host, &list_paths(&conflicts)));
@@ -64,6 +67,58 @@ pub fn merge_host(project: &HostedProject, ours: Id, host: &HostBranch) -> Resul
         unpublished,
         rewritten,
     })
+}
+
+/// Merges `host_tip` into `our_tree`, on the base of the commit `shared` with `pieces` added.
+fn merge_with_pieces(
+    project: &HostedProject,
+    shared: Id,
+    pieces: &[&WorkPiece],
+    our_tree: Id,
+    host_tip: Id,
+) -> Result<Merge> {
+    let repo = project.repo();
+    let mut base = repo.commit(shared)?.tree;
+    for piece in pieces {
+        base = apply(project, base, piece.change(project)?, base)?;
+    }
+    let (host_tree, rules) = (repo.commit(host_tip)?.tree, project.merge_rules(host_tip));
+    Ok(repo.merge_trees(base, our_tree, host_tree, &rules)?)
+}
+
+/// The tree of `ours`, in which the user has merged the host's `host_commit` with plain git.
+///
+/// Git did not know that the host had `pieces`, so it kept any that the host has reverted since. This
+/// takes those out again, in the files that gave no conflict.
+fn correct_users_merge(
+    project: &HostedProject,
+    ours: Id,
+    host_commit: Id,
+    pieces: &[&WorkPiece],
+) -> Result<Id> {
+    let (repo, gate_tip) = (project.repo(), project.upstream.tip()?);
+    let our_tree = repo.commit(ours)?.tree;
+    if pieces.is_empty() {
+        return Ok(our_tree);
+    }
+    let Some(shared) = repo.merge_base(gate_tip, host_commit)? else {
+        return Ok(our_tree);
+    };
+    let plain = repo.merge_all(&[gate_tip, host_commit], &project.merge_rules(host_commit))?;
+    let informed = merge_with_pieces(
+        project,
+        shared,
+        pieces,
+        repo.commit(gate_tip)?.tree,
+        host_commit,
+    )?;
+    let conflicts =
+        |path: &BString| plain.conflicts.contains(path) || informed.conflicts.contains(path);
+    let correction = TreeChange {
+        before: plain.tree,
+        after: with_paths_from(repo, informed.tree, plain.tree, conflicts)?,
+    };
+    apply(project, our_tree, correction, our_tree)
 }
 
 fn conflict(project: &HostedProject, host: &HostBranch, paths: &str) -> Error {

@@ -5,6 +5,7 @@ use std::path::Path;
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::reporter::Reporter;
+use claimhook_core::text::clip;
 use claimhook_git::remote::Remote;
 use claimhook_git::{Id, branch_name, is_valid_ref_name};
 use serde::Serialize;
@@ -112,6 +113,12 @@ pub fn publish(
 
     let merge = merge_host(&project, gate_tip, &host)?;
     let copies = Copies::make(&project, &merge, gate_tip, host.tip)?;
+    if !copies.remainder.is_empty() {
+        reporter.warning(&format!(
+            "the last commit belongs to no item, so look at it. It has what else the gate's branch changes in {}",
+            clip(&copies.remainder.join(", "), 500)
+        ));
+    }
     let existing = branches.tips.get(branch).copied();
     if !copies.commits.is_empty() && existing != Some(copies.tip) {
         refuse_foreign_commits(&project, &host, branch, existing)?;
@@ -187,5 +194,5 @@ fn refuse_foreign_commits(
     Err(Error::declined(format!(
         "{branch} on the host has commits that `publish` did not make in this clone; nothing was pushed"
     ))
-    .with_hint("Merge that branch on the host and run `claimhook sync`, or publish under another name."))
+    .with_hint("Publish under another name. Or, once that branch is merged, delete it on the host."))
 }

@@ -5,13 +5,14 @@
 //! Each step only moves a branch forward, so one that was cut short is finished by the next `sync`.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bstr::BString;
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::reporter::Reporter;
-use claimhook_gate::dry_run::DryRun;
 use claimhook_gate::land::{SyncedBranch, land_synced};
 use claimhook_git::config::Config;
 use claimhook_git::fast_forward::{fast_forward, uncommitted_paths};
@@ -19,6 +20,7 @@ use claimhook_git::{Id, RefEdit, setup, short};
 use serde::Serialize;
 
 use super::host_merge::merge_host;
+use super::own_commits::{approved_items, refuse_claims};
 use super::project::{HostBranch, HostedProject};
 use super::trailers::{MERGED, REWRITTEN};
 use super::trees::{changes, list_paths};
@@ -54,6 +56,8 @@ pub struct SyncOutcome {
     pub from_host: usize,
     /// How many of the user's own commits went into the gate.
     pub own: usize,
+    /// The items that those tick, which now count as approved.
+    pub approved: Vec<String>,
     /// How many of the gate's commits the user's branch lacked.
     pub from_gate: usize,
     /// How many published commits the host was found to have merged.
@@ -119,6 +123,7 @@ fn plan(
     let in_gate: Vec<Id> = gate_refs.iter().map(|found| found.id).collect();
     let gate_tips = Vec::from_iter(Some(gate_tip).filter(|tip| !tip.is_null()));
     let count = |tips: &[Id], known: &[Id]| repo.commits_between(tips, known).map(|it| it.len());
+    let own = repo.commits_between(&[local], &[in_gate.as_slice(), &host_tips].concat())?;
     let outcome = SyncOutcome {
         branch: project.upstream.branch.clone(),
         is_new_branch: gate_tip.is_null(),
@@ -132,28 +137,12 @@ fn plan(
                 &gate_tips
             },
         )?,
-        own: count(&[local], &[in_gate.as_slice(), &host_tips].concat())?,
+        own: own.len(),
+        approved: approved_items(project, &own, result)?,
         from_gate: count(&gate_tips, &[local])?,
         merged_on_host,
     };
     Ok((result, outcome))
-}
-
-/// Fails if one of the user's own commits is an agent's, which would go in unexamined.
-fn refuse_claims(project: &HostedProject, local: Id, host_tips: &[Id]) -> Result {
-    let (upstream, prefix) = (&project.upstream, project.upstream.branch_prefix());
-    let rules = DryRun::new(project.repo(), project.gate.policy(), &prefix);
-    let Some(commit) = rules.find_agents_commit(local, host_tips)? else {
-        return Ok(());
-    };
-    Err(Error::declined(format!(
-        "your commit {} writes a claim or is the runner's, and sync would take it in unexamined; nothing was changed",
-        short(commit)
-    ))
-    .with_hint(format!(
-        "Send it through the gate with `git push {} HEAD:{}`, or take it off your branch. Then run this again.",
-        upstream.remote, upstream.branch
-    )))
 }
 
 /// A commit that has `gate_tip`, which is null for a new branch, and `local`.
@@ -231,9 +220,18 @@ fn refuse_to_overwrite(project: &HostedProject, local: Id, result: Id) -> Result
     if incoming.is_empty() {
         return Ok(());
     }
-    let incoming: HashSet<BString> = incoming.into_iter().map(|change| change.path).collect();
-    let mut paths = uncommitted_paths(repo)?;
-    paths.retain(|path| incoming.contains(path));
+    let uncommitted: HashSet<BString> = HashSet::from_iter(uncommitted_paths(repo)?);
+    // Git lists no ignored file, and would overwrite one.
+    let is_file_here = |path: &BString| {
+        let file = repo
+            .work_tree()
+            .map(|top| top.join(OsStr::from_bytes(path)));
+        file.is_some_and(|file| file.symlink_metadata().is_ok_and(|it| !it.is_dir()))
+    };
+    let paths: Vec<BString> = (incoming.into_iter())
+        .filter(|it| uncommitted.contains(&it.path) || (it.old.is_none() && is_file_here(&it.path)))
+        .map(|change| change.path)
+        .collect();
     if paths.is_empty() {
         return Ok(());
     }
@@ -241,7 +239,7 @@ fn refuse_to_overwrite(project: &HostedProject, local: Id, result: Id) -> Result
         "your uncommitted changes are in the way, and nothing was changed. The files:\n{}",
         list_paths(&paths)
     ))
-    .with_hint("Commit them, or run `git stash --include-untracked`. Then run this again."))
+    .with_hint("Commit them, stash them, or move them away. Then run this again."))
 }
 
 /// Puts the gate's branch at `result`. Returns false if a push has moved it in the meantime.

@@ -1,5 +1,7 @@
 //! Trees as the host is to see them, with no claims and no skips, and changes between them.
 
+use std::collections::HashSet;
+
 use bstr::BString;
 use claimhook_core::change::Change;
 use claimhook_core::checklist::{Checklist, Item, ItemState};
@@ -31,7 +33,7 @@ pub fn changes(repo: &Repo, old: Id, new: Id) -> Result<Vec<Change>> {
 }
 
 /// `tree` with what `source` has at each path that is `wanted`.
-fn with_paths_from(
+pub fn with_paths_from(
     repo: &Repo,
     tree: Id,
     source: Id,
@@ -61,6 +63,12 @@ pub fn ticked_items(project: &HostedProject, before: Id, after: Id) -> Result<Ve
         .filter(|(_, origin)| origin.as_ref().is_none_or(|it| it.state != ItemState::Done))
         .map(|(item, _)| item.clone())
         .collect())
+}
+
+/// The titles of the items that are done in `tree`.
+pub fn done_titles(project: &HostedProject, tree: Id) -> Result<HashSet<String>> {
+    let items = ticked_items(project, project.repo().empty_tree(), tree)?;
+    Ok(items.into_iter().map(|item| item.title).collect())
 }
 
 /// `tree` with no claim files, and with its skipped items pending.

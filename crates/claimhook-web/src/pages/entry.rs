@@ -1,6 +1,6 @@
 //! The page of an entry: each description beside its diff, with the findings where they apply.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use claimhook_core::error::Result;
 use claimhook_core::finding::Finding;
@@ -41,15 +41,6 @@ pub fn entry(visitor: &Visitor, query: EntryQuery) -> Result<Page> {
     let claim_views: Vec<Value> = (claims.iter())
         .map(|claim| claim_view(&gate, claim, &findings, &query, &mut budget))
         .collect::<Result<_>>()?;
-    let paths: HashSet<&String> = claims
-        .iter()
-        .flat_map(|it| &it.files)
-        .map(|it| &it.path)
-        .collect();
-    let is_shown_with_file =
-        |finding: &Finding| finding.path.as_ref().is_some_and(|it| paths.contains(it));
-    let describe =
-        |finding: &Finding| json!({"finding": finding, "has_file": is_shown_with_file(finding)});
 
     let mut data = json!({
         "repo": query.repo,
@@ -57,7 +48,6 @@ pub fn entry(visitor: &Visitor, query: EntryQuery) -> Result<Page> {
         "branch": branch_name(&decision.reference),
         "is_readable": details.entry.is_readable,
         "version": inspection.version,
-        "findings": Vec::from_iter(decision.findings.iter().map(describe)),
         "landing": details.landing,
         "carries_rejected": details.carries_rejected,
         "earlier": inspection.earlier,

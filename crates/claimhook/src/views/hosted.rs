@@ -26,6 +26,9 @@ pub fn print_sync(outcome: &SyncOutcome) {
     for (count, what) in moves.iter().filter(|(count, _)| *count > 0) {
         print_line(format_args!("{} {what}.", counted(*count, "commit")));
     }
+    for title in &outcome.approved {
+        print_line(format_args!("Your tick counts as approved: {title}"));
+    }
     print_line(format_args!(
         "{branch} is in sync, at {:.ID_DIGITS$}.",
         outcome.commit
