@@ -10,7 +10,8 @@ gate "$base" $'[paths]\nreview = ["held/"]\n[limits]\nparked = 100000'
 park() { [[ $(push "$1" | verdict) = PARKED* ]] || fault "$1 was not parked"; }
 for entry in $(seq 999); do park "$(echo "$entry" | commit "$base" "held-$entry" "held/$entry")"; done
 cat "$(dirname "$0")"/../crates/claimhook-gate/src/{evaluation,review}/*.rs >"$root/source"
-park "$(head -n 5000 "$root/source" | commit "$base" large held/large.rs)"
+large=$(head -n 5000 "$root/source" | commit "$base" large held/large.rs)
+park "$large"
 # The branch moves on, so that the entry's page must work out a merge.
 [ "$(push "$(echo 1 | commit "$base" other other)" | verdict)" = ACCEPTED ] || fault "the branch did not move"
 
@@ -31,6 +32,6 @@ measure() {
 }
 
 measure "the queue" / 'class="title"' 1000
-measure "the entry" "/entry?repo=$(basename "$server" .git)&name=large" '^<tr' 5000
+measure "the entry" "/entry?repo=$(basename "$server" .git)&name=refs/needs-review/main/${large:0:12}" '^<tr' 5000
 echo "its colours reach line $(grep '^<tr' "$root/page" | grep -n '<span' | tail -n 1 | cut -d : -f 1)"
 finish

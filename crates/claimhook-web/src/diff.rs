@@ -26,7 +26,7 @@ pub struct DiffBudget {
 impl DiffBudget {
     /// For a page of all the files of an entry.
     pub fn for_entry() -> Self {
-        Self::new(10_000, 2 << 20, Duration::from_millis(100))
+        Self::new(10_000, 2 << 20, Duration::from_millis(80))
     }
 
     /// For a page of one file.

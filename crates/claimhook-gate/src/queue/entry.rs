@@ -4,7 +4,7 @@ use claimhook_core::decision::{Closing, ClosingKind, Decision};
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::text::{clip, normal, one_line};
-use claimhook_git::{Id, Ref, Repo, branch_name, short};
+use claimhook_git::{Id, Ref, Repo, branch_name, is_valid_ref_name, short};
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
@@ -186,6 +186,14 @@ pub fn entries(repo: &Repo, prefix: &str) -> Result<Vec<QueueEntry>> {
 pub(crate) fn read_entry(repo: &Repo, name: &str) -> Result<Option<QueueEntry>> {
     let found = repo.read_ref(name)?;
     Ok((!found.id.is_null()).then(|| QueueEntry::read(repo, &found)))
+}
+
+/// The open entry whose whole ref is `name`, which may be any text. No other entry is read.
+pub(crate) fn read_open_entry(repo: &Repo, name: &str) -> Result<Option<QueueEntry>> {
+    if name.starts_with(OPEN) && is_valid_ref_name(name) {
+        return read_entry(repo, name);
+    }
+    Ok(None)
 }
 
 /// Whether the ref `name` exists.

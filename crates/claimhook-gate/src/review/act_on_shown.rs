@@ -34,8 +34,7 @@ pub fn act_on_shown(
     action: EntryAction<'_>,
     reporter: &dyn Reporter,
 ) -> Result<ReviewOutcome> {
-    let mut open = queue::entries(gate.repo(), queue::OPEN)?.into_iter();
-    let entry = open.find(|entry| entry.name == name).ok_or_else(|| {
+    let entry = queue::read_open_entry(gate.repo(), name)?.ok_or_else(|| {
         Error::declined("this entry has been closed since it was shown; nothing was done")
             .with_hint("Look at it again, to see who closed it.")
     })?;

@@ -65,12 +65,7 @@ pub fn show(
     branch_prefix: &str,
     wanted: &str,
 ) -> Result<EntryDetails> {
-    let entry = match queue::find(queue::entries(repo, queue::OPEN)?, wanted) {
-        Err(not_open) if not_open.kind() == ErrorKind::NotFound => {
-            queue::find(queue::entries(repo, queue::CLOSED)?, wanted).map_err(|_| not_open)?
-        }
-        found => found?,
-    };
+    let entry = find_open_or_closed(repo, wanted)?;
     let decision = &entry.decision;
     let stored_claims = if decision.withheld {
         &[]
@@ -100,6 +95,18 @@ pub fn show(
         carries_rejected,
         entry,
     })
+}
+
+fn find_open_or_closed(repo: &Repo, wanted: &str) -> Result<QueueEntry> {
+    if let Some(entry) = queue::read_open_entry(repo, wanted)? {
+        return Ok(entry);
+    }
+    match queue::find(queue::entries(repo, queue::OPEN)?, wanted) {
+        Err(not_open) if not_open.kind() == ErrorKind::NotFound => {
+            queue::find(queue::entries(repo, queue::CLOSED)?, wanted).map_err(|_| not_open)
+        }
+        found => found,
+    }
 }
 
 /// What `approve` would land, or `None` if that is just what the claims' diffs show.

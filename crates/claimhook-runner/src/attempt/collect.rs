@@ -75,7 +75,7 @@ pub(super) fn collect_changes(
         |item: &Item| keys.contains(item.key.as_str()) && item.state == ItemState::Pending;
     set_markers(checkout.dir(), checklist, ItemState::Done, needs_tick)?;
 
-    let tree = checkout.stage()?;
+    let tree = checkout.stage_again(checklist)?;
     let (is_deliverable, is_claim_newest) = match repo.diff(base_tree, tree, MAX_DIFF_FILES)? {
         Diff::Changes(mut changes) => {
             changes.retain(|change| change.path != checklist);

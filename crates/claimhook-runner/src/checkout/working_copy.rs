@@ -137,6 +137,12 @@ impl Checkout<'_> {
         self.work_tree().write_tree()
     }
 
+    /// Like [`Self::stage`], where only the file at `path` has changed since that.
+    pub fn stage_again(&self, path: &str) -> Result<Id> {
+        self.work_tree().stage_ignored(&[path.into()])?;
+        self.work_tree().write_tree()
+    }
+
     /// What the agent has committed in an attempt that began at the commit `started_on`.
     pub fn agent_commits(&self, started_on: Id) -> Result<AgentCommits> {
         let repo = self.repo();
