@@ -110,7 +110,8 @@ fn init_makes_a_local_gate_and_its_hints_work() {
             .find_map(|line| line.trim().strip_prefix(hint))
             .unwrap());
     }
-    assert!(w.file("AGENTS.md").contains(".claim/claim.json"));
+    let published = w.server.git(&["show", "NAME:AGENTS.md"]);
+    assert!(published.contains(".claim/claim.json"));
 }
 
 #[test]

@@ -64,6 +64,24 @@ fn the_demo_ends_with_the_review_pages_open() {
 }
 
 #[test]
+fn every_man_page_has_files_examples_and_pages_to_see() {
+    let w = World::empty();
+    w.top().tool(&["man", "."]).ok();
+    let pages = w.top().sh("ls claimhook*.1");
+    assert!(pages.lines().count() > 20, "{pages}");
+    for name in pages.lines() {
+        let page = w.top().read(name);
+        for section in [
+            ".SH FILES\n.TP",
+            ".SH EXAMPLES\n.nf\n\\fBclaimhook",
+            ".SH \"SEE ALSO\"",
+        ] {
+            assert!(page.contains(section), "{name} lacks {section}");
+        }
+    }
+}
+
+#[test]
 fn the_example_claim_passes_the_example_policy() {
     let w = World::with(&[("src/http.rs", "fn get() {}\n")], &[]);
     w.server

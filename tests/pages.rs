@@ -51,13 +51,14 @@ impl Pages {
     }
 
     fn at(url: &str, process: Child) -> Self {
-        let (start, token) = url
+        let address = url
             .trim()
-            .split_once("/?token=")
-            .unwrap_or_else(|| panic!("no URL: {url}"));
+            .strip_prefix("http")
+            .and_then(|it| it.split_once("://"));
+        let (host, query) = address.and_then(|it| it.1.split_once('/')).unwrap();
         Self {
-            host: start.split_once("://").unwrap().1.to_owned(),
-            token: token.to_owned(),
+            host: host.to_owned(),
+            token: query.trim_start_matches("?token=").to_owned(),
             process,
         }
     }

@@ -26,8 +26,8 @@ fn approve_lands_the_work_and_runs_post_receive() {
     let (old, commit) = (w.tip(), park(&w, "T1", 2));
     w.work
         .tool(&["review", "approve", &commit])
-        .exits(2)
-        .says(&["this is a clone"]);
+        .exits(1)
+        .says(&["not an operator"]);
     w.server.tool(&["review", "approve", &w.queue()[0]]).ok();
     assert_eq!(
         (w.server.read("seen"), w.queue().len()),

@@ -136,14 +136,22 @@ fn behind_a_proxy_only_an_operator_sees_a_repository_and_is_logged_by_name() {
         .sh("sed -i \"s/'boss'/'boss', '주인'/\" claimhook.toml");
     let token = "0123456789abcdef0123456789abcdef";
     w.top().write(&[("token", &format!("\u{feff}{token}\r\n"))]);
-    let pages = Pages::start(
+    let mut pages = Pages::start(
         &w.server,
         &["--operator-header", "X-User", "--token-file", "../token"],
     );
-    assert_eq!(pages.token, token);
+    assert_eq!(std::mem::replace(&mut pages.token, token.to_owned()), "");
     let get =
         |path: &str, headers: &[&str]| pages.send_with_token(&format!("GET {path}"), headers, "");
     get("/", &[]).exits(403);
+    get("/?token=1", &["X-User: agent"]).lacks("set-cookie");
+    pages
+        .send(
+            &format!("GET /?token={token}"),
+            &["Host: localhost", "X-User: boss"],
+            "",
+        )
+        .exits(401);
     get("/", &["X-User: boss", "X-User: agent"]).exits(403);
     get("/", &["X-User: agent"])
         .exits(200)
@@ -161,6 +169,31 @@ fn behind_a_proxy_only_an_operator_sees_a_repository_and_is_logged_by_name() {
     wait_until("the entry lands", || w.queue().is_empty());
     let closed = w.server.tool(&["review", "show", "T1", "--json"]).json();
     assert_eq!(closed["closed"]["by"], "주인");
+}
+
+#[test]
+fn no_change_is_missing_from_an_entrys_page() {
+    let w = World::new();
+    w.policy_without_judge("[paths]\nreview = ['*']");
+    w.work.sh("printf 'sep = \"\\351\"\\n' > old.py");
+    w.land(&[]);
+    w.work
+        .sh("printf 'sep = \"\\350\"\\n' > old.py; printf '\\377\\376\\necho runs\\n' > run");
+    let files = [
+        ("caf\u{e9}", "composed\n"),
+        ("cafe\u{301}", "hid\u{200b}den\n"),
+    ];
+    w.work
+        .claim_listing("T1", &[files[0].0, files[1].0, "old.py", "run"], &files);
+    w.expect_from(&w.work, &["HEAD:refs/heads/x\u{202e}y"], "PARKED", &[]);
+    let pages = Pages::start(&w.server, &[]);
+    let page = pages
+        .get(ENTRY)
+        .says(&["composed", "hid\\u{200b}den", "xE9", "xE8", "echo runs"]);
+    pages
+        .send_with_token("POST /review", &[], &approval_on(&page.out))
+        .exits(303);
+    wait_until("the entry lands", || w.queue().is_empty());
 }
 
 #[test]

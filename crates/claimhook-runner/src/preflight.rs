@@ -4,7 +4,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use claimhook_client::land_command;
 use claimhook_core::checklist::{Checklist, Item, ItemState};
+use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Policy;
 use claimhook_core::text::counted;
@@ -122,9 +124,13 @@ fn unlanded_titles(checkout: &Checkout, accepted: &Checklist, path: &str) -> Vec
 fn how_to_land_the_list(checkout: &Checkout) -> Result<String> {
     let upstream = &checkout.upstream;
     let url = resolved_url(&upstream.repo, &upstream.remote)?;
-    // A gate that is reached by path is on this machine, so it is most likely the user's own.
-    Ok(if Path::new(&url).is_dir() {
-        "Commit the list, and run `claimhook sync`.".to_owned()
+    let own_gate = upstream.gate_as_owner(&Environment::default());
+    Ok(if own_gate.is_ok_and(|gate| gate.is_some()) {
+        "Commit the list, and run: claimhook sync".to_owned()
+    } else if Path::new(&url).is_dir() {
+        // A gate that is reached by path is on this machine, so the user can land there.
+        let land = land_command(&url, users_dir(checkout), &upstream.branch);
+        format!("Commit the list, and run: git pull && {land}")
     } else {
         "Commit the list, and push it with a claim or as an operator.".to_owned()
     })

@@ -39,7 +39,15 @@ impl Strike {
         let first_strike = findings.iter().find(|finding| finding.strikes());
         let main = first_strike.or(findings.first());
         let message = main
-            .map(|finding| one_line(&clip(finding.headline().trim_end_matches('.'), 200)))
+            .map(|finding| {
+                // A message may continue a sentence that starts with the path.
+                let path = finding
+                    .path
+                    .as_ref()
+                    .map(|path| format!("{}: ", clip(path, 100)));
+                let headline = clip(finding.headline().trim_end_matches('.'), 200);
+                one_line(&(path.unwrap_or_default() + &headline))
+            })
             .unwrap_or_default();
         Self::new(
             SkipCause::Finding(main.map_or(Code::Unknown, |finding| finding.code)),

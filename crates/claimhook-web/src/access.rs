@@ -82,21 +82,36 @@ impl Access {
         })
     }
 
-    /// The URL that lets a browser in.
+    /// The URL that lets a browser in. Behind a proxy that names people, only the proxy has the token.
     pub fn start_url(&self) -> String {
         let mut address = self.address;
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
-        match &self.public {
-            Some((scheme, authority)) => format!("{scheme}://{authority}/?token={}", self.token),
-            None => format!("http://{address}/?token={}", self.token),
+        let start = match &self.public {
+            Some((scheme, authority)) => format!("{scheme}://{authority}/"),
+            None => format!("http://{address}/"),
+        };
+        match self.operator_header {
+            Some(_) => start,
+            None => format!("{start}?token={}", self.token),
         }
     }
 
     /// Decides on a request for `uri` with these `headers`.
     pub fn admit(&self, uri: &Uri, headers: &HeaderMap) -> std::result::Result<Admission, Refusal> {
         self.check_host_and_origin(headers)?;
+        if let Some(name) = &self.operator_header {
+            // A cookie would let anyone whom the proxy has logged in go round it, under any name.
+            if !self.has_bearer_token(headers) {
+                return Err(Refusal {
+                    status: StatusCode::UNAUTHORIZED,
+                    advice: "Come through the proxy, which must send the token as `Authorization: Bearer TOKEN`.",
+                });
+            }
+            let operator = Some(operator_in(headers, name)?);
+            return Ok(Admission::Enter { operator });
+        }
         let has_credentials = self.has_cookie(headers) || self.has_bearer_token(headers);
         let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
         let (tokens, others): (Vec<_>, Vec<_>) = query.partition(|(key, _)| key == "token");
@@ -120,13 +135,7 @@ impl Access {
                 advice: "Open the whole URL that `claimhook serve` printed, with its token. Each start has a new one.",
             });
         }
-        let named = self
-            .operator_header
-            .as_ref()
-            .map(|name| operator_in(headers, name));
-        Ok(Admission::Enter {
-            operator: named.transpose()?,
-        })
+        Ok(Admission::Enter { operator: None })
     }
 
     /// Whether a form that was sent with `form_token` came from one of our pages.

@@ -117,12 +117,13 @@ fn rows_of<'a>(
     let (mut old_side, mut new_side) = (start.clone(), start.clone());
     let row = |change: similar::Change<&str>| {
         let line = change.value().trim_end_matches(['\n', '\r']);
+        let shown = &show_invisible(line);
         let (sign, pieces) = match change.tag() {
-            ChangeTag::Insert => ("+", new_side.pieces(line)),
-            ChangeTag::Delete => ("-", old_side.pieces(line)),
+            ChangeTag::Insert => ("+", new_side.pieces(shown)),
+            ChangeTag::Delete => ("-", old_side.pieces(shown)),
             ChangeTag::Equal => {
-                old_side.pieces(line);
-                ("", new_side.pieces(line))
+                old_side.pieces(shown);
+                ("", new_side.pieces(shown))
             }
         };
         let ending = match &change.value()[line.len()..] {
@@ -140,6 +141,32 @@ fn rows_of<'a>(
         }
     };
     changes.map(row).collect()
+}
+
+/// `line` with each character that takes no room written as an escape. The joiners, which scripts
+/// and emoji need, stay.
+fn show_invisible(line: &str) -> String {
+    let mut shown = String::with_capacity(line.len());
+    for c in line.chars() {
+        match c {
+            '\u{ad}'
+            | '\u{61c}'
+            | '\u{115f}'
+            | '\u{1160}'
+            | '\u{200b}'
+            | '\u{200e}'
+            | '\u{200f}'
+            | '\u{2060}'..='\u{2064}'
+            | '\u{3164}'
+            | '\u{feff}'
+            | '\u{ffa0}'
+            | '\u{e0000}'..='\u{e007f}' => {
+                shown.extend(c.escape_unicode());
+            }
+            _ => shown.push(c),
+        }
+    }
+    shown
 }
 
 fn status_of(file: &FileDiff) -> &'static str {

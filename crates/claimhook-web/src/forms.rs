@@ -7,7 +7,7 @@ use claimhook_core::reporter::Reporter;
 use claimhook_core::text::fingerprint;
 use claimhook_gate::review::{EntryAction, EntryVersion, act_on_shown};
 use claimhook_report::{RequeueFilter, RequeueMode, RequeueOutcome, RequeueRequest};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use serde_json::json;
 
 use crate::actions::ActionSubject;
@@ -18,8 +18,10 @@ use crate::site::Visitor;
 #[derive(Deserialize)]
 pub struct ReviewForm {
     form_token: String,
+    #[serde(deserialize_with = "from_hex")]
     repo: String,
     /// The entry's ref.
+    #[serde(deserialize_with = "from_hex")]
     name: String,
     /// Its task, for the heading of the result.
     title: String,
@@ -41,8 +43,11 @@ enum ReviewButton {
 #[derive(Deserialize)]
 pub struct RequeueForm {
     form_token: String,
+    #[serde(deserialize_with = "from_hex")]
     repo: String,
+    #[serde(deserialize_with = "from_hex")]
     branch: String,
+    #[serde(deserialize_with = "from_hex")]
     cause: String,
     /// The [`version_of_titles`] of the items that were shown.
     version: String,
@@ -164,4 +169,10 @@ fn require_own_form(visitor: &Visitor, form_token: &str) -> Result {
 fn needs_reason(why: &str) -> Error {
     Error::usage("this needs a reason; nothing was done")
         .with_hint(format!("Go back, and write one. {why}"))
+}
+
+/// Reads a hidden field that must come back exactly. A page shows some characters as escapes.
+fn from_hex<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<String, D::Error> {
+    let bytes = hex::decode(String::deserialize(deserializer)?).map_err(de::Error::custom)?;
+    String::from_utf8(bytes).map_err(de::Error::custom)
 }

@@ -70,6 +70,8 @@ fn add_filters(templates: &mut Environment<'static>) {
         clip(text, chars).into_owned()
     });
     templates.add_filter("counted", |count: usize, noun: &str| counted(count, noun));
+    templates.add_filter("hex", |text: &str| hex::encode(text));
+    templates.add_filter("one_line", text::one_line);
     templates.add_filter("duration", text::duration);
     templates.add_filter("ago", move |time: &str| {
         text::ago(time_of(time), Timestamp::now())

@@ -96,6 +96,9 @@ fn write_page(command: &Command, name: &str, out: &mut dyn Write) -> io::Result<
     man.render_name_section(out)?;
     man.render_synopsis_section(out)?;
     man.render_description_section(out)?;
+    let mut remarks = Roff::new();
+    add_remarks(&mut remarks, command);
+    remarks.to_writer(out)?;
     man.render_options_section(out)?;
     if command.has_subcommands() {
         man.render_subcommands_section(out)?;
@@ -123,23 +126,28 @@ fn add_files(roff: &mut Roff, topic: Option<&str>) {
     }
 }
 
-/// Adds the end of the help, which has the examples and then any remarks.
-fn add_examples(roff: &mut Roff, command: &Command) {
+/// The paragraphs at the end of the help: first the examples under their heading, and then any remarks.
+fn closing_paragraphs(command: &Command) -> Vec<String> {
     let help = command
         .get_after_help()
         .map(ToString::to_string)
         .unwrap_or_default();
-    roff.control("SH", ["EXAMPLES"]);
-    for line in help.lines().skip(1).filter(|line| !line.is_empty()) {
-        roff.control("PP", []);
-        match line.strip_prefix("  ") {
-            Some(example) => roff
-                .control("nf", [])
-                .text([bold(example)])
-                .control("fi", []),
-            None => roff.text([roman(line)]),
-        };
+    help.split("\n\n").map(str::to_owned).collect()
+}
+
+fn add_remarks(roff: &mut Roff, command: &Command) {
+    for paragraph in closing_paragraphs(command).iter().skip(1) {
+        roff.control("PP", [])
+            .text([roman(paragraph.replace('\n', " "))]);
     }
+}
+
+fn add_examples(roff: &mut Roff, command: &Command) {
+    roff.control("SH", ["EXAMPLES"]).control("nf", []);
+    for example in closing_paragraphs(command)[0].lines().skip(1) {
+        roff.text([bold(example.trim_start())]);
+    }
+    roff.control("fi", []);
 }
 
 fn add_see_also(roff: &mut Roff, topic: Option<&str>) {

@@ -102,7 +102,7 @@ pub fn publish(
     let (repo, gate_tip) = (project.repo(), accepted_tip(&project)?);
     let remote = project.host_remote.as_deref().ok_or_else(|| {
         Error::usage("this clone has no remote but its gate")
-            .with_hint("Add the host with `git remote add NAME URL`.")
+            .with_hint("Add the host with `git remote add NAME URL`. `claimhook sync` brings the work to your own branch.")
     })?;
     let (branches, Some(host)) = project.fetch_host(remote)? else {
         return Err(

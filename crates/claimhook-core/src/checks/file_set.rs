@@ -13,7 +13,11 @@ const MAX_NEAR_MISSES: usize = 100;
 pub fn check(work: &Work<'_>, may_list: impl Fn(&str) -> bool) -> Vec<Finding> {
     let unclaimed = work.unclaimed.iter().map(|change| {
         let message = format!("was {}, but the claim does not list it", change.verb());
-        let fix = "Add an entry to \"changes\" that says what changed, or undo the change.";
+        let mut fix =
+            "Add an entry to \"changes\" that says what changed, or undo the change.".to_owned();
+        if change.old.is_none() {
+            fix += " If a build or a test run made it, delete it and have git ignore it.";
+        }
         Finding::new(Code::UnclaimedChange, message, fix).at(change.name())
     });
     let names: Vec<String> = work

@@ -138,10 +138,12 @@ impl QueueEntry {
         by_id || by_ref || self.name == wanted || self.decision.parked_as.as_deref() == Some(wanted)
     }
 
-    /// Whether `wanted` is its task, in any case.
+    /// Whether `wanted` is its task, or the text of an item that it ticks, in any case.
     fn is_for_task(&self, wanted: &str) -> bool {
         let fold = |task: &str| normal(task.trim()).to_lowercase();
-        self.decision.task.as_deref().map(fold) == Some(fold(wanted))
+        let items = self.decision.claims.iter().flat_map(|claim| &claim.items);
+        let mut names = self.decision.task.iter().chain(items);
+        names.any(|name| fold(name) == fold(wanted))
     }
 }
 

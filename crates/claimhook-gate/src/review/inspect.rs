@@ -1,13 +1,13 @@
 //! The `inspect` operation: an entry file by file, with each description beside its change.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
-use claimhook_core::change::{Change, FileDiff};
+use claimhook_core::change::{Body, Change, EntryKind, FileDiff, Side};
 use claimhook_core::claim::Claim;
 use claimhook_core::decision::ClaimRecord;
 use claimhook_core::error::Result;
 use claimhook_core::finding::Verdict;
-use claimhook_core::text::normal;
+use claimhook_core::text::{decode, normal};
 use claimhook_git::{ClaimRecordIds, Diff};
 
 use super::show::{ClaimedWork, EntryDetails, show};
@@ -63,9 +63,26 @@ pub struct InspectedFile {
 impl InspectedFile {
     /// Its content before and after, or `None` if it did not change.
     pub fn read(&self, gate: &Gate) -> Result<Option<FileDiff>> {
-        let (from, max_bytes) = (self.renamed_from.as_ref(), gate.policy().limits.file_bytes);
-        let read = |change| gate.repo().file_diff(change, from, max_bytes);
-        Ok(self.change.as_ref().map(read).transpose()?)
+        let (repo, from) = (gate.repo(), self.renamed_from.as_ref());
+        let Some(change) = &self.change else {
+            return Ok(None);
+        };
+        let mut diff = repo.file_diff(change, from, gate.policy().limits.file_bytes)?;
+        let old = &from.unwrap_or(change).old;
+        for (side, entry) in [(&mut diff.before, old), (&mut diff.after, &change.new)] {
+            if let (
+                Some(Side {
+                    body: Body::Text(text),
+                    ..
+                }),
+                Some(entry),
+            ) = (side, entry)
+                && entry.kind != EntryKind::Submodule
+            {
+                *text = faithful_text(&repo.blob(entry)?);
+            }
+        }
+        Ok(Some(diff))
     }
 }
 
@@ -73,11 +90,18 @@ impl InspectedFile {
 pub fn inspect(gate: &Gate, wanted: &str) -> Result<EntryInspection> {
     let (mut details, version) = show_with_version(gate, wanted)?;
     if let Some(landing) = &mut details.landing {
-        let claimed = details
-            .work
-            .iter()
-            .flat_map(|work| changed_lines(&work.diff));
-        landing.diff.take_if(|diff| changed_lines(diff).eq(claimed));
+        let mut claimed = Vec::from_iter(
+            details
+                .work
+                .iter()
+                .flat_map(|work| changed_lines(&work.diff)),
+        );
+        claimed.sort_unstable();
+        landing.diff.take_if(|diff| {
+            let mut landed = Vec::from_iter(changed_lines(diff));
+            landed.sort_unstable();
+            landed == claimed
+        });
     }
     let claims = details.entry.decision.claims.iter().zip(&details.work);
     Ok(EntryInspection {
@@ -126,31 +150,67 @@ fn inspect_claim(gate: &Gate, record: &ClaimRecord, work: &ClaimedWork) -> Resul
 }
 
 /// Gives each of `changes` its description, and joins the two halves of each rename that `claim` names.
+///
+/// Each change is in the result once, also where two paths differ only in their Unicode form.
 fn pair_with_descriptions(claim: &Claim, changes: Vec<Change>) -> Vec<InspectedFile> {
-    let as_changed = |change| (normal(&Change::name(&change)), change);
-    let mut unclaimed: HashMap<String, Change> = changes.into_iter().map(as_changed).collect();
+    let mut unclaimed: BTreeMap<String, Vec<Change>> = BTreeMap::new();
+    for change in changes {
+        unclaimed
+            .entry(normal(&change.name()))
+            .or_default()
+            .push(change);
+    }
+    let mut take = |path: &str, fits: fn(&Change) -> bool| {
+        let alike = unclaimed.get_mut(&normal(path))?;
+        let exact = alike.iter().position(|it| it.name() == path && fits(it));
+        let position = exact.or_else(|| alike.iter().position(fits))?;
+        Some(alike.remove(position))
+    };
+    let own_changes: Vec<Option<Change>> = claim
+        .changes
+        .iter()
+        .map(|it| take(&it.path, |_| true))
+        .collect();
     let mut files = Vec::new();
-    for claimed in &claim.changes {
-        let change = unclaimed.remove(&normal(&claimed.path));
+    for (claimed, change) in claim.changes.iter().zip(own_changes) {
         let is_added = change.as_ref().is_some_and(|it| it.old.is_none());
-        let from = (claimed.from.as_deref().map(normal))
-            .filter(|from| is_added && unclaimed.get(from).is_some_and(|it| it.new.is_none()));
+        let from = claimed.from.as_deref().filter(|_| is_added);
         files.push(InspectedFile {
             path: change.as_ref().map_or(claimed.path.clone(), Change::name),
             description: Some(claimed.description.clone()),
-            renamed_from: from.and_then(|from| unclaimed.remove(&from)),
+            renamed_from: from.and_then(|from| take(from, |it| it.new.is_none())),
             change,
         });
     }
-    let mut rest: Vec<Change> = unclaimed.into_values().collect();
-    rest.sort_by(|a, b| a.path.cmp(&b.path));
-    files.extend(rest.into_iter().map(|change| InspectedFile {
-        path: change.name(),
-        description: None,
-        change: Some(change),
-        renamed_from: None,
-    }));
+    files.extend(
+        unclaimed
+            .into_values()
+            .flatten()
+            .map(|change| InspectedFile {
+                path: change.name(),
+                description: None,
+                change: Some(change),
+                renamed_from: None,
+            }),
+    );
     files
+}
+
+/// `bytes` as text in which no difference is lost: a byte that is not UTF-8 is written as `\xE9`.
+///
+/// A byte order mark alone does not make UTF-16, since a shell would run the lines after it.
+fn faithful_text(bytes: &[u8]) -> String {
+    let has_mark = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
+    let nul_count = bytes.iter().filter(|&&byte| byte == 0).count();
+    if has_mark && 4 * nul_count >= bytes.len() {
+        return decode(bytes).into_owned();
+    }
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| format!("\\x{byte:02X}")));
+    }
+    text
 }
 
 fn earlier_attempts(gate: &Gate, entry: &QueueEntry) -> Result<Vec<LogEntry>> {

@@ -85,10 +85,12 @@ fn changed(cause: &str) -> Error {
 }
 
 /// The lines of `patch` that say what it changes, less those of claim files.
-pub(super) fn changed_lines(patch: &str) -> impl Iterator<Item = &str> {
+///
+/// A box that is ticked reads the same whether it was pending or skipped.
+pub(super) fn changed_lines(patch: &str) -> impl Iterator<Item = String> {
     let claim_header = format!("diff --git a/{DIRECTORY}/");
     let mut is_in_claim = false;
-    patch.split('\n').filter(move |line| {
+    let lines = patch.split('\n').filter(move |line| {
         if line.starts_with("diff --git ") {
             is_in_claim = line.starts_with(&claim_header) && line.ends_with(".json");
         }
@@ -96,5 +98,9 @@ pub(super) fn changed_lines(patch: &str) -> impl Iterator<Item = &str> {
             && CHANGE_PREFIXES
                 .iter()
                 .any(|prefix| line.starts_with(prefix))
+    });
+    lines.map(|line| match line.strip_prefix('-') {
+        Some(_) => line.replacen("[!]", "[ ]", 1),
+        None => line.to_owned(),
     })
 }

@@ -1,6 +1,6 @@
 //! The page of an entry: each description beside its diff, with the findings where they apply.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use claimhook_core::error::Result;
 use claimhook_core::finding::Finding;
@@ -37,7 +37,14 @@ pub fn entry(visitor: &Visitor, query: EntryQuery) -> Result<Page> {
         Some(_) => DiffBudget::for_one_file(),
         None => DiffBudget::for_entry(),
     };
-    let findings: Vec<&Finding> = decision.findings.iter().chain(&decision.advice).collect();
+    // A finding names no claim, so it stands beside a file only if just one claim has that.
+    let mut claims_with_path: HashMap<&String, usize> = HashMap::new();
+    for file in claims.iter().flat_map(|claim| &claim.files) {
+        *claims_with_path.entry(&file.path).or_default() += 1;
+    }
+    let findings: Vec<&Finding> = (decision.findings.iter().chain(&decision.advice))
+        .filter(|it| it.path.as_ref().and_then(|path| claims_with_path.get(path)) == Some(&1))
+        .collect();
     let claim_views: Vec<Value> = (claims.iter())
         .map(|claim| claim_view(&gate, claim, &findings, &query, &mut budget))
         .collect::<Result<_>>()?;

@@ -40,7 +40,9 @@ enum ReviewAction {
         entry: String,
     },
     /// Land an entry's work, by a merge if the branch has moved
-    #[command(after_help = "Example:\n  claimhook review approve 5747a1b0")]
+    #[command(
+        after_help = "Example:\n  claimhook review approve 5747a1b0\n\nIt waives the findings that the entry lists, and runs the gate's tests on what would land.\nAny other finding keeps the entry open, with exit 1."
+    )]
     Approve {
         /// A task, a ref, or a prefix of a commit id
         entry: String,

@@ -30,7 +30,7 @@ pub struct ServeArgs {
     #[arg(long, value_name = "URL")]
     public_url: Option<String>,
     /// The header in which that proxy names the person, who must be among a repository's operators
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", requires = "token_file")]
     operator_header: Option<String>,
 }
 
