@@ -134,3 +134,17 @@ fn work_on_an_item_that_the_host_has_removed_keeps_its_own_commit() {
     p.publish("night").ok().lacks("warning");
     assert_eq!(p.published("night"), ["a", "b"]);
 }
+
+#[test]
+fn a_repository_is_a_host_again_once_its_gate_is_uninstalled() {
+    let p = Hosted::new(&["a"]);
+    p.night("work").ok();
+    p.work.tool(&["install", p.host.path()]).ok();
+    p.publish("night")
+        .exits(2)
+        .says(&["no remote but its gate"]);
+
+    p.work.tool(&["uninstall", p.host.path()]).ok();
+    p.publish("night").ok();
+    assert_eq!(p.published("night").len(), 1);
+}

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use claimhook_core::environment::Environment;
 use claimhook_core::error::Result;
 use claimhook_gate::identity::{agent_is_not_the_owner, is_under_runner};
+use claimhook_gate::install::is_installed;
 use claimhook_gate::{Gate, open_repo};
 use claimhook_git::Repo;
 use claimhook_git::checkout::{has_agent_at_work, resolved_url};
@@ -23,6 +24,12 @@ pub(crate) fn gate_dir(repo: &Repo, remote: &str) -> Option<PathBuf> {
     [base.join(path), base.join(format!("{path}.git"))]
         .into_iter()
         .find(|dir| dir.join(POLICY_FILE).exists() && dir.join("objects").is_dir())
+}
+
+/// Whether `remote` is reached by path, and has a gate that was not uninstalled.
+pub(crate) fn has_gates_hooks(repo: &Repo, remote: &str) -> bool {
+    let server = gate_dir(repo, remote).and_then(|dir| open_repo(&dir).ok());
+    server.is_some_and(|server| is_installed(&server))
 }
 
 /// The gate at `remote`, if it is reached by path and can be opened.

@@ -11,7 +11,7 @@ use claimhook_git::remote::{self, Remote, RemoteBranches};
 use claimhook_git::{Id, MergeRules, Repo, branch_name, setup};
 
 use super::lock::SyncLock;
-use crate::gate_access::{gate_dir, own_gate, refuse_runners_agent};
+use crate::gate_access::{gate_dir, has_gates_hooks, own_gate, refuse_runners_agent};
 use crate::upstream::Upstream;
 
 /// A clone of a local gate, as its owner has opened it.
@@ -57,10 +57,10 @@ impl HostedProject {
         }
         refuse_runners_agent(&repo, environment)?;
         let local_branch = current_branch(&repo)?;
-        let (gates, others): (Vec<String>, Vec<String>) = remote::names(&repo)?
-            .into_iter()
-            .partition(|name| gate_dir(&repo, name).is_some());
-        let (remote, branch) = gates_branch(&repo, &local_branch, gates)?;
+        let mut others = remote::names(&repo)?;
+        let gates = others.iter().filter(|name| gate_dir(&repo, name).is_some());
+        let (remote, branch) = gates_branch(&repo, &local_branch, gates.cloned().collect())?;
+        others.retain(|name| *name != remote && !has_gates_hooks(&repo, name));
         let gate = own_gate(&repo, &remote, environment)?.ok_or_else(|| {
             Error::usage(format!(
                 "you are not the owner of the gate at {remote}: another Unix user owns it, or its policy has a pusher_env"

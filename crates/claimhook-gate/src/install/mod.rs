@@ -11,7 +11,7 @@ mod verify_table;
 
 pub(crate) use self::files::is_executable;
 pub use self::first_policy::PolicyChoices;
-pub use self::operations::{Installation, install, uninstall};
+pub use self::operations::{Installation, install, is_installed, uninstall};
 pub(crate) use self::shims::shim_path;
 pub use self::verify_table::VerifyChoice;
 pub use crate::host::Host;

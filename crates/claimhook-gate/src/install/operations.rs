@@ -141,3 +141,10 @@ pub fn uninstall(dir: &Path) -> Result<PathBuf> {
     forgejo::forget_hooks(&repo);
     Ok(repo.git_dir().to_owned())
 }
+
+/// Whether `repo` has the gate's hooks. A policy alone does not tell, since [`uninstall`] keeps it.
+pub fn is_installed(repo: &Repo) -> bool {
+    Host::ALL
+        .iter()
+        .any(|host| shims::are_installed(repo, *host))
+}

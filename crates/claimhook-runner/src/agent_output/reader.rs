@@ -254,6 +254,10 @@ mod tests {
                 r#"{"type":"result","status":"error","error":{"message":"[API Error: fetch failed]"}}"#,
                 Passing,
             ),
+            (
+                r#"{"type":"result","status":"error","error":{"message":"No. Request a quota increase through Vertex, or use another /auth method"}}"#,
+                Passing,
+            ),
         ] {
             for end in [JobEnd::Exited(0), JobEnd::Exited(1), TIMED_OUT] {
                 assert_eq!(fault(end, output), Some(kind), "{output}");

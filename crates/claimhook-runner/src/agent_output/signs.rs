@@ -30,6 +30,8 @@ pub(super) static CERTAIN_SIGNS: LazyLock<Signs> = LazyLock::new(|| Signs {
         r"insufficient_quota|rate_limit_error|rate_limit_exceeded|overloaded_error",
         r"litellm\.(InternalServerError|BadGatewayError|APIError|Timeout)",
         r"experiencing high demand|model is at capacity",
+        // Gemini CLI adds one of these to a 429, and may leave the status out.
+        r"request a quota increase through|possible quota limitations in place",
     ]),
     setup: any_of(&[
         r"please run /login|OAuth token (has expired|revoked)|API Error: 40[13]",
