@@ -17,11 +17,11 @@ use crate::queue;
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub enum EntryAction<'a> {
-    /// As [`approve`](super::approve), with any reason for the log.
+    /// As [`approve`](super::approve()), with any reason for the log.
     Approve(Option<&'a str>),
-    /// As [`reject`](super::reject), with the reason for the task's next attempt.
+    /// As [`reject`](super::reject()), with the reason for the task's next attempt.
     Reject(&'a str),
-    /// As [`retry`](super::retry).
+    /// As [`retry`](super::retry()).
     Retry,
 }
 
