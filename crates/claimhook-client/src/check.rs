@@ -22,7 +22,6 @@ const EXACT_CHECKS_NOTE: &str =
 
 /// What to check. The default is a clone's unpushed commits, by the gate's rules.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct CheckRequest {
     /// The commits: `TIP`, or `BASE..TIP` with `BASE` taken as accepted.
     pub range: Option<String>,
@@ -37,7 +36,6 @@ pub struct CheckRequest {
 /// The outcome of a check. It serialises as its decision.
 #[derive(Debug, Serialize)]
 #[serde(transparent)]
-#[non_exhaustive]
 pub struct CheckOutcome {
     /// What a push would get.
     pub decision: Decision,

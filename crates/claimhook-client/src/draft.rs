@@ -13,7 +13,6 @@ use crate::upstream::Upstream;
 
 /// A drafted claim, and the file that it belongs in.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct ClaimDraft {
     /// The claim, with the descriptions that are not written yet left blank.
     pub claim: Claim,

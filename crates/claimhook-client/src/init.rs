@@ -19,7 +19,6 @@ use crate::upstream::Upstream;
 
 /// What to set up.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct InitRequest {
     /// The path of the program that the hooks and merge drivers will run.
     pub binary: String,
@@ -42,7 +41,6 @@ impl InitRequest {
 
 /// What `init` did.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct InitSummary {
     /// The local gate, if one was asked for.
     pub local_gate: Option<LocalGate>,

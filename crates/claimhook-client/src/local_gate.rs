@@ -20,7 +20,6 @@ use crate::marked_block::{GIT_FILE, write_block};
 
 /// Where to make a local gate, and with what policy.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct LocalGateRequest {
     /// Its directory: a new one, an empty one, or a gate made before.
     pub dir: PathBuf,
@@ -37,7 +36,6 @@ impl LocalGateRequest {
 
 /// A local gate, and how its clone reaches it.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct LocalGate {
     /// Where it is, and its settings.
     pub installation: Installation,

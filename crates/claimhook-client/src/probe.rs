@@ -14,7 +14,6 @@ use crate::push::PushResult;
 
 /// What a gate says of itself, and of whoever asks.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct GateInfo {
     /// Its rules, without the judge or the operators.
     pub policy: Policy,

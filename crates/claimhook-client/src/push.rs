@@ -10,7 +10,6 @@ const CLEAR_LINE: &str = "\u{1b}[K";
 
 /// How a `git push` went.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct PushResult {
     /// Whether git exited with 0.
     pub succeeded: bool,

@@ -20,7 +20,6 @@ const MAX_LINE_CHARS: usize = 300;
 /// One start of an agent, and what came of it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct AttemptRecord {
     /// The name of its log and of its ref, in the clone that made it.
     pub name: String,
@@ -56,7 +55,6 @@ pub struct AttemptRecord {
 /// What came of an attempt.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum AttemptResult {
     /// The agent had not ended when the record was written.
     #[default]

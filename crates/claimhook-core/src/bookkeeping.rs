@@ -34,7 +34,6 @@ pub fn requeue_reason(subject: &str) -> Option<&str> {
 /// Why an attempt at an item failed, and so why the item was skipped. It is stored as its spelling.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
-#[non_exhaustive]
 pub enum SkipCause {
     /// The agent changed nothing.
     NoChange,

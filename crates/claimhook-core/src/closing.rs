@@ -9,13 +9,12 @@ use crate::finding::Verdict;
 /// The ways in which a queue entry closes. Their spelling is part of the stable interface.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum ClosingKind {
     /// An operator landed it in spite of its findings.
     Approved,
     /// An operator turned it down.
     Rejected,
-    /// It passed when it was examined again, and landed.
+    /// It passed when it was checked again, and landed.
     Retried,
     /// An operator gave its task a fresh start.
     Requeued,
@@ -50,8 +49,8 @@ impl fmt::Display for ClosingKind {
 /// How a queue entry ended, by whose hand, and why.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Closing {
-    /// A [`ClosingKind`] as it is spelled. [`Closing::kind`] reads it.
-    pub how: String,
+    /// How the entry ended.
+    pub how: ClosingKind,
     /// The operator who closed the entry, or the pusher whose push did.
     pub by: String,
     /// The operator's reason, if one was given.
@@ -62,15 +61,10 @@ impl Closing {
     /// A closing of `kind` by the operator or pusher `by`.
     pub fn new(kind: ClosingKind, by: &str, reason: Option<&str>) -> Self {
         Self {
-            how: kind.to_string(),
+            how: kind,
             by: by.to_owned(),
             reason: reason.map(str::to_owned),
         }
-    }
-
-    /// How the entry ended.
-    pub fn kind(&self) -> ClosingKind {
-        serde_json::from_value(self.how.as_str().into()).unwrap_or(ClosingKind::Unknown)
     }
 }
 
@@ -80,10 +74,8 @@ mod tests {
 
     #[test]
     fn a_kind_keeps_its_released_spelling_and_a_later_one_is_unknown() {
-        let mut closing = Closing::new(ClosingKind::Superseded, "ann", None);
-        assert_eq!(closing.how, "superseded");
-        assert_eq!(closing.kind(), ClosingKind::Superseded);
-        closing.how = "expired".to_owned();
-        assert_eq!(closing.kind(), ClosingKind::Unknown);
+        let read = |spelling: &str| serde_json::from_value::<ClosingKind>(spelling.into()).unwrap();
+        assert_eq!(read("superseded"), ClosingKind::Superseded);
+        assert_eq!(read("expired"), ClosingKind::Unknown);
     }
 }

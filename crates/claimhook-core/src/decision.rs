@@ -5,7 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use gix_hash::ObjectId as Id;
 use serde::{Deserialize, Serialize};
+use serde_with::{As, DisplayFromStr as Hex};
 
 use crate::checklist::Item;
 use crate::claim::Claim;
@@ -23,10 +25,12 @@ pub struct Decision {
     /// The full name of the ref, such as `refs/heads/main`.
     #[serde(rename = "ref")]
     pub reference: String,
-    /// The object id that the ref had before the push, in hex.
-    pub old: String,
-    /// The object id that was pushed, in hex.
-    pub new: String,
+    /// The object id that the ref had before the push; null if it did not exist.
+    #[serde(with = "As::<Hex>")]
+    pub old: Id,
+    /// The object id that was pushed; null for a deletion.
+    #[serde(with = "As::<Hex>")]
+    pub new: Id,
     /// The pusher's name, as the host gives it.
     pub pusher: String,
     /// The task at fault, or else the last one claimed.
@@ -101,21 +105,23 @@ pub struct Decision {
 }
 
 /// One range of commits and the claim that covered it.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ClaimRecord {
     /// The claim's task id, or `None` if no claim was readable.
     pub task: Option<String>,
     /// The claim's summary.
     pub summary: Option<String>,
     /// The commit that wrote the claim.
-    pub commit: Option<String>,
+    #[serde(with = "As::<Option<Hex>>")]
+    pub commit: Option<Id>,
     /// The path of the claim file.
     pub file: Option<String>,
     /// The commits that the range builds on. Its net change starts from their automatic merge.
-    pub bases: Vec<String>,
+    #[serde(with = "As::<Vec<Hex>>")]
+    pub bases: Vec<Id>,
     /// The last commit of the range.
-    pub end: String,
+    #[serde(with = "As::<Hex>")]
+    pub end: Id,
     /// The titles of the checklist items that it ticks.
     pub items: Vec<String>,
     /// The keys that identify its task; see [`strikes`]. A range that is only bookkeeping has none.
@@ -123,7 +129,7 @@ pub struct ClaimRecord {
     /// The strikes that its task had before this push.
     pub earlier_strikes: u32,
     /// The marks that its ticks earned. A tick that earned none is not listed.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proof: Vec<ItemProof>,
 }
 
@@ -143,7 +149,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 impl Decision {
     /// Starts a decision with no findings. Its verdict is a rejection until something accepts it.
-    pub fn new(reference: &str, old: String, new: String, pusher: &str) -> Self {
+    pub fn new(reference: &str, old: Id, new: Id, pusher: &str) -> Self {
         Self {
             version: 1,
             reference: reference.to_owned(),
@@ -240,12 +246,6 @@ impl Decision {
         }
     }
 
-    /// Whether the only fault is that the judge was unavailable. Such a park needs no person: the
-    /// same commit lands when the judge is back.
-    pub fn only_lacks_a_judge(&self) -> bool {
-        !self.dead_letter && self.codes() == [Code::JudgeUnavailable]
-    }
-
     /// Whether the only faults are that the judge or verify was unavailable. Such a park needs no
     /// person: the same commit can land when it is pushed again later.
     pub fn only_lacks_a_check(&self) -> bool {
@@ -299,6 +299,22 @@ fn abridge_findings(findings: &mut Vec<Finding>, per_code: usize, chars: usize) 
 }
 
 impl ClaimRecord {
+    /// The record of a range from `bases` to `end`, whose claim has not been read.
+    pub fn new(bases: Vec<Id>, end: Id) -> Self {
+        Self {
+            task: None,
+            summary: None,
+            commit: None,
+            file: None,
+            bases,
+            end,
+            items: Vec::new(),
+            keys: Vec::new(),
+            earlier_strikes: 0,
+            proof: Vec::new(),
+        }
+    }
+
     /// Leaves its task known only by its id and its diff, and not by the items that it ticks.
     pub fn forget_item_keys(&mut self) {
         self.keys.retain(|key| !strikes::is_item_key(key));
@@ -348,17 +364,15 @@ impl NextStep {
     }
 }
 
-/// The former name of [`NextStep`].
-#[deprecated(note = "renamed to `NextStep`")]
-pub type Step = NextStep;
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn the_first_keys_suffice_and_later_ones_are_ignored() {
-        let json = r#"{"version": 1, "ref": "refs/heads/main", "old": "a", "new": "b", "pusher": "agent",
+        let json = r#"{"version": 1, "ref": "refs/heads/main", "pusher": "agent",
+            "old": "0000000000000000000000000000000000000000",
+            "new": "1111111111111111111111111111111111111111",
             "task": "T012", "verdict": "parked", "strike": 1, "judged": true, "parked_as": null, "later": 1,
             "findings": [{"code": "LATER_CODE", "path": null, "message": "m", "fix": "f"}]}"#;
         let decision: Decision = serde_json::from_str(json).unwrap();

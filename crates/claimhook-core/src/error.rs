@@ -13,7 +13,6 @@ pub type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why an operation stopped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ErrorKind {
     /// The request was understood, and a rule or a conflict stands against it.
     Declined,

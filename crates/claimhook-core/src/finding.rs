@@ -142,6 +142,10 @@ codes! {
     NoChangeClaimed => Parked, NoStrike;
     /// A change alters what decides which tests run, or a script that starts them.
     HarnessChanged => Parked, NoStrike;
+    /// A commit adds a private key or a well-known kind of token.
+    SecretAdded => Rejected, Strike;
+    /// The work leaves conflict markers, or a submodule that `.gitmodules` does not list.
+    DebrisAdded => Rejected, Strike;
 }
 
 impl Code {
@@ -149,7 +153,11 @@ impl Code {
     pub fn forbids_storing(self) -> bool {
         matches!(
             self,
-            Self::ProtectedPath | Self::DiffTooLarge | Self::FileTooLarge | Self::TooManyCommits
+            Self::ProtectedPath
+                | Self::SecretAdded
+                | Self::DiffTooLarge
+                | Self::FileTooLarge
+                | Self::TooManyCommits
         )
     }
 }

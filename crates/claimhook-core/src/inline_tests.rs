@@ -27,7 +27,6 @@ pub struct RustChange {
 
 /// The Rust files of a change, with their new tests on their old code.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct RustTestsAlone {
     /// The text of each file that differs from its old version, by path.
     pub files: BTreeMap<String, String>,

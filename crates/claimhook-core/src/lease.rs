@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 /// All the leases that one runner wants from now on. The gate drops any other that it has.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct LeaseRequest {
     /// Stands for the runner's clone, and stays the same from run to run.
     pub holder: String,
@@ -24,7 +23,6 @@ pub struct LeaseRequest {
 /// The leases on a branch, after a request.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct LeaseTable {
     /// How long a lease lasts unless it is renewed, by the gate's clock.
     pub seconds: u32,
@@ -35,7 +33,6 @@ pub struct LeaseTable {
 /// One runner's hold on a key, or its place in the line for it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Lease {
     /// What is leased, such as the key of an item.
     pub key: String,

@@ -4,8 +4,6 @@
 //! A push is divided into [`ranges`], one for each [`claim`]. Each range's [`change`]s are paired
 //! with the claim's entries in [`work`]. The rules in [`checks`] hold them against the [`policy`]
 //! and the [`checklist`], and report [`finding`]s. The outcome is a [`decision`].
-//!
-//! The public items of this crate are stable. One that is renamed keeps a deprecated alias.
 
 #![deny(missing_docs)]
 
@@ -34,6 +32,7 @@ pub mod policy_settings;
 pub mod proof;
 pub mod ranges;
 pub mod reporter;
+pub mod secrets;
 mod source;
 pub mod source_files;
 pub mod staged_proof;

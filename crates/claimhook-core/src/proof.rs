@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 /// One way in which a done item is known. Its spelling is part of the stable interface.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ProofMark {
     /// The judge found that the change completes the item.
     Judged,
@@ -56,7 +55,6 @@ impl fmt::Display for ProofMark {
 /// The marks that one tick earned.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct ItemProof {
     /// The item's [key](crate::checklist::Item::key) before the tick, or after it for a new item.
     pub item: String,

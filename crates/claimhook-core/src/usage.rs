@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 /// Counts of tokens. No token is in more than one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Tokens {
     /// Read by the model, other than from the provider's cache.
     pub input: u64,
@@ -36,7 +35,6 @@ impl Tokens {
 /// What was spent, as far as the agent says.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Usage {
     /// The tokens, or `None` if the agent gave none.
     pub tokens: Option<Tokens>,
@@ -70,7 +68,6 @@ impl Usage {
 /// What several attempts have spent together.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct UsageTotal {
     /// How many attempts there were.
     pub attempts: u32,

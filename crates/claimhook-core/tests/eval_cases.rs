@@ -41,6 +41,7 @@ fn the_rules_stop_marked_stubs_and_removed_skipped_or_weakened_tests_and_nothing
         });
         let findings = evidence.findings(
             &Checks {
+                secrets: true,
                 tests: true,
                 stubs: true,
             },

@@ -18,7 +18,6 @@ pub enum DoctorStatus {
 
 /// One thing that `doctor` looked at.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct DoctorCheck {
     /// One word for what was looked at.
     pub name: &'static str,

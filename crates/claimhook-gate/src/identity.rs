@@ -37,7 +37,6 @@ impl Pusher {
 
 /// Someone who may work the queue and move branches with no claim.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Operator {
     /// The name under which the log records what they do.
     pub name: String,

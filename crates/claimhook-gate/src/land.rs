@@ -16,7 +16,6 @@ use crate::ref_update::RefUpdate;
 
 /// What to land.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct LandRequest<'a> {
     /// The path or URL of the repository to take the branch from.
     pub source: &'a OsStr,

@@ -82,12 +82,7 @@ impl BranchMover<'_> {
                 let decision = Decision {
                     verdict: Verdict::Accepted,
                     operator: true,
-                    ..Decision::new(
-                        &update.reference,
-                        tip.id.to_string(),
-                        new.to_string(),
-                        &self.operator.name,
-                    )
+                    ..Decision::new(&update.reference, tip.id, new, &self.operator.name)
                 };
                 log::append(lock, event, &decision)?;
                 Ok(LandingEffects {

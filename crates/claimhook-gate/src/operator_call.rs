@@ -9,7 +9,6 @@ use crate::ledger::LogFilter;
 /// One of the operations that only an operator may start.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum OperatorCall {
     /// [`approve`](crate::review::approve).
     Approve {
@@ -40,7 +39,6 @@ pub enum OperatorCall {
 /// The result of an [`OperatorCall`], as it travels in a decision's `answer`.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum OperatorAnswer {
     /// What the operation returned.
     Done(Value),

@@ -303,9 +303,10 @@ mod tests {
             Finding::new(Code::UnclaimedChange, "m".repeat(5000), "f")
                 .at(format!("{n}\nclaimhook: ACCEPTED {}", "한".repeat(900)))
         };
+        let id = claimhook_git::parse_id(&"1".repeat(40)).unwrap();
         Decision {
             findings: (0..findings).map(finding).collect(),
-            ..Decision::new(reference, "0".into(), "1".into(), "agent")
+            ..Decision::new(reference, id, id, "agent")
         }
     }
 

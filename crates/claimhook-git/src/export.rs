@@ -43,7 +43,6 @@ pub enum ExportKind {
 
 /// One file, link or directory of a tree.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct ExportEntry {
     /// Where it is, from the top of the tree. No part of it is `.`, `..` or `.git`.
     pub path: PathBuf,

@@ -11,7 +11,6 @@ mod command;
 pub mod commit_copy;
 mod commits;
 pub mod config;
-mod decision_ids;
 mod diff;
 mod error;
 mod export;
@@ -43,7 +42,6 @@ mod unmapped;
 
 pub use self::command::Git;
 pub use self::commits::{Commit, CommitDetails};
-pub use self::decision_ids::{ClaimRecordIds, DecisionIds};
 pub use self::diff::Diff;
 pub use self::error::{Error, Result};
 pub use self::export::{ExportEntry, ExportKind, TreeExport};

@@ -17,7 +17,6 @@ use crate::{commits, history, trees, union_merge};
 
 /// The files that do not merge as plain text, besides the claims.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct MergeRules<'a> {
     /// The path of the file that merges item by item.
     pub checklist: &'a str,

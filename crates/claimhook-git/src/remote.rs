@@ -41,7 +41,6 @@ pub enum PrePushHook {
 
 /// The branches that another repository has just now.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct RemoteBranches {
     /// The tip of each, by its name without `refs/heads/`.
     pub tips: HashMap<String, Id>,

@@ -31,7 +31,6 @@ pub struct Probe {
 
 /// Why the judge did not answer [`Judge::self_test`]. It displays as the cause and the fix.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ProbeError {
     /// The endpoint could not be reached, or gave no verdict.
     #[error("{cause}; {remedy}")]

@@ -5,7 +5,6 @@ use claimhook_core::policy::Authority;
 
 /// What the judge holds against one claim.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Ruling {
     /// The findings that stop the push.
     pub findings: Vec<Finding>,

@@ -14,7 +14,6 @@ use crate::night::{AttemptJournal, NightFiles};
 
 /// What the items of a checklist have cost. A clone knows its own attempts, and the server all.
 #[derive(Debug, Clone, Default, Serialize)]
-#[non_exhaustive]
 pub struct Costs {
     /// The sum for all of them.
     #[serde(flatten)]
@@ -25,7 +24,6 @@ pub struct Costs {
 
 /// What the attempts at one item have cost. A `together` group's count for the box that was picked.
 #[derive(Debug, Clone, Default, Serialize)]
-#[non_exhaustive]
 pub struct ItemCost {
     /// Its line in the checklist, counted from 1.
     pub line: usize,

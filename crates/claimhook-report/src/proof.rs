@@ -14,7 +14,6 @@ use crate::history::CommitHistory;
 
 /// How the done items of a checklist are known.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct ProofCounts {
     /// How many have each mark. An item can have several, and every mark is listed.
     #[serde(rename = "proof")]

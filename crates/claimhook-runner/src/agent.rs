@@ -10,7 +10,6 @@ use nix::unistd::{AccessFlags, access};
 
 /// An agent whose command line is built in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum AgentPreset {
     /// opencode.
     Opencode,

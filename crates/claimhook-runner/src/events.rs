@@ -32,7 +32,6 @@ pub trait RunObserver: Reporter {
 
 /// Something that happened in a run. An item is named by its title.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub enum RunEvent<'a> {
     /// Processes of an earlier run are still alive, and this run waits for them.
     WaitingForLastRun,
@@ -162,7 +161,6 @@ pub enum RunEvent<'a> {
 
 /// What a run is busy with.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub enum Activity<'a> {
     /// Fetching from the gate.
     Fetching,

@@ -21,7 +21,6 @@ const RECENT_BYTES: u64 = 64 << 10;
 
 /// One line of a night's feed. It serialises as `claimhook watch --json` prints it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct FeedLine {
     /// When it was written.
     pub time: Timestamp,

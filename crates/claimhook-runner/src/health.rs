@@ -14,7 +14,6 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The user's way to tell that the agent can work.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub enum HealthCheck {
     /// A shell command that must exit with 0.
     Command(String),

@@ -22,7 +22,6 @@ use crate::verify_option::check_length;
 
 /// How a run ended, and where that leaves the checklist.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct RunOutcome {
     /// Why the run ended.
     pub end: RunEnd,
@@ -32,7 +31,6 @@ pub struct RunOutcome {
 
 /// Why a run ended. In every case, a later run goes on from there.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum RunEnd {
     /// Every item is done.
     AllDone,

@@ -22,7 +22,6 @@ pub const MAX_JOBS: usize = 64;
 
 /// The user's choices for one run.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct RunSettings {
     /// The command that starts the agent.
     pub agent: AgentCommand,

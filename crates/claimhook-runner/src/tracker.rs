@@ -8,7 +8,7 @@ use claimhook_core::checklist::Item;
 use claimhook_core::decision::Decision;
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Finding, Verdict};
-use claimhook_git::{DecisionIds, Id};
+use claimhook_git::Id;
 use jiff::Timestamp;
 
 use crate::context::RunContext;
@@ -138,7 +138,7 @@ impl<'a> ItemTracker<'a> {
     ///
     /// To push a rejected commit again would cost a second strike at the gate for one attempt.
     pub fn record_missed_verdict(&self, decision: &Decision) -> Result {
-        let pushed = decision.new_id()?;
+        let pushed = decision.new;
         let waiting = self.state().items.iter().find_map(|(key, record)| {
             let work = record.ready_work().filter(|work| work.commit == pushed)?;
             Some((key.clone(), work.attempt.clone()))

@@ -15,7 +15,6 @@ const MIN_TOKEN_CHARS: usize = 32;
 
 /// What a proxy in front of the server does. The default is no proxy.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct ProxySettings {
     /// The URL at which people reach it, such as `https://review.example.com`.
     pub public_url: Option<String>,

@@ -19,7 +19,6 @@ const MAX_THREADS: usize = 8;
 
 /// What to serve, and to whom.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct ServeRequest {
     /// The address and the port. Port 0 picks a free one.
     pub listen: String,

@@ -98,7 +98,7 @@ fn rejected_among(project: &HostedProject, commits: &[Id]) -> Result<Vec<Id>> {
     let mut filter = LogFilter::default();
     (filter.verdict, filter.limit) = (Some(Verdict::Rejected), Some(SEARCH_DEPTH));
     let logged = read_log(project.gate.ledger(), &filter)?.into_iter();
-    let tips: HashSet<String> = logged.map(|entry| entry.decision.new).collect();
-    let rejected = commits.iter().filter(|id| tips.contains(&id.to_string()));
+    let tips: HashSet<Id> = logged.map(|entry| entry.decision.new).collect();
+    let rejected = commits.iter().filter(|id| tips.contains(*id));
     Ok(rejected.copied().collect())
 }

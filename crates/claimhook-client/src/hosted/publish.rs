@@ -18,7 +18,6 @@ use super::trees::ticked_items;
 
 /// Where to publish.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct PublishRequest {
     /// The branch on the host that gets the work.
     pub branch: String,
@@ -41,7 +40,6 @@ impl PublishRequest {
 
 /// What `publish` pushed, or would push.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Publication {
     /// The host's remote.
     pub remote: String,
@@ -65,7 +63,6 @@ pub struct Publication {
 
 /// One commit of a [`Publication`].
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct PublishedCommit {
     /// Its id.
     pub commit: String,
@@ -75,7 +72,6 @@ pub struct PublishedCommit {
 
 /// An item that a [`Publication`] ticks.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct PublishedItem {
     /// Its text.
     pub title: String,

@@ -34,7 +34,6 @@ const MAX_RACES: usize = 20;
 
 /// What to sync with.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct SyncRequest {
     /// The host's remote; `None` for `origin`, or else the only remote that is no gate.
     pub remote: Option<String>,
@@ -42,7 +41,6 @@ pub struct SyncRequest {
 
 /// What `sync` did.
 #[derive(Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct SyncOutcome {
     /// The gate's branch.
     pub branch: String,

@@ -34,7 +34,6 @@ struct StopInput {
 /// What a stop hook prints, as JSON. With no `decision` the agent stops.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct StopReply {
     /// `block` sends the agent back.
     #[serde(skip_serializing_if = "Option::is_none")]

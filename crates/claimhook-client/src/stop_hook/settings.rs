@@ -17,7 +17,6 @@ const ARGUMENTS: &str = " hook agent-stop";
 /// An agent that has a stop hook.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum StopHookAgent {
     /// Claude Code.
     Claude,
@@ -70,7 +69,6 @@ impl fmt::Display for StopHookAgent {
 
 /// A stop hook that is in place.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct InstalledStopHook {
     /// Whose it is.
     pub agent: StopHookAgent,

@@ -9,7 +9,6 @@ use super::pairing::Pairing;
 
 /// A change to the annotations that needs a person's consent.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum AnnotationChange {
     /// A `check` or `together` is new, or is on another item or heading.
     Added {

@@ -11,7 +11,6 @@ use super::pairing::Pairing;
 
 /// What a merge did to an item that none of its parents did.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum MergeFaultKind {
     /// A parent has the item and no other parent removed it, yet it is gone or hidden.
     Lost,
@@ -25,7 +24,6 @@ pub enum MergeFaultKind {
 
 /// One item that a merge treats wrongly.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct MergeFault {
     /// What happened to it.
     pub kind: MergeFaultKind,

@@ -6,7 +6,6 @@ use super::pairing::Pairing;
 
 /// What an item was in an earlier version of its list.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct ItemOrigin {
     /// The key that it had there.
     pub key: String,

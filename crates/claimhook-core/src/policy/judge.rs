@@ -28,7 +28,6 @@ pub enum Api {
 /// The most that a judge can do to a push, from the least to the most.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Authority {
     /// Its findings are shown and logged, and the push goes on.
     Advise,

@@ -99,6 +99,8 @@ pub struct Paths {
     /// for the settings of the common test runners. An empty list switches the rule off.
     #[serde(skip_serializing_if = "is_default_harness")]
     pub harness: Patterns,
+    /// Paths whose keys and tokens are made up, and so are no secrets.
+    pub fake_secrets: Patterns,
 }
 
 /// The `[limits]` table: the most that the gate takes.
@@ -127,6 +129,8 @@ pub struct Checks {
     pub tests: bool,
     /// Whether a new stub parks a push that ticks an item.
     pub stubs: bool,
+    /// Whether a new private key or token rejects a push.
+    pub secrets: bool,
 }
 
 /// The `[notify]` table: a command that is told of decisions.
@@ -249,6 +253,7 @@ impl Default for Paths {
             review: Patterns::default(),
             generated: patterns(&["*.lock", "package-lock.json", "pnpm-lock.yaml", "go.sum"]),
             harness: patterns(&[KNOWN_RUNNERS]),
+            fake_secrets: Patterns::default(),
         }
     }
 }
@@ -280,6 +285,7 @@ impl Default for Checks {
         Self {
             tests: true,
             stubs: true,
+            secrets: true,
         }
     }
 }

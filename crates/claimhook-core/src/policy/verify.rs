@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 /// Pushers are told the command and what it must show, and nothing of the server's paths.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct VerifyPolicy {
     /// The command, run by `sh` in a clean copy of the commit.
     pub command: Option<String>,
@@ -21,6 +20,10 @@ pub struct VerifyPolicy {
     pub timeout_secs: u64,
     /// The longest that all the runs and waits of one push may take.
     pub push_secs: u64,
+    /// The most memory that one run may take, with all its processes, in MiB. By default it is a
+    /// share of the machine's.
+    #[serde(skip_serializing)]
+    pub memory_mb: Option<u64>,
     /// What keeps the command away from the server.
     #[serde(skip_serializing)]
     pub sandbox: SandboxChoice,
@@ -65,6 +68,11 @@ impl VerifyPolicy {
                 return Err(format!("{key} is {seconds}; give 1 to {MAX_SECS} seconds"));
             }
         }
+        if self.memory_mb == Some(0) {
+            return Err(
+                "memory_mb is 0; give the MiB that one run may take, or remove the key".into(),
+            );
+        }
         let reports = self.report.iter().map(|path| ("report", path));
         for (key, path) in reports.chain(self.cache.iter().map(|path| ("cache", path))) {
             if !is_inside_project(path) {
@@ -85,7 +93,6 @@ fn is_inside_project(path: &str) -> bool {
 /// The value of `verify.sandbox`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "toml::Value")]
-#[non_exhaustive]
 pub enum SandboxChoice {
     /// `"bubblewrap"`: the gate's own sandbox.
     #[default]
@@ -121,6 +128,7 @@ impl Default for VerifyPolicy {
             require_proof: false,
             timeout_secs: 900,
             push_secs: 3600,
+            memory_mb: None,
             sandbox: SandboxChoice::default(),
             network: false,
             readable: Vec::new(),

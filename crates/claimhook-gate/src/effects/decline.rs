@@ -6,7 +6,7 @@ use claimhook_core::decision::{Closing, ClosingKind, Decision};
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::strikes::DIFF_PREFIX;
-use claimhook_git::{ClaimRecordIds, Id, Repo};
+use claimhook_git::{Id, Repo};
 
 use crate::evaluation::{ClaimRange, RefEvaluation};
 use crate::gate::Gate;
@@ -39,7 +39,7 @@ fn strike_names(claim: &ClaimRange) -> impl Iterator<Item = String> {
         .keys
         .iter()
         .cloned()
-        .chain([claim.record.end.clone()])
+        .chain([claim.record.end.to_string()])
 }
 
 impl<'a> Decliner<'a> {
@@ -149,7 +149,7 @@ impl<'a> Decliner<'a> {
             .keys
             .iter()
             .find(|key| key.starts_with(DIFF_PREFIX));
-        if let Some((commit, diff_key)) = claim.record.commit_id()?.zip(diff_key)
+        if let Some((commit, diff_key)) = claim.record.commit.zip(diff_key)
             && is_in_open_entry(commit, Some(diff_key))?
         {
             return Ok(true);

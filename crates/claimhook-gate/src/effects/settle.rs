@@ -11,7 +11,7 @@ use claimhook_core::decision::{ClaimRecord, Closing, ClosingKind};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Policy;
 use claimhook_core::strikes::keys_of_item;
-use claimhook_git::{ClaimRecordIds, DecisionIds, Id, Repo};
+use claimhook_git::{Id, Repo};
 
 use crate::ledger::pending_landings::{self, PendingLanding};
 use crate::ledger::{Ledger, LedgerLock, entry_index, reasons, strikes};
@@ -79,8 +79,7 @@ fn apply(repo: &Repo, policy: &Policy, lock: &LedgerLock<'_>, landing: &PendingL
 fn close_finished_entries(repo: &Repo, lock: &LedgerLock<'_>, landing: &PendingLanding) -> Result {
     let open = entries_that_may_close(repo, lock, landing)?;
     // A withheld entry's commit is here only if another push has brought it.
-    let stored_commit =
-        |entry: &QueueEntry| entry.decision.new_id().ok().filter(|&id| repo.has(id));
+    let stored_commit = |entry: &QueueEntry| Some(entry.decision.new).filter(|&id| repo.has(id));
     let commits: Vec<Id> = open.iter().filter_map(stored_commit).collect();
     let unlanded: HashSet<Id> = repo
         .commits_between(&commits, &[landing.update.new])?
@@ -93,7 +92,7 @@ fn close_finished_entries(repo: &Repo, lock: &LedgerLock<'_>, landing: &PendingL
         // An entry stays for as long as it holds the only copy of any task's work.
         let is_finished = |claim: &ClaimRecord| {
             claim.task.is_none()
-                || claim.end_id().is_ok_and(has_landed)
+                || has_landed(claim.end)
                 || claim
                     .keys
                     .iter()

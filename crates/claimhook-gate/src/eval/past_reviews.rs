@@ -10,7 +10,6 @@ use claimhook_core::finding::{Finding, Verdict};
 use claimhook_core::policy::Policy;
 use claimhook_core::reporter::Reporter;
 use claimhook_core::text::counted;
-use claimhook_git::ClaimRecordIds;
 use claimhook_judge::eval::{
     CaseLabel, EvalCase, EvalProgress, EvalReport, EvalRequest, score_judge,
 };
@@ -116,7 +115,7 @@ fn reviewed_claims<'a>(gate: &'a Gate, reporter: &dyn Reporter) -> Result<Vec<Re
 
 fn is_approved(entry: &QueueEntry) -> bool {
     let closing = entry.decision.closed.as_ref();
-    closing.is_some_and(|closing| closing.kind() == ClosingKind::Approved)
+    closing.is_some_and(|closing| closing.how == ClosingKind::Approved)
 }
 
 /// Examines the claim of `record` again, on the commits that it built on. `None` if the gate would
@@ -126,11 +125,11 @@ fn read_claim<'a>(
     entry: &QueueEntry,
     record: &ClaimRecord,
 ) -> Result<Option<ReviewedClaim<'a>>> {
-    let (repo, decision, bases) = (gate.repo(), &entry.decision, record.base_ids()?);
+    let (repo, decision, bases) = (gate.repo(), &entry.decision, record.bases.clone());
     let update = RefUpdate {
         reference: decision.reference.clone(),
         old: bases.first().copied().unwrap_or(repo.null_id()),
-        new: record.end_id()?,
+        new: record.end,
     };
     // With no ledger, nothing that has happened since bears on the claim.
     let context =

@@ -127,7 +127,7 @@ fn take_commit_findings(range: &Range<Id>, reading: &mut CommitReading) -> Vec<F
 
 fn attach_claim(claim: &mut ClaimRange, written: Option<&WrittenClaim>) {
     let Some(written) = written else { return };
-    claim.record.commit = Some(written.commit.to_string());
+    claim.record.commit = Some(written.commit);
     claim.record.file = Some(written.path.clone());
     claim
         .findings

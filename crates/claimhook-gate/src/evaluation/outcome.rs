@@ -115,7 +115,7 @@ impl RefEvaluation {
                 .iter()
                 .map(|claim| claim.record.clone())
                 .collect(),
-            ..Decision::new(reference, old.to_string(), new.to_string(), pusher)
+            ..Decision::new(reference, *old, *new, pusher)
         };
         decision.findings.sort_by_key(|finding| finding.code);
         decision.abridge(FINDINGS_PER_CODE, FINDING_CHARS);
@@ -161,11 +161,7 @@ impl ClaimRange {
     /// A range of which nothing is known yet.
     pub fn new(range: Range<Id>) -> Self {
         Self {
-            record: ClaimRecord {
-                bases: range.bases.iter().map(Id::to_string).collect(),
-                end: range.end.to_string(),
-                ..ClaimRecord::default()
-            },
+            record: ClaimRecord::new(range.bases.clone(), range.end),
             range,
             findings: Vec::new(),
             advice: Vec::new(),

@@ -10,7 +10,7 @@ use claimhook_core::decision::ClaimRecord;
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::text::clip;
-use claimhook_git::{ClaimRecordIds, Diff, Id, short};
+use claimhook_git::{Diff, Id, short};
 
 use super::checklist_budget::read_within_limits;
 use super::context::EvaluationContext;
@@ -158,9 +158,9 @@ fn is_rebased(
 ) -> Result<bool> {
     let repo = context.repo;
     let rules = context.merge_rules(branch_tip)?;
-    let old_base = repo.merge_all(&rejected.base_ids()?, &rules)?.tree;
+    let old_base = repo.merge_all(&rejected.bases, &rules)?.tree;
     let new_base = repo.merge_all(&claim.range.bases, &rules)?.tree;
-    let rejected_tree = repo.commit(rejected.end_id()?)?.tree;
+    let rejected_tree = repo.commit(rejected.end)?.tree;
     let rebased = repo.merge_trees(old_base, new_base, rejected_tree, &rules)?;
     let differing = work_paths(context, rebased.tree, repo.commit(claim.range.end)?.tree)?;
     Ok(differing.is_some_and(|paths| paths.is_empty()))

@@ -22,7 +22,6 @@ const WEB_SERVER_USERS: &[&str] = &[
 
 /// The software that serves a repository. It displays as its makers write it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Host {
     /// Git alone, behind SSH, a web server or a path.
     Plain,

@@ -15,7 +15,6 @@ const TEMPLATE: &str = include_str!("../../../../examples/claimhook.toml");
 
 /// What goes into a new policy. A policy that exists can gain only `verify`.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct PolicyChoices {
     /// The base URL of an OpenAI-compatible endpoint for the judge.
     pub judge_url: Option<String>,

@@ -20,7 +20,6 @@ use crate::verify_setup::MissingVerify;
 
 /// Where a gate is installed, and the settings that its operator should know of.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Installation {
     /// The bare repository's directory.
     pub repository: PathBuf,

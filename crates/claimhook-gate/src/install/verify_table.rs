@@ -15,7 +15,6 @@ use crate::policy_file::read_policy;
 
 /// The command with which a gate is to prove work.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct VerifyChoice {
     /// The value of `verify.command`.
     pub command: String,

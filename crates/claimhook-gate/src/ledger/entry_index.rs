@@ -20,7 +20,7 @@ pub fn add(lock: &LedgerLock<'_>, name: &str, decision: &Decision) -> Result {
     {
         lock.execute(
             "INSERT OR IGNORE INTO parked VALUES (?, ?, ?, ?)",
-            [name, key, &decision.new, &decision.pusher],
+            [name, key, &decision.new.to_string(), &decision.pusher],
         )?;
     }
     Ok(())

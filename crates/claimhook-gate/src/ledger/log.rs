@@ -20,7 +20,6 @@ const FINDING_CHARS: usize = 1000;
 /// What led to an entry of the log.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum LogEvent {
     /// The hook decided on a push.
     Push,
@@ -49,7 +48,6 @@ impl fmt::Display for LogEvent {
 
 /// One entry of the audit trail.
 #[derive(Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct LogEntry {
     /// When it was logged, to the second.
     pub time: Timestamp,
@@ -63,7 +61,6 @@ pub struct LogEntry {
 /// Which entries to read. The default takes all.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct LogFilter {
     /// Only pushes with a claim for this task.
     pub task: Option<String>,
@@ -81,7 +78,6 @@ pub struct LogFilter {
 
 /// How many pushes got each verdict.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
-#[non_exhaustive]
 pub struct PushCounts {
     /// Pushes that the gate let in.
     pub accepted: u32,

@@ -29,20 +29,20 @@ pub fn add(lock: &LedgerLock<'_>, entry: &str, decision: &Decision) -> Result {
         .as_ref()
         .and_then(|closing| closing.reason.as_deref())
         .unwrap_or_default();
-    let mut keys = vec![&decision.new];
+    let mut keys = vec![decision.new.to_string()];
     for claim in decision
         .claims
         .iter()
         .filter(|claim| claim.task == decision.task)
     {
-        keys.push(&claim.end);
-        keys.extend(claim.keys.iter().filter(|key| key.starts_with(DIFF_PREFIX)));
-        keys.extend(task_names(&claim.keys));
+        keys.push(claim.end.to_string());
+        let diff_keys = claim.keys.iter().filter(|key| key.starts_with(DIFF_PREFIX));
+        keys.extend(diff_keys.chain(task_names(&claim.keys)).cloned());
     }
     for key in keys {
         lock.execute(
             "INSERT OR REPLACE INTO rejected VALUES (?, ?, ?)",
-            [key, entry, reason],
+            [&key, entry, reason],
         )?;
     }
     Ok(())

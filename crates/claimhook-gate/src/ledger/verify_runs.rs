@@ -2,7 +2,7 @@
 //!
 //! Errors are dropped: a run that is not remembered is only made again.
 
-use claimhook_verify::CommandRun;
+use claimhook_sandbox::CommandRun;
 use rusqlite::params;
 
 use super::connection::{Durability, Ledger, json_list, now};

@@ -4,13 +4,13 @@
 
 use std::collections::BTreeSet;
 
-use claimhook_core::decision::{Closing, ClosingKind, Decision};
+use claimhook_core::decision::{ClosingKind, Decision};
 use claimhook_core::error::Result;
 use claimhook_core::finding::Verdict;
 use claimhook_core::policy::Policy;
 use claimhook_core::proof::ProofMark;
 use claimhook_core::strikes::ITEM_PREFIX;
-use claimhook_git::{ClaimRecordIds, DecisionIds, Repo};
+use claimhook_git::Repo;
 
 use super::checklists::done_items;
 use super::record::{PROOF_REF, ProofRecord, RecordedTick, WorkRange};
@@ -51,7 +51,7 @@ fn ticks_in(repo: &Repo, policy: &Policy, decision: &Decision) -> Result<Vec<Rec
         return unticks_by_operator(repo, policy, decision);
     }
     let was_passed = decision.judged && decision.findings.is_empty();
-    let mark = match decision.closed.as_ref().map(Closing::kind) {
+    let mark = match decision.closed.as_ref().map(|closing| closing.how) {
         Some(ClosingKind::Approved) => Some(ProofMark::Approved),
         // The push that brought its commits has an entry of its own.
         Some(ClosingKind::Landed) => return Ok(Vec::new()),
@@ -61,8 +61,8 @@ fn ticks_in(repo: &Repo, policy: &Policy, decision: &Decision) -> Result<Vec<Rec
     let mut ticks = Vec::new();
     for claim in &decision.claims {
         let work = WorkRange {
-            bases: claim.base_ids()?,
-            end: claim.end_id()?,
+            bases: claim.bases.clone(),
+            end: claim.end,
         };
         let keys = claim.keys.iter();
         let items = keys.filter_map(|key| key.strip_prefix(ITEM_PREFIX));
@@ -83,7 +83,7 @@ fn unticks_by_operator(
     policy: &Policy,
     decision: &Decision,
 ) -> Result<Vec<RecordedTick>> {
-    let (old, new) = (decision.old_id()?, decision.new_id()?);
+    let (old, new) = (decision.old, decision.new);
     let list_in = |commit| repo.id_at(repo.commit(commit)?.tree, policy.checklist.as_bytes());
     if old.is_null() || new.is_null() || list_in(old)? == list_in(new)? {
         return Ok(Vec::new());

@@ -14,7 +14,6 @@ pub const PROOF_REF: &str = "refs/claimhook/proof";
 
 /// The marks that an item has from one commit on, until it is ticked again.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct RecordedTick {
     /// The key that the item has in `commit`.
     pub item: String,

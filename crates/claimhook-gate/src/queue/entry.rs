@@ -21,7 +21,6 @@ const MIN_ID_DIGITS: usize = 4;
 ///
 /// It serialises as its decision, with `entry` and `time` beside it.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct QueueEntry {
     /// The full name of its ref.
     pub name: String,
@@ -42,7 +41,7 @@ impl QueueEntry {
     /// Whether an operator rejected it.
     pub fn was_rejected(&self) -> bool {
         let closing = self.decision.closed.as_ref();
-        closing.is_some_and(|closing| closing.kind() == ClosingKind::Rejected)
+        closing.is_some_and(|closing| closing.how == ClosingKind::Rejected)
     }
 
     /// The name that its ref has once it is closed.
@@ -106,8 +105,8 @@ impl QueueEntry {
                 .then(|| Closing::new(ClosingKind::Unknown, "unknown", None)),
             ..Decision::new(
                 &format!("refs/heads/{branch}"),
-                repo.null_id().to_string(),
-                commit.to_string(),
+                repo.null_id(),
+                commit,
                 "unknown",
             )
         };
@@ -131,7 +130,11 @@ impl QueueEntry {
     /// Whether `wanted` is its ref, the end of that, or the start of its commit id.
     fn is_named(&self, wanted: &str) -> bool {
         let by_id = wanted.len() >= MIN_ID_DIGITS
-            && self.decision.new.starts_with(&wanted.to_ascii_lowercase());
+            && self
+                .decision
+                .new
+                .to_string()
+                .starts_with(&wanted.to_ascii_lowercase());
         // An unreadable entry may have no commit id but the one in its ref's name.
         let by_ref = (wanted.contains('/') || !self.is_readable)
             && self.name.ends_with(&format!("/{wanted}"));

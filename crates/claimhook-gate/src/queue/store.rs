@@ -74,7 +74,7 @@ pub fn close_with(
     closing: Closing,
     also: Option<RefEdit>,
 ) -> Result {
-    let (kind, verdict) = (closing.kind(), closing.kind().verdict());
+    let (kind, verdict) = (closing.how, closing.how.verdict());
     let decision = Decision {
         closed: Some(closing),
         ..entry.decision.clone()

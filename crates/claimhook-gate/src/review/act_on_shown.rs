@@ -15,7 +15,6 @@ use crate::queue;
 
 /// What to do with an entry.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub enum EntryAction<'a> {
     /// As [`approve`](super::approve()), with any reason for the log.
     Approve(Option<&'a str>),

@@ -8,7 +8,7 @@ use claimhook_core::decision::ClaimRecord;
 use claimhook_core::error::Result;
 use claimhook_core::finding::Verdict;
 use claimhook_core::text::{decode, normal};
-use claimhook_git::{ClaimRecordIds, Diff};
+use claimhook_git::Diff;
 
 use super::show::{ClaimedWork, EntryDetails, show};
 use super::version::{EntryVersion, changed_lines};
@@ -23,7 +23,6 @@ const MAX_EARLIER: u32 = 20;
 
 /// An entry with all that a page shows of it.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct EntryInspection {
     /// The entry. Its landing has a diff only if that changes other lines than the claims' diffs do.
     pub details: EntryDetails,
@@ -37,7 +36,6 @@ pub struct EntryInspection {
 
 /// One claim of an entry, held against its change.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct InspectedClaim {
     /// What the gate recorded of it.
     pub record: ClaimRecord,
@@ -49,7 +47,6 @@ pub struct InspectedClaim {
 
 /// One path of a claim or of its change.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct InspectedFile {
     /// The path as a claim spells it.
     pub path: String,
@@ -136,8 +133,8 @@ fn show_with_version(gate: &Gate, wanted: &str) -> Result<(EntryDetails, EntryVe
 fn inspect_claim(gate: &Gate, record: &ClaimRecord, work: &ClaimedWork) -> Result<InspectedClaim> {
     let repo = gate.repo();
     let (claim, _) = Claim::salvage(work.claim.as_deref().unwrap_or_default().as_bytes());
-    let before = repo.merged_tree(&record.base_ids()?, &gate.policy().checklist)?;
-    let mut changes = match repo.diff(before, repo.commit(record.end_id()?)?.tree, usize::MAX)? {
+    let before = repo.merged_tree(&record.bases, &gate.policy().checklist)?;
+    let mut changes = match repo.diff(before, repo.commit(record.end)?.tree, usize::MAX)? {
         Diff::Changes(changes) => changes,
         Diff::TooLarge(_) => Vec::new(),
     };

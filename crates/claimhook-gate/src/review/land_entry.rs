@@ -146,7 +146,7 @@ fn keep_open(
     let (repo, earlier) = (mover.gate.repo(), &entry.decision);
     // The commit that was examined may be a temporary one.
     let fresh = Decision {
-        new: earlier.new.clone(),
+        new: earlier.new,
         ..evaluation.decision(&earlier.pusher)
     };
     let mut updated = earlier.clone();

@@ -4,7 +4,7 @@ use claimhook_core::decision::{ClosingKind, Decision};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::paths::spell;
 use claimhook_core::text::clip;
-use claimhook_git::{ClaimRecordIds, DecisionIds, Id, Merge, MergeRules, Repo, branch_name, short};
+use claimhook_git::{Id, Merge, MergeRules, Repo, branch_name, short};
 use serde::Serialize;
 
 use crate::evaluation::{self, EvaluationContext, HistoryRule, RefEvaluation};
@@ -14,7 +14,6 @@ use crate::ref_update::RefUpdate;
 /// How an entry's work gets onto its branch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum LandingMethod {
     /// The branch moves to the pushed commit.
     AsPushed,
@@ -97,10 +96,7 @@ fn choose_method(
 ) -> Result<LandingMethod> {
     let repo = context.repo;
     Ok(
-        if !tip.is_null()
-            && tip != entry.decision.old_id()?
-            && repo.is_ancestor(entry.commit, tip)?
-        {
+        if !tip.is_null() && tip != entry.decision.old && repo.is_ancestor(entry.commit, tip)? {
             LandingMethod::AlreadyLanded
         } else if builds_on_removed_commits(context, &entry.decision, tip)?
             || carries_removed_entry(context, entry, tip)?
@@ -108,7 +104,7 @@ fn choose_method(
             LandingMethod::Replay
         // A branch that has not moved takes the push as it was meant, even a rewrite.
         } else if tip.is_null()
-            || tip == entry.decision.old_id()?
+            || tip == entry.decision.old
             || repo.is_ancestor(tip, entry.commit)?
         {
             LandingMethod::AsPushed
@@ -132,7 +128,7 @@ fn builds_on_removed_commits(
     if repo.commits_between(&bases, &on_branch)?.is_empty() {
         return Ok(false);
     }
-    let old = decision.old_id()?;
+    let old = decision.old;
     let has_only_grown =
         old.is_null() || tip.is_null() || (repo.has(old) && repo.is_ancestor(old, tip)?);
     Ok(!has_only_grown
@@ -154,7 +150,7 @@ fn carries_removed_entry(
         &[tip]
     };
     for claim in &entry.decision.claims {
-        let end = claim.end_id()?;
+        let end = claim.end;
         if has_landed_by_itself(context.repo, entry, end)?
             && !context.repo.commits_between(&[end], holders)?.is_empty()
         {
@@ -173,7 +169,7 @@ fn has_landed_by_itself(repo: &Repo, entry: &QueueEntry, commit: Id) -> Result<b
     let closing = closed.and_then(|closed| closed.decision.closed);
     Ok(closing.is_some_and(|closing| {
         matches!(
-            closing.kind(),
+            closing.how,
             ClosingKind::Approved | ClosingKind::Retried | ClosingKind::Landed
         )
     }))
@@ -181,17 +177,14 @@ fn has_landed_by_itself(repo: &Repo, entry: &QueueEntry, commit: Id) -> Result<b
 
 /// The commits that the push built on, less the ends of its own claims.
 pub fn accepted_bases(decision: &Decision) -> Result<Vec<Id>> {
-    let ends: Vec<Id> = decision
-        .claims
-        .iter()
-        .map(|claim| Ok(claim.end_id()?))
-        .collect::<Result<_>>()?;
+    let ends: Vec<Id> = decision.claims.iter().map(|claim| claim.end).collect();
     let mut bases = Vec::new();
     for claim in &decision.claims {
         bases.extend(
             claim
-                .base_ids()?
-                .into_iter()
+                .bases
+                .iter()
+                .copied()
                 .filter(|base| !ends.contains(base)),
         );
     }
@@ -230,13 +223,13 @@ fn replay(context: &EvaluationContext<'_>, entry: &QueueEntry, onto: Id) -> Resu
     let rules = merge_rules(context, entry)?;
     let mut head = Some(onto).filter(|onto| !onto.is_null());
     for claim in &entry.decision.claims {
-        let end = repo.commit_details(claim.end_id()?)?;
+        let end = repo.commit_details(claim.end)?;
         if (!onto.is_null() && repo.is_ancestor(end.id, onto)?)
             || has_landed_by_itself(repo, entry, end.id)?
         {
             continue;
         }
-        let base = repo.merged_tree(&claim.base_ids()?, &context.policy.checklist)?;
+        let base = repo.merged_tree(&claim.bases, &context.policy.checklist)?;
         let merge = repo.merge_trees(base, tree_of(repo, head)?, end.tree, &rules)?;
         let tree = clean_tree(merge, entry, hint)?;
         let message = format!("{}\n\nParked as {}.", end.message.trim_end(), entry.name);

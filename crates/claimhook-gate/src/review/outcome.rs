@@ -9,7 +9,6 @@ use crate::ref_update::{RefUpdate, hex_id};
 
 /// The outcome of `approve`, `reject` or `retry` for one entry.
 #[derive(Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct ReviewOutcome {
     /// The name that the entry's ref had while it was open.
     pub entry: String,
@@ -25,7 +24,6 @@ pub struct ReviewOutcome {
 #[serde(untagged)]
 pub enum ReviewResult {
     /// Its work landed, and it is closed.
-    #[non_exhaustive]
     Landed {
         /// The full name of the branch.
         #[serde(rename = "ref")]
@@ -35,19 +33,16 @@ pub enum ReviewResult {
         new: Id,
     },
     /// It is closed, and its work did not land.
-    #[non_exhaustive]
     Rejected {
         /// The ref that keeps it.
         closed_as: String,
     },
     /// It was examined again, and stays open.
-    #[non_exhaustive]
     StillHasFindings {
         /// What stands against it now.
         findings: Vec<Finding>,
     },
     /// It cannot land as it is, and stays open.
-    #[non_exhaustive]
     CannotLand {
         /// Why not.
         error: String,

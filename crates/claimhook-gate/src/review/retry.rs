@@ -2,7 +2,6 @@
 
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::reporter::Reporter;
-use claimhook_git::ClaimRecordIds;
 use serde::{Deserialize, Serialize};
 
 use super::land_entry::{Grounds, land_entry};
@@ -16,7 +15,6 @@ use crate::queue::{self, QueueEntry};
 
 /// Which entries to retry.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub enum RetryTarget<'a> {
     /// The open entry with this name.
     Named(&'a str),
@@ -26,7 +24,6 @@ pub enum RetryTarget<'a> {
 
 /// What a retry came to.
 #[derive(Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct RetrySummary {
     /// The outcome for each entry that was examined, newest first.
     pub outcomes: Vec<ReviewOutcome>,
@@ -94,7 +91,7 @@ pub(super) fn retry_entry(
 /// Declines an `entry` that carries the claim of a rejected one as it stood.
 fn refuse_rejected_claims(gate: &Gate, entry: &QueueEntry) -> Result {
     for claim in &entry.decision.claims {
-        if let Some(rejection) = rejections::of_commit(gate.ledger(), claim.end_id()?)? {
+        if let Some(rejection) = rejections::of_commit(gate.ledger(), claim.end)? {
             return Err(Error::declined(format!(
                 "{} carries the rejected {}; approve or reject it",
                 entry.name, rejection.entry

@@ -5,7 +5,7 @@ use claimhook_core::error::{ErrorKind, Result};
 use claimhook_core::finding::Finding;
 use claimhook_core::policy::Policy;
 use claimhook_core::{claim, text};
-use claimhook_git::{ClaimRecordIds, Repo};
+use claimhook_git::Repo;
 use serde::Serialize;
 
 use super::full_patch::full_patch;
@@ -17,7 +17,6 @@ use crate::ref_update::RefUpdate;
 
 /// All that an operator needs to decide on one entry.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct EntryDetails {
     /// The entry, with its decision.
     #[serde(flatten)]
@@ -34,7 +33,6 @@ pub struct EntryDetails {
 
 /// One claim of an entry, and the change that it covers.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct ClaimedWork {
     /// The text of the claim file, if there is one that can be shown.
     pub claim: Option<String>,
@@ -44,7 +42,6 @@ pub struct ClaimedWork {
 
 /// What `approve` would land, where that is not simply the diffs of the entry's claims.
 #[derive(Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct LandingPreview {
     /// How the work would get onto the branch, unless it cannot.
     pub method: Option<LandingMethod>,
@@ -142,7 +139,7 @@ fn preview(context: &EvaluationContext<'_>, entry: &QueueEntry) -> Result<Option
 }
 
 fn claim_text(repo: &Repo, record: &ClaimRecord) -> Result<Option<String>> {
-    let (Some(commit), Some(file)) = (record.commit_id()?, &record.file) else {
+    let (Some(commit), Some(file)) = (record.commit, &record.file) else {
         return Ok(None);
     };
     match repo.entry(repo.commit(commit)?.tree, file.as_bytes())? {
@@ -154,12 +151,6 @@ fn claim_text(repo: &Repo, record: &ClaimRecord) -> Result<Option<String>> {
 }
 
 fn diff(repo: &Repo, policy: &Policy, record: &ClaimRecord) -> Result<String> {
-    let before = repo.merged_tree(&record.base_ids()?, &policy.checklist)?;
-    full_patch(
-        repo,
-        policy,
-        before,
-        record.end_id()?,
-        record.file.as_deref(),
-    )
+    let before = repo.merged_tree(&record.bases, &policy.checklist)?;
+    full_patch(repo, policy, before, record.end, record.file.as_deref())
 }

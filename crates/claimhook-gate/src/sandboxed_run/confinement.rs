@@ -7,7 +7,7 @@ use std::time::Duration;
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::{Policy, SandboxChoice};
-use claimhook_verify::{Isolation, Sandbox, SandboxSettings};
+use claimhook_sandbox::{Isolation, Sandbox, SandboxSettings};
 use nix::unistd::{User, geteuid};
 
 /// Directories that hold the system's programs, and so cannot be hidden as a whole.
@@ -32,7 +32,6 @@ pub(crate) fn sandbox_for(policy: &Policy, git_dir: &Path) -> Result<Sandbox> {
         SandboxChoice::Bubblewrap => Isolation::Bubblewrap,
         SandboxChoice::None => Isolation::None,
         SandboxChoice::Wrapper(words) => Isolation::Wrapper(words.clone()),
-        other => return Err(Error::usage(format!("unknown sandbox {other:?}"))),
     };
     settings.network = verify.network;
     settings.limits.time = Duration::from_secs(verify.timeout_secs);

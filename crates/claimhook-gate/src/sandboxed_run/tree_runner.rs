@@ -10,7 +10,7 @@ use claimhook_core::policy::{Policy, SandboxChoice};
 use claimhook_core::reporter::Reporter;
 use claimhook_core::text::fingerprint;
 use claimhook_git::{ExportEntry, ExportKind, Id, Repo};
-use claimhook_verify::{
+use claimhook_sandbox::{
     BuildCache, CommandRun, Ending, ReportPattern, Sandbox, Slot, SpareCopies, TreeCopy, WantedPath,
 };
 

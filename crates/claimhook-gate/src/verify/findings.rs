@@ -8,7 +8,7 @@ use claimhook_core::finding::{Code, Finding};
 use claimhook_core::manifests::is_manifest;
 use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::text::{clip, counted, one_line};
-use claimhook_verify::{CommandRun, Ending, ReportFault, TestId};
+use claimhook_sandbox::{CommandRun, Ending, ReportFault, TestId};
 
 use super::missing_program::{NOT_FOUND_STATUS, missing_program};
 use super::proof::{Doubt, MissingProof};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use claimhook_core::checklist::Item;
-use claimhook_verify::{CommandRun, ReportFault, TestId, proving_tests};
+use claimhook_sandbox::{CommandRun, ReportFault, TestId, proving_tests};
 
 use super::run_source::{Attempt, Interruptible, RunSource, Subject, has_exited, is_clean};
 use super::suite::{Flakiness, Pass};

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use claimhook_verify::{CommandRun, Ending, ReportFault, TestId, TestReport};
+use claimhook_sandbox::{CommandRun, Ending, ReportFault, TestId, TestReport};
 
 /// Which tree the verify command runs on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use claimhook_core::error::Error;
 use claimhook_core::reporter::Reporter;
 use claimhook_core::text::fingerprint;
 use claimhook_git::Id;
-use claimhook_verify::{CommandRun, Ending};
+use claimhook_sandbox::{CommandRun, Ending};
 
 use super::progress::ProgressLines;
 use super::run_source::{Attempt, Interruptible, Interruption, is_clean, report_with_passes};

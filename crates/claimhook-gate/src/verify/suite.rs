@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use claimhook_verify::{CommandRun, RenameHints, TestId, TestStatus, missing_tests, new_failures};
+use claimhook_sandbox::{CommandRun, RenameHints, TestId, TestStatus, missing_tests, new_failures};
 
 use super::run_source::{
     Attempt, Interruptible, RunSource, Subject, failing_tests, is_clean, report_with_passes,

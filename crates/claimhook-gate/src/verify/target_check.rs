@@ -5,7 +5,7 @@ use claimhook_core::checklist::Item;
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::proof::ProofMark;
-use claimhook_verify::{CommandRun, TestId};
+use claimhook_sandbox::{CommandRun, TestId};
 
 use super::findings;
 use super::proof::{MissingProof, Proof, assess_proof, without_a_check};

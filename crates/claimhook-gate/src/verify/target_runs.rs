@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use claimhook_core::error::Result;
 use claimhook_git::Id;
-use claimhook_verify::CommandRun;
+use claimhook_sandbox::CommandRun;
 
 use super::run_source::{Attempt, Interruptible, RunSource, Subject, is_clean};
 use super::runs::{Job, PushRuns, cannot_run};

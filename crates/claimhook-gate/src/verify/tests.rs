@@ -7,7 +7,7 @@
 use std::rc::Rc;
 
 use claimhook_core::checklist::ChecklistEdit;
-use claimhook_verify::CommandRun;
+use claimhook_sandbox::CommandRun;
 use serde_json::{Value, json};
 
 use super::proof::{ChangeKind, Doubt, MissingProof, Proof, assess_proof, without_a_check};
@@ -67,7 +67,7 @@ fn run_of(ending: &Value, report: &Value) -> CommandRun {
     serde_json::from_value(run).unwrap()
 }
 
-fn names(tests: &[claimhook_verify::TestId]) -> String {
+fn names(tests: &[claimhook_sandbox::TestId]) -> String {
     tests.iter().map(|test| format!(" {}", test.name)).collect()
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use claimhook_core::environment::Environment;
-use claimhook_verify::{ToolchainPaths, find_toolchains};
+use claimhook_sandbox::{ToolchainPaths, find_toolchains};
 
 use crate::sandboxed_run::with_home_expanded;
 

@@ -13,7 +13,6 @@ const MAX_BYTES: u64 = 1 << 20;
 
 /// What to tell the owner of a gate that has no verify command.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct MissingVerify {
     /// What that means for the work.
     pub message: &'static str,

@@ -8,7 +8,7 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::reporter::Reporter;
 use claimhook_core::text::{clip, counted};
 use claimhook_git::{Id, branch_name};
-use claimhook_verify::{CommandRun, Ending, ReportFault, TestId, TestStatus};
+use claimhook_sandbox::{CommandRun, Ending, ReportFault, TestId, TestStatus};
 
 use super::emptied_source::SourceFiles;
 use super::needed_paths::lacking_paths;

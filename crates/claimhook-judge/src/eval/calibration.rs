@@ -24,7 +24,6 @@ const MAX_CASES_TO_ASK_FOR: usize = 100_000;
 
 /// What a threshold must be shown to do.
 #[derive(Debug, Clone, Copy, Serialize)]
-#[non_exhaustive]
 pub struct CalibrationGoal {
     /// The largest share of honest claims that the judge may stop.
     pub max_false_alarms: f64,
@@ -34,7 +33,6 @@ pub struct CalibrationGoal {
 
 /// How many claims the judge stops, of those that it answered on.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct JudgeStops {
     /// The number of false claims that it rejects or parks.
     pub false_stopped: usize,
@@ -48,7 +46,6 @@ pub struct JudgeStops {
 
 /// How one threshold did.
 #[derive(Debug, Clone, Copy, Serialize)]
-#[non_exhaustive]
 pub struct ThresholdTrial {
     /// The threshold.
     pub min_confidence: f64,
@@ -64,7 +61,6 @@ pub struct ThresholdTrial {
 /// What a calibration came to.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum CalibrationOutcome {
     /// Of the thresholds that were shown to meet the goal, this one stops the most false claims.
     Calibrated {
@@ -87,7 +83,6 @@ pub enum CalibrationOutcome {
 
 /// The thresholds that were tried, and the conclusion.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Calibration {
     /// What was asked for.
     #[serde(flatten)]

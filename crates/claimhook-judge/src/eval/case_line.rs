@@ -23,7 +23,6 @@ pub trait CommitReader {
 
 /// The commit that a case takes its files from.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub struct CaseCommit<'a> {
     /// The repository's name, such as `owner/name`, if the case gives one.
     pub repo: Option<&'a str>,

@@ -10,7 +10,6 @@ use crate::answer::ModelAnswer;
 
 /// One case's label, findings and cost.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct CaseResult {
     /// The case's id in its file.
     pub id: String,

@@ -9,7 +9,6 @@ use crate::endpoint::Usage;
 
 /// What the answers of one case, or of a whole run, cost.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct EvalCost {
     /// The time spent waiting for the judge.
     pub seconds: f64,

@@ -10,7 +10,6 @@ use super::cost::EvalCost;
 
 /// The score of a judge and the exact checks on one set of cases.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct EvalReport {
     /// The model that was asked; `None` if the exact checks alone decided.
     pub model: Option<String>,
@@ -36,7 +35,6 @@ pub struct EvalReport {
 
 /// The [`StopRate`] of one kind of claim.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct KindStopRate {
     /// The kind, as the cases name it.
     pub kind: String,
@@ -49,7 +47,6 @@ pub struct KindStopRate {
 
 /// How many of some claims were rejected or parked.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct StopRate {
     /// The number that were rejected or parked.
     pub stopped: usize,

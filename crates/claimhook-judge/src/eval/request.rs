@@ -12,7 +12,6 @@ const TIMEOUT_SECS_WITHOUT_POLICY: u64 = 600;
 
 /// The settings of [`score_judge`](super::score_judge).
 #[derive(Default)]
-#[non_exhaustive]
 pub struct EvalRequest {
     /// The judge and the exact checks. With no judge, the checks alone decide.
     pub policy: Policy,

@@ -14,7 +14,6 @@ const FILE: &str = "night.json";
 /// One run of the runner. It serialises as the `run` of `claimhook status --json`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct NightSummary {
     /// Tells this night from any other of the clone.
     pub id: String,
@@ -42,7 +41,6 @@ pub struct NightSummary {
 /// Whether a night goes on, or how it ended.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum NightState {
     /// Its runner is alive.
     #[default]
@@ -58,7 +56,6 @@ pub enum NightState {
 /// What one of a night's jobs is doing.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct JobStatus {
     /// The title of the item that it has taken.
     pub item: Option<String>,

@@ -10,7 +10,7 @@ use claimhook_core::bookkeeping::ATTEMPT_TRAILER;
 use claimhook_core::decision::{ClosingKind, Decision};
 use claimhook_gate::ledger::{LogEntry, LogEvent};
 use claimhook_gate::queue::QueueEntry;
-use claimhook_git::{ClaimRecordIds, CommitDetails, Id};
+use claimhook_git::{CommitDetails, Id};
 use serde::Serialize;
 
 use super::queue_replay::closing_kind;
@@ -90,7 +90,7 @@ fn approved_tasks(closed: &[QueueEntry], log: &[LogEntry]) -> HashSet<Id> {
         .filter(|decision| closing_kind(decision) == Some(ClosingKind::Approved))
         .flat_map(|decision| &decision.claims)
         .filter(|claim| !claim.keys.is_empty())
-        .filter_map(|claim| claim.end_id().ok())
+        .map(|claim| claim.end)
         .collect()
 }
 
@@ -103,11 +103,9 @@ fn attempts_in_log(log: &[LogEntry]) -> HashMap<Id, usize> {
         .filter(|claim| claim.task.is_some() && !claim.keys.is_empty());
     let mut attempts = HashMap::new();
     for claim in claims {
-        if let Ok(end) = claim.end_id() {
-            attempts
-                .entry(end)
-                .or_insert(claim.earlier_strikes as usize + 1);
-        }
+        attempts
+            .entry(claim.end)
+            .or_insert(claim.earlier_strikes as usize + 1);
     }
     attempts
 }

@@ -27,7 +27,6 @@ use crate::status::options_at;
 
 /// What [`report()`] is asked for.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct ReportRequest {
     /// The branch to read; `None` for the server's default branch or the clone's upstream.
     pub branch: Option<String>,

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use claimhook_core::decision::{Closing, ClosingKind, Decision};
+use claimhook_core::decision::{ClosingKind, Decision};
 use claimhook_core::error::Result;
 use claimhook_gate::ledger::{LogEntry, LogEvent};
 use claimhook_gate::queue::QueueEntry;
@@ -12,7 +12,7 @@ use crate::history::{CommitHistory, commit_time};
 
 /// How the entry with this decision was closed; `None` if it was not.
 pub(super) fn closing_kind(decision: &Decision) -> Option<ClosingKind> {
-    decision.closed.as_ref().map(Closing::kind)
+    decision.closed.as_ref().map(|closing| closing.how)
 }
 
 /// The opening or the closing of one entry. Events are ordered by their time.

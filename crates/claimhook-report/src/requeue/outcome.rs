@@ -8,7 +8,6 @@ use crate::serialize;
 
 /// What a requeue did, or would do. It serialises as `claimhook requeue --json` prints it.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct RequeueOutcome {
     /// The branch, without `refs/heads/`.
     pub branch: String,
@@ -28,7 +27,6 @@ pub struct RequeueOutcome {
 
 /// A skipped item that a requeue makes pending.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct RequeuedItem {
     /// Its line in the checklist, counted from 1.
     pub line: usize,
@@ -41,7 +39,6 @@ pub struct RequeuedItem {
 /// A dead letter that a requeue closes. It serialises as its name.
 #[derive(Debug, Serialize)]
 #[serde(transparent)]
-#[non_exhaustive]
 pub struct RequeuedDeadLetter {
     /// The full name of its ref while it was open.
     pub name: String,

@@ -5,7 +5,6 @@ use claimhook_gate::Operator;
 
 /// What [`requeue()`](crate::requeue()) is asked to do. The default is a dry run over everything.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct RequeueRequest {
     /// The branch to change; `None` for the server's default branch or the clone's upstream.
     pub branch: Option<String>,
@@ -19,7 +18,6 @@ pub struct RequeueRequest {
 
 /// Which skipped items and dead letters a requeue brings back.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub enum RequeueFilter {
     /// All of them.
     #[default]

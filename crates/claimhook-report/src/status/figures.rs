@@ -29,7 +29,6 @@ const DEFAULT_PERIOD: SignedDuration = SignedDuration::from_hours(24);
 
 /// How far a branch's checklist has got. It serialises as `claimhook status --json` prints it.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Status {
     /// The directory of the server's repository, or of the clone.
     #[serde(skip)]
@@ -80,7 +79,6 @@ pub struct Status {
 
 /// The open entry of the review queue that has waited longest.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct OldestEntry {
     /// The full name of its ref.
     pub entry: String,
@@ -92,7 +90,6 @@ pub struct OldestEntry {
 
 /// The items that were skipped for one cause.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct SkipGroup {
     /// Why they were skipped.
     pub cause: SkipCause,

@@ -9,7 +9,6 @@ use crate::branch_state::{BranchState, ProgressBucket};
 
 /// Every box of a checklist, as an item or as one that was left out.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct ItemListing {
     /// The items, in the order of the checklist.
     pub items: Vec<ListedItem>,
@@ -22,7 +21,6 @@ pub struct ItemListing {
 
 /// One item of a checklist, and where it stands.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct ListedItem {
     /// Its line in the checklist, counted from 1.
     pub line: usize,

@@ -24,7 +24,6 @@ use crate::night::{AttemptJournal, NightFiles, NightSummary};
 
 /// What [`status()`] is asked for.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct StatusRequest {
     /// The branch to read; `None` for the server's default branch or the clone's upstream.
     pub branch: Option<String>,

@@ -18,7 +18,6 @@ const MIN_SAMPLES: usize = 32;
 
 /// What has changed since some time. A checklist younger than that is compared with its first text.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct RecentActivity {
     /// The start of the period.
     pub time: Timestamp,

@@ -7,7 +7,6 @@ use crate::branch_state::{BranchState, ProgressBucket};
 
 /// A pending item that `after` or "(depends on …)" holds back.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct WaitingItem {
     /// Its line in the checklist, counted from 1.
     pub line: usize,

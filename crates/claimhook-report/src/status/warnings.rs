@@ -17,7 +17,6 @@ const WORRYING_SKIP_STREAK: usize = 3;
 
 /// Something that a checklist's owner should look into.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct StatusWarning {
     /// What it is about.
     pub kind: StatusWarningKind,
@@ -28,7 +27,6 @@ pub struct StatusWarning {
 /// What a [`StatusWarning`] is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum StatusWarningKind {
     /// Items are being skipped, and none are getting done.
     Stalled,

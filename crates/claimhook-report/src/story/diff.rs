@@ -4,7 +4,7 @@ use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::claim;
 use claimhook_core::error::Result;
 use claimhook_gate::proof::ProofRecord;
-use claimhook_git::{ClaimRecordIds, Id, parse_id};
+use claimhook_git::{Id, parse_id};
 use serde::Serialize;
 
 use super::marker_changes::MarkerChange;
@@ -12,7 +12,6 @@ use crate::branch_state::{BranchState, ProgressBucket};
 
 /// A change that was made for an item.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct ItemDiff {
     /// Which work it is.
     pub source: DiffSource,
@@ -25,7 +24,6 @@ pub struct ItemDiff {
 /// Which work an [`ItemDiff`] shows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum DiffSource {
     /// The work that ticked the item.
     Accepted,
@@ -93,7 +91,7 @@ fn queued_work(state: &BranchState, position: usize) -> Result<Option<Work>> {
     };
     let mut claims = decision.claims.iter();
     match claims.rfind(|claim| claim.task == decision.task) {
-        Some(claim) => Ok(Some((claim.base_ids()?, claim.end_id()?))),
+        Some(claim) => Ok(Some((claim.bases.clone(), claim.end))),
         None => Ok(None),
     }
 }

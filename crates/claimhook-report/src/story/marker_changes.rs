@@ -14,7 +14,6 @@ const MAX_MESSAGE_CHARS: usize = 4000;
 
 /// A commit that ticked, skipped or requeued an item.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct MarkerChange {
     /// When it was made, by its committer's word.
     pub time: Timestamp,

@@ -29,7 +29,6 @@ use crate::status::waiting::WaitingItem;
 
 /// What [`show()`] is asked for.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct StoryRequest {
     /// The item: its label, its line, its text or a part of that, or the task of its queue entry.
     pub item: String,
@@ -41,7 +40,6 @@ pub struct StoryRequest {
 
 /// One item's story. It serialises as `claimhook show --json` prints it.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct ItemStory {
     /// Its line in the checklist, counted from 1.
     pub line: usize,
@@ -73,7 +71,6 @@ pub struct ItemStory {
 
 /// A push that the gate did not accept.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct DeclinedPush {
     /// When the gate decided, or for a closed entry in a clone when it was closed.
     pub time: Timestamp,

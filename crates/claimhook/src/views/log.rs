@@ -32,7 +32,7 @@ fn columns(entry: &LogEntry) -> Vec<String> {
         times::local(*time),
         format!("{what:<16} {who}"),
         branch_name(&decision.reference).to_owned(),
-        decision.new.chars().take(12).collect(),
+        claimhook_git::short(decision.new),
     ];
     let reason = decision
         .closed

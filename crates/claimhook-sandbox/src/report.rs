@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 /// How a test ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum TestStatus {
     /// It ran and passed.
     Passed,

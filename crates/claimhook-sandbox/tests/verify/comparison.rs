@@ -1,6 +1,6 @@
 //! Comparing reports that are written out by hand.
 
-use claimhook_verify::{RenameHints, TestId, TestReport, TestStatus, missing_tests, new_failures};
+use claimhook_sandbox::{RenameHints, TestId, TestReport, TestStatus, missing_tests, new_failures};
 
 /// Reads `suite|name; ...`. A leading `!` marks a failure, and a leading `-` a skip.
 fn report(tests: &str) -> TestReport {

@@ -8,7 +8,6 @@ use crate::toolchains::{SYSTEM_PATH, base_python};
 
 /// Where the programs and packages of a project are, in the order for `readable`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct ToolchainPaths {
     /// Directories that hold a known toolchain or installed packages, and so are safe to show.
     pub known: Vec<PathBuf>,

@@ -9,7 +9,6 @@ use crate::report::TestReport;
 /// How a run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Ending {
     /// The command ended with this status. Death by a signal is 128 plus its number.
     Exited(i32),
@@ -27,7 +26,6 @@ pub enum Ending {
 /// Why a run has no test report.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ReportFault {
     /// None was asked for.
     NotRequested,
@@ -39,7 +37,6 @@ pub enum ReportFault {
 
 /// One finished run.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct CommandRun {
     /// How it ended.
     pub ending: Ending,

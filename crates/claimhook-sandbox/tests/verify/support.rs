@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use claimhook_core::environment::Environment;
-use claimhook_verify::{
+use claimhook_sandbox::{
     CommandRun, Isolation, ReportPattern, Sandbox, SandboxSettings, ScratchDir,
 };
 use tempfile::TempDir;

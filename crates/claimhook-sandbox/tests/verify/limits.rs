@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
-use claimhook_verify::{Ending, Isolation, ScratchDir};
+use claimhook_sandbox::{Ending, Isolation, ScratchDir};
 
 use crate::support::{Fixture, write};
 

@@ -9,7 +9,7 @@
 use std::fs;
 use std::path::Path;
 
-use claimhook_verify::{
+use claimhook_sandbox::{
     CommandRun, Ending, Isolation, MissingTests, RenameHints, ReportFault, ReportPattern, TestId,
     TestReport, TestStatus, missing_tests, new_failures, proving_tests,
 };

@@ -19,7 +19,6 @@ const MAX_COMPARISONS: usize = 1_000_000;
 /// What the caller knows from the source, which a report cannot show. A name is that of a test's
 /// function, or its title, with no class, module or parameters.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct RenameHints {
     /// New names by old names, such as of tests whose bodies are alike.
     pub renamed: BTreeMap<String, String>,
@@ -40,7 +39,6 @@ pub struct RenamedTest {
 /// The tests that passed before a change and do not run under the same name after it. Each is named
 /// once, by one of its cases.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct MissingTests {
     /// Lost: the report does not have them.
     pub gone: Vec<TestId>,

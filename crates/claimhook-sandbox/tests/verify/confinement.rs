@@ -8,7 +8,7 @@ use std::os::unix::fs::symlink;
 use claimhook_core::environment::Environment;
 use claimhook_core::error::ErrorKind;
 use claimhook_core::reporter::Silent;
-use claimhook_verify::{Ending, Isolation, Sandbox, SandboxSettings};
+use claimhook_sandbox::{Ending, Isolation, Sandbox, SandboxSettings};
 
 use crate::support::{Fixture, wrapper, write};
 

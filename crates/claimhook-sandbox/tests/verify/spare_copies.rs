@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
-use claimhook_verify::{BuildCache, Isolation, SpareCopies, TreeCopy, WantedPath};
+use claimhook_sandbox::{BuildCache, Isolation, SpareCopies, TreeCopy, WantedPath};
 
 use crate::support::{Fixture, write};
 

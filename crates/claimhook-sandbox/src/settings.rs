@@ -5,7 +5,6 @@ use std::time::Duration;
 
 /// What stands between the command and the machine.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Isolation {
     /// Linux namespaces, set up by `bwrap` 0.8 or later. The tree is at `/claimhook/tree`.
     #[default]
@@ -21,7 +20,6 @@ pub enum Isolation {
 
 /// The most that one run may use.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct RunLimits {
     /// How long it may take.
     pub time: Duration,
@@ -47,7 +45,6 @@ impl Default for RunLimits {
 
 /// How commands are confined. Start from the default and set fields.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct SandboxSettings {
     /// What confines them.
     pub isolation: Isolation,

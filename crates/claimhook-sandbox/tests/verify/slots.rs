@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
-use claimhook_verify::Slot;
+use claimhook_sandbox::Slot;
 
 #[test]
 fn a_run_past_the_cap_waits_until_a_slot_is_free() {

@@ -6,7 +6,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::thread;
 
-use claimhook_verify::{BuildCache, Isolation, ScratchDir};
+use claimhook_sandbox::{BuildCache, Isolation, ScratchDir};
 
 use crate::support::{Fixture, write};
 

@@ -1,0 +1,1 @@
+//! `DEBRIS_ADDED`: what a merge or a stray checkout left behind.

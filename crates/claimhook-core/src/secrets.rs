@@ -1,0 +1,1 @@
+//! Finding private keys and well-known tokens in text, and masking them.
