@@ -57,7 +57,7 @@ enum Command {
     Hook(hook::HookArgs),
     #[command(hide = true)]
     MergeFile(merge_file::MergeFileArgs),
-    #[command(hide = true, name = claimhook_runner::SUPERVISE_SUBCOMMAND, alias = "warden")]
+    #[command(hide = true, name = claimhook_runner::SUPERVISE_SUBCOMMAND)]
     Supervise(run::SuperviseArgs),
 }
 
