@@ -62,9 +62,10 @@ mod verify_option;
 mod watch;
 mod work_unit;
 
+pub use claimhook_report::night::recent_feed;
+
 pub use self::agent::{AgentCommand, AgentPreset};
 pub use self::events::{Activity, RunEvent, RunObserver};
-pub use self::feed::{FeedLine, recent_feed};
 pub use self::health::HealthCheck;
 pub use self::run::{RunEnd, RunOutcome, run};
 pub use self::settings::{MAX_JOBS, ProcessInfo, RunSettings, read_instructions};

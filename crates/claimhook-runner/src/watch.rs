@@ -6,9 +6,7 @@ use std::time::{Duration, Instant};
 
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_git::Repo;
-use claimhook_report::night::{NightFiles, NightState, NightSummary};
-
-use crate::feed::{FeedLine, feed_path};
+use claimhook_report::night::{FeedLine, NightFiles, NightState, NightSummary};
 
 /// How often the feed is read again.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -24,7 +22,7 @@ const BACKLOG_BYTES: u64 = 16 << 10;
 pub fn watch(clone: &Repo, mut show: impl FnMut(&FeedLine)) -> Result<NightSummary> {
     let files = NightFiles::of(clone);
     let mut night = current_night(&files)?;
-    let path = feed_path(&files);
+    let path = files.feed_file();
     let cannot_read = || Error::cannot(format!("read {}", path.display()));
     let mut feed = open_near_end(&files).map_err(cannot_read())?;
     let mut line = Vec::new();
@@ -63,7 +61,7 @@ fn current_night(files: &NightFiles) -> Result<NightSummary> {
 }
 
 fn open_near_end(files: &NightFiles) -> io::Result<BufReader<File>> {
-    let mut file = File::open(feed_path(files))?;
+    let mut file = File::open(files.feed_file())?;
     let start = file.metadata()?.len().saturating_sub(BACKLOG_BYTES);
     file.seek(SeekFrom::Start(start))?;
     Ok(BufReader::new(file))

@@ -29,6 +29,11 @@ impl NightFiles {
         self.dir.join("lock")
     }
 
+    /// The file of the current night's [`FeedLine`](super::FeedLine)s.
+    pub fn feed_file(&self) -> PathBuf {
+        self.dir.join("night.jsonl")
+    }
+
     /// The log of the attempt `name`.
     pub fn log_file(&self, name: &str) -> PathBuf {
         self.dir.join("logs").join(format!("{name}.log"))

@@ -1,8 +1,7 @@
 //! How a night stands, and the lines of its feed. The caller escapes what these return.
 
 use claimhook_core::text::{clip, counted, duration};
-use claimhook_report::night::{NightState, NightSummary};
-use claimhook_runner::FeedLine;
+use claimhook_report::night::{FeedLine, NightState, NightSummary};
 
 use crate::times;
 
