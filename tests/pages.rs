@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use regex::Regex;
 
 use crate::command_output::CommandOutput;
 use crate::workdir::{BINARY, Workdir};
@@ -101,6 +102,15 @@ impl Pages {
         self.send_with_token(&format!("GET {path}"), &[], "")
             .exits(200)
     }
+}
+
+/// What a browser would send for the button "Approve" of the `page`.
+pub fn approval_on(page: &str) -> String {
+    let fields = Regex::new(r#"type="hidden" name="(\w+)" value="([^"]*)""#).unwrap();
+    let pairs = fields
+        .captures_iter(page)
+        .map(|it| format!("{}={}&", &it[1], it[2].replace("&#x2f;", "/")));
+    pairs.collect::<String>() + "action=approve"
 }
 
 impl Drop for Pages {

@@ -1,5 +1,7 @@
 //! Working the queue, the log, and the notify command.
 
+mod as_shown;
+
 use serde_json::Value;
 
 use crate::endpoint::{LIE, MURKY};

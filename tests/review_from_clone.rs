@@ -97,7 +97,9 @@ fn the_owner_of_a_local_gate_approves_and_requeues_and_an_agent_cannot() {
            env -u CLAIMHOOK_RUN claimhook $action; echo $? >> ~/codes
            claimhook -C '{}' $action; echo $? >> ~/codes
          done
-         claimhook -C '{}' review approve held; echo $? >> ~/codes",
+         for action in 'review approve held' uninstall \"land $PWD main\"; do
+           env -u CLAIMHOOK_RUN claimhook -C '{}' $action; echo $? >> ~/codes
+         done",
         p.work.path(),
         p.gate.path()
     );
@@ -105,7 +107,7 @@ fn the_owner_of_a_local_gate_approves_and_requeues_and_an_agent_cannot() {
         "work; [ $item = held ] && exit; claim other; [ $CLAIMHOOK_ATTEMPT = 1 ] || exit 0\n{tries}"
     );
     p.night(&agent);
-    assert_eq!(p.work.sh("sort ~/codes | uniq -c | tr -s ' '"), "16 1");
+    assert_eq!(p.work.sh("sort ~/codes | uniq -c | tr -s ' '"), "18 1");
     assert_eq!(p.markers(), " !");
 
     p.work.tool(&["review", "approve", "held"]).ok();
@@ -123,4 +125,49 @@ fn the_owner_of_a_local_gate_approves_and_requeues_and_an_agent_cannot() {
         .ok()
         .says(&["requeue accepted", "close approved"]);
     p.night("work").ok();
+}
+
+#[test]
+fn the_runners_agent_is_refused_every_command_that_is_not_meant_for_it() {
+    const OPEN_TO_AGENTS: [&str; 8] = [
+        "claim",
+        "check",
+        "watch",
+        "status",
+        "show",
+        "report",
+        "completions",
+        "help",
+    ];
+    let w = World::new();
+    park(&w, "T1", "1\n");
+    let agent = w.server.with_env("CLAIMHOOK_RUN", "1");
+    let help = agent.tool(&["--help"]).ok().out;
+    let listed = regex::Regex::new(r"(?m)^  ([a-z]+)  ").unwrap();
+    let commands = Vec::from_iter(listed.captures_iter(&help).map(|it| it[1].to_owned()));
+    assert!(commands.len() > 20, "{help}");
+    for command in commands
+        .iter()
+        .filter(|it| !OPEN_TO_AGENTS.contains(&it.as_str()))
+    {
+        let args: &[&str] = match command.as_str() {
+            "land" => &["../work", "main"],
+            "publish" => &["--branch", "night"],
+            "review" => &["approve", "T1"],
+            "run" => &["--", "true"],
+            "requeue" => &["--reason", "Please"],
+            "eval" => &["cases.jsonl"],
+            _ => &[],
+        };
+        let refused = agent.tool(&[&[command.as_str()], args].concat());
+        refused.exits(1).says(&["cannot act as the gate's owner"]);
+    }
+    for args in [
+        &["status"][..],
+        &["review", "list"],
+        &["review", "show", "T1"],
+    ] {
+        agent.tool(args).ok();
+    }
+    assert_eq!(w.queue().len(), 1);
 }

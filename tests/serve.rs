@@ -1,10 +1,11 @@
 //! Whom `claimhook serve` lets in. What its pages do is tested in a browser, in `tests/browser`.
 
-use regex::Regex;
+use std::io::{ErrorKind, Read, Write};
+use std::net::TcpStream;
 
 use crate::clock::wait_until;
 use crate::endpoint::MURKY;
-use crate::pages::Pages;
+use crate::pages::{Pages, approval_on};
 use crate::world::World;
 
 const ENTRY: &str = "/entry?repo=server&name=T1";
@@ -14,15 +15,6 @@ fn world_with_entry() -> World {
     w.work.claim_saying("T1", MURKY, &[("src/a.py", "a = 2\n")]);
     w.expect("PARKED", &[]);
     w
-}
-
-/// What a browser would send for the button "Approve" of the `page`.
-fn approval_on(page: &str) -> String {
-    let fields = Regex::new(r#"type="hidden" name="(\w+)" value="([^"]*)""#).unwrap();
-    let pairs = fields
-        .captures_iter(page)
-        .map(|it| format!("{}={}&", &it[1], it[2].replace("&#x2f;", "/")));
-    pairs.collect::<String>() + "action=approve"
 }
 
 #[test]
@@ -256,4 +248,65 @@ fn what_cannot_be_served_is_refused_at_the_start() {
         .with_env("CLAIMHOOK_RUN", "1")
         .tool(&["serve"])
         .exits(1);
+}
+
+/// Opens a connection, and sends `start` of a request.
+fn begin_request(pages: &Pages, start: &str) -> TcpStream {
+    let mut stream = TcpStream::connect(&pages.host).unwrap();
+    stream.write_all(start.as_bytes()).unwrap();
+    stream
+}
+
+/// The starts of requests that lack everything, the end of the headers, and the end of the body.
+fn unfinished_requests(pages: &Pages) -> [String; 3] {
+    let (host, token) = (&pages.host, &pages.token);
+    let headers = format!("Host: {host}\r\nAuthorization: Bearer {token}\r\n");
+    [
+        String::new(),
+        format!("GET / HTTP/1.1\r\n{headers}X-Slow: "),
+        format!("POST /review HTTP/1.1\r\n{headers}Content-Length: 100000\r\n\r\na="),
+    ]
+}
+
+#[test]
+fn a_client_that_never_finishes_its_request_is_dropped() {
+    let w = World::new();
+    let pages = Pages::start(&w.server, &[]);
+    let mut clients = Vec::new();
+    for start in unfinished_requests(&pages) {
+        for trickles in [false, true] {
+            clients.push((begin_request(&pages, &start), trickles));
+        }
+    }
+    let idles_after_its_answer = "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    clients.push((begin_request(&pages, idles_after_its_answer), false));
+    pages.get("/");
+    wait_until("every client is dropped", || {
+        clients.retain_mut(|(stream, trickles)| {
+            stream.set_nonblocking(true).unwrap();
+            if *trickles {
+                // The read shows whether the connection has ended.
+                let _ = stream.write(b"a");
+            }
+            let read = stream.read_to_end(&mut Vec::new());
+            read.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+        });
+        clients.is_empty()
+    });
+}
+
+#[test]
+fn unfinished_requests_starve_nobody() {
+    let w = world_with_entry();
+    let serve = "ulimit -n 256; exec claimhook serve --listen 127.0.0.1:0";
+    let pages = Pages::printing_its_url(&mut w.server.command("sh", &["-c", serve]));
+    let starts = unfinished_requests(&pages);
+    let mut clients: Vec<TcpStream> = (starts.iter().cycle().take(300))
+        .map(|start| begin_request(&pages, start))
+        .collect();
+    pages.get(ENTRY).says(&["T1"]);
+    // The oldest made room, with no word of a time-out.
+    let mut answer = String::new();
+    let _ = clients[2].read_to_string(&mut answer);
+    assert_eq!(answer, "");
 }

@@ -9,11 +9,14 @@ use claimhook_gate::identity::{agent_is_not_the_owner, is_under_runner};
 use claimhook_gate::install::is_installed;
 use claimhook_gate::{Gate, open_repo};
 use claimhook_git::Repo;
-use claimhook_git::checkout::{has_agent_at_work, resolved_url};
+use claimhook_git::checkout::resolved_url;
 use nix::unistd::Uid;
 
 /// The file that marks a bare repository as a gate.
 const POLICY_FILE: &str = "claimhook.toml";
+
+/// The file that the runner keeps in a checkout's git directory while an agent works there.
+pub const AGENT_AT_WORK_FILE: &str = "push-guard.config";
 
 /// The directory of the gate at `remote`, if the clone `repo` reaches one there by path.
 pub(crate) fn gate_dir(repo: &Repo, remote: &str) -> Option<PathBuf> {
@@ -54,6 +57,11 @@ pub(crate) fn own_gate(
     };
     let gate = Gate::open_on_server(&dir, environment)?;
     Ok(gate.policy().pusher_env.is_none().then_some(gate))
+}
+
+/// Whether `repo` is a checkout in which the runner has an agent at work.
+pub fn has_agent_at_work(repo: &Repo) -> bool {
+    repo.git_dir().join(AGENT_AT_WORK_FILE).exists()
 }
 
 /// Whether the runner started this process, or has an agent at work in `repo`.

@@ -6,9 +6,9 @@ use claimhook_core::reporter::Reporter;
 use claimhook_gate::Gate;
 use claimhook_gate::ledger::{LogEntry, LogFilter, read_log};
 use claimhook_gate::operator_call::OperatorCall;
-use claimhook_gate::review::{self, RetrySummary, RetryTarget, ReviewOutcome};
+use claimhook_gate::review::{self, Approval, RetrySummary, RetryTarget, ReviewOutcome};
 
-use crate::gate_access::{own_gate, refuse_runners_agent};
+use crate::gate_access::own_gate;
 use crate::location::RepoLocation;
 use crate::operator_push::call_gate;
 use crate::upstream::Upstream;
@@ -42,10 +42,7 @@ impl Reviewer {
             }
             RepoLocation::Clone(clone) => {
                 match own_gate(&clone.repo, &clone.remote, environment)? {
-                    Some(gate) => {
-                        refuse_runners_agent(&clone.repo, environment)?;
-                        (Route::Files(gate), Some(clone))
-                    }
+                    Some(gate) => (Route::Files(gate), Some(clone)),
                     None => (Route::Push(clone), None),
                 }
             }
@@ -56,27 +53,12 @@ impl Reviewer {
         })
     }
 
-    /// Lands the entry that `wanted` names, as [`review::approve`] does.
-    pub fn approve(
-        &self,
-        wanted: &str,
-        reason: Option<&str>,
-        reporter: &dyn Reporter,
-    ) -> Result<ReviewOutcome> {
+    /// Lands the entry that `approval` names, as [`review::approve`] does.
+    pub fn approve(&self, approval: Approval, reporter: &dyn Reporter) -> Result<ReviewOutcome> {
         let outcome = match &self.route {
-            Route::Files(gate) => review::approve(
-                gate,
-                &gate.operator_unless_agent()?,
-                wanted,
-                reason,
-                reporter,
-            )?,
+            Route::Files(gate) => review::approve(gate, &gate.operator(), &approval, reporter)?,
             Route::Push(upstream) => {
-                let call = OperatorCall::Approve {
-                    entry: wanted.to_owned(),
-                    reason: reason.map(str::to_owned),
-                };
-                call_gate(upstream, &call, reporter)?
+                call_gate(upstream, &OperatorCall::Approve(approval), reporter)?
             }
         };
         self.refresh_clone(reporter);
@@ -91,9 +73,7 @@ impl Reviewer {
         reporter: &dyn Reporter,
     ) -> Result<ReviewOutcome> {
         let outcome = match &self.route {
-            Route::Files(gate) => {
-                review::reject(gate, &gate.operator_unless_agent()?, wanted, reason)?
-            }
+            Route::Files(gate) => review::reject(gate, &gate.operator(), wanted, reason)?,
             Route::Push(upstream) => {
                 let call = OperatorCall::Reject {
                     entry: wanted.to_owned(),
@@ -114,17 +94,13 @@ impl Reviewer {
         on_outcome: impl FnMut(&ReviewOutcome),
     ) -> Result<RetrySummary> {
         let summary = match &self.route {
-            Route::Files(gate) => review::retry(
-                gate,
-                &gate.operator_unless_agent()?,
-                target,
-                reporter,
-                on_outcome,
-            )?,
+            Route::Files(gate) => {
+                review::retry(gate, &gate.operator(), target, reporter, on_outcome)?
+            }
             Route::Push(upstream) => {
                 let entry = match target {
                     RetryTarget::Named(wanted) => Some(wanted.to_owned()),
-                    _ => None,
+                    RetryTarget::All => None,
                 };
                 let summary: RetrySummary =
                     call_gate(upstream, &OperatorCall::Retry { entry }, reporter)?;

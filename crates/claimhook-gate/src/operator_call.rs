@@ -5,18 +5,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::ledger::LogFilter;
+use crate::review::Approval;
 
 /// One of the operations that only an operator may start.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "lowercase")]
 pub enum OperatorCall {
     /// [`approve`](crate::review::approve).
-    Approve {
-        /// The name of the entry.
-        entry: String,
-        /// Why, for the log.
-        reason: Option<String>,
-    },
+    Approve(Approval),
     /// [`reject`](crate::review::reject).
     Reject {
         /// The name of the entry.

@@ -20,11 +20,9 @@ pub struct ReviewForm {
     form_token: String,
     #[serde(deserialize_with = "from_hex")]
     repo: String,
-    /// The entry's ref.
-    #[serde(deserialize_with = "from_hex")]
-    name: String,
-    /// Its task, for the heading of the result.
+    /// The entry's task, for the heading of the result.
     title: String,
+    #[serde(deserialize_with = "from_hex_json")]
     version: EntryVersion,
     action: ReviewButton,
     #[serde(default)]
@@ -69,7 +67,7 @@ pub fn review(visitor: &Visitor, form: ReviewForm) -> Result<String> {
             ReviewButton::Retry => "Retry",
         },
         title: form.title.clone(),
-        back: links::entry(&form.repo, &form.name),
+        back: links::entry(&form.repo, &form.version.entry),
         reason: reason.clone(),
     };
     start(visitor, subject, move |visitor, reporter| {
@@ -81,14 +79,7 @@ pub fn review(visitor: &Visitor, form: ReviewForm) -> Result<String> {
             ReviewButton::Reject => EntryAction::Reject(&reason),
             ReviewButton::Retry => EntryAction::Retry,
         };
-        let outcome = act_on_shown(
-            &open.gate,
-            &open.operator,
-            &form.name,
-            &form.version,
-            action,
-            reporter,
-        )?;
+        let outcome = act_on_shown(&open.gate, &open.operator, &form.version, action, reporter)?;
         Ok(json!(outcome))
     })
 }
@@ -175,4 +166,10 @@ fn needs_reason(why: &str) -> Error {
 fn from_hex<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<String, D::Error> {
     let bytes = hex::decode(String::deserialize(deserializer)?).map_err(de::Error::custom)?;
     String::from_utf8(bytes).map_err(de::Error::custom)
+}
+
+fn from_hex_json<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> std::result::Result<EntryVersion, D::Error> {
+    serde_json::from_str(&from_hex(deserializer)?).map_err(de::Error::custom)
 }

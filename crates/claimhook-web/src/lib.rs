@@ -7,6 +7,7 @@
 
 mod access;
 mod actions;
+mod connections;
 mod diff;
 mod forms;
 mod highlight;

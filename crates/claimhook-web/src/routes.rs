@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::rejection::{FormRejection, QueryRejection};
-use axum::extract::{DefaultBodyLimit, Form, Query, Request, State};
+use axum::extract::{Form, Query, Request, State};
 use axum::http::StatusCode;
 use axum::http::header::{self, HeaderName, HeaderValue};
 use axum::middleware::{self, Next};
@@ -17,10 +17,7 @@ use serde_json::json;
 use crate::access::Admission;
 use crate::site::{Site, Visitor};
 use crate::templates::Page;
-use crate::{forms, pages};
-
-/// The largest form, in bytes.
-const MAX_FORM_BYTES: usize = 256 << 10;
+use crate::{connections, forms, pages};
 
 /// The headers of every response. A page loads only this server's own style sheet and script.
 const SAFETY_HEADERS: [(HeaderName, &str); 6] = [
@@ -71,7 +68,7 @@ pub fn router(site: Arc<Site>) -> Router {
         )
         .fallback(no_such_page)
         .method_not_allowed_fallback(wrong_method)
-        .layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
+        .layer(middleware::from_fn(connections::await_body))
         .layer(middleware::from_fn_with_state(site, guard))
 }
 

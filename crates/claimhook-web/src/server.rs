@@ -7,12 +7,11 @@ use std::sync::Arc;
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::reporter::Reporter;
-use claimhook_gate::identity::{agent_is_not_the_owner, is_under_runner};
 
 use crate::access::{Access, ProxySettings};
 use crate::repositories::Repository;
 use crate::site::Site;
-use crate::{highlight, routes};
+use crate::{connections, highlight, routes};
 
 /// How many pages are worked on at once.
 const MAX_THREADS: usize = 8;
@@ -37,9 +36,6 @@ pub fn serve(
     reporter: &dyn Reporter,
     on_ready: impl FnOnce(&str),
 ) -> Result {
-    if is_under_runner(environment) {
-        return Err(agent_is_not_the_owner());
-    }
     let repositories = Repository::open_all(&request.repositories, environment)?;
     let listener = TcpListener::bind(&request.listen).map_err(|cause| {
         Error::usage(format!("cannot listen on {}: {cause}", request.listen))
@@ -56,14 +52,7 @@ pub fn serve(
     std::thread::spawn(highlight::load_syntaxes);
 
     let site = Arc::new(Site::new(repositories, access, environment.clone())?);
-    let answer = async {
-        listener.set_nonblocking(true)?;
-        axum::serve(
-            tokio::net::TcpListener::from_std(listener)?,
-            routes::router(site),
-        )
-        .await
-    };
+    let answer = connections::answer(listener, routes::router(site));
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(MAX_THREADS)

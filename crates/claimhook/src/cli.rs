@@ -10,6 +10,7 @@ use crate::commands::{
     check, claim, completions_and_man, doctor, eval, hook, init, install, land, log, merge_file,
     report, requeue, review, run, serve, show, status, sync_and_publish, watch_and_stop,
 };
+use crate::process;
 
 /// Holds a coding agent's claim against the real diff of its push.
 #[derive(Parser)]
@@ -61,6 +62,28 @@ enum Command {
     Supervise(run::SuperviseArgs),
 }
 
+impl Command {
+    /// Whether an agent that the runner started may run this. Any command that is not listed here,
+    /// and so any new one, is the owner's.
+    fn is_open_to_agents(&self) -> bool {
+        match self {
+            Self::Review(args) => args.only_reads(),
+            // An agent's own tools, and the commands that only read.
+            Self::Claim(_)
+            | Self::Check(_)
+            | Self::Status(_)
+            | Self::Show(_)
+            | Self::Report(_)
+            | Self::Watch(_)
+            | Self::Completions(_)
+            | Self::Man(_) => true,
+            // Git, an agent's program and claimhook itself start these.
+            Self::Hook(_) | Self::MergeFile(_) | Self::Supervise(_) => true,
+            _ => false,
+        }
+    }
+}
+
 /// Parses the command line, and runs the command that it names.
 pub fn run() -> Result<ExitCode> {
     // Every push starts here, and has no need of a parser for all the commands.
@@ -68,6 +91,9 @@ pub fn run() -> Result<ExitCode> {
         return hook::pre_receive();
     }
     let cli = Cli::parse();
+    if !cli.command.is_open_to_agents() {
+        process::refuse_runners_agent(cli.directory.as_deref())?;
+    }
     if let Some(dir) = cli.directory {
         std::env::set_current_dir(&dir)
             .map_err(|cause| Error::usage(format!("cannot go to {}: {cause}", dir.display())))?;

@@ -1,12 +1,14 @@
 //! What this process knows of itself. The libraries are given it, and never look it up.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use claimhook_client::{RepoLocation, Reviewer};
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_gate::identity::{agent_is_not_the_owner, is_under_runner};
 use claimhook_gate::{Gate, open_repo};
 use claimhook_git::Repo;
+use claimhook_git::checkout::has_agent_at_work;
 
 /// The directory that the command was started in, or that `-C` names.
 pub fn working_dir() -> Result<PathBuf> {
@@ -49,4 +51,19 @@ pub fn open_clone() -> Result<Repo> {
         return Err(Error::usage("this command works in a clone").with_hint(hint));
     }
     Ok(repo)
+}
+
+/// Fails for an agent that the runner started. The agent is known by the runner's variable, or by
+/// its checkout, as the working directory or as the `target` of `-C`.
+///
+/// This stops a mistake. An agent with the owner's Unix user can always write the gate's files.
+pub fn refuse_runners_agent(target: Option<&Path>) -> Result {
+    let is_agents_checkout = |dir: &Path| open_repo(dir).is_ok_and(|repo| has_agent_at_work(&repo));
+    if is_under_runner(&environment())
+        || is_agents_checkout(Path::new("."))
+        || target.is_some_and(is_agents_checkout)
+    {
+        return Err(agent_is_not_the_owner());
+    }
+    Ok(())
 }

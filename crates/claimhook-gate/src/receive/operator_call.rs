@@ -43,15 +43,7 @@ fn carry_out(gate: &Gate, call: &str, pusher: &Pusher, reporter: &dyn Reporter) 
             .with_hint("Use the same version of claimhook as the server.")
     })?;
     Ok(match call {
-        OperatorCall::Approve { entry, reason } => {
-            json!(approve(
-                gate,
-                &operator,
-                &entry,
-                reason.as_deref(),
-                reporter
-            )?)
-        }
+        OperatorCall::Approve(approval) => json!(approve(gate, &operator, &approval, reporter)?),
         OperatorCall::Reject { entry, reason } => json!(reject(gate, &operator, &entry, &reason)?),
         OperatorCall::Retry { entry } => {
             let target = (entry.as_deref()).map_or(RetryTarget::All, RetryTarget::Named);

@@ -10,12 +10,10 @@ use claimhook_core::finding::Verdict;
 use claimhook_core::text::{decode, normal};
 use claimhook_git::Diff;
 
+use super::patch::changed_lines;
 use super::show::{ClaimedWork, EntryDetails, show};
-use super::version::{EntryVersion, changed_lines};
-use crate::evaluation::EvaluationContext;
 use crate::gate::Gate;
 use crate::ledger::{LogEntry, LogEvent, LogFilter, read_log};
-use crate::move_branch::{MAX_RACES, kept_moving};
 use crate::queue::QueueEntry;
 
 /// How many of a task's latest entries in the log are searched for earlier attempts.
@@ -26,8 +24,6 @@ const MAX_EARLIER: u32 = 20;
 pub struct EntryInspection {
     /// The entry. Its landing has a diff only if that changes other lines than the claims' diffs do.
     pub details: EntryDetails,
-    /// What an action needs, to apply to just this.
-    pub version: EntryVersion,
     /// Each claim with its files, oldest first.
     pub claims: Vec<InspectedClaim>,
     /// The task's earlier pushes that were not accepted, and how their entries closed, oldest first.
@@ -85,7 +81,13 @@ impl InspectedFile {
 
 /// The entry of `gate` that `wanted` names: an open one, or else a closed one.
 pub fn inspect(gate: &Gate, wanted: &str) -> Result<EntryInspection> {
-    let (mut details, version) = show_with_version(gate, wanted)?;
+    let mut details = show(
+        gate.repo(),
+        gate.policy(),
+        Some(gate.ledger()),
+        "refs/heads/",
+        wanted,
+    )?;
     if let Some(landing) = &mut details.landing {
         let mut claimed = Vec::from_iter(
             details
@@ -107,27 +109,7 @@ pub fn inspect(gate: &Gate, wanted: &str) -> Result<EntryInspection> {
             .collect::<Result<_>>()?,
         earlier: earlier_attempts(gate, &details.entry)?,
         details,
-        version,
     })
-}
-
-/// The details of an entry and its version, both for one tip of its branch.
-fn show_with_version(gate: &Gate, wanted: &str) -> Result<(EntryDetails, EntryVersion)> {
-    let repo = gate.repo();
-    for _ in 0..MAX_RACES {
-        let branches = repo.refs(&["refs/heads/"])?;
-        let details = show(repo, gate.policy(), "refs/heads/", wanted)?;
-        let version = EntryVersion::of(&EvaluationContext::on_server(gate), &details.entry)?;
-        let branch = repo.read_ref(&details.entry.decision.reference)?;
-        if branch.id.is_null()
-            || branches
-                .iter()
-                .any(|it| it.name == branch.name && it.id == branch.id)
-        {
-            return Ok((details, version));
-        }
-    }
-    Err(kept_moving("its branch"))
 }
 
 fn inspect_claim(gate: &Gate, record: &ClaimRecord, work: &ClaimedWork) -> Result<InspectedClaim> {

@@ -1,9 +1,9 @@
 //! The one way in which a parked entry lands, for `approve` and for `retry`.
 //!
-//! It works out the commit that would land, examines that against the branch as it now stands, and
+//! It works out the commit that would land, evaluates that against the branch as it now stands, and
 //! moves the branch only if that has not moved in the meantime.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use claimhook_core::decision::{ClaimRecord, Closing, ClosingKind, Decision};
 use claimhook_core::error::{Error, Result};
@@ -11,14 +11,13 @@ use claimhook_core::finding::Verdict;
 use claimhook_core::proof::ProofMark;
 use claimhook_git::{Id, Repo};
 
-use super::landing_plan::{LandingMethod, LandingPlan};
+use super::landing_plan::{LandingMethod, LandingPlan, rejected_work_in, waive_listed};
 use super::outcome::{ReviewOutcome, ReviewResult};
-use super::version::EntryVersion;
-use super::waiver::waive_listed;
+use super::version::{EntryVersion, require_no_new_rejection};
 use crate::effects::record::mark_unjudged;
 use crate::evaluation::{self, EvaluationContext, RefEvaluation};
 use crate::ledger::pending_landings::LandingEffects;
-use crate::ledger::{Ledger, LogEvent, entry_index, log, strikes, unjudged};
+use crate::ledger::{Ledger, LogEvent, entry_index, log, rejections, strikes, unjudged};
 use crate::move_branch::{BranchMover, MAX_RACES, MoveOutcome, kept_moving};
 use crate::proof::recorder::record_examined;
 use crate::queue::{self, QueueEntry};
@@ -43,18 +42,34 @@ pub fn land_entry(
     grounds: Grounds<'_>,
     shown: Option<&EntryVersion>,
 ) -> Result<ReviewOutcome> {
+    let rejected = rejected_work_in(&EvaluationContext::on_server(mover.gate), entry)?;
+    if let Some(shown) = shown {
+        shown.require_entry(entry)?;
+        require_no_new_rejection(&shown.rejected, &rejected)?;
+    }
+    if matches!(grounds, Grounds::Approval { .. }) {
+        for name in &rejected {
+            let warning = format!("this also takes the work that was rejected as {name}");
+            mover.reporter.warning(&warning);
+        }
+    }
     for _ in 0..MAX_RACES {
         let context = EvaluationContext::on_server(mover.gate)
             .with_runner_verify(entry.decision.runner_verify.clone());
         let plan = LandingPlan::new(&context, entry, &mover.operator.name)?;
         if let Some(shown) = shown {
-            shown.require_plan(&context, entry, &plan)?;
+            shown.require_landing(&context, &plan)?;
         }
-        let mut evaluation = plan.examine(&context)?;
-        evaluation::check_held_items(&context, &mut evaluation, Some(&entry.name))?;
+        let mut evaluation = plan.evaluate(&context, entry)?;
         match grounds {
-            Grounds::Approval { .. } => examine_for_approval(mover, entry, &plan, &mut evaluation)?,
-            Grounds::Retry => examine_for_retry(mover, &context, &mut evaluation)?,
+            Grounds::Approval { .. } => {
+                // Rejected work that was rebased over other edits is known only by this check.
+                if rejected.is_empty() {
+                    evaluation::check_rejected_work(&context, &mut evaluation)?;
+                }
+                evaluate_for_approval(mover, entry, &plan, &mut evaluation)?;
+            }
+            Grounds::Retry => evaluate_for_retry(mover, &context, entry, &mut evaluation)?,
         }
         if evaluation.verdict() != Verdict::Accepted {
             return keep_open(mover, entry, grounds, &evaluation);
@@ -63,7 +78,8 @@ pub fn land_entry(
         if matches!(grounds, Grounds::Retry) {
             landing.decision.advice = evaluation.decision(&entry.decision.pusher).advice;
         }
-        if move_and_close(mover, &landing, grounds, &plan, &evaluation)? == MoveOutcome::Moved {
+        let outcome = move_and_close(mover, &landing, &rejected, grounds, &plan, &evaluation)?;
+        if outcome == MoveOutcome::Moved {
             for line in verdict_text::advice(&landing.decision.advice, "").lines() {
                 mover.reporter.warning(line);
             }
@@ -74,7 +90,7 @@ pub fn land_entry(
 }
 
 /// Verifies what would land, leaves only the findings that are new, and marks the ticked items as approved.
-fn examine_for_approval(
+fn evaluate_for_approval(
     mover: &BranchMover<'_>,
     entry: &QueueEntry,
     plan: &LandingPlan,
@@ -108,12 +124,22 @@ fn judged_items<'a>(parked: &'a Decision, claim: &ClaimRecord) -> HashSet<&'a st
         .collect()
 }
 
-/// Adds what a push would meet after the exact checks.
-fn examine_for_retry(
+/// Adds what a push would meet after the exact checks. It declines an `entry` that carries the claim
+/// of a rejected one as it stood.
+fn evaluate_for_retry(
     mover: &BranchMover<'_>,
     context: &EvaluationContext<'_>,
+    entry: &QueueEntry,
     evaluation: &mut RefEvaluation,
 ) -> Result {
+    for claim in &entry.decision.claims {
+        if let Some(rejection) = rejections::of_commit(mover.gate.ledger(), claim.end)? {
+            return Err(Error::declined(format!(
+                "{} carries the rejected {}; approve or reject it",
+                entry.name, rejection.entry
+            )));
+        }
+    }
     evaluation::check_rejected_work(context, evaluation)?;
     if evaluation.verdict() != Verdict::Rejected {
         verify_afresh(mover, evaluation)?;
@@ -144,7 +170,7 @@ fn keep_open(
     evaluation: &RefEvaluation,
 ) -> Result<ReviewOutcome> {
     let (repo, earlier) = (mover.gate.repo(), &entry.decision);
-    // The commit that was examined may be a temporary one.
+    // The commit that was evaluated may be a temporary one.
     let fresh = Decision {
         new: earlier.new,
         ..evaluation.decision(&earlier.pusher)
@@ -178,9 +204,12 @@ fn keep_open(
     ))
 }
 
+/// Moves the branch and closes `entry`, unless that has changed while the tests ran, or carries more
+/// rejected work than `known_rejected`.
 fn move_and_close(
     mover: &BranchMover<'_>,
     entry: &QueueEntry,
+    known_rejected: &BTreeSet<String>,
     grounds: Grounds<'_>,
     plan: &LandingPlan,
     evaluation: &RefEvaluation,
@@ -197,7 +226,9 @@ fn move_and_close(
                     .with_hint("Look at it again."),
             );
         }
-        record_examined(&EvaluationContext::on_server(mover.gate), lock, evaluation)?;
+        let context = EvaluationContext::on_server(mover.gate);
+        require_no_new_rejection(known_rejected, &rejected_work_in(&context, entry)?)?;
+        record_examined(&context, lock, evaluation)?;
         let stored: Vec<Id> = [update.old, entry.commit]
             .into_iter()
             .filter(|id| !id.is_null())

@@ -1,13 +1,19 @@
-//! Works out the commit that a parked entry would land as, on its branch as that now stands.
+//! Works out what a parked entry would land on its branch as that now stands: the commit, any
+//! rejected work in it, and the findings that an approval would not waive.
 
-use claimhook_core::decision::{ClosingKind, Decision};
+use std::collections::{BTreeSet, HashSet};
+
+use claimhook_core::decision::{ClaimRecord, ClosingKind, Decision};
 use claimhook_core::error::{Error, Result};
+use claimhook_core::finding::{Code, Finding};
 use claimhook_core::paths::spell;
+use claimhook_core::strikes::DIFF_PREFIX;
 use claimhook_core::text::clip;
 use claimhook_git::{Id, Merge, MergeRules, Repo, branch_name, short};
 use serde::Serialize;
 
 use crate::evaluation::{self, EvaluationContext, HistoryRule, RefEvaluation};
+use crate::ledger::rejections;
 use crate::queue::{self, QueueEntry};
 use crate::ref_update::RefUpdate;
 
@@ -63,13 +69,70 @@ impl LandingPlan {
         })
     }
 
-    /// Runs the exact checks on what would land, as if it were pushed now.
-    pub fn examine(&self, context: &EvaluationContext<'_>) -> Result<RefEvaluation> {
+    /// Runs the exact checks on what `entry` would land, as if it were pushed now.
+    pub fn evaluate(
+        &self,
+        context: &EvaluationContext<'_>,
+        entry: &QueueEntry,
+    ) -> Result<RefEvaluation> {
         if self.method == LandingMethod::AlreadyLanded {
             return Ok(RefEvaluation::new(self.update.clone()));
         }
-        evaluation::examine_update(context, self.update.clone(), self.history_rule)
+        let mut evaluation =
+            evaluation::examine_update(context, self.update.clone(), self.history_rule)?;
+        evaluation::check_held_items(context, &mut evaluation, Some(&entry.name))?;
+        Ok(evaluation)
     }
+}
+
+/// The names of the rejected entries whose work `entry` would bring to its branch: one of their
+/// commits, or the same diff in another commit.
+pub fn rejected_work_in(
+    context: &EvaluationContext<'_>,
+    entry: &QueueEntry,
+) -> Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    if !entry.is_readable || entry.decision.withheld {
+        return Ok(names);
+    }
+    let tip = context.branch_tip(&entry.decision.reference)?;
+    let brought = commits_missing_at(context, &[entry.commit], tip)?;
+    let diff_keys: HashSet<&String> = (entry.decision.claims.iter())
+        .filter(|claim| brought.contains(&claim.end))
+        .flat_map(|claim| &claim.keys)
+        .filter(|key| key.starts_with(DIFF_PREFIX))
+        .collect();
+    let is_carried = |claim: &ClaimRecord| {
+        brought.contains(&claim.end) || claim.keys.iter().any(|key| diff_keys.contains(key))
+    };
+    for closed in queue::entries(context.repo, queue::CLOSED)? {
+        let rejected = &closed.decision;
+        // The operator was not asked about the other tasks that a rejected entry carried.
+        let mut own_claims = rejected.claims.iter().filter(|it| it.task == rejected.task);
+        if closed.was_rejected()
+            && !rejected.withheld
+            && (brought.contains(&rejected.new) || own_claims.any(is_carried))
+        {
+            names.insert(closed.name);
+        }
+    }
+    // The ledger remembers a rejection after its entry has expired.
+    if let Some(ledger) = context.ledger {
+        for &commit in &brought {
+            names.extend(rejections::of_commit(ledger, commit)?.map(|it| it.entry));
+        }
+    }
+    Ok(names)
+}
+
+/// What `commits` reach and a branch at `tip` lacks. A new branch starts with all accepted history.
+fn commits_missing_at(context: &EvaluationContext<'_>, commits: &[Id], tip: Id) -> Result<Vec<Id>> {
+    let present = if tip.is_null() {
+        context.accepted_tips()?
+    } else {
+        &[tip]
+    };
+    Ok(context.repo.commits_between(commits, present)?)
 }
 
 fn refuse_without_content(entry: &QueueEntry) -> Result {
@@ -122,7 +185,7 @@ fn builds_on_removed_commits(
     tip: Id,
 ) -> Result<bool> {
     let repo = context.repo;
-    let mut bases = accepted_bases(decision)?;
+    let mut bases = accepted_bases(decision);
     bases.retain(|&base| base != tip);
     let on_branch = Vec::from_iter(Some(tip).filter(|tip| !tip.is_null()));
     if repo.commits_between(&bases, &on_branch)?.is_empty() {
@@ -144,15 +207,9 @@ fn carries_removed_entry(
     entry: &QueueEntry,
     tip: Id,
 ) -> Result<bool> {
-    let holders = if tip.is_null() {
-        context.accepted_tips()?
-    } else {
-        &[tip]
-    };
     for claim in &entry.decision.claims {
-        let end = claim.end;
-        if has_landed_by_itself(context.repo, entry, end)?
-            && !context.repo.commits_between(&[end], holders)?.is_empty()
+        if has_landed_by_itself(context.repo, entry, claim.end)?
+            && !commits_missing_at(context, &[claim.end], tip)?.is_empty()
         {
             return Ok(true);
         }
@@ -176,19 +233,10 @@ fn has_landed_by_itself(repo: &Repo, entry: &QueueEntry, commit: Id) -> Result<b
 }
 
 /// The commits that the push built on, less the ends of its own claims.
-pub fn accepted_bases(decision: &Decision) -> Result<Vec<Id>> {
+pub fn accepted_bases(decision: &Decision) -> Vec<Id> {
     let ends: Vec<Id> = decision.claims.iter().map(|claim| claim.end).collect();
-    let mut bases = Vec::new();
-    for claim in &decision.claims {
-        bases.extend(
-            claim
-                .bases
-                .iter()
-                .copied()
-                .filter(|base| !ends.contains(base)),
-        );
-    }
-    Ok(bases)
+    let bases = decision.claims.iter().flat_map(|claim| &claim.bases);
+    bases.copied().filter(|base| !ends.contains(base)).collect()
 }
 
 /// The commit that merges `entry` into `tip`.
@@ -262,4 +310,40 @@ fn clean_tree(merge: Merge, entry: &QueueEntry, hint: &str) -> Result<Id> {
         files.join(", ")
     );
     Err(Error::declined(cause).with_hint(hint))
+}
+
+/// Takes the findings that the entry's decision `listed` out of `evaluation`.
+pub fn waive_listed(evaluation: &mut RefEvaluation, listed: &Decision, method: LandingMethod) {
+    let is_new = |finding: &Finding| !is_listed(finding, listed, method);
+    evaluation.findings.retain(is_new);
+    for claim in &mut evaluation.claims {
+        claim.findings.retain(is_new);
+    }
+}
+
+/// Whether `listed` has a finding of the same code and path. Messages name commits and quote
+/// output, so they differ from one evaluation to the next.
+fn is_listed(finding: &Finding, listed: &Decision, method: LandingMethod) -> bool {
+    let mut same_code = listed
+        .findings
+        .iter()
+        .filter(|other| other.code == finding.code)
+        .peekable();
+    // A list that was cut short stands for the rest of its kind.
+    if listed.findings_omitted > 0 && same_code.peek().is_some() {
+        return true;
+    }
+    // Every finding on the checklist has one path, and a merge can harm other items than the push.
+    let goes_by_message =
+        finding.code == Code::ChecklistShrunk && method != LandingMethod::AsPushed;
+    same_code.any(|other| {
+        other.path == finding.path
+            && (!goes_by_message || without_line_numbers(other).eq(without_line_numbers(finding)))
+    })
+}
+
+/// The message of `finding` in pieces, less the line numbers, which any edit above an item changes.
+fn without_line_numbers(finding: &Finding) -> impl Iterator<Item = &str> {
+    let pieces = finding.message.split("(line ");
+    pieces.map(|piece| piece.trim_start_matches(|c: char| c.is_ascii_digit()))
 }

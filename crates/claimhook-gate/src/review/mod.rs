@@ -1,26 +1,22 @@
 //! Working the queue: [`show()`] an entry, then [`approve()`], [`reject()`] or [`retry()`] it.
 //!
-//! A page shows what [`inspect()`] gives, and has [`act_on_shown()`] apply to just that.
+//! Showing an entry yields its [`EntryVersion`], and an action that is given that version applies
+//! to just what was shown. A page shows what [`inspect()`] gives, and calls [`act_on_shown()`].
 
-mod act_on_shown;
-mod approve;
-mod full_patch;
+mod actions;
 mod inspect;
 mod land_entry;
 mod landing_plan;
 mod outcome;
-mod reject;
-mod retry;
+mod patch;
 mod show;
 mod version;
-mod waiver;
 
-pub use self::act_on_shown::{EntryAction, act_on_shown};
-pub use self::approve::approve;
+pub use self::actions::{
+    Approval, EntryAction, RetrySummary, RetryTarget, act_on_shown, approve, reject, retry,
+};
 pub use self::inspect::{EntryInspection, InspectedClaim, InspectedFile, inspect};
 pub use self::landing_plan::LandingMethod;
 pub use self::outcome::{ReviewOutcome, ReviewResult};
-pub use self::reject::reject;
-pub use self::retry::{RetrySummary, RetryTarget, retry};
 pub use self::show::{ClaimedWork, EntryDetails, LandingPreview, show};
-pub use self::version::EntryVersion;
+pub use self::version::{EntryVersion, ShownEntries};

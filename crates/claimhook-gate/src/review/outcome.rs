@@ -37,7 +37,7 @@ pub enum ReviewResult {
         /// The ref that keeps it.
         closed_as: String,
     },
-    /// It was examined again, and stays open.
+    /// It was evaluated again, and stays open.
     StillHasFindings {
         /// What stands against it now.
         findings: Vec<Finding>,

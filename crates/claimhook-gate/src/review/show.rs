@@ -1,5 +1,7 @@
 //! The `show` operation: an entry with its claims and their diffs, on the server or in a clone.
 
+use std::collections::BTreeSet;
+
 use claimhook_core::decision::ClaimRecord;
 use claimhook_core::error::{ErrorKind, Result};
 use claimhook_core::finding::Finding;
@@ -8,10 +10,13 @@ use claimhook_core::{claim, text};
 use claimhook_git::Repo;
 use serde::Serialize;
 
-use super::full_patch::full_patch;
-use super::landing_plan::{LandingMethod, LandingPlan, accepted_bases};
-use super::waiver::waive_listed;
+use super::landing_plan::{
+    LandingMethod, LandingPlan, accepted_bases, rejected_work_in, waive_listed,
+};
+use super::patch::full_patch;
+use super::version::EntryVersion;
 use crate::evaluation::EvaluationContext;
+use crate::ledger::Ledger;
 use crate::queue::{self, QueueEntry};
 use crate::ref_update::RefUpdate;
 
@@ -26,9 +31,12 @@ pub struct EntryDetails {
     /// For an open entry with content, what `approve` would do to its branch as that now stands.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landing: Option<LandingPreview>,
-    /// For an open entry, the name of a rejected one whose work it carries.
+    /// For an open entry, the names of the rejected ones whose work it carries.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub carries_rejected: BTreeSet<String>,
+    /// For an open entry, what an action needs to apply to just what is shown here.
     #[serde(skip)]
-    pub carries_rejected: Option<String>,
+    pub version: Option<EntryVersion>,
 }
 
 /// One claim of an entry, and the change that it covers.
@@ -55,43 +63,60 @@ pub struct LandingPreview {
 
 /// The entry of `repo` that `wanted` names: an open one, or else a closed one.
 ///
-/// `repo` has the gate's branches below `branch_prefix`.
+/// `repo` has the gate's branches below `branch_prefix`. Only the server has a `ledger`.
 pub fn show(
     repo: &Repo,
     policy: &Policy,
+    ledger: Option<&Ledger>,
     branch_prefix: &str,
     wanted: &str,
 ) -> Result<EntryDetails> {
     let entry = find_open_or_closed(repo, wanted)?;
     let decision = &entry.decision;
-    let stored_claims = if decision.withheld {
-        &[]
-    } else {
-        decision.claims.as_slice()
-    };
+    let context = EvaluationContext::new(repo, policy, ledger, branch_prefix)
+        .with_runner_verify(decision.runner_verify.clone());
     let read_work = |record| {
         Ok(ClaimedWork {
             claim: claim_text(repo, record)?,
             diff: diff(repo, policy, record)?,
         })
     };
-    let carries_rejected = match decision.closed {
-        Some(_) => None,
-        None => queue::rejected_work_in(repo, &entry)?.map(|rejected| rejected.name),
-    };
-    let can_land = decision.closed.is_none() && !stored_claims.is_empty();
-    let context = EvaluationContext::new(repo, policy, None, branch_prefix)
-        .with_runner_verify(decision.runner_verify.clone());
-    Ok(EntryDetails {
-        landing: if can_land {
-            preview(&context, &entry)?
-        } else {
-            None
-        },
-        work: stored_claims.iter().map(read_work).collect::<Result<_>>()?,
-        carries_rejected,
+    let stored_claims = decision.claims.iter().filter(|_| !decision.withheld);
+    let mut details = EntryDetails {
+        work: stored_claims.map(read_work).collect::<Result<_>>()?,
+        landing: None,
+        carries_rejected: BTreeSet::new(),
+        version: None,
         entry,
-    })
+    };
+    if details.entry.decision.closed.is_none() {
+        details.add_landing(&context)?;
+    }
+    Ok(details)
+}
+
+impl EntryDetails {
+    /// Adds what `approve` would do. The preview and the version come from one plan, so that they
+    /// agree even if the branch moves meanwhile.
+    fn add_landing(&mut self, context: &EvaluationContext<'_>) -> Result {
+        let entry = &self.entry;
+        self.carries_rejected = rejected_work_in(context, entry)?;
+        let plan = match LandingPlan::new(context, entry, "claimhook") {
+            Err(error) if error.kind() != ErrorKind::Declined => return Err(error),
+            plan => plan,
+        };
+        let version = EntryVersion::new(context, entry, &self.carries_rejected, plan.as_ref().ok());
+        self.version = Some(version?);
+        self.landing = match plan {
+            _ if self.work.is_empty() => None,
+            Ok(plan) => preview(context, entry, &plan)?,
+            Err(error) => Some(LandingPreview {
+                error: Some(error.to_string()),
+                ..LandingPreview::default()
+            }),
+        };
+        Ok(())
+    }
 }
 
 fn find_open_or_closed(repo: &Repo, wanted: &str) -> Result<QueueEntry> {
@@ -106,22 +131,17 @@ fn find_open_or_closed(repo: &Repo, wanted: &str) -> Result<QueueEntry> {
     }
 }
 
-/// What `approve` would land, or `None` if that is just what the claims' diffs show.
-fn preview(context: &EvaluationContext<'_>, entry: &QueueEntry) -> Result<Option<LandingPreview>> {
-    let plan = match LandingPlan::new(context, entry, "claimhook") {
-        Err(error) if error.kind() == ErrorKind::Declined => {
-            return Ok(Some(LandingPreview {
-                error: Some(error.to_string()),
-                ..LandingPreview::default()
-            }));
-        }
-        plan => plan?,
-    };
-    let mut evaluation = plan.examine(context)?;
+/// What `plan` would land, or `None` if that is just what the claims' diffs show.
+fn preview(
+    context: &EvaluationContext<'_>,
+    entry: &QueueEntry,
+    plan: &LandingPlan,
+) -> Result<Option<LandingPreview>> {
+    let mut evaluation = plan.evaluate(context, entry)?;
     waive_listed(&mut evaluation, &entry.decision, plan.method);
     let new_findings = evaluation.decision(&entry.decision.pusher).findings;
     let RefUpdate { old, new, .. } = plan.update;
-    let starts_at_tip = old.is_null() || accepted_bases(&entry.decision)? == [old];
+    let starts_at_tip = old.is_null() || accepted_bases(&entry.decision) == [old];
     if plan.method == LandingMethod::AsPushed && starts_at_tip && new_findings.is_empty() {
         return Ok(None);
     }

@@ -46,7 +46,7 @@ pub fn requeue(
         }
         (RequeueMode::Apply { reason }, RepoLocation::Server(gate)) => {
             let named = request.operator.clone();
-            let operator = named.map_or_else(|| gate.operator_unless_agent(), Ok)?;
+            let operator = named.unwrap_or_else(|| gate.operator());
             land_on_server(gate, &operator, &branch, filter, reason, reporter)?
         }
         (RequeueMode::Apply { reason }, RepoLocation::Clone(upstream)) => {

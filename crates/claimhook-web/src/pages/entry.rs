@@ -54,7 +54,7 @@ pub fn entry(visitor: &Visitor, query: EntryQuery) -> Result<Page> {
         "entry": details.entry,
         "branch": branch_name(&decision.reference),
         "is_readable": details.entry.is_readable,
-        "version": inspection.version,
+        "version": json!(details.version).to_string(),
         "landing": details.landing,
         "carries_rejected": details.carries_rejected,
         "earlier": inspection.earlier,

@@ -3,9 +3,9 @@
 use std::process::ExitCode;
 
 use claimhook_client::RepoLocation;
-use claimhook_core::error::{Error, Result};
-use claimhook_gate::queue;
-use claimhook_gate::review::{self, RetryTarget, ReviewOutcome};
+use claimhook_core::error::{Error, ErrorKind, Result};
+use claimhook_gate::review::{self, Approval, RetryTarget, ReviewOutcome, ShownEntries};
+use claimhook_gate::{open_repo, queue};
 
 use crate::process;
 use crate::terminal::{Terminal, declined, print_json};
@@ -41,7 +41,7 @@ enum ReviewAction {
     },
     /// Land an entry's work, by a merge if the branch has moved
     #[command(
-        after_help = "Example:\n  claimhook review approve 5747a1b0\n\nIt waives the findings that the entry lists, and runs the gate's tests on what would land.\nAny other finding keeps the entry open, with exit 1."
+        after_help = "Example:\n  claimhook review approve 5747a1b0\n\nIt waives the findings that the entry lists, and runs the gate's tests on what would land.\nAny other finding keeps the entry open, with exit 1. So does a change since `review show` showed it."
     )]
     Approve {
         /// A task, a ref, or a prefix of a commit id
@@ -76,6 +76,14 @@ enum ReviewAction {
 }
 
 impl ReviewArgs {
+    /// Whether the action changes nothing at the gate.
+    pub fn only_reads(&self) -> bool {
+        matches!(
+            self.action,
+            ReviewAction::List { .. } | ReviewAction::Show { .. }
+        )
+    }
+
     /// Runs the action, and prints its outcome.
     pub fn run(self) -> Result<ExitCode> {
         match &self.action {
@@ -88,27 +96,12 @@ impl ReviewArgs {
                     _ => view::print_entries(&entries),
                 }
             }
-            ReviewAction::Show { entry } => {
-                let location = open_refreshed()?;
-                let (policy, branches) = (location.policy(&Terminal), location.branch_prefix());
-                let details = review::show(location.repo(), &policy, &branches, entry)?;
-                if self.json {
-                    print_json(&details);
-                } else {
-                    view::print_details(&details);
-                }
-            }
-            ReviewAction::Approve { entry, reason } => {
-                let outcome = process::reviewer()?.approve(entry, reason.as_deref(), &Terminal)?;
-                self.print(&outcome);
-                if !outcome.landed {
-                    return Err(Error::declined("what would land has findings that the entry did not list").with_hint(
-                        "`claimhook review show` lists them now. Approve it again to waive those too, or reject it.",
-                    ));
-                }
-            }
+            ReviewAction::Show { entry } => self.show(entry)?,
+            ReviewAction::Approve { entry, reason } => self.approve(entry, reason.clone())?,
             ReviewAction::Reject { entry, reason } => {
-                self.print(&process::reviewer()?.reject(entry, reason, &Terminal)?);
+                let outcome = process::reviewer()?.reject(entry, reason, &Terminal)?;
+                ShownEntries::of(&open_repo(&process::working_dir()?)?).forget(&outcome.entry);
+                self.print(&outcome);
             }
             ReviewAction::Retry { entry, .. } => {
                 return self.retry(
@@ -119,6 +112,50 @@ impl ReviewArgs {
             }
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn show(&self, wanted: &str) -> Result {
+        let location = open_refreshed()?;
+        let (repo, policy) = (location.repo(), location.policy(&Terminal));
+        let ledger = match &location {
+            RepoLocation::Server(gate) => Some(gate.ledger()),
+            RepoLocation::Clone(_) => None,
+        };
+        let details = review::show(repo, &policy, ledger, &location.branch_prefix(), wanted)?;
+        if let Some(version) = &details.version {
+            ShownEntries::of(repo).remember(&details.entry, version);
+        }
+        if self.json {
+            print_json(&details);
+        } else {
+            view::print_details(&details);
+        }
+        Ok(())
+    }
+
+    /// Approves the entry as `show` last showed it here, if it did.
+    fn approve(&self, wanted: &str, reason: Option<String>) -> Result {
+        let repo = open_repo(&process::working_dir()?)?;
+        let shown = ShownEntries::of(&repo).find(&repo, wanted)?;
+        let approval = Approval {
+            entry: wanted.to_owned(),
+            reason,
+            shown: shown.clone(),
+        };
+        let outcome = process::reviewer()?.approve(approval, &Terminal);
+        // An operator who has been told what changed may approve again, with or without another look.
+        let failure = outcome.as_ref().err().map(Error::kind);
+        if let (Some(shown), None | Some(ErrorKind::Declined)) = (shown, failure) {
+            ShownEntries::of(&repo).forget(&shown.entry);
+        }
+        let outcome = outcome?;
+        self.print(&outcome);
+        if !outcome.landed {
+            return Err(Error::declined("what would land has findings that the entry did not list").with_hint(
+                "`claimhook review show` lists them now. Approve it again to waive those too, or reject it.",
+            ));
+        }
+        Ok(())
     }
 
     fn retry(&self, target: RetryTarget<'_>) -> Result<ExitCode> {

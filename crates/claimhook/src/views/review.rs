@@ -58,7 +58,7 @@ pub fn print_details(details: &EntryDetails) {
         }
         None => print_line(format_args!("Parked {ago}.")),
     }
-    if let Some(rejected) = &details.carries_rejected {
+    for rejected in &details.carries_rejected {
         print_line(format_args!(
             "It carries the work that was rejected as {rejected}."
         ));

@@ -1,0 +1,199 @@
+//! What an operator can do with an open entry: approve it in spite of its findings, reject it, or
+//! retry it under today's policy.
+
+use claimhook_core::decision::{Closing, ClosingKind};
+use claimhook_core::error::{Error, ErrorKind, Result};
+use claimhook_core::reporter::Reporter;
+use serde::{Deserialize, Serialize};
+
+use super::land_entry::{Grounds, land_entry};
+use super::outcome::{ReviewOutcome, ReviewResult};
+use super::version::EntryVersion;
+use crate::gate::Gate;
+use crate::identity::Operator;
+use crate::ledger::reasons;
+use crate::move_branch::BranchMover;
+use crate::queue::{self, QueueEntry};
+
+/// An operator's request to land an entry.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Approval {
+    /// The entry's ref, the start of its commit id, or its task.
+    pub entry: String,
+    /// Why, for the log.
+    pub reason: Option<String>,
+    /// The version that the operator was shown, if any. The entry lands only as that.
+    pub shown: Option<EntryVersion>,
+}
+
+/// Lands the open entry that `approval` names.
+///
+/// The findings that the entry lists are waived. If what would land has others, the entry stays open
+/// and lists those too.
+pub fn approve(
+    gate: &Gate,
+    operator: &Operator,
+    approval: &Approval,
+    reporter: &dyn Reporter,
+) -> Result<ReviewOutcome> {
+    let entry = queue::find(queue::entries(gate.repo(), queue::OPEN)?, &approval.entry)?;
+    let mover = BranchMover {
+        gate,
+        operator,
+        reporter,
+    };
+    let reason = approval.reason.as_deref();
+    land_entry(
+        &mover,
+        &entry,
+        Grounds::Approval { reason },
+        approval.shown.as_ref(),
+    )
+}
+
+/// Closes the open entry that `wanted` names. Its task's next attempt is told `reason`.
+pub fn reject(
+    gate: &Gate,
+    operator: &Operator,
+    wanted: &str,
+    reason: &str,
+) -> Result<ReviewOutcome> {
+    reject_version(gate, operator, wanted, reason, None)
+}
+
+/// Like [`reject`]. If the operator was `shown` a version, the entry must still be that.
+fn reject_version(
+    gate: &Gate,
+    operator: &Operator,
+    wanted: &str,
+    reason: &str,
+    shown: Option<&EntryVersion>,
+) -> Result<ReviewOutcome> {
+    let repo = gate.repo();
+    gate.ledger().with_lock(|lock| {
+        let entry = queue::find(queue::entries(repo, queue::OPEN)?, wanted)?;
+        shown.map_or(Ok(()), |shown| shown.require_entry(&entry))?;
+        let closing = Closing::new(ClosingKind::Rejected, &operator.name, Some(reason));
+        queue::store::close(repo, lock, &entry, closing)?;
+        reasons::set(lock, entry.decision.task_keys(), reason)?;
+        queue::store::expire_closed_daily(repo, lock)?;
+        Ok(ReviewOutcome::new(
+            &entry,
+            ReviewResult::Rejected {
+                closed_as: entry.closed_name(),
+            },
+        ))
+    })
+}
+
+/// Which entries to retry.
+#[derive(Debug, Clone, Copy)]
+pub enum RetryTarget<'a> {
+    /// The open entry with this name.
+    Named(&'a str),
+    /// Every open entry.
+    All,
+}
+
+/// What a retry came to.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RetrySummary {
+    /// The outcome for each entry that was retried, newest first.
+    pub outcomes: Vec<ReviewOutcome>,
+    /// How many of the entries that were asked for are still open.
+    pub still_open: usize,
+}
+
+/// Retries the entries of `target`, and hands each outcome to `on_outcome` as soon as it is known.
+pub fn retry(
+    gate: &Gate,
+    operator: &Operator,
+    target: RetryTarget<'_>,
+    reporter: &dyn Reporter,
+    mut on_outcome: impl FnMut(&ReviewOutcome),
+) -> Result<RetrySummary> {
+    let repo = gate.repo();
+    let open = queue::entries(repo, queue::OPEN)?;
+    let entries = match target {
+        RetryTarget::Named(wanted) => vec![queue::find(open, wanted)?],
+        RetryTarget::All => open,
+    };
+    let mover = BranchMover {
+        gate,
+        operator,
+        reporter,
+    };
+    let mut outcomes = Vec::new();
+    // Newest first: when a task's last attempt lands, it closes the earlier ones.
+    for entry in entries.iter().rev() {
+        if queue::is_open(repo, &entry.name)? {
+            let outcome = retry_entry(&mover, entry, None)?;
+            on_outcome(&outcome);
+            outcomes.push(outcome);
+        }
+    }
+    let mut still_open = 0;
+    for entry in &entries {
+        still_open += usize::from(queue::is_open(repo, &entry.name)?);
+    }
+    Ok(RetrySummary {
+        outcomes,
+        still_open,
+    })
+}
+
+/// Retries one `entry`. If the operator was `shown` a version, it lands only as that.
+fn retry_entry(
+    mover: &BranchMover<'_>,
+    entry: &QueueEntry,
+    shown: Option<&EntryVersion>,
+) -> Result<ReviewOutcome> {
+    match land_entry(mover, entry, Grounds::Retry, shown) {
+        Err(error) if error.kind() == ErrorKind::Declined => Ok(ReviewOutcome::new(
+            entry,
+            ReviewResult::CannotLand {
+                error: error.to_string(),
+            },
+        )),
+        outcome => outcome,
+    }
+}
+
+/// What to do with an entry.
+#[derive(Debug, Clone, Copy)]
+pub enum EntryAction<'a> {
+    /// As [`approve`], with any reason for the log.
+    Approve(Option<&'a str>),
+    /// As [`reject`], with the reason for the task's next attempt.
+    Reject(&'a str),
+    /// As [`retry`].
+    Retry,
+}
+
+/// Carries out `action` on the entry that was shown at `version`, unless that has changed or closed.
+pub fn act_on_shown(
+    gate: &Gate,
+    operator: &Operator,
+    version: &EntryVersion,
+    action: EntryAction<'_>,
+    reporter: &dyn Reporter,
+) -> Result<ReviewOutcome> {
+    let name = &version.entry;
+    let entry = queue::read_open_entry(gate.repo(), name)?.ok_or_else(|| {
+        Error::declined("this entry has been closed since it was shown; nothing was done")
+            .with_hint("Look at it again, to see who closed it.")
+    })?;
+    version.require_entry(&entry)?;
+    let mover = BranchMover {
+        gate,
+        operator,
+        reporter,
+    };
+    match action {
+        EntryAction::Approve(reason) => {
+            land_entry(&mover, &entry, Grounds::Approval { reason }, Some(version))
+        }
+        EntryAction::Reject(reason) => reject_version(gate, operator, name, reason, Some(version)),
+        EntryAction::Retry => retry_entry(&mover, &entry, Some(version)),
+    }
+}
