@@ -7,4 +7,5 @@ mod proof;
 mod remembered_runs;
 mod reports;
 mod review;
+mod sandbox;
 mod staged_proof;

@@ -1,7 +1,7 @@
-//! Writes a tree's files to a directory, byte for byte.
+//! Writes a tree's files to a directory, and makes a git checkout of such a copy.
 //!
-//! No git process takes part, so no attribute, filter, hook or setting can change or leave out a
-//! file.
+//! No git process takes part in the writing, so no attribute, filter, hook or setting can change or
+//! leave out a file.
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -12,9 +12,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use claimhook_core::error as operation;
 use gix::objs::tree::EntryKind as GixEntryKind;
 use gix::objs::{Kind as ObjectKind, TreeRefIter};
 
+use crate::command::Git;
 use crate::error::{Error, Result};
 use crate::id::Id;
 use crate::objects::ObjectStore;
@@ -27,6 +29,9 @@ const MAX_PATH_BYTES: usize = 256 << 20;
 const MAX_FILE_BYTES: u64 = 1 << 30;
 /// The most that one export writes.
 const MAX_WRITTEN_BYTES: u64 = 16 << 30;
+
+/// The file in a checkout's git directory that holds its settings. Its `config` includes it.
+const SETTINGS_FILE: &str = "inherited.config";
 
 /// What an entry of a tree becomes on disk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -143,6 +148,90 @@ impl<'a> TreeExport<'a> {
     }
 }
 
+/// The git directory to give a clean copy of a commit, so that it is as a fresh clone would be.
+///
+/// It borrows the objects of the commit's repository, and shares no index, hook or attribute with it.
+pub struct CleanCheckout<'a> {
+    /// The commit.
+    pub commit: Id,
+    /// The branch that it is checked out on.
+    pub branch: &'a str,
+    /// The full name of the ref that shows the remote's branch.
+    pub tracking_ref: &'a str,
+    /// The commit of that ref, for a command that compares the two.
+    pub accepted: Id,
+    /// The checkout's only settings, as the text of a configuration file.
+    pub settings: &'a str,
+    /// Runs a git command that must succeed.
+    pub run_git: &'a dyn Fn(Git) -> operation::Result,
+}
+
+impl CleanCheckout<'_> {
+    /// Makes a checkout of `dir`, to which `export` has been written from the git directory `source`.
+    pub fn add_git_directory(
+        &self,
+        source: &Path,
+        export: &TreeExport<'_>,
+        dir: &Path,
+    ) -> operation::Result {
+        let git = |arguments: &[&str]| (self.run_git)(isolated_git(dir, arguments));
+        let format = format!("--object-format={}", self.commit.kind());
+        git(&[
+            "init",
+            "--quiet",
+            "--template=",
+            &format,
+            "--initial-branch",
+            self.branch,
+        ])?;
+        let alternates = [source.join("objects").as_os_str().as_bytes(), b"\n"].concat();
+        for (name, content) in [
+            ("objects/info/alternates", &alternates[..]),
+            (SETTINGS_FILE, self.settings.as_bytes()),
+        ] {
+            // The settings may hold credentials.
+            write_new_file(&dir.join(".git").join(name), content, 0o600)
+                .map_err(Error::io(format!("write {name} in {}", dir.display())))?;
+        }
+        git(&["config", "include.path", SETTINGS_FILE])?;
+        git(&["update-ref", self.tracking_ref, &self.accepted.to_string()])?;
+        // Git writes the files again only where a filter or a rule on line ends may change them.
+        let has_attributes = (export.entries.iter()).any(|it| it.path.ends_with(".gitattributes"));
+        let converts = has_attributes || self.settings.contains("autocrlf");
+        let mode = if converts { "--hard" } else { "--mixed" };
+        git(&[
+            "reset",
+            "--quiet",
+            "--no-recurse-submodules",
+            mode,
+            &self.commit.to_string(),
+            "--",
+        ])
+    }
+
+    /// Clones the submodules of the checkout at `dir`, if it has any.
+    pub fn update_submodules(&self, dir: &Path) -> operation::Result {
+        if !dir.join(".gitmodules").exists() {
+            return Ok(());
+        }
+        let update = isolated_git(
+            dir,
+            &["submodule", "--quiet", "update", "--init", "--recursive"],
+        );
+        // A submodule is a repository of its own, and needs the credentials too.
+        (self.run_git)(update.env("GIT_CONFIG_GLOBAL", dir.join(".git").join(SETTINGS_FILE)))
+    }
+}
+
+/// A git command in `dir` that runs no hook and reads none of the user's files.
+fn isolated_git(dir: &Path, arguments: &[&str]) -> Git {
+    Git::new(dir, ["-c", "core.hooksPath=/dev/null"])
+        .args(["-c", "core.attributesFile=/dev/null"])
+        .args(arguments)
+        .env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .env("GIT_CONFIG_NOSYSTEM", "1")
+}
+
 fn is_plain_name(name: &[u8]) -> bool {
     !matches!(name, b"" | b"." | b"..")
         && !name.eq_ignore_ascii_case(b".git")
@@ -151,7 +240,7 @@ fn is_plain_name(name: &[u8]) -> bool {
 
 fn write_new_file(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     let mut file = File::create_new(path)?;
-    file.write_all(content)?;
     // The mode must not depend on the caller's umask.
-    file.set_permissions(Permissions::from_mode(mode))
+    file.set_permissions(Permissions::from_mode(mode))?;
+    file.write_all(content)
 }

@@ -45,7 +45,7 @@ pub use self::command::Git;
 pub use self::commits::{Commit, CommitDetails};
 pub use self::diff::Diff;
 pub use self::error::{Error, Result};
-pub use self::export::{ExportEntry, ExportKind, TreeExport};
+pub use self::export::{CleanCheckout, ExportEntry, ExportKind, TreeExport};
 pub use self::files::write_atomically;
 pub use self::id::{Id, parse_id, short};
 pub use self::journal::Journal;

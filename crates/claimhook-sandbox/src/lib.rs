@@ -1,48 +1,33 @@
-//! Runs a project's tests on code that is not trusted, and reads and compares their reports.
+//! Runs things: an agent, a project's tests, or any other command that must leave nothing behind.
 //!
-//! The crate knows nothing of git or of findings. One run goes like this:
+//! - `process`: the one [`Supervisor`]. It runs a [`Task`] within its [`Limits`], ends all that the
+//!   task started, and gives a [`CommandRun`].
+//! - `confinement`: the [`Sandbox`] that a task may be placed in.
+//! - `copy`: clean copies of a commit to run in, and the build cache.
+//! - `report`: reading JUnit reports, and comparing those of two runs.
 //!
-//! 1. Wait for a [`Slot`], which caps the runs at once.
-//! 2. Get a [`TreeCopy`] of the code, with its [`BuildCache`], from [`SpareCopies::prepare`].
-//! 3. Call [`Sandbox::run`], which gives a [`CommandRun`] with its [`TestReport`].
-//! 4. If the code is accepted, call [`BuildCache::promote`].
-//! 5. Hand the copy back with [`SpareCopies::keep`].
-//! 6. Compare reports with [`new_failures`], [`missing_tests`] and [`proving_tests`].
+//! The crate knows nothing of policies or findings.
 
 #![deny(missing_docs)]
 
-mod bubblewrap;
-mod cache;
-mod command_run;
-mod compare;
+mod confinement;
+mod copy;
 mod files;
-mod inventory;
-mod junit;
-mod missing;
-mod output;
-mod process_group;
+mod process;
 mod report;
-mod report_files;
-mod sandbox;
-mod scratch;
-mod settings;
-mod slots;
-mod stamp;
-mod supervisor;
-mod test_name;
-mod toolchain_search;
-mod toolchains;
-mod tree_copy;
 
-pub use cache::BuildCache;
-pub use command_run::{CommandRun, Ending, ReportFault};
-pub use compare::{new_failures, proving_tests};
-pub use missing::{MissingTests, RenameHints, RenamedTest, missing_tests};
-pub use report::{TestId, TestReport, TestStatus};
-pub use report_files::ReportPattern;
-pub use sandbox::Sandbox;
-pub use scratch::ScratchDir;
-pub use settings::{Isolation, RunLimits, SandboxSettings};
-pub use slots::Slot;
-pub use toolchain_search::{ToolchainPaths, find_toolchains};
-pub use tree_copy::{SpareCopies, TreeCopy, WantedPath};
+pub use confinement::bubblewrap::SandboxAccess;
+pub use confinement::toolchains::{ToolchainPaths, find_toolchains};
+pub use confinement::{Isolation, Sandbox};
+pub use copy::cache::BuildCache;
+pub use copy::slots::Slot;
+pub use copy::{SpareCopies, TreeCopy, WantedPath, check_out_clean_copy};
+pub use files::{ScratchDir, remove_tree};
+pub use process::descendants::{kill_tagged, machine_memory_mb};
+pub use process::supervise::{SUPERVISE_SUBCOMMAND, SupervisorStreams, supervise};
+pub use process::task::{CommandRun, Ending, Limits, Place, Task};
+pub use process::{Supervisor, interrupt, this_program};
+pub use report::compare::{new_failures, proving_tests};
+pub use report::missing::{MissingTests, RenameHints, RenamedTest, missing_tests};
+pub use report::results::{TestId, TestReport, TestStatus};
+pub use report::{ReportFault, ReportPattern};

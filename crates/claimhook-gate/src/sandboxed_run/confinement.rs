@@ -2,13 +2,15 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use claimhook_core::environment::Environment;
-use claimhook_core::error::{Error, Result};
+use claimhook_core::error::Result;
 use claimhook_core::policy::{Policy, SandboxChoice};
-use claimhook_sandbox::{Isolation, Sandbox, SandboxSettings};
+use claimhook_sandbox::{Isolation, Sandbox, SandboxAccess};
 use nix::unistd::{User, geteuid};
+
+/// The size of each of a run's `/tmp`, `/dev/shm` and home directory.
+const TEMP_BYTES: u64 = 2 << 30;
 
 /// Directories that hold the system's programs, and so cannot be hidden as a whole.
 const SYSTEM_DIRECTORIES: &[&str] = &[
@@ -27,19 +29,19 @@ const SYSTEM_DIRECTORIES: &[&str] = &[
 /// system lists for this user, and the sandbox's program is looked for in the system's directories.
 pub(crate) fn sandbox_for(policy: &Policy, git_dir: &Path) -> Result<Sandbox> {
     let verify = &policy.verify;
-    let mut settings = SandboxSettings::default();
-    settings.isolation = match &verify.sandbox {
+    let isolation = match &verify.sandbox {
         SandboxChoice::Bubblewrap => Isolation::Bubblewrap,
         SandboxChoice::None => Isolation::None,
         SandboxChoice::Wrapper(words) => Isolation::Wrapper(words.clone()),
     };
-    settings.network = verify.network;
-    settings.limits.time = Duration::from_secs(verify.timeout_secs);
-    settings.readable = (verify.readable.iter())
-        .map(|path| with_home_expanded(path))
-        .collect();
-    settings.hidden = hidden_paths(policy, git_dir, &settings.readable);
-    Sandbox::new(settings, &Environment::default())
+    let readable = Vec::from_iter(verify.readable.iter().map(|path| with_home_expanded(path)));
+    let access = SandboxAccess {
+        network: verify.network,
+        hidden: hidden_paths(policy, git_dir, &readable),
+        readable,
+        temp_bytes: TEMP_BYTES,
+    };
+    Sandbox::new(isolation, access, &Environment::default())
 }
 
 /// `path` with the home directory of this process's user in place of a leading `~`.

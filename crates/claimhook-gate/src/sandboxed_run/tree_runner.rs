@@ -7,16 +7,22 @@ use std::time::{Duration, Instant};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::{Policy, SandboxChoice};
-use claimhook_core::reporter::Reporter;
 use claimhook_core::text::fingerprint;
 use claimhook_git::{ExportEntry, ExportKind, Id, Repo};
 use claimhook_sandbox::{
-    BuildCache, CommandRun, Ending, ReportPattern, Sandbox, Slot, SpareCopies, TreeCopy, WantedPath,
+    BuildCache, CommandRun, Ending, Limits, Place, ReportPattern, Sandbox, ScratchDir, Slot,
+    SpareCopies, Supervisor, Task, TreeCopy, WantedPath, machine_memory_mb, this_program,
 };
 
 use crate::gate::Gate;
 use crate::sandboxed_run::confinement::sandbox_for;
 use crate::sandboxed_run::storage::{create_storage, storage_path};
+
+/// How many processes and threads a run may have at once.
+const MAX_PROCESSES: usize = 4096;
+
+/// How long the sandbox may take to run `true`.
+const PROBE_TIME: Duration = Duration::from_secs(60);
 
 /// One command to run on one tree.
 #[derive(Debug, Clone, Copy)]
@@ -80,6 +86,7 @@ impl<'a> TreeRunner<'a> {
         let settings = (
             &verify.report,
             verify.timeout_secs,
+            verify.memory_mb,
             &verify.sandbox,
             verify.network,
             &verify.readable,
@@ -96,9 +103,42 @@ impl<'a> TreeRunner<'a> {
         self.run_altered(run, &|_| Ok(()), tick)
     }
 
-    /// Checks that the sandbox starts, and warns of settings that weaken it.
-    pub(crate) fn probe(&self, reporter: &dyn Reporter) -> Result {
-        (self.sandbox).probe(&create_storage(self.repo.git_dir())?, reporter)
+    /// Checks that the sandbox starts, and returns warnings of the settings that weaken it.
+    pub(crate) fn probe(&self) -> Result<Vec<String>> {
+        let scratch = ScratchDir::create(&create_storage(self.repo.git_dir())?)?;
+        let task = Task::shell("true", Place::Sandboxed(&self.sandbox, &scratch));
+        let run = self.supervise(task, PROBE_TIME)?;
+        if run.succeeded() {
+            return Ok(self.sandbox.warnings());
+        }
+        let hint = if self.policy.verify.sandbox == SandboxChoice::Bubblewrap {
+            "It needs bubblewrap 0.8 or later, leave to create user namespaces, and every \
+             `readable` path to exist."
+        } else {
+            "The sandbox's words must run the `sh -c ...` that follows them."
+        };
+        let cause = format!("the sandbox cannot start: {}", run.output.trim());
+        Err(Error::environment(cause).with_hint(hint))
+    }
+
+    /// Runs `task` within the policy's limits, and for no longer than `time`.
+    fn supervise(&self, mut task: Task<'_>, time: Duration) -> Result<CommandRun> {
+        let verify = &self.policy.verify;
+        task.limits = Limits {
+            time: Some(time.min(Duration::from_secs(verify.timeout_secs))),
+            silence: None,
+            processes: Some(MAX_PROCESSES),
+            memory_mb: verify.memory_mb.or_else(|| Some(machine_memory_mb()? / 2)),
+        };
+        let supervisor = Supervisor {
+            program: &this_program(),
+            tag: &format!(
+                "verify-{}",
+                fingerprint([format!("{:?}", (std::process::id(), Instant::now()))])
+            ),
+            lock: None,
+        };
+        supervisor.run(task)
     }
 
     /// Like [`Self::run`], but `alter` is first given the top of the copy, to change files in it.
@@ -124,13 +164,16 @@ impl<'a> TreeRunner<'a> {
         if time_left.is_zero() {
             return Ok(TreeRunOutcome::DeadlinePassed);
         }
-        let report = self.report.as_ref().filter(|_| run.with_report);
-        let running = &mut |_| tick(RunPhase::Running);
-        let sandbox = self.sandbox.limited_to(time_left);
-        let finished = sandbox.run(copy.scratch(), run.command, report, running);
+        let running = &mut || tick(RunPhase::Running);
+        let task = Task {
+            report: self.report.as_ref().filter(|_| run.with_report),
+            on_tick: Some(running),
+            ..Task::shell(run.command, Place::Sandboxed(&self.sandbox, copy.scratch()))
+        };
+        let finished = self.supervise(task, time_left)?;
 
         let own_limit = Duration::from_secs(self.policy.verify.timeout_secs);
-        if finished.ending == Ending::TimedOut && time_left < own_limit {
+        if finished.ending.is_timeout() && time_left < own_limit {
             return Ok(TreeRunOutcome::DeadlinePassed);
         }
         if matches!(finished.ending, Ending::Exited(_)) {

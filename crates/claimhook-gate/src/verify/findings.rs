@@ -248,9 +248,8 @@ fn ending(policy: &VerifyPolicy, run: &CommandRun) -> String {
         }
         (Ending::Exited(0), Err(_)) => format!("exited 0 but wrote no report at {report}"),
         (Ending::Exited(status), _) => format!("failed with status {status}"),
-        (Ending::TimedOut, _) => format!("timed out after {} s", policy.timeout_secs),
-        (Ending::TooManyProcesses, _) => "started too many processes".to_owned(),
-        _ => "was stopped".to_owned(),
+        (ending @ Ending::OutOfMemory(_), _) => format!("{ending} (verify.memory_mb)"),
+        (ending, _) => ending.to_string(),
     }
 }
 

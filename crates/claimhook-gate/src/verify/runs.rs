@@ -171,7 +171,7 @@ impl<'a> PushRuns<'a> {
             TreeRunOutcome::DeadlinePassed => return Err(Interruption::OutOfTime),
         };
         let cause = match run.ending {
-            Ending::SandboxUnavailable => "the sandbox did not start",
+            Ending::NotStarted => "the sandbox did not start",
             Ending::DiskFull => "the server's disk is nearly full",
             _ => return Ok(run),
         };

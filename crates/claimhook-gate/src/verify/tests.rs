@@ -42,7 +42,7 @@ impl RunSource for Script {
 fn parse_run(text: &str) -> CommandRun {
     let mut words = text.split_whitespace();
     let ending = match words.next().unwrap() {
-        "timeout" => json!("timed_out"),
+        "timeout" => json!({"timed_out": [1, 0]}),
         status => json!({"exited": status.parse::<i32>().unwrap()}),
     };
     let mut report = json!({"Ok": {}});

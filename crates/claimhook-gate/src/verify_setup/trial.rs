@@ -1,7 +1,6 @@
 //! Tries a gate's sandbox and verify command on its default branch, for `doctor` and `init`.
 
 use std::path::Path;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use claimhook_core::error::{Error, Result};
@@ -12,7 +11,7 @@ use claimhook_sandbox::{CommandRun, Ending, ReportFault, TestId, TestStatus};
 
 use super::emptied_source::SourceFiles;
 use super::needed_paths::lacking_paths;
-use crate::diagnosis::{Diagnosis, DoctorStatus};
+use crate::diagnosis::Diagnosis;
 use crate::gate::Gate;
 use crate::sandboxed_run::{TreeRun, TreeRunOutcome, TreeRunner};
 
@@ -37,8 +36,13 @@ pub fn try_verify(
         Ok(runner) => runner,
         Err(error) => return diagnosis.fail("sandbox", error),
     };
-    if check_sandbox(&runner, diagnosis) == DoctorStatus::Failed {
-        return;
+    let warnings = match runner.probe() {
+        Ok(warnings) => warnings,
+        Err(error) => return diagnosis.fail("sandbox", error),
+    };
+    diagnosis.record("sandbox", Ok("starts".to_owned()));
+    for warning in warnings {
+        diagnosis.warn("sandbox", &warning, "See \"The sandbox\" in SECURITY.md.");
     }
     let trial = Trial {
         gate,
@@ -49,30 +53,6 @@ pub fn try_verify(
     };
     if let Err(error) = trial.check_command(diagnosis) {
         diagnosis.fail("verify", error);
-    }
-}
-
-fn check_sandbox(runner: &TreeRunner<'_>, diagnosis: &mut Diagnosis) -> DoctorStatus {
-    let warnings = Warnings::default();
-    let outcome = runner.probe(&warnings).map(|()| "starts".to_owned());
-    let status = diagnosis.record("sandbox", outcome);
-    for warning in warnings.0.into_inner().unwrap_or_default() {
-        diagnosis.warn("sandbox", &warning, "See \"The sandbox\" in SECURITY.md.");
-    }
-    status
-}
-
-/// Keeps the warnings that it is given.
-#[derive(Default)]
-struct Warnings(Mutex<Vec<String>>);
-
-impl Reporter for Warnings {
-    fn progress(&self, _message: &str) {}
-
-    fn warning(&self, message: &str) {
-        if let Ok(mut warnings) = self.0.lock() {
-            warnings.push(message.to_owned());
-        }
     }
 }
 
@@ -186,10 +166,11 @@ impl Trial<'_> {
             }
             (Ending::Exited(0), Err(_)) => "writes nothing at verify.report".to_owned(),
             (Ending::Exited(status), _) => format!("fails with status {status}"),
-            (Ending::TimedOut, _) => "takes longer than verify.timeout_secs".to_owned(),
-            (Ending::TooManyProcesses, _) => "starts too many processes".to_owned(),
-            (Ending::DiskFull, _) => "is stopped by a nearly full disk".to_owned(),
-            _ => "cannot be started".to_owned(),
+            (Ending::TimedOut(_), _) => "takes longer than verify.timeout_secs".to_owned(),
+            (Ending::OutOfMemory(limit), _) => {
+                format!("takes more than verify.memory_mb, {limit} MiB")
+            }
+            (ending, _) => ending.to_string(),
         };
         let mut cause = format!("in the sandbox, on {branch}, the command {how}");
         let lines: Vec<&str> = run

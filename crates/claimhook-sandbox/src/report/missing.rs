@@ -10,8 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::report::{TestId, TestReport, TestStatus};
-use crate::test_name::{is_rewording, last_part, without_parameters, words};
+use super::results::{TestId, TestReport, TestStatus};
+use super::test_name::{is_rewording, last_part, without_parameters, words};
 
 /// The most pairs of names that are compared to guess at renames.
 const MAX_COMPARISONS: usize = 1_000_000;

@@ -7,10 +7,9 @@ use std::os::unix::fs::symlink;
 
 use claimhook_core::environment::Environment;
 use claimhook_core::error::ErrorKind;
-use claimhook_core::reporter::Silent;
-use claimhook_sandbox::{Ending, Isolation, Sandbox, SandboxSettings};
+use claimhook_sandbox::{Ending, Isolation, Place, Sandbox, Task};
 
-use crate::support::{Fixture, wrapper, write};
+use super::support::{Fixture, supervise, wrapper, write};
 
 #[test]
 fn status_and_both_streams_come_back() {
@@ -33,7 +32,7 @@ fn a_server_outside_is_reached_only_with_the_network_on() {
     // With its own loopback down, the error would be "unreachable".
     let run = fixture.run(&connect);
     assert!(run.output.contains("Connection refused"), "{run:?}");
-    fixture.settings.network = true;
+    fixture.access.network = true;
     assert!(fixture.run(&connect).succeeded());
 }
 
@@ -71,7 +70,7 @@ fn only_the_system_and_readable_paths_are_seen() {
     let paths = |names: &[&str]| names.iter().map(|name| fixture.path(name)).collect();
     let readable = paths(&["alias", "home/repos/tools"]);
     let hidden = paths(&["home/repos", "home/repos/gate.git", "alias/key", "absent"]);
-    (fixture.settings.readable, fixture.settings.hidden) = (readable, hidden);
+    (fixture.access.readable, fixture.access.hidden) = (readable, hidden);
 
     let root = fixture.path("");
     let run = fixture.run(&format!(
@@ -88,7 +87,7 @@ fn only_the_tree_and_temporary_space_can_be_written() {
         return;
     };
     write(&fixture.path("tools/file"), "");
-    fixture.settings.readable = vec![fixture.path("tools")];
+    fixture.access.readable = vec![fixture.path("tools")];
     let run = fixture.run(&format!(
         "for path in / /usr /etc /dev /proc/sys/kernel/hostname {} $PWD /tmp ~ /dev/shm; do \
            test -w $path && echo $path; done",
@@ -121,7 +120,7 @@ fn readable_toolchains_are_usable() {
         }
         write(&fixture.path("node_modules/left/index.js"), "left\n");
         let readable = ["venv", "nvm", "node_modules"].map(|name| fixture.path(name));
-        fixture.settings.readable = readable.into();
+        fixture.access.readable = readable.into();
         let run = fixture.run("greet hello; node new; cat ../node_modules/left/index.js");
         assert_eq!(run.output, "hello\nnew\nleft\n");
     }
@@ -135,15 +134,13 @@ fn a_sandbox_that_does_not_start_runs_nothing() {
         Fixture::new(wrapper(&["no-such-sandbox"])),
     ];
     let mut lacking = Fixture::new(Isolation::Bubblewrap);
-    lacking.settings.readable = vec![lacking.path("absent")];
+    lacking.access.readable = vec![lacking.path("absent")];
     fixtures.push(lacking);
     for fixture in fixtures {
         let scratch = fixture.scratch();
         let run = fixture.run_in(&scratch, "touch ran");
-        assert_eq!(run.ending, Ending::SandboxUnavailable, "{run:?}");
+        assert_eq!(run.ending, Ending::NotStarted, "{run:?}");
         assert!(!scratch.tree().join("ran").exists());
-        let probed = fixture.sandbox().probe(&fixture.path("runs"), &Silent);
-        assert_eq!(probed.unwrap_err().kind(), ErrorKind::Environment);
     }
 }
 
@@ -153,16 +150,18 @@ fn a_failing_bwrap_is_not_replaced_by_a_bare_run() {
     fs::create_dir(fixture.path("bin")).unwrap();
     symlink("/bin/false", fixture.path("bin/bwrap")).unwrap();
     let environment = Environment::from_iter([("PATH", fixture.path("bin"))]);
-    let sandbox = Sandbox::new(fixture.settings.clone(), &environment).unwrap();
-    let run = sandbox.run(&fixture.scratch(), "true", None, &mut |_| {});
-    assert_eq!(run.ending, Ending::SandboxUnavailable);
+    let sandbox =
+        Sandbox::new(Isolation::Bubblewrap, fixture.access.clone(), &environment).unwrap();
+    let run = supervise(Task::shell(
+        "true",
+        Place::Sandboxed(&sandbox, &fixture.scratch()),
+    ));
+    assert_eq!(run.ending, Ending::NotStarted);
 }
 
 #[test]
 fn a_command_cannot_pass_for_a_failed_sandbox() {
     for fixture in Fixture::each_kind() {
-        let probed = fixture.sandbox().probe(&fixture.path("runs"), &Silent);
-        probed.unwrap();
         let run = fixture.run("echo 'bwrap: Creating new namespace failed' >&2; exit 1");
         assert_eq!(run.ending, Ending::Exited(1));
     }
@@ -170,14 +169,17 @@ fn a_command_cannot_pass_for_a_failed_sandbox() {
 
 #[test]
 fn bad_settings_are_refused() {
-    let refusal = |settings| Sandbox::new(settings, &Environment::default()).unwrap_err();
+    let refusal =
+        |it: Fixture| Sandbox::new(it.isolation, it.access, &Environment::default()).unwrap_err();
     for path in ["/", "/proc/1", "/tmp", "venv", "/opt/../etc", "~/.cargo"] {
-        let mut settings = SandboxSettings::default();
-        settings.readable = vec![path.into()];
-        assert_eq!(refusal(settings).kind(), ErrorKind::Usage, "{path}");
+        let mut fixture = Fixture::new(Isolation::Bubblewrap);
+        fixture.access.readable = vec![path.into()];
+        assert_eq!(refusal(fixture).kind(), ErrorKind::Usage, "{path}");
     }
     for words in [&[][..], &["./from-the-tree.sh"]] {
-        let settings = Fixture::new(wrapper(words)).settings;
-        assert_eq!(refusal(settings).kind(), ErrorKind::Usage);
+        assert_eq!(
+            refusal(Fixture::new(wrapper(words))).kind(),
+            ErrorKind::Usage
+        );
     }
 }

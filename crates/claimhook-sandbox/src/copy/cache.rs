@@ -8,10 +8,9 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::text::fingerprint;
 
 use crate::files::{
-    copy_tree, create_own_directory, grant, is_directory_inside, is_real_directory, own_directory,
-    path_inside_tree, touch, touch_all_up_to, unlock_and_measure,
+    ScratchDir, copy_tree, create_own_directory, grant, is_directory_inside, is_real_directory,
+    own_directory, path_inside_tree, touch, touch_all_up_to, unlock_and_measure,
 };
-use crate::scratch::ScratchDir;
 
 /// The most that is kept. Every run copies it, so one huge sparse file could fill the disk.
 const MAX_BYTES: u64 = 32 << 30;

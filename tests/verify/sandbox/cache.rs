@@ -1,14 +1,12 @@
 //! Build directories that are kept between runs.
 
-#![allow(clippy::unwrap_used)]
-
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::thread;
 
 use claimhook_sandbox::{BuildCache, Isolation, ScratchDir};
 
-use crate::support::{Fixture, write};
+use super::support::{Fixture, write};
 
 fn cache(fixture: &Fixture) -> BuildCache {
     let paths = ["target/", "web/build", "target/debug"].map(String::from);

@@ -1,7 +1,5 @@
 //! Copies of trees that are used again, and must show nothing of an earlier run.
 
-#![allow(clippy::unwrap_used)]
-
 use std::fs::{self, Permissions};
 use std::num::NonZeroUsize;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -9,7 +7,7 @@ use std::path::Path;
 
 use claimhook_sandbox::{BuildCache, Isolation, SpareCopies, TreeCopy, WantedPath};
 
-use crate::support::{Fixture, write};
+use super::support::{Fixture, write};
 
 /// Paths with their content: `/` for a directory, and `>TARGET` for a link.
 type Tree<'a> = &'a [(&'a str, &'a str)];
@@ -122,11 +120,8 @@ fn a_change_right_after_the_copy_was_made_is_seen() {
 fn an_attribute_on_a_directory_does_not_last() {
     let fixture = Fixture::new(Isolation::None);
     let (copy, _) = prepare(&fixture, TREE);
-    let (path, flags) = (
-        copy.scratch().tree().join("src"),
-        rustix::fs::XattrFlags::empty(),
-    );
-    let is_supported = rustix::fs::setxattr(path, "user.note", b"1", flags).is_ok();
+    let set = r#"python3 -c 'import os; os.setxattr("src", "user.note", b"1")'"#;
+    let is_supported = fixture.run_in(copy.scratch(), set).succeeded();
     spares(&fixture).keep(copy);
     assert_eq!(prepare(&fixture, TREE).1.contains(&"src"), is_supported);
 }

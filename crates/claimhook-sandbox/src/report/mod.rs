@@ -1,4 +1,10 @@
-//! Finds the JUnit XML files in a tree.
+//! Test reports. This file finds the JUnit XML that a run wrote, and the others read and compare it.
+
+pub(crate) mod compare;
+mod junit;
+pub(crate) mod missing;
+pub(crate) mod results;
+mod test_name;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -9,15 +15,27 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::text::decode;
 use globset::{GlobBuilder, GlobMatcher};
 use nix::fcntl::OFlag;
+use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::command_run::ReportFault;
+use self::junit::JunitReader;
+use self::results::TestReport;
 use crate::files::{is_directory_inside, path_inside_tree};
-use crate::junit::JunitReader;
-use crate::report::TestReport;
 
 /// The most that all the reports of a run may hold.
 const MAX_BYTES: u64 = 64 << 20;
+
+/// Why a run has no test report.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReportFault {
+    /// None was asked for.
+    NotRequested,
+    /// The command wrote none, or did not run to its end.
+    NotWritten,
+    /// What it wrote cannot be used, for this reason.
+    Unreadable(String),
+}
 
 /// Where a command writes its JUnit XML.
 #[derive(Debug, Clone)]

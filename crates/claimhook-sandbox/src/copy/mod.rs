@@ -3,6 +3,10 @@
 //! A spare copy is moved into the run's own [`ScratchDir`], and moved back only after the run. So
 //! no two runs share one, and a run that is killed takes its copy with it.
 
+pub(crate) mod cache;
+mod inventory;
+pub(crate) mod slots;
+
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
@@ -12,15 +16,23 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
+use claimhook_git::{CleanCheckout, Repo};
 
-use crate::cache::BuildCache;
-use crate::files::{create_own_directory, own_directory, touch};
-use crate::inventory::{Inventory, InventoryEntry};
-use crate::scratch::ScratchDir;
-use crate::stamp::{ChangeDetection, ChangeTime, Stamp};
+use self::cache::BuildCache;
+use self::inventory::{ChangeDetection, ChangeTime, Inventory, InventoryEntry, Stamp};
+use crate::files::{ScratchDir, create_own_directory, own_directory, remove_tree, touch};
 
 const TREE: &str = "tree";
 const INVENTORY: &str = "inventory";
+
+/// Replaces `dir` with a clean copy of a commit of `repo` that is also a git checkout. It stays.
+pub fn check_out_clean_copy(dir: &Path, repo: &Repo, checkout: &CleanCheckout<'_>) -> Result {
+    (remove_tree(dir).and_then(|()| fs::create_dir_all(dir)))
+        .map_err(Error::cannot(format!("make {} anew", dir.display())))?;
+    let export = repo.export(repo.commit(checkout.commit)?.tree)?;
+    export.write_all(dir)?;
+    checkout.add_git_directory(repo.git_dir(), &export, dir)
+}
 
 /// A file, link or directory that a copy is to hold.
 #[derive(Debug, Clone)]

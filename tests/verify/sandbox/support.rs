@@ -1,13 +1,12 @@
 //! What the tests share.
 
-#![allow(clippy::unwrap_used)]
-
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use claimhook_core::environment::Environment;
 use claimhook_sandbox::{
-    CommandRun, Isolation, ReportPattern, Sandbox, SandboxSettings, ScratchDir,
+    CommandRun, Isolation, Limits, Place, ReportPattern, Sandbox, SandboxAccess, ScratchDir,
+    Supervisor, Task,
 };
 use tempfile::TempDir;
 
@@ -16,16 +15,23 @@ use crate::bubblewrap;
 /// A temporary directory, and the settings with which commands run in it.
 pub struct Fixture {
     directory: TempDir,
-    pub settings: SandboxSettings,
+    pub isolation: Isolation,
+    pub access: SandboxAccess,
+    pub limits: Limits,
 }
 
 impl Fixture {
     pub fn new(isolation: Isolation) -> Self {
-        let mut settings = SandboxSettings::default();
-        settings.isolation = isolation;
         Self {
             directory: TempDir::new().unwrap(),
-            settings,
+            isolation,
+            access: SandboxAccess {
+                network: false,
+                readable: Vec::new(),
+                hidden: Vec::new(),
+                temp_bytes: 1 << 30,
+            },
+            limits: Limits::default(),
         }
     }
 
@@ -50,7 +56,7 @@ impl Fixture {
 
     pub fn sandbox(&self) -> Sandbox {
         let environment: Environment = std::env::vars_os().collect();
-        Sandbox::new(self.settings.clone(), &environment).unwrap()
+        Sandbox::new(self.isolation.clone(), self.access.clone(), &environment).unwrap()
     }
 
     pub fn run(&self, command: &str) -> CommandRun {
@@ -58,14 +64,28 @@ impl Fixture {
     }
 
     pub fn run_in(&self, scratch: &ScratchDir, command: &str) -> CommandRun {
-        self.sandbox().run(scratch, command, None, &mut |_| {})
+        supervise(Task {
+            limits: self.limits,
+            ..Task::shell(command, Place::Sandboxed(&self.sandbox(), scratch))
+        })
     }
 
     pub fn run_for_report(&self, scratch: &ScratchDir, command: &str, report: &str) -> CommandRun {
         let report = ReportPattern::new(report).unwrap();
-        self.sandbox()
-            .run(scratch, command, Some(&report), &mut |_| {})
+        supervise(Task {
+            report: Some(&report),
+            ..Task::shell(command, Place::Sandboxed(&self.sandbox(), scratch))
+        })
     }
+}
+
+pub fn supervise(task: Task<'_>) -> CommandRun {
+    let supervisor = Supervisor {
+        program: Path::new(env!("CARGO_BIN_EXE_claimhook")),
+        tag: &format!("test-{}", fastrand::u64(..)),
+        lock: None,
+    };
+    supervisor.run(task).unwrap()
 }
 
 pub fn wrapper(words: &[&str]) -> Isolation {

@@ -6,7 +6,7 @@ use claimhook_core::text::{clip, fingerprint};
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use crate::report::{TestId, TestReport, TestStatus};
+use super::results::{TestId, TestReport, TestStatus};
 
 const MAX_TESTS: usize = 500_000;
 const MAX_DEPTH: usize = 100;

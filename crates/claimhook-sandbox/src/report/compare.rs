@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::command_run::{CommandRun, Ending, ReportFault};
-use crate::report::{TestId, TestReport, TestStatus};
-use crate::test_name::last_part;
+use super::ReportFault;
+use super::results::{TestId, TestReport, TestStatus};
+use super::test_name::last_part;
+use crate::process::task::{CommandRun, Ending};
 
 /// The tests that fail in `changed` and did not fail in `base`. A failing test that only moved to
 /// another file or class is not new.

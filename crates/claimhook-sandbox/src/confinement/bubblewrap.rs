@@ -9,12 +9,30 @@ use std::process::Command;
 
 use nix::unistd::{getgid, getuid};
 
-use crate::scratch::ScratchDir;
-use crate::settings::SandboxSettings;
+use crate::files::ScratchDir;
+
+/// What a command in a sandbox can reach.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SandboxAccess {
+    /// Whether it shares the machine's network. Otherwise bubblewrap gives it only a loopback
+    /// interface of its own.
+    pub network: bool,
+    /// Paths that it may read besides the system's, each absolute or starting with `~/`. The
+    /// programs in them come first on `PATH`, in this order. Packages in one named `node_modules`
+    /// can be imported from the tree.
+    pub readable: Vec<PathBuf>,
+    /// Absolute paths that bubblewrap shows as empty even if they lie under a visible one. A
+    /// `readable` path further down stays visible.
+    pub hidden: Vec<PathBuf>,
+    /// The size of each of `/tmp`, `/dev/shm` and the home directory under bubblewrap, where they
+    /// are held in memory.
+    pub temp_bytes: u64,
+}
 
 /// Where the tree appears. Build caches hold absolute paths, so it is the same in every run.
 const TREE: &str = "/claimhook/tree";
 const HOME: &str = "/claimhook/home";
+pub(super) const INPUT: &str = "/claimhook/input";
 
 /// Directories of programs and libraries. Most systems make all but the first a link.
 const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
@@ -65,28 +83,33 @@ pub(crate) fn is_reserved(path: &Path) -> bool {
     Path::new("/tmp").starts_with(path) || ["/proc", "/dev", "/claimhook"].iter().any(is_under)
 }
 
-/// Adds the options of `bwrap` to `command`. The host's id of the sandbox's first process is
-/// written to descriptor 3.
+/// Adds the options of `bwrap` to `command`. The file `input` appears at [`INPUT`].
 pub(crate) fn add_options(
     command: &mut Command,
-    settings: &SandboxSettings,
+    access: &SandboxAccess,
     scratch: &ScratchDir,
+    input: &Path,
 ) -> io::Result<()> {
     command.args(["--unshare-all", "--unshare-user", "--disable-userns"]);
-    if settings.network {
+    if access.network {
         command.arg("--share-net");
     }
     command.args(["--cap-drop", "ALL", "--new-session", "--die-with-parent"]);
     // With our shell as process 1, `bwrap` exits only when every process inside is gone.
-    command.args(["--as-pid-1", "--info-fd", "3", "--hostname", "claimhook"]);
+    command.args(["--as-pid-1", "--hostname", "claimhook"]);
     // Root needs no capability to write to /proc/sys, so all of /proc is read-only.
     command.args(["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]);
-    let size = settings.limits.temp_bytes.to_string();
+    let size = access.temp_bytes.to_string();
     for path in ["/tmp", "/dev/shm", HOME] {
         command.args(["--size", &size, "--tmpfs", path]);
     }
     command.args(["--symlink", "../tmp", "/var/tmp"]);
     command.arg("--bind").arg(scratch.tree()).arg(TREE);
+    if input.is_file() {
+        command.arg("--ro-bind").arg(input).arg(INPUT);
+    } else {
+        command.args(["--symlink", "../dev/null", INPUT]);
+    }
     let packages = scratch.root().join("node_modules");
     if packages.exists() {
         command.arg("--bind").arg(packages);
@@ -98,8 +121,8 @@ pub(crate) fn add_options(
         }
     }
 
-    let mut mounts = visible_paths(settings, scratch)?;
-    hide_paths(&mut mounts, settings, scratch)?;
+    let mut mounts = visible_paths(access, scratch)?;
+    hide_paths(&mut mounts, access, scratch)?;
     // Every other directory in memory has no limit on its size, so it must not be writable.
     let mut read_only: Vec<OsString> = vec!["/dev".into(), "/".into()];
     // The map's order puts each directory before what is in it.
@@ -122,17 +145,17 @@ pub(crate) fn add_options(
 
 /// The host's files that are shown, by their path in the sandbox.
 fn visible_paths(
-    settings: &SandboxSettings,
+    access: &SandboxAccess,
     scratch: &ScratchDir,
 ) -> io::Result<BTreeMap<PathBuf, Mount>> {
     let mut paths: Vec<PathBuf> = SYSTEM.iter().map(PathBuf::from).collect();
     paths.retain(|path| !path.is_symlink());
     paths.extend(ETC.iter().map(|name| Path::new("/etc").join(name)));
     paths.extend(java_settings());
-    if settings.network {
+    if access.network {
         paths.extend(["/etc/resolv.conf", "/etc/hosts"].map(PathBuf::from));
     }
-    for path in &settings.readable {
+    for path in &access.readable {
         paths.extend([path.canonicalize()?, path.clone()]);
     }
     paths.sort();
@@ -186,15 +209,15 @@ fn stand_in_files() -> [(&'static str, String); 3] {
 /// Covers each hidden path wherever a mount would show it.
 fn hide_paths(
     mounts: &mut BTreeMap<PathBuf, Mount>,
-    settings: &SandboxSettings,
+    access: &SandboxAccess,
     scratch: &ScratchDir,
 ) -> io::Result<()> {
-    let mut hidden = settings.hidden.clone();
+    let mut hidden = access.hidden.clone();
     hidden.push("/usr/local/etc".into());
     // Other runs have their directories beside this one.
     hidden.extend(scratch.root().parent().map(Path::to_owned));
     hidden.extend(java_settings().map(|path| path.join("management/jmxremote.password")));
-    for path in &settings.readable {
+    for path in &access.readable {
         hidden.extend(CREDENTIALS.iter().map(|name| path.join(name)));
     }
     // What cannot be resolved here does not exist, or is as closed to the command as it is to us.

@@ -1,29 +1,36 @@
 //! The limits on a run, and that nothing of it is left afterwards.
 
-#![allow(clippy::unwrap_used)]
-
 use std::fs::{self, File};
 use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
-use claimhook_sandbox::{Ending, Isolation, ScratchDir};
+use claimhook_sandbox::{Ending, Isolation, Limits, Place, ScratchDir, Task};
 
-use crate::support::{Fixture, write};
+use super::support::{Fixture, supervise, write};
 
-/// Starts two sleepers, one in a session of its own, which hold a lock on the file `held`.
+/// Starts two sleepers, which hold a lock on the file `held`. One is an orphan with no variables.
 const LEAVE_CHILDREN: &str = "exec 9>held; flock 9; sleep 600 & \
-    (setsid sh -c 'touch started; exec sleep 600' >/dev/null 2>&1 &); \
+    (env -i setsid sh -c 'touch started; exec sleep 600' >/dev/null 2>&1 &); \
     until test -e started; do sleep 0.01; done";
 
 #[test]
 fn a_run_is_stopped_at_its_time_limit_and_ticks_until_then() {
     for fixture in Fixture::each_kind() {
-        let sandbox = fixture.sandbox().limited_to(Duration::from_secs(3));
-        let mut ticks = 0;
-        let command = "echo begun; sleep 600";
-        let run = sandbox.run(&fixture.scratch(), command, None, &mut |_| ticks += 1);
-        assert_eq!(run.ending, Ending::TimedOut);
+        let (sandbox, scratch) = (fixture.sandbox(), fixture.scratch());
+        let (time, mut ticks) = (Duration::from_secs(3), 0);
+        let run = supervise(Task {
+            limits: Limits {
+                time: Some(time),
+                ..Limits::default()
+            },
+            on_tick: Some(&mut || ticks += 1),
+            ..Task::shell(
+                "echo begun; sleep 600",
+                Place::Sandboxed(&sandbox, &scratch),
+            )
+        });
+        assert_eq!(run.ending, Ending::TimedOut(time));
         assert!(run.output.starts_with("begun\n"));
         assert!(ticks > 0);
     }
@@ -31,10 +38,9 @@ fn a_run_is_stopped_at_its_time_limit_and_ticks_until_then() {
 
 #[test]
 fn only_the_end_of_a_flood_is_kept() {
-    for mut fixture in Fixture::each_kind() {
-        fixture.settings.limits.output_bytes = 100;
+    for fixture in Fixture::each_kind() {
         let run = fixture.run("yes | head -c 50000000; echo the end");
-        assert_eq!(run.output.len(), 100);
+        assert_eq!(run.output.len(), 16 << 10);
         assert!(run.output.ends_with("y\nthe end\n"));
     }
 }
@@ -42,10 +48,35 @@ fn only_the_end_of_a_flood_is_kept() {
 #[test]
 fn too_many_processes_end_the_run() {
     for mut fixture in Fixture::each_kind() {
-        fixture.settings.limits.processes = 20;
+        fixture.limits.processes = Some(20);
         let run = fixture.run("for i in $(seq 25); do sleep 600 & done; wait");
         assert_eq!(run.ending, Ending::TooManyProcesses);
     }
+}
+
+#[test]
+fn the_memory_of_all_processes_counts_together() {
+    // Each `dd` fills a buffer of 40 MiB, and keeps it while nobody reads.
+    let hold = "dd if=/dev/zero bs=40M count=1 | sleep 600";
+    for mut fixture in Fixture::each_kind() {
+        fixture.limits.memory_mb = Some(100);
+        let run = fixture.run(&format!(
+            "{hold} & {hold} & (setsid sh -c '{hold}' &); wait"
+        ));
+        assert_eq!(run.ending, Ending::OutOfMemory(100));
+    }
+}
+
+#[test]
+fn memory_that_processes_share_counts_once() {
+    let mut fixture = Fixture::new(Isolation::None);
+    fixture.limits.memory_mb = Some(100);
+    // Twenty subshells share their parent's text. The limit on time is the event that ends them.
+    let time = Duration::from_secs(3);
+    fixture.limits.time = Some(time);
+    let run = fixture
+        .run("text=$(yes | head -c 8000000); for i in $(seq 20); do (sleep 600; :) & done; wait");
+    assert_eq!(run.ending, Ending::TimedOut(time));
 }
 
 #[test]
@@ -53,7 +84,7 @@ fn temporary_space_is_bounded() {
     let Some(mut fixture) = Fixture::bubblewrap() else {
         return;
     };
-    fixture.settings.limits.temp_bytes = 1 << 20;
+    fixture.access.temp_bytes = 1 << 20;
     for directory in ["/tmp", "~", "/dev/shm"] {
         let run = fixture.run(&format!("head -c 2000000 /dev/zero >{directory}/big"));
         assert!(run.output.contains("No space left"), "{run:?}");
@@ -78,10 +109,9 @@ fn a_killed_caller_leaves_no_process_and_its_directory_is_removed_later() {
             "Bubblewrap" => Isolation::Bubblewrap,
             _ => Isolation::None,
         };
-        let sandbox = Fixture::new(isolation).sandbox();
         let scratch = ScratchDir::create(parent.as_ref()).unwrap();
         let command = format!("{LEAVE_CHILDREN}; wait");
-        sandbox.run(&scratch, &command, None, &mut |_| {});
+        Fixture::new(isolation).run_in(&scratch, &command);
         return;
     }
     let fixtures = [Some(Fixture::new(Isolation::None)), Fixture::bubblewrap()];
@@ -89,10 +119,7 @@ fn a_killed_caller_leaves_no_process_and_its_directory_is_removed_later() {
         let mut caller = Command::new(std::env::current_exe().unwrap())
             .arg("a_killed_caller_leaves_no_process")
             .env("CALLER_DIRECTORY", fixture.path("runs"))
-            .env(
-                "CALLER_ISOLATION",
-                format!("{:?}", fixture.settings.isolation),
-            )
+            .env("CALLER_ISOLATION", format!("{:?}", fixture.isolation))
             .stdout(Stdio::null())
             .spawn()
             .unwrap();

@@ -1,10 +1,8 @@
 //! Finding and reading reports, and comparing those of real test runners.
 //!
-//! `tests/reports` has three reports from each runner, of one small project: `before` a change,
+//! `reports/` has three reports from each runner, of one small project: `before` a change,
 //! `after` it, and `without` its source. The change adds a function with a test in a new file, and
 //! changes the parameters of another test. One test fails throughout, and one is skipped.
-
-#![allow(clippy::unwrap_used)]
 
 use std::fs;
 use std::path::Path;
@@ -14,7 +12,7 @@ use claimhook_sandbox::{
     TestReport, TestStatus, missing_tests, new_failures, proving_tests,
 };
 
-use crate::support::{Fixture, write};
+use super::support::{Fixture, write};
 
 const PASSING: &str = r#"<testsuite name="s"><testcase name="a"/></testsuite>"#;
 
@@ -27,7 +25,8 @@ fn run_writing(xml: &str) -> CommandRun {
 }
 
 fn real_run(runner: &str, version: &str) -> CommandRun {
-    let path = Path::new("tests/reports").join(format!("{runner}-{version}.xml"));
+    let path =
+        Path::new("../../tests/verify/sandbox/reports").join(format!("{runner}-{version}.xml"));
     match (runner, version) {
         // It writes no report if the tests do not build.
         ("nextest", "without") => run_writing(""),
@@ -87,7 +86,7 @@ fn a_failure_without_the_change_proves_and_a_skip_or_a_stop_does_not() {
         assert_eq!(proving_tests(&with, &without(fault)).len(), count);
     }
     let mut stopped = run_writing("");
-    stopped.ending = Ending::TimedOut;
+    stopped.ending = Ending::TooManyProcesses;
     assert_eq!(proving_tests(&with, &stopped), []);
 }
 

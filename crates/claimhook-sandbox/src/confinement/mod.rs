@@ -1,0 +1,257 @@
+//! The sandbox that a command on untrusted code runs in.
+//!
+//! A launcher shell runs first. It prints a line to say that the sandbox is up, and waits for an
+//! answer before it starts the command. So the command can neither forge nor withhold that line.
+
+pub(crate) mod bubblewrap;
+pub(crate) mod toolchains;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use bstr::ByteSlice;
+use claimhook_core::environment::Environment;
+use claimhook_core::error::{Error, Result};
+use nix::sys::stat::Mode;
+use nix::unistd::{geteuid, mkfifo};
+
+use self::bubblewrap::SandboxAccess;
+use self::toolchains::SYSTEM_PATH;
+use crate::files::ScratchDir;
+
+const READY_LINE: &str = "claimhook: the sandbox is ready";
+
+/// How much is kept of what a sandbox prints before it is ready.
+const MAX_PRINTED_BYTES: usize = 64 << 10;
+
+/// Makes the run the first to go if the machine's memory runs out.
+const START_BWRAP: &str = r#"echo 1000 2>/dev/null >/proc/self/oom_score_adj; exec "$@""#;
+
+/// What stands between the command and the machine.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Isolation {
+    /// Linux namespaces, set up by `bwrap` 0.8 or later. The tree is at `/claimhook/tree`.
+    Bubblewrap,
+    /// Nothing: the command has the caller's files and network. It still gets a clean environment.
+    None,
+    /// Words put before `sh -c ...`, such as a container's. They run in the tree with the clean
+    /// environment, and `{dir}` in a word stands for the tree's path. Files, network and processes
+    /// that a daemon starts are the wrapper's to confine.
+    Wrapper(Vec<String>),
+}
+
+/// A place to run commands on untrusted code.
+#[derive(Debug, Clone)]
+pub struct Sandbox {
+    isolation: Isolation,
+    access: SandboxAccess,
+    /// Where `bwrap` or the wrapper is looked for.
+    search_path: String,
+}
+
+impl Sandbox {
+    /// Checks the form of the settings. The environment gives `HOME`, for `~/`, and the `PATH` on
+    /// which `bwrap` or the wrapper is found. None of it reaches a command.
+    pub fn new(
+        isolation: Isolation,
+        mut access: SandboxAccess,
+        environment: &Environment,
+    ) -> Result<Self> {
+        for path in &mut access.readable {
+            *path = absolute_readable(path, environment)?;
+        }
+        if let Some(path) = access.hidden.iter().find(|path| path.is_relative()) {
+            let cause = format!("the hidden path {} is not absolute", path.display());
+            return Err(Error::usage(cause));
+        }
+        if let Isolation::Wrapper(words) = &isolation
+            && (words.first()).is_none_or(|word| word.contains('/') && !word.starts_with('/'))
+        {
+            return Err(Error::usage("the sandbox's first word is not a program")
+                .with_hint("Give a name on PATH or an absolute path."));
+        }
+        let search_path = environment.get("PATH").unwrap_or_default();
+        Ok(Self {
+            isolation,
+            access,
+            search_path: format!("{search_path}:{SYSTEM_PATH}"),
+        })
+    }
+
+    /// What weakens this sandbox, or leaves a toolchain in it unusable.
+    pub fn warnings(&self) -> Vec<String> {
+        match self.isolation {
+            Isolation::Bubblewrap => {}
+            Isolation::None => {
+                return vec!["with no sandbox, pushed code can do all that this user can".into()];
+            }
+            Isolation::Wrapper(_) => return Vec::new(),
+        }
+        let as_root =
+            "pushed code runs as root, though with no capabilities; an ordinary user is safer";
+        let mut warnings = Vec::from_iter(geteuid().is_root().then(|| as_root.to_owned()));
+        let readable = &self.access.readable;
+        for path in readable {
+            if let Some(base) = toolchains::base_python(path)
+                && !base.starts_with("/usr")
+                && !readable.iter().any(|path| base.starts_with(path))
+            {
+                let (path, base) = (path.display(), base.display());
+                warnings.push(format!("{path} needs {base}, which `readable` lacks"));
+            }
+        }
+        warnings
+    }
+
+    /// Gives `supervisor` a clean environment, and all its arguments up to the command's own.
+    ///
+    /// As a side effect, every descriptor of this process above 2 is marked close-on-exec, since
+    /// one that it inherited must not lead out of the sandbox.
+    pub(crate) fn enclose(
+        &self,
+        supervisor: &mut Command,
+        scratch: &ScratchDir,
+        mut input: &Path,
+        max_processes: Option<usize>,
+    ) -> io::Result<Launcher> {
+        close_fds::set_fds_cloexec_threadsafe(3, &[]);
+        self.prepare_readable(scratch)?;
+        let SandboxAccess {
+            readable, network, ..
+        } = &self.access;
+        supervisor
+            .env_clear()
+            .envs(toolchains::variables(readable, *network));
+        for (variable, name) in [("HOME", "home"), ("TMPDIR", "tmp")] {
+            let directory = scratch.root().join(name);
+            fs::create_dir_all(&directory)?;
+            supervisor.env(variable, directory);
+        }
+        if self.isolation != Isolation::Bubblewrap {
+            // The copy may lie inside a repository, which a test's git must not take for its own.
+            supervisor.env("GIT_CEILING_DIRECTORIES", scratch.root());
+        }
+
+        let answers = scratch
+            .root()
+            .join(format!("answer-{:x}", fastrand::u64(..)));
+        mkfifo(&answers, Mode::S_IRUSR | Mode::S_IWUSR)?;
+        supervisor.arg(&answers);
+        match &self.isolation {
+            Isolation::Bubblewrap => {
+                supervisor.args(["/bin/sh", "-c", START_BWRAP, "sh"]);
+                supervisor.arg(self.find_program("bwrap")?);
+                bubblewrap::add_options(supervisor, &self.access, scratch, input)?;
+                input = Path::new(bubblewrap::INPUT);
+                supervisor.arg("/bin/sh");
+            }
+            Isolation::None => _ = supervisor.arg("/bin/sh"),
+            Isolation::Wrapper(words) => {
+                let tree = scratch.tree().to_string_lossy();
+                let arguments = words[1..].iter().map(|word| word.replace("{dir}", &tree));
+                supervisor
+                    .arg(self.find_program(&words[0])?)
+                    .args(arguments)
+                    .arg("sh");
+            }
+        }
+        supervisor
+            .args(["-c", &self.launcher_script(max_processes), "sh"])
+            .arg(input);
+        Ok(Launcher {
+            // A named pipe that is opened for both ends does not wait for a reader.
+            answers: File::options().read(true).write(true).open(answers)?,
+            printed: Vec::new(),
+        })
+    }
+
+    /// The script for `sh -c` whose arguments are the file of input, and then the command.
+    fn launcher_script(&self, max_processes: Option<usize>) -> String {
+        let wait = match self.isolation {
+            // A container may have no input to wait on.
+            Isolation::Wrapper(_) => "read -r _",
+            Isolation::Bubblewrap | Isolation::None => "read -r _ || exit",
+        };
+        let mut script = format!("echo '{READY_LINE}'; {wait}; ulimit -c 0; ");
+        if let Some(most) = max_processes.filter(|_| self.isolation == Isolation::Bubblewrap) {
+            // The kernel counts for each user namespace, and stops a fork loop between two of our
+            // own counts. It exempts root. Bash calls the limit -u, and dash -p.
+            let most = most.saturating_mul(2);
+            script += &format!("{{ ulimit -u {most} || ulimit -p {most}; }} 2>/dev/null; ");
+        }
+        // The last `exit` keeps the shell from replacing itself with the command.
+        script + r#"exec <"$1" 2>&1; shift; "$@"; exit $?"#
+    }
+
+    /// Checks that the readable paths exist, and offers the packages among them in the directory
+    /// above the tree, where Node.js looks.
+    fn prepare_readable(&self, scratch: &ScratchDir) -> io::Result<()> {
+        let packages = scratch.root().join("node_modules");
+        for path in &self.access.readable {
+            fs::metadata(path).map_err(|error| {
+                let path = path.display();
+                io::Error::other(format!("cannot open the readable path {path}: {error}"))
+            })?;
+            if path.ends_with("node_modules") && !packages.exists() {
+                toolchains::link_node_packages(path, &packages)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks only at absolute paths, since a relative one would find a program in the tree.
+    fn find_program(&self, name: &str) -> io::Result<PathBuf> {
+        let is_program = |path: &PathBuf| {
+            fs::metadata(path)
+                .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+        };
+        (self.search_path.split(':'))
+            .map(|directory| Path::new(directory).join(name))
+            .find(|path| path.is_absolute() && is_program(path))
+            .ok_or_else(|| io::Error::other(format!("the program {name} is not installed")))
+    }
+}
+
+/// The caller's side of a launcher that has not started its command yet.
+pub(crate) struct Launcher {
+    answers: File,
+    /// The end of what the sandbox has printed so far.
+    pub printed: Vec<u8>,
+}
+
+impl Launcher {
+    /// Takes more output. Once the launcher has said that it is ready, this lets it start the
+    /// command, and returns the output that followed.
+    pub fn release_if_ready(&mut self, chunk: &[u8]) -> Option<Vec<u8>> {
+        let excess = self.printed.len().saturating_sub(MAX_PRINTED_BYTES);
+        self.printed.drain(..excess);
+        self.printed.extend_from_slice(chunk);
+        // A wrapper that echoes its arguments shows the line too, but with a quote after it.
+        let rest = self.printed.find_iter(READY_LINE).find_map(|start| {
+            let after = &self.printed[start + READY_LINE.len()..];
+            after.trim_start_with(|c| c == '\r').strip_prefix(b"\n")
+        })?;
+        self.answers.write_all(b"\n").ok()?;
+        Some(rest.to_vec())
+    }
+}
+
+fn absolute_readable(path: &Path, environment: &Environment) -> Result<PathBuf> {
+    let absolute: PathBuf = match (path.strip_prefix("~"), environment.get_os("HOME")) {
+        (Ok(rest), Some(home)) => Path::new(home).iter().chain(rest).collect(),
+        _ => path.components().collect(),
+    };
+    let resolved = absolute.canonicalize().unwrap_or_else(|_| absolute.clone());
+    let fault = if absolute.is_relative() || absolute.iter().any(|part| part == "..") {
+        "is not a plain absolute path"
+    } else if bubblewrap::is_reserved(&absolute) || bubblewrap::is_reserved(&resolved) {
+        "would cover the sandbox's own directories"
+    } else {
+        return Ok(absolute);
+    };
+    let cause = format!("the readable path {} {fault}", path.display());
+    Err(Error::usage(cause).with_hint("Name a toolchain's directory, such as \"~/.cargo\"."))
+}
