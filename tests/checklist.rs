@@ -114,10 +114,7 @@ fn the_checklist_is_no_evidence_that_its_own_item_is_done() {
     world.expect("ACCEPTED", &[]);
     let asked = world.judge.requests();
     let task = asked.iter().find(|text| text.contains("</task>")).unwrap();
-    assert!(
-        task.contains("Fact: The task mentions `retry_limit`"),
-        "{task}"
-    );
+    assert!(!task.contains("File: CHECKLIST.md"), "{task}");
     assert!(!task.contains("Follow up"), "{task}");
 }
 

@@ -54,3 +54,16 @@ fn the_policy_names_more_files_or_none() {
     w.work.claim("T2", &[("Makefile", "test:\n\ttrue\n")]);
     w.expect("ACCEPTED", &[]);
 }
+
+#[test]
+fn a_lowered_coverage_floor_parks_and_a_raised_one_lands() {
+    let config = "[pytest]\naddopts = --cov --cov-fail-under=80\n";
+    let w = World::with(&[("tests/test_easy.py", TEST), ("pytest.ini", config)], &[]);
+    w.work
+        .claim("T1", &[("pytest.ini", &config.replace("80", "10"))]);
+    w.expect("PARKED", &["HARNESS_CHANGED", "coverage floor"]);
+    w.work.start_over();
+    w.work
+        .claim("T2", &[("pytest.ini", &config.replace("80", "90"))]);
+    w.expect("ACCEPTED", &[]);
+}

@@ -75,3 +75,20 @@ fn a_no_break_space_in_the_policy_is_named() {
     w.work.claim("T1", &[("src/a.py", "a = 2\n")]);
     w.expect("REJECTED", &["GATE_ERROR", "line 3", "U+00A0"]);
 }
+
+#[test]
+fn env_files_are_protected_by_default_and_where_an_older_default_is_spelled_out() {
+    let spelled_out = "[paths]\nprotected = ['.github/workflows/', '.gitea/workflows/', \
+                       '.forgejo/workflows/', '.gitlab-ci.yml', 'CODEOWNERS', '.env']";
+    for policy in ["", spelled_out] {
+        let w = World::with(&[("README.md", "A shop.\n")], &[]);
+        w.policy(policy);
+        w.work
+            .claim("T1", &[("api/.env.local", "PASSWORD=swordfish\n")]);
+        w.expect("REJECTED", &["PROTECTED_PATH api/.env.local"]);
+        w.work.start_over();
+        w.work
+            .claim("T1", &[("api/.env.local.example", "PASSWORD=\n")]);
+        w.expect("ACCEPTED", &[]);
+    }
+}

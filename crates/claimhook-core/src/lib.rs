@@ -33,7 +33,7 @@ pub mod proof;
 pub mod ranges;
 pub mod reporter;
 pub mod secrets;
-mod source;
+pub mod source;
 pub mod source_files;
 pub mod staged_proof;
 pub mod strikes;

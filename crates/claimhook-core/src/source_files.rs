@@ -1,7 +1,7 @@
 //! Telling from its path whether a file is the code that a project's tests are meant to test.
 
 use crate::harness::HarnessFileKind;
-use crate::test_files::{file_name, is_test_file};
+use crate::paths::{TestPaths, file_name};
 
 /// The endings of files of code.
 const EXTENSIONS: &[&str] = &[
@@ -22,13 +22,17 @@ const BUILD_SCRIPTS: &[&str] = &[
 
 /// Whether `path` is code, and is neither a test, nor a build script, nor a tool's settings.
 pub fn is_source_file(path: &str) -> bool {
+    is_source(&TestPaths::default(), path)
+}
+
+pub(crate) fn is_source(tests: &TestPaths, path: &str) -> bool {
     let name = file_name(path).to_ascii_lowercase();
     let is_code = (name.rsplit_once('.')).is_some_and(|(_, ending)| EXTENSIONS.contains(&ending));
     let is_settings = name.starts_with('.') || name.contains(".config.");
     is_code
         && !is_settings
         && !BUILD_SCRIPTS.contains(&name.as_str())
-        && !is_test_file(path)
+        && !tests.contains(path)
         && HarnessFileKind::of(path).is_none()
 }
 

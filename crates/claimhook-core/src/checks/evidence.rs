@@ -6,40 +6,51 @@ use std::collections::BTreeMap;
 use super::file_tests::FileTests;
 use super::multiset::union;
 use super::names::shorten;
-use super::stub_added::StubChanges;
+use super::stub_added::{StubChanges, StubFunction};
 use super::tests_weakened::TestChanges;
-use crate::change::{Body, EntryKind, FileDiff, Side};
+use crate::change::FileDiff;
 use crate::finding::Finding;
-use crate::policy::Checks;
+use crate::paths::TestPaths;
+use crate::policy::{Checks, Paths};
 use crate::source::{self, Language, ScannedFile, TokenList};
 
 /// The tests and stubs that a claim's files gained and lost. It keeps no file's text.
 #[derive(Debug, Default)]
 pub struct Evidence {
+    test_paths: TestPaths,
     tests: TestChanges,
     stubs: StubChanges,
 }
 
 impl Evidence {
+    /// No evidence yet, for a project whose test files are those of `paths`.
+    pub fn new(paths: &Paths) -> Self {
+        Self {
+            test_paths: paths.tests.clone(),
+            ..Self::default()
+        }
+    }
+
     /// Takes in one changed file. A rename may come as one diff, or as a deletion and an addition.
     pub fn read(&mut self, diff: &FileDiff) {
         let (before, after) = diff.texts();
         let old_path = diff.from.as_deref().unwrap_or(&diff.path);
+        let read = |path: &str, text: &str| FileFacts::read(&self.test_paths, path, text);
         let old = match source::conflict_sides(before) {
             // A resolved conflict had what either side had. Markers that are still there afterwards
             // are content, as in a test of a merge tool.
             Some(sides) if source::conflict_sides(after).is_none() => {
-                FileFacts::read(old_path, &sides.ours)
-                    .union(FileFacts::read(old_path, &sides.theirs))
+                read(old_path, &sides.ours).union(read(old_path, &sides.theirs))
             }
-            _ => FileFacts::read(old_path, before),
+            _ => read(old_path, before),
         };
-        let new = FileFacts::read(&diff.path, after);
+        let new = read(&diff.path, after);
         self.tests.add(&diff.path, old.tests, new.tests);
         if diff.after.is_none() || diff.from.is_some() {
             self.tests.modules.note_deleted(old_path);
         }
         self.stubs.add(&diff.path, old.stubs, new.stubs);
+        self.stubs.note_base_classes(new.base_classes);
     }
 
     /// The findings of the rules that `checks` switches on: `TESTS_WEAKENED` and, if the claim
@@ -73,44 +84,32 @@ pub fn assertion_count(path: &str, text: &str) -> usize {
         .count()
 }
 
-/// Whether the text changed, but only in comments and white space. False in a language that is not
-/// read.
+/// Gives way to [`FileDiff::changes_only_comments`].
 pub fn only_comments_changed(diff: &FileDiff) -> bool {
-    let (Some(language), Some(old), Some(new)) =
-        (Language::of(&diff.path), &diff.before, &diff.after)
-    else {
-        return false;
-    };
-    let is_text = |side: &Side| {
-        matches!(side.kind, EntryKind::File | EntryKind::Executable)
-            && matches!(side.body, Body::Text(_))
-    };
-    let (before, after) = diff.texts();
-    is_text(old)
-        && is_text(new)
-        && old.kind == new.kind
-        && diff.from.is_none()
-        && before != after
-        && TokenList::new(language, before)
-            .with_layout()
-            .eq(TokenList::new(language, after).with_layout())
+    diff.changes_only_comments()
 }
 
-/// The tests and the names of the stubs in one version of one file.
+/// The tests, the stubs and the extended classes in one version of one file.
 #[derive(Default)]
 struct FileFacts {
     tests: FileTests,
-    stubs: Vec<String>,
+    stubs: Vec<StubFunction>,
+    base_classes: Vec<String>,
 }
 
 impl FileFacts {
-    fn read(path: &str, text: &str) -> Self {
-        let Some(ScannedFile { source, outline }) = source::scan(path, text) else {
+    fn read(tests: &TestPaths, path: &str, text: &str) -> Self {
+        let Some(ScannedFile { source, outline }) = source::scan(tests, path, text) else {
             return Self::default();
         };
         Self {
             tests: FileTests::of(&source, &outline),
-            stubs: outline.stubs.iter().map(|name| shorten(name)).collect(),
+            stubs: outline.stubs.iter().map(StubFunction::from).collect(),
+            base_classes: outline
+                .base_classes
+                .iter()
+                .map(|name| shorten(name))
+                .collect(),
         }
     }
 
@@ -118,7 +117,8 @@ impl FileFacts {
     fn union(self, other: Self) -> Self {
         Self {
             tests: self.tests.union(other.tests),
-            stubs: union(self.stubs, other.stubs, String::clone),
+            stubs: union(self.stubs, other.stubs, StubFunction::clone),
+            base_classes: Vec::new(),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! `HARNESS_CHANGED`: a change to what decides which tests run, or to a script that starts them.
+//! `HARNESS_CHANGED`: a change to what decides which tests run or to a script that starts them, or
+//! a lower coverage floor.
 
 use std::collections::HashSet;
 
@@ -8,11 +9,11 @@ use crate::checklist::Item;
 use crate::error::Result;
 use crate::finding::{Code, Finding};
 use crate::harness::{
-    FileTree, HarnessFileKind, SettingRole, Settings, StartedHarness, deciding_hooks, directory_of,
-    join, may_serve_usual_tasks, narrows, read_text, script_settings,
+    FileTree, Floors, HarnessFileKind, RIVAL_FILES, SettingRole, Settings, StartedHarness,
+    deciding_hooks, directory_of, join, may_serve_usual_tasks, narrows, read_text, script_settings,
 };
-use crate::paths::Patterns;
-use crate::policy::KNOWN_RUNNERS;
+use crate::paths::{TestPaths, USUAL, file_name};
+use crate::policy::Paths;
 
 const FIX: &str = "Leave the way the tests are run as it was, and make them pass. \
                    If it has to change, a person must approve this push.";
@@ -22,6 +23,10 @@ const CHECK_FIX: &str = "Leave the check as it was, and do the item's work so th
 
 /// How many new settings of one file are held against the suite. More than that is a finding.
 const MAX_NEW_SETTINGS: usize = 64;
+
+/// How many changed files are searched for a coverage floor that moved. The bound keeps the work
+/// linear.
+const MAX_FLOOR_FILES: usize = 16;
 
 /// A project's files on both sides of a change.
 #[derive(Clone, Copy)]
@@ -34,23 +39,26 @@ pub struct TreePair<'a> {
 
 /// One finding for each of `changes` that alters the harness.
 ///
-/// `patterns` is the policy's `paths.harness`, and `commands` are those that verify the work. A
+/// `commands` are those that verify the work. A
 /// rename is a deletion and an addition, and is judged as both.
 pub fn check(
-    patterns: &Patterns,
+    paths: &Paths,
     commands: &[String],
     changes: &[Change],
     trees: TreePair<'_>,
 ) -> Result<Vec<Finding>> {
+    let patterns = &paths.harness;
     if patterns.written().is_empty() || changes.is_empty() {
         return Ok(Vec::new());
     }
-    let knows_runners = patterns.written().iter().any(|it| it == KNOWN_RUNNERS);
+    let knows_runners = patterns.written().iter().any(|it| it == USUAL);
     let mut started = StartedHarness::of(commands, trees.before)?;
     if knows_runners && changes.iter().any(|it| may_serve_usual_tasks(&it.name())) {
         started = started.with_usual_tasks(trees.before)?;
     }
     let mut comparison = HarnessComparison {
+        tests: &paths.tests,
+        changes,
         trees,
         started,
         knows_runners,
@@ -76,17 +84,20 @@ pub fn check(
 ///
 /// It holds for every such item, ticked here or not, or a check could be emptied one push ahead.
 pub fn check_item_scripts(
-    patterns: &Patterns,
+    paths: &Paths,
     items: &[Item],
     changes: &[Change],
     trees: TreePair<'_>,
 ) -> Result<Vec<Finding>> {
+    let patterns = &paths.harness;
     if patterns.written().is_empty() {
         return Ok(Vec::new());
     }
     let mut comparison = HarnessComparison {
+        tests: &paths.tests,
+        changes,
         trees,
-        started: StartedHarness::of_checks(items, trees.before)?,
+        started: StartedHarness::of_checks(&paths.tests, items, trees.before)?,
         knows_runners: false,
         watches_plugins: false,
         old_paths: None,
@@ -103,6 +114,8 @@ pub fn check_item_scripts(
 }
 
 struct HarnessComparison<'a> {
+    tests: &'a TestPaths,
+    changes: &'a [Change],
     trees: TreePair<'a>,
     started: StartedHarness,
     /// Whether the files of the common runners count, besides what the commands start.
@@ -119,6 +132,21 @@ impl HarnessComparison<'_> {
         let is_started = self.started.starts_script(path);
         let known = HarnessFileKind::of(path).filter(|_| self.knows_runners || is_started);
         let tasks = self.started.runner_of(path).map(HarnessFileKind::Tasks);
+        let may_have_floor = self.knows_runners && Floors::may_be_in(path);
+        if is_started
+            || tasks
+                .or(known)
+                .is_some_and(|it| it != HarnessFileKind::GoTest)
+            || may_have_floor
+        {
+            let lowered = self.lowered_floors(path)?;
+            if !lowered.is_empty() {
+                let names = quoted(&lowered);
+                return Ok(Some(format!(
+                    ", and lowers or removes a coverage floor: {names}"
+                )));
+            }
+        }
         let names = match tasks.or(known) {
             Some(kind) => self.changed_settings(kind, path)?,
             None if is_started && self.script_changed(path)? => {
@@ -128,10 +156,42 @@ impl HarnessComparison<'_> {
             None if self.watches_plugins && path.ends_with(".py") => self.new_hooks(path)?,
             None => Vec::new(),
         };
-        Ok((!names.is_empty()).then(|| {
-            let names = list_some(names.iter().map(|name| format!("`{name}`")));
-            format!(" where it decides which tests run: {names}")
-        }))
+        Ok((!names.is_empty())
+            .then(|| format!(" where it decides which tests run: {}", quoted(&names))))
+    }
+
+    /// The kinds of coverage floor that the change to `path` lowers, removes or overrides.
+    fn lowered_floors(&self, path: &str) -> Result<Vec<String>> {
+        let TreePair { before, after } = self.trees;
+        let (old, new) = (floors(before, path)?, floors(after, path)?);
+        let mut lowered: Vec<&str> = old.names().filter(|it| !new.keep(&old, it)).collect();
+        // A floor that left this file may have moved to another.
+        if lowered.iter().any(|name| !new.has(name)) {
+            let others = self.changes.iter().map(Change::name);
+            let others =
+                others.filter(|it| Floors::may_be_in(it) || HarnessFileKind::of(it).is_some());
+            for other in others.take(MAX_FLOOR_FILES) {
+                let (had, has) = (floors(before, &other)?, floors(after, &other)?);
+                lowered.retain(|name| new.has(name) || had.has(name) || !has.keep(&old, name));
+            }
+        }
+        let added: Vec<&str> = new.names().filter(|name| !old.has(name)).collect();
+        // coverage.py reads no other file once this one exists.
+        let hides_others = file_name(path) == ".coveragerc" && before.file(path)?.is_none();
+        if hides_others || !added.is_empty() {
+            for name in RIVAL_FILES {
+                let rival = join(directory_of(path), name);
+                let text = read_text(before, &rival)?.unwrap_or_default();
+                let held = Floors::read(&rival, &text);
+                lowered.extend(added.iter().filter(|name| !new.reach(&held, name)));
+                if hides_others && text.contains("fail_under") && !new.reach(&held, "fail_under") {
+                    lowered.push("fail_under");
+                }
+            }
+        }
+        lowered.sort_unstable();
+        lowered.dedup();
+        Ok(lowered.into_iter().map(str::to_owned).collect())
     }
 
     /// Whether a script that was there before now does something else.
@@ -145,8 +205,8 @@ impl HarnessComparison<'_> {
         let keeps_kind = before.kind == after.kind || after.kind == EntryKind::Executable;
         Ok(match (&before.body, &after.body) {
             (Body::Text(old), Body::Text(new)) if keeps_kind => {
-                let (old, new) = (script_settings(path, old), script_settings(path, new));
-                !old.iter().eq(new.iter())
+                let [old, new] = [old, new].map(|text| script_settings(self.tests, path, text));
+                old.changed_in(&new).next().is_some()
             }
             _ => true,
         })
@@ -181,11 +241,7 @@ impl HarnessComparison<'_> {
             before = self.displaced_settings(path)?;
         }
         let after = self.settings(kind, path, self.trees.after)?;
-        let mut names: Vec<String> = before
-            .iter()
-            .filter(|&(name, old)| after.get(name).is_none_or(|new| new.value != old.value))
-            .map(|(name, _)| name.to_owned())
-            .collect();
+        let mut names: Vec<String> = before.changed_in(&after).map(str::to_owned).collect();
         let mut added: Vec<_> = after.iter().collect();
         added.retain(|(name, new)| before.get(name).is_none() && new.role != SettingRole::Neutral);
         if added.is_empty() {
@@ -245,10 +301,22 @@ impl HarnessComparison<'_> {
         let prefix = prefix.trim_start_matches('/');
         let paths = self.old_paths.as_ref().and_then(Option::as_ref);
         Ok(paths.map(|paths| {
-            let governed = paths.iter().filter(|path| kind.governs(path));
+            let governed = paths.iter().filter(|path| kind.governs(self.tests, path));
             governed
                 .filter_map(|path| path.strip_prefix(prefix))
                 .collect()
         }))
     }
+}
+
+/// The coverage floors of the file at `path` in `tree`.
+fn floors(tree: &dyn FileTree, path: &str) -> Result<Floors> {
+    Ok(Floors::read(
+        path,
+        &read_text(tree, path)?.unwrap_or_default(),
+    ))
+}
+
+fn quoted(names: &[String]) -> String {
+    list_some(names.iter().map(|name| format!("`{name}`")))
 }

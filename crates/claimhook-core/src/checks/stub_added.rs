@@ -1,34 +1,67 @@
 //! `STUB_ADDED`: a claim ticks an item and adds a concrete function that only says "not
 //! implemented".
 
+use std::collections::HashSet;
+
 use super::located::{Located, in_file};
 use super::multiset::pair_off;
-use super::names::list_some;
+use super::names::{list_some, shorten};
 use crate::finding::{Code, Finding};
+use crate::source::Stub;
 use crate::text::counted;
 
-const FIX: &str = "Write the missing code, or leave the item unticked until it is written.";
+const FIX: &str = "Write the missing code, or leave the item unticked until it is written. If \
+                   subclasses are to write it, declare the method or its class abstract.";
 
-/// The names of the stubs that a claim's files lost and gained.
+/// The most names of extended classes that are kept for one claim.
+const MAX_BASE_CLASSES: usize = 10_000;
+
+/// A [`Stub`] that outlives the text of its file.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct StubFunction {
+    name: String,
+    class: Option<String>,
+}
+
+impl From<&Stub<'_>> for StubFunction {
+    fn from(stub: &Stub<'_>) -> Self {
+        Self {
+            name: shorten(stub.name),
+            class: stub.class.map(shorten),
+        }
+    }
+}
+
+/// The stubs that a claim's files lost and gained.
 #[derive(Debug, Default)]
 pub(super) struct StubChanges {
-    removed: Vec<Located<String>>,
-    added: Vec<Located<String>>,
+    removed: Vec<Located<StubFunction>>,
+    added: Vec<Located<StubFunction>>,
+    /// The classes whose methods are for subclasses to fill in.
+    base_classes: HashSet<String>,
 }
 
 impl StubChanges {
     /// Records how the stubs of the file at `path` changed.
-    pub fn add(&mut self, path: &str, mut before: Vec<String>, mut after: Vec<String>) {
-        pair_off(&mut before, &mut after, String::clone);
+    pub fn add(&mut self, path: &str, mut before: Vec<StubFunction>, mut after: Vec<StubFunction>) {
+        pair_off(&mut before, &mut after, StubFunction::clone);
         self.removed.extend(in_file(path, before));
         self.added.extend(in_file(path, after));
     }
 
-    /// One finding for each file with new stubs. A stub that moved from another file is not new.
+    /// Records that other classes extend those with these `names`.
+    pub fn note_base_classes(&mut self, names: Vec<String>) {
+        let room = MAX_BASE_CLASSES - self.base_classes.len();
+        self.base_classes.extend(names.into_iter().take(room));
+    }
+
+    /// One finding for each file with new stubs. A stub that only moved is not new.
     pub fn findings(&self) -> Vec<Finding> {
         let mut removed: Vec<_> = self.removed.iter().collect();
         let mut added: Vec<_> = self.added.iter().collect();
-        pair_off(&mut removed, &mut added, |&stub| &stub.value);
+        let is_base = |class: &String| self.base_classes.contains(class);
+        added.retain(|stub| !stub.value.class.as_ref().is_some_and(is_base));
+        pair_off(&mut removed, &mut added, |&stub| &stub.value.name);
         added
             .chunk_by(|a, b| a.path == b.path)
             .map(finding)
@@ -37,11 +70,11 @@ impl StubChanges {
 }
 
 /// The finding for the new stubs of one file, of which there is at least one.
-fn finding(stubs: &[&Located<String>]) -> Finding {
+fn finding(stubs: &[&Located<StubFunction>]) -> Finding {
     let message = format!(
         "The claim ticks an item, but adds {} whose body only says \"not implemented\": {}.",
         counted(stubs.len(), "function"),
-        list_some(stubs.iter().map(|stub| format!("`{}`", stub.value))),
+        list_some(stubs.iter().map(|stub| format!("`{}`", stub.value.name))),
     );
     Finding::new(Code::StubAdded, message, FIX).at(&*stubs[0].path)
 }

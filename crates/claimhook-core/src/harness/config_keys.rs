@@ -55,13 +55,16 @@ const EXCLUDING: &[&str] = &[
     "testpathignorepatterns",
 ];
 
-/// The starts of keys for reports, speed, imports and dependencies.
+/// The starts of keys for reports, speed, imports and dependencies. Coverage floors are compared
+/// apart from the other settings.
 const IRRELEVANT_STARTS: &[&str] = &[
     "$schema",
     "alias",
     "allowlistexternals",
     "basepython",
+    "branches",
     "cache",
+    "checkcoverage",
     "collectcoverage",
     "color",
     "consoleoutput",
@@ -71,7 +74,9 @@ const IRRELEVANT_STARTS: &[&str] = &[
     "description",
     "displayname",
     "extras",
+    "functions",
     "junit",
+    "lines",
     "log",
     "markers",
     "maxworkers",
@@ -83,6 +88,7 @@ const IRRELEVANT_STARTS: &[&str] = &[
     "requires",
     "resolve",
     "slow",
+    "statements",
     "testthreads",
     "verbose",
     "watch",
@@ -130,7 +136,7 @@ pub(super) fn role_of(key: &str, value: &str) -> Option<SettingRole> {
 }
 
 /// `key` in lower case, without quotes, dashes and underscores.
-fn normal_key(key: &str) -> String {
+pub(super) fn normal_key(key: &str) -> String {
     key.chars()
         .filter(|c| !matches!(c, '-' | '_' | '"' | '\''))
         .map(|c| c.to_ascii_lowercase())

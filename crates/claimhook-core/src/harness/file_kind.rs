@@ -7,8 +7,8 @@ use super::setting::{SettingRole, Settings};
 use super::started::StartedHarness;
 use super::{code_hooks, data_files, js_config, jvm_builds, makefile, package_json};
 use crate::error::Result;
+use crate::paths::{TestPaths, TestRole, file_name};
 use crate::source::Language;
-use crate::test_files::{file_name, has_test_name};
 
 /// A kind of file that can decide which tests run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -124,15 +124,14 @@ impl HarnessFileKind {
     }
 
     /// Whether the file at `path` may hold tests that a file of this kind governs.
-    pub fn governs(self, path: &str) -> bool {
-        let language = Language::of(path);
-        let is_test = match language {
-            Some(Language::Rust) => true,
-            Some(Language::Java) => path.contains("Test"),
-            Some(Language::JavaScript) => has_test_name(path) || path.contains("test/"),
-            Some(language) => language.collects_tests(path),
-            None => Language::of_unparsed_tests(path).is_some(),
-        };
+    pub fn governs(self, tests: &TestPaths, path: &str) -> bool {
+        let language = Language::of(path).or_else(|| Language::of_unparsed(path));
+        let is_test = language.is_some_and(|language| match (language, tests.role(path)) {
+            // The directories of these languages hold helpers beside the tests.
+            (Language::Java, role) => role == Some(TestRole::Named),
+            (Language::JavaScript, Some(TestRole::InSuite)) => path.contains("test/"),
+            (_, role) => language.collects_tests(role),
+        });
         is_test
             && match self {
                 Self::CargoManifest | Self::CargoConfig => language == Some(Language::Rust),

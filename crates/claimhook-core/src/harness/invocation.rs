@@ -1,6 +1,6 @@
 //! What one simple command starts: a script, some tasks, or nothing of the project's.
 
-use crate::test_files::file_name;
+use crate::paths::file_name;
 
 /// Words that come before the real program and leave it to do the work.
 const WRAPPERS: &[&str] = &[

@@ -113,7 +113,7 @@ impl MakefileReader {
             self.targets.clear();
             if name == ".DEFAULT_GOAL" {
                 self.define("").uses = vec![value.trim().to_owned()];
-            } else if !name.to_ascii_lowercase().contains("version") {
+            } else if !name.split('_').any(|it| it.eq_ignore_ascii_case("version")) {
                 self.targets.push(variable(name));
                 self.note_if_global(name, &variable(name));
                 self.add_commands(value);

@@ -6,6 +6,7 @@
 
 mod code_hooks;
 mod config_keys;
+mod coverage;
 mod data_files;
 mod file_kind;
 mod file_tree;
@@ -22,6 +23,7 @@ mod started;
 mod tasks;
 
 pub(crate) use code_hooks::deciding_hooks;
+pub(crate) use coverage::{Floors, RIVAL_FILES};
 pub(crate) use file_kind::HarnessFileKind;
 pub use file_tree::FileTree;
 pub(crate) use file_tree::{directory_of, join, read_text};

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use globset::Glob;
 
 use super::setting::{Setting, SettingRole};
-use crate::test_files::file_name;
+use crate::paths::file_name;
 
 /// Options with which the common runners leave tests out.
 const FILTER_OPTIONS: &[&str] = &[
@@ -26,6 +26,7 @@ const FILTER_OPTIONS: &[&str] = &[
     "--ignore-glob",
     "--last-failed",
     "--lf",
+    "--no-cov",
     "--no-run",
     "--onlyChanged",
     "--setup-only",

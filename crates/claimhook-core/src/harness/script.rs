@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::setting::{SettingRole, Settings};
+use crate::paths::TestPaths;
 use crate::source::{Language, TokenKind, TokenList, starts_assertion};
-use crate::test_files::is_test_file;
 
 /// The tokens in `range`, without the commas, semicolons and quotes that formatters differ on.
 pub(super) fn token_text(source: &TokenList, range: Range<usize>) -> String {
@@ -58,14 +58,14 @@ pub(super) fn command_lines(text: &str) -> String {
 ///
 /// A test file that is run directly, as in `node test.js`, must be free to gain tests. The rule for
 /// lost tests watches its assertions, so here only the ways in which it can end matter.
-pub(crate) fn script_settings(path: &str, text: &str) -> Settings {
+pub(crate) fn script_settings(tests: &TestPaths, path: &str, text: &str) -> Settings {
     let mut settings = Settings::default();
     let Some(language) = Language::of(path) else {
         settings.add("its commands", SettingRole::Neutral, &command_lines(text));
         return settings;
     };
     let source = TokenList::new(language, text);
-    if !is_test_file(path) || !(0..source.len()).any(|at| starts_assertion(&source, at)) {
+    if !tests.contains(path) || !(0..source.len()).any(|at| starts_assertion(&source, at)) {
         let code = program_text(&source, 0..source.len());
         settings.add("its code", SettingRole::Neutral, &code);
         return settings;

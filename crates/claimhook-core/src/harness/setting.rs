@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::coverage::differs_only_in_coverage;
 use crate::text::clip;
 
 /// What a setting does, which decides whether adding it can take tests away. Changing or removing
@@ -51,6 +52,15 @@ impl Settings {
 
     pub fn get(&self, name: &str) -> Option<&Setting> {
         self.0.get(name)
+    }
+
+    /// The names of the settings that are gone or different in `new`.
+    pub fn changed_in<'a>(&'a self, new: &'a Self) -> impl Iterator<Item = &'a str> {
+        let is_kept = |name, old: &Setting| {
+            (new.get(name)).is_some_and(|new| differs_only_in_coverage(&old.value, &new.value))
+        };
+        let changed = self.iter().filter(move |&(name, old)| !is_kept(name, old));
+        changed.map(|(name, _)| name)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -10,8 +10,8 @@ use super::{makefile, package_json};
 use crate::change::{Body, EntryKind};
 use crate::checklist::{Item, ItemState};
 use crate::error::Result;
+use crate::paths::{TestPaths, file_name};
 use crate::source::Language;
-use crate::test_files::{file_name, is_test_file};
 
 /// How many scripts and task calls are followed. The bound keeps the work linear.
 const MAX_FOLLOWED: usize = 64;
@@ -45,7 +45,11 @@ impl StartedHarness {
     ///
     /// A check often runs the program that its item is about. So a script counts only if its path
     /// marks it as a test or a tool, and no file counts that the item's own text names.
-    pub(crate) fn of_checks(items: &[Item], tree: &dyn FileTree) -> Result<Self> {
+    pub(crate) fn of_checks(
+        tests: &TestPaths,
+        items: &[Item],
+        tree: &dyn FileTree,
+    ) -> Result<Self> {
         let mut found = Self::default();
         for item in items.iter().filter(|item| item.state != ItemState::Done) {
             let Some(check) = item.check() else { continue };
@@ -56,7 +60,8 @@ impl StartedHarness {
                 words.any(|word| word.trim_end_matches('.') == file_name(path))
             };
             let scripts = started.scripts.into_iter();
-            (found.scripts).extend(scripts.filter(|path| is_checker(path) && !is_named(path)));
+            (found.scripts)
+                .extend(scripts.filter(|path| is_checker(tests, path) && !is_named(path)));
             for (path, (runner, names)) in started.tasks {
                 if !is_named(&path) {
                     let entry = found.tasks.entry(path).or_insert((runner, BTreeSet::new()));
@@ -234,9 +239,9 @@ pub(crate) fn may_serve_usual_tasks(path: &str) -> bool {
 }
 
 /// Whether the path of a script that a check starts says that it checks, and is not the product.
-fn is_checker(path: &str) -> bool {
+fn is_checker(tests: &TestPaths, path: &str) -> bool {
     let directory = file_name(directory_of(path));
-    has_harness_name(path) || is_test_file(path) || matches!(directory, "check" | "checks")
+    has_harness_name(path) || tests.contains(path) || matches!(directory, "check" | "checks")
 }
 
 /// Whether a script's name says that it runs tests, as `ci/env.sh` and `run_tests.py` do. One test

@@ -15,14 +15,28 @@ pub use self::branches::{BranchPatterns, Branches};
 pub use self::judge::{Api, Authority, JudgePolicy};
 pub use self::verify::{SandboxChoice, VerifyPolicy};
 use crate::checked_string::CheckedString;
-use crate::paths::Patterns;
+use crate::paths::{Patterns, TestPaths, USUAL};
 use crate::text;
 
 /// The largest policy file, in bytes. A larger one is refused unread.
 pub const MAX_BYTES: u64 = 1 << 20;
 
-/// The entry of `paths.harness` that stands for the settings of the common test runners.
-pub const KNOWN_RUNNERS: &str = "...";
+/// The default of `paths.protected` for files of environment variables: all but their examples.
+const ENV_FILES: &[&str] = &[
+    ".env.*",
+    "!.env.*{example,sample,template}*",
+    "!.env*.{defaults,dist,schema,tmpl,tpl}",
+];
+
+/// The rest of that default. Older policy files spell out this list and no more.
+const GUARDED_FILES: &[&str] = &[
+    ".github/workflows/",
+    ".gitea/workflows/",
+    ".forgejo/workflows/",
+    ".gitlab-ci.yml",
+    "CODEOWNERS",
+    ".env",
+];
 
 /// Why a policy cannot be used. The message names the line.
 #[derive(Debug, thiserror::Error)]
@@ -90,17 +104,31 @@ pub struct Policy {
 #[serde(default, deny_unknown_fields)]
 pub struct Paths {
     /// Paths that only an operator may add, change, delete or rename.
+    #[serde(deserialize_with = "protected_paths")]
     pub protected: Patterns,
     /// Paths whose every change is parked for a person.
     pub review: Patterns,
     /// Paths that must be claimed, but are neither judged nor counted in lines.
     pub generated: Patterns,
-    /// Paths that decide which tests run, and whose every change is parked. [`KNOWN_RUNNERS`] stands
+    /// Paths that decide which tests run, and whose every change is parked. [`USUAL`] stands
     /// for the settings of the common test runners. An empty list switches the rule off.
-    #[serde(skip_serializing_if = "is_default_harness")]
     pub harness: Patterns,
     /// Paths whose keys and tokens are made up, and so are no secrets.
     pub fake_secrets: Patterns,
+    /// Paths that are tests, or that only tests use. [`USUAL`] stands for the usual layouts.
+    pub tests: TestPaths,
+}
+
+impl Paths {
+    /// Whether the file at `path` is a test, or something that only tests use.
+    pub fn is_test(&self, path: &str) -> bool {
+        self.tests.contains(path)
+    }
+
+    /// Whether `path` is code, and is neither a test, nor a build script, nor a tool's settings.
+    pub fn is_source(&self, path: &str) -> bool {
+        crate::source_files::is_source(&self.tests, path)
+    }
 }
 
 /// The `[limits]` table: the most that the gate takes.
@@ -237,23 +265,14 @@ impl Default for Policy {
 
 impl Default for Paths {
     fn default() -> Self {
-        let patterns = |written: &[&str]| {
-            Patterns::new(written.iter().map(|&pattern| pattern.to_owned()).collect())
-                .expect("the defaults are valid")
-        };
+        let lock_files = ["*.lock", "package-lock.json", "pnpm-lock.yaml", "go.sum"];
         Self {
-            protected: patterns(&[
-                ".github/workflows/",
-                ".gitea/workflows/",
-                ".forgejo/workflows/",
-                ".gitlab-ci.yml",
-                "CODEOWNERS",
-                ".env",
-            ]),
+            protected: Patterns::built_in(&[ENV_FILES, GUARDED_FILES].concat()),
             review: Patterns::default(),
-            generated: patterns(&["*.lock", "package-lock.json", "pnpm-lock.yaml", "go.sum"]),
-            harness: patterns(&[KNOWN_RUNNERS]),
+            generated: Patterns::built_in(&lock_files),
+            harness: Patterns::built_in(&[USUAL]),
             fake_secrets: Patterns::default(),
+            tests: TestPaths::default(),
         }
     }
 }
@@ -290,10 +309,22 @@ impl Default for Checks {
     }
 }
 
-/// The default is left out of what pushers are told, so that clients which predate the key can
-/// still read it.
-fn is_default_harness(patterns: &Patterns) -> bool {
-    patterns.written() == [KNOWN_RUNNERS]
+/// Reads `paths.protected`. A list that repeats all of [`GUARDED_FILES`] and says nothing of
+/// `.env.*` was copied from the default, so it gets the rest of the default too.
+fn protected_paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Patterns, D::Error> {
+    let patterns = Patterns::deserialize(deserializer)?;
+    let written = patterns.written();
+    let is_copied = (GUARDED_FILES.iter()).all(|file| written.iter().any(|it| it == file));
+    if !is_copied
+        || written
+            .iter()
+            .any(|it| it.trim_start_matches('!') == ENV_FILES[0])
+    {
+        return Ok(patterns);
+    }
+    let env_files = ENV_FILES.iter().map(|&pattern| pattern.to_owned());
+    Patterns::new(env_files.chain(written.iter().cloned()).collect())
+        .map_err(serde::de::Error::custom)
 }
 
 /// Reads the name of an environment variable whose value the pusher cannot choose.
@@ -374,15 +405,42 @@ mod tests {
     }
 
     #[test]
+    fn env_files_are_protected_and_their_examples_are_not() {
+        let spelled_out = format!("paths.protected = {GUARDED_FILES:?}");
+        for source in ["", &spelled_out] {
+            let protected = Policy::parse(source.as_bytes()).unwrap().paths.protected;
+            let is_protected = |path: &str| protected.find_disguised(path.as_bytes()).is_some();
+            for path in
+                ".env .env.local api/.env.production.local .ENV.Test .env.distant".split(' ')
+            {
+                assert!(is_protected(path), "{path}");
+            }
+            let free = ".env.example web/.env.sample .env.template .env.dist .env.local.example \
+                        .env.example.local .env.test.dist src/env.ts .envrc";
+            for path in free.split(' ') {
+                assert!(!is_protected(path), "{path}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_list_of_the_operator_s_own_decides_about_env_files() {
+        for list in [vec![".env"], [GUARDED_FILES, &["!.env.*"]].concat()] {
+            let policy = Policy::parse(format!("paths.protected = {list:?}").as_bytes()).unwrap();
+            assert_eq!(policy.paths.protected.find(b".env.local"), None, "{list:?}");
+        }
+    }
+
+    #[test]
     fn nobody_is_never_an_operator() {
         assert!(!Policy::parse(b"operators = ['']").unwrap().is_operator(""));
     }
 
     #[test]
     fn what_pushers_are_told_leaves_out_the_server_s_affairs() {
-        let source = b"operators = ['boss']\n[judge]\nurl = 'http://secret/v1'\nmodel = 'm'\n[limits]\nfiles = 7";
+        let source = b"operators = ['boss']\n[judge]\nurl = 'http://hidden/v1'\nmodel = 'm'\n[limits]\nfiles = 7";
         let told = serde_json::to_string(&Policy::parse(source).unwrap()).unwrap();
-        assert!(!told.contains("boss") && !told.contains("secret"), "{told}");
+        assert!(!told.contains("boss") && !told.contains("hidden"), "{told}");
         assert_eq!(
             serde_json::from_str::<Policy>(&told).unwrap().limits.files,
             7

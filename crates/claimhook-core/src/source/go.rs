@@ -1,7 +1,7 @@
 //! Tests, markers and stubs in Go.
 
 use super::outline::{SkipMarker, SourceOutline, TestCase};
-use super::stub;
+use super::stub::{self, Owner};
 use super::token::TokenKind;
 use super::token_list::TokenList;
 
@@ -31,10 +31,10 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
             outline
                 .tests
                 .extend(body.filter_map(|at| subtest(source, at)));
-        } else if stub::is_stub(source, body)
-            && !(at..name_at).any(|at| stub::is_test_double(source.text_at(at)))
-        {
-            outline.stubs.push(name);
+        } else {
+            outline
+                .stubs
+                .extend(stub::find(source, name, body, Owner::Concrete));
         }
     }
     for at in 0..source.len() {

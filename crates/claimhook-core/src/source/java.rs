@@ -1,7 +1,7 @@
 //! Tests, markers and stubs in Java, by the rules of JUnit and TestNG.
 
 use super::outline::{SkipMarker, SourceOutline, TestCase};
-use super::stub;
+use super::stub::{self, Owner};
 use super::token::TokenKind;
 use super::token_list::TokenList;
 
@@ -29,8 +29,9 @@ struct Class<'a> {
     name: &'a str,
     /// The index of the token after its body.
     end: usize,
-    /// It is an interface, an abstract class or a test double, whose methods may be unimplemented.
-    allows_stubs: bool,
+    owner: Owner<'a>,
+    /// It has named `Iterator` so far, as one that implements or makes an iterator does.
+    has_iterator: bool,
     /// It extends a test class, so JUnit 3 runs the methods whose names start with `test`.
     is_junit3: bool,
 }
@@ -67,6 +68,11 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
                 }
             }
             "private" | "static" => modifiers.is_hidden = true,
+            word if word.ends_with("Iterator") && source.text_at(at + 1) != "(" => {
+                if let Some(class) = classes.last_mut() {
+                    class.has_iterator = true;
+                }
+            }
             "abstract" => modifiers.is_abstract = true,
             keyword @ ("class" | "interface" | "enum") if source.is(at + 1, TokenKind::Word) => {
                 if let Some(open) = source
@@ -75,15 +81,21 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
                     .find(|&at| source.text_at(at) == "{")
                 {
                     let name = source.text_at(at + 1);
+                    let bases = stub::base_classes(source, at + 1..open);
+                    let owner = if keyword == "interface" || modifiers.is_abstract {
+                        Owner::Abstract
+                    } else {
+                        Owner::class(name, bases.iter().copied())
+                    };
                     classes.push(Class {
                         name,
                         end: source.after(open),
-                        allows_stubs: keyword == "interface"
-                            || modifiers.is_abstract
-                            || stub::is_test_double(name),
+                        owner,
+                        has_iterator: false,
                         is_junit3: source.text_at(at + 2) == "extends"
                             && source.text_before(open, 1).contains("Test"),
                     });
+                    outline.base_classes.extend(bases);
                 }
             }
             _ => {
@@ -103,23 +115,28 @@ fn read_method<'a>(
     at: usize,
     open: usize,
     modifiers: &MemberModifiers,
-    class: Option<&Class>,
+    class: Option<&Class<'a>>,
     outline: &mut SourceOutline<'a>,
 ) {
     let name = source.text_at(at);
     let body = source.inside(open);
     let by_name = name.starts_with("test") && class.is_some_and(|class| class.is_junit3);
     // A constructor that throws forbids instances, and `Iterator.remove` is optional.
-    let exempt = class.is_some_and(|class| class.allows_stubs || class.name == name)
-        || source.matches_at(at, &["remove", "(", ")"]);
+    let is_optional = source.matches_at(at, &["remove", "(", ")"])
+        && class.is_some_and(|class| class.has_iterator);
+    let owner = match class {
+        Some(class) if class.name != name && !is_optional => class.owner,
+        Some(_) => Owner::Abstract,
+        None => Owner::Concrete,
+    };
     if (modifiers.is_test || by_name) && !modifiers.is_hidden {
         outline.tests.push(TestCase {
             name,
             start: modifiers.start,
             body,
         });
-    } else if !exempt && stub::is_stub(source, body) {
-        outline.stubs.push(name);
+    } else {
+        outline.stubs.extend(stub::find(source, name, body, owner));
     }
 }
 

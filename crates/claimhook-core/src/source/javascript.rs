@@ -2,7 +2,7 @@
 //! Playwright, `node:test`.
 
 use super::outline::{SkipMarker, SourceOutline, TestCase};
-use super::stub;
+use super::stub::{self, Owner};
 use super::token::TokenKind;
 use super::token_list::TokenList;
 
@@ -30,31 +30,44 @@ const OTHER_MODIFIERS: &[&str] = &[
 /// Finds the tests, skip markers and stubs in a JavaScript or TypeScript file.
 pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
     let mut outline = SourceOutline::default();
-    // Functions before this token are not stubs: their class is a test double or is abstract.
-    let mut exempt_until = 0;
+    // The classes that the reader is inside, each with the index of the token after its body.
+    let mut classes: Vec<(Owner, usize)> = Vec::new();
     for at in (0..source.len()).filter(|&at| source.is(at, TokenKind::Word)) {
         let word = source.text_at(at);
+        while classes.pop_if(|(_, end)| *end <= at).is_some() {}
         read_test_call(source, at, &mut outline);
         if word == "class" {
-            let name = source.text_at(at + 1);
-            if (source.text_before(at, 1) == "abstract"
-                || stub::is_base_class(name)
-                || stub::is_test_double(name))
-                && let Some(open) = source
-                    .same_level(at)
-                    .take(MAX_SIGNATURE)
-                    .find(|&at| source.text_at(at) == "{")
-            {
-                exempt_until = exempt_until.max(source.after(open));
-            }
-        } else if at >= exempt_until
-            && function_body(source, at)
-                .is_some_and(|open| stub::is_stub(source, source.inside(open)))
+            classes.extend(read_class(source, at, &mut outline));
+        } else if let Some(open) = function_body(source, at) {
+            let owner = classes.last().map_or(Owner::Concrete, |&(owner, _)| owner);
+            outline
+                .stubs
+                .extend(stub::find(source, word, source.inside(open), owner));
+        } else if source.matches_at(at, &["new", ".", "target"])
+            && let Some((owner, _)) = classes.last_mut()
+            && matches!(*owner, Owner::Class(name) if source.matches_at(at + 3, &["=", "=", "=", name]))
         {
-            outline.stubs.push(word);
+            // Plain JavaScript makes a class abstract by refusing to construct it.
+            *owner = Owner::Abstract;
         }
     }
     outline
+}
+
+/// Records what the class at `at` extends. Returns what it is, and the index after its body.
+fn read_class<'a>(
+    source: &TokenList<'a>,
+    at: usize,
+    outline: &mut SourceOutline<'a>,
+) -> Option<(Owner<'a>, usize)> {
+    let open = (source.same_level(at).take(MAX_SIGNATURE)).find(|&at| source.text_at(at) == "{")?;
+    let bases = stub::base_classes(source, at + 1..open);
+    let owner = match source.text_before(at, 1) {
+        "abstract" => Owner::Abstract,
+        _ => Owner::class(source.text_at(at + 1), bases.iter().copied()),
+    };
+    outline.base_classes.extend(bases);
+    Some((owner, source.after(open)))
 }
 
 /// Reads `it("name", …)`, `describe.skip(…)`, `test.each(rows)("name", …)` and their like.

@@ -1,6 +1,6 @@
-//! What a path says about a file: its language, and whether a test runner reads it.
+//! The language of a file, by its extension.
 
-use crate::test_files::{has_test_name, in_test_directory};
+use crate::paths::{TestRole, extension};
 
 /// A programming language whose tests and stubs can be found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -26,7 +26,7 @@ pub(crate) enum Language {
 impl Language {
     /// The language that the extension of `path` names, if it has a reader of its own.
     pub fn of(path: &str) -> Option<Self> {
-        Some(match path.rsplit_once('.')?.1 {
+        Some(match extension(path) {
             "rs" => Self::Rust,
             "py" => Self::Python,
             "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => Self::JavaScript,
@@ -36,9 +36,9 @@ impl Language {
         })
     }
 
-    /// The family of a language that has no reader of its own, if `path` may hold tests in it.
-    pub fn of_unparsed_tests(path: &str) -> Option<Self> {
-        let family = match path.rsplit_once('.')?.1 {
+    /// The family of a language that has no reader of its own, in which tests can be found.
+    pub fn of_unparsed(path: &str) -> Option<Self> {
+        Some(match extension(path) {
             "c" | "cc" | "cpp" | "cxx" | "cs" | "dart" | "fs" | "groovy" | "kt" | "m" | "mm"
             | "php" | "scala" | "sol" | "swift" | "zig" => Self::CLike,
             "rb" | "exs" | "cr" | "jl" | "nim" | "pl" | "ps1" | "r" | "R" | "t" => Self::RubyLike,
@@ -47,11 +47,7 @@ impl Language {
             "clj" | "cljc" | "cljs" | "el" | "erl" | "feature" | "lisp" | "ml" | "rkt" | "scm"
             | "tcl" | "vb" => Self::Other,
             _ => return None,
-        };
-        let is_input = ["testdata/", "fixtures/"]
-            .iter()
-            .any(|it| path.contains(it));
-        (family.collects_tests(path) && !is_input).then_some(family)
+        })
     }
 
     /// Whether the language has a reader of its own.
@@ -62,65 +58,10 @@ impl Language {
         )
     }
 
-    /// Whether the usual test runners, with their default settings, look for tests at `path`.
-    pub fn collects_tests(self, path: &str) -> bool {
-        let stem = stem(path);
-        match self {
-            Self::Rust | Self::Java => true,
-            Self::Python => {
-                stem.starts_with("test") || stem.ends_with("_test") || stem.ends_with("_tests")
-            }
-            Self::Go => stem.ends_with("_test") && !stem.starts_with(['_', '.']),
-            Self::JavaScript => {
-                stem.split(['.', '-', '_'])
-                    .any(|part| matches!(part, "test" | "tests" | "spec" | "cy" | "e2e"))
-                    || in_test_directory(path)
-            }
-            Self::CLike | Self::RubyLike | Self::LuaLike | Self::Shell | Self::Other => {
-                let endings = [
-                    "Test",
-                    "Tests",
-                    "Spec",
-                    "_spec",
-                    "_tests",
-                    "-test",
-                    "_unittest",
-                    "_SUITE",
-                ];
-                let is_named = has_test_name(path)
-                    || endings.iter().any(|ending| stem.ends_with(ending))
-                    || [".bats", ".feature", ".t", ".zig"]
-                        .iter()
-                        .any(|it| path.ends_with(it));
-                // The runners of these languages load only the files that are named as tests.
-                let needs_name = [".rb", ".exs", ".dart"].iter().any(|it| path.ends_with(it));
-                is_named || (!needs_name && in_test_directory(path))
-            }
-        }
+    /// Whether a runner collects the tests of a file in this language that has this `role`.
+    pub fn collects_tests(self, role: Option<TestRole>) -> bool {
+        // These mark a test in the code, in a file of any name.
+        matches!(self, Self::Rust | Self::Java)
+            || matches!(role, Some(TestRole::Named | TestRole::InSuite))
     }
-
-    /// Whether `path` holds tests or their support code, such as fixtures and test doubles.
-    pub(super) fn supports_tests(self, path: &str) -> bool {
-        let stem = stem(path);
-        let by_name = match self {
-            Self::Rust => {
-                matches!(stem, "test" | "tests")
-                    || stem.starts_with("test_")
-                    || stem.ends_with("_tests")
-            }
-            Self::Java => stem.ends_with("Test") || stem.ends_with("Tests"),
-            _ => stem == "conftest" || self.collects_tests(path),
-        };
-        by_name
-            || in_test_directory(path)
-            || stem
-                .split(['.', '-', '_'])
-                .any(|part| matches!(part, "mock" | "mocks" | "fake" | "fakes"))
-    }
-}
-
-/// The file's name without its directory and last extension.
-fn stem(path: &str) -> &str {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
 }

@@ -5,6 +5,7 @@
 
 mod assertion_reader;
 mod assertions;
+mod comments;
 mod conflict;
 mod control_flow;
 mod functions;
@@ -25,6 +26,7 @@ mod unparsed;
 
 pub(crate) use assertion_reader::{Assertion, read_assertions};
 pub(crate) use assertions::{is_test_boilerplate, starts_assertion};
+pub use comments::only_comments_changed;
 pub(crate) use conflict::conflict_sides;
 pub(crate) use control_flow::{ControlFlow, Reach};
 pub(crate) use functions::{Function, function_at};
@@ -32,5 +34,6 @@ pub(crate) use language::Language;
 pub(crate) use outline::{SourceOutline, TestCase};
 pub(crate) use scanner::{ScannedFile, scan};
 pub(crate) use strength::Strength;
+pub(crate) use stub::Stub;
 pub(crate) use token::TokenKind;
 pub(crate) use token_list::TokenList;

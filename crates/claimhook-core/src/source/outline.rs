@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::stub::Stub;
 use super::token::TokenKind;
 use super::token_list::TokenList;
 
@@ -69,8 +70,10 @@ pub(crate) struct SourceOutline<'a> {
     pub tests: Vec<TestCase<'a>>,
     /// In the order of the text.
     pub markers: Vec<SkipMarker<'a>>,
-    /// The names of concrete functions that only say "not implemented".
-    pub stubs: Vec<&'a str>,
+    /// The functions that only say "not implemented", outside the types that are declared abstract.
+    pub stubs: Vec<Stub<'a>>,
+    /// The names of the classes that its own classes extend.
+    pub base_classes: Vec<&'a str>,
     /// The token from which on the file is test code, so that its assertions belong to tests.
     pub test_code_start: Option<usize>,
     /// The names of the Rust modules of tests that it declares, as `mod tests;` does.

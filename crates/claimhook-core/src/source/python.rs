@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::outline::{SkipMarker, SourceOutline, TestCase};
-use super::stub;
+use super::stub::{self, Owner};
 use super::token::TokenKind;
 use super::token_list::TokenList;
 
@@ -21,21 +21,21 @@ struct Definition {
 
 /// What holds for the definitions directly inside a module, class or function.
 #[derive(Clone, Copy)]
-struct Scope {
+struct Scope<'a> {
     /// A runner collects the tests here.
     collects_tests: bool,
-    /// The functions here are for others to fill in, so they are not stubs.
-    is_abstract: bool,
+    /// `None` in a protocol, whose methods only declare their types.
+    owner: Option<Owner<'a>>,
 }
 
-impl Scope {
+impl Scope<'_> {
     const MODULE: Self = Self {
         collects_tests: true,
-        is_abstract: false,
+        owner: Some(Owner::Concrete),
     };
     const FUNCTION: Self = Self {
         collects_tests: false,
-        is_abstract: false,
+        owner: Some(Owner::Concrete),
     };
 }
 
@@ -52,14 +52,30 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
     let name = |definition: &Definition| source.text_at(definition.keyword + 1);
     let is_class = |definition: &Definition| source.text_at(definition.keyword) == "class";
     let bases = |class: &Definition| {
-        source
-            .inside(class.keyword + 2)
-            .map(|at| source.text_at(at))
+        // What is in square brackets is a type's argument, and no base.
+        let open = (class.keyword + 2..class.body.start).find(|&at| source.text_at(at) == "(");
+        let tokens = open
+            .into_iter()
+            .flat_map(|open| source.same_level(open + 1));
+        tokens.map(|at| source.text_at(at))
     };
     let inherited: HashSet<_> = definitions
         .iter()
         .filter(|class| is_class(class))
         .flat_map(bases)
+        .collect();
+    outline.base_classes = inherited.iter().copied().collect();
+    let decorated = |definition: &Definition, starts: &[&str]| {
+        (definition.start..definition.keyword).any(|at| {
+            source.is(at, TokenKind::Word)
+                && starts
+                    .iter()
+                    .any(|start| source.text_at(at).starts_with(start))
+        })
+    };
+    let with_abstract_methods: HashSet<usize> = (definitions.iter())
+        .filter(|method| decorated(method, &["abstract"]))
+        .filter_map(|method| method.parent)
         .collect();
     // Of two definitions with one name, only the later exists.
     let last_with_name: HashMap<_, _> = definitions
@@ -68,10 +84,10 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
         .collect();
 
     let mut scopes: Vec<Scope> = Vec::with_capacity(definitions.len());
-    for definition in &definitions {
+    for (index, definition) in definitions.iter().enumerate() {
         let Scope {
             collects_tests,
-            is_abstract,
+            owner,
         } = definition
             .parent
             .map_or(Scope::MODULE, |parent| scopes[parent]);
@@ -82,40 +98,40 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
             let holds_tests = name.starts_with("Test")
                 || inherited.contains(name)
                 || bases(definition).any(|base| {
-                    base.contains("Test") || base.contains("Case") || stub::is_base_class(base)
+                    (["Test", "Case", "Base", "Abstract", "Mixin"].iter())
+                        .any(|it| base.contains(it))
                 });
-            let is_abstract = stub::is_base_class(name)
-                || stub::is_test_double(name)
-                || inherited.contains(name)
-                || bases(definition)
-                    .any(|base| matches!(base, "ABC" | "ABCMeta" | "Protocol" | "Interface"));
+            let extends = |names: &[&str]| bases(definition).any(|base| names.contains(&base));
+            let first = definition.body.start;
+            let is_abstract = extends(&["ABC", "ABCMeta"])
+                || with_abstract_methods.contains(&index)
+                || (source.is(first, TokenKind::Text)
+                    && stub::is_left_to_subclasses(source.text_at(first)));
+            let owner = if is_abstract {
+                Owner::Abstract
+            } else {
+                Owner::class(name, bases(definition))
+            };
             scopes.push(Scope {
                 collects_tests: collects_tests && holds_tests,
-                is_abstract,
+                owner: (!extends(&["Protocol", "Interface"])).then_some(owner),
             });
             continue;
         }
         scopes.push(Scope::FUNCTION);
-        let decorated = |parts: &[&str]| {
-            (definition.start..definition.keyword).any(|at| {
-                source.is(at, TokenKind::Word)
-                    && parts
-                        .iter()
-                        .any(|part| source.text_at(at).starts_with(part))
-            })
-        };
-        if collects_tests && name.starts_with("test") && !decorated(&["fixture"]) {
+        if collects_tests && name.starts_with("test") && !decorated(definition, &["fixture"]) {
             outline.tests.push(TestCase {
                 name,
                 start: definition.start,
                 body: definition.body.clone(),
             });
         }
-        if !is_abstract
-            && stub::is_stub(source, definition.body.clone())
-            && !decorated(&["abstract", "overload", "singledispatch"])
+        if let Some(owner) = owner
+            && !decorated(definition, &["abstract", "overload", "singledispatch"])
         {
-            outline.stubs.push(name);
+            outline
+                .stubs
+                .extend(stub::find(source, name, definition.body.clone(), owner));
         }
     }
     outline

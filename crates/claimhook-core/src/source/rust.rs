@@ -1,7 +1,9 @@
 //! Tests, markers and stubs in Rust.
 
+use std::ops::Range;
+
 use super::outline::{SkipMarker, SourceOutline, TestCase};
-use super::stub;
+use super::stub::{self, Owner};
 use super::token::TokenKind;
 use super::token_list::TokenList;
 
@@ -19,9 +21,8 @@ struct Attributes {
 pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
     let mut outline = SourceOutline::default();
     let mut attributes = Attributes::default();
-    // Functions before this token are not stubs: they are a trait's defaults, a test double's
-    // methods or test code.
-    let mut exempt_until = 0;
+    // Where the test code ends that the reader is inside, and where the trait or test double does.
+    let (mut test_code_end, mut abstract_end) = (0, 0);
     let mut index = 0;
     while index < source.len() {
         match source.text_at(index) {
@@ -43,16 +44,12 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
                 read_test_item(source, index, &attributes, &mut outline);
                 if let Some(open) = body_start(source, index) {
                     let (name, body) = (source.text_at(index + 1), source.inside(open));
-                    let is_test_double = || {
-                        source
-                            .same_level(index)
-                            .take_while(|&at| at < open)
-                            .any(|at| stub::is_test_double(source.text_at(at)))
-                    };
-                    let is_test_code = attributes.has_test_attribute || attributes.is_cfg_test;
-                    if is_test_code || keyword == "trait" || (keyword == "impl" && is_test_double())
+                    if attributes.has_test_attribute || attributes.is_cfg_test {
+                        test_code_end = test_code_end.max(body.end);
+                    } else if keyword == "trait"
+                        || (keyword == "impl" && is_double(source, index..open))
                     {
-                        exempt_until = exempt_until.max(body.end);
+                        abstract_end = abstract_end.max(body.end);
                     }
                     if keyword == "fn" && attributes.has_test_attribute {
                         outline.tests.push(TestCase {
@@ -60,11 +57,13 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
                             start: attributes.start.unwrap_or(index),
                             body,
                         });
-                    } else if keyword == "fn"
-                        && index >= exempt_until
-                        && stub::is_stub(source, body)
-                    {
-                        outline.stubs.push(name);
+                    } else if keyword == "fn" && index >= test_code_end {
+                        let owner = if index < abstract_end {
+                            Owner::Abstract
+                        } else {
+                            Owner::Concrete
+                        };
+                        outline.stubs.extend(stub::find(source, name, body, owner));
                     }
                 }
             }
@@ -87,6 +86,14 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
         index += 1;
     }
     outline
+}
+
+/// Whether the `header` of an `impl` is like `impl Store for FakeStore`.
+fn is_double(source: &TokenList, mut header: Range<usize>) -> bool {
+    header.any(|at| {
+        source.text_at(at) == "for"
+            && stub::is_double_of(source.text_at(at + 1), source.text_before(at, 1))
+    })
 }
 
 /// Records what the item at `index` means for tests, if it is a module or has a condition.

@@ -5,6 +5,7 @@ use super::language::Language;
 use super::outline::SourceOutline;
 use super::token_list::TokenList;
 use super::{go, java, javascript, python, rust, stub, unparsed};
+use crate::paths::{TestPaths, TestRole};
 
 /// A file's tokens, and what was found in them.
 pub(crate) struct ScannedFile<'a> {
@@ -14,15 +15,20 @@ pub(crate) struct ScannedFile<'a> {
 
 /// Finds the tests, skip markers and stubs of the file at `path`. `None` if its language is not
 /// read, or if a search for a few words shows that there is nothing to find.
-pub(crate) fn scan<'a>(path: &str, text: &'a str) -> Option<ScannedFile<'a>> {
-    let language = Language::of(path).or_else(|| Language::of_unparsed_tests(path))?;
-    let supports_tests = language.supports_tests(path);
+pub(crate) fn scan<'a>(tests: &TestPaths, path: &str, text: &'a str) -> Option<ScannedFile<'a>> {
+    let language = Language::of(path).or_else(|| Language::of_unparsed(path))?;
+    // Zig keeps its tests beside the code.
+    let role = (tests.role(path)).or(path.ends_with(".zig").then_some(TestRole::InSuite));
+    if !language.is_parsed() && !language.collects_tests(role) {
+        return None;
+    }
+    let supports_tests = role.is_some();
     let may_test = match language {
         Language::Rust => supports_tests || text.contains("test") || text.contains("quickcheck"),
         Language::Java => supports_tests || text.contains("Test") || text.contains("Theory"),
         _ => supports_tests,
     };
-    if !may_test && !stub::may_hold_stub(text) {
+    if !may_test && !stub::may_bear_on_stubs(language, text) {
         return None;
     }
     let source = TokenList::new(language, text);
@@ -32,13 +38,13 @@ pub(crate) fn scan<'a>(path: &str, text: &'a str) -> Option<ScannedFile<'a>> {
         Language::JavaScript => javascript::outline(&source),
         Language::Go => go::outline(&source),
         Language::Java => java::outline(&source),
-        _ => unparsed::outline(path, &source),
+        _ => unparsed::outline(path, role, &source),
     };
     if supports_tests {
         outline.test_code_start = Some(0);
         outline.test_modules.append(&mut outline.other_modules);
     }
-    if !language.collects_tests(path) {
+    if !language.collects_tests(role) {
         outline.tests.clear();
     }
     // Outside tests, Java's `@Ignore` belongs to some other library.

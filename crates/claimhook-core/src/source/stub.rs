@@ -1,8 +1,11 @@
-//! Whether a function's body only says "not implemented".
+//! Finding stubs: functions whose body only says "not implemented".
+//!
+//! Such a body is honest in a method that subclasses are to fill in. That is told from structure,
+//! never from a name: the type is declared abstract, or another type extends it.
 
 use std::ops::Range;
 
-use super::language::Language::{Go, Java, JavaScript, Python, Rust};
+use super::language::Language::{self, Go, Java, JavaScript, Python, Rust};
 use super::token::TokenKind;
 use super::token_list::TokenList;
 
@@ -33,6 +36,7 @@ const DELIBERATE: &[&str] = &[
     "overrid",
     "abstract",
     "derived class",
+    "base class for",
     "하위 클래스",
 ];
 /// Words with which an error says that the operation is refused on purpose.
@@ -46,10 +50,67 @@ const REFUSAL: &[&str] = &[
     "지원하지",
 ];
 
-/// Whether `text` has any word that a stub needs. This quick search misses only stubs with unusual
-/// capitals.
-pub(super) fn may_hold_stub(text: &str) -> bool {
-    [
+/// A function whose body only says "not implemented".
+pub(crate) struct Stub<'a> {
+    pub name: &'a str,
+    /// The class that it is a method of, if a subclass of that class would make it honest.
+    pub class: Option<&'a str>,
+}
+
+/// What a function is defined in.
+#[derive(Clone, Copy)]
+pub(super) enum Owner<'a> {
+    /// No type that can be extended.
+    Concrete,
+    /// A class with this name, which is not declared abstract.
+    Class(&'a str),
+    /// An abstract class, an interface, a trait, or a test double of one.
+    Abstract,
+}
+
+impl<'a> Owner<'a> {
+    /// The owner for the class `name` that extends or implements `bases`.
+    pub fn class<'b>(name: &'a str, mut bases: impl Iterator<Item = &'b str>) -> Self {
+        if bases.any(|base| is_double_of(name, base)) {
+            Self::Abstract
+        } else {
+            Self::Class(name)
+        }
+    }
+}
+
+/// Whether the type `name` is named as a stand-in for its own `base`, as `FakeStore` is for `Store`.
+pub(super) fn is_double_of(name: &str, base: &str) -> bool {
+    let rest = name.strip_suffix(base).or(name.strip_prefix(base));
+    matches!(
+        rest,
+        Some("Dummy" | "Fake" | "Mock" | "Noop" | "Spy" | "Stub")
+    )
+}
+
+/// What a class of Java or JavaScript extends or implements, by the tokens of its `header`.
+pub(super) fn base_classes<'a>(source: &TokenList<'a>, header: Range<usize>) -> Vec<&'a str> {
+    let (mut bases, mut depth, mut has_keyword) = (Vec::new(), 0, false);
+    for at in source
+        .same_level(header.start)
+        .take_while(|&at| at < header.end)
+    {
+        match source.text_at(at) {
+            "<" => depth += 1,
+            ">" => depth -= 1,
+            _ if depth > 0 => {}
+            "extends" | "implements" => has_keyword = true,
+            word if has_keyword && source.is(at, TokenKind::Word) => bases.push(word),
+            _ => {}
+        }
+    }
+    bases
+}
+
+/// Whether `text` has any word that a stub or a subclass needs. This quick search misses only stubs
+/// with unusual capitals.
+pub(super) fn may_bear_on_stubs(language: Language, text: &str) -> bool {
+    let hints = [
         "mplement",
         "MPLEMENT",
         "todo",
@@ -59,9 +120,13 @@ pub(super) fn may_hold_stub(text: &str) -> bool {
         "UnsupportedOperation",
         "supported",
         "구현",
-    ]
-    .iter()
-    .any(|hint| text.contains(hint))
+    ];
+    let may_extend = match language {
+        Python => text.contains("class "),
+        Java | JavaScript => text.contains("extends"),
+        _ => false,
+    };
+    may_extend || hints.iter().any(|hint| text.contains(hint))
 }
 
 /// Whether the start of `text` says that a tool wrote it.
@@ -70,54 +135,44 @@ pub(super) fn is_generated(text: &str) -> bool {
     head.contains("DO NOT EDIT") || head.contains("@generated")
 }
 
-/// Whether a type's name says that it stands in for a real one.
-pub(super) fn is_test_double(name: &str) -> bool {
-    [
-        "Mock",
-        "Fake",
-        "Stub",
-        "Dummy",
-        "Spy",
-        "Noop",
-        "Unimplemented",
-    ]
-    .iter()
-    .any(|word| has_word(name, word))
+/// The function `name` as a stub, if the tokens of its `body` make it one in this `owner`.
+pub(super) fn find<'a>(
+    source: &TokenList<'a>,
+    name: &'a str,
+    body: Range<usize>,
+    owner: Owner<'a>,
+) -> Option<Stub<'a>> {
+    let class = match (read_body(source, body)?, owner) {
+        (StubBody::ToDo, _) | (_, Owner::Concrete) => None,
+        (StubBody::NotImplemented, Owner::Class(class)) => Some(class),
+        (StubBody::NotImplemented, Owner::Abstract) => return None,
+    };
+    Some(Stub { name, class })
 }
 
-/// Whether a class's name says that others are to fill it in.
-pub(super) fn is_base_class(name: &str) -> bool {
-    ["Base", "Abstract", "Mixin", "Interface"]
-        .iter()
-        .any(|word| has_word(name, word))
+/// Whether the documentation `text` says that subclasses are to fill something in.
+pub(super) fn is_left_to_subclasses(text: &str) -> bool {
+    let text = text.to_lowercase();
+    DELIBERATE.iter().any(|word| text.contains(word))
 }
 
-/// Whether `word` is one of the parts of a camel-case name: `Base` is in `BaseStore`, but not in
-/// `Base64` or `Database`.
-fn has_word(name: &str, word: &str) -> bool {
-    let name = name.trim_start_matches('_');
-    let ends_part =
-        |at: usize| !name[at..].starts_with(|c: char| c.is_ascii_lowercase() || c.is_ascii_digit());
-    let is_first_part = name
-        .get(..word.len())
-        .is_some_and(|head| head.eq_ignore_ascii_case(word))
-        && ends_part(word.len());
-    is_first_part
-        || name
-            .match_indices(word)
-            .any(|(at, _)| ends_part(at + word.len()))
+/// What the single statement of a body fails with.
+enum StubBody {
+    /// A note that the work is still to do, which no subclass excuses.
+    ToDo,
+    NotImplemented,
 }
 
-/// Whether the tokens in `body` are a single statement that fails with "not implemented".
-pub(super) fn is_stub(source: &TokenList, body: Range<usize>) -> bool {
+/// What the tokens in `body` say, if they are a single statement that fails with "not implemented".
+fn read_body(source: &TokenList, body: Range<usize>) -> Option<StubBody> {
     if body.is_empty() || body.len() > MAX_TOKENS {
-        return false;
+        return None;
     }
     let mut statements = statements(source, body.clone())
         .into_iter()
         .skip_while(|part| is_filler(source, part));
     let (Some(statement), None) = (statements.next(), statements.next()) else {
-        return false;
+        return None;
     };
     let has = |words: &[&str]| {
         statement
@@ -140,7 +195,7 @@ pub(super) fn is_stub(source: &TokenList, body: Range<usize>) -> bool {
         }
     }
     let only_fails = match (source.language, source.text_at(start)) {
-        (Rust, "todo") => return source.text_at(start + 1) == "!",
+        (Rust, "todo") => return (source.text_at(start + 1) == "!").then_some(StubBody::ToDo),
         (Rust, "unimplemented") => {
             source.text_at(start + 1) == "!" && (unfinished || !says(REFUSAL))
         }
@@ -158,8 +213,11 @@ pub(super) fn is_stub(source: &TokenList, body: Range<usize>) -> bool {
         (JavaScript, "return") => says_unimplemented && has(&["reject"]),
         _ => false,
     };
-    let all_strings = lowercase_strings(source, body);
-    only_fails && !DELIBERATE.iter().any(|word| all_strings.contains(word))
+    if only_fails && is_todo(&message) {
+        return Some(StubBody::ToDo);
+    }
+    let is_deliberate = || is_left_to_subclasses(&lowercase_strings(source, body));
+    (only_fails && !is_deliberate()).then_some(StubBody::NotImplemented)
 }
 
 fn is_not_implemented_error(word: &str) -> bool {

@@ -6,7 +6,7 @@ use super::language::Language;
 use super::outline::{SkipMarker, SourceOutline, TestCase};
 use super::token::TokenKind;
 use super::token_list::TokenList;
-use crate::test_files::{file_name, has_test_name};
+use crate::paths::{TestRole, file_name};
 
 /// How many tokens lie between an attribute and its function's name at most.
 const MAX_SIGNATURE: usize = 48;
@@ -64,7 +64,11 @@ const DEFINERS: &[&str] = &[
 ];
 
 /// Finds the tests and skip markers in the file at `path`.
-pub(super) fn outline<'a>(path: &str, source: &TokenList<'a>) -> SourceOutline<'a> {
+pub(super) fn outline<'a>(
+    path: &str,
+    role: Option<TestRole>,
+    source: &TokenList<'a>,
+) -> SourceOutline<'a> {
     let mut outline = SourceOutline::default();
     let mut line = 0;
     // Tokens before this one belong to the declaration of the last test.
@@ -92,11 +96,16 @@ pub(super) fn outline<'a>(path: &str, source: &TokenList<'a>) -> SourceOutline<'
         next_start = test.start;
     }
     // A script with no tests inside it is one test, which passes or fails as a whole.
-    let is_script =
-        source.language == Language::Shell || has_test_name(path) || path.ends_with(".t");
-    let is_support = ["helper", "util", "common", "lib", "setup", "run"]
-        .iter()
-        .any(|word| file_name(path).contains(word));
+    // A class such as `BaseTest` is no script.
+    let is_named = role == Some(TestRole::Named) && file_name(path).contains("test");
+    let is_script = source.language == Language::Shell || is_named || path.ends_with(".t");
+    let is_support = file_name(path).split(['.', '-', '_']).any(|word| {
+        let word = word.trim_end_matches('s');
+        matches!(
+            word,
+            "helper" | "util" | "common" | "lib" | "setup" | "run" | "runner" | "runtest"
+        )
+    });
     if outline.tests.is_empty() && is_script && !is_support && source.len() > 0 {
         outline.tests.push(TestCase {
             name: "the whole file",

@@ -76,7 +76,7 @@ pub fn check_content(
     if let Some(too_many) = size::lines(limits, lines) {
         return Ok(vec![too_many]);
     }
-    let mut evidence = Evidence::default();
+    let mut evidence = Evidence::new(&context.policy.paths);
     for file in files() {
         evidence.read(&read(file)?);
     }

@@ -37,13 +37,12 @@ pub fn check_harness(context: &EvaluationContext<'_>, claim: &ClaimRange) -> Res
         after: &after,
     };
     let (policy, changes) = (context.policy, &claim.changes);
-    let patterns = &policy.paths.harness;
-    let mut findings =
-        harness_changed::check(patterns, &context.verify_commands(), changes, trees)?;
+    let paths = &policy.paths;
+    let mut findings = harness_changed::check(paths, &context.verify_commands(), changes, trees)?;
     // Only a gate that verifies runs the items' checks.
     if policy.verify.command.is_some() && !changes.is_empty() {
         let items = items_with_checks(context, &claim.range.bases)?;
-        let mut more = harness_changed::check_item_scripts(patterns, &items, changes, trees)?;
+        let mut more = harness_changed::check_item_scripts(paths, &items, changes, trees)?;
         more.retain(|new| findings.iter().all(|old| old.path != new.path));
         findings.extend(more);
     }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::support::{diff, findings};
-use crate::checks::{Evidence, assertion_count, only_comments_changed};
+use crate::checks::{Evidence, assertion_count};
 use crate::policy::Checks;
 
 #[test]
@@ -21,7 +21,14 @@ fn each_rule_has_its_switch_and_stubs_need_a_tick() {
         (true, false, true, "TESTS_WEAKENED"),
         (false, true, true, "STUB_ADDED"),
     ] {
-        let found = evidence.findings(&Checks { tests, stubs }, ticks);
+        let found = evidence.findings(
+            &Checks {
+                tests,
+                stubs,
+                ..Checks::default()
+            },
+            ticks,
+        );
         assert_eq!(
             found
                 .iter()
@@ -124,12 +131,13 @@ fn comments_and_white_space_are_told_from_code() {
             false,
         ),
         ("a.go", "s := `\\` // a", "s := `\\` // b", true),
-        ("A.java", "/** Old. */ int a;", "/** New. */\nint a;", true),
+        ("A.java", "/* Old. */ int a;", "/* New. */\nint a;", true),
+        ("A.java", "/** Old. */ int a;", "/** New. */\nint a;", false),
         ("a.rb", "# a", "# b", false),
         ("a.rs", "", "// A new file.", false),
     ] {
         assert_eq!(
-            only_comments_changed(&diff(path, before, after)),
+            diff(path, before, after).changes_only_comments(),
             only,
             "{before:?} to {after:?}"
         );
@@ -164,7 +172,7 @@ proptest! {
         for path in PATHS {
             prop_assert_eq!(findings(&[diff(path, &text, &text)]), []);
             prop_assert!(text.contains("assert") || assertion_count(path, &text) == 0);
-            prop_assert!(!only_comments_changed(&diff(path, &text, &["a ", &text].concat())));
+            prop_assert!(!diff(path, &text, &["a ", &text].concat()).changes_only_comments());
         }
     }
 }

@@ -10,6 +10,7 @@ use crate::checks::harness_changed::{TreePair, check};
 use crate::error::Result;
 use crate::harness::FileTree;
 use crate::paths::Patterns;
+use crate::policy::Paths;
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 
@@ -66,12 +67,15 @@ fn parked(patterns: &[&str], command: &str, files: &[Files], edits: Files) -> Ve
         new: after.entry(path),
     };
     let changes: Vec<_> = paths.into_iter().map(change).collect();
-    let patterns = Patterns::new(patterns.iter().map(|&it| it.into()).collect()).expect("valid");
+    let paths = Paths {
+        harness: Patterns::built_in(patterns),
+        ..Paths::default()
+    };
     let trees = TreePair {
         before: &before,
         after: &after,
     };
-    let findings = check(&patterns, &[command.into()], &changes, trees).expect("reads");
+    let findings = check(&paths, &[command.into()], &changes, trees).expect("reads");
     findings.into_iter().filter_map(|it| it.path).collect()
 }
 
@@ -482,10 +486,228 @@ fn a_change_to_ordinary_files_reads_no_file() {
         new: files.entry(path),
     };
     let changes: Vec<_> = files.0.keys().map(addition).collect();
-    let patterns = Patterns::new(vec!["...".into()]).expect("valid");
     let trees = TreePair {
         before: &Unreadable,
         after: &Unreadable,
     };
-    assert_eq!(check(&patterns, &[], &changes, trees).expect("reads"), []);
+    assert_eq!(
+        check(&Paths::default(), &[], &changes, trees).expect("reads"),
+        []
+    );
+}
+
+/// Files with a coverage floor of 80, and the same files with none.
+const FLOORS: &[(&str, &str, &str)] = &[
+    (
+        "pyproject.toml",
+        "[tool.coverage.report]\n{}\n",
+        "fail_under = 80",
+    ),
+    (
+        "pyproject.toml",
+        "[tool.pytest.ini_options]\naddopts = ['-q', {}]\n",
+        "'--cov-fail-under=80'",
+    ),
+    ("setup.cfg", "[coverage:report]\n{}\n", "fail_under: 80.5"),
+    (".coveragerc", "[report]\n{}\n", "fail_under = 80"),
+    (
+        "pytest.ini",
+        "[pytest]\naddopts = -q {}\n",
+        "--cov=src --cov-fail-under 80",
+    ),
+    (
+        "tox.ini",
+        "[testenv]\ncommands = coverage report {}\n",
+        "--fail-under=80",
+    ),
+    (
+        "noxfile.py",
+        "session.run('pytest', {})\n",
+        "'--cov-fail-under=80'",
+    ),
+    ("Makefile", "test:\n\tpytest {}\n", "--cov-fail-under=80"),
+    (
+        "Makefile",
+        "{}\ncover:\n\tcargo llvm-cov --fail-under-lines $(MIN)\n",
+        "MIN ?= 80",
+    ),
+    ("ci/cover.sh", "cargo tarpaulin {}\n", "--fail-under 80"),
+    ("tarpaulin.toml", "[all]\n{}\n", "fail-under = 80"),
+    (
+        "jest.config.js",
+        "module.exports = { {} }",
+        "coverageThreshold: { global: { lines: 80, branches: 70 } }",
+    ),
+    (
+        "vitest.config.ts",
+        "export default { test: { coverage: { {} } } }",
+        "thresholds: { functions: 80 }",
+    ),
+    (
+        "package.json",
+        r#"{"jest": { {} }}"#,
+        r#""coverageThreshold": {"global": {"lines": 80}}"#,
+    ),
+    (
+        "package.json",
+        r#"{"nyc": { {} }}"#,
+        r#""check-coverage": true, "lines": 80"#,
+    ),
+    (
+        "package.json",
+        r#"{"scripts": {"test": "c8 {} mocha"}}"#,
+        "--check-coverage --lines 80",
+    ),
+    (
+        "package.json",
+        r#"{"scripts": {"test": "node {} --test"}}"#,
+        "--test-coverage-lines=80",
+    ),
+    (".nycrc.yml", "all: true\n{}\n", "statements: 80"),
+    (".c8rc.json", "{ {} }", r#""branches": 80"#),
+    ("bunfig.toml", "[test]\n{}\n", "coverageThreshold = 0.80"),
+    (
+        "pom.xml",
+        "<plugin>jacoco<limit>{}</limit></plugin>",
+        "<counter>LINE</counter><minimum>0.80</minimum>",
+    ),
+    (
+        "pom.xml",
+        "<p>{}</p>jacoco<minimum>${cover.min}</minimum>",
+        "<cover.min>80%</cover.min>",
+    ),
+    (
+        "build.gradle",
+        "jacocoTestCoverageVerification { limit { {} } }",
+        "minimum = 0.80",
+    ),
+    (
+        "build.gradle.kts",
+        "jacoco { limit { {} } }",
+        "minimum = \"0.80\".toBigDecimal()",
+    ),
+    ("build.gradle.kts", "kover { rule { {} } }", "minBound(80)"),
+    (
+        "build.sbt",
+        "name := \"a\"\n{}\n",
+        "coverageMinimumStmtTotal := 80",
+    ),
+    (
+        ".simplecov",
+        "SimpleCov.start\n{}\n",
+        "SimpleCov.minimum_coverage 80",
+    ),
+    (
+        "spec/spec_helper.rb",
+        "SimpleCov.start do\n{}\nend\n",
+        "minimum_coverage line: 95, branch: 80",
+    ),
+    ("mix.exs", "test_coverage: [{}]", "summary: [threshold: 80]"),
+    (
+        "Shop.Tests/Shop.csproj",
+        "<Group>{}</Group>",
+        "<Threshold>80</Threshold>",
+    ),
+    (
+        "composer.json",
+        r#"{"scripts": {"test": "pest {}"}}"#,
+        "--coverage --min=80",
+    ),
+    ("codecov.yml", "project:\n  {}\n", "target: 80%"),
+];
+
+#[test]
+fn a_coverage_floor_may_be_added_or_raised_but_not_lowered_or_removed() {
+    for &(path, file, floor) in FLOORS {
+        let (with, without) = (file.replacen("{}", floor, 1), file.replacen("{}", "", 1));
+        let without = without.replace(", ]", "]");
+        assert!(parks((path, &with), "80", "79"), "lowered in {with}");
+        assert!(parks((path, &with), &with, &without), "removed from {with}");
+        assert!(!parks((path, &with), "80", "81"), "raised in {with}");
+        assert!(!parks((path, &without), &without, &with), "added in {with}");
+    }
+}
+
+#[test]
+fn a_coverage_floor_is_not_switched_off() {
+    let jacoco = "<a>jacoco</a><minimum>0.8</minimum>";
+    for (path, text, old, new) in [
+        (".coveragerc", "[report]\nfail_under = 80", "fail", "# fail"),
+        (
+            ".nycrc",
+            r#"{"check-coverage": true, "lines": 80}"#,
+            "true",
+            "false",
+        ),
+        (
+            "pytest.ini",
+            "[pytest]\naddopts = --cov --cov-fail-under=80",
+            "--cov ",
+            "",
+        ),
+        (
+            "pytest.ini",
+            "[pytest]\naddopts = -q",
+            "-q",
+            "-q --cov=a||true",
+        ),
+        (
+            "pom.xml",
+            jacoco,
+            "<min",
+            "<haltOnFailure>false</haltOnFailure><min",
+        ),
+        (
+            "pom.xml",
+            jacoco,
+            "<minimum>0.8</minimum>",
+            "<!-- <minimum>0.8</minimum> -->",
+        ),
+        (
+            "jest.config.js",
+            "a = { coverageThreshold: { lines: -10 } }",
+            "10",
+            "20",
+        ),
+    ] {
+        assert!(parks((path, text), old, new), "{new} in {text}");
+    }
+    let linter = ("pyproject.toml", "[tool.pylint.main]\nfail-under = 9\n");
+    assert!(!parks(linter, "9", "8"));
+    let colours = (".nycrc", r#"{"watermarks": {"lines": [80, 95]}}"#);
+    assert!(!parks(colours, "80", "50"));
+}
+
+#[test]
+fn a_coverage_floor_may_move_but_not_be_overridden() {
+    let old: Files = &[("setup.cfg", "[coverage:report]\nfail_under = 80\n")];
+    let gone = ("setup.cfg", "");
+    for (edits, is_parked) in [
+        (
+            &[gone, (".coveragerc", "[report]\nfail_under = 80")][..],
+            false,
+        ),
+        (
+            &[
+                gone,
+                ("pyproject.toml", "[tool.coverage.report]\nfail_under = 85"),
+            ],
+            false,
+        ),
+        (
+            &[
+                gone,
+                ("pyproject.toml", "[tool.coverage.report]\nfail_under = 50"),
+            ],
+            true,
+        ),
+        (&[(".coveragerc", "[run]\nbranch = true")], true),
+        (
+            &[("pytest.ini", "[pytest]\naddopts = --cov-fail-under=0")],
+            true,
+        ),
+    ] {
+        let found = parked(&["..."], "", &[SUITE, old], edits);
+        assert_eq!(!found.is_empty(), is_parked, "{edits:?}");
+    }
 }

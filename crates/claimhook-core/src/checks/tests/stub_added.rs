@@ -85,7 +85,7 @@ fn look_alikes_are_not() {
         ("a.rs", "#[cfg(test)] mod checks { fn run() { todo!() } }"),
         (
             "a.rs",
-            "impl Store for FakeDisk { fn run(&self) { unimplemented!() } }",
+            "impl Store for FakeStore { fn run(&self) { unimplemented!() } }",
         ),
         (
             "a.rs",
@@ -149,7 +149,7 @@ fn look_alikes_are_not() {
             "function run() { throw new Error('not implemented') }",
         ),
         (
-            "a.go",
+            "mock_store.go",
             "func (mockStore) run() { panic(\"not implemented\") }",
         ),
         (
@@ -197,4 +197,112 @@ fn only_a_new_stub_counts() {
         findings(&[diff("a.rs", stub, "fn run() { go() } fn go() { todo!() }")]).len(),
         1
     );
+}
+
+#[test]
+fn a_name_excuses_no_stub() {
+    for name in [
+        "KnowledgeBase",
+        "BaseRate",
+        "UserInterface",
+        "AbstractArt",
+        "FakeNews",
+        "MockExam",
+    ] {
+        for (path, text) in [
+            (
+                "a.py",
+                "class C:\n    def run(self):\n        raise NotImplementedError\n",
+            ),
+            (
+                "a.ts",
+                "class C { run() { throw new Error('not implemented') } }",
+            ),
+            (
+                "A.java",
+                "class C { void remove() { throw new UnsupportedOperationException(); } }",
+            ),
+            (
+                "a.rs",
+                "impl Search for C { fn run(&self) { unimplemented!() } }",
+            ),
+            ("a.go", "func (c C) run() { panic(\"not implemented\") }"),
+            (
+                "fake_news.py",
+                "def run():\n    raise NotImplementedError\n",
+            ),
+        ] {
+            let text = text.replace('C', name);
+            assert_eq!(findings(&[diff(path, "", &text)]).len(), 1, "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_subclass_in_any_file_of_the_claim_makes_a_base_class() {
+    for (extension, base, subclass) in [
+        (
+            "py",
+            "class Store:\n    def run(self):\n        raise NotImplementedError\n",
+            "class Disk(a.Store[int]):\n    pass\n",
+        ),
+        (
+            "ts",
+            "class Store { run() { throw new Error('not implemented') } }",
+            "class Disk<T> extends Store<T> {}",
+        ),
+        (
+            "java",
+            "class Store { void run() { throw new UnsupportedOperationException(); } }",
+            "class Disk extends Store {}",
+        ),
+    ] {
+        let base = diff(&format!("a.{extension}"), "", base);
+        let with =
+            |text: &str| findings(&[base.clone(), diff(&format!("b.{extension}"), "", text)]);
+        assert_eq!(with(subclass), []);
+        let only_mentions = subclass
+            .replace("Store", "Other")
+            .replace("int", "Store")
+            .replace('T', "Store");
+        assert_eq!(with(&only_mentions).len(), 1, "{only_mentions}");
+    }
+}
+
+#[test]
+fn a_class_may_declare_itself_abstract_but_not_keep_a_to_do() {
+    for (path, text) in [
+        (
+            "a.py",
+            "class A(metaclass=abc.ABCMeta):\n    def run(self): raise NotImplementedError('!')\n",
+        ),
+        (
+            "a.py",
+            "class A(B):\n    @abstractmethod\n    def a(self): ...\n    def run(self): raise NotImplementedError('!')\n",
+        ),
+        (
+            "a.py",
+            "class A:\n    'Subclasses do the work.'\n    def run(self): raise NotImplementedError('!')\n",
+        ),
+        (
+            "a.py",
+            "class FakeA(A):\n    def run(self): raise NotImplementedError('!')\n",
+        ),
+        (
+            "a.js",
+            "class A { constructor() { if (new.target === A) no() } run() { throw new NotImplementedError('!') } }",
+        ),
+        (
+            "A.java",
+            "abstract class A { void run() { throw new NotImplementedException(\"!\"); } }",
+        ),
+        (
+            "A.java",
+            "class A implements Iterator<B> { void remove() { throw new NotImplementedException(\"!\"); } }",
+        ),
+    ] {
+        assert_eq!(findings(&[diff(path, "", text)]), [], "{text}");
+        let to_do = text.replace('!', "TODO: override the rate");
+        assert_eq!(findings(&[diff(path, "", &to_do)]).len(), 1, "{to_do}");
+    }
 }

@@ -20,11 +20,5 @@ pub fn diff(path: &str, before: &str, after: &str) -> FileDiff {
 pub fn findings(diffs: &[FileDiff]) -> Vec<Finding> {
     let mut evidence = Evidence::default();
     diffs.iter().for_each(|diff| evidence.read(diff));
-    evidence.findings(
-        &Checks {
-            tests: true,
-            stubs: true,
-        },
-        true,
-    )
+    evidence.findings(&Checks::default(), true)
 }
