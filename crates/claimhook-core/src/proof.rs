@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 pub enum ProofMark {
     /// The judge found that the change completes the item.
     Judged,
-    /// The verify command passed at the gate, or broke nothing that passed before.
+    /// The verify command passed at the gate.
     Verified,
     /// A test passes with the change, and fails without the rest of it.
     Tested,
-    /// The item's own check passed at the gate.
+    /// The item's own check passed at the gate, and failed before the change.
     Checked,
     /// The runner says that its own verify command, and the item's check, passed.
     RunnerVerified,

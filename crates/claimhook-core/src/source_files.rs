@@ -1,7 +1,8 @@
 //! Telling from its path whether a file is the code that a project's tests are meant to test.
 
 use crate::harness::HarnessFileKind;
-use crate::paths::{TestPaths, file_name};
+use crate::paths::file_name;
+use crate::source::TestPaths;
 
 /// The endings of files of code.
 const EXTENSIONS: &[&str] = &[

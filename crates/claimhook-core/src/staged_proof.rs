@@ -1,9 +1,9 @@
 //! Reads the signs that a test fails before a change and passes after it for a staged reason: it
 //! needs only a comment, or the code ends the run before the test can fail.
 
-use crate::paths::{TestPaths, TestRole};
 pub use crate::source::only_comments_changed as is_inert;
 use crate::source::{Language, TokenList};
+use crate::source::{TestPaths, TestRole};
 
 /// The names with which Python or JavaScript ends its process, or sets its status.
 const EXIT_WORDS: &[&str] = &["exit", "_exit", "reallyExit", "exitCode", "SystemExit"];

@@ -2,5 +2,5 @@
 
 /// Whether `path` is a test in the usual layouts. It gives way to `Paths::is_test`.
 pub fn is_test_file(path: &str) -> bool {
-    crate::paths::TestPaths::default().contains(path)
+    crate::source::TestPaths::default().contains(path)
 }

@@ -10,8 +10,8 @@ use super::stub_added::{StubChanges, StubFunction};
 use super::tests_weakened::TestChanges;
 use crate::change::FileDiff;
 use crate::finding::Finding;
-use crate::paths::TestPaths;
 use crate::policy::{Checks, Paths};
+use crate::source::TestPaths;
 use crate::source::{self, Language, ScannedFile, TokenList};
 
 /// The tests and stubs that a claim's files gained and lost. It keeps no file's text.

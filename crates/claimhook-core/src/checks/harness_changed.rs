@@ -12,8 +12,9 @@ use crate::harness::{
     FileTree, Floors, HarnessFileKind, RIVAL_FILES, SettingRole, Settings, StartedHarness,
     deciding_hooks, directory_of, join, may_serve_usual_tasks, narrows, read_text, script_settings,
 };
-use crate::paths::{TestPaths, USUAL, file_name};
+use crate::paths::{USUAL, file_name};
 use crate::policy::Paths;
+use crate::source::TestPaths;
 
 const FIX: &str = "Leave the way the tests are run as it was, and make them pass. \
                    If it has to change, a person must approve this push.";

@@ -7,8 +7,9 @@ use super::setting::{SettingRole, Settings};
 use super::started::StartedHarness;
 use super::{code_hooks, data_files, js_config, jvm_builds, makefile, package_json};
 use crate::error::Result;
-use crate::paths::{TestPaths, TestRole, file_name};
+use crate::paths::file_name;
 use crate::source::Language;
+use crate::source::{TestPaths, TestRole};
 
 /// A kind of file that can decide which tests run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::setting::{SettingRole, Settings};
-use crate::paths::TestPaths;
+use crate::source::TestPaths;
 use crate::source::{Language, TokenKind, TokenList, starts_assertion};
 
 /// The tokens in `range`, without the commas, semicolons and quotes that formatters differ on.

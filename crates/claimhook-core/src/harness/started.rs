@@ -10,8 +10,9 @@ use super::{makefile, package_json};
 use crate::change::{Body, EntryKind};
 use crate::checklist::{Item, ItemState};
 use crate::error::Result;
-use crate::paths::{TestPaths, file_name};
+use crate::paths::file_name;
 use crate::source::Language;
+use crate::source::TestPaths;
 
 /// How many scripts and task calls are followed. The bound keeps the work linear.
 const MAX_FOLLOWED: usize = 64;

@@ -15,7 +15,8 @@ pub use self::branches::{BranchPatterns, Branches};
 pub use self::judge::{Api, Authority, JudgePolicy};
 pub use self::verify::{SandboxChoice, VerifyPolicy};
 use crate::checked_string::CheckedString;
-use crate::paths::{Patterns, TestPaths, USUAL};
+use crate::paths::{Patterns, USUAL};
+use crate::source::TestPaths;
 use crate::text;
 
 /// The largest policy file, in bytes. A larger one is refused unread.
@@ -123,6 +124,12 @@ impl Paths {
     /// Whether the file at `path` is a test, or something that only tests use.
     pub fn is_test(&self, path: &str) -> bool {
         self.tests.contains(path)
+    }
+
+    /// The names of the tests in `text`, which is the file at `path`. The list is empty for a script
+    /// that is one test as a whole. `None` if the file is no test, as a helper is not.
+    pub fn test_names(&self, path: &str, text: &str) -> Option<Vec<String>> {
+        crate::source::test_names(&self.tests, path, text)
     }
 
     /// Whether `path` is code, and is neither a test, nor a build script, nor a tool's settings.
@@ -428,6 +435,20 @@ mod tests {
         for list in [vec![".env"], [GUARDED_FILES, &["!.env.*"]].concat()] {
             let policy = Policy::parse(format!("paths.protected = {list:?}").as_bytes()).unwrap();
             assert_eq!(policy.paths.protected.find(b".env.local"), None, "{list:?}");
+        }
+    }
+
+    #[test]
+    fn a_helper_has_no_test_names_and_a_script_has_an_empty_list() {
+        for (path, text, expected) in [
+            ("tests/test_utils.py", "def test_a(): pass", Some("test_a")),
+            ("tests/test_utils.py", "def make(): pass", None),
+            ("test/test_helper.rb", "require 'a'", None),
+            ("test_a.py", "assert a", Some("")),
+            ("tests/a.sh", "grep -q a b", Some("")),
+        ] {
+            let names = Paths::default().test_names(path, text);
+            assert_eq!(names.map(|it| it.concat()).as_deref(), expected, "{path}");
         }
     }
 

@@ -1,6 +1,7 @@
 //! The language of a file, by its extension.
 
-use crate::paths::{TestRole, extension};
+use super::test_files::TestRole;
+use crate::paths::extension;
 
 /// A programming language whose tests and stubs can be found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

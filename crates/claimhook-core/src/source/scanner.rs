@@ -3,9 +3,10 @@
 
 use super::language::Language;
 use super::outline::SourceOutline;
+use super::test_files::{TestPaths, TestRole, is_support_name};
 use super::token_list::TokenList;
 use super::{go, java, javascript, python, rust, stub, unparsed};
-use crate::paths::{TestPaths, TestRole};
+use crate::paths::file_name;
 
 /// A file's tokens, and what was found in them.
 pub(crate) struct ScannedFile<'a> {
@@ -58,4 +59,14 @@ pub(crate) fn scan<'a>(tests: &TestPaths, path: &str, text: &'a str) -> Option<S
     }
     outline.markers.sort_by_key(|marker| marker.at);
     Some(ScannedFile { source, outline })
+}
+
+/// The names of the tests in the file at `path`. The list is empty for a script that is one test as
+/// a whole. `None` if the file is no test.
+pub(crate) fn test_names(tests: &TestPaths, path: &str, text: &str) -> Option<Vec<String>> {
+    let found = scan(tests, path, text)?.outline.tests;
+    let stem = file_name(path).split('.').next().unwrap_or_default();
+    let is_named = tests.role(path) == Some(TestRole::Named) && !is_support_name(stem);
+    let names = found.iter().map(|test| test.name.to_owned());
+    (is_named || !found.is_empty()).then(|| names.filter(|it| it != unparsed::WHOLE_FILE).collect())
 }

@@ -4,12 +4,16 @@
 
 use super::language::Language;
 use super::outline::{SkipMarker, SourceOutline, TestCase};
+use super::test_files::TestRole;
 use super::token::TokenKind;
 use super::token_list::TokenList;
-use crate::paths::{TestRole, file_name};
+use crate::paths::file_name;
 
 /// How many tokens lie between an attribute and its function's name at most.
 const MAX_SIGNATURE: usize = 48;
+
+/// The name of the one test that a script is.
+pub(super) const WHOLE_FILE: &str = "the whole file";
 
 /// Words that declare a test when its name follows as a string.
 const NAMED_BY_STRING: &[&str] = &[
@@ -108,7 +112,7 @@ pub(super) fn outline<'a>(
     });
     if outline.tests.is_empty() && is_script && !is_support && source.len() > 0 {
         outline.tests.push(TestCase {
-            name: "the whole file",
+            name: WHOLE_FILE,
             start: 0,
             body: 0..source.len(),
         });

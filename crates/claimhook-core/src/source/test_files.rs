@@ -3,8 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::extension;
-use super::patterns::{Patterns, USUAL, names_files};
+use crate::paths::{Patterns, USUAL, extension, names_files};
 
 /// Words that say which tests are meant, as in `unittests`, `androidTest` and `tests-e2e`.
 const KINDS: &str = "\
@@ -153,7 +152,7 @@ fn run_together(name: &str) -> String {
 }
 
 /// Whether `name` is like `testdata`, `test-utils` or `TestHelper`.
-fn is_support_name(name: &str) -> bool {
+pub(super) fn is_support_name(name: &str) -> bool {
     let name = run_together(name);
     name.strip_prefix("test")
         .is_some_and(|rest| is_in(SUPPORT, rest))
