@@ -21,6 +21,7 @@ pub mod merging;
 mod operator_push;
 mod probe;
 mod push;
+pub mod requeue;
 mod reviewer;
 pub mod stop_hook;
 mod trial_push;

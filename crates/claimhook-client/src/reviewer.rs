@@ -3,10 +3,10 @@
 use claimhook_core::environment::Environment;
 use claimhook_core::error::Result;
 use claimhook_core::reporter::Reporter;
-use claimhook_gate::Gate;
 use claimhook_gate::ledger::{LogEntry, LogFilter, read_log};
 use claimhook_gate::operator_call::OperatorCall;
 use claimhook_gate::review::{self, Approval, RetrySummary, RetryTarget, ReviewOutcome};
+use claimhook_gate::{Gate, Operator};
 
 use crate::gate_access::own_gate;
 use crate::location::RepoLocation;
@@ -15,7 +15,7 @@ use crate::upstream::Upstream;
 
 /// Someone who asks for what only an operator may do.
 pub struct Reviewer {
-    route: Route,
+    pub(crate) route: Route,
     /// The clone in which they work, if it is one that opens its gate directly.
     owners_clone: Option<Upstream>,
 }
@@ -25,9 +25,9 @@ pub struct Reviewer {
     clippy::large_enum_variant,
     reason = "there is one for a whole command"
 )]
-enum Route {
+pub(crate) enum Route {
     /// Through its files: on the server, or as the owner of a local gate.
-    Files(Gate),
+    Files(Gate, Operator),
     /// Through `git push`. The gate decides by the transport's identity.
     Push(Upstream),
 }
@@ -35,28 +35,42 @@ enum Route {
 impl Reviewer {
     /// Whoever works at `location`, in `environment`.
     pub fn at(location: RepoLocation, environment: &Environment) -> Result<Self> {
-        let (route, owners_clone) = match location {
+        let (gate, owners_clone) = match location {
             RepoLocation::Server(gate) => {
                 gate.settle()?;
-                (Route::Files(gate), None)
+                (gate, None)
             }
             RepoLocation::Clone(clone) => {
                 match own_gate(&clone.repo, &clone.remote, environment)? {
-                    Some(gate) => (Route::Files(gate), Some(clone)),
-                    None => (Route::Push(clone), None),
+                    Some(gate) => (gate, Some(clone)),
+                    None => {
+                        return Ok(Self {
+                            route: Route::Push(clone),
+                            owners_clone: None,
+                        });
+                    }
                 }
             }
         };
+        let operator = gate.operator();
         Ok(Self {
-            route,
             owners_clone,
+            ..Self::on_server(gate, operator)
         })
+    }
+
+    /// The `operator` of `gate`, whom the caller has identified.
+    pub fn on_server(gate: Gate, operator: Operator) -> Self {
+        Self {
+            route: Route::Files(gate, operator),
+            owners_clone: None,
+        }
     }
 
     /// Lands the entry that `approval` names, as [`review::approve`] does.
     pub fn approve(&self, approval: Approval, reporter: &dyn Reporter) -> Result<ReviewOutcome> {
         let outcome = match &self.route {
-            Route::Files(gate) => review::approve(gate, &gate.operator(), &approval, reporter)?,
+            Route::Files(gate, operator) => review::approve(gate, operator, &approval, reporter)?,
             Route::Push(upstream) => {
                 call_gate(upstream, &OperatorCall::Approve(approval), reporter)?
             }
@@ -73,7 +87,7 @@ impl Reviewer {
         reporter: &dyn Reporter,
     ) -> Result<ReviewOutcome> {
         let outcome = match &self.route {
-            Route::Files(gate) => review::reject(gate, &gate.operator(), wanted, reason)?,
+            Route::Files(gate, operator) => review::reject(gate, operator, wanted, reason)?,
             Route::Push(upstream) => {
                 let call = OperatorCall::Reject {
                     entry: wanted.to_owned(),
@@ -94,8 +108,8 @@ impl Reviewer {
         on_outcome: impl FnMut(&ReviewOutcome),
     ) -> Result<RetrySummary> {
         let summary = match &self.route {
-            Route::Files(gate) => {
-                review::retry(gate, &gate.operator(), target, reporter, on_outcome)?
+            Route::Files(gate, operator) => {
+                review::retry(gate, operator, target, reporter, on_outcome)?
             }
             Route::Push(upstream) => {
                 let entry = match target {
@@ -115,15 +129,15 @@ impl Reviewer {
     /// The entries of the log that match `filter`, oldest first.
     pub fn log(&self, filter: LogFilter, reporter: &dyn Reporter) -> Result<Vec<LogEntry>> {
         match &self.route {
-            Route::Files(gate) => read_log(gate.ledger(), &filter),
+            Route::Files(gate, _) => read_log(gate.ledger(), &filter),
             Route::Push(upstream) => call_gate(upstream, &OperatorCall::Log { filter }, reporter),
         }
     }
 
     /// Lets the clone, if there is one, see what has just changed at the gate.
-    fn refresh_clone(&self, reporter: &dyn Reporter) {
+    pub(crate) fn refresh_clone(&self, reporter: &dyn Reporter) {
         let clone = match &self.route {
-            Route::Files(_) => self.owners_clone.as_ref(),
+            Route::Files(..) => self.owners_clone.as_ref(),
             Route::Push(upstream) => Some(upstream),
         };
         if let Some(Err(error)) = clone.map(Upstream::fetch) {

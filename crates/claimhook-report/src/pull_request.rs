@@ -6,8 +6,8 @@ use claimhook_core::proof::ProofMark;
 use claimhook_core::text::{clip, counted, one_line};
 use claimhook_git::Repo;
 
-use crate::branch_state::{BranchState, ItemStatus, ProgressBucket};
-use crate::proof::ProofCounts;
+use crate::branch::proof::ProofCounts;
+use crate::branch::{BranchState, ItemStatus, ProgressBucket};
 
 /// How many items a section lists. GitHub takes 65,536 characters for a description.
 const MAX_LISTED: usize = 150;

@@ -3,7 +3,7 @@
 //! An approval can wait minutes for verify, so it does not depend on the request that started it.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
 use claimhook_core::error::{Error, ErrorKind, Result};
@@ -42,7 +42,6 @@ pub struct ActionSubject {
 pub struct Action {
     pub subject: ActionSubject,
     state: Mutex<ActionState>,
-    has_ended: Condvar,
 }
 
 /// How far an action has got.
@@ -63,19 +62,17 @@ impl Actions {
         let action = Arc::new(Action {
             subject,
             state: Mutex::default(),
-            has_ended: Condvar::new(),
         });
         let running = Arc::clone(&action);
-        std::thread::Builder::new()
-            .spawn(move || running.end(work(&*running)))
-            .map_err(Error::cannot("start a thread"))?;
-        let number = self.remember(Arc::clone(&action));
-        let is_running = |state: &mut ActionState| state.end.is_none();
-        drop((action.has_ended).wait_timeout_while(
-            locked(&action.state),
-            QUICK_ACTION,
-            is_running,
-        ));
+        let (ended, end) = mpsc::channel();
+        let run = move || {
+            running.end(work(&*running));
+            ended.send(())
+        };
+        (std::thread::Builder::new().spawn(run)).map_err(Error::cannot("start a thread"))?;
+        let number = self.remember(action);
+        // The page of a slower action shows its progress.
+        let _ = end.recv_timeout(QUICK_ACTION);
         Ok(number)
     }
 
@@ -111,7 +108,6 @@ impl Action {
             Ok(done) => json!({"done": done}),
             Err(error) => json!({"failed": {"cause": error.to_string(), "hint": error.hint()}}),
         });
-        self.has_ended.notify_all();
     }
 }
 

@@ -1,17 +1,18 @@
 //! The two forms, which are all that can change anything: a decision on an entry, and a requeue.
 
-use claimhook_client::RepoLocation;
+use claimhook_client::{RepoLocation, Reviewer};
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::reporter::Reporter;
 use claimhook_core::text::fingerprint;
 use claimhook_gate::review::{EntryAction, EntryVersion, act_on_shown};
-use claimhook_report::{RequeueFilter, RequeueMode, RequeueOutcome, RequeueRequest};
+use claimhook_git::Repo;
+use claimhook_report::{RequeueFilter, RequeueSelector};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::json;
 
 use crate::actions::ActionSubject;
-use crate::links;
+use crate::html;
 use crate::site::Visitor;
 
 /// A decision on an entry.
@@ -67,7 +68,7 @@ pub fn review(visitor: &Visitor, form: ReviewForm) -> Result<String> {
             ReviewButton::Retry => "Retry",
         },
         title: form.title.clone(),
-        back: links::entry(&form.repo, &form.version.entry),
+        back: html::entry_link(&form.repo, &form.version.entry),
         reason: reason.clone(),
     };
     start(visitor, subject, move |visitor, reporter| {
@@ -98,42 +99,32 @@ pub fn requeue(visitor: &Visitor, form: RequeueForm) -> Result<String> {
         repo: form.repo.clone(),
         verb: "Requeue",
         title: format!("items skipped for {}", form.cause),
-        back: links::of_branch("/progress", &form.repo, Some(&form.branch)),
+        back: html::branch_link("/progress", &form.repo, Some(&form.branch)),
         reason: reason.clone(),
     };
     start(visitor, subject, move |visitor, reporter| {
-        let planned = run_requeue(visitor, &form, RequeueMode::DryRun, reporter)?;
-        if version_of_titles(planned.items.iter().map(|item| &item.title)) != form.version {
-            return Err(Error::declined("the items skipped for this cause have changed since they were shown; nothing was done")
-                .with_hint("Look at them again."));
-        }
-        Ok(json!(run_requeue(
-            visitor,
-            &form,
-            RequeueMode::Apply { reason },
-            reporter
-        )?))
+        let open = visitor.open(&form.repo)?;
+        let location = RepoLocation::Server(open.gate);
+        let filter = RequeueFilter::Causes(vec![SkipCause::from(form.cause.as_str())]);
+        let selector = RequeueSelector::new(&location, Some(&form.branch), filter, reporter)?;
+        let select_as_shown = |repo: &Repo, tip| {
+            let selection = selector.select(repo, tip)?;
+            if version_of_titles(selection.items.iter().map(|item| &item.title)) != form.version {
+                return Err(Error::declined("the items skipped for this cause have changed since they were shown; nothing was done")
+                    .with_hint("Look at them again."));
+            }
+            Ok(selection)
+        };
+        let reviewer = Reviewer::on_server(visitor.open(&form.repo)?.gate, open.operator);
+        let outcome =
+            reviewer.requeue(selector.branch(), Some(&reason), &select_as_shown, reporter)?;
+        Ok(json!(outcome))
     })
 }
 
 /// Identifies a list of items, so that a requeue applies to those that were shown.
 pub fn version_of_titles<'a>(titles: impl Iterator<Item = &'a String>) -> String {
     fingerprint(titles)
-}
-
-fn run_requeue(
-    visitor: &Visitor,
-    form: &RequeueForm,
-    mode: RequeueMode,
-    reporter: &dyn Reporter,
-) -> Result<RequeueOutcome> {
-    let open = visitor.open(&form.repo)?;
-    let mut request = RequeueRequest::default();
-    request.branch = Some(form.branch.clone());
-    request.filter = RequeueFilter::Causes(vec![SkipCause::from(form.cause.as_str())]);
-    request.operator = Some(open.operator);
-    request.mode = mode;
-    claimhook_report::requeue(RepoLocation::Server(open.gate), &request, reporter)
 }
 
 fn start(

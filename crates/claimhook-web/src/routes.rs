@@ -15,9 +15,10 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::access::Admission;
+use crate::html::{Page, STYLE_SHEET};
+use crate::pages::{self, entry, progress};
 use crate::site::{Site, Visitor};
-use crate::templates::Page;
-use crate::{connections, forms, pages};
+use crate::{connections, forms};
 
 /// The headers of every response. A page loads only this server's own style sheet and script.
 const SAFETY_HEADERS: [(HeaderName, &str); 6] = [
@@ -41,20 +42,14 @@ const SAFETY_HEADERS: [(HeaderName, &str); 6] = [
 pub fn router(site: Arc<Site>) -> Router {
     Router::new()
         .route("/", page(pages::queue))
-        .route("/entry", page(pages::entry))
-        .route("/progress", page(pages::progress))
-        .route("/night", page(pages::night))
-        .route("/item", page(pages::item))
+        .route("/entry", page(entry::entry))
+        .route("/progress", page(progress::progress))
+        .route("/night", page(progress::night))
+        .route("/item", page(progress::item))
         .route("/action", page(pages::action))
         .route("/review", form(forms::review))
         .route("/requeue", form(forms::requeue))
-        .route(
-            "/style.css",
-            asset(
-                "text/css; charset=utf-8",
-                include_str!("../assets/style.css"),
-            ),
-        )
+        .route("/style.css", asset("text/css; charset=utf-8", STYLE_SHEET))
         .route(
             "/script.js",
             asset(

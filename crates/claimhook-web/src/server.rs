@@ -9,9 +9,11 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::reporter::Reporter;
 
 use crate::access::{Access, ProxySettings};
-use crate::repositories::Repository;
-use crate::site::Site;
-use crate::{connections, highlight, routes};
+use crate::actions::Actions;
+use crate::html::Templates;
+use crate::html::diff::load_syntaxes;
+use crate::site::{Repository, Site};
+use crate::{connections, routes};
 
 /// How many pages are worked on at once.
 const MAX_THREADS: usize = 8;
@@ -49,9 +51,15 @@ pub fn serve(
             "other machines can reach this address, and the token travels unencrypted. Prefer an SSH tunnel, or a proxy with TLS",
         );
     }
-    std::thread::spawn(highlight::load_syntaxes);
+    std::thread::spawn(load_syntaxes);
 
-    let site = Arc::new(Site::new(repositories, access, environment.clone())?);
+    let site = Arc::new(Site {
+        repositories,
+        access,
+        templates: Templates::new()?,
+        actions: Actions::default(),
+        environment: environment.clone(),
+    });
     let answer = connections::answer(listener, routes::router(site));
     tokio::runtime::Builder::new_current_thread()
         .enable_all()

@@ -1,15 +1,19 @@
 //! What all requests share, and what one visitor may see of it.
+//!
+//! Each request opens its gate afresh, and so sees today's policy.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use claimhook_client::RepoLocation;
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_gate::{Gate, Operator};
+use claimhook_report::night::NightFiles;
 
 use crate::access::Access;
 use crate::actions::Actions;
-use crate::repositories::Repository;
-use crate::templates::Templates;
+use crate::html::Templates;
 
 /// The state of the server.
 pub struct Site {
@@ -17,24 +21,8 @@ pub struct Site {
     pub access: Access,
     pub templates: Templates,
     pub actions: Actions,
-    environment: Environment,
-}
-
-impl Site {
-    /// A site of these `repositories`, whose gates are opened in `environment`.
-    pub fn new(
-        repositories: Vec<Repository>,
-        access: Access,
-        environment: Environment,
-    ) -> Result<Self> {
-        Ok(Self {
-            repositories,
-            access,
-            templates: Templates::new()?,
-            actions: Actions::default(),
-            environment,
-        })
-    }
+    /// The environment in which gates are opened.
+    pub environment: Environment,
 }
 
 /// Someone who has been let in.
@@ -77,4 +65,78 @@ impl Visitor {
             operator,
         })
     }
+}
+
+/// One gate, and the clone through which it was named, if any.
+pub struct Repository {
+    /// What pages and links call it. No other has this name.
+    pub name: String,
+    pub gate_dir: PathBuf,
+    /// The clone's accepted branch.
+    pub branch: Option<String>,
+    /// The files of the clone's nights.
+    pub night_files: Option<NightFiles>,
+}
+
+impl Repository {
+    /// Finds the gate of each of `dirs`.
+    pub fn open_all(dirs: &[PathBuf], environment: &Environment) -> Result<Vec<Self>> {
+        let mut repositories: Vec<Self> = Vec::new();
+        for dir in dirs {
+            let mut repository = Self::open(dir, environment)?;
+            if repositories
+                .iter()
+                .any(|it| it.gate_dir == repository.gate_dir)
+            {
+                continue;
+            }
+            let name = repository.name.clone();
+            for number in 2.. {
+                if repositories.iter().all(|it| it.name != repository.name) {
+                    break;
+                }
+                repository.name = format!("{name} ({number})");
+            }
+            repositories.push(repository);
+        }
+        Ok(repositories)
+    }
+
+    fn open(dir: &Path, environment: &Environment) -> Result<Self> {
+        if !dir.is_dir() {
+            return Err(
+                Error::usage(format!("{} is not a directory", dir.display()))
+                    .with_hint("Name a gated bare repository, or a clone of a local gate."),
+            );
+        }
+        let location = RepoLocation::open(dir, environment)?;
+        let repo = location.repo();
+        let own_dir = repo.work_tree().unwrap_or(repo.git_dir());
+        let name = name_of(own_dir);
+        let RepoLocation::Clone(upstream) = &location else {
+            return Ok(Self {
+                name,
+                gate_dir: own_dir.to_owned(),
+                branch: None,
+                night_files: None,
+            });
+        };
+        let gate = upstream.gate_as_owner(environment)?.ok_or_else(|| {
+            Error::usage(format!("{} is not a clone of a local gate of yours", own_dir.display())).with_hint(
+                "Run this in the gate's bare repository. On a server, reach it with `ssh -L 7377:127.0.0.1:7377 SERVER`.",
+            )
+        })?;
+        Ok(Self {
+            name,
+            gate_dir: gate.repo().git_dir().to_owned(),
+            branch: Some(upstream.branch.clone()),
+            night_files: Some(NightFiles::of(repo)),
+        })
+    }
+}
+
+/// What the pages call the repository in `dir`.
+pub fn name_of(dir: &Path) -> String {
+    let name = dir.file_name().unwrap_or_default().to_string_lossy();
+    name.strip_suffix(".git").unwrap_or(&name).to_owned()
 }

@@ -7,8 +7,8 @@ use claimhook_core::error::{Error, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    check, claim, completions_and_man, doctor, eval, hook, init, install, land, log, merge_file,
-    report, requeue, review, run, serve, show, status, sync_and_publish, watch_and_stop,
+    check, claim, completions_and_man, eval, hooks, init, install, progress, requeue_and_log,
+    review, run, sync_and_publish, watch_and_stop,
 };
 use crate::process;
 
@@ -33,31 +33,31 @@ Exit codes: 0 done, 1 declined or unfinished, 2 wrong usage or configuration, 3 
 enum Command {
     Install(install::InstallArgs),
     Uninstall(install::UninstallArgs),
-    Doctor(doctor::DoctorArgs),
+    Doctor(install::DoctorArgs),
     Init(init::InitArgs),
     Sync(sync_and_publish::SyncArgs),
     Publish(sync_and_publish::PublishArgs),
-    Land(land::LandArgs),
+    Land(install::LandArgs),
     Claim(claim::ClaimArgs),
     Check(check::CheckArgs),
     Review(review::ReviewArgs),
-    Serve(serve::ServeArgs),
+    Serve(review::ServeArgs),
     Run(run::RunArgs),
     Watch(watch_and_stop::WatchArgs),
     Stop(watch_and_stop::StopArgs),
-    Status(status::StatusArgs),
-    Show(show::ShowArgs),
-    Report(report::ReportArgs),
-    Requeue(requeue::RequeueArgs),
-    Log(log::LogArgs),
+    Status(progress::StatusArgs),
+    Show(progress::ShowArgs),
+    Report(progress::ReportArgs),
+    Requeue(requeue_and_log::RequeueArgs),
+    Log(requeue_and_log::LogArgs),
     Completions(completions_and_man::CompletionsArgs),
     #[command(hide = true)]
     Man(completions_and_man::ManArgs),
     Eval(eval::EvalArgs),
     #[command(hide = true)]
-    Hook(hook::HookArgs),
+    Hook(hooks::HookArgs),
     #[command(hide = true)]
-    MergeFile(merge_file::MergeFileArgs),
+    MergeFile(hooks::MergeFileArgs),
     #[command(hide = true, name = claimhook_runner::SUPERVISE_SUBCOMMAND)]
     Supervise(run::SuperviseArgs),
 }
@@ -88,7 +88,7 @@ impl Command {
 pub fn run() -> Result<ExitCode> {
     // Every push starts here, and has no need of a parser for all the commands.
     if std::env::args_os().skip(1).eq(["hook", "pre-receive"]) {
-        return hook::pre_receive();
+        return hooks::pre_receive();
     }
     let cli = Cli::parse();
     if !cli.command.is_open_to_agents() {

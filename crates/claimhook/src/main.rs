@@ -4,7 +4,6 @@
 
 mod cli;
 mod commands;
-mod man_pages;
 mod process;
 mod terminal;
 mod times;

@@ -34,13 +34,14 @@ pub fn open_gate() -> Result<Gate> {
     Gate::open_on_server(&working_dir()?, &environment())
 }
 
+/// The repository in the working directory: a gate, or a clone of one.
+pub fn location() -> Result<RepoLocation> {
+    RepoLocation::open(&working_dir()?, &environment())
+}
+
 /// Whoever works the queue from the working directory, on the server or in a clone.
 pub fn reviewer() -> Result<Reviewer> {
-    let environment = environment();
-    Reviewer::at(
-        RepoLocation::open(&working_dir()?, &environment)?,
-        &environment,
-    )
+    Reviewer::at(location()?, &environment())
 }
 
 /// The clone in the working directory, for the commands of a night.

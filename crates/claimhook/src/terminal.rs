@@ -59,3 +59,12 @@ pub fn print_quoted(text: &str) {
 pub fn print_json(value: &impl serde::Serialize) {
     anstream::println!("{}", printable_json(&serde_json::json!(value).to_string()));
 }
+
+/// Prints `result` as JSON if `is_json`, and otherwise through `view`.
+pub fn print_as<T: serde::Serialize>(is_json: bool, result: &T, view: impl FnOnce(&T)) {
+    if is_json {
+        print_json(result);
+    } else {
+        view(result);
+    }
+}

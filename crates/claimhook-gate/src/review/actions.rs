@@ -6,8 +6,7 @@ use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::reporter::Reporter;
 use serde::{Deserialize, Serialize};
 
-use super::land_entry::{Grounds, land_entry};
-use super::outcome::{ReviewOutcome, ReviewResult};
+use super::land_entry::{Grounds, ReviewOutcome, ReviewResult, land_entry};
 use super::version::EntryVersion;
 use crate::gate::Gate;
 use crate::identity::Operator;

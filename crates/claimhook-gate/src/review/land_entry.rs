@@ -7,12 +7,12 @@ use std::collections::{BTreeSet, HashSet};
 
 use claimhook_core::decision::{ClaimRecord, Closing, ClosingKind, Decision};
 use claimhook_core::error::{Error, Result};
-use claimhook_core::finding::Verdict;
+use claimhook_core::finding::{Finding, Verdict};
 use claimhook_core::proof::ProofMark;
 use claimhook_git::{Id, Repo};
+use serde::{Deserialize, Serialize};
 
 use super::landing_plan::{LandingMethod, LandingPlan, rejected_work_in, waive_listed};
-use super::outcome::{ReviewOutcome, ReviewResult};
 use super::version::{EntryVersion, require_no_new_rejection};
 use crate::effects::record::mark_unjudged;
 use crate::evaluation::{self, EvaluationContext, RefEvaluation};
@@ -21,6 +21,7 @@ use crate::ledger::{Ledger, LogEvent, entry_index, log, rejections, strikes, unj
 use crate::move_branch::{BranchMover, MAX_RACES, MoveOutcome, kept_moving};
 use crate::proof::recorder::record_examined;
 use crate::queue::{self, QueueEntry};
+use crate::ref_update::{RefUpdate, hex_id};
 use crate::verdict_text;
 use crate::verify::{RememberedFailures, verify_claims};
 
@@ -272,4 +273,66 @@ fn landing_effects(repo: &Repo, ledger: &Ledger, entry: &QueueEntry) -> Result<L
         effects.strikes = strikes::without_claim(ledger, &decision.pusher)?;
     }
     Ok(effects)
+}
+
+/// The outcome of `approve`, `reject` or `retry` for one entry.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ReviewOutcome {
+    /// The name that the entry's ref had while it was open.
+    pub entry: String,
+    /// Whether its work is now on its branch.
+    pub landed: bool,
+    /// What became of it.
+    #[serde(flatten)]
+    pub result: ReviewResult,
+}
+
+/// What became of an entry.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum ReviewResult {
+    /// Its work landed, and it is closed.
+    Landed {
+        /// The full name of the branch.
+        #[serde(rename = "ref")]
+        reference: String,
+        /// The branch's new tip.
+        #[serde(with = "hex_id")]
+        new: Id,
+    },
+    /// It is closed, and its work did not land.
+    Rejected {
+        /// The ref that keeps it.
+        closed_as: String,
+    },
+    /// It was evaluated again, and stays open.
+    StillHasFindings {
+        /// What stands against it now.
+        findings: Vec<Finding>,
+    },
+    /// It cannot land as it is, and stays open.
+    CannotLand {
+        /// Why not.
+        error: String,
+    },
+}
+
+impl ReviewOutcome {
+    pub(super) fn new(entry: &QueueEntry, result: ReviewResult) -> Self {
+        Self {
+            entry: entry.name.clone(),
+            landed: matches!(result, ReviewResult::Landed { .. }),
+            result,
+        }
+    }
+
+    pub(super) fn landed(entry: &QueueEntry, update: RefUpdate) -> Self {
+        Self::new(
+            entry,
+            ReviewResult::Landed {
+                reference: update.reference,
+                new: update.new,
+            },
+        )
+    }
 }

@@ -7,7 +7,6 @@ mod actions;
 mod inspect;
 mod land_entry;
 mod landing_plan;
-mod outcome;
 mod patch;
 mod show;
 mod version;
@@ -16,7 +15,7 @@ pub use self::actions::{
     Approval, EntryAction, RetrySummary, RetryTarget, act_on_shown, approve, reject, retry,
 };
 pub use self::inspect::{EntryInspection, InspectedClaim, InspectedFile, inspect};
+pub use self::land_entry::{ReviewOutcome, ReviewResult};
 pub use self::landing_plan::LandingMethod;
-pub use self::outcome::{ReviewOutcome, ReviewResult};
 pub use self::show::{ClaimedWork, EntryDetails, LandingPreview, show};
 pub use self::version::{EntryVersion, ShownEntries};

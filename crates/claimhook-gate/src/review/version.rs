@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::text::{fingerprint, normal};
-use claimhook_git::Repo;
+use claimhook_git::{Repo, write_atomically};
 use serde::{Deserialize, Serialize};
 
 use super::landing_plan::LandingPlan;
@@ -184,7 +184,10 @@ impl ShownEntries {
 
     fn save(&self) {
         // Someone who may only read the repository can approve nothing in it either.
-        let _ = fs::write(&self.file, serde_json::json!(self.entries).to_string());
+        let _ = write_atomically(
+            &self.file,
+            serde_json::json!(self.entries).to_string().as_bytes(),
+        );
     }
 }
 

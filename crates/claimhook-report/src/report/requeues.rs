@@ -10,23 +10,21 @@ use claimhook_gate::queue::QueueEntry;
 use claimhook_git::{CommitDetails, Id};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
+use serde_with::{As, DisplayFromStr as Hex};
 
-use super::queue_replay::closing_kind;
-use super::timeline::Timeline;
-use crate::branch_state::BranchState;
-use crate::entry_index::EntryIndex;
-use crate::history::{commit_time, requeue_reason};
-use crate::serialize;
+use super::timeline::{Timeline, closing_kind};
+use crate::branch::history::{commit_time, requeue_reason};
+use crate::branch::{BranchState, EntryIndex};
 
 /// Dead letters that closed for the same reason within this time of a requeue are a part of it.
 const SAME_REQUEUE_WITHIN: SignedDuration = SignedDuration::from_mins(5);
 
 /// One requeue in a branch's history, and what came of it.
 #[derive(Debug, Default, Serialize)]
-pub(super) struct PastRequeue {
+pub struct PastRequeue {
     time: Timestamp,
     /// `None` if it only closed dead letters, and left the checklist as it was.
-    #[serde(serialize_with = "serialize::optional_id")]
+    #[serde(with = "As::<Option<Hex>>")]
     commit: Option<Id>,
     reason: String,
     /// How many items it brought back. The next four counts add up to this.

@@ -1,21 +1,19 @@
-//! Works out the counts of items after each change of the checklist or the review queue.
+//! Works out the counts of items after each change of the checklist or the review queue, by playing
+//! both forward through time.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use claimhook_core::checklist::{ItemState, Progress};
-use claimhook_core::decision::ClosingKind;
+use claimhook_core::checklist::Progress;
+use claimhook_core::decision::{ClosingKind, Decision};
 use claimhook_core::error::Result;
-use claimhook_gate::ledger::LogEntry;
+use claimhook_gate::ledger::{LogEntry, LogEvent};
 use claimhook_gate::queue::QueueEntry;
 use claimhook_git::Id;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::queue_replay::{QueueReplay, closing_kind};
-use crate::branch_state::BranchState;
-use crate::entry_index::EntryIndex;
-use crate::history::commit_time;
-use crate::versions::{ChecklistVersion, ItemTransition};
+use crate::branch::history::{ChecklistVersion, CommitHistory, ItemTransition, commit_time};
+use crate::branch::{BranchState, EntryIndex, ProgressBucket};
 
 /// How long after a requeue's commit a closing counts as simultaneous with it.
 ///
@@ -24,8 +22,10 @@ const CLOSING_DELAY: SignedDuration = SignedDuration::from_secs(5);
 
 /// The counts of items from one moment on.
 #[derive(Debug, Serialize)]
-pub(super) struct TimelinePoint {
+pub struct TimelinePoint {
+    /// The moment.
     pub time: Timestamp,
+    /// The counts.
     #[serde(flatten)]
     pub progress: Progress,
 }
@@ -154,17 +154,86 @@ impl IndexedVersion {
 
     /// The counts of items while the queue is as `queue` has it.
     fn progress(&self, queue: &QueueReplay) -> Progress {
-        let mut progress = Progress::default();
-        for ((_, state), entries) in self.version.items().zip(&self.entries_by_item) {
-            match state {
-                ItemState::Done => progress.done += 1,
-                ItemState::Skipped => progress.skipped += 1,
-                ItemState::Pending if entries.iter().any(|&entry| queue.is_open(entry)) => {
-                    progress.parked += 1;
-                }
-                ItemState::Pending => progress.pending += 1,
-            }
+        let items = self.version.items().zip(&self.entries_by_item);
+        ProgressBucket::count(items.map(|((_, state), entries)| {
+            ProgressBucket::of(state, || entries.iter().any(|&entry| queue.is_open(entry)))
+        }))
+    }
+}
+
+/// How the entry with this decision was closed; `None` if it was not.
+pub(super) fn closing_kind(decision: &Decision) -> Option<ClosingKind> {
+    decision.closed.as_ref().map(|closing| closing.how)
+}
+
+/// The review queue at some moment of its past. It starts empty, and only moves forward.
+struct QueueReplay {
+    /// When each entry opened and closed. What never happened, or is not known, is `Timestamp::MAX`.
+    spans: Vec<(Timestamp, Timestamp)>,
+    /// The times in `spans` that are still to come.
+    upcoming: BTreeSet<Timestamp>,
+    /// How far the openings have been played.
+    opened_until: Timestamp,
+    /// How far the closings have been played, which a requeue takes further.
+    closed_until: Timestamp,
+}
+
+impl QueueReplay {
+    /// A replay of the entries `open` followed by `closed`, which are known by their positions.
+    ///
+    /// `parked_log` has the parked pushes, oldest first, and is empty in a clone.
+    fn new(
+        open: &[QueueEntry],
+        closed: &[QueueEntry],
+        parked_log: &[LogEntry],
+        history: &CommitHistory,
+    ) -> Result<Self> {
+        // Read backwards, so that the first push wins where several were parked under one name.
+        let first_parked: HashMap<&str, Timestamp> = parked_log
+            .iter()
+            .rev()
+            .filter(|logged| logged.event == LogEvent::Push)
+            .filter_map(|logged| Some((logged.decision.parked_as.as_deref()?, logged.time)))
+            .collect();
+
+        let mut spans = Vec::from_iter(open.iter().map(|entry| (entry.time, Timestamp::MAX)));
+        for entry in closed {
+            // A closed entry has only the time of its closing. The log knows when it opened, and
+            // without the log the time of its commit is the best guess.
+            let name = entry.decision.parked_as.as_deref();
+            let logged = name.and_then(|name| first_parked.get(name).copied());
+            let committed = history.commit(entry.commit)?.map(|it| commit_time(&it));
+            spans.push((logged.or(committed).unwrap_or(Timestamp::MAX), entry.time));
         }
-        progress
+        Ok(Self {
+            upcoming: spans.iter().flat_map(|span| [span.0, span.1]).collect(),
+            spans,
+            opened_until: Timestamp::MIN,
+            closed_until: Timestamp::MIN,
+        })
+    }
+
+    /// Plays all the events of the next moment and returns its time, if that is before `limit`.
+    fn advance_before(&mut self, limit: Timestamp) -> Option<Timestamp> {
+        let time = self
+            .upcoming
+            .first()
+            .copied()
+            .filter(|&time| time < limit)?;
+        self.upcoming.remove(&time);
+        self.opened_until = time;
+        self.close_until(time);
+        Some(time)
+    }
+
+    /// Plays the closings up to and including `time`, and no openings.
+    fn close_until(&mut self, time: Timestamp) {
+        self.closed_until = self.closed_until.max(time);
+    }
+
+    /// Whether the entry at `position` is open at the moment that the replay has reached.
+    fn is_open(&self, position: usize) -> bool {
+        let (opened, closed) = self.spans[position];
+        opened <= self.opened_until && closed > self.closed_until
     }
 }

@@ -6,8 +6,7 @@ use claimhook_core::finding::Code;
 use claimhook_core::text::shell_word;
 use claimhook_gate::queue;
 
-use crate::branch_state::{BranchState, ProgressBucket};
-use crate::item_names;
+use crate::branch::{BranchState, ProgressBucket, item_names};
 
 /// What to do about the queue, the skipped items and the pending ones, in that order, and then
 /// where to read more.

@@ -4,130 +4,92 @@ use std::fmt::Display;
 
 use claimhook_core::text::one_line;
 
-use super::figures::Status;
-use super::warnings::StatusWarningKind;
-use crate::branch_state::ProgressBucket;
+use super::Status;
+use super::recent::StatusWarningKind;
+
+/// A gauge's samples: each has its own labels, with a comma before them, and its value.
+type Samples = Vec<(String, String)>;
 
 /// The figures of `status` as Prometheus gauges.
 ///
 /// Each sample is labelled with the repository's directory and the branch, so that one collector
 /// can merge the files of several gates.
 pub fn prometheus_metrics(status: &Status) -> String {
+    let repository = label("repository", &status.directory.to_string_lossy());
+    let common = format!("{repository},{}", label("branch", &status.branch));
+    let mut text = String::new();
+    let mut gauge = |name: &str, help: &str, samples: Samples| {
+        text += &format!("# HELP claimhook_{name} {help}\n# TYPE claimhook_{name} gauge\n");
+        for (own, value) in samples {
+            text += &format!("claimhook_{name}{{{common}{own}}} {value}\n");
+        }
+    };
     let progress = status.progress;
-    let mut metrics = MetricsWriter::new(status);
-    metrics.gauge_by_label(
+    let buckets = [
+        ("done", progress.done),
+        ("pending", progress.pending),
+        ("skipped", progress.skipped),
+        ("parked", progress.parked),
+    ];
+    let count_of = |kind| status.warnings.iter().filter(|it| it.kind == kind).count();
+    gauge(
         "items",
         "Checklist items by state. Skipped and parked work is not done.",
-        "state",
-        [
-            (ProgressBucket::Done, progress.done),
-            (ProgressBucket::Pending, progress.pending),
-            (ProgressBucket::Skipped, progress.skipped),
-            (ProgressBucket::Parked, progress.parked),
-        ],
+        labelled("state", buckets),
     );
-    metrics.gauge(
+    gauge(
         "progress_ratio",
         "Done items over all items; 0 if there are none.",
-        Some(progress.done as f64 / status.total.max(1) as f64),
+        plain([progress.done as f64 / status.total.max(1) as f64]),
     );
-    metrics.gauge(
+    gauge(
         "proven_items",
         "Done items that are tested, checked or approved.",
-        Some(status.proof.proven),
+        plain([status.proof.proven]),
     );
-    metrics.gauge_by_label(
+    gauge(
         "marked_items",
         "Done items by proof mark. An item can have several.",
-        "mark",
-        status
-            .proof
-            .by_mark
-            .iter()
-            .map(|(mark, &count)| (mark, count)),
+        labelled("mark", &status.proof.by_mark),
     );
-    metrics.gauge_by_label(
+    gauge(
         "skipped_items",
         "Skipped items by cause.",
-        "cause",
-        status.skips.iter().map(|group| (&group.cause, group.count)),
+        labelled("cause", status.skips.iter().map(|it| (&it.cause, it.count))),
     );
-    metrics.gauge(
+    gauge(
         "queue_entries",
         "Open entries in the review queue, for all branches.",
-        Some(status.needs_review),
+        plain([status.needs_review]),
     );
-    metrics.gauge(
+    gauge(
         "dead_letters",
         "Open entries that are dead letters.",
-        Some(status.dead_letters),
+        plain([status.dead_letters]),
     );
-    metrics.gauge(
+    gauge(
         "queue_oldest_timestamp_seconds",
         "When the oldest open entry was parked; absent if the queue is empty.",
-        status.oldest.as_ref().map(|oldest| oldest.time.as_second()),
+        plain(status.oldest.iter().map(|oldest| oldest.time.as_second())),
     );
-    metrics.gauge_by_label(
+    gauge(
         "warnings",
         "Warnings of status, by kind.",
-        "kind",
-        StatusWarningKind::ALL.map(|kind| {
-            let of_kind = status
-                .warnings
-                .iter()
-                .filter(|warning| warning.kind == kind);
-            (kind, of_kind.count())
-        }),
+        labelled("kind", StatusWarningKind::ALL.map(|it| (it, count_of(it)))),
     );
-    metrics.text
+    text
 }
 
-/// Collects gauges as text. Their names get the prefix `claimhook_`.
-struct MetricsWriter {
-    /// The labels that every sample has.
-    common_labels: String,
-    text: String,
+/// A sample with no label of its own, if `value` holds one.
+fn plain(value: impl IntoIterator<Item = impl Display>) -> Samples {
+    Vec::from_iter(value.into_iter().map(|it| (String::new(), it.to_string())))
 }
 
-impl MetricsWriter {
-    fn new(status: &Status) -> Self {
-        let repository = label("repository", &status.directory.to_string_lossy());
-        let branch = label("branch", &status.branch);
-        Self {
-            common_labels: format!("{repository},{branch}"),
-            text: String::new(),
-        }
-    }
-
-    /// Adds a gauge with one sample, or with none if there is no `value`.
-    fn gauge(&mut self, name: &str, help: &str, value: Option<impl Display>) {
-        self.declare(name, help);
-        if let Some(value) = value {
-            let labels = &self.common_labels;
-            self.text += &format!("claimhook_{name}{{{labels}}} {value}\n");
-        }
-    }
-
-    /// Adds a gauge with a sample for each value of the label `label_name`.
-    fn gauge_by_label(
-        &mut self,
-        name: &str,
-        help: &str,
-        label_name: &str,
-        counts: impl IntoIterator<Item = (impl Display, usize)>,
-    ) {
-        self.declare(name, help);
-        for (label_value, count) in counts {
-            let common = &self.common_labels;
-            let own = label(label_name, &label_value.to_string());
-            self.text += &format!("claimhook_{name}{{{common},{own}}} {count}\n");
-        }
-    }
-
-    fn declare(&mut self, name: &str, help: &str) {
-        self.text += &format!("# HELP claimhook_{name} {help}\n");
-        self.text += &format!("# TYPE claimhook_{name} gauge\n");
-    }
+/// A sample for each value of the label `name`.
+fn labelled(name: &str, counts: impl IntoIterator<Item = (impl Display, impl Display)>) -> Samples {
+    let own_label = |value: String| format!(",{}", label(name, &value));
+    let counts = counts.into_iter();
+    Vec::from_iter(counts.map(|(value, count)| (own_label(value.to_string()), count.to_string())))
 }
 
 /// `name="value"`, with whatever could end the value or the line escaped.

@@ -1,26 +1,37 @@
 //! The `status` operation: true progress, the queue, what changed lately, and what to do next.
+//!
+//! The terminal's text, the JSON, the metrics and the pages are all views of a [`Status`].
 
 mod advice;
-pub(crate) mod figures;
-pub(crate) mod listing;
-pub(crate) mod metrics;
-pub(crate) mod recent;
-pub(crate) mod waiting;
-pub(crate) mod warnings;
+pub mod items;
+pub mod metrics;
+pub mod recent;
+
+use std::path::PathBuf;
 
 use claimhook_client::RepoLocation;
+use claimhook_core::attempt::AttemptRecord;
+use claimhook_core::bookkeeping::SkipCause;
+use claimhook_core::checklist::Progress;
+use claimhook_core::decision::NextStep;
 use claimhook_core::error::Result;
 use claimhook_core::policy::Policy;
 use claimhook_core::reporter::Reporter;
+use claimhook_gate::ledger::Ledger;
+use claimhook_gate::queue;
 use claimhook_git::{Id, Repo};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+use serde_with::{As, DisplayFromStr as Hex};
 
-use self::figures::{Status, StatusOptions};
-use self::listing::ItemListing;
-use crate::accepted_branch::AcceptedBranch;
-use crate::branch_state::BranchState;
-use crate::costs::attempts_at;
-use crate::night::{AttemptJournal, NightFiles, NightSummary};
+use self::items::{Costs, ItemListing, WaitingItem};
+use self::recent::{RecentActivity, RecentHistory, StatusWarning};
+use crate::branch::proof::ProofCounts;
+use crate::branch::{AcceptedBranch, BranchState, attempts_at, ledger_at};
+use crate::night::{AttemptJournal, NightFiles, NightState, NightSummary};
+
+/// How far back the recent activity reaches, unless the caller says.
+const DEFAULT_PERIOD: SignedDuration = SignedDuration::from_hours(24);
 
 /// What [`status()`] is asked for.
 #[derive(Debug, Clone, Default)]
@@ -44,19 +55,36 @@ pub fn status(
     location.refresh(reporter)?;
     let branch = AcceptedBranch::find(location, request.branch.as_deref(), reporter)?;
     let state = branch.read_state(location.repo())?;
-    let options = StatusOptions {
-        since: request.since,
-        advice_names_branch: request.branch.is_some(),
-        ..options_at(location, &branch.name)?
+    status_at(location, &state, &branch.name, request, reporter)
+}
+
+/// The status of `branch`, which is in `state`, with all else that `location` knows of it.
+pub(crate) fn status_at(
+    location: &RepoLocation,
+    state: &BranchState,
+    branch: &str,
+    request: &StatusRequest,
+    reporter: &dyn Reporter,
+) -> Result<Status> {
+    let night = match location {
+        RepoLocation::Server(_) => None,
+        RepoLocation::Clone(clone) => NightSummary::read(&NightFiles::of(&clone.repo)),
     };
-    let mut status = Status::new(&state, &branch.name, &options)?;
+    let attempts = attempts_at(location, branch)?;
+    let status = Status::new(
+        state,
+        branch,
+        request,
+        ledger_at(location),
+        &attempts,
+        night,
+    )?;
     if status.proof.unchecked() > 0 && location.repo().is_shallow() {
         reporter.warning(
             "this clone is shallow, so older ticks show as unchecked; \
              `git fetch --unshallow` brings their marks",
         );
     }
-    status.listing = request.list_items.then(|| ItemListing::new(&state));
     Ok(status)
 }
 
@@ -72,26 +100,167 @@ pub fn status_of_commit(
     files: &NightFiles,
 ) -> Result<Status> {
     let state = BranchState::read(repo, &policy.checklist, tip)?;
-    let options = StatusOptions {
-        attempts: AttemptJournal::of(files).read(),
-        ..StatusOptions::default()
-    };
-    Status::new(&state, branch, &options)
+    let attempts = AttemptJournal::of(files).read();
+    Status::new(
+        &state,
+        branch,
+        &StatusRequest::default(),
+        None,
+        &attempts,
+        None,
+    )
 }
 
-/// What `location` knows of `branch` besides its commits. Only the server has a ledger.
-pub(crate) fn options_at<'l>(
-    location: &'l RepoLocation,
-    branch: &str,
-) -> Result<StatusOptions<'l>> {
-    let (ledger, night) = match location {
-        RepoLocation::Server(gate) => (Some(gate.ledger()), None),
-        RepoLocation::Clone(clone) => (None, NightSummary::read(&NightFiles::of(&clone.repo))),
-    };
-    Ok(StatusOptions {
-        ledger,
-        night,
-        attempts: attempts_at(location, branch)?,
-        ..StatusOptions::default()
+/// How far a branch's checklist has got. It serialises as `claimhook status --json` prints it.
+#[derive(Debug, Serialize)]
+pub struct Status {
+    /// The directory of the server's repository, or of the clone.
+    #[serde(skip)]
+    pub directory: PathBuf,
+    /// The branch that was read, without `refs/heads/`.
+    pub branch: String,
+    /// The commit that was read; `None` if the branch has none yet.
+    #[serde(with = "As::<Option<Hex>>")]
+    pub commit: Option<Id>,
+    /// The path of the checklist in the repository.
+    pub checklist: String,
+    /// How many items are done, pending, skipped and parked.
+    #[serde(flatten)]
+    pub progress: Progress,
+    /// How many items there are.
+    pub total: usize,
+    /// The share of all items that is done, rounded down.
+    pub percent: usize,
+    /// How the done items are known.
+    #[serde(flatten)]
+    pub proof: ProofCounts,
+    /// A reminder that skipped and parked work is not done, or why there are no items.
+    pub note: String,
+    /// How many entries are open in the review queue, for all branches.
+    pub needs_review: usize,
+    /// How many of the open entries are dead letters.
+    pub dead_letters: usize,
+    /// The open entry that has waited longest.
+    pub oldest: Option<OldestEntry>,
+    /// What has changed lately.
+    pub since: RecentActivity,
+    /// The skipped items by cause, the largest group first.
+    pub skips: Vec<SkipGroup>,
+    /// The pending items that wait for others.
+    pub waiting: Vec<WaitingItem>,
+    /// What the attempts at the items have cost.
+    pub costs: Costs,
+    /// The clone's current or last night; `None` on the server, and before the first.
+    pub run: Option<NightSummary>,
+    /// What the checklist's owner should look into.
+    pub warnings: Vec<StatusWarning>,
+    /// What to do next, each step with its command.
+    pub next: Vec<NextStep>,
+    /// Every item as it was read, if that was asked for.
+    #[serde(flatten)]
+    pub listing: Option<ItemListing>,
+}
+
+/// The open entry of the review queue that has waited longest.
+#[derive(Debug, Serialize)]
+pub struct OldestEntry {
+    /// The full name of its ref.
+    pub entry: String,
+    /// When it was parked.
+    pub time: Timestamp,
+    /// The codes of its findings and its task, on one line.
+    pub subject: String,
+}
+
+/// The items that were skipped for one cause.
+#[derive(Debug, Serialize)]
+pub struct SkipGroup {
+    /// Why they were skipped.
+    pub cause: SkipCause,
+    /// How many they are.
+    pub count: usize,
+    /// Their titles, in the order of the checklist.
+    pub items: Vec<String>,
+}
+
+impl Status {
+    /// Works out the figures of `state`, which is that of `branch`. Only the server has a `ledger`,
+    /// and only a clone a `night`.
+    fn new(
+        state: &BranchState,
+        branch: &str,
+        request: &StatusRequest,
+        ledger: Option<&Ledger>,
+        attempts: &[AttemptRecord],
+        night: Option<NightSummary>,
+    ) -> Result<Self> {
+        let since = request
+            .since
+            .unwrap_or_else(|| Timestamp::now() - DEFAULT_PERIOD);
+        // Commits and tags have their times in whole seconds.
+        let since = Timestamp::from_second(since.as_second()).unwrap_or(since);
+        let history = RecentHistory::read(state, since)?;
+        let activity = RecentActivity::new(state, &history, ledger)?;
+        let progress = state.progress();
+        let note = state
+            .explain_no_items(branch)?
+            .unwrap_or_else(|| "Skipped and parked work is not done.".to_owned());
+        let repo = state.repo;
+        let is_running = night.iter().any(|night| night.state == NightState::Running);
+        Ok(Self {
+            directory: repo.work_tree().unwrap_or(repo.git_dir()).to_owned(),
+            branch: branch.to_owned(),
+            commit: (!state.tip.is_null()).then_some(state.tip),
+            checklist: state.checklist_path.to_owned(),
+            progress,
+            total: progress.total(),
+            percent: progress.percent(),
+            proof: state.proof(),
+            note,
+            needs_review: state.queue.len(),
+            dead_letters: state
+                .queue
+                .iter()
+                .filter(|entry| entry.decision.dead_letter)
+                .count(),
+            oldest: oldest_entry(state),
+            warnings: recent::warnings(state, &history, &activity),
+            since: activity,
+            skips: skip_groups(state),
+            waiting: WaitingItem::list(state),
+            costs: Costs::of(&state.checklist, attempts),
+            run: night,
+            next: advice::next_steps(state, request.branch.as_ref().map(|_| branch), is_running),
+            listing: request.list_items.then(|| ItemListing::new(state)),
+        })
+    }
+
+    /// Drops the next steps, for a status that is shown before an error that has its own fix.
+    #[must_use]
+    pub fn without_advice(self) -> Self {
+        Self {
+            next: Vec::new(),
+            ..self
+        }
+    }
+}
+
+fn oldest_entry(state: &BranchState) -> Option<OldestEntry> {
+    state.queue.first().map(|entry| OldestEntry {
+        entry: entry.name.clone(),
+        time: entry.time,
+        subject: queue::subject(&entry.decision),
     })
+}
+
+fn skip_groups(state: &BranchState) -> Vec<SkipGroup> {
+    state
+        .skipped_by_cause()
+        .into_iter()
+        .map(|(cause, items)| SkipGroup {
+            cause: cause.clone(),
+            count: items.len(),
+            items: items.iter().map(|item| item.title.clone()).collect(),
+        })
+        .collect()
 }

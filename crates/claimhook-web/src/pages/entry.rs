@@ -10,10 +10,9 @@ use claimhook_git::branch_name;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::diff::{DiffBudget, FileView};
-use crate::links;
+use crate::html::diff::{DiffBudget, FileView};
+use crate::html::{self, Page};
 use crate::site::Visitor;
-use crate::templates::Page;
 
 #[derive(Deserialize)]
 pub struct EntryQuery {
@@ -83,7 +82,7 @@ fn claim_view(
         let is_own = |finding: &&&Finding| finding.path.as_ref() == Some(&file.path);
         files.push(json!({
             "path": file.path,
-            "link": links::link("/entry", &[("repo", &query.repo), ("name", &query.name), ("file", &file.path)]),
+            "link": html::link("/entry", &[("repo", &query.repo), ("name", &query.name), ("file", &file.path)]),
             "description": file.description,
             "findings": Vec::from_iter(findings.iter().filter(is_own)),
             "diff": file.read(gate)?.map(|diff| FileView::new(&diff, budget)),

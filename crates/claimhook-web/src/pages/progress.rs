@@ -5,16 +5,16 @@ use claimhook_core::error::Result;
 use claimhook_core::reporter::Silent;
 use claimhook_gate::ledger::read_attempts_under_way;
 use claimhook_git::branch_name;
-use claimhook_report::night::NightSummary;
-use claimhook_report::{ReportRequest, Status, StatusRequest, StoryRequest};
-use claimhook_runner::recent_feed;
+use claimhook_report::night::{NightSummary, recent_feed};
+use claimhook_report::{ProgressReport, Status, StatusRequest, StoryRequest};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::forms::version_of_titles;
-use crate::repositories::Repository;
-use crate::site::Visitor;
-use crate::templates::Page;
+use crate::html::chart::Chart;
+use crate::html::{Page, Templates};
+use crate::site::{Repository, Visitor, name_of};
 
 /// How many of the night's last lines are shown.
 const FEED_LINES: usize = 12;
@@ -67,14 +67,29 @@ impl<'a> Target<'a> {
     }
 }
 
-/// The whole page of progress.
+/// The page of progress for `report`, as one file that needs no script and loads nothing.
+pub fn report_page(report: &ProgressReport) -> Result<String> {
+    let mut data = data_of(report);
+    data["repo"] = json!(name_of(&report.status.directory));
+    data["is_file"] = json!(true);
+    Templates::new()?.render(&Page {
+        template: "progress.html",
+        data,
+    })
+}
+
+fn data_of(report: &ProgressReport) -> Value {
+    let mut data = json!(report);
+    data["chart"] = json!(Chart::new(&report.history, &report.requeues));
+    data["now"] = json!(Timestamp::now());
+    data
+}
+
+/// The whole page of progress, as it is served.
 pub fn progress(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
     let target = Target::open(visitor, &query)?;
-    let mut request = ReportRequest::default();
-    request.branch.clone_from(&target.branch);
-    let report = claimhook_report::report(&target.location, &request, &Silent)?;
-    let mut data = json!(report);
-    data["chart"] = json!(report.chart());
+    let report = claimhook_report::report(&target.location, target.branch.as_deref(), &Silent)?;
+    let mut data = data_of(&report);
     data["shown"] = data["commit"].clone();
     for (index, group) in report.status.skips.iter().enumerate() {
         data["skips"][index]["version"] = json!(version_of_titles(group.items.iter()));
@@ -95,8 +110,10 @@ pub fn progress(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
 /// The counts and the night, which the page of progress asks for again and again.
 pub fn night(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
     let target = Target::open(visitor, &query)?;
-    let mut request = StatusRequest::default();
-    request.branch.clone_from(&target.branch);
+    let request = StatusRequest {
+        branch: target.branch.clone(),
+        ..StatusRequest::default()
+    };
     let status = claimhook_report::status(&target.location, &request, &Silent)?;
     let mut data = json!(status);
     data["shown"] = json!(query.shown.filter(|commit| !commit.is_empty()));
@@ -110,9 +127,11 @@ pub fn night(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
 /// One item's story.
 pub fn item(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
     let target = Target::open(visitor, &query)?;
-    let mut request = StoryRequest::default();
-    request.branch.clone_from(&target.branch);
-    (request.line, request.item) = (query.line, query.item.unwrap_or_default());
+    let request = StoryRequest {
+        item: query.item.unwrap_or_default(),
+        line: query.line,
+        branch: target.branch.clone(),
+    };
     let story = claimhook_report::show(&target.location, &request, &Silent)?;
     Ok(Page {
         template: "item.html",

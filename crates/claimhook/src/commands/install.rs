@@ -1,13 +1,17 @@
-//! `claimhook install` and `claimhook uninstall`.
+//! `claimhook install`, `uninstall`, `doctor` and `land`: setting a gate up, and proving that it works.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use claimhook_core::error::Result;
+use claimhook_client::doctor::doctor;
+use claimhook_core::error::{ErrorKind, Result};
 use claimhook_gate::install::{Host, PolicyChoices, install, uninstall};
+use claimhook_gate::land::{LandRequest, land};
+use claimhook_git::{branch_name, short};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::terminal::Terminal;
+use crate::terminal::{Terminal, print_as};
 use crate::{process, views};
 
 /// Gate a bare repository, or upgrade its gate to this binary
@@ -54,12 +58,13 @@ pub struct PolicyArgs {
 
 impl From<PolicyArgs> for PolicyChoices {
     fn from(args: PolicyArgs) -> Self {
-        let mut choices = Self::default();
-        choices.judge_url = args.judge_url;
-        choices.judge_model = args.judge_model;
-        choices.operators = args.operators;
-        choices.pusher_env = args.pusher_env;
-        choices
+        Self {
+            judge_url: args.judge_url,
+            judge_model: args.judge_model,
+            operators: args.operators,
+            pusher_env: args.pusher_env,
+            ..Self::default()
+        }
     }
 }
 
@@ -95,4 +100,55 @@ impl UninstallArgs {
 fn host_parser() -> impl TypedValueParser<Value = Host> {
     PossibleValuesParser::new(Host::ALL.iter().map(|host| host.name()))
         .try_map(|name| name.parse::<Host>())
+}
+
+/// Prove that the gate is live, the policy valid and the judge and tests working, and clear what killed pushes left
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  claimhook -C /srv/git/app.git doctor
+
+Exits 0 unless a check fails.")]
+pub struct DoctorArgs {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl DoctorArgs {
+    /// Runs the checks, and prints them.
+    pub fn run(self) -> Result<ExitCode> {
+        let diagnosis = doctor(&process::working_dir()?, &process::environment(), &Terminal)?;
+        print_as(self.json, &diagnosis, views::setup::print_diagnosis);
+        Ok(diagnosis
+            .first_failure()
+            .map_or(0, ErrorKind::exit_code)
+            .into())
+    }
+}
+
+/// Take a branch from a path or URL as an operator's push, as for a first import
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  claimhook -C /srv/git/app.git land ~/src/app main")]
+pub struct LandArgs {
+    /// The repository to take it from
+    source: OsString,
+    /// Its name, there and here
+    branch: String,
+    /// Also if that drops commits from the branch
+    #[arg(long)]
+    force: bool,
+}
+
+impl LandArgs {
+    /// Lands the branch, and says where it stands.
+    pub fn run(self) -> Result<ExitCode> {
+        let (gate, branch) = (process::open_gate()?, branch_name(&self.branch));
+        let mut request = LandRequest::new(&self.source, branch);
+        request.force = self.force;
+        match land(&gate, &gate.operator(), &request, &Terminal)? {
+            Some(update) => anstream::println!("Landed {} on {branch}.", short(update.new)),
+            None => anstream::println!("Nothing to land: {branch} is up to date."),
+        }
+        Ok(ExitCode::SUCCESS)
+    }
 }

@@ -1,15 +1,17 @@
-//! `claimhook review`: working the queue.
+//! `claimhook review` and `claimhook serve`: working the queue, in the terminal and in a browser.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use claimhook_client::RepoLocation;
 use claimhook_core::error::{Error, ErrorKind, Result};
-use claimhook_gate::review::{self, Approval, RetryTarget, ReviewOutcome, ShownEntries};
+use claimhook_gate::review::{self, Approval, RetryTarget, ShownEntries};
 use claimhook_gate::{open_repo, queue};
+use claimhook_web::{ProxySettings, ServeRequest, serve};
 
 use crate::process;
-use crate::terminal::{Terminal, declined, print_json};
-use crate::views::review as view;
+use crate::terminal::{Terminal, declined, print_as, print_json, print_line};
+use crate::views::queue as view;
 
 /// Work the queue of parked pushes and dead letters
 #[derive(clap::Args)]
@@ -101,7 +103,7 @@ impl ReviewArgs {
             ReviewAction::Reject { entry, reason } => {
                 let outcome = process::reviewer()?.reject(entry, reason, &Terminal)?;
                 ShownEntries::of(&open_repo(&process::working_dir()?)?).forget(&outcome.entry);
-                self.print(&outcome);
+                print_as(self.json, &outcome, view::print_outcome);
             }
             ReviewAction::Retry { entry, .. } => {
                 return self.retry(
@@ -125,11 +127,7 @@ impl ReviewArgs {
         if let Some(version) = &details.version {
             ShownEntries::of(repo).remember(&details.entry, version);
         }
-        if self.json {
-            print_json(&details);
-        } else {
-            view::print_details(&details);
-        }
+        print_as(self.json, &details, view::print_details);
         Ok(())
     }
 
@@ -149,7 +147,7 @@ impl ReviewArgs {
             ShownEntries::of(&repo).forget(&shown.entry);
         }
         let outcome = outcome?;
-        self.print(&outcome);
+        print_as(self.json, &outcome, view::print_outcome);
         if !outcome.landed {
             return Err(Error::declined("what would land has findings that the entry did not list").with_hint(
                 "`claimhook review show` lists them now. Approve it again to waive those too, or reject it.",
@@ -175,19 +173,60 @@ impl ReviewArgs {
             ExitCode::SUCCESS
         })
     }
-
-    fn print(&self, outcome: &ReviewOutcome) {
-        if self.json {
-            print_json(outcome);
-        } else {
-            view::print_outcome(outcome);
-        }
-    }
 }
 
 /// The repository in the working directory, with its queue up to date.
 fn open_refreshed() -> Result<RepoLocation> {
-    let location = RepoLocation::open(&process::working_dir()?, &process::environment())?;
+    let location = process::location()?;
     location.refresh(&Terminal)?;
     Ok(location)
+}
+
+/// Review the queue and follow progress in a browser
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  claimhook serve
+  claimhook serve --listen 127.0.0.1:0 /srv/git/app.git /srv/git/site.git
+
+It prints the URL to open. Whoever has that URL acts as you, until you end this with Ctrl-C.")]
+pub struct ServeArgs {
+    /// Gated bare repositories, or clones of local gates [default: the current one]
+    #[arg(value_name = "REPO")]
+    repositories: Vec<PathBuf>,
+    /// The address and port; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7377")]
+    listen: String,
+    /// Take the token from FILE, so that it outlasts a restart
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// The URL at which a proxy offers the pages
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
+    /// The header in which that proxy names the person, who must be among a repository's operators
+    #[arg(long, value_name = "NAME", requires = "token_file")]
+    operator_header: Option<String>,
+}
+
+impl ServeArgs {
+    /// Serves until the process is ended.
+    pub fn run(self) -> Result<ExitCode> {
+        let dir = process::working_dir()?;
+        let mut repositories = Vec::from_iter(self.repositories.iter().map(|it| dir.join(it)));
+        if repositories.is_empty() {
+            repositories.push(dir);
+        }
+        let request = ServeRequest {
+            listen: self.listen,
+            repositories,
+            token_file: self.token_file,
+            proxy: ProxySettings {
+                public_url: self.public_url,
+                operator_header: self.operator_header,
+            },
+        };
+        serve(&request, &process::environment(), &Terminal, |url| {
+            print_line(url)
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
 }

@@ -3,10 +3,8 @@
 mod calibration;
 pub mod eval;
 pub mod hosted;
-pub mod log;
 pub mod night;
-pub mod requeue;
-pub mod review;
+pub mod queue;
 pub mod run;
 pub mod setup;
 pub mod status;

@@ -113,7 +113,7 @@ fn print_stop_hook(hook: &InstalledStopHook) {
 }
 
 fn print_verify_trial(trial: &Diagnosis) {
-    trial.checks().iter().for_each(print_doctor_check);
+    print_diagnosis(trial);
     if trial.first_failure().is_some() {
         println!(
             "The gate is made, but cannot prove work yet. After the fix, `claimhook doctor` tries again."
@@ -133,8 +133,12 @@ fn print_local_gate(gate: &LocalGate) {
     }
 }
 
-/// Prints one of `doctor`'s checks, with its fix.
-pub fn print_doctor_check(check: &DoctorCheck) {
+/// Prints each of `doctor`'s checks, with its fix.
+pub fn print_diagnosis(diagnosis: &Diagnosis) {
+    diagnosis.checks().iter().for_each(print_doctor_check);
+}
+
+fn print_doctor_check(check: &DoctorCheck) {
     let (word, style) = match check.health {
         DoctorStatus::Ok => ("ok", Green.on_default()),
         DoctorStatus::Warning => ("warning", Yellow.on_default()),

@@ -37,7 +37,7 @@ pub fn print(story: &ItemStory) {
         let whose = match diff.source {
             DiffSource::Accepted => "The accepted work",
             DiffSource::Queued => "The work in the queue",
-            _ => "The last attempt's files",
+            DiffSource::Attempt => "The last attempt's files",
         };
         anstream::println!("\n{whose} ({:.12}):", diff.commit);
         print_quoted(&diff.patch);

@@ -1,31 +1,30 @@
 //! The `show` operation: all that is known of one item, for the morning after.
 
-mod diff;
-mod marker_changes;
-
 use claimhook_client::RepoLocation;
 use claimhook_core::attempt::{AttemptRecord, AttemptResult};
 use claimhook_core::bookkeeping::SkipCause;
-use claimhook_core::checklist::Item;
+use claimhook_core::checklist::{Item, ItemState};
+use claimhook_core::claim;
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Finding, Verdict};
 use claimhook_core::proof::ProofMark;
 use claimhook_core::reporter::Reporter;
+use claimhook_core::text::clip;
 use claimhook_core::usage::UsageTotal;
 use claimhook_gate::ledger::{LogEvent, LogFilter, read_log};
+use claimhook_gate::proof::ProofRecord;
 use claimhook_gate::queue;
-use claimhook_git::branch_name;
+use claimhook_git::{Id, branch_name, parse_id};
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use self::diff::{DiffSource, ItemDiff};
-pub use self::marker_changes::MarkerChange;
-use crate::accepted_branch::AcceptedBranch;
-use crate::branch_state::{BranchState, ProgressBucket};
-use crate::costs::attempts_at;
-use crate::item_names;
+use crate::branch::history::commit_time;
+use crate::branch::{AcceptedBranch, BranchState, ProgressBucket, attempts_at, item_names};
 use crate::night::{NightFiles, NightState, NightSummary};
-use crate::status::waiting::WaitingItem;
+use crate::status::items::WaitingItem;
+
+/// How many characters of a commit's message are kept.
+const MAX_MESSAGE_CHARS: usize = 4000;
 
 /// What [`show()`] is asked for.
 #[derive(Debug, Clone, Default)]
@@ -167,8 +166,10 @@ fn declined_pushes(
         .map(|entry| (entry.time, entry.decision))
         .collect();
     if let RepoLocation::Server(gate) = location {
-        let mut rejections = LogFilter::default();
-        rejections.verdict = Some(Verdict::Rejected);
+        let rejections = LogFilter {
+            verdict: Some(Verdict::Rejected),
+            ..LogFilter::default()
+        };
         let logged = read_log(gate.ledger(), &rejections)?.into_iter();
         decisions.extend(
             logged
@@ -187,4 +188,142 @@ fn declined_pushes(
         findings: decision.findings,
     });
     Ok(pushes.collect())
+}
+
+/// A commit that ticked, skipped or requeued an item.
+#[derive(Debug, Serialize)]
+pub struct MarkerChange {
+    /// When it was made, by its committer's word.
+    pub time: Timestamp,
+    /// Its id.
+    pub commit: String,
+    /// What the item's box said afterwards.
+    pub state: ItemState,
+    /// Its message. That of a skip has the cause of each failure, and that of a requeue the reason.
+    pub message: String,
+}
+
+impl MarkerChange {
+    /// The changes to the marker of `item` since it was added, oldest first.
+    fn list(state: &BranchState, item: &Item) -> Result<Vec<Self>> {
+        let mut versions = state.version_reader();
+        let mut changes = Vec::new();
+        let mut later_state = item.state;
+        let chain = state.history.first_parent_chain(None)?;
+        for pair in chain.windows(2) {
+            let (commit, parent) = (&pair[0], &pair[1]);
+            let version = versions.read(parent.tree)?;
+            let Some((_, earlier_state)) = version.items().find(|(it, _)| it.key == item.key)
+            else {
+                break;
+            };
+            if earlier_state != later_state {
+                changes.push(Self {
+                    time: commit_time(commit),
+                    commit: commit.id.to_string(),
+                    state: later_state,
+                    message: clip(commit.message.trim(), MAX_MESSAGE_CHARS).into_owned(),
+                });
+            }
+            later_state = earlier_state;
+        }
+        changes.reverse();
+        Ok(changes)
+    }
+}
+
+/// A change that was made for an item.
+#[derive(Debug, Serialize)]
+pub struct ItemDiff {
+    /// Which work it is.
+    pub source: DiffSource,
+    /// The last commit of that work.
+    pub commit: String,
+    /// The change as a patch, less the claim.
+    pub patch: String,
+}
+
+/// Which work an [`ItemDiff`] shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DiffSource {
+    /// The work that ticked the item.
+    Accepted,
+    /// The work in its newest open entry of the queue.
+    Queued,
+    /// The files of its last attempt that changed any.
+    Attempt,
+}
+
+/// The commits that some work builds on, and its last commit.
+type Work = (Vec<Id>, Id);
+
+impl ItemDiff {
+    /// The work on the item at `position`, if this repository has any.
+    fn find(
+        state: &BranchState,
+        position: usize,
+        history: &[MarkerChange],
+        attempts: &[AttemptRecord],
+    ) -> Result<Option<Self>> {
+        let (source, work) = if state.item_status(position).bucket == ProgressBucket::Done {
+            let work = accepted_work(state, position, history)?;
+            (DiffSource::Accepted, work)
+        } else if let Some(work) = queued_work(state, position)? {
+            (DiffSource::Queued, Some(work))
+        } else {
+            let mut commits = attempts.iter().rev().filter_map(|it| it.commit.as_deref());
+            let work = commits.find_map(|commit| single_commit(state, commit));
+            (DiffSource::Attempt, work)
+        };
+        let Some((bases, end)) = work else {
+            return Ok(None);
+        };
+        let before = state.repo.merged_tree(&bases, state.checklist_path)?;
+        Ok(Some(Self {
+            source,
+            commit: end.to_string(),
+            patch: state.repo.patch(before, end, Some(claim::DEFAULT_PATH))?,
+        }))
+    }
+}
+
+/// The range of commits that the gate recorded for the tick, or else the commit that made it.
+fn accepted_work(
+    state: &BranchState,
+    position: usize,
+    history: &[MarkerChange],
+) -> Result<Option<Work>> {
+    let repo = state.repo;
+    for tick in ProofRecord::read(repo)?.ticks_of(&state.item(position).key) {
+        let work = &tick.work;
+        let mut commits = work.bases.iter().chain([&work.end, &tick.commit]);
+        if commits.all(|&id| repo.has(id)) && repo.is_ancestor(tick.commit, state.tip)? {
+            return Ok(Some((work.bases.clone(), work.end)));
+        }
+    }
+    Ok((history.last()).and_then(|change| single_commit(state, &change.commit)))
+}
+
+fn queued_work(state: &BranchState, position: usize) -> Result<Option<Work>> {
+    let newest = state.item_status(position).entries.last();
+    let decision = newest.map(|&entry| &state.queue[entry].decision);
+    let Some(decision) = decision.filter(|decision| !decision.withheld) else {
+        return Ok(None);
+    };
+    let mut claims = decision.claims.iter();
+    match claims.rfind(|claim| claim.task == decision.task) {
+        Some(claim) => Ok(Some((claim.bases.clone(), claim.end))),
+        None => Ok(None),
+    }
+}
+
+/// The change that the commit `hex` makes to its first parent, if both are here.
+fn single_commit(state: &BranchState, hex: &str) -> Option<Work> {
+    let id = parse_id(hex).ok()?;
+    if id.kind() != state.tip.kind() {
+        return None;
+    }
+    let parent = *state.repo.commit(id).ok()?.parents.first()?;
+    state.repo.has(parent).then(|| (vec![parent], id))
 }

@@ -1,38 +1,60 @@
-//! Selects the skipped items and dead letters of a requeue, and makes its commit.
+//! Selects the skipped items and dead letters for a requeue, which `claimhook-client` carries out.
 
 use std::collections::BTreeSet;
 
-use claimhook_core::bookkeeping::{REQUEUE_PREFIX, SkipCause};
+use claimhook_client::RepoLocation;
+use claimhook_client::requeue::{RequeueSelection, RequeuedItem};
+use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::ItemState;
 use claimhook_core::error::Result;
-use claimhook_core::text::one_line;
-use claimhook_gate::queue::QueueEntry;
-use claimhook_git::Id;
+use claimhook_core::reporter::Reporter;
+use claimhook_git::{Id, Repo};
 
-use super::outcome::RequeuedItem;
-use super::request::RequeueFilter;
-use crate::branch_state::{BranchState, ProgressBucket};
-use crate::{item_names, skip_causes};
+use crate::branch::{AcceptedBranch, BranchState, ProgressBucket, item_names, skip_causes};
 
-/// What a requeue brings back, as the branch stood at one commit.
-#[derive(Default)]
-pub(super) struct RequeueSelection {
-    /// The skipped items, in the order of the checklist.
-    pub items: Vec<RequeuedItem>,
-    /// The dead letters of `items`. They close when an operator's commit brings the items back.
-    pub dead_letters_of_items: Vec<QueueEntry>,
-    /// The dead letters that no commit can close, since they have no item marked `[!]`.
-    pub dead_letters_without_item: Vec<QueueEntry>,
-    /// The commit that makes `items` pending, if one was made. No ref reaches it at first.
-    pub commit: Option<Id>,
-    /// The positions of `items` in the checklist.
-    item_positions: Vec<usize>,
+/// Which skipped items and dead letters a requeue brings back.
+#[derive(Debug)]
+pub enum RequeueFilter {
+    /// All of them.
+    All,
+    /// Those named: an item by its text, label or line, or a dead letter by its task or commit.
+    Named(Vec<String>),
+    /// Those skipped for one of these causes. Case is ignored, and `_` is the same as `-`.
+    Causes(Vec<SkipCause>),
 }
 
-impl RequeueSelection {
-    /// Selects what `filter` asks for, and makes no commit.
-    pub fn new(state: &BranchState, filter: &RequeueFilter) -> Result<Self> {
-        let Candidates { items, entries } = match filter {
+/// Chooses what a filter brings back on one branch.
+pub struct RequeueSelector {
+    branch: AcceptedBranch,
+    filter: RequeueFilter,
+}
+
+impl RequeueSelector {
+    /// A selector for the branch `requested`, or else the default one. A clone must be able to fetch.
+    pub fn new(
+        location: &RepoLocation,
+        requested: Option<&str>,
+        filter: RequeueFilter,
+        reporter: &dyn Reporter,
+    ) -> Result<Self> {
+        match location {
+            RepoLocation::Server(gate) => gate.settle()?,
+            // What was last fetched is good enough for a status, but not for a change.
+            RepoLocation::Clone(upstream) => upstream.fetch()?,
+        }
+        let branch = AcceptedBranch::find(location, requested, reporter)?;
+        Ok(Self { branch, filter })
+    }
+
+    /// The name of the branch, without `refs/heads/`.
+    pub fn branch(&self) -> &str {
+        &self.branch.name
+    }
+
+    /// What the filter matches while the branch stands at `tip`.
+    pub fn select(&self, repo: &Repo, tip: Id) -> Result<RequeueSelection> {
+        let state = &BranchState::read(repo, &self.branch.policy.checklist, tip)?;
+        let Candidates { items, entries } = match &self.filter {
             RequeueFilter::All => by_cause(state, |_| true),
             RequeueFilter::Causes(wanted) => by_cause(state, |cause| {
                 wanted.iter().any(|wanted| is_same_cause(wanted, cause))
@@ -40,50 +62,28 @@ impl RequeueSelection {
             RequeueFilter::Named(names) => by_name(state, names)?,
         };
         let entries_of_items = entries_of(state, &items);
-        let dead_letters_among = |positions: &BTreeSet<usize>| {
-            positions
-                .iter()
-                .map(|&position| &state.queue[position])
-                .filter(|entry| entry.decision.dead_letter)
+        let dead_letters_among = |positions: &BTreeSet<usize>| -> Vec<_> {
+            let entries = positions.iter().map(|&position| &state.queue[position]);
+            entries
+                .filter(|it| it.decision.dead_letter)
                 .cloned()
                 .collect()
         };
-        Ok(Self {
-            items: items
+        let dead_letters_without_item = dead_letters_among(&(&entries - &entries_of_items));
+        let why_nothing = (items.is_empty() && dead_letters_without_item.is_empty())
+            .then(|| explain_empty(state, &self.filter, self.branch()));
+        let positions = Vec::from_iter(items);
+        Ok(RequeueSelection {
+            items: positions
                 .iter()
-                .map(|&position| describe_item(state, position))
+                .map(|&at| describe_item(state, at))
                 .collect(),
             dead_letters_of_items: dead_letters_among(&entries_of_items),
-            dead_letters_without_item: dead_letters_among(&(&entries - &entries_of_items)),
-            commit: None,
-            item_positions: items.into_iter().collect(),
+            dead_letters_without_item,
+            checklist_path: state.checklist_path.to_owned(),
+            checklist: state.checklist.with_state(&positions, ItemState::Pending),
+            why_nothing: why_nothing.transpose()?,
         })
-    }
-
-    /// Adds the commit that makes the items pending on top of `state`, if there are any items.
-    pub fn with_commit(mut self, state: &BranchState, author: &str, reason: &str) -> Result<Self> {
-        if self.items.is_empty() {
-            return Ok(self);
-        }
-        let repo = state.repo;
-        let checklist = state
-            .checklist
-            .with_state(&self.item_positions, ItemState::Pending);
-        let tree = repo.with_file(
-            repo.commit(state.tip)?.tree,
-            state.checklist_path,
-            &checklist,
-        )?;
-        let message = format!("{REQUEUE_PREFIX}{}", one_line(reason));
-        self.commit = Some(repo.make_commit(tree, &[state.tip], author, &message)?);
-        Ok(self)
-    }
-
-    /// All the selected dead letters, those of the items first.
-    pub fn dead_letters(&self) -> impl Iterator<Item = &QueueEntry> {
-        self.dead_letters_of_items
-            .iter()
-            .chain(&self.dead_letters_without_item)
     }
 }
 
@@ -163,11 +163,7 @@ fn is_same_cause(typed: &SkipCause, cause: &SkipCause) -> bool {
 }
 
 /// Says why `filter` selects nothing on `branch`.
-pub(super) fn explain_empty(
-    state: &BranchState,
-    filter: &RequeueFilter,
-    branch: &str,
-) -> Result<String> {
+fn explain_empty(state: &BranchState, filter: &RequeueFilter, branch: &str) -> Result<String> {
     if let Some(explanation) = state.explain_no_items(branch)? {
         return Ok(explanation);
     }

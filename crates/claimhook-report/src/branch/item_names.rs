@@ -6,7 +6,7 @@ use claimhook_core::strikes::{id_key, keys_of_item};
 use claimhook_core::text::{clip, normal};
 use claimhook_gate::queue;
 
-use crate::branch_state::{BranchState, ProgressBucket};
+use super::{BranchState, ProgressBucket};
 
 /// How many items the error for an ambiguous name shows.
 const MAX_EXAMPLES: usize = 5;

@@ -1,6 +1,8 @@
-//! The queue, one entry of it, and what an operator's action made of an entry.
+//! The queue and its entries, what an operator's action made of them, and the audit trail.
 
-use claimhook_core::text::clip;
+use claimhook_client::requeue::RequeueOutcome;
+use claimhook_core::text::{clip, counted};
+use claimhook_gate::ledger::LogEntry;
 use claimhook_gate::queue::{self, QueueEntry};
 use claimhook_gate::review::{
     EntryDetails, LandingMethod, LandingPreview, ReviewOutcome, ReviewResult,
@@ -99,7 +101,7 @@ fn print_landing(landing: &LandingPreview, branch: &str) {
         Some(LandingMethod::AlreadyLanded) => print_line(format_args!(
             "{branch} has it already, so approve would only close it."
         )),
-        _ => {}
+        Some(LandingMethod::AsPushed) | None => {}
     }
     if !landing.new_findings.is_empty() {
         print_line("These findings are new since it was parked, and stop approve:");
@@ -138,4 +140,99 @@ pub fn print_outcome(outcome: &ReviewOutcome) {
         }
         ReviewResult::CannotLand { error, .. } => print_line(format_args!("Still open: {error}")),
     }
+}
+
+/// Prints a summary, and then a line for each item and each dead letter.
+pub fn print_requeue(outcome: &RequeueOutcome) {
+    print_line(requeue_summary(outcome));
+    for item in &outcome.items {
+        let title = clip(&item.title, 100);
+        print_line(format_args!(
+            "  line {}: {title} ({})",
+            item.line, item.cause
+        ));
+    }
+    for dead_letter in &outcome.dead_letters {
+        print_line(format_args!(
+            "  {}: {}",
+            dead_letter.name, dead_letter.subject
+        ));
+    }
+}
+
+fn requeue_summary(outcome: &RequeueOutcome) -> String {
+    if let Some(explanation) = &outcome.why_nothing {
+        return format!("Nothing to requeue. {explanation}");
+    }
+    let counts = [
+        (outcome.items.len(), "item"),
+        (outcome.dead_letters.len(), "dead letter"),
+    ];
+    let counts: Vec<String> = counts
+        .into_iter()
+        .filter(|&(count, _)| count > 0)
+        .map(|(count, noun)| counted(count, noun))
+        .collect();
+    let what = counts.join(" and ");
+    match outcome.commit {
+        _ if outcome.dry_run => format!("Would requeue {what}. Nothing was changed."),
+        Some(commit) => format!(
+            "Requeued {what}: {} is now {}.",
+            outcome.branch,
+            short(commit)
+        ),
+        None => format!("Requeued {what}. The checklist needed no change."),
+    }
+}
+
+/// Prints `entries`, or that there are none.
+pub fn print_log(entries: &[LogEntry]) {
+    if entries.is_empty() {
+        print_line("Nothing is logged that matches.");
+    }
+    for entry in entries {
+        print_line(log_columns(entry).join("  "));
+    }
+}
+
+fn log_columns(entry: &LogEntry) -> Vec<String> {
+    let LogEntry {
+        time,
+        event,
+        decision,
+        ..
+    } = entry;
+    let (what, who) = match &decision.closed {
+        Some(closing) => (format!("{event} {}", closing.how), &closing.by),
+        None => (format!("{event} {}", decision.verdict), &decision.pusher),
+    };
+    let mut columns = vec![
+        times::local(*time),
+        format!("{what:<16} {who}"),
+        branch_name(&decision.reference).to_owned(),
+        claimhook_git::short(decision.new),
+    ];
+    let reason = decision
+        .closed
+        .as_ref()
+        .and_then(|closing| closing.reason.as_ref());
+    columns.extend(
+        decision
+            .task
+            .as_ref()
+            .map(|task| format!("task {}", clip(task, 60))),
+    );
+    columns.extend(decision.codes().iter().map(ToString::to_string));
+    columns.extend((decision.advice_codes().iter()).map(|code| format!("advice: {code}")));
+    columns.extend((decision.strike > 0).then(|| format!("strike {}", decision.strike)));
+    columns.extend(decision.dead_letter.then(|| "dead letter".to_owned()));
+    columns.extend(decision.operator.then(|| "operator".to_owned()));
+    columns.extend(decision.person.then(|| "person".to_owned()));
+    columns.extend(
+        decision
+            .observed
+            .map(|verdict| format!("observed: would be {verdict}")),
+    );
+    columns.extend(reason.map(|reason| format!("reason: {reason}")));
+    columns
 }

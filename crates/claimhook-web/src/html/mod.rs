@@ -1,4 +1,9 @@
-//! Renders the pages. Every value is escaped, and no template switches that off.
+//! Fills in the templates, and makes the addresses of the pages.
+//!
+//! Every value is escaped, and no template switches that off.
+
+pub mod chart;
+pub mod diff;
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::text::{self, clip, counted, is_unprintable};
@@ -8,12 +13,13 @@ use jiff::tz::TimeZone;
 use minijinja::value::{Serde, Value};
 use minijinja::{Environment, escape_formatter};
 
-use crate::links;
+/// The style sheet of every page.
+pub const STYLE_SHEET: &str = include_str!("../../assets/style.css");
 
 /// Pairs the name of each template with its text. A name that ends in `.html` turns escaping on.
 macro_rules! embed {
     ($($name:literal),*) => {
-        [$(($name, include_str!(concat!("../templates/", $name)))),*]
+        [$(($name, include_str!(concat!("../../templates/", $name)))),*]
     };
 }
 
@@ -32,9 +38,11 @@ impl Templates {
         let mut templates = Environment::new();
         templates.set_formatter(|out, state, value| match value.as_str() {
             // What is marked safe is the output of a macro, which has been through here.
-            Some(text) if !value.is_safe() && text.contains(is_hidden) => {
-                escape_formatter(out, state, &Value::from(show_hidden(text)))
-            }
+            Some(text) if !value.is_safe() && text.contains(is_hidden) => escape_formatter(
+                out,
+                state,
+                &Value::from(escape_where(&text.replace("\r\n", "\n"), is_hidden)),
+            ),
             _ => escape_formatter(out, state, value),
         });
         add_filters(&mut templates);
@@ -53,6 +61,9 @@ impl Templates {
         ) {
             (templates.add_template(name, source)).map_err(Error::cannot("read a template"))?;
         }
+        // The report's file holds the style sheet that the served pages link to.
+        (templates.add_template("style.css", STYLE_SHEET))
+            .map_err(Error::cannot("read the style sheet"))?;
         Ok(Self(templates))
     }
 
@@ -84,9 +95,9 @@ fn add_filters(templates: &mut Environment<'static>) {
     templates.add_filter("spent", |value: Value| {
         read_as::<UsageTotal>(&value).describe()
     });
-    templates.add_function("entry_link", links::entry);
-    templates.add_function("branch_link", links::of_branch);
-    templates.add_function("story_link", links::story);
+    templates.add_function("entry_link", entry_link);
+    templates.add_function("branch_link", branch_link);
+    templates.add_function("story_link", story_link);
 }
 
 fn read_as<T: serde::de::DeserializeOwned + Default>(value: &Value) -> T {
@@ -98,15 +109,44 @@ fn is_hidden(c: char) -> bool {
     is_unprintable(c) && !matches!(c, '\n' | '\t')
 }
 
-/// `text` with each such character written as an escape.
-fn show_hidden(text: &str) -> String {
+/// `text` with each character that `needs_escape` written as one, such as `\u{202e}`.
+fn escape_where(text: &str, needs_escape: fn(char) -> bool) -> String {
     let mut shown = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        if is_hidden(c) {
+    for c in text.chars() {
+        if needs_escape(c) {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);
         }
     }
     shown
+}
+
+/// `path` with a query of these `pairs`, whatever their text.
+pub fn link(path: &str, pairs: &[(&str, &str)]) -> String {
+    let query = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs)
+        .finish();
+    format!("{path}?{query}")
+}
+
+/// The page of the entry with the ref `name`.
+pub fn entry_link(repository: &str, name: &str) -> String {
+    link("/entry", &[("repo", repository), ("name", name)])
+}
+
+/// The page `path`, such as `/progress`, for one branch of a repository, or else for its usual one.
+pub fn branch_link(path: &str, repository: &str, branch: Option<&str>) -> String {
+    match branch {
+        Some(branch) => link(path, &[("repo", repository), ("branch", branch)]),
+        None => link(path, &[("repo", repository)]),
+    }
+}
+
+/// The story of the item with this `title`.
+fn story_link(repository: &str, branch: &str, title: &str) -> String {
+    link(
+        "/item",
+        &[("repo", repository), ("branch", branch), ("item", title)],
+    )
 }

@@ -1,9 +1,11 @@
-//! `claimhook hook`: what the scripts in a gate's `hooks` directory run, and an agent's stop hook.
+//! `claimhook hook` and `merge-file`: what git and an agent's program run. These are the gate's hooks,
+//! the stop hook, and the merge drivers that `init` sets up.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use claimhook_client::merging::{FileVersions, MergeOutcome, merge_checklist, merge_claim};
 use claimhook_client::stop_hook::answer_stop;
 use claimhook_core::error::{Error, Result};
 use claimhook_gate::receive::receive;
@@ -74,4 +76,40 @@ fn agent_stop() -> ExitCode {
         &Terminal,
     ));
     ExitCode::SUCCESS
+}
+
+/// Merge a claim or a checklist for git
+#[derive(clap::Args)]
+pub struct MergeFileArgs {
+    kind: MergedFile,
+    base: PathBuf,
+    /// Git takes the result from this file
+    ours: PathBuf,
+    theirs: PathBuf,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum MergedFile {
+    Claim,
+    Checklist,
+}
+
+impl MergeFileArgs {
+    /// Merges the file. Git takes any exit code but 0 for a conflict.
+    pub fn run(self) -> Result<ExitCode> {
+        let dir = process::working_dir()?;
+        let files = FileVersions {
+            base: &self.base,
+            ours: &self.ours,
+            theirs: &self.theirs,
+        };
+        let outcome = match self.kind {
+            MergedFile::Claim => merge_claim(&dir, files, &process::environment())?,
+            MergedFile::Checklist => merge_checklist(&dir, files)?,
+        };
+        Ok(match outcome {
+            MergeOutcome::Clean => ExitCode::SUCCESS,
+            MergeOutcome::Conflict => declined(),
+        })
+    }
 }

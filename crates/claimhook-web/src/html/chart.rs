@@ -1,14 +1,11 @@
-//! Lays out the HTML page's chart of the history, a stack of areas with a mark for each requeue.
+//! Lays out the chart of the history, a stack of areas with a mark for each requeue.
 //!
 //! Each change takes one step across, since on a time axis a busy night would be a sliver.
 
 use claimhook_core::checklist::Progress;
+use claimhook_report::{PastRequeue, ProgressBucket, TimelinePoint};
 use jiff::Timestamp;
 use serde::Serialize;
-
-use super::requeues::PastRequeue;
-use super::timeline::TimelinePoint;
-use crate::branch_state::ProgressBucket;
 
 /// How many steps are drawn at most. More than a screen has pixels would add only bytes.
 const MAX_STEPS: usize = 2000;
@@ -23,7 +20,7 @@ const LABEL_ROWS: usize = 3;
 ///
 /// Paths count steps across and items up. All other places are in percent of the plot.
 #[derive(Serialize)]
-pub(super) struct Chart {
+pub struct Chart {
     /// The number of steps.
     width: usize,
     /// The largest number of items.

@@ -10,7 +10,7 @@ use claimhook_gate::proof::ProofRecord;
 use claimhook_git::{Id, Repo};
 use serde::Serialize;
 
-use crate::history::CommitHistory;
+use super::history::CommitHistory;
 
 /// How the done items of a checklist are known.
 #[derive(Debug, Clone, Serialize)]

@@ -1,19 +1,38 @@
-//! Lays out the change to one file as hunks of numbered lines.
+//! Lays out the change to one file as hunks of numbered lines, in the pieces that the style sheet
+//! colours.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use claimhook_core::change::{Body, EntryKind, FileDiff, Side};
 use claimhook_core::text::counted;
 use serde::Serialize;
 use similar::{ChangeTag, DiffOp, TextDiff};
+use syntect::easy::ScopeRegionIterator;
+use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxReference, SyntaxSet};
 
-use crate::highlight::{Highlighter, Piece};
+use super::escape_where;
 
 /// How many unchanged lines stand around a change.
 const CONTEXT_LINES: usize = 3;
 
 /// How long the shortest diff of one file is looked for. After that, a longer one will do.
 const DIFF_TIME: Duration = Duration::from_millis(200);
+
+/// A longer line is not coloured. It is most likely made by a program, and slow to read.
+const MAX_LINE_BYTES: usize = 1000;
+
+/// Extensions that have no syntax of their own, each with one that is close.
+const SIMILAR_EXTENSIONS: [(&str, &str); 8] = [
+    ("cjs", "js"),
+    ("jsx", "js"),
+    ("kt", "java"),
+    ("mjs", "js"),
+    ("mts", "js"),
+    ("ts", "js"),
+    ("tsx", "js"),
+    ("vue", "html"),
+];
 
 /// How much one page may still show.
 pub struct DiffBudget {
@@ -117,7 +136,7 @@ fn rows_of<'a>(
     let (mut old_side, mut new_side) = (start.clone(), start.clone());
     let row = |change: similar::Change<&str>| {
         let line = change.value().trim_end_matches(['\n', '\r']);
-        let shown = &show_invisible(line);
+        let shown = &escape_where(line, is_invisible);
         let (sign, pieces) = match change.tag() {
             ChangeTag::Insert => ("+", new_side.pieces(shown)),
             ChangeTag::Delete => ("-", old_side.pieces(shown)),
@@ -143,30 +162,12 @@ fn rows_of<'a>(
     changes.map(row).collect()
 }
 
-/// `line` with each character that takes no room written as an escape. The joiners, which scripts
-/// and emoji need, stay.
-fn show_invisible(line: &str) -> String {
-    let mut shown = String::with_capacity(line.len());
-    for c in line.chars() {
-        match c {
-            '\u{ad}'
-            | '\u{61c}'
-            | '\u{115f}'
-            | '\u{1160}'
-            | '\u{200b}'
-            | '\u{200e}'
-            | '\u{200f}'
-            | '\u{2060}'..='\u{2064}'
-            | '\u{3164}'
-            | '\u{feff}'
-            | '\u{ffa0}'
-            | '\u{e0000}'..='\u{e007f}' => {
-                shown.extend(c.escape_unicode());
-            }
-            _ => shown.push(c),
-        }
-    }
-    shown
+/// Whether `c` takes no room. The joiners, which scripts and emoji need, do not count.
+fn is_invisible(c: char) -> bool {
+    matches!(
+        c,
+        '\u{ad}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}'..='\u{2064}' | '\u{3164}' | '\u{feff}' | '\u{ffa0}' | '\u{e0000}'..='\u{e007f}'
+    )
 }
 
 fn status_of(file: &FileDiff) -> &'static str {
@@ -216,4 +217,93 @@ fn describe(side: &Side) -> String {
             format!("{kind} of {size} that is binary, or too large to read")
         }
     }
+}
+
+static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_nonewlines);
+
+/// The scopes that get a colour, each with its class. The first that fits counts.
+static CLASSES: LazyLock<Vec<(Scope, &str)>> = LazyLock::new(|| {
+    let named = [
+        ("comment", "comment"),
+        ("string", "string"),
+        ("constant", "constant"),
+        ("keyword.operator", ""),
+        ("keyword", "keyword"),
+        ("storage", "keyword"),
+        ("entity.name", "name"),
+        ("support.function", "name"),
+        ("markup.heading", "name"),
+    ];
+    let parse = |(scope, class)| Some((Scope::new(scope).ok()?, class));
+    named.into_iter().filter_map(parse).collect()
+});
+
+/// A piece of a line: its class, which is empty for plain text, and its text.
+type Piece = (&'static str, String);
+
+/// Reads the syntaxes, so that the first page need not wait for that.
+pub fn load_syntaxes() {
+    LazyLock::force(&SYNTAXES);
+}
+
+/// Colours consecutive lines of one file.
+#[derive(Clone)]
+struct Highlighter {
+    /// `None` if the language is unknown.
+    parser: Option<(ParseState, ScopeStack)>,
+    /// Lines are left plain from then on.
+    deadline: Instant,
+}
+
+impl Highlighter {
+    /// A highlighter for the file at `path`, which works until `deadline`.
+    fn new(path: &str, deadline: Instant) -> Self {
+        Self {
+            parser: syntax_of(path).map(|syntax| (ParseState::new(syntax), ScopeStack::new())),
+            deadline,
+        }
+    }
+
+    /// Whether it knows the language, and has run out of time.
+    fn is_late(&self) -> bool {
+        self.parser.is_some() && Instant::now() > self.deadline
+    }
+
+    /// The pieces of the next `line`.
+    fn pieces(&mut self, line: &str) -> Vec<Piece> {
+        self.coloured(line)
+            .unwrap_or_else(|| vec![("", line.to_owned())])
+    }
+
+    fn coloured(&mut self, line: &str) -> Option<Vec<Piece>> {
+        if line.len() > MAX_LINE_BYTES || self.is_late() {
+            return None;
+        }
+        let (parser, scopes) = self.parser.as_mut()?;
+        let operations = parser.parse_line(line, &SYNTAXES).ok()?;
+        let mut pieces: Vec<Piece> = Vec::new();
+        for (text, operation) in ScopeRegionIterator::new(&operations, line) {
+            scopes.apply(operation).ok()?;
+            match (pieces.last_mut(), class_of(scopes)) {
+                _ if text.is_empty() => {}
+                (Some((last, so_far)), class) if *last == class => so_far.push_str(text),
+                (_, class) => pieces.push((class, text.to_owned())),
+            }
+        }
+        Some(pieces)
+    }
+}
+
+fn syntax_of(path: &str) -> Option<&'static SyntaxReference> {
+    let extension = path.rsplit(['/', '.']).next()?;
+    let similar = SIMILAR_EXTENSIONS.iter().find(|(own, _)| *own == extension);
+    let syntax = SYNTAXES.find_syntax_by_extension(similar.map_or(extension, |(_, other)| other));
+    syntax.filter(|syntax| syntax.name != "Plain Text")
+}
+
+/// The class of the innermost of `scopes` that has one.
+fn class_of(scopes: &ScopeStack) -> &'static str {
+    let class = |&scope: &Scope| CLASSES.iter().find(|(known, _)| known.is_prefix_of(scope));
+    let found = scopes.as_slice().iter().rev().find_map(class);
+    found.map_or("", |(_, class)| class)
 }

@@ -1,25 +1,120 @@
-//! Where each item stands: the checklist at a branch's tip, combined with the review queue.
-//!
-//! Every operation of this crate starts from a [`BranchState`].
+//! Where each item stands: the checklist at the tip that the gate has accepted, combined with the
+//! review queue. Every operation of this crate starts from a [`BranchState`].
+
+pub mod history;
+pub mod item_names;
+pub mod proof;
+pub mod skip_causes;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fmt;
 use std::rc::Rc;
 
+use claimhook_client::RepoLocation;
+use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{Checklist, Item, ItemState, Progress};
-use claimhook_core::error::Result;
+use claimhook_core::error::{Error, ErrorKind, Result};
+use claimhook_core::policy::Policy;
 use claimhook_core::proof::ProofMark;
+use claimhook_core::reporter::Reporter;
+use claimhook_core::strikes::keys_of_item;
+use claimhook_gate::ledger::{Ledger, read_attempts};
 use claimhook_gate::queue::{self, QueueEntry};
-use claimhook_git::{Id, Repo, browse};
+use claimhook_git::{Id, Repo, branch_name, browse, is_valid_ref_name};
 use serde::Serialize;
 
-use crate::entry_index::EntryIndex;
-use crate::history::CommitHistory;
-use crate::proof::{ProofCounts, marks_of_items};
-use crate::skip_causes;
-use crate::versions::{self, VersionReader};
+use self::history::{CommitHistory, VersionReader};
+use self::proof::{ProofCounts, marks_of_items};
+use crate::night::{AttemptJournal, NightFiles};
+
+/// How many other branches are suggested in place of one that does not exist.
+const MAX_SUGGESTED_BRANCHES: usize = 10;
+
+/// A branch as the gate has accepted it, with the policy that applies there.
+pub(crate) struct AcceptedBranch {
+    /// The name, without `refs/heads/`.
+    pub name: String,
+    /// The last accepted commit; null if there is none yet.
+    pub tip: Id,
+    pub policy: Policy,
+}
+
+impl AcceptedBranch {
+    /// Finds the branch `requested`, or else the default one. `location` must be up to date.
+    ///
+    /// A requested branch must exist. The default one may not, since a new gate has no commits.
+    pub fn find(
+        location: &RepoLocation,
+        requested: Option<&str>,
+        reporter: &dyn Reporter,
+    ) -> Result<Self> {
+        let policy = location.policy(reporter);
+        let default = default_branch(location, &policy)?;
+        let name = branch_name(requested.unwrap_or(&default)).to_owned();
+        if !policy.branches.guarded.matches(&name) {
+            reporter.warning(&format!(
+                "the gate does not guard {name}, so no tick there was checked"
+            ));
+        }
+
+        let repo = location.repo();
+        let prefix = location.branch_prefix();
+        let reference = format!("{prefix}{name}");
+        let tip = if is_valid_ref_name(&reference) {
+            repo.read_ref(&reference)?.id
+        } else {
+            repo.null_id()
+        };
+
+        if tip.is_null() {
+            let cause = format!("the gate has no branch {name}");
+            let suggestion = suggest_branches(repo, &prefix)?;
+            if requested.is_some() {
+                let hint = suggestion.unwrap_or_else(|| "Push to it first.".to_owned());
+                return Err(Error::new(ErrorKind::NotFound, cause).with_hint(hint));
+            }
+            if let Some(suggestion) = suggestion {
+                reporter.warning(&format!("{cause}. {suggestion}"));
+            }
+        }
+        Ok(Self { name, tip, policy })
+    }
+
+    /// Reads the checklist at the tip, and the review queue.
+    pub fn read_state<'a>(&'a self, repo: &'a Repo) -> Result<BranchState<'a>> {
+        BranchState::read(repo, &self.policy.checklist, self.tip)
+    }
+}
+
+/// The server's default branch. A clone prefers its upstream branch, if the gate guards that.
+fn default_branch(location: &RepoLocation, policy: &Policy) -> Result<String> {
+    Ok(match location {
+        RepoLocation::Server(gate) => gate.repo().default_branch()?.name,
+        RepoLocation::Clone(upstream) if policy.branches.guarded.matches(&upstream.branch) => {
+            upstream.branch.clone()
+        }
+        RepoLocation::Clone(upstream) => upstream
+            .default_branch()?
+            .unwrap_or_else(|| upstream.branch.clone()),
+    })
+}
+
+/// A sentence that names some of the branches below `prefix`, or `None` if there are none.
+fn suggest_branches(repo: &Repo, prefix: &str) -> Result<Option<String>> {
+    let branches = repo.refs(&[prefix])?;
+    let names: Vec<&str> = branches
+        .iter()
+        .take(MAX_SUGGESTED_BRANCHES)
+        .map(|branch| &branch.name[prefix.len()..])
+        .collect();
+    if names.is_empty() {
+        return Ok(None);
+    }
+    let names = names.join(", ");
+    Ok(Some(format!("Name one with --branch, such as: {names}.")))
+}
 
 /// The four groups in which items are counted. Each item is in exactly one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -33,6 +128,32 @@ pub enum ProgressBucket {
     Skipped,
     /// Marked `[ ]`, while work on it waits in the review queue.
     Parked,
+}
+
+impl ProgressBucket {
+    /// The bucket of an item in `state`. `is_queued` is asked of a pending item only.
+    pub(crate) fn of(state: ItemState, is_queued: impl FnOnce() -> bool) -> Self {
+        match state {
+            ItemState::Done => Self::Done,
+            ItemState::Skipped => Self::Skipped,
+            ItemState::Pending if is_queued() => Self::Parked,
+            ItemState::Pending => Self::Pending,
+        }
+    }
+
+    /// How many of `buckets` are of each kind.
+    pub(crate) fn count(buckets: impl Iterator<Item = Self>) -> Progress {
+        let mut progress = Progress::default();
+        for bucket in buckets {
+            match bucket {
+                Self::Done => progress.done += 1,
+                Self::Pending => progress.pending += 1,
+                Self::Skipped => progress.skipped += 1,
+                Self::Parked => progress.parked += 1,
+            }
+        }
+        progress
+    }
 }
 
 impl fmt::Display for ProgressBucket {
@@ -65,12 +186,7 @@ impl ItemStatus {
             ItemState::Done => Vec::new(),
             ItemState::Pending | ItemState::Skipped => index.entries_for(item),
         };
-        let bucket = match item.state {
-            ItemState::Done => ProgressBucket::Done,
-            ItemState::Skipped => ProgressBucket::Skipped,
-            ItemState::Pending if entries.is_empty() => ProgressBucket::Pending,
-            ItemState::Pending => ProgressBucket::Parked,
-        };
+        let bucket = ProgressBucket::of(item.state, || !entries.is_empty());
         let last_dead_letter = entries
             .iter()
             .map(|&position| &queue[position].decision)
@@ -111,7 +227,7 @@ impl<'a> BranchState<'a> {
         let file = if tip.is_null() {
             None
         } else {
-            versions::read_file(repo, repo.commit(tip)?.tree, checklist_path)?
+            history::read_file(repo, repo.commit(tip)?.tree, checklist_path)?
         };
         let checklist = Rc::new(Checklist::parse(file.as_deref().unwrap_or_default()));
         let queue = queue::entries(repo, queue::OPEN)?;
@@ -171,16 +287,7 @@ impl<'a> BranchState<'a> {
 
     /// How many items are in each bucket.
     pub fn progress(&self) -> Progress {
-        let mut progress = Progress::default();
-        for status in &self.statuses {
-            match status.bucket {
-                ProgressBucket::Done => progress.done += 1,
-                ProgressBucket::Pending => progress.pending += 1,
-                ProgressBucket::Skipped => progress.skipped += 1,
-                ProgressBucket::Parked => progress.parked += 1,
-            }
-        }
-        progress
+        ProgressBucket::count(self.statuses.iter().map(|status| status.bucket))
     }
 
     /// How the done items are known.
@@ -239,5 +346,59 @@ impl<'a> BranchState<'a> {
                  The policy's `checklist` names the file."
             ),
         })
+    }
+}
+
+/// Queue entries by the keys of their tasks, so that no item is compared with every entry.
+pub(crate) struct EntryIndex<'a> {
+    positions_by_key: HashMap<&'a str, Vec<usize>>,
+}
+
+impl<'a> EntryIndex<'a> {
+    /// Indexes `entries`. Answers are positions in this slice.
+    pub fn new(entries: &'a [QueueEntry]) -> Self {
+        let mut positions_by_key = HashMap::<_, Vec<usize>>::new();
+        for (position, entry) in entries.iter().enumerate() {
+            for key in entry.decision.keys() {
+                positions_by_key
+                    .entry(key.as_str())
+                    .or_default()
+                    .push(position);
+            }
+        }
+        Self { positions_by_key }
+    }
+
+    /// The positions of the entries that worked on `item`, in ascending order.
+    pub fn entries_for(&self, item: &Item) -> Vec<usize> {
+        // Working out an item's keys is the costly part, and most queues are empty.
+        if self.positions_by_key.is_empty() {
+            return Vec::new();
+        }
+        let mut positions: Vec<usize> = keys_of_item(item)
+            .iter()
+            .filter_map(|key| self.positions_by_key.get(key.as_str()))
+            .flatten()
+            .copied()
+            .collect();
+        positions.sort_unstable();
+        positions.dedup();
+        positions
+    }
+}
+
+/// The gate's ledger, which only the server has.
+pub(crate) fn ledger_at(location: &RepoLocation) -> Option<&Ledger> {
+    match location {
+        RepoLocation::Server(gate) => Some(gate.ledger()),
+        RepoLocation::Clone(_) => None,
+    }
+}
+
+/// The attempts that are known at `location`, oldest first.
+pub(crate) fn attempts_at(location: &RepoLocation, branch: &str) -> Result<Vec<AttemptRecord>> {
+    match location {
+        RepoLocation::Server(gate) => read_attempts(gate.ledger(), branch),
+        RepoLocation::Clone(clone) => Ok(AttemptJournal::of(&NightFiles::of(&clone.repo)).read()),
     }
 }

@@ -1,20 +1,25 @@
-//! Searches history, newest commit first, for the commit that skipped each item.
+//! Finds out why each skipped item was skipped, from the runner's commits or from a dead letter.
 //!
-//! To see what one commit skips costs two reads of the checklist. So the skip commits of an unbroken
-//! stretch of history are taken together: if their subjects name just the items that the stretch
-//! skips, two reads serve for all of them.
+//! History is searched newest commit first. To see what one commit skips costs two reads of the
+//! checklist. So the skip commits of an unbroken stretch of history are taken together: if their
+//! subjects name just the items that the stretch skips, two reads serve for all of them.
 
 use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use claimhook_core::bookkeeping::{SKIP_PREFIX, SkipCause};
 use claimhook_core::checklist::{Checklist, ItemState};
+use claimhook_core::decision::Decision;
 use claimhook_core::error::Result;
 use claimhook_core::text::clip;
-use claimhook_git::{CommitDetails, Id};
+use claimhook_git::{CommitDetails, Id, Repo, parse_id, write_atomically};
+use serde::{Deserialize, Serialize};
 
-use crate::history::{CommitHistory, cause_trailers, requeue_reason};
-use crate::versions::{ItemTransition, VersionReader};
+use super::history::{
+    CommitHistory, ItemTransition, VersionReader, cause_trailers, requeue_reason,
+};
 
 /// Where a longer cause is cut off. Anyone who can push can write one.
 const MAX_CAUSE_CHARS: usize = 40;
@@ -22,13 +27,95 @@ const MAX_CAUSE_CHARS: usize = 40;
 /// The most commits in a stretch, and so the most that are read after the answer could be known.
 const MAX_STRETCH: usize = 1024;
 
-/// Fewer skip commits than this are examined one by one.
+/// Fewer skip commits than this are read one by one.
 const MIN_TAKEN_TOGETHER: usize = 5;
+
+/// The result of the last search, kept in the git directory.
+///
+/// With it, a search looks only at newer commits.
+#[derive(Default, Serialize, Deserialize)]
+struct CauseCache {
+    /// The commit that was searched from, in hexadecimal.
+    tip: String,
+    /// The path of the checklist.
+    checklist: String,
+    causes: CausesByKey,
+}
+
+impl CauseCache {
+    const FILE_NAME: &str = "claimhook-causes.json";
+
+    /// The stored result, or `None` if there is none that can be read.
+    fn load(repo: &Repo) -> Option<Self> {
+        let bytes = fs::read(repo.git_dir().join(Self::FILE_NAME)).ok()?;
+        serde_json::from_slice(&bytes).ok()
+    }
+}
+
+/// The causes that the runner's commits give for the skipped items of `checklist`.
+///
+/// `checklist` is the file `path` at `tip`, and `history` is that of `tip`.
+pub(crate) fn from_commits(
+    repo: &Repo,
+    path: &str,
+    tip: Id,
+    checklist: &Rc<Checklist>,
+    history: &CommitHistory,
+) -> Result<CausesByKey> {
+    let versions = VersionReader::new(repo, path, Rc::clone(checklist));
+    let mut search = CauseSearch::new(checklist, history, versions);
+    if search.is_complete() {
+        return search.finish();
+    }
+    let cache = CauseCache::load(repo)
+        .filter(|cache| cache.checklist == path)
+        .unwrap_or_default();
+    let cached_tip = parse_id(&cache.tip).ok();
+    let mut has_passed_merge = false;
+
+    history.walk(|commit| {
+        if Some(commit.id) == cached_tip {
+            search.adopt(&cache.causes)?;
+            // The rest were skipped by hand, unless a merge brought in commits not yet visited.
+            if !has_passed_merge {
+                return Ok(ControlFlow::Break(()));
+            }
+        } else {
+            has_passed_merge |= commit.parents.len() > 1;
+            search.visit(commit)?;
+        }
+        Ok(if search.is_complete() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
+    })?;
+
+    let result = CauseCache {
+        tip: tip.to_string(),
+        checklist: path.to_owned(),
+        causes: search.finish()?,
+    };
+    // A shallow clone may be deepened, and then give a better answer at the same tip.
+    if cached_tip != Some(tip) && !repo.is_shallow() {
+        // Without the cache the next search is only slower.
+        let file = repo.git_dir().join(CauseCache::FILE_NAME);
+        let _ = write_atomically(&file, serde_json::json!(result).to_string().as_bytes());
+    }
+    Ok(result.causes)
+}
+
+/// The cause of a dead letter: its first finding that costs a strike, or else its first finding.
+pub(crate) fn of_dead_letter(decision: &Decision) -> SkipCause {
+    let codes = decision.codes();
+    let code = codes.iter().find(|code| code.strikes()).or(codes.first());
+    code.map_or(SkipCause::Unknown, |&code| SkipCause::Finding(code))
+}
 
 /// The cause of each skipped item, by the item's key; `None` if the runner did not skip it.
 pub(crate) type CausesByKey = HashMap<String, Option<SkipCause>>;
 
-/// Commits in a row with no merge or requeue among them, which are not examined yet.
+/// Commits in a row with no merge or requeue among them, which are not read yet.
 #[derive(Default)]
 struct Stretch {
     /// Those that give a cause, newest first.
@@ -40,7 +127,7 @@ struct Stretch {
 }
 
 /// What a walk from the newest commit backwards has found so far.
-pub(crate) struct CauseSearch<'a> {
+struct CauseSearch<'a> {
     history: &'a CommitHistory<'a>,
     versions: VersionReader<'a>,
     /// The keys of the skipped items whose last skip has not been met yet.
@@ -51,7 +138,7 @@ pub(crate) struct CauseSearch<'a> {
 
 impl<'a> CauseSearch<'a> {
     /// A search for the causes of all the skipped items of `checklist`, the newest of `versions`.
-    pub fn new(
+    fn new(
         checklist: &'a Checklist,
         history: &'a CommitHistory<'a>,
         versions: VersionReader<'a>,
@@ -76,12 +163,12 @@ impl<'a> CauseSearch<'a> {
     }
 
     /// Whether no older commit can change the answer.
-    pub fn is_complete(&self) -> bool {
+    fn is_complete(&self) -> bool {
         self.unresolved.is_empty()
     }
 
     /// Takes in the next older `commit`.
-    pub fn visit(&mut self, commit: &Rc<CommitDetails>) -> Result {
+    fn visit(&mut self, commit: &Rc<CommitDetails>) -> Result {
         if self.stretch.next != Some(commit.id) || self.stretch.length == MAX_STRETCH {
             self.end_stretch()?;
         }
@@ -97,7 +184,7 @@ impl<'a> CauseSearch<'a> {
             _ => {
                 self.end_stretch()?;
                 if is_requeue || is_skip {
-                    self.examine(commit)?;
+                    self.resolve_commit(commit)?;
                 }
             }
         }
@@ -105,7 +192,7 @@ impl<'a> CauseSearch<'a> {
     }
 
     /// Takes in what an earlier search found from the next older commit on.
-    pub fn adopt(&mut self, causes: &CausesByKey) -> Result {
+    fn adopt(&mut self, causes: &CausesByKey) -> Result {
         self.end_stretch()?;
         for (key, cause) in causes {
             self.resolve(key, cause.clone());
@@ -114,7 +201,7 @@ impl<'a> CauseSearch<'a> {
     }
 
     /// The causes that the visited commits give.
-    pub fn finish(mut self) -> Result<CausesByKey> {
+    fn finish(mut self) -> Result<CausesByKey> {
         self.end_stretch()?;
         Ok(self.causes)
     }
@@ -128,20 +215,22 @@ impl<'a> CauseSearch<'a> {
 
     fn end_stretch(&mut self) -> Result {
         let Stretch { skips, .. } = std::mem::take(&mut self.stretch);
-        self.examine_all(&skips)
+        self.resolve_skips(&skips)
     }
 
-    /// Examines `skips` together, or else each half of them.
-    fn examine_all(&mut self, skips: &[Rc<CommitDetails>]) -> Result {
+    /// Resolves `skips` together, or else each half of them.
+    fn resolve_skips(&mut self, skips: &[Rc<CommitDetails>]) -> Result {
         if skips.len() < MIN_TAKEN_TOGETHER {
-            return skips.iter().try_for_each(|commit| self.examine(commit));
+            return skips
+                .iter()
+                .try_for_each(|commit| self.resolve_commit(commit));
         }
         if self.is_complete() || self.resolve_by_subjects(skips)? {
             return Ok(());
         }
         let (newer, older) = skips.split_at(skips.len() / 2);
-        self.examine_all(newer)?;
-        self.examine_all(older)
+        self.resolve_skips(newer)?;
+        self.resolve_skips(older)
     }
 
     /// Resolves the items that `skips` name, and tells whether that explains all that they did.
@@ -176,7 +265,7 @@ impl<'a> CauseSearch<'a> {
     }
 
     /// Resolves the items whose state `commit` changes. It is a skip or a requeue.
-    fn examine(&mut self, commit: &CommitDetails) -> Result {
+    fn resolve_commit(&mut self, commit: &CommitDetails) -> Result {
         if self.is_complete() {
             return Ok(());
         }

@@ -1,0 +1,164 @@
+//! What a status says of single items: how each was read, which wait for others, and what each has cost.
+
+use std::collections::HashMap;
+
+use claimhook_core::attempt::AttemptRecord;
+use claimhook_core::bookkeeping::SkipCause;
+use claimhook_core::checklist::{Checklist, LeftOut, WorkOrder};
+use claimhook_core::proof::ProofMark;
+use claimhook_core::usage::UsageTotal;
+use serde::Serialize;
+
+use crate::branch::{BranchState, ProgressBucket};
+
+/// Every box of a checklist, as an item or as one that was left out.
+#[derive(Debug, Serialize)]
+pub struct ItemListing {
+    /// The items, in the order of the checklist.
+    pub items: Vec<ListedItem>,
+    /// The boxes that do not count as items, each with the reason.
+    pub left_out: Vec<LeftOut>,
+    /// The parser's warnings about lines that may not be read as they were meant.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+/// One item of a checklist, and where it stands.
+#[derive(Debug, Serialize)]
+pub struct ListedItem {
+    /// Its line in the checklist, counted from 1.
+    pub line: usize,
+    /// The group in which it is counted.
+    pub state: ProgressBucket,
+    /// Its text.
+    pub title: String,
+    /// The headings above it, the outermost first.
+    pub headings: Vec<String>,
+    /// How many items it is nested in.
+    pub depth: usize,
+    /// Whether it is marked for a person, so that no agent is given it.
+    pub manual: bool,
+    /// Why it was skipped; `None` if it is not skipped.
+    pub cause: Option<SkipCause>,
+    /// How it is known to be done; empty if it is not done.
+    pub proof: Vec<ProofMark>,
+    /// The refs of the open queue entries that worked on it, oldest first.
+    pub entries: Vec<String>,
+}
+
+impl ItemListing {
+    /// Lists the checklist of `state`.
+    pub(crate) fn new(state: &BranchState) -> Self {
+        let mut items = Vec::<ListedItem>::new();
+        for (item, status) in state.items() {
+            items.push(ListedItem {
+                line: item.line,
+                state: status.bucket,
+                title: item.title.clone(),
+                headings: item.headings.clone(),
+                depth: item.parent.map_or(0, |parent| items[parent].depth + 1),
+                manual: item.manual,
+                cause: status.cause.clone(),
+                proof: status.proof.clone(),
+                entries: status
+                    .entries
+                    .iter()
+                    .map(|&position| state.queue[position].name.clone())
+                    .collect(),
+            });
+        }
+        Self {
+            items,
+            left_out: state.checklist.left_out().to_vec(),
+            warnings: state.checklist.warnings().to_vec(),
+        }
+    }
+}
+
+/// A pending item that `after` or "(depends on …)" holds back.
+#[derive(Debug, Clone, Serialize)]
+pub struct WaitingItem {
+    /// Its line in the checklist, counted from 1.
+    pub line: usize,
+    /// Its text.
+    pub title: String,
+    /// The text of an unfinished item that it waits for.
+    pub waits_for: String,
+    /// Where that item stands.
+    pub waits_for_state: ProgressBucket,
+}
+
+impl WaitingItem {
+    /// The waiting items of `state`, in the order of the checklist.
+    pub(crate) fn list(state: &BranchState) -> Vec<Self> {
+        let order = WorkOrder::of(state.checklist.items());
+        let pending = state.positions_where(|_, status| status.bucket == ProgressBucket::Pending);
+        let describe = |position: usize| {
+            let (item, awaited) = (state.item(position), order.awaited_by(position)?);
+            Some(Self {
+                line: item.line,
+                title: item.title.clone(),
+                waits_for: state.item(awaited).title.clone(),
+                waits_for_state: state.item_status(awaited).bucket,
+            })
+        };
+        pending.into_iter().filter_map(describe).collect()
+    }
+}
+
+/// What the items of a checklist have cost. A clone knows its own attempts, and the server all.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Costs {
+    /// The sum for all of them.
+    #[serde(flatten)]
+    pub total: UsageTotal,
+    /// Each item that an agent has worked on, the costliest first.
+    pub items: Vec<ItemCost>,
+}
+
+/// What the attempts at one item have cost. A `together` group's count for the box that was picked.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct ItemCost {
+    /// Its line in the checklist, counted from 1.
+    pub line: usize,
+    /// Its text.
+    pub title: String,
+    /// How long agents worked on it.
+    pub seconds: u64,
+    /// What they spent.
+    #[serde(flatten)]
+    pub spent: UsageTotal,
+}
+
+impl Costs {
+    /// Adds up those of `attempts` that are about an item of `checklist`.
+    pub(crate) fn of(checklist: &Checklist, attempts: &[AttemptRecord]) -> Self {
+        let mut by_key = HashMap::<&str, Vec<&AttemptRecord>>::new();
+        for attempt in attempts {
+            by_key.entry(&attempt.key).or_default().push(attempt);
+        }
+        let mut costs = Self::default();
+        for item in checklist.items() {
+            let mut cost = ItemCost::default();
+            for attempt in by_key.get(item.key.as_str()).into_iter().flatten() {
+                attempt.add_to(&mut cost.spent);
+                attempt.add_to(&mut costs.total);
+                cost.seconds = cost.seconds.saturating_add(attempt.seconds);
+            }
+            if cost.spent.attempts > 0 {
+                (cost.line, cost.title) = (item.line, item.title.clone());
+                costs.items.push(cost);
+            }
+        }
+        let size = |cost: &ItemCost| {
+            let usage = cost.spent.usage;
+            let tokens = usage.tokens.unwrap_or_default().total();
+            (usage.cost_usd.unwrap_or_default(), tokens)
+        };
+        costs.items.sort_by(|a, b| {
+            let (a, b) = (size(a), size(b));
+            b.0.total_cmp(&a.0).then(b.1.cmp(&a.1))
+        });
+        costs
+    }
+}
