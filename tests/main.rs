@@ -34,6 +34,7 @@ mod judge_authority;
 mod judge_faults;
 mod landing;
 mod large_policy;
+mod leftovers;
 mod output;
 mod people;
 mod policy;

@@ -367,3 +367,21 @@ fn check_in_a_clone_knows_of_dead_letters_and_rewrites() {
     w.work.git(&["commit", "--amend", "-m", "reworded"]);
     w.work.tool(&["check"]).exits(1).says(&["HISTORY_REWRITE"]);
 }
+
+#[test]
+fn a_named_push_that_is_sent_again_costs_one_strike() {
+    let w = World::new();
+    let send = |name: &str, strike: &str| {
+        let option = format!("claimhook.push={name}");
+        w.expect_from(&w.work, &["-o", &option, "HEAD"], "REJECTED", &[strike]);
+    };
+    w.work.claim_saying("T", LIE, &[("n", "1")]);
+    for _ in 0..4 {
+        send("first", "strike 1 of 3");
+    }
+    // Other work under the same name is no resend.
+    w.work.claim_saying("T", LIE, &[("n", "2")]);
+    send("first", "strike 2 of 3");
+    send("first", "strike 2 of 3");
+    w.expect("PARKED", &["dead letter"]);
+}

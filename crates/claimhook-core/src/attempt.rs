@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::bookkeeping::SkipCause;
+use crate::secrets::mask_in_place;
 use crate::text::clip;
 use crate::usage::{Usage, UsageTotal};
 
@@ -85,8 +86,11 @@ impl fmt::Display for AttemptResult {
 }
 
 impl AttemptRecord {
-    /// Shortens its texts, so that it fits one push option.
+    /// Masks the secrets in its texts, and shortens them so that it fits one push option.
     pub fn abridge(&mut self) {
+        for text in [&mut self.summary, &mut self.detail, &mut self.last_words] {
+            mask_in_place(text);
+        }
         let lines = [
             &mut self.name,
             &mut self.key,

@@ -15,7 +15,7 @@ pub use crate::closing::{Closing, ClosingKind};
 use crate::finding::{Code, Finding, Verdict};
 use crate::lease::LeaseTable;
 use crate::proof::{ItemProof, ProofMark};
-use crate::{strikes, text};
+use crate::{secrets, strikes, text};
 
 /// The gate's answer to one ref update, with its reasons.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,8 +60,8 @@ pub struct Decision {
     /// Whether this push used up its task's strikes and became a dead letter.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dead_letter: bool,
-    /// Whether the pushed content was kept off the server, because it hit a protected path or a
-    /// limit. The dead letter then points at accepted history instead.
+    /// Whether the pushed content was kept off the server, because it has a secret, or hit a
+    /// protected path or a limit. The dead letter then points at accepted history instead.
     #[serde(default, skip_serializing_if = "is_default")]
     pub withheld: bool,
     /// Whether this was a dry run. Nothing was landed, parked or counted, and the verdict is what a
@@ -235,6 +235,15 @@ impl Decision {
             .find(|item| keys.contains(&strikes::item_key(item)))
     }
 
+    /// Reads a decision from the ledger or the queue, where an earlier release may have stored it.
+    pub fn from_stored(json: &str) -> serde_json::Result<Self> {
+        let mut decision: Self = serde_json::from_str(json)?;
+        for finding in decision.findings.iter_mut().chain(&mut decision.advice) {
+            secrets::mask_in_place(&mut finding.message);
+        }
+        Ok(decision)
+    }
+
     /// Takes the item keys from claims that ticked more than the limit, as earlier versions stored
     /// them. Such a claim is no work on any one of those items, and must not hold them all up.
     pub fn forget_excess_ticks(&mut self) {
@@ -342,7 +351,7 @@ impl ClaimRecord {
 
     /// The title of `item`, clipped as it is in [`Self::items`].
     pub fn title(item: &Item) -> String {
-        text::clip(&item.title, 200).into_owned()
+        text::clip(&secrets::mask(&item.title), 200).into_owned()
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::secrets::mask;
 use crate::text::clip;
 
 /// The outcome for one ref, ordered from best to worst.
@@ -185,13 +186,13 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// A finding that is about no path.
+    /// A finding that is about no path. Any secret that its texts quote is masked.
     pub fn new(code: Code, message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self {
             code,
             path: None,
-            message: message.into(),
-            fix: fix.into(),
+            message: mask(&message.into()).into_owned(),
+            fix: mask(&fix.into()).into_owned(),
             for_review: false,
         }
     }
@@ -255,7 +256,7 @@ impl Finding {
     #[must_use]
     pub fn at(self, path: impl Into<String>) -> Self {
         Self {
-            path: Some(path.into()),
+            path: Some(mask(&path.into()).into_owned()),
             ..self
         }
     }

@@ -52,6 +52,11 @@ pub fn branch_key(reference: &str) -> String {
     format!("{BRANCH_PREFIX}{reference}")
 }
 
+/// The key of the strike that the push named `push_id` cost the work with `work_key`.
+pub fn push_key(push_id: &str, work_key: &str) -> String {
+    format!("push:{}", fingerprint([push_id, work_key]))
+}
+
 /// The keys of the tasks that work on `item`: those that tick it, and those named after its text or
 /// its label.
 pub fn keys_of_item(item: &Item) -> Vec<String> {

@@ -9,7 +9,7 @@ use claimhook_git::{Id, Repo};
 use claimhook_judge::Judge;
 
 use crate::effects::settle::settle;
-use crate::identity::{Operator, agent_is_not_the_owner, is_under_runner};
+use crate::identity::Operator;
 use crate::ledger::{Ledger, unjudged};
 use crate::policy_file::{policy_path, read_policy};
 use crate::proof::old_log;
@@ -92,16 +92,6 @@ impl Gate {
     /// Whoever opened the gate on the server. File access makes them an operator.
     pub fn operator(&self) -> Operator {
         Operator::on_server(&self.policy, &self.environment)
-    }
-
-    /// The same, unless that is an agent of the runner's on a gate that goes by the Unix user.
-    ///
-    /// This stops a mistake. An agent with the same Unix user can always write the gate's files.
-    pub fn operator_unless_agent(&self) -> Result<Operator> {
-        if self.policy.pusher_env.is_none() && is_under_runner(&self.environment) {
-            return Err(agent_is_not_the_owner());
-        }
-        Ok(self.operator())
     }
 
     /// The operator with this `name`, if the policy lists one. The caller must know that it is they.

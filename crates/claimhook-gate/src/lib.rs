@@ -6,7 +6,6 @@
 
 #![deny(missing_docs)]
 
-mod debris;
 mod diagnosis;
 pub mod doctor;
 pub mod dry_run;
@@ -33,9 +32,10 @@ pub mod requeue;
 pub mod review;
 pub mod sandboxed_run;
 pub mod verdict_text;
-mod verify;
+pub mod verify;
 pub mod verify_setup;
 
+pub use self::evaluation::secrets_in_history;
 pub use self::gate::Gate;
 pub use self::identity::Operator;
 pub use self::policy_file::read_policy;

@@ -10,6 +10,10 @@ pub const JSON_OPTION: &str = "claimhook.json";
 /// script which that command starts is parked. The gate never runs the command.
 pub const VERIFY_OPTION: &str = "claimhook.verify=";
 
+/// How the push option starts that names a push, so that sending it again after a lost answer costs
+/// no second strike.
+pub const PUSH_ID_OPTION: &str = "claimhook.push=";
+
 /// How the push option starts that holds a runner's `LeaseRequest` as JSON. It goes with a probe.
 pub const LEASE_OPTION: &str = "claimhook.lease=";
 

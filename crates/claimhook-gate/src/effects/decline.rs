@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use claimhook_core::decision::{Closing, ClosingKind, Decision};
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Finding, Verdict};
-use claimhook_core::strikes::DIFF_PREFIX;
+use claimhook_core::strikes::{DIFF_PREFIX, push_key};
 use claimhook_git::{Id, Repo};
 
 use crate::evaluation::{ClaimRange, RefEvaluation};
@@ -19,6 +19,8 @@ pub struct Decliner<'a> {
     repo: &'a Repo,
     lock: &'a LedgerLock<'a>,
     pusher: &'a str,
+    /// The name that the pusher gave the push, if any.
+    push_id: Option<&'a str>,
     /// The number of each strike taken so far in this push, under each of its [`strike_names`].
     taken: HashMap<String, u32>,
 }
@@ -44,12 +46,18 @@ fn strike_names(claim: &ClaimRange) -> impl Iterator<Item = String> {
 
 impl<'a> Decliner<'a> {
     /// Starts on a push by `pusher`.
-    pub fn new(gate: &'a Gate, lock: &'a LedgerLock<'a>, pusher: &'a str) -> Self {
+    pub fn new(
+        gate: &'a Gate,
+        lock: &'a LedgerLock<'a>,
+        pusher: &'a str,
+        push_id: Option<&'a str>,
+    ) -> Self {
         Self {
             gate,
             repo: gate.repo(),
             lock,
             pusher,
+            push_id,
             taken: HashMap::new(),
         }
     }
@@ -80,12 +88,9 @@ impl<'a> Decliner<'a> {
         }
         for strike in &new_strikes {
             let dead_letter = self.is_last(strike).then_some(name.as_str());
-            strikes::add(
-                self.lock,
-                self.pusher,
-                &strike.claim.record.keys,
-                dead_letter,
-            )?;
+            let mut keys = strike.claim.record.keys.clone();
+            keys.extend(self.resend_key(strike.claim));
+            strikes::add(self.lock, self.pusher, &keys, dead_letter)?;
         }
         self.taken = taken;
         Ok(decision)
@@ -110,16 +115,30 @@ impl<'a> Decliner<'a> {
             if let Some(&number) = strike_names(claim).find_map(|name| taken.get(&name)) {
                 decision.strike = decision.strike.max(number);
             } else if !claim.has(Code::DeadLetter) && !self.is_already_parked(evaluation, claim)? {
-                let number = self.earlier_strikes(claim)? + 1;
+                let is_new = !self.was_struck_before(claim)?;
+                let number = self.earlier_strikes(claim)? + u32::from(is_new);
                 if number > decision.strike {
                     decision.strike = number;
                     decision.task = claim.record.task.clone();
                 }
                 taken.extend(strike_names(claim).map(|name| (name, number)));
-                new_strikes.push(NewStrike { claim, number });
+                new_strikes.extend(is_new.then_some(NewStrike { claim, number }));
             }
         }
         Ok(new_strikes)
+    }
+
+    /// The key by which the strike of `claim` is known if this push is sent again.
+    fn resend_key(&self, claim: &ClaimRange) -> Option<String> {
+        // The diff, which is the last key, outlasts a rebase between two sendings.
+        Some(push_key(self.push_id?, claim.record.keys.last()?))
+    }
+
+    /// Whether an earlier sending of this push already took the strike of `claim`.
+    fn was_struck_before(&self, claim: &ClaimRange) -> Result<bool> {
+        let keys = Vec::from_iter(self.resend_key(claim));
+        let task = strikes::of_task(self.lock, Some(self.pusher), &keys)?;
+        Ok(!task.strikes.is_empty())
     }
 
     fn is_last(&self, strike: &NewStrike<'_>) -> bool {

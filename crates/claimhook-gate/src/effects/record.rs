@@ -25,11 +25,12 @@ pub fn record_decisions(
     gate: &Gate,
     mut evaluations: Vec<RefEvaluation>,
     pusher: &Pusher,
+    push_id: Option<&str>,
 ) -> Result<Vec<Decision>> {
     gate.ledger().transaction(durability(&evaluations), |lock| {
         let mut decisions = match gate.policy().mode {
             Mode::Observe => observe(&evaluations, pusher),
-            Mode::Enforce => enforce(gate, lock, &mut evaluations, pusher)?,
+            Mode::Enforce => enforce(gate, lock, &mut evaluations, pusher, push_id)?,
         };
         for (evaluation, decision) in evaluations.iter().zip(&mut decisions) {
             decision.operator = pusher.is_operator;
@@ -76,6 +77,7 @@ fn enforce(
     lock: &LedgerLock<'_>,
     evaluations: &mut [RefEvaluation],
     pusher: &Pusher,
+    push_id: Option<&str>,
 ) -> Result<Vec<Decision>> {
     // While the tests ran or the judge thought, another push may have moved the branch or taken the
     // last strike, and an operator may have rejected this very commit.
@@ -85,7 +87,7 @@ fn enforce(
         check_rejected_work(&context, evaluation)?;
         refuse_if_race_is_lost(gate, evaluation)?;
     }
-    let mut decliner = Decliner::new(gate, lock, &pusher.name);
+    let mut decliner = Decliner::new(gate, lock, &pusher.name, push_id);
     let decide = |evaluation: &RefEvaluation| match evaluation.verdict() {
         Verdict::Accepted => Ok(evaluation.decision(&pusher.name)),
         Verdict::Parked | Verdict::Rejected => decliner.decline(evaluation),

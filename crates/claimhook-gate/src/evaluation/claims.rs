@@ -8,7 +8,8 @@ use claimhook_core::checks::size;
 use claimhook_core::claim::{self, Claim, is_claim_path};
 use claimhook_core::error::Result;
 use claimhook_core::paths::spell;
-use claimhook_core::text::normal;
+use claimhook_core::secrets;
+use claimhook_core::text::{self, normal};
 use claimhook_git::{Commit, Id, Repo, parse_id};
 
 /// How many commits back a claim is recognised as an old one.
@@ -73,7 +74,7 @@ pub fn find_written_claim(
     let (claim, faults) = match fault {
         Some(fault) => (Claim::default(), vec![fault]),
         None => {
-            let content = repo.blob(entry)?;
+            let content = without_secrets(repo.blob(entry)?);
             let (claim, mut faults) = Claim::salvage(&content);
             if faults.is_empty() {
                 faults.extend(size::unexamined_claim_content(&claim, &content));
@@ -88,6 +89,16 @@ pub fn find_written_claim(
         claim,
         faults,
     }))
+}
+
+/// The `content` of a claim file, with any secret masked. Such a claim is rejected, and its words
+/// still reach the log and the draft of a new claim.
+fn without_secrets(content: Vec<u8>) -> Vec<u8> {
+    let text = text::decode(&content);
+    if secrets::find(&text).is_empty() {
+        return content;
+    }
+    secrets::mask(&text).as_bytes().to_vec()
 }
 
 /// Why `entry` cannot be a claim, whatever its content.

@@ -15,6 +15,7 @@ use super::checklist_budget::ChecklistBudget;
 use super::checklist_rules::{check_protected, is_skip_or_requeue};
 use super::claims::{WrittenClaim, find_written_claim};
 use super::context::EvaluationContext;
+use super::leftovers::find_secrets;
 use super::merges::changes_beyond_merge;
 
 /// The most parents that a merge may have. Each costs one trial merge.
@@ -162,8 +163,8 @@ pub fn read_commits(
     Ok(reading)
 }
 
-/// Checks the commit `id`, pushed to a branch at `branch_tip`, for protected paths and nothing else.
-pub fn check_protected_paths(
+/// Checks the commit `id`, pushed to a branch at `branch_tip`, for protected paths and secrets alone.
+pub fn check_persons_commit(
     context: &EvaluationContext<'_>,
     branch_tip: Id,
     id: Id,
@@ -178,6 +179,7 @@ pub fn check_protected_paths(
     for change in &changes {
         findings.extend(check_protected(context, change, &short(id))?);
     }
+    findings.extend(find_secrets(context, id, &changes)?);
     Ok(findings)
 }
 

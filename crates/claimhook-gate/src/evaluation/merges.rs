@@ -1,7 +1,8 @@
 //! What a tree changes beyond the automatic merge of some commits.
 
 use bstr::BString;
-use claimhook_core::change::{Change, EntryKind, TreeEntry};
+use claimhook_core::change::{Change, TreeEntry};
+use claimhook_core::checks::debris_added::is_submodule;
 use claimhook_core::checks::guarded_paths;
 use claimhook_core::error::Result;
 use claimhook_git::{Diff, Id, MergeRules, Repo};
@@ -83,8 +84,4 @@ pub fn was_merged(repo: &Repo, bases: &[Id], tree: Id, path: &[u8]) -> Result<bo
 pub fn entries_at(repo: &Repo, commits: &[Id], path: &[u8]) -> Result<Vec<Option<TreeEntry>>> {
     let entry_in = |&commit: &Id| Ok(repo.entry(repo.commit(commit)?.tree, path)?);
     commits.iter().map(entry_in).collect()
-}
-
-fn is_submodule(entry: Option<&TreeEntry>) -> bool {
-    entry.is_some_and(|entry| entry.kind == EntryKind::Submodule)
 }

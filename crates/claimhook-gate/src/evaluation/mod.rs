@@ -17,6 +17,7 @@ mod dead_letters;
 mod draft;
 mod harness;
 mod judging;
+mod leftovers;
 mod merges;
 mod net_change;
 mod new_commits;
@@ -34,6 +35,7 @@ pub use self::dead_letters::{
 };
 pub use self::draft::draft_claim;
 pub use self::judging::{ask_judge, question_set};
+pub use self::leftovers::secrets_in_history;
 pub use self::next_steps::{add_next_steps, dry_run_decision};
 pub use self::outcome::{ClaimRange, RefEvaluation};
 pub use self::people::is_agents_commit;

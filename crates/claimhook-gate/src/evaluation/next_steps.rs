@@ -101,6 +101,9 @@ fn add_mending_steps(evaluation: &RefEvaluation, claim: &ClaimRange, decision: &
     if !unwanted.is_empty() {
         decision.next.push(take_paths_out(claim, &unwanted));
     }
+    if claim.has(Code::SecretAdded) {
+        decision.next.push(take_secrets_out(claim));
+    }
     decision.draft = claim.draft.clone();
     let file = claim
         .record
@@ -176,6 +179,18 @@ fn take_paths_out(claim: &ClaimRange, paths: &[&str]) -> NextStep {
             "Make the commits and the merge again, and leave those paths as the accepted branches have them.",
         ),
         _ => NextStep::say("Make the commits again without those paths."),
+    }
+}
+
+/// The step that squashes the range into the index, so that no commit keeps a secret.
+fn take_secrets_out(claim: &ClaimRange) -> NextStep {
+    match claim.range.bases[..] {
+        [base] if !claim.has(Code::ProtectedPath) => NextStep::run(
+            "This undoes your commits and keeps their changes staged. Then remove the secret, \
+             commit with `git commit -a`, and push again:",
+            format!("git reset --soft {}", short(base)),
+        ),
+        _ => NextStep::say("Leave the secret out of the commits that you make again."),
     }
 }
 

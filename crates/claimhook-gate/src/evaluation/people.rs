@@ -9,15 +9,15 @@ use claimhook_core::error::Result;
 use claimhook_git::{Diff, Id};
 
 use super::claims::find_written_claim;
-use super::commits::check_protected_paths;
+use super::commits::check_persons_commit;
 use super::context::EvaluationContext;
 use super::merges::changes_beyond_merge;
 use super::outcome::RefEvaluation;
 use super::ref_rules::{HistoryRule, check_fast_forward};
 use crate::ref_update::RefUpdate;
 
-/// Holds a person's `update` to the protected paths and to `history_rule`. Returns `None` if one of
-/// its commits is an agent's.
+/// Holds a person's `update` to the protected paths, the rule on secrets and `history_rule`. Returns
+/// `None` if one of its commits is an agent's.
 pub fn examine_persons_work(
     context: &EvaluationContext<'_>,
     update: &RefUpdate,
@@ -34,7 +34,7 @@ pub fn examine_persons_work(
         if is_agents_commit(context, commit)? {
             return Ok(None);
         }
-        let findings = check_protected_paths(context, update.old, commit)?;
+        let findings = check_persons_commit(context, update.old, commit)?;
         evaluation.findings.extend(findings);
     }
     Ok(Some(evaluation))

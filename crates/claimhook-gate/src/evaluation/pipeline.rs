@@ -9,6 +9,7 @@ use super::claim_ranges::examine_claims;
 use super::commits::read_commits;
 use super::context::EvaluationContext;
 use super::dead_letters::check_dead_letters;
+use super::leftovers::check_leftovers;
 use super::new_commits::{CommitSearch, find_new_commits};
 use super::outcome::RefEvaluation;
 use super::people::examine_persons_work;
@@ -99,6 +100,12 @@ fn examine_commits(
         CommitSearch::Found { commits, vouched } => {
             let mut reading = read_commits(context, update.old, &commits, &vouched)?;
             evaluation.claims = examine_claims(context, &update.reference, &commits, &mut reading)?;
+            check_leftovers(
+                context,
+                &update.reference,
+                &mut evaluation.claims,
+                &reading.changes,
+            )?;
             if !reading.is_incomplete {
                 evaluation
                     .findings

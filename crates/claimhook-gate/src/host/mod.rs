@@ -1,7 +1,6 @@
 //! The kinds of git server: how each is recognised, where it wants a hook, how it names the pusher,
 //! and what its own hooks need.
 
-mod file_system;
 pub(crate) mod forgejo;
 mod gitea;
 mod gitlab;

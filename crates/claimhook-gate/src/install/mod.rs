@@ -1,17 +1,211 @@
 //! Puts the gate into a bare repository, and takes it out again. Both can be repeated.
 
-mod files;
-mod first_policy;
 mod git_settings;
-mod obstacles;
-mod operations;
-mod policy_text;
+mod policy;
 mod shims;
-mod verify_table;
 
-pub(crate) use self::files::is_executable;
-pub use self::first_policy::PolicyChoices;
-pub use self::operations::{Installation, install, is_installed, uninstall};
-pub(crate) use self::shims::shim_path;
-pub use self::verify_table::VerifyChoice;
+use std::path::{Path, PathBuf};
+
+use claimhook_core::environment::Environment;
+use claimhook_core::error::{Error, Result};
+use claimhook_core::policy::VerifyPolicy;
+use claimhook_core::reporter::Reporter;
+use claimhook_git::Repo;
+use claimhook_git::config::Config;
+use serde::Serialize;
+
+use self::git_settings::{own_hooks_path, shared_hooks_dir};
+use self::policy::write_policy;
+pub use self::policy::{PolicyChoices, VerifyChoice};
+pub(crate) use self::shims::{is_executable, shim_path};
+use crate::gate::Gate;
 pub use crate::host::Host;
+use crate::host::{self, HOST_KEY, Recognition, forgejo, recognise};
+use crate::repository::open_bare;
+use crate::verify_setup::MissingVerify;
+
+/// Where a gate is installed, and the settings that its operator should know of.
+#[derive(Debug, Serialize)]
+pub struct Installation {
+    /// The bare repository's directory.
+    pub repository: PathBuf,
+    /// The policy's file.
+    pub policy: PathBuf,
+    /// The judge's model, if there is a judge.
+    pub judge_model: Option<String>,
+    /// The variable that names the pusher; with none, it is the Unix user.
+    pub pusher_env: Option<String>,
+    /// The pushers to whom no rule applies.
+    pub operators: Vec<String>,
+    /// How the gate proves work.
+    pub verify: VerifyPolicy,
+    /// The warning for a gate that runs no tests.
+    pub missing_verify: Option<MissingVerify>,
+}
+
+/// Gates the bare repository at `dir`, with hooks that run the program at the path `binary`.
+///
+/// With no `named_host` it recognises the host, and fails where it cannot be sure: a gate for the
+/// wrong one could switch off the host's own checks, or never run.
+pub fn install(
+    dir: &Path,
+    named_host: Option<Host>,
+    binary: &str,
+    choices: &PolicyChoices,
+    environment: &Environment,
+    reporter: &dyn Reporter,
+) -> Result<Installation> {
+    let repo = open_bare(dir)?;
+    let host = match recognise(&repo, named_host)? {
+        Recognition::Sure(host) => host,
+        Recognition::Unsure(doubt) => return Err(stop_in_doubt(&repo, binary, doubt, reporter)),
+    };
+    refuse_obstacles(&repo, host)?;
+    write_policy(&repo, host, choices, reporter)?;
+    let gate = Gate::open(repo, environment)?;
+    let (repo, policy) = (gate.repo(), gate.policy());
+    if let Some(named) = named_host {
+        Config::of(repo).set(HOST_KEY, named.name())?;
+    }
+    // The hooks go in last, so that a failure on the way leaves no gate that refuses everything.
+    install_hooks(repo, host, binary)?;
+    for warning in host::warnings(repo, host, policy) {
+        reporter.warning(&format!("{}. {}", warning.message, warning.fix));
+    }
+    if host.hooks_dir(repo)?.is_none() {
+        reporter.warning(&format!(
+            "only a push through {host} shows that it runs the gate. Run `claimhook doctor` in a clone."
+        ));
+    }
+    Ok(Installation {
+        repository: repo.git_dir().to_owned(),
+        policy: gate.policy_path(),
+        judge_model: policy.judge.url.as_ref().and(policy.judge.model.clone()),
+        pusher_env: policy.pusher_env.clone(),
+        operators: policy.operators.clone(),
+        verify: policy.verify.clone(),
+        missing_verify: MissingVerify::at_gate(&gate),
+    })
+}
+
+/// Puts in the scripts and settings for `host`, and takes out those of a gate for another host.
+///
+/// The order is such that a repository that had a gate has one at every moment.
+fn install_hooks(repo: &Repo, host: Host, binary: &str) -> Result {
+    if host.hooks_path().is_some() {
+        git_settings::apply(repo, host)?;
+        let shared = git_settings::shared_hooks_dir(repo)?;
+        shims::install(repo, host, binary, shared.as_deref())?;
+    } else {
+        // Through such a link, the scripts would go among the forge's central hooks.
+        unlink_shared_hooks(repo)?;
+        shims::install(repo, host, binary, None)?;
+        git_settings::apply(repo, host)?;
+    }
+    Host::ALL
+        .iter()
+        .filter(|other| other.shim("pre-receive") != host.shim("pre-receive"))
+        .filter(|other| shims::are_installed(repo, **other))
+        .try_for_each(|other| shims::uninstall(repo, *other))
+}
+
+fn unlink_shared_hooks(repo: &Repo) -> Result {
+    git_settings::shared_hooks_dir(repo)?
+        .map_or(Ok(()), |shared| shims::unlink_shared(repo, &shared))
+}
+
+/// Returns `doubt`. First it has a gate that is already there run `binary`.
+///
+/// That gate may be hiding Forgejo's checks, which an older binary does not notice during a push.
+fn stop_in_doubt(repo: &Repo, binary: &str, doubt: Error, reporter: &dyn Reporter) -> Error {
+    if !shims::are_installed(repo, Host::Plain) {
+        return doubt;
+    }
+    let upgraded = git_settings::shared_hooks_dir(repo)
+        .and_then(|shared| shims::install(repo, Host::Plain, binary, shared.as_deref()));
+    if let Err(error) = upgraded {
+        return error;
+    }
+    reporter.warning(
+        "the gate that was here now runs this binary, which refuses every push through Forgejo \
+         while Forgejo's own checks are switched off",
+    );
+    doubt
+}
+
+/// Restores the hooks and git settings of the bare repository at `dir`, and returns its full path.
+///
+/// The policy, the ledger and the queue stay.
+pub fn uninstall(dir: &Path) -> Result<PathBuf> {
+    let repo = open_bare(dir)?;
+    unlink_shared_hooks(&repo)?;
+    for host in Host::ALL {
+        shims::uninstall(&repo, *host)?;
+    }
+    git_settings::restore(&repo)?;
+    forgejo::forget_hooks(&repo);
+    Ok(repo.git_dir().to_owned())
+}
+
+/// Whether `repo` has the gate's hooks. A policy alone does not tell, since [`uninstall`] keeps it.
+pub fn is_installed(repo: &Repo) -> bool {
+    Host::ALL
+        .iter()
+        .any(|host| shims::are_installed(repo, *host))
+}
+
+/// Fails if a gate for `host` would reach beyond `repo`, or would never run.
+pub fn refuse_obstacles(repo: &Repo, host: Host) -> Result {
+    refuse_shared_dirs(repo, host)?;
+    let runs_host_hooks = |path: &String| host == Host::Gitea && path == "hooks";
+    if matches!(host, Host::Forgejo | Host::Gitea)
+        && let Some(path) = own_hooks_path(repo)?.filter(|path| !runs_host_hooks(path))
+    {
+        let cause = format!(
+            "the repository sets core.hooksPath to {path}, so neither {host}'s hooks nor the gate \
+             would run"
+        );
+        return Err(Error::usage(cause).with_hint(
+            "Move those hooks into hooks/NAME.d/, and unset core.hooksPath. If an earlier gate \
+             replaced it, run `claimhook uninstall` first.",
+        ));
+    }
+    Ok(())
+}
+
+/// Fails if the gate's scripts would go through a symlink, into a directory of other repositories.
+fn refuse_shared_dirs(repo: &Repo, host: Host) -> Result {
+    let hooks = repo.git_dir().join("hooks");
+    if hooks.is_symlink() && host != Host::GitLab {
+        let cause = format!(
+            "{} is a symlink, so other repositories may share it",
+            hooks.display()
+        );
+        return Err(Error::usage(cause).with_hint(match host.hooks_path() {
+            Some(_) => {
+                "Make it a directory of this repository's own, and set core.hooksPath to the \
+                 shared one: its hooks will keep running."
+            }
+            None => "Make it a directory of this repository's own, with a copy of each hook.",
+        }));
+    }
+    // An earlier gate's links to a shared directory are about to be removed.
+    let shared = shared_hooks_dir(repo)?;
+    for shim in ["pre-receive", "post-receive"].map(|name| shim_path(repo, host, name)) {
+        let dirs = shim.ancestors().skip(1);
+        for dir in dirs.take_while(|dir| *dir != repo.git_dir()) {
+            if let Ok(target) = dir.read_link()
+                && target.parent() != shared.as_deref()
+            {
+                let cause = format!(
+                    "{} is a symlink, so other repositories may share it",
+                    dir.display()
+                );
+                return Err(Error::usage(cause).with_hint(
+                    "Make it a directory of this repository's own, with a link to each hook.",
+                ));
+            }
+        }
+    }
+    Ok(())
+}

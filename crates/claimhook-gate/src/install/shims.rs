@@ -1,13 +1,13 @@
 //! The two shell scripts that git runs as hooks, and the hooks that were there before them.
 
-use std::fs;
-use std::os::unix::fs::symlink;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_git::Repo;
+use nix::unistd::{AccessFlags, access};
 
-use super::files::replace_file;
 use crate::host::Host;
 
 /// Each hook that the gate needs, with the template of its script.
@@ -206,4 +206,31 @@ fn unlink_hooks(link_target: &Path, dir: &Path) -> std::io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Replaces the file `path` in one step, unless it has this content and mode already.
+pub fn replace_file(path: &Path, content: &str, mode: u32) -> Result {
+    let has_content = fs::read(path).is_ok_and(|found| found == content.as_bytes());
+    if has_content
+        && path
+            .metadata()
+            .is_ok_and(|found| found.mode() & 0o777 == mode)
+    {
+        return Ok(());
+    }
+    let write = || -> std::io::Result<()> {
+        let dir = path.with_file_name("");
+        fs::create_dir_all(&dir)?;
+        let file =
+            tempfile::NamedTempFile::with_prefix_in(".claimhook-tmp-", dir)?.into_temp_path();
+        fs::write(&file, content)?;
+        fs::set_permissions(&file, Permissions::from_mode(mode))?;
+        Ok(file.persist(path)?)
+    };
+    write().map_err(Error::cannot(format_args!("write {}", path.display())))
+}
+
+/// Whether `path` is a file that this user may run, as git asks of a hook.
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file() && access(path, AccessFlags::X_OK).is_ok()
 }

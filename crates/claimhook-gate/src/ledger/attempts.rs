@@ -33,11 +33,7 @@ pub(crate) fn store(
 /// The attempts that runners have reported on `branch`, in the order in which they were first told.
 pub fn read_attempts(ledger: &Ledger, branch: &str) -> Result<Vec<AttemptRecord>> {
     let query = "SELECT record FROM attempts WHERE branch = ? ORDER BY id";
-    let records: Vec<String> = ledger.column(query, [branch])?;
-    let readable = records
-        .iter()
-        .filter_map(|json| serde_json::from_str(json).ok());
-    Ok(readable.collect())
+    Ok(readable(&ledger.column(query, [branch])?))
 }
 
 /// The attempts on `branch` that have not ended, and whose runner still has a lease.
@@ -47,9 +43,15 @@ pub fn read_attempts_under_way(ledger: &Ledger, branch: &str) -> Result<Vec<Atte
           AND EXISTS (SELECT 1 FROM leases WHERE branch = ?1 AND pusher = attempt.pusher
                       AND holder = attempt.holder AND key = attempt.record ->> 'key' AND abs(renewed - ?2) <= ?3)
         ORDER BY id";
-    let records: Vec<String> = ledger.column(query, params![branch, now(), LEASE_SECONDS])?;
-    let readable = records
-        .iter()
-        .filter_map(|json| serde_json::from_str(json).ok());
-    Ok(readable.collect())
+    Ok(readable(
+        &ledger.column(query, params![branch, now(), LEASE_SECONDS])?,
+    ))
+}
+
+/// Those of the stored `records` that can be read. An earlier release stored them unmasked.
+fn readable(records: &[String]) -> Vec<AttemptRecord> {
+    let read = |json: &String| serde_json::from_str(json).ok();
+    let mut attempts: Vec<AttemptRecord> = records.iter().filter_map(read).collect();
+    attempts.iter_mut().for_each(AttemptRecord::abridge);
+    attempts
 }

@@ -43,16 +43,16 @@ pub fn apply(lock: &LedgerLock<'_>, pusher: &str, request: &LeaseRequest) -> Res
         }
     }
 
-    let mut table = LeaseTable::default();
-    table.seconds = LEASE_SECONDS;
-    table.leases = lock.rows(
+    let leases = lock.rows(
         "SELECT key, pusher, host, pusher = ? AND holder = ? FROM leases WHERE branch = ? ORDER BY id",
         params![pusher, holder, branch],
         |row| {
-            let mut lease = Lease::default();
-            (lease.key, lease.pusher, lease.host, lease.own) = row.try_into()?;
-            Ok(lease)
+            let (key, pusher, host, own) = row.try_into()?;
+            Ok(Lease { key, pusher, host, own })
         },
     )?;
-    Ok(table)
+    Ok(LeaseTable {
+        seconds: LEASE_SECONDS,
+        leases,
+    })
 }

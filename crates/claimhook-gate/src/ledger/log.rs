@@ -147,7 +147,7 @@ pub fn read_log(ledger: &Ledger, filter: &LogFilter) -> Result<Vec<LogEntry>> {
         Ok(LogEntry {
             time: Timestamp::from_second(time).unwrap_or_default(),
             event: serde_json::from_value(event.into()).unwrap_or(LogEvent::Unknown),
-            decision: serde_json::from_str(&detail)
+            decision: Decision::from_stored(&detail)
                 .map_err(Error::cannot("read an entry of the log"))?,
         })
     };

@@ -69,7 +69,7 @@ mod tests {
         std::fs::create_dir(dir.path().join("objects")).unwrap();
         let ledger = Ledger::open(dir.path()).unwrap();
         let run =
-            r#"{"ending": "timed_out", "output": "", "duration": [1, 0], "report": {"Ok": {}}}"#;
+            r#"{"ending": {"exited": 1}, "output": "", "duration": [1, 0], "report": {"Ok": {}}}"#;
         let run: CommandRun = serde_json::from_str(run).unwrap();
         let edit = |sql: &str| ledger.with_lock(|lock| lock.execute(sql, [])).unwrap();
         let kept = || ["a", "b", "c"].map(|key| recall(&ledger, key).is_some());

@@ -58,7 +58,7 @@ impl QueueEntry {
     fn read(repo: &Repo, reference: &Ref) -> Self {
         let parse = || -> Result<Self> {
             let tag = repo.read_tag(reference)?;
-            let mut decision: Decision = serde_json::from_str(&tag.body)
+            let mut decision = Decision::from_stored(&tag.body)
                 .map_err(Error::cannot("read the decision in its tag"))?;
             decision.forget_excess_ticks();
             // An open entry's tag is written again whenever its findings change.
@@ -240,20 +240,6 @@ pub fn find(mut entries: Vec<QueueEntry>, wanted: &str) -> Result<QueueEntry> {
             "`claimhook review list` shows them. Give a task, a ref, or at least 4 digits of a commit id.",
         )
     })
-}
-
-/// The rejected entry whose claim `entry` carries as it stood, if there is one.
-pub(crate) fn rejected_work_in(repo: &Repo, entry: &QueueEntry) -> Result<Option<QueueEntry>> {
-    let is_carried = |closed: &QueueEntry| {
-        entry
-            .decision
-            .claims
-            .iter()
-            .any(|claim| claim.end == closed.decision.new)
-    };
-    Ok(entries(repo, CLOSED)?
-        .into_iter()
-        .rfind(|closed| closed.was_rejected() && is_carried(closed)))
 }
 
 /// The closed entry for a push of `commit` to `reference`, if one is kept.

@@ -9,5 +9,4 @@ pub(crate) mod store;
 pub use self::entry::{CLOSED, OPEN, QueueEntry, entries, find, subject};
 pub(crate) use self::entry::{
     entry_name, first_open, is_open, read_closed_entry, read_entry, read_open_entry,
-    rejected_work_in,
 };

@@ -1,13 +1,17 @@
-//! Writes a new gate's policy: the annotated example, with the operator's choices filled in.
+//! Writes a gate's policy: the annotated example, with the operator's choices filled in.
+
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Policy;
 use claimhook_core::reporter::Reporter;
-use claimhook_git::Repo;
+use claimhook_core::test_command::report_of;
+use claimhook_core::text::decode;
+use claimhook_git::{Repo, write_atomically};
+use toml_edit::{DocumentMut, Value};
 
-use super::files::replace_file;
-use super::policy_text::{is_about, setting_line};
-use super::verify_table::{VerifyChoice, add_verify};
+use super::shims::replace_file;
 use crate::host::Host;
 use crate::policy_file::{policy_path, read_policy};
 
@@ -42,6 +46,29 @@ impl PolicyChoices {
     }
 }
 
+/// The command with which a gate is to prove work.
+#[derive(Debug, Clone)]
+pub struct VerifyChoice {
+    /// The value of `verify.command`.
+    pub command: String,
+    /// The value of `verify.readable`, if the policy has none.
+    pub readable: Vec<PathBuf>,
+}
+
+impl VerifyChoice {
+    /// A choice of `command`, which must not be blank, with nothing readable.
+    pub fn new(command: String) -> Result<Self> {
+        if command.trim().is_empty() {
+            return Err(Error::usage("the verify command is blank")
+                .with_hint("Give the project's test command, such as 'npm test'."));
+        }
+        Ok(Self {
+            command,
+            readable: Vec::new(),
+        })
+    }
+}
+
 /// Writes the policy of `repo` if it has none. Otherwise it warns of choices that were not applied.
 pub fn write_policy(
     repo: &Repo,
@@ -66,35 +93,52 @@ pub fn write_policy(
 }
 
 fn first_policy(repo: &Repo, host: Host, choices: &PolicyChoices) -> Result<String> {
-    let operators = (!choices.operators.is_empty()).then(|| choices.operators.clone());
-    let pusher_env = choices
-        .pusher_env
-        .as_deref()
-        .or(host.pusher_variable(repo)?);
-    let values = [
-        ("operators", operators.map(toml::Value::from)),
-        ("pusher_env", pusher_env.map(toml::Value::from)),
-        ("url", choices.judge_url.as_deref().map(toml::Value::from)),
-        (
-            "model",
-            choices.judge_model.as_deref().map(toml::Value::from),
-        ),
-    ];
-    let policy: String = TEMPLATE
-        .lines()
-        .map(|line| fill_in(line, &values))
-        .collect();
+    // A key of no table goes to the top of a document, and the introduction must stay above it.
+    let (introduction, keys) = TEMPLATE.split_once("\n\n").unwrap_or_default();
+    let mut document: DocumentMut = keys.parse().map_err(Error::cannot("read the template"))?;
+    if !choices.operators.is_empty() {
+        document["operators"] = Value::from_iter(&choices.operators).into();
+    }
+    if let Some(name) = (choices.pusher_env.as_deref()).or(host.pusher_variable(repo)?) {
+        document["pusher_env"] = name.into();
+    }
+    for (key, value) in [("url", &choices.judge_url), ("model", &choices.judge_model)] {
+        if let Some(value) = value {
+            document["judge"][key] = value.into();
+        }
+    }
+    let policy = format!("{introduction}\n\n{document}");
     Policy::parse(policy.as_bytes())
         .map_err(|cause| Error::usage(format!("those options make a bad policy: {cause}")))?;
     Ok(policy)
 }
 
-/// A `line` of the template, set to the value that `values` has for its key. Its comment stays.
-fn fill_in(line: &str, values: &[(&str, Option<toml::Value>)]) -> String {
-    match values.iter().find(|(key, _)| is_about(line, key)) {
-        Some((key, Some(value))) => setting_line(key, value, line) + "\n",
-        _ => format!("{line}\n"),
+/// Sets the command, any report that it names, and `require_proof` in the policy at `path`, unless
+/// that has a command. Its comments and other keys stay.
+fn add_verify(path: &Path, choice: &VerifyChoice) -> Result {
+    let verify = read_policy(path)?.verify;
+    if verify.command.is_some() {
+        return Ok(());
     }
+    let edit = || -> std::io::Result<()> {
+        let text = decode(&fs::read(path)?).into_owned();
+        let mut document: DocumentMut = text.parse().map_err(std::io::Error::other)?;
+        let table = document["verify"].or_insert(toml_edit::table());
+        table["command"] = (&choice.command).into();
+        if let Some(report) = report_of(&choice.command) {
+            table["report"] = report.into();
+        }
+        table["require_proof"] = true.into();
+        if verify.readable.is_empty() && !choice.readable.is_empty() {
+            let paths = choice.readable.iter().filter_map(|it| it.to_str());
+            table["readable"] = Value::from_iter(paths).into();
+        }
+        // The library writes every line end as Unix does.
+        let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        let edited = Vec::from_iter(document.to_string().lines()).join(line_end) + line_end;
+        write_atomically(&path.canonicalize()?, edited.as_bytes())
+    };
+    edit().map_err(Error::cannot(format_args!("edit {}", path.display())))
 }
 
 #[cfg(test)]
@@ -114,7 +158,7 @@ mod tests {
         ];
         let is_default = |line: &&str| {
             let key = line.split(' ').nth(1).unwrap_or_default();
-            is_about(line, key) && !examples.contains(&key)
+            line.starts_with(&format!("# {key} =")) && !examples.contains(&key)
         };
         let lines: Vec<&str> = TEMPLATE
             .lines()
