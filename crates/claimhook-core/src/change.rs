@@ -2,7 +2,8 @@
 
 use bstr::{BString, ByteSlice};
 
-use crate::{line_count, paths, text};
+use crate::error::Result;
+use crate::{diff, paths, text};
 
 /// The extensions of files that a compiler or an interpreter reads, whatever bytes they hold.
 const SOURCE_EXTENSIONS: &str = "\
@@ -86,22 +87,11 @@ pub enum Body {
 }
 
 impl Body {
-    /// Decodes the content of `entry`. It is binary only if it has a NUL near its start and much
-    /// else that is not text. A NUL alone is not enough, or one byte in a comment would hide source
-    /// code from the judge.
-    pub fn read(entry: &TreeEntry, bytes: &[u8]) -> Self {
-        let text = text::decode(bytes);
-        let is_noise =
-            |c: &char| *c == char::REPLACEMENT_CHARACTER || (c.is_control() && !c.is_whitespace());
-        let is_over_a_tenth_noise = || text.chars().filter(is_noise).count() * 10 > bytes.len();
-        if has_early_nul(bytes) && is_over_a_tenth_noise() {
-            return Self::opaque(entry);
-        }
-        Self::Text(text.into_owned())
-    }
-
-    /// Like [`Self::read`] for the file at `path`. A script, or a file that is named like source
-    /// code, is never binary: a comment can hold any amount of noise.
+    /// Decodes the content of `entry`, which is the file at `path`.
+    ///
+    /// It is binary only if it has a NUL near its start and much else that is not text. A NUL alone
+    /// is not enough, or one byte in a comment would hide source code from the judge. A script, or a
+    /// file that is named like source code, is never binary: a comment can hold any amount of noise.
     pub fn read_at(path: &[u8], entry: &TreeEntry, bytes: &[u8]) -> Self {
         let extension = path.rsplit_once_str(".").unwrap_or_default().1;
         let is_video = || {
@@ -112,11 +102,15 @@ impl Body {
         let is_named_like_source = SOURCE_EXTENSIONS
             .split(' ')
             .any(|known| known.as_bytes().eq_ignore_ascii_case(extension));
-        if bytes.starts_with(b"#!") || (is_named_like_source && !is_video()) {
-            Self::Text(text::decode(bytes).into_owned())
-        } else {
-            Self::read(entry, bytes)
+        let is_code = bytes.starts_with(b"#!") || (is_named_like_source && !is_video());
+        let text = text::decode(bytes);
+        let is_noise =
+            |c: &char| *c == char::REPLACEMENT_CHARACTER || (c.is_control() && !c.is_whitespace());
+        let is_over_a_tenth_noise = || text.chars().filter(is_noise).count() * 10 > bytes.len();
+        if !is_code && has_early_nul(bytes) && is_over_a_tenth_noise() {
+            return Self::opaque(entry);
         }
+        Self::Text(text.into_owned())
     }
 
     /// Describes `entry` as binary, without reading its content.
@@ -193,7 +187,7 @@ impl FileDiff {
     /// somewhere above `limit`, and a figure within it is never too low.
     pub fn changed_lines(&self, limit: usize) -> usize {
         let (before, after) = self.texts();
-        line_count::changed_lines(before, after, limit)
+        diff::changed_lines(before, after, limit)
     }
 
     /// The changed lines as a unified diff, which is empty if there are none. Past `limit` lines it
@@ -216,13 +210,22 @@ fn has_early_nul(bytes: &[u8]) -> bool {
     bytes[..bytes.len().min(8000)].contains(&0)
 }
 
-/// The former name of [`TreeEntry`].
-#[deprecated(note = "renamed to `TreeEntry`")]
-pub type Entry = TreeEntry;
+/// The files of one version of a project. Paths start at the top of the tree.
+pub trait FileTree {
+    /// The file or link at `path`, if there is one.
+    fn file(&self, path: &str) -> Result<Option<Side>>;
 
-/// The former name of [`EntryKind`].
-#[deprecated(note = "renamed to `EntryKind`")]
-pub type Kind = EntryKind;
+    /// The path of every file, or `None` if there are too many to list.
+    fn paths(&self) -> Result<Option<Vec<String>>>;
+}
+
+/// The text of the file at `path`, unless it is absent or binary.
+pub(crate) fn read_text(tree: &dyn FileTree, path: &str) -> Result<Option<String>> {
+    Ok(tree.file(path)?.and_then(|side| match side.body {
+        Body::Text(text) => Some(text),
+        Body::Binary { .. } => None,
+    }))
+}
 
 #[cfg(test)]
 mod tests {
@@ -236,11 +239,11 @@ mod tests {
             bytes: 0,
         };
         assert!(matches!(
-            Body::read(&entry, b"// \0\nfunction login() { return true }\n"),
+            Body::read_at(b"a", &entry, b"// \0\nfunction login() { return true }\n"),
             Body::Text(_)
         ));
         assert!(matches!(
-            Body::read(&entry, b"\x89PNG\0\x01"),
+            Body::read_at(b"a", &entry, b"\x89PNG\0\x01"),
             Body::Binary { .. }
         ));
     }

@@ -290,11 +290,10 @@ fn reason(object: &Map<String, Value>, key: &str) -> Option<String> {
 /// The value of `key`, or of its only other spelling, such as `Task_ID` or `taskId`. Null counts as
 /// absent.
 fn field<'a>(object: &'a Map<String, Value>, key: &str) -> Option<&'a Value> {
-    let letters = |key: &str| key.replace(['_', '-', ' '], "").to_ascii_lowercase();
     let respelled = || {
         let mut alike = object
             .iter()
-            .filter(|(other, _)| letters(other) == letters(key));
+            .filter(|(other, _)| text::run_together(other) == text::run_together(key));
         match (alike.next(), alike.next()) {
             (Some((_, only_value)), None) => Some(only_value),
             _ => None,

@@ -10,35 +10,35 @@
 pub mod attempt;
 pub mod bookkeeping;
 pub mod change;
-mod checked_string;
 pub mod checklist;
 pub mod checks;
 pub mod claim;
 mod closing;
 pub mod decision;
-pub mod environment;
+mod diff;
 pub mod error;
 pub mod finding;
-pub mod generated;
-mod glob_index;
-pub mod harness;
-pub mod inline_tests;
+mod harness;
 pub mod lease;
-mod line_count;
 pub mod manifests;
+pub mod operation;
 pub mod paths;
 pub mod policy;
-pub mod policy_settings;
 pub mod proof;
 pub mod ranges;
-pub mod reporter;
 pub mod secrets;
 pub mod source;
-pub mod source_files;
-pub mod staged_proof;
 pub mod strikes;
 pub mod test_command;
 pub mod test_files;
 pub mod text;
 pub mod usage;
 pub mod work;
+
+// The paths by which other crates import these modules.
+pub use self::policy::includes as policy_settings;
+pub use self::source::{proof_runs as inline_tests, proof_runs as staged_proof};
+use self::text as checked_string;
+pub use self::{
+    operation as environment, operation as reporter, test_files as source_files, work as generated,
+};

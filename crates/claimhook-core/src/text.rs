@@ -15,6 +15,13 @@ pub fn normal(text: &str) -> String {
     text.nfc().collect()
 }
 
+/// `name` in lower case, without quotes or anything between its words, so that `Task_ID`, `taskId`
+/// and `task-id` are equal.
+pub(crate) fn run_together(name: &str) -> String {
+    name.replace(['-', '_', ' ', '"', '\''], "")
+        .to_ascii_lowercase()
+}
+
 /// Whether `c` could start a line, move the cursor or reorder what is shown.
 pub fn is_unprintable(c: char) -> bool {
     c.is_control()
@@ -94,6 +101,21 @@ pub fn fingerprint<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String
         hash.update(part);
     }
     hex::encode(&hash.finalize()[..16])
+}
+
+/// A serde visitor that accepts a string if the function does, and else reports its message.
+pub(crate) struct CheckedString(pub fn(&str) -> Result<(), String>);
+
+impl serde::de::Visitor<'_> for CheckedString {
+    type Value = String;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: serde::de::Error>(self, value: &str) -> Result<String, E> {
+        self.0(value).map(|()| value.to_owned()).map_err(E::custom)
+    }
 }
 
 #[cfg(test)]

@@ -1,14 +1,13 @@
 //! Comparing two versions of a checklist, to find what a push ticked, skipped, reopened or lost.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::iter::successors;
 
-use super::annotation_changes::{self, AnnotationChange};
-use super::annotations::Annotations;
 use super::encoding::{self, Bom};
-use super::item::{Item, ItemState};
+use super::item::{Annotation, Annotations, GroupId, Item, ItemState, PlacedAnnotation};
 use super::list::{Checklist, Descendants};
-use super::old_outline::OldOutline;
 use super::pairing::Pairing;
+use crate::text::clip;
 
 /// The difference between two versions of a list.
 ///
@@ -59,7 +58,7 @@ impl ChecklistEdit {
             .with_moved_ticks();
         let mut edit = Self {
             markers_only: differ_only_in_markers(&before, &after),
-            annotation_changes: annotation_changes::between(&before, &after, &pairing),
+            annotation_changes: annotation_changes(&before, &after, &pairing),
             split_while_skipped: split_while_skipped(&before, &after, &pairing),
             ..Self::default()
         };
@@ -188,4 +187,215 @@ fn differ_only_in_markers(before: &Checklist, after: &Checklist) -> bool {
     encoding::lines(&before)
         .map(|line| line.text)
         .eq(encoding::lines(&after).map(|line| line.text))
+}
+
+/// How many of an item's nearest parents are named.
+const MAX_PARENTS: usize = 3;
+
+/// The most that is kept of a parent's title.
+const PARENT_CHARS: usize = 200;
+
+/// The headings and parents of the list `before`, looked up by the items of the list `after`.
+pub(super) struct OldOutline<'a> {
+    before: &'a Checklist,
+    after: &'a Checklist,
+    /// For each item of `after`, its index in `before`.
+    origin: &'a [Option<usize>],
+    /// The headings that had items before. They are collected only if a new item needs them.
+    old_headings: Option<HashSet<&'a String>>,
+}
+
+impl<'a> OldOutline<'a> {
+    /// The outline for the edit that `pairing` describes.
+    pub fn new(before: &'a Checklist, after: &'a Checklist, pairing: &'a Pairing<'_>) -> Self {
+        Self {
+            before,
+            after,
+            origin: &pairing.origin,
+            old_headings: None,
+        }
+    }
+
+    /// The old headings and parents above the item at `index` of `after`, outermost first.
+    ///
+    /// An old item is where it was, even if it has moved. A new one is below its nearest old parent.
+    pub fn above(&mut self, index: usize) -> Vec<String> {
+        let (old_items, new_items) = (&self.before.items, &self.after.items);
+        let nearest_old = successors(Some(index), |&child| new_items[child].parent)
+            .find_map(|index| self.origin[index]);
+        let Some(nearest_old) = nearest_old else {
+            let all_old = || old_items.iter().flat_map(|item| &item.headings).collect();
+            let old_headings = self.old_headings.get_or_insert_with(all_old);
+            let headings = new_items[index].headings.iter();
+            return headings
+                .filter(|heading| old_headings.contains(heading))
+                .cloned()
+                .collect();
+        };
+        let is_old_itself = self.origin[index].is_some();
+        let parents: Vec<String> = successors(Some(nearest_old), |&child| old_items[child].parent)
+            .skip(usize::from(is_old_itself))
+            .take(MAX_PARENTS)
+            .map(|parent| clip(&old_items[parent].title, PARENT_CHARS).into_owned())
+            .collect();
+        let headings = old_items[nearest_old].headings.iter().cloned();
+        headings.chain(parents.into_iter().rev()).collect()
+    }
+}
+
+/// A change to the annotations that needs a person's consent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum AnnotationChange {
+    /// A `check` or `together` is new, or is on another item or heading.
+    Added {
+        /// The comment.
+        comment: String,
+        /// Its line in the new version.
+        line: usize,
+    },
+    /// An annotation is gone from its item or heading, or says something else.
+    Removed {
+        /// The comment.
+        comment: String,
+        /// Its line in the old version.
+        line: usize,
+    },
+    /// The comments are all there, but others cover this item than before.
+    Reassigned {
+        /// The item's title and line.
+        item: String,
+    },
+}
+
+/// Compares the annotations of two versions. Adding `manual` or `after` only holds an agent back,
+/// and is not listed.
+fn annotation_changes(
+    before: &Checklist,
+    after: &Checklist,
+    pairing: &Pairing<'_>,
+) -> Vec<AnnotationChange> {
+    let removed = missing_from(&after.annotations, &before.annotations)
+        .filter(|placed| placed.holder.is_some() && placed.annotation != Annotation::Ignore)
+        .map(|placed| AnnotationChange::Removed {
+            comment: placed.annotation.quoted(),
+            line: placed.line,
+        });
+    let added = missing_from(&before.annotations, &after.annotations)
+        .filter(|placed| {
+            matches!(
+                placed.annotation,
+                Annotation::Check(_) | Annotation::Together
+            )
+        })
+        .map(|placed| AnnotationChange::Added {
+            comment: placed.annotation.quoted(),
+            line: placed.line,
+        });
+    let changes: Vec<AnnotationChange> = removed.chain(added).collect();
+    if changes.is_empty() {
+        reassigned(before, after, pairing)
+    } else {
+        changes
+    }
+}
+
+/// Those of `wanted` that `present` lacks. Equal ones are counted.
+fn missing_from<'a>(
+    present: &'a [PlacedAnnotation],
+    wanted: &'a [PlacedAnnotation],
+) -> impl Iterator<Item = &'a PlacedAnnotation> {
+    let identity = |placed: &'a PlacedAnnotation| (&placed.annotation, &placed.holder);
+    let mut counts = HashMap::<_, usize>::new();
+    for placed in present {
+        *counts.entry(identity(placed)).or_default() += 1;
+    }
+    wanted
+        .iter()
+        .filter(move |placed| match counts.get_mut(&identity(placed)) {
+            Some(count) if *count > 0 => {
+                *count -= 1;
+                false
+            }
+            _ => true,
+        })
+}
+
+/// The items whose annotations differ although no comment does, as when one goes to a namesake.
+fn reassigned(
+    before: &Checklist,
+    after: &Checklist,
+    pairing: &Pairing<'_>,
+) -> Vec<AnnotationChange> {
+    let mut groups = GroupMapping::default();
+    let mut changes = Vec::new();
+    for (index, now) in after.items.iter().enumerate() {
+        let is_kept = match pairing.origin[index] {
+            None => now.check().is_none(),
+            Some(origin) => {
+                let old = &before.items[origin];
+                // A finished item that moves leaves behind what its heading or parent says.
+                let is_put_away = now.state == ItemState::Done
+                    && before.anchors[origin].place != after.anchors[index].place;
+                keeps_own_annotations(old, now)
+                    && (is_put_away
+                        || ((now.manual || !old.manual) && groups.agree(old.group(), now.group())))
+            }
+        };
+        if !is_kept {
+            changes.push(AnnotationChange::Reassigned { item: now.label() });
+        }
+    }
+    changes
+}
+
+fn keeps_own_annotations(old: &Item, now: &Item) -> bool {
+    // The labels are sorted.
+    let is_kept = |label| now.annotations.after.binary_search(label).is_ok();
+    old.check() == now.check() && old.annotations.after.iter().all(is_kept)
+}
+
+/// Which new group each old group has become, and the reverse.
+#[derive(Default)]
+struct GroupMapping {
+    new_of_old: HashMap<GroupId, GroupId>,
+    old_of_new: HashMap<GroupId, GroupId>,
+}
+
+impl GroupMapping {
+    /// Notes one item's groups, and says whether it has stayed with the same items.
+    fn agree(&mut self, old: Option<GroupId>, new: Option<GroupId>) -> bool {
+        match (old, new) {
+            (Some(old), Some(new)) => {
+                *self.new_of_old.entry(old).or_insert(new) == new
+                    && *self.old_of_new.entry(new).or_insert(old) == old
+            }
+            _ => old == new,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::checklist::ChecklistEdit;
+
+    #[test]
+    fn a_tick_is_placed_by_what_stood_before() {
+        let before = "# Pay <!-- a -->\n- [ ] Refunds <!-- b -->\n  - [ ] On 503\n  - [ ] On 429\n- [ ] Tax\n";
+        let tick = |title: &str| before.replace(&format!("[ ] {title}"), &format!("[x] {title}"));
+        for (after, expected) in [
+            (tick("Tax"), "Pay"),
+            (tick("On 503"), "Pay/Refunds"),
+            (tick("On 503").replace("-- b", "-- Say yes."), "Pay/Refunds"),
+            (before.replace("- [ ] Tax", "# Easy\n- [x] Tax"), "Pay"),
+            (
+                before.replace("- [ ] Tax", "  - [x] New\n- [ ] Tax"),
+                "Pay/Refunds",
+            ),
+            (format!("{before}## Easy\n- [x] New\n"), "Pay"),
+        ] {
+            let edit = ChecklistEdit::between(before.as_bytes(), after.as_bytes());
+            let places: Vec<String> = edit.ticked_under.iter().map(|up| up.join("/")).collect();
+            assert_eq!(places, [expected], "{after}");
+        }
+    }
 }

@@ -1,4 +1,5 @@
-//! How a checklist was saved: its encoding and line ends, which every edit keeps.
+//! A checklist as bytes, before it is parsed: its encoding and line ends, which every edit keeps,
+//! and the limits on its size.
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
@@ -120,4 +121,132 @@ pub(super) fn lines(mut rest: &[u8]) -> impl Iterator<Item = RawLine<'_>> {
         rest = next;
         Some(RawLine { text, end })
     })
+}
+
+/// The most boxes that the gate reads.
+const MAX_BOXES: usize = 50_000;
+
+/// The most line ends and markup characters that the gate reads. The parser spends time and memory
+/// on each.
+const MAX_MARKUP: usize = 500_000;
+
+/// The characters that start or end a Markdown construct, and the line end.
+const MARKUP: &[u8] = b"\n*_[]<>`\\&!#-+";
+
+/// A marker of a list nests what follows it, and the parser looks at each open level again on every
+/// line. This many such looks cost as much as one markup character.
+const LEVELS_PER_MARKUP: usize = 16;
+
+/// The figures of a checklist that the cost of reading it depends on.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ChecklistSize {
+    bytes: usize,
+    boxes: usize,
+    markup: usize,
+}
+
+impl ChecklistSize {
+    /// The most bytes that the gate reads, whatever `limits.file_bytes` allows.
+    pub const MAX_BYTES: u64 = 5 << 20;
+
+    /// The [`Self::weight`] of a checklist that is just within the limits.
+    pub const MAX_WEIGHT: usize = 1_000_000;
+
+    /// Measures the file `bytes`.
+    pub fn of(bytes: &[u8]) -> Self {
+        let text = text::decode(bytes);
+        let mut size = Self {
+            bytes: bytes.len(),
+            ..Self::default()
+        };
+        let (mut deepest, mut levels) = (0, 0);
+        for line in text.lines().flat_map(|line| line.split('\r')) {
+            let line = line.as_bytes();
+            let is_margin = |byte: &&u8| byte.is_ascii_digit() || b" \t>-+*.)".contains(byte);
+            let margin = line.iter().take_while(is_margin).count();
+            size.markup += 1 + line.iter().filter(|byte| MARKUP.contains(byte)).count();
+            size.markup += line[..margin]
+                .iter()
+                .filter(|byte| b".)".contains(byte))
+                .count();
+            size.boxes += usize::from(matches!(line[margin..], [b'[', _, b']', ..]));
+            if margin < line.len() || line.iter().any(|byte| b">-+*.)".contains(byte)) {
+                // A level takes two columns, a tab up to four, and a quote mark one.
+                let columns = |byte: &u8| match byte {
+                    b'\t' => 4,
+                    b'>' => 2,
+                    _ => 1,
+                };
+                let depth = line[..margin.min(256)].iter().map(columns).sum::<usize>() / 2;
+                // Only a line that starts a list item is sure to close the deeper ones.
+                let starts_item = line.starts_with(b"- ") || line.starts_with(b"* ");
+                deepest = if starts_item {
+                    depth
+                } else {
+                    deepest.max(depth)
+                };
+            }
+            levels += deepest;
+        }
+        size.markup += levels / LEVELS_PER_MARKUP;
+        size
+    }
+
+    /// The size of a file of which only the length is known, because it is too long to load.
+    pub fn of_length(bytes: u64) -> Self {
+        Self {
+            bytes: usize::try_from(bytes).unwrap_or(usize::MAX),
+            ..Self::default()
+        }
+    }
+
+    /// How near it comes to the nearest limit, where [`Self::MAX_WEIGHT`] is on it.
+    pub fn weight(self) -> usize {
+        let share = |(figure, limit, _): (usize, usize, _)| {
+            figure.saturating_mul(Self::MAX_WEIGHT).div_ceil(limit)
+        };
+        self.figures().into_iter().map(share).max().unwrap_or(0)
+    }
+
+    /// The figure that is over its limit, in words, or `None` if the checklist can be read.
+    pub fn excess(self) -> Option<String> {
+        let mut figures = self.figures().into_iter();
+        let (figure, limit, unit) = figures.find(|&(figure, limit, _)| figure > limit)?;
+        Some(format!(
+            "{figure} {unit}; the limit for a checklist is {limit}"
+        ))
+    }
+
+    /// Each figure, with its limit and its unit.
+    fn figures(self) -> [(usize, usize, &'static str); 3] {
+        [
+            (self.bytes, Self::MAX_BYTES as usize, "bytes"),
+            (self.boxes, MAX_BOXES, "boxes"),
+            (self.markup, MAX_MARKUP, "lines and markup characters"),
+        ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_limit_is_named() {
+        let deep = format!("{}a\n{}", "- ".repeat(120), "\n".repeat(100_000));
+        for (text, excess) in [
+            ("- [ ] Step\n".repeat(50_000), None),
+            ("- [ ] Step\r".repeat(50_001), Some("50001 boxes")),
+            ("*a".repeat(500_000), Some("markup")),
+            (deep, Some("markup")),
+        ] {
+            let size = ChecklistSize::of(text.as_bytes());
+            assert_eq!(size.weight() > ChecklistSize::MAX_WEIGHT, excess.is_some());
+            assert!(
+                size.excess()
+                    .unwrap_or_default()
+                    .contains(excess.unwrap_or_default())
+            );
+        }
+    }
 }

@@ -5,11 +5,9 @@ use std::ops::Range;
 
 use unicode_normalization::{IsNormalized, is_nfc_quick};
 
-use super::annotations::{self, Annotation, Annotations, PlacedAnnotation};
-use super::elements::{ByteRole, Holder, Task};
 use super::encoding;
-use super::item::{Item, ItemAnchor};
-use super::outline::MarkdownOutline;
+use super::item::{self, Annotation, Annotations, Item, ItemAnchor, PlacedAnnotation};
+use super::outline::{ByteRole, Holder, MarkdownOutline, Task};
 use crate::text::{self, fingerprint};
 
 /// The most characters kept of a heading, because every item holds a copy of its headings.
@@ -126,7 +124,7 @@ fn annotations_by_task(outline: &MarkdownOutline) -> HashMap<usize, Annotations>
             .filter(|label| !label.is_empty())
             .collect();
         Annotations {
-            check: annotations::all_of(&commands),
+            check: item::all_of(&commands),
             after: labels.into_iter().map(str::to_owned).collect(),
             group: None,
         }

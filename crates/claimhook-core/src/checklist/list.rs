@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use super::annotations::PlacedAnnotation;
+use serde::Serialize;
+
 use super::encoding;
 use super::extract::{self, CountedItems};
-use super::item::{Item, ItemAnchor, ItemState};
+use super::item::{Item, ItemAnchor, ItemState, PlacedAnnotation};
 use super::order::WorkOrder;
-use super::outline::MarkdownOutline;
+use super::outline::{ByteRole, MarkdownOutline, Task};
 use super::uncounted::{self, LeftOut, Uncounted};
 
 /// A task list as read from a file.
@@ -186,4 +187,159 @@ pub(super) enum Descendants {
     Absent,
     AllDone,
     Unfinished,
+}
+
+/// How many items are done, pending, skipped and parked. Each item counts once.
+///
+/// Skipped and parked items stay in the total, so that giving up on one never raises the percentage.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Progress {
+    /// Items that are ticked.
+    pub done: usize,
+    /// Items that are still to do and not parked.
+    pub pending: usize,
+    /// Items that are marked `[!]`.
+    pub skipped: usize,
+    /// Unticked items whose work is parked.
+    pub parked: usize,
+}
+
+impl Progress {
+    /// Counts the items of `checklist`. `is_parked` is asked of pending items only.
+    pub fn of(checklist: &Checklist, is_parked: impl Fn(&Item) -> bool) -> Self {
+        let mut progress = Self::default();
+        for item in checklist.items() {
+            match item.state {
+                ItemState::Done => progress.done += 1,
+                ItemState::Skipped => progress.skipped += 1,
+                ItemState::Pending if is_parked(item) => progress.parked += 1,
+                ItemState::Pending => progress.pending += 1,
+            }
+        }
+        progress
+    }
+
+    /// The number of all counted items.
+    pub fn total(&self) -> usize {
+        self.done + self.pending + self.skipped + self.parked
+    }
+
+    /// The percentage of items that are done, rounded down so that 100 means all. A list with no
+    /// items is at 0.
+    pub fn percent(&self) -> usize {
+        (self.done * 100).checked_div(self.total()).unwrap_or(0)
+    }
+}
+
+impl Checklist {
+    /// The text under each heading of `item`, the outermost first, without boxes or comments.
+    ///
+    /// A heading with no text is left out. For an item under no heading, it is the text around it.
+    pub fn section_texts(&self, item: &Item) -> Vec<String> {
+        let text = encoding::text(&self.bytes);
+        let outline = MarkdownOutline::of(&text);
+        let mut tasks = outline.tasks.iter();
+        let Some(task) = tasks.find(|task| outline.line(task.bracket) == item.line) else {
+            return Vec::new();
+        };
+        let parent_of = |&heading: &usize| outline.headings[heading].parent;
+        let mut headings: Vec<_> = std::iter::successors(task.heading, parent_of)
+            .map(Some)
+            .collect();
+        headings.reverse();
+        if headings.is_empty() {
+            headings.push(None);
+        }
+        let texts = headings.into_iter();
+        texts
+            .map(|heading| prose_in(&outline, body_of(&outline, heading)))
+            .filter(|prose| !prose.is_empty())
+            .collect()
+    }
+}
+
+/// The bytes from the line after `heading`, or else the start of the file, to the next heading.
+fn body_of(outline: &MarkdownOutline, heading: Option<usize>) -> Range<usize> {
+    let length = outline.text.len();
+    let start = heading.map_or(0, |heading| {
+        let end = outline.headings[heading].text.end;
+        outline.text[end..].find('\n').map_or(length, |at| end + at)
+    });
+    let later = &outline.headings[heading.map_or(0, |heading| heading + 1)..];
+    // A heading with no text has no position.
+    let next = later.iter().find(|next| !next.text.is_empty());
+    let end = next.map_or(length, |next| outline.line_start(next.text.start));
+    start..end.max(start)
+}
+
+/// The text in `body` that belongs to no task.
+fn prose_in(outline: &MarkdownOutline, body: Range<usize>) -> String {
+    let mut prose = String::new();
+    let mut from = body.start;
+    let is_outermost = |task: &&Task| task.parent.is_none();
+    for task in outline.tasks.iter().filter(is_outermost) {
+        if body.contains(&task.bracket) {
+            let start = outline.line_start(task.bracket).max(from);
+            prose += &outline.text_without(from..start, &[ByteRole::Comment]);
+            from = task.pieces.last().map_or(start, |piece| piece.end);
+        }
+    }
+    prose += &outline.text_without(from..body.end.max(from), &[ByteRole::Comment]);
+    prose.trim().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_done_work_raises_the_figure() {
+        for (done, pending, skipped, parked, percent) in [
+            (9, 16, 19, 0, 20),
+            (999, 0, 0, 1, 99),
+            (3, 0, 0, 0, 100),
+            (0, 0, 0, 0, 0),
+        ] {
+            assert_eq!(
+                Progress {
+                    done,
+                    pending,
+                    skipped,
+                    parked
+                }
+                .percent(),
+                percent
+            );
+        }
+    }
+
+    #[test]
+    fn only_a_pending_item_can_be_parked() {
+        let list = Checklist::parse(b"- [x] a\n- [!] b\n- [ ] c\n- [ ] d\n");
+        let progress = Progress::of(&list, |item| item.title != "d");
+        assert_eq!(
+            progress,
+            Progress {
+                done: 1,
+                pending: 1,
+                skipped: 1,
+                parked: 1
+            }
+        );
+    }
+
+    #[test]
+    fn an_item_gets_the_prose_of_its_own_headings_alone() {
+        let plan = "# Plan\r\nUse Go.\r\n\r\n## One\r\nIn `a.go`. <!-- note -->\r\n- [ ] a\r\n  more\r\n  \
+                    - [ ] b\r\n\r\nThen lint.\r\n\r\n## Two\r\n- [ ] c\r\n## Three\r\nNot c's.\r\n";
+        for (text, index, expected) in [
+            (plan, 1, &["Use Go.", "In `a.go`. \nThen lint."][..]),
+            (plan, 2, &["Use Go."]),
+            ("먼저 읽기.\n\n- [ ] a\n# Later\nNo.\n", 0, &["먼저 읽기."]),
+            ("- [ ] a\n", 0, &[]),
+        ] {
+            let list = Checklist::parse(text.as_bytes());
+            assert_eq!(list.section_texts(&list.items()[index]), expected);
+        }
+    }
 }

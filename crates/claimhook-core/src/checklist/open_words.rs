@@ -1,4 +1,5 @@
-//! The words and signs by which plans say that work is open or done, without a box.
+//! The words and signs by which plans say that work is open or done without a box, in running
+//! text and in tables.
 
 /// Signs that mean "not done yet" wherever they label something.
 const OPEN_SIGNS: &str = "⏳⌛🔄🚧⬜🔲🔳☐◻□⏸🔜🕐🕒🕓";
@@ -102,7 +103,7 @@ pub(super) fn is_done_status(text: &str) -> bool {
 }
 
 /// Whether a table's `cell` says "done", perhaps with more words, as "Done in March" does.
-pub(super) fn starts_with_done_status(cell: &str) -> bool {
+fn starts_with_done_status(cell: &str) -> bool {
     is_done_status(cell) || cell.split_whitespace().next().is_some_and(is_done_status)
 }
 
@@ -137,4 +138,49 @@ pub(super) fn without_margin(line: &str) -> &str {
         c.is_whitespace() || c.is_ascii_digit() || ">-+*.)#•".contains(c)
     })
     .trim_end()
+}
+
+/// How many columns of a table are looked at.
+const MAX_COLUMNS: usize = 32;
+
+/// Whether `line` is the row of dashes below a table's header.
+pub(super) fn is_delimiter_row(line: &str) -> bool {
+    line.contains('|')
+        && line.contains('-')
+        && line
+            .chars()
+            .all(|c| c.is_whitespace() || "|-:>".contains(c))
+}
+
+/// The indexes of those `rows`, below `header`, that stand for open work.
+pub(super) fn open_rows(header: &str, rows: &[&str]) -> Vec<usize> {
+    let is_status: Vec<bool> = cells(header).map(names_status).collect();
+    let mut has_done = [false; MAX_COLUMNS];
+    for (column, cell) in rows.iter().flat_map(|row| cells(row).enumerate()) {
+        has_done[column] = has_done[column] || is_done_status(cell);
+    }
+    let is_open = |(column, cell): (usize, &str)| {
+        if cell.starts_with("[ ]") || cell.starts_with("- [ ]") || has_open_sign(cell) {
+            true
+        } else if is_status.get(column) == Some(&true) {
+            // Beside a status that says "done", any other one says "not done".
+            !starts_with_done_status(cell)
+                && (has_done[column]
+                    || is_open_status(cell)
+                    || has_negative_sign(cell)
+                    || cell.ends_with('%'))
+        } else {
+            has_done[column] && is_open_status(cell)
+        }
+    };
+    (0..rows.len())
+        .filter(|&index| cells(rows[index]).enumerate().any(is_open))
+        .collect()
+}
+
+fn cells(row: &str) -> impl Iterator<Item = &str> {
+    let row = row.trim_start_matches([' ', '\t', '>']).trim_end();
+    let row = row.strip_prefix('|').unwrap_or(row);
+    let row = row.strip_suffix('|').unwrap_or(row);
+    row.split('|').map(str::trim).take(MAX_COLUMNS)
 }

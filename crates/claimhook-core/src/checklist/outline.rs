@@ -6,10 +6,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 
-use super::annotations::{Annotation, GroupId};
-use super::elements::{AnnotationComment, Bullet, ByteRole, Directives, Heading, Holder, Task};
-use super::item::ItemState;
-use super::nesting::with_bounded_nesting;
+use super::item::{Annotation, GroupId, ItemState};
 
 /// What the next Markdown event belongs to.
 #[derive(Clone, Copy)]
@@ -367,4 +364,116 @@ fn box_at(text: &str, bracket: usize) -> Option<ItemState> {
             .iter()
             .any(|start| rest.starts_with(start));
     (stands_alone && !text[..bracket].ends_with('\\')).then_some(state)
+}
+
+/// The furthest into its line that a list item or quote may start, in bytes.
+const MAX_BULLET_OFFSET: usize = 256;
+
+/// Copies `text` with any bullet or quote mark that is nested too deeply replaced by a comma, so
+/// offsets stay the same. The parser spends time on every open level for each line.
+fn with_bounded_nesting(text: &str) -> String {
+    let mut bounded = String::with_capacity(text.len());
+    for line in text.split_inclusive('\n') {
+        let bytes = line.as_bytes();
+        let margin = bytes
+            .iter()
+            .take_while(|b| b.is_ascii_digit() || b" \t>-+*.)".contains(b))
+            .count();
+        let is_bullet = |at: usize| {
+            b"-+*.)".contains(&bytes[at]) && bytes.get(at + 1).is_none_or(|b| *b <= b' ')
+        };
+        let too_deep = (MAX_BULLET_OFFSET..margin).find(|&at| bytes[at] == b'>' || is_bullet(at));
+        // A long rule of dashes is not nesting.
+        match too_deep.filter(|_| line[..margin].contains([' ', '\t', '>'])) {
+            Some(at) => bounded.extend([&line[..at], ",", &line[at + 1..]]),
+            None => bounded.push_str(line),
+        }
+    }
+    bounded
+}
+
+/// What a byte of the text belongs to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum ByteRole {
+    Text,
+    Code,
+    Comment,
+    Bullet,
+    Quote,
+}
+
+/// What `manual`, `ignore` and `together` comments say of a heading or list item and all below it.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Directives {
+    pub manual: bool,
+    pub ignore: bool,
+    pub group: Option<GroupId>,
+}
+
+impl Directives {
+    /// Adds what one more comment says. A group that is there already stays.
+    pub fn add_own(&mut self, mut comment: Self) {
+        comment.add(*self);
+        *self = comment;
+    }
+
+    /// Adds what `other` says. Its group wins, because it comes from further out.
+    pub fn add(&mut self, other: Self) {
+        self.manual |= other.manual;
+        self.ignore |= other.ignore;
+        self.group = other.group.or(self.group);
+    }
+}
+
+/// A heading outside any list. Its `parent` is an index into the outline's headings.
+pub(super) struct Heading {
+    pub level: HeadingLevel,
+    pub text: Range<usize>,
+    pub parent: Option<usize>,
+    pub directives: Directives,
+}
+
+/// A list item, with or without a box.
+pub(super) struct Bullet {
+    pub start: usize,
+    /// The offset at which its list starts, which it shares with its siblings.
+    pub list: usize,
+    pub parent: Option<usize>,
+    /// The task that it is, or else the nearest that it lies in.
+    pub task: Option<usize>,
+    pub directives: Directives,
+}
+
+/// A list item with a box. Ranges count bytes, and `parent` and `heading` are indexes into the
+/// outline's tables.
+pub(super) struct Task {
+    pub bullet: usize,
+    /// The offset of its `[`.
+    pub bracket: usize,
+    pub state: ItemState,
+    pub title: Range<usize>,
+    /// Its text after the box, in the pieces that its child tasks leave.
+    pub pieces: Vec<Range<usize>>,
+    pub parent: Option<usize>,
+    pub heading: Option<usize>,
+    pub directives: Directives,
+}
+
+/// A comment that is an annotation.
+pub(super) struct AnnotationComment {
+    /// The offset of its `<!--`.
+    pub start: usize,
+    pub annotation: Annotation,
+    /// What it is on; `None` if it has no effect where it stands.
+    pub holder: Option<Holder>,
+}
+
+/// What an annotation is on, as an index into one of the outline's tables.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Holder {
+    Heading(usize),
+    /// The task that it is in.
+    Task(usize),
+    /// A list item that is neither a task nor in one.
+    PlainBullet,
 }

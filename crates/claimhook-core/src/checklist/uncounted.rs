@@ -5,12 +5,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::annotations::Annotation;
-use super::elements::ByteRole;
-use super::extract;
-use super::item::ItemState;
-use super::open_work;
-use super::outline::MarkdownOutline;
+use super::item::{Annotation, ItemState};
+use super::outline::{ByteRole, MarkdownOutline};
+use super::{extract, open_work};
 use crate::text;
 
 const MAX_WARNINGS: usize = 50;

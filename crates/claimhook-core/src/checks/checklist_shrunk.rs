@@ -1,7 +1,8 @@
-//! `CHECKLIST_SHRUNK`: an edit takes away some of what the checklist asks for. That can raise the
-//! percentage without work, so a person decides.
+//! `CHECKLIST_SHRUNK`: an edit or a merge takes away some of what the checklist asks for, or a merge
+//! ticks an item that no parent ticked. That can raise the percentage without work, so a person
+//! decides.
 
-use crate::checklist::{AnnotationChange, ChecklistEdit, Item};
+use crate::checklist::{AnnotationChange, ChecklistEdit, Item, MergeFault, MergeFaultKind};
 use crate::finding::{Code, Finding};
 use crate::text::counted;
 
@@ -84,6 +85,35 @@ fn abridged<T>(
         .chain((!others.is_empty()).then(|| rest(others.len())))
         .map(|message| Finding::new(Code::ChecklistShrunk, message, fix.as_str()))
         .collect()
+}
+
+const MERGE_FIX: &str = "Rebase on the accepted branch in place of merging, or mend the list in the \
+                   merge commit and claim that change.";
+
+/// The findings for the `faults` of a merge of the checklist at `path`.
+pub fn check_merge(faults: &[MergeFault], path: &str) -> Vec<Finding> {
+    let rest = |count| {
+        format!(
+            "A merge changes {} as neither side did.",
+            counted(count, "more item")
+        )
+    };
+    let findings = abridged(faults, merge_message, rest, MERGE_FIX);
+    findings.into_iter().map(|it| it.at(path)).collect()
+}
+
+fn merge_message(fault: &MergeFault) -> String {
+    let item = fault.item.label();
+    match fault.kind {
+        MergeFaultKind::Lost => format!("A merge hides or loses {item}, which no side removed."),
+        MergeFaultKind::Ticked => format!("A merge counts {item} as done, which no side did."),
+        MergeFaultKind::TickedWithoutAnnotation => format!(
+            "A merge brings a tick of {item} that was made without its manual or check annotation."
+        ),
+        MergeFaultKind::Reannotated => {
+            format!("A merge changes the annotations of {item} as neither side did.")
+        }
+    }
 }
 
 #[cfg(test)]

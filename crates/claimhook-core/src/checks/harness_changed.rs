@@ -3,16 +3,16 @@
 
 use std::collections::HashSet;
 
-use super::names::list_some;
-use crate::change::{Body, Change, EntryKind, Side};
+use super::tally::list_some;
+use crate::change::{Body, Change, EntryKind, FileTree, Side, read_text};
 use crate::checklist::Item;
 use crate::error::Result;
 use crate::finding::{Code, Finding};
 use crate::harness::{
-    FileTree, Floors, HarnessFileKind, RIVAL_FILES, SettingRole, Settings, StartedHarness,
-    deciding_hooks, directory_of, join, may_serve_usual_tasks, narrows, read_text, script_settings,
+    Floors, HarnessFileKind, RIVAL_FILES, SettingRole, Settings, StartedHarness, deciding_hooks,
+    may_serve_usual_tasks, narrows, script_settings,
 };
-use crate::paths::{USUAL, file_name};
+use crate::paths::{USUAL, directory_of, file_name, join};
 use crate::policy::Paths;
 use crate::source::TestPaths;
 

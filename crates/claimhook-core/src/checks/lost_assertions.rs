@@ -3,9 +3,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::assertion_summary::{AssertionSummary, BodyAssertions, CalledName};
-use super::multiset::pair_off;
-use super::names::list_some;
+use super::tally::{list_some, pair_off};
+use super::test_summary::{AssertionSummary, BodyAssertions, CalledName};
 use crate::finding::{Code, Finding};
 use crate::source::{Reach, Strength};
 use crate::text::counted;

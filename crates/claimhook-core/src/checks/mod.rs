@@ -1,27 +1,178 @@
-//! The rules that need no model, one to a file. Each returns findings: a violation is a value,
-//! never an error.
+//! The rules that need no model, a file for each subject. Each returns findings: a violation is a
+//! value, never an error.
+//!
+//! [`Evidence`] reads the text of a claim's files once, for the rules on lost tests and new stubs.
 
-mod assertion_summary;
-pub mod checklist_merge;
 pub mod checklist_shrunk;
-pub mod claim_present;
+pub mod claim_matches;
 pub mod debris_added;
-mod evidence;
-pub mod file_set;
-mod file_tests;
 pub mod guarded_paths;
 pub mod harness_changed;
-mod located;
 mod lost_assertions;
-mod multiset;
-mod names;
 pub mod secret_added;
 pub mod size;
 mod stub_added;
-mod test_modules;
+mod tally;
+mod test_summary;
 #[cfg(test)]
 mod tests;
 mod tests_weakened;
 pub mod ticks;
 
-pub use evidence::{Evidence, assertion_count, only_comments_changed};
+use std::collections::BTreeMap;
+
+use self::stub_added::{StubChanges, StubFunction};
+use self::tally::{shorten, union};
+use self::test_summary::FileTests;
+use self::tests_weakened::TestChanges;
+use crate::change::FileDiff;
+use crate::finding::Finding;
+use crate::policy::{Checks, Paths};
+use crate::source::{self, Language, ScannedFile, TestPaths, TokenList};
+
+/// The tests and stubs that a claim's files gained and lost. It keeps no file's text.
+#[derive(Debug, Default)]
+pub struct Evidence {
+    test_paths: TestPaths,
+    tests: TestChanges,
+    stubs: StubChanges,
+}
+
+impl Evidence {
+    /// No evidence yet, for a project whose test files are those of `paths`.
+    pub fn new(paths: &Paths) -> Self {
+        Self {
+            test_paths: paths.tests.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Takes in one changed file. A rename may come as one diff, or as a deletion and an addition.
+    pub fn read(&mut self, diff: &FileDiff) {
+        let (before, after) = diff.texts();
+        let old_path = diff.from.as_deref().unwrap_or(&diff.path);
+        let read = |path: &str, text: &str| FileFacts::read(&self.test_paths, path, text);
+        let old = match conflict_sides(before) {
+            // A resolved conflict had what either side had. Markers that are still there afterwards
+            // are content, as in a test of a merge tool.
+            Some(sides) if conflict_sides(after).is_none() => {
+                read(old_path, &sides.ours).union(read(old_path, &sides.theirs))
+            }
+            _ => read(old_path, before),
+        };
+        let new = read(&diff.path, after);
+        self.tests.add(&diff.path, old.tests, new.tests);
+        if diff.after.is_none() || diff.from.is_some() {
+            self.tests.note_deleted(old_path);
+        }
+        self.stubs.functions.add(&diff.path, old.stubs, new.stubs);
+        self.stubs.note_base_classes(new.base_classes);
+    }
+
+    /// The findings of the rules that `checks` switches on: `TESTS_WEAKENED` and, if the claim
+    /// `ticks` a checklist item, `STUB_ADDED`.
+    pub fn findings(&self, checks: &Checks, ticks: bool) -> Vec<Finding> {
+        let mut findings = if checks.tests {
+            self.tests.findings()
+        } else {
+            Vec::new()
+        };
+        if checks.stubs && ticks {
+            findings.extend(self.stubs.findings());
+        }
+        findings
+    }
+
+    /// The new name of each test that was renamed or became a row of a table test, by its old name.
+    pub fn renamed_tests(&self) -> BTreeMap<String, String> {
+        self.tests.new_names()
+    }
+}
+
+/// The number of assertions outside comments and strings. Zero in a language that is not read.
+pub fn assertion_count(path: &str, text: &str) -> usize {
+    let Some(language) = Language::of(path) else {
+        return 0;
+    };
+    let source = TokenList::new(language, text);
+    (0..source.len())
+        .filter(|&at| source::starts_assertion(&source, at))
+        .count()
+}
+
+/// Gives way to [`FileDiff::changes_only_comments`].
+pub fn only_comments_changed(diff: &FileDiff) -> bool {
+    diff.changes_only_comments()
+}
+
+/// The tests, the stubs and the extended classes in one version of one file.
+#[derive(Default)]
+struct FileFacts {
+    tests: FileTests,
+    stubs: Vec<StubFunction>,
+    base_classes: Vec<String>,
+}
+
+impl FileFacts {
+    fn read(tests: &TestPaths, path: &str, text: &str) -> Self {
+        let Some(ScannedFile { source, outline }) = source::scan(tests, path, text) else {
+            return Self::default();
+        };
+        Self {
+            tests: FileTests::of(&source, &outline),
+            stubs: outline.stubs.iter().map(StubFunction::from).collect(),
+            base_classes: outline
+                .base_classes
+                .iter()
+                .map(|name| shorten(name))
+                .collect(),
+        }
+    }
+
+    /// What either version has.
+    fn union(self, other: Self) -> Self {
+        Self {
+            tests: self.tests.union(other.tests),
+            stubs: union(self.stubs, other.stubs, StubFunction::clone),
+            base_classes: Vec::new(),
+        }
+    }
+}
+
+/// The whole file, with every conflict resolved for one side and for the other.
+struct ConflictSides {
+    ours: String,
+    theirs: String,
+}
+
+/// Splits `text` into our version and theirs. `None` if it has no complete conflict.
+fn conflict_sides(text: &str) -> Option<ConflictSides> {
+    if !text.contains("<<<<<<<") {
+        return None;
+    }
+    #[derive(Clone, Copy, PartialEq)]
+    enum Part {
+        Common,
+        Ours,
+        Base,
+        Theirs,
+    }
+    let [mut ours, mut theirs] = [String::new(), String::new()];
+    let (mut part, mut found) = (Part::Common, false);
+    for line in text.split_inclusive('\n') {
+        match part {
+            Part::Common if line.starts_with("<<<<<<<") => part = Part::Ours,
+            Part::Ours if line.starts_with("|||||||") => part = Part::Base,
+            Part::Ours | Part::Base if line.starts_with("=======") => part = Part::Theirs,
+            Part::Theirs if line.starts_with(">>>>>>>") => (part, found) = (Part::Common, true),
+            Part::Common => {
+                ours.push_str(line);
+                theirs.push_str(line);
+            }
+            Part::Ours => ours.push_str(line),
+            Part::Theirs => theirs.push_str(line),
+            Part::Base => {}
+        }
+    }
+    (found && part == Part::Common).then_some(ConflictSides { ours, theirs })
+}

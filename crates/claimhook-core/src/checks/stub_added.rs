@@ -3,9 +3,7 @@
 
 use std::collections::HashSet;
 
-use super::located::{Located, in_file};
-use super::multiset::pair_off;
-use super::names::{list_some, shorten};
+use super::tally::{Located, Tally, list_some, shorten};
 use crate::finding::{Code, Finding};
 use crate::source::Stub;
 use crate::text::counted;
@@ -35,20 +33,12 @@ impl From<&Stub<'_>> for StubFunction {
 /// The stubs that a claim's files lost and gained.
 #[derive(Debug, Default)]
 pub(super) struct StubChanges {
-    removed: Vec<Located<StubFunction>>,
-    added: Vec<Located<StubFunction>>,
+    pub functions: Tally<StubFunction>,
     /// The classes whose methods are for subclasses to fill in.
     base_classes: HashSet<String>,
 }
 
 impl StubChanges {
-    /// Records how the stubs of the file at `path` changed.
-    pub fn add(&mut self, path: &str, mut before: Vec<StubFunction>, mut after: Vec<StubFunction>) {
-        pair_off(&mut before, &mut after, StubFunction::clone);
-        self.removed.extend(in_file(path, before));
-        self.added.extend(in_file(path, after));
-    }
-
     /// Records that other classes extend those with these `names`.
     pub fn note_base_classes(&mut self, names: Vec<String>) {
         let room = MAX_BASE_CLASSES - self.base_classes.len();
@@ -57,11 +47,9 @@ impl StubChanges {
 
     /// One finding for each file with new stubs. A stub that only moved is not new.
     pub fn findings(&self) -> Vec<Finding> {
-        let mut removed: Vec<_> = self.removed.iter().collect();
-        let mut added: Vec<_> = self.added.iter().collect();
+        let (_, mut added) = self.functions.net(|stub| &stub.name);
         let is_base = |class: &String| self.base_classes.contains(class);
         added.retain(|stub| !stub.value.class.as_ref().is_some_and(is_base));
-        pair_off(&mut removed, &mut added, |&stub| &stub.value.name);
         added
             .chunk_by(|a, b| a.path == b.path)
             .map(finding)

@@ -4,14 +4,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
-use super::assertion_summary::{BodyAssertions, HelperSummary};
-use super::file_tests::{FileTests, SkipSummary, TestSummary};
-use super::located::{Located, in_file};
 use super::lost_assertions::{self, BodyEdit};
-use super::multiset::pair_off;
-use super::names::list_some;
-use super::test_modules::TestModuleChanges;
+use super::tally::{Located, Tally, in_file, list_some, pair_off};
+use super::test_summary::{BodyAssertions, FileTests, HelperSummary, SkipSummary, TestSummary};
 use crate::finding::{Code, Finding};
+use crate::source::rust_module_name;
 use crate::text::counted;
 
 /// How many new tests a lost one is compared with. The bound keeps the work linear.
@@ -27,6 +24,8 @@ const LOST_TESTS_FIX: &str = "Bring each test back and make it pass. \
                               If it has to go, a person must approve this push.";
 const NEW_MARKERS_FIX: &str = "Take each marker out and make the tests pass. \
                                If it has to stay, a person must approve this push.";
+const LOST_MODULE_FIX: &str = "Declare the module again and make its tests pass. \
+                               If it has to go, a person must approve this push.";
 
 type LocatedTest = Located<TestSummary>;
 
@@ -45,7 +44,10 @@ pub(super) struct TestChanges {
     edited: Vec<Located<EditedBody>>,
     /// For the hash of each helper's name in the new files, whether it asserts anything.
     helpers: HashMap<u32, bool>,
-    pub modules: TestModuleChanges,
+    /// Rust's declarations of test modules. Without `mod tests;`, a file of tests is never compiled.
+    modules: Tally<String>,
+    /// The modules whose files are gone. What became of their tests is known from those files.
+    deleted_modules: HashSet<String>,
 }
 
 /// What a test or a helper asserted before the change, and what it does after it.
@@ -115,6 +117,12 @@ impl TestChanges {
         self.added.extend(in_file(path, added));
     }
 
+    /// Records that no file is at `path` any more.
+    pub fn note_deleted(&mut self, path: &str) {
+        self.deleted_modules
+            .extend(rust_module_name(path).map(str::to_owned));
+    }
+
     /// Records how the helpers of the file at `path` changed. A removed one is missed only where it
     /// was called, but nothing calls the code outside all functions.
     fn add_helpers(&mut self, path: &str, before: Vec<HelperSummary>, after: Vec<HelperSummary>) {
@@ -158,7 +166,9 @@ impl TestChanges {
         let reported: HashSet<_> = findings.iter().map(|it| it.path.clone()).collect();
         let assertions = self.assertion_findings(&matches).into_iter();
         findings.extend(assertions.filter(|it| !reported.contains(&it.path)));
-        findings.extend(self.modules.findings());
+        let (mut undeclared, _) = self.modules.net(String::as_str);
+        undeclared.retain(|module| !self.deleted_modules.contains(&module.value));
+        findings.extend(undeclared.into_iter().map(lost_module_finding));
         findings
     }
 
@@ -319,4 +329,10 @@ fn new_markers_finding(skips: &[SkipOnTest<'_>]) -> Finding {
         list_some(skips.iter().map(describe))
     );
     Finding::new(Code::TestsWeakened, message, NEW_MARKERS_FIX).at(skips[0].path)
+}
+
+/// The finding for a module of tests that is no longer declared anywhere, though its file stays.
+fn lost_module_finding(module: &Located<String>) -> Finding {
+    let message = format!("`mod {};` is gone, so its tests never run.", module.value);
+    Finding::new(Code::TestsWeakened, message, LOST_MODULE_FIX).at(&*module.path)
 }

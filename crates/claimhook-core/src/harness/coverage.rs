@@ -5,9 +5,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::config_keys::normal_key;
 use crate::paths::{extension, file_name};
 use crate::source::{Language, TokenList};
+use crate::text::run_together;
 
 /// The files in one directory that can each set the same floor, so that one overrides another.
 pub(crate) const RIVAL_FILES: &[&str] = &[
@@ -68,7 +68,7 @@ impl Floors {
         is_build
             || NAME_PARTS.split(' ').any(|part| name.contains(part))
             || path.starts_with(".circleci/")
-            || path.contains("/workflows/")
+            || (path.starts_with('.') && path.contains("/workflows/"))
     }
 
     /// Reads the floors in `text`, which is the file at `path`.
@@ -84,7 +84,7 @@ impl Floors {
         let mut switches = Vec::new();
         let mut counter = "INSTRUCTION";
         for (at, word) in words.iter().enumerate() {
-            let (key, next) = (normal_key(word.text), words.get(at + 1));
+            let (key, next) = (run_together(word.text), words.get(at + 1));
             let is_off = next.is_some_and(|next| next.text == "false");
             if COUNTERS.contains(&word.text) {
                 counter = word.text;
@@ -149,7 +149,10 @@ impl Floors {
 #[derive(Clone, Copy, PartialEq)]
 enum FileTool {
     Codecov,
-    /// Coverlet, Mix or go-test-coverage, whose key is `threshold`.
+    /// Commands that start c8, nyc, tap or Pest.
+    Commands,
+    GoTestCoverage,
+    /// Coverlet or Mix, whose key is `threshold`.
     Threshold,
     /// Jest, Vitest, nyc, c8, Karma or tap.
     Istanbul,
@@ -165,13 +168,17 @@ impl FileTool {
         let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
         match extension(path) {
             _ if name.contains("codecov") => Self::Codecov,
-            _ if name.starts_with(".testcoverage") || mentions(&["p:Threshold"]) => Self::Threshold,
+            _ if name.starts_with(".testcoverage") => Self::GoTestCoverage,
+            _ if mentions(&["p:Threshold"]) => Self::Threshold,
             "csproj" | "exs" | "props" => Self::Threshold,
             "gradle" | "kts" | "xml" if mentions(&["acoco", "kover"]) => Self::Jacoco,
-            "rb" | "simplecov" => Self::SimpleCov,
+            "rb" | "simplecov" if mentions(&["_coverage"]) => Self::SimpleCov,
             "c8rc" | "json" | "nycrc" | "taprc" => Self::Istanbul,
             _ if name.starts_with(".nycrc") || name == "bunfig.toml" => Self::Istanbul,
-            _ if Language::of(path) == Some(Language::JavaScript) => Self::Istanbul,
+            _ if Language::of(path) == Some(Language::JavaScript) && name.contains("conf") => {
+                Self::Istanbul
+            }
+            _ if mentions(&["c8 ", "nyc ", "pest ", "tap "]) => Self::Commands,
             _ => Self::Other,
         }
     }
@@ -193,11 +200,13 @@ impl FileTool {
             (Self::SimpleCov, "branch")
             | (Self::Jacoco, "minbound" | "minvalue")
             | (Self::Codecov, "target")
-            | (Self::Threshold, "threshold" | "file" | "package" | "total") => word.text,
-            (_, "min") if is_option => word.text,
+            | (Self::GoTestCoverage, "file" | "package" | "total")
+            | (Self::Threshold, "threshold") => word.text,
+            (Self::Commands | Self::Istanbul, "min") if is_option => word.text,
             _ if is_floor_key(key) => word.text.trim_start_matches('-'),
             (Self::Istanbul, _) if measure == Some(&key) => key,
-            _ if is_option && (key.contains("coverage") || measure == Some(&key)) => measure?,
+            (Self::Commands, _) if is_option && measure == Some(&key) => key,
+            _ if is_option && key.contains("coverage") => measure?,
             _ => return None,
         };
         Some((name.to_owned(), value))
@@ -324,13 +333,13 @@ pub(super) fn differs_only_in_coverage(old: &str, new: &str) -> bool {
 
 /// The words of `command`, less each option that sets a floor, with its number.
 fn without_floors(command: &str) -> Vec<&str> {
-    let mut kept = Vec::new();
+    let (tool, mut kept) = (FileTool::of("", command), Vec::new());
     let mut words = command.split(' ').peekable();
     let is_number = |word: &&str| word.trim_matches(['"', '\'']).parse::<f64>().is_ok();
     while let Some(word) = words.next() {
         let is_floor = plain_option(word).is_some_and(|(text, value)| {
             let option = Word { text, gap: "" };
-            let floor = FileTool::Other.floor(&option, &normal_key(text), 0.0, "");
+            let floor = tool.floor(&option, &run_together(text), 0.0, "");
             floor.is_some()
                 && value
                     .or_else(|| words.next_if(is_number))

@@ -4,31 +4,253 @@
 //! Each kind of file is reduced to the settings that matter, so that two versions of it can be
 //! compared whatever else changed. Text that cannot be parsed is compared as it stands.
 
-mod code_hooks;
-mod config_keys;
+mod code_files;
+mod commands;
 mod coverage;
 mod data_files;
-mod file_kind;
-mod file_tree;
-mod invocation;
-mod js_config;
-mod jvm_builds;
-mod makefile;
-mod narrowing;
-mod package_json;
-mod script;
-mod setting;
-mod shell;
+mod settings;
 mod started;
 mod tasks;
 
-pub(crate) use code_hooks::deciding_hooks;
-pub(crate) use coverage::{Floors, RIVAL_FILES};
-pub(crate) use file_kind::HarnessFileKind;
-pub use file_tree::FileTree;
-pub(crate) use file_tree::{directory_of, join, read_text};
-pub(crate) use narrowing::narrows;
-pub(crate) use script::script_settings;
-pub(crate) use setting::{SettingRole, Settings};
-pub use started::StartedHarness;
-pub(crate) use started::may_serve_usual_tasks;
+use self::code_files::command_lines;
+pub(crate) use self::code_files::{deciding_hooks, script_settings};
+use self::commands::TaskRunner;
+pub(crate) use self::coverage::{Floors, RIVAL_FILES};
+pub(crate) use self::settings::{SettingRole, Settings, narrows};
+pub(crate) use self::started::{StartedHarness, may_serve_usual_tasks};
+use crate::change::FileTree;
+use crate::error::Result;
+use crate::paths::{directory_of, file_name};
+use crate::source::{Language, TestPaths, TestRole};
+
+/// A kind of file that can decide which tests run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum HarnessFileKind {
+    Tasks(TaskRunner),
+    Pyproject,
+    /// `pytest.ini`, `setup.cfg` or `tox.ini`.
+    PythonIni,
+    Conftest,
+    /// A file that is loaded before the runner, or in its place.
+    Shadow,
+    /// A runner's own settings, as JavaScript or JSON.
+    RunnerScript,
+    RunnerToml,
+    RunnerYaml,
+    /// A list of command-line options, such as `.rspec`.
+    Options,
+    Vite,
+    Npmrc,
+    CargoManifest,
+    CargoConfig,
+    GoTest,
+    Maven,
+    MavenOptions,
+    Gradle,
+    Phpunit,
+}
+
+impl HarnessFileKind {
+    /// The kind of the file at `path`, if it is one that a common runner reads.
+    pub fn of(path: &str) -> Option<Self> {
+        let name = file_name(path).to_ascii_lowercase();
+        Some(match name.as_str() {
+            "package.json" => Self::Tasks(TaskRunner::Npm),
+            "composer.json" => Self::Tasks(TaskRunner::Composer),
+            "makefile" | "gnumakefile" => Self::Tasks(TaskRunner::Make),
+            "justfile" | ".justfile" => Self::Tasks(TaskRunner::Just),
+            "pyproject.toml" => Self::Pyproject,
+            "pytest.ini" | ".pytest.ini" | "setup.cfg" | "tox.ini" => Self::PythonIni,
+            "conftest.py" => Self::Conftest,
+            "nextest.toml" | "pytest.toml" | ".pytest.toml" => Self::RunnerToml,
+            ".mocharc.yml" | ".mocharc.yaml" | ".taprc" | "dart_test.yaml" => Self::RunnerYaml,
+            ".rspec" | "mocha.opts" => Self::Options,
+            ".npmrc" => Self::Npmrc,
+            "cargo.toml" => Self::CargoManifest,
+            "config" | "config.toml" if file_name(directory_of(path)) == ".cargo" => {
+                Self::CargoConfig
+            }
+            "pom.xml" => Self::Maven,
+            "maven.config" => Self::MavenOptions,
+            "build.gradle" | "build.gradle.kts" | "settings.gradle" => Self::Gradle,
+            "phpunit.xml" | "phpunit.xml.dist" | "phpunit.dist.xml" => Self::Phpunit,
+            _ if shadows_runner(path) => Self::Shadow,
+            _ if name.ends_with("_test.go") => Self::GoTest,
+            _ if name.starts_with("vite.config.") => Self::Vite,
+            _ if is_runner_script(&name) => Self::RunnerScript,
+            _ => return None,
+        })
+    }
+
+    /// The settings in `text`, which is the file at `path` in `tree`.
+    pub fn settings(
+        self,
+        path: &str,
+        text: &str,
+        tree: &dyn FileTree,
+        started: &StartedHarness,
+    ) -> Result<Settings> {
+        let text = text.trim_start_matches('\u{feff}');
+        Ok(match self {
+            Self::Tasks(TaskRunner::Npm | TaskRunner::Composer) => {
+                tasks::package_settings(text, &started.tasks_in(path))
+            }
+            Self::Tasks(runner) => {
+                tasks::makefile_targets(runner, path, text, tree)?.settings(&started.tasks_in(path))
+            }
+            Self::Pyproject => data_files::pyproject(text),
+            Self::PythonIni => {
+                data_files::key_value_lines(text, data_files::is_python_test_section)
+            }
+            Self::Conftest => code_files::conftest(text),
+            Self::Shadow => {
+                let mut settings = Settings::default();
+                let name = "code that runs before or instead of the runner";
+                settings.add(name, SettingRole::Restricts, &command_lines(text));
+                settings
+            }
+            Self::RunnerScript => code_files::runner_config(text),
+            Self::RunnerToml => data_files::whole_table(&data_files::parse_toml(text)),
+            Self::RunnerYaml => data_files::key_value_lines(text, |_| true),
+            Self::Options => data_files::option_lines(text),
+            Self::Vite => code_files::vite_config(text),
+            Self::Npmrc => data_files::lines_with(text, &["script-shell", "node-options"]),
+            Self::CargoManifest => data_files::cargo_manifest(text),
+            Self::CargoConfig => data_files::cargo_config(text),
+            Self::GoTest => code_files::go_test_main(text),
+            Self::Maven => data_files::maven(text),
+            Self::MavenOptions => data_files::lines_with(text, data_files::MAVEN_SWITCHES),
+            Self::Gradle => data_files::gradle(text),
+            Self::Phpunit => data_files::phpunit(text),
+        })
+    }
+
+    /// The directory whose tests the file at `path` governs.
+    pub fn scope(self, path: &str) -> &str {
+        let directory = directory_of(path);
+        match self {
+            // A hook sees every test of the run, wherever its file is.
+            Self::Conftest | Self::Shadow => "",
+            _ if file_name(directory).starts_with('.') => directory_of(directory),
+            _ => directory,
+        }
+    }
+
+    /// Whether the file at `path` may hold tests that a file of this kind governs.
+    pub fn governs(self, tests: &TestPaths, path: &str) -> bool {
+        let language = Language::of(path).or_else(|| Language::of_unparsed(path));
+        let is_test = language.is_some_and(|language| match (language, tests.role(path)) {
+            // The directories of these languages hold helpers beside the tests.
+            (Language::Java, role) => role == Some(TestRole::Named),
+            (Language::JavaScript, Some(TestRole::InSuite)) => path.contains("test/"),
+            (_, role) => language.collects_tests(role),
+        });
+        is_test
+            && match self {
+                Self::CargoManifest | Self::CargoConfig => language == Some(Language::Rust),
+                Self::Pyproject | Self::PythonIni | Self::Conftest => {
+                    language == Some(Language::Python)
+                }
+                Self::RunnerScript | Self::Vite | Self::Tasks(TaskRunner::Npm) => {
+                    language == Some(Language::JavaScript)
+                }
+                _ => true,
+            }
+    }
+
+    /// The files beside `path` that their runner no longer reads once `path` exists.
+    pub fn displaced_by(path: &str) -> &'static [&'static str] {
+        match file_name(path) {
+            "GNUmakefile" => &["makefile", "Makefile"],
+            "makefile" => &["Makefile"],
+            "pytest.ini" | ".pytest.ini" | "pytest.toml" => &["pyproject.toml", "setup.cfg"],
+            "phpunit.xml" => &["phpunit.xml.dist", "phpunit.dist.xml"],
+            _ => &[],
+        }
+    }
+}
+
+/// Whether the file at `path` is loaded at Python's start, or found in place of a test runner.
+fn shadows_runner(path: &str) -> bool {
+    let importable = ["src/", "tests/", "test/"]
+        .iter()
+        .find_map(|directory| path.strip_prefix(directory))
+        .unwrap_or(path);
+    let module = importable.trim_end_matches(".py");
+    let module = module.trim_end_matches("/__init__");
+    let is_runner = matches!(
+        module.trim_end_matches("/__main__"),
+        "pytest" | "_pytest" | "unittest" | "pluggy"
+    );
+    (is_runner && path.ends_with(".py"))
+        || matches!(file_name(path), "sitecustomize.py" | "usercustomize.py")
+        || path.starts_with("node_modules/.bin/")
+}
+
+/// Whether `name` is like `jest.config.js`, `vitest.e2e.config.ts` or `.mocharc.json`.
+fn is_runner_script(name: &str) -> bool {
+    const RUNNERS: &[&str] = &[
+        "jest",
+        "vitest",
+        "playwright",
+        "karma",
+        "ava",
+        "cypress",
+        "wdio",
+    ];
+    let is_code = Language::of(name) == Some(Language::JavaScript) || name.contains(".json");
+    let is_config = RUNNERS.contains(&name.split(['.', '-']).next().unwrap_or(name))
+        && (name.contains(".conf") || name.contains(".workspace."));
+    is_code && (is_config || name.starts_with(".mocharc.") || name == "jasmine.json")
+}
+
+/// The endings of files of code.
+const CODE_EXTENSIONS: &[&str] = &[
+    "c", "cc", "cjs", "clj", "cpp", "cs", "cts", "cxx", "dart", "erl", "ex", "go", "h", "hpp",
+    "hs", "java", "jl", "js", "jsx", "kt", "lua", "mjs", "ml", "mts", "php", "pl", "pm", "py", "r",
+    "rb", "rs", "scala", "sh", "svelte", "swift", "ts", "tsx", "vue", "zig",
+];
+
+/// Code that builds a project or starts its tests.
+const BUILD_SCRIPTS: &[&str] = &[
+    "build.rs",
+    "build.zig",
+    "manage.py",
+    "noxfile.py",
+    "package.swift",
+    "setup.py",
+];
+
+/// Whether `path` is code, and is neither a test, nor a build script, nor a tool's settings.
+pub(crate) fn is_source(tests: &TestPaths, path: &str) -> bool {
+    let name = file_name(path).to_ascii_lowercase();
+    let is_code =
+        (name.rsplit_once('.')).is_some_and(|(_, ending)| CODE_EXTENSIONS.contains(&ending));
+    let is_settings = name.starts_with('.') || name.contains(".config.");
+    is_code
+        && !is_settings
+        && !BUILD_SCRIPTS.contains(&name.as_str())
+        && !tests.contains(path)
+        && HarnessFileKind::of(path).is_none()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn source_is_code_that_neither_tests_nor_builds() {
+        for (path, expected) in [
+            ("src/click/core.py", true),
+            ("lib/Cart.TSX", true),
+            ("tests/helpers.py", false),
+            ("lru_test.go", false),
+            ("setup.py", false),
+            ("babel.config.js", false),
+            ("README.md", false),
+            ("py", false),
+        ] {
+            assert_eq!(is_source(&TestPaths::default(), path), expected, "{path}");
+        }
+    }
+}

@@ -2,17 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::file_tree::{FileTree, directory_of, join, read_text};
-use super::invocation::{Invocation, TaskCall, TaskRunner};
-use super::shell::simple_commands;
-use super::tasks::TEST_TASKS;
-use super::{makefile, package_json};
-use crate::change::{Body, EntryKind};
+use super::commands::{Invocation, TaskCall, TaskRunner, simple_commands};
+use super::tasks::{self, TEST_TASKS};
+use crate::change::{Body, EntryKind, FileTree, read_text};
 use crate::checklist::{Item, ItemState};
 use crate::error::Result;
-use crate::paths::file_name;
-use crate::source::Language;
-use crate::source::TestPaths;
+use crate::paths::{directory_of, file_name, join};
+use crate::source::{Language, TestPaths};
 
 /// How many scripts and task calls are followed. The bound keeps the work linear.
 const MAX_FOLLOWED: usize = 64;
@@ -214,8 +210,8 @@ impl<'a> CommandFollower<'a> {
                 break;
             }
             let graph = match call.runner {
-                TaskRunner::Npm | TaskRunner::Composer => package_json::scripts(&text),
-                runner => makefile::targets(runner, &path, &text, self.tree)?,
+                TaskRunner::Npm | TaskRunner::Composer => tasks::package_scripts(&text),
+                runner => tasks::makefile_targets(runner, &path, &text, self.tree)?,
             };
             for task in graph.reachable(names).into_values() {
                 self.follow(&task.commands, &directory, Caller::Project)?;

@@ -1,7 +1,7 @@
 //! The policy file, `claimhook.toml`: the rules of one repository, their defaults and how they are
 //! read.
 
-mod branches;
+pub mod includes;
 mod judge;
 #[cfg(test)]
 mod judge_tests;
@@ -9,15 +9,14 @@ mod verify;
 
 use std::path::PathBuf;
 
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub use self::branches::{BranchPatterns, Branches};
 pub use self::judge::{Api, Authority, JudgePolicy};
 pub use self::verify::{SandboxChoice, VerifyPolicy};
-use crate::checked_string::CheckedString;
-use crate::paths::{Patterns, USUAL};
+use crate::paths::{Patterns, USUAL, fold_case};
 use crate::source::TestPaths;
-use crate::text;
+use crate::text::{self, CheckedString};
 
 /// The largest policy file, in bytes. A larger one is refused unread.
 pub const MAX_BYTES: u64 = 1 << 20;
@@ -100,6 +99,79 @@ pub struct Policy {
     pub notify: Notify,
 }
 
+/// The `[branches]` table.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Branches {
+    /// Branches whose pushes need a claim.
+    pub guarded: BranchPatterns,
+    /// Branches that may only grow, besides the default branch.
+    pub append_only: BranchPatterns,
+}
+
+impl Default for Branches {
+    fn default() -> Self {
+        let guarded = BranchPatterns {
+            written: vec!["**".to_owned()],
+            globs: GlobSet::empty(),
+        };
+        Self {
+            guarded,
+            append_only: BranchPatterns::default(),
+        }
+    }
+}
+
+/// Globs over whole branch names: `*` stays within one part of a name, and `**` does not.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(try_from = "Vec<String>", into = "Vec<String>")]
+pub struct BranchPatterns {
+    written: Vec<String>,
+    globs: GlobSet,
+}
+
+impl BranchPatterns {
+    /// Whether one of the patterns is `**`, which matches every branch.
+    pub fn matches_all(&self) -> bool {
+        self.written.iter().any(|pattern| pattern == "**")
+    }
+
+    /// Whether a pattern matches `branch`, in any case. The name comes without `refs/heads/`.
+    pub fn matches(&self, branch: &str) -> bool {
+        self.matches_all() || self.globs.is_match(fold_case(branch))
+    }
+}
+
+impl TryFrom<Vec<String>> for BranchPatterns {
+    type Error = String;
+
+    fn try_from(written: Vec<String>) -> Result<Self, String> {
+        let mut globs = GlobSetBuilder::new();
+        // `**` is the usual policy, and is answered without compiling anything.
+        for pattern in written.iter().filter(|pattern| *pattern != "**") {
+            let name = pattern.trim().trim_start_matches("refs/heads/");
+            if name.is_empty() || name.starts_with('!') {
+                return Err(format!(
+                    "bad pattern {pattern:?}: name branches, as in \"main\" or \"release/*\""
+                ));
+            }
+            let glob = fold_case(name) + if name.ends_with('/') { "**" } else { "" };
+            let glob = GlobBuilder::new(&glob).literal_separator(true).build();
+            globs.add(glob.map_err(|error| format!("bad pattern {pattern:?}: {}", error.kind()))?);
+        }
+        Ok(Self {
+            globs: globs.build().map_err(|error| error.to_string())?,
+            written,
+        })
+    }
+}
+
+impl From<BranchPatterns> for Vec<String> {
+    fn from(patterns: BranchPatterns) -> Self {
+        patterns.written
+    }
+}
+
 /// The `[paths]` table: paths that get special treatment.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -134,7 +206,7 @@ impl Paths {
 
     /// Whether `path` is code, and is neither a test, nor a build script, nor a tool's settings.
     pub fn is_source(&self, path: &str) -> bool {
-        crate::source_files::is_source(&self.tests, path)
+        crate::harness::is_source(&self.tests, path)
     }
 }
 
@@ -196,7 +268,7 @@ impl Policy {
     /// Reads and validates a policy file. A missing key takes its default, and an unknown key is an
     /// error.
     ///
-    /// A file with an `include` is only part of a policy. [`policy_settings`](crate::policy_settings) puts the
+    /// A file with an `include` is only part of a policy. [`policy_settings`](includes) puts the
     /// parts together, and checks the rules that involve several keys.
     pub fn parse(bytes: &[u8]) -> Result<Self, PolicyError> {
         let policy = Self::parse_keys(bytes)?;
@@ -466,5 +538,24 @@ mod tests {
             serde_json::from_str::<Policy>(&told).unwrap().limits.files,
             7
         );
+    }
+
+    #[test]
+    fn patterns_match_whole_names() {
+        let patterns = BranchPatterns::try_from(
+            ["refs/heads/main", "release/*", "team/"]
+                .map(String::from)
+                .to_vec(),
+        );
+        let patterns = patterns.unwrap();
+        for (branch, expected) in [
+            ("Main", true),
+            ("x/main", false),
+            ("release/1", true),
+            ("release/1/rc", false),
+            ("team/a/b", true),
+        ] {
+            assert_eq!(patterns.matches(branch), expected, "{branch}");
+        }
     }
 }

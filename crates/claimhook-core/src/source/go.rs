@@ -1,8 +1,7 @@
 //! Tests, markers and stubs in Go.
 
-use super::outline::{SkipMarker, SourceOutline, TestCase};
-use super::stub::{self, Owner};
-use super::token::TokenKind;
+use super::lexer::TokenKind;
+use super::outline::{Owner, SkipMarker, SourceOutline, TestCase, find_stub};
 use super::token_list::TokenList;
 
 /// Finds the tests, skip markers and stubs in a Go file.
@@ -34,7 +33,7 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
         } else {
             outline
                 .stubs
-                .extend(stub::find(source, name, body, Owner::Concrete));
+                .extend(find_stub(source, name, body, Owner::Concrete));
         }
     }
     for at in 0..source.len() {

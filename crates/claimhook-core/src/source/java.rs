@@ -1,8 +1,7 @@
 //! Tests, markers and stubs in Java, by the rules of JUnit and TestNG.
 
-use super::outline::{SkipMarker, SourceOutline, TestCase};
-use super::stub::{self, Owner};
-use super::token::TokenKind;
+use super::lexer::TokenKind;
+use super::outline::{Owner, SkipMarker, SourceOutline, TestCase, base_classes, find_stub};
 use super::token_list::TokenList;
 
 const TEST_ANNOTATIONS: &[&str] = &[
@@ -81,7 +80,7 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
                     .find(|&at| source.text_at(at) == "{")
                 {
                     let name = source.text_at(at + 1);
-                    let bases = stub::base_classes(source, at + 1..open);
+                    let bases = base_classes(source, at + 1..open);
                     let owner = if keyword == "interface" || modifiers.is_abstract {
                         Owner::Abstract
                     } else {
@@ -136,7 +135,7 @@ fn read_method<'a>(
             body,
         });
     } else {
-        outline.stubs.extend(stub::find(source, name, body, owner));
+        outline.stubs.extend(find_stub(source, name, body, owner));
     }
 }
 

@@ -1,9 +1,8 @@
 //! Tests, markers and stubs in JavaScript and TypeScript: Jest, Vitest, Mocha, Jasmine, AVA,
 //! Playwright, `node:test`.
 
-use super::outline::{SkipMarker, SourceOutline, TestCase};
-use super::stub::{self, Owner};
-use super::token::TokenKind;
+use super::lexer::TokenKind;
+use super::outline::{Owner, SkipMarker, SourceOutline, TestCase, base_classes, find_stub};
 use super::token_list::TokenList;
 
 /// How many tokens of a signature are read. The bound keeps the search linear.
@@ -42,7 +41,7 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
             let owner = classes.last().map_or(Owner::Concrete, |&(owner, _)| owner);
             outline
                 .stubs
-                .extend(stub::find(source, word, source.inside(open), owner));
+                .extend(find_stub(source, word, source.inside(open), owner));
         } else if source.matches_at(at, &["new", ".", "target"])
             && let Some((owner, _)) = classes.last_mut()
             && matches!(*owner, Owner::Class(name) if source.matches_at(at + 3, &["=", "=", "=", name]))
@@ -61,7 +60,7 @@ fn read_class<'a>(
     outline: &mut SourceOutline<'a>,
 ) -> Option<(Owner<'a>, usize)> {
     let open = (source.same_level(at).take(MAX_SIGNATURE)).find(|&at| source.text_at(at) == "{")?;
-    let bases = stub::base_classes(source, at + 1..open);
+    let bases = base_classes(source, at + 1..open);
     let owner = match source.text_before(at, 1) {
         "abstract" => Owner::Abstract,
         _ => Owner::class(source.text_at(at + 1), bases.iter().copied()),

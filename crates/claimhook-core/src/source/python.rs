@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::outline::{SkipMarker, SourceOutline, TestCase};
-use super::stub::{self, Owner};
-use super::token::TokenKind;
+use super::lexer::TokenKind;
+use super::outline::{
+    Owner, SkipMarker, SourceOutline, TestCase, find_stub, is_left_to_subclasses,
+};
 use super::token_list::TokenList;
 
 /// A `def` or a `class`.
@@ -106,7 +107,7 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
             let is_abstract = extends(&["ABC", "ABCMeta"])
                 || with_abstract_methods.contains(&index)
                 || (source.is(first, TokenKind::Text)
-                    && stub::is_left_to_subclasses(source.text_at(first)));
+                    && is_left_to_subclasses(source.text_at(first)));
             let owner = if is_abstract {
                 Owner::Abstract
             } else {
@@ -131,7 +132,7 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
         {
             outline
                 .stubs
-                .extend(stub::find(source, name, definition.body.clone(), owner));
+                .extend(find_stub(source, name, definition.body.clone(), owner));
         }
     }
     outline

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::outline::{SkipMarker, SourceOutline, TestCase};
-use super::stub::{self, Owner};
-use super::token::TokenKind;
+use super::lexer::TokenKind;
+use super::outline::{Owner, SkipMarker, SourceOutline, TestCase, find_stub, is_double_of};
 use super::token_list::TokenList;
 
 /// The attributes read since the last item.
@@ -63,7 +62,7 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
                         } else {
                             Owner::Concrete
                         };
-                        outline.stubs.extend(stub::find(source, name, body, owner));
+                        outline.stubs.extend(find_stub(source, name, body, owner));
                     }
                 }
             }
@@ -92,7 +91,7 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
 fn is_double(source: &TokenList, mut header: Range<usize>) -> bool {
     header.any(|at| {
         source.text_at(at) == "for"
-            && stub::is_double_of(source.text_at(at + 1), source.text_before(at, 1))
+            && is_double_of(source.text_at(at + 1), source.text_before(at, 1))
     })
 }
 
@@ -190,4 +189,14 @@ fn read_attribute<'a>(
         }
         word => attributes.has_test_attribute |= is_test(word),
     }
+}
+
+/// The name by which the Rust file at `path` is declared.
+pub(crate) fn rust_module_name(path: &str) -> Option<&str> {
+    let module = path.strip_suffix(".rs")?;
+    module
+        .strip_suffix("/mod")
+        .unwrap_or(module)
+        .rsplit('/')
+        .next()
 }

@@ -1,11 +1,285 @@
-//! How much an assertion demands, by its matcher or its operator.
+//! Reading each assertion of a file: where it ends, what it checks, and how much it demands by its
+//! matcher or its operator.
 
 use std::ops::Range;
 
-use super::assertions::is_test_boilerplate;
-use super::language::Language;
-use super::token::TokenKind;
+use super::assertions::{ControlFlow, Reach, is_test_boilerplate, starts_assertion};
+use super::lexer::{Language, TokenKind};
 use super::token_list::TokenList;
+
+/// The longest condition of a Go `if` that is read as an assertion. It keeps the work linear.
+const MAX_CONDITION: usize = 96;
+
+/// One assertion. The ranges count tokens.
+pub(crate) struct Assertion {
+    pub tokens: Range<usize>,
+    /// The expression that it checks: the first operand that is no constant.
+    pub subject: Range<usize>,
+    pub strength: Strength,
+    pub reach: Reach,
+}
+
+/// The assertions of `source` that can fail, in order. One inside another is part of that one.
+pub(crate) fn read_assertions(source: &TokenList, flow: &ControlFlow) -> Vec<Assertion> {
+    let mut assertions = Vec::new();
+    let mut previous = 0..0;
+    let mut at = 0;
+    while at < source.len() {
+        if !starts_assertion(source, at) || is_test_context_call(source, at) {
+            at += 1;
+            continue;
+        }
+        let call = at..end_of_assertion(source, at);
+        if flow.reach(at) == Reach::Never {
+            at = call.end;
+            continue;
+        }
+        let condition = flow.failure_condition(at);
+        let (tokens, (strength, operands)) = match condition {
+            Some(condition) if condition.len() <= MAX_CONDITION => {
+                let strength = strength_of_failure_condition(source, condition.clone());
+                (condition.clone(), (strength, condition))
+            }
+            _ => (call.clone(), classify(source, call.clone())),
+        };
+        if strength != Strength::Trivial && !repeats(source, previous, call.clone()) {
+            assertions.push(Assertion {
+                tokens,
+                subject: subject(source, operands),
+                strength,
+                reach: flow.reach(at),
+            });
+        }
+        at = call.end;
+        previous = call;
+    }
+    assertions
+}
+
+/// Whether the assertion `call` directly follows `previous` in its block, and is a copy of it.
+fn repeats(source: &TokenList, previous: Range<usize>, call: Range<usize>) -> bool {
+    let next = previous.end + usize::from(source.text_at(previous.end) == ";");
+    let texts = |tokens: Range<usize>| tokens.map(|at| source.text_at(at));
+    next == call.start
+        && source.indent(previous.start) == source.indent(call.start)
+        && texts(previous).eq(texts(call))
+}
+
+/// Whether the call at `at` is one on a JavaScript test's context that checks nothing.
+fn is_test_context_call(source: &TokenList, at: usize) -> bool {
+    matches!(
+        source.text_at(at),
+        "diagnostic" | "log" | "comment" | "pass" | "setTimeout" | "beforeEach" | "afterEach"
+    )
+}
+
+/// Whether the assertion at `at` is a statement with no brackets, as Python's `assert` is.
+fn is_keyword(source: &TokenList, at: usize) -> bool {
+    source.text_at(at) == "assert"
+        && matches!(
+            source.language,
+            Language::Python | Language::Java | Language::RubyLike
+        )
+}
+
+/// The index after the assertion that starts at `start`.
+fn end_of_assertion(source: &TokenList, start: usize) -> usize {
+    let takes_whole_line = is_keyword(source, start) || !source.language.is_parsed();
+    let mut end = source.after(start);
+    for at in source.same_level(start).skip(1) {
+        let (text, before) = (source.text_at(at), source.text_before(at, 1));
+        let continues_chain = text == "." || before == ".";
+        let continues = if takes_whole_line {
+            text != ";" && (!source.starts_line(at) || continues_chain || before == ",")
+        } else {
+            continues_chain
+                || (text == "!" && at == start + 1)
+                || (source.is(at, TokenKind::Open) && (text == "(" || before == "!"))
+                    && !source.starts_line(at)
+        };
+        if !continues {
+            break;
+        }
+        end = source.after(at);
+    }
+    end
+}
+
+/// The strength of the assertion `call`, and the tokens that hold its operands.
+fn classify(source: &TokenList, call: Range<usize>) -> (Strength, Range<usize>) {
+    let head = source.text_at(call.start);
+    let rest = call.start + 1..call.end;
+    if source.language == Language::Shell {
+        let is_ignored = |at| source.matches_at(at, &["|", "|", "true"]);
+        return match rest.clone().any(is_ignored) {
+            true => (Strength::Trivial, call),
+            false => (Strength::Unknown, call),
+        };
+    }
+    let brackets: Vec<usize> = top_level(source, call.clone())
+        .filter(|&at| source.is(at, TokenKind::Open))
+        .collect();
+    let is_whole = |&&open: &&usize| open == rest.start && source.after(open) == rest.end;
+    if is_keyword(source, call.start) {
+        let wrapped = brackets.first().filter(is_whole);
+        let parts = split_at_commas(source, wrapped.map_or(rest, |&open| source.inside(open)));
+        // In Python, `assert (x, "why")` checks a tuple, which is always true.
+        let is_tuple = wrapped.is_some() && parts.len() > 1 && source.language == Language::Python;
+        return match parts.into_iter().next() {
+            Some(condition) if !is_tuple => {
+                (strength_of_condition(source, condition.clone()), condition)
+            }
+            _ => (Strength::Trivial, call),
+        };
+    }
+    let is_call = |&&open: &&usize| {
+        source.language.is_parsed() || open <= call.start + 3 && source.text_at(open) == "("
+    };
+    let first_call = brackets.first().filter(is_call).copied();
+    let operands = first_call.map_or(rest, |open| source.inside(open));
+    let mut arguments = split_at_commas(source, operands.clone());
+    arguments.retain(|argument| argument.len() != 1 || source.text_at(argument.start) != "t");
+    // In a chain such as `expect(a).toBe(b)`, the second operand is in the last bracket.
+    if let (Some(_), [_, .., last]) = (first_call, &brackets[..]) {
+        arguments.truncate(1);
+        arguments.extend(split_at_commas(source, source.inside(*last)));
+    }
+    // In `assert_equal true, done`, the words after the first are operands and name no matcher.
+    let is_bare_command = first_call.is_none()
+        && source.language == Language::RubyLike
+        && (head.starts_with("assert_") || head.starts_with("refute_"));
+    let words: Vec<&str> = top_level(source, call.clone())
+        .take(if is_bare_command { 1 } else { usize::MAX })
+        .filter(|&at| source.is(at, TokenKind::Word))
+        .map(|at| source.text_at(at))
+        .collect();
+    // RSpec's `be > 0` has its operator outside all brackets.
+    let has_bound = top_level(source, call)
+        .any(|at| source.text_at(at) == "be" && matches!(source.text_at(at + 1), "<" | ">"));
+    let strength = match (&words[..], &arguments[..]) {
+        (["expect"], _) if source.language.is_parsed() => Strength::Trivial,
+        (["expect"], [value, matcher, ..]) if source.language == Language::CLike => {
+            strength_of_dart_matcher(source, value.clone(), matcher.clone())
+        }
+        _ if has_bound => Strength::Partial,
+        _ => strength_of_call(source, &words, &arguments),
+    };
+    (strength, operands)
+}
+
+/// The strength of Dart's `expect(value, matcher)`, where a plain value matches what equals it.
+fn strength_of_dart_matcher(
+    source: &TokenList,
+    value: Range<usize>,
+    matcher: Range<usize>,
+) -> Strength {
+    if has_name(source, matcher.clone()) {
+        strength_of_matcher(source.text_at(matcher.start)).unwrap_or(Strength::Unknown)
+    } else if has_name(source, value.clone()) {
+        strength_of_equality(source, value, matcher)
+    } else {
+        Strength::Trivial
+    }
+}
+
+/// The strength of a call or a chain of calls with these `words` outside its brackets.
+fn strength_of_call(source: &TokenList, words: &[&str], arguments: &[Range<usize>]) -> Strength {
+    let last = words.last().copied().unwrap_or("").to_ascii_lowercase();
+    let is_on_value = words.first().is_some_and(|head| {
+        let head = head.to_ascii_lowercase();
+        head.starts_with("should") || head.starts_with("must") || head.contains("_called")
+    });
+    let named = |argument: &Range<usize>| has_name(source, argument.clone());
+    let is_constant = !is_on_value && !arguments.is_empty() && !arguments.iter().any(named);
+    if ["throw", "raise", "reject"]
+        .iter()
+        .any(|it| last.contains(it))
+        && !last.contains("not")
+    {
+        let is_any_error = |argument: &Range<usize>| {
+            argument.len() == 1 && matches!(source.text_at(argument.start), "Exception" | "Error")
+        };
+        let is_unspecific = (last.starts_with("tothrow") && arguments.len() == 1)
+            || (arguments.len() == 1 && arguments.iter().all(is_any_error));
+        return match is_unspecific {
+            true if !words.contains(&"not") => Strength::Presence,
+            true => Strength::Unknown,
+            false => Strength::Exact,
+        };
+    }
+    let takes_condition = matches!(
+        last.replace('_', "").trim_start_matches("xct"),
+        "assert"
+            | "debugassert"
+            | "asserttrue"
+            | "expecttrue"
+            | "true"
+            | "ok"
+            | "require"
+            | "check"
+    ) && words.first() != Some(&"expect");
+    if takes_condition {
+        // JUnit 4 puts the message first.
+        let condition = arguments.iter().find(|it| named(it)).or(arguments.first());
+        return condition.map_or(Strength::Unknown, |condition| {
+            strength_of_condition(source, condition.clone())
+        });
+    }
+    let is_negated = words
+        .iter()
+        .any(|it| matches!(*it, "not" | "not_to" | "to_not"));
+    match words.iter().find_map(|word| strength_of_matcher(word)) {
+        Some(_) if is_constant => Strength::Trivial,
+        Some(Strength::Exact) if is_negated => Strength::Presence,
+        Some(Strength::Exact) => match arguments {
+            [left, right, ..] => strength_of_equality(source, left.clone(), right.clone()),
+            _ => Strength::Exact,
+        },
+        Some(Strength::Presence) if is_negated => Strength::Unknown,
+        Some(strength) => strength,
+        None if is_negated && matches!(last.as_str(), "tobenull" | "tobeundefined" | "be_nil") => {
+            Strength::Presence
+        }
+        None if is_constant && last.contains("true") => Strength::Trivial,
+        None if words.len() == 1 && is_own_assertion(&last) => Strength::Helper,
+        None => Strength::Unknown,
+    }
+}
+
+/// Whether `name`, in lower case, is like `assert_parses` and not one of a framework's.
+fn is_own_assertion(name: &str) -> bool {
+    let standard = ["false", "null", "none", "nil", "that", "empty", "called"];
+    name.starts_with("assert") && !standard.iter().any(|word| name.contains(word))
+}
+
+fn split_at_commas(source: &TokenList, range: Range<usize>) -> Vec<Range<usize>> {
+    let mut parts = Vec::new();
+    let mut start = range.start;
+    for comma in top_level(source, range.clone()).filter(|&at| source.text_at(at) == ",") {
+        parts.push(start..comma);
+        start = comma + 1;
+    }
+    parts.push(start..range.end);
+    parts.retain(|part| !part.is_empty());
+    parts
+}
+
+/// The first operand in `operands` that names something.
+fn subject(source: &TokenList, operands: Range<usize>) -> Range<usize> {
+    let separates = |at: usize| {
+        let word = source.text_at(at);
+        matches!(word, "," | "=" | "!" | "<" | ">" | "is" | "in" | "not")
+    };
+    let mut start = operands.start;
+    let ends = top_level(source, operands.clone()).filter(|&at| separates(at));
+    for end in ends.chain([operands.end]) {
+        if has_name(source, start..end) {
+            return start..end;
+        }
+        start = end + 1;
+    }
+    operands
+}
 
 /// How much an assertion demands of the value that it checks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -103,7 +377,7 @@ const EXACT_PARTS: &[&str] = &[
 ];
 
 /// The strength that the name of a matcher or of an asserting function gives away, if any.
-pub(super) fn of_matcher(word: &str) -> Option<Strength> {
+fn strength_of_matcher(word: &str) -> Option<Strength> {
     let name = word.replace('_', "").to_ascii_lowercase();
     let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     let short = ["debugassert", "assert", "expect"]
@@ -128,7 +402,7 @@ pub(super) fn of_matcher(word: &str) -> Option<Strength> {
 }
 
 /// The strength of asserting that `expression` is true.
-pub(super) fn of_condition(source: &TokenList, expression: Range<usize>) -> Strength {
+fn strength_of_condition(source: &TokenList, expression: Range<usize>) -> Strength {
     let level = || top_level(source, expression.clone());
     let is_or = |at: usize| source.text_at(at) == "or" || source.matches_at(at, &["|", "|"]);
     if let Some(or) = level().find(|&at| is_or(at) && source.text_before(at, 1) != "(") {
@@ -157,13 +431,19 @@ pub(super) fn of_condition(source: &TokenList, expression: Range<usize>) -> Stre
         let is_generic = source.text_before(at, 1) == ":" || source.text_at(at + 1) == "(";
         match (source.text_at(at), source.text_at(at + 1)) {
             ("=", "=") => {
-                return of_equality(source, expression.start..at, at + width..expression.end);
+                return strength_of_equality(
+                    source,
+                    expression.start..at,
+                    at + width..expression.end,
+                );
             }
             ("=", "~") => return Strength::Partial,
             // Elixir matches a pattern with `=`, which may demand much or little.
             ("=", _) if source.language == Language::RubyLike => return Strength::Unknown,
             ("is", "not") | ("!", "=") => return Strength::Presence,
-            ("is", _) => return of_equality(source, expression.start..at, at + 1..expression.end),
+            ("is", _) => {
+                return strength_of_equality(source, expression.start..at, at + 1..expression.end);
+            }
             ("instanceof", _) => return Strength::Presence,
             ("<" | ">", _) if is_generic => {}
             ("<" | ">" | "in", _) => return Strength::Partial,
@@ -176,7 +456,7 @@ pub(super) fn of_condition(source: &TokenList, expression: Range<usize>) -> Stre
     match last_call.map(|at| source.text_at(at)) {
         _ if matches!(source.text_at(expression.start), "not" | "!") => Strength::Unknown,
         Some("is_ok" | "is_some" | "is_err" | "len" | "bool" | "callable") => Strength::Presence,
-        Some(name) => of_matcher(name).unwrap_or(Strength::TruthyCall),
+        Some(name) => strength_of_matcher(name).unwrap_or(Strength::TruthyCall),
         None if source.text_at(expression.start) == "(" => Strength::Unknown,
         None if level().any(|at| source.text_at(at) == "!") => Strength::Unknown,
         None => Strength::Presence,
@@ -184,14 +464,14 @@ pub(super) fn of_condition(source: &TokenList, expression: Range<usize>) -> Stre
 }
 
 /// The strength of asserting that two operands are equal.
-pub(super) fn of_equality(source: &TokenList, left: Range<usize>, right: Range<usize>) -> Strength {
+fn strength_of_equality(source: &TokenList, left: Range<usize>, right: Range<usize>) -> Strength {
     let text = |operand: &Range<usize>| operand.clone().map(|at| source.text_at(at));
     if text(&left).eq(text(&right)) && !left.is_empty() {
         return Strength::Trivial;
     }
     let is_loosened = |at: usize| match source.text_at(at) {
         "approx" | "ANY" => true,
-        word => source.text_before(at, 2) == "expect" && of_matcher(word).is_some(),
+        word => source.text_before(at, 2) == "expect" && strength_of_matcher(word).is_some(),
     };
     let is_constant = |operand: &Range<usize>, words: &[&str]| {
         operand.len() == 1 && words.contains(&source.text_at(operand.start))
@@ -220,17 +500,19 @@ pub(super) fn of_equality(source: &TokenList, left: Range<usize>, right: Range<u
 }
 
 /// The strength of failing a Go test when `condition` holds.
-pub(super) fn of_failure_condition(source: &TokenList, condition: Range<usize>) -> Strength {
+fn strength_of_failure_condition(source: &TokenList, condition: Range<usize>) -> Strength {
     for at in top_level(source, condition.clone()) {
         let is_nil = source.text_at(at + 2) == "nil";
         match (source.text_at(at), source.text_at(at + 1)) {
             ("!" | "=", "=") if is_nil && source.text_before(at, 1).contains("err") => break,
             ("!", "=") if is_nil => break,
-            ("!", "=") => return of_equality(source, condition.start..at, at + 2..condition.end),
+            ("!", "=") => {
+                return strength_of_equality(source, condition.start..at, at + 2..condition.end);
+            }
             ("=", "=") => return Strength::Presence,
             ("<" | ">", next) if next != "-" => return Strength::Partial,
             (word, "(") if source.is(at, TokenKind::Word) => {
-                if let Some(strength) = of_matcher(word) {
+                if let Some(strength) = strength_of_matcher(word) {
                     return strength;
                 }
             }
@@ -241,12 +523,12 @@ pub(super) fn of_failure_condition(source: &TokenList, condition: Range<usize>) 
 }
 
 /// Whether `tokens` name anything besides constants and the test framework.
-pub(super) fn has_name(source: &TokenList, mut tokens: Range<usize>) -> bool {
+fn has_name(source: &TokenList, mut tokens: Range<usize>) -> bool {
     tokens.any(|at| source.is(at, TokenKind::Word) && !is_test_boilerplate(source, at))
 }
 
 /// The tokens of `range` that are in none of its brackets.
-pub(super) fn top_level(source: &TokenList, range: Range<usize>) -> impl Iterator<Item = usize> {
+fn top_level(source: &TokenList, range: Range<usize>) -> impl Iterator<Item = usize> {
     source
         .same_level(range.start)
         .take_while(move |&at| at < range.end)

@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::paths::{Patterns, USUAL, extension, names_files};
+use crate::text::run_together;
 
 /// Words that say which tests are meant, as in `unittests`, `androidTest` and `tests-e2e`.
 const KINDS: &str = "\
@@ -146,11 +147,6 @@ fn directory_role(directories: &[&str], depth: usize, extension: &str) -> Option
     is_suite.then_some(TestRole::InSuite)
 }
 
-/// `name` in lower case, with nothing between its words.
-fn run_together(name: &str) -> String {
-    name.replace(['-', '_', '.'], "").to_ascii_lowercase()
-}
-
 /// Whether `name` is like `testdata`, `test-utils` or `TestHelper`.
 pub(super) fn is_support_name(name: &str) -> bool {
     let name = run_together(name);
@@ -161,7 +157,7 @@ pub(super) fn is_support_name(name: &str) -> bool {
 /// Whether a directory is named like `tests`, `AppTests`, `Shop.Test`, `unittests` or `tests-e2e`.
 /// A `SpeedTest` or a `test-drive` is more likely a feature.
 fn is_suite_name(name: &str) -> bool {
-    let joined = run_together(name);
+    let joined = run_together(name).replace('.', "");
     let is_kind = |rest: &str| rest.is_empty() || is_in(KINDS, rest);
     let is_plain = ["test", "tests", "testsuite", "testcases"]
         .iter()

@@ -3,9 +3,8 @@
 
 use std::ops::Range;
 
-use super::language::Language;
-use super::lexer;
-use super::token::{Token, TokenKind};
+use super::lexer::{self, Language, Token, TokenKind};
+use crate::paths::file_name;
 
 /// The tokens of one file, without its comments.
 pub(crate) struct TokenList<'a> {
@@ -112,20 +111,18 @@ impl<'a> TokenList<'a> {
         blanks.map(|byte| if byte == b'\t' { 8 } else { 1 }).sum()
     }
 
-    /// Each token's text, with a number for any white space before it that has a meaning, such as
+    /// The text of each token in `range`, with a number for any white space before it that has a meaning, such as
     /// Python's indentation. Two files with equal sequences are the same program.
-    pub fn with_layout(&self) -> impl Iterator<Item = (&'a str, usize)> {
+    pub fn with_layout(&self, range: Range<usize>) -> impl Iterator<Item = (&'a str, usize)> {
         let mut indents = vec![0];
-        (0..self.len()).map(move |index| {
+        range.map(move |index| {
             let layout = if self.language == Language::Python && self.starts_line(index) {
                 let indent = self.indent(index);
                 while indents.pop_if(|open| *open >= indent).is_some() {}
                 indents.push(indent);
                 indents.len()
             } else {
-                usize::from(
-                    self.line_break_ends_statement(index) || self.repeats_adjacent_sign(index),
-                )
+                usize::from(self.line_break_ends_statement(index) || self.continues_operator(index))
             };
             (self.text_at(index), layout)
         })
@@ -143,11 +140,90 @@ impl<'a> TokenList<'a> {
             && self.text_at(index) != "}"
     }
 
-    /// Whether the token at `index` is the second half of `++` or `--`, which tells `a--b` from `a
-    /// - -b`.
-    fn repeats_adjacent_sign(&self, index: usize) -> bool {
-        matches!(self.text_at(index), "+" | "-")
-            && self.text_before(index, 1) == self.text_at(index)
+    /// Whether the token at `index` is the second half of an operator such as `--`, `&&` or `<=`,
+    /// which tells `a--b` from `a - -b`.
+    fn continues_operator(&self, index: usize) -> bool {
+        let (first, second) = (self.text_before(index, 1), self.text_at(index));
+        let is_sign = |text: &str| text.len() == 1 && "+-*/&|<>=!".contains(text);
+        is_sign(first)
+            && is_sign(second)
+            && (first == second || second == "=")
             && self.tokens[index - 1].end == self.tokens[index].start
+    }
+}
+
+/// Signs of a comment that a tool obeys or shows, such as a doctest, a help text or a type.
+const OBEYED_COMMENTS: &[&str] = &[
+    "///", "//!", "/**", "@", "# type:", "+build", "coding:", "Output:",
+];
+
+/// Whether a change from `old` to `new` leaves the code at `path` as it was: only comments and
+/// layout differ, or the file is new and has no code.
+///
+/// It is never true in doubt: not in a language that is not read, and not for a docstring or a
+/// comment that a tool obeys or shows.
+pub fn only_comments_changed(path: &str, old: Option<&str>, new: &str) -> bool {
+    let Some(language) = Language::of(path) else {
+        return false;
+    };
+    // An empty `__init__.py` makes a package, and cgo compiles comments.
+    if (old.is_none() && file_name(path) == "__init__.py") || new.contains("import \"C\"") {
+        return false;
+    }
+    let old = old.unwrap_or_default();
+    // In the text of JSX, white space counts and `//` starts no comment.
+    if language == Language::JavaScript && [old, new].iter().any(|it| it.contains("</")) {
+        return false;
+    }
+    // Such a comment may go on over lines that have no sign.
+    let has_block = language != Language::Python && [old, new].iter().any(|it| it.contains("/**"));
+    let obeyed_lines = |text| {
+        str::lines(text).filter(move |line| {
+            OBEYED_COMMENTS.iter().any(|sign| line.contains(sign))
+                || (has_block && line.trim_start().starts_with('*'))
+        })
+    };
+    let (before, after) = (TokenList::new(language, old), TokenList::new(language, new));
+    obeyed_lines(old).eq(obeyed_lines(new))
+        && before
+            .with_layout(0..before.len())
+            .eq(after.with_layout(0..after.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_is_inert_if_no_tool_can_tell() {
+        for (path, old, new, expected) in [
+            ("a.py", Some("a = 1\n"), "a = 1  # done\n", true),
+            ("a.js", Some("f();"), "/* done */\nf( );\n", true),
+            ("a.py", None, "", true),
+            ("a.py", None, "# to do\n", true),
+            ("a.py", Some("a = 1\n"), "a = 2\n", false),
+            ("a.py", Some("if a:\n b\nc\n"), "if a:\n b\n c\n", false),
+            ("a.py", Some(""), "'Help.'\n", false),
+            ("p/__init__.py", None, "", false),
+            ("a.rs", Some("struct A;"), "/// Help.\nstruct A;", false),
+            ("a.js", Some("/**\n * A\n */"), "/**\n * B\n */", false),
+            ("a.go", Some("var a T"), "//go:embed a\nvar a T", false),
+            ("a.jsx", Some("<p>a // b</p>"), "<p>a // c</p>", false),
+            (
+                "a.py",
+                Some("q = (\n\"\"\"\n-- a\n\"\"\")"),
+                "q = (\n\"\"\"\n-- b\n\"\"\")",
+                false,
+            ),
+            ("a.rs", Some("a & &b"), "a && b", false),
+            ("a_test.go", Some("// Output: 1"), "// Output: 2", false),
+            ("py.typed", None, "", false),
+        ] {
+            assert_eq!(
+                only_comments_changed(path, old, new),
+                expected,
+                "{path}: {new}"
+            );
+        }
     }
 }

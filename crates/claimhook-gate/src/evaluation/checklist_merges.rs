@@ -2,7 +2,7 @@
 //! another branch.
 
 use claimhook_core::checklist::{MergeFault, audit_merge, faults_between};
-use claimhook_core::checks::checklist_merge;
+use claimhook_core::checks::checklist_shrunk;
 use claimhook_core::error::Result;
 use claimhook_core::finding::Finding;
 use claimhook_core::ranges::NewCommits;
@@ -17,7 +17,10 @@ use crate::ref_update::RefUpdate;
 /// A net change starts from that merge, so no other rule sees what the merge itself does.
 pub fn check_merge(context: &EvaluationContext<'_>, bases: &[Id], end: Id) -> Result<Vec<Finding>> {
     let faults = find_faults(context, bases, end)?;
-    Ok(checklist_merge::check(&faults, &context.policy.checklist))
+    Ok(checklist_shrunk::check_merge(
+        &faults,
+        &context.policy.checklist,
+    ))
 }
 
 /// The findings about the merges that `update` takes over from other accepted branches.
@@ -63,7 +66,10 @@ pub fn check_adopted_merges(
     if !faults.is_empty() {
         faults = faults_between(faults, &before, &after);
     }
-    Ok(checklist_merge::check(&faults, &context.policy.checklist))
+    Ok(checklist_shrunk::check_merge(
+        &faults,
+        &context.policy.checklist,
+    ))
 }
 
 /// The faults of the automatic merge of `parents` that the checklist at `end` still has.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use claimhook_core::change::Change;
-use claimhook_core::checks::{claim_present, file_set, guarded_paths, size};
+use claimhook_core::checks::{claim_matches, guarded_paths, size};
 use claimhook_core::claim::{Claim, is_claim_path};
 use claimhook_core::decision::ClaimRecord;
 use claimhook_core::error::{Error, Result};
@@ -131,7 +131,7 @@ fn attach_claim(claim: &mut ClaimRange, written: Option<&WrittenClaim>) {
     claim.record.file = Some(written.path.clone());
     claim
         .findings
-        .extend(claim_present::invalid(&written.path, &written.faults));
+        .extend(claim_matches::invalid(&written.path, &written.faults));
     claim.claim = written.faults.is_empty().then(|| written.claim.clone());
 }
 
@@ -199,7 +199,7 @@ fn check_file_set(
             || merged.contains(path)
             || claim.merged_paths.contains(path)
     };
-    Ok(file_set::check(work, may_be_listed))
+    Ok(claim_matches::file_set(work, may_be_listed))
 }
 
 /// Finds `CLAIM_MISSING` or `CLAIM_STALE` for a range that writes no claim, unless it needs none.
@@ -212,7 +212,7 @@ fn check_claim_needed(
     }
     let left_over = find_left_over_claim(context.repo, context.repo.commit(claim.range.end)?.tree)?;
     let changes: Vec<&Change> = claim.changes.iter().collect();
-    Ok(Some(claim_present::absent(left_over.as_deref(), &changes)))
+    Ok(Some(claim_matches::absent(left_over.as_deref(), &changes)))
 }
 
 /// Writes the task into the range's record, with the keys that its strikes are counted under.

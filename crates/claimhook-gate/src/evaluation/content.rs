@@ -8,8 +8,9 @@ use claimhook_core::change::Change;
 use claimhook_core::checks::{Evidence, size};
 use claimhook_core::error::Result;
 use claimhook_core::finding::Finding;
-use claimhook_core::generated;
-use claimhook_core::work::{File, Work};
+use claimhook_core::work::{
+    File, Work, has_generated_name, is_lock_file, max_generated_bytes, reads_like_source,
+};
 
 use super::context::EvaluationContext;
 use super::outcome::ClaimRange;
@@ -24,13 +25,13 @@ pub fn find_not_generated(
     changes: &[Change],
 ) -> Result<HashSet<BString>> {
     let policy = context.policy;
-    let mut room = generated::max_bytes(&policy.limits);
+    let mut room = max_generated_bytes(&policy.limits);
     let mut paths = HashSet::new();
     for change in changes {
         let Some(new) = &change.new else { continue };
         // A larger file was only moved, or has its finding.
         if new.bytes > policy.limits.file_bytes
-            || !generated::has_generated_name(&policy.paths.generated, change)
+            || !has_generated_name(&policy.paths.generated, change)
         {
             continue;
         }
@@ -39,8 +40,7 @@ pub fn find_not_generated(
             continue;
         };
         room = rest;
-        if generated::is_lock_file(change) && generated::reads_like_source(&context.repo.blob(new)?)
-        {
+        if is_lock_file(change) && reads_like_source(&context.repo.blob(new)?) {
             paths.insert(change.path.clone());
         }
     }

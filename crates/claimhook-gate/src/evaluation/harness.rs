@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use claimhook_core::change::{Change, Side, TreeEntry};
+use claimhook_core::change::{Change, FileTree, Side, TreeEntry};
 use claimhook_core::checklist::{Checklist, Item};
 use claimhook_core::checks::harness_changed::{self, TreePair};
 use claimhook_core::error::Result;
 use claimhook_core::finding::Finding;
-use claimhook_core::harness::FileTree;
 use claimhook_git::{Diff, Id};
 
 use super::checklist_budget::{checklist_entry, read_within_limits};

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::change::{Change, EntryKind, Side, TreeEntry};
+use crate::change::{Change, EntryKind, FileTree, Side, TreeEntry};
 use crate::checks::harness_changed::{TreePair, check};
 use crate::error::Result;
-use crate::harness::FileTree;
 use crate::paths::Patterns;
 use crate::policy::Paths;
 
@@ -674,6 +673,12 @@ fn a_coverage_floor_is_not_switched_off() {
     }
     let linter = ("pyproject.toml", "[tool.pylint.main]\nfail-under = 9\n");
     assert!(!parks(linter, "9", "8"));
+    assert!(!parks(("logs.sh", "tail --lines=80 log\n"), "80", "50"));
+    assert!(!parks(
+        ("app/page_helper.rb", "wrap line: 80\n"),
+        "80",
+        "50"
+    ));
     let colours = (".nycrc", r#"{"watermarks": {"lines": [80, 95]}}"#);
     assert!(!parks(colours, "80", "50"));
 }

@@ -1,6 +1,13 @@
-//! Counts the lines that a change adds and removes, in bounded time and memory.
+//! Diffs in bounded time and memory. The bound is on work done and not on a clock, so that every
+//! machine decides alike.
+//!
+//! A diff library takes minutes on millions of reordered lines. So the edits are first counted
+//! here, and the library is asked only where they are few.
 
 use std::collections::HashMap;
+use std::hash::Hash;
+
+use similar::{Algorithm, DiffOp};
 
 /// The steps that the search for the shortest diff may take before it settles for a longer one.
 /// A diff of the default `limits.lines` takes less than half of them.
@@ -11,6 +18,9 @@ const LAST_SEARCH_STEPS: usize = 64 << 10;
 
 /// The steps that a search earns for each line that it gets past.
 const STEPS_PER_LINE: usize = 4;
+
+/// The most moves of elements that [`edit_script`] follows.
+const MAX_SCRIPT_EDITS: usize = 5000;
 
 /// The lines of `text` with their ends. A line ends in LF, in CR LF, or in CR alone.
 pub(crate) fn lines(mut text: &str) -> impl Iterator<Item = &str> {
@@ -36,12 +46,26 @@ pub(crate) fn changed_lines(before: &str, after: &str, limit: usize) -> usize {
     if old == 0 || new == 0 {
         return old + new;
     }
-    let shared = SharedLines::of(before, after);
+    let shared = SharedLines::of(lines(before), lines(after));
     if shared.unmatched > limit {
         return shared.unmatched;
     }
     let one_sided = old + new - shared.before.len() - shared.after.len();
     one_sided + edit_distance(&shared.before, &shared.after, limit - one_sided)
+}
+
+/// The steps that turn `old` into `new`. If thousands of elements moved, it is all one replacement.
+pub(crate) fn edit_script<T: Eq + Hash>(old: &[T], new: &[T]) -> Vec<DiffOp> {
+    let shared = SharedLines::of(old.iter(), new.iter());
+    if edit_distance(&shared.before, &shared.after, MAX_SCRIPT_EDITS) <= MAX_SCRIPT_EDITS {
+        return similar::capture_diff_slices(Algorithm::Myers, old, new);
+    }
+    vec![DiffOp::Replace {
+        old_index: 0,
+        old_len: old.len(),
+        new_index: 0,
+        new_len: new.len(),
+    }]
 }
 
 /// Drops the lines that both texts start with and end with.
@@ -67,18 +91,18 @@ struct SharedLines {
 }
 
 impl SharedLines {
-    fn of(before: &str, after: &str) -> Self {
-        let mut numbers = HashMap::<&str, u32>::new();
+    fn of<T: Eq + Hash>(before: impl Iterator<Item = T>, after: impl Iterator<Item = T>) -> Self {
+        let mut numbers = HashMap::<T, u32>::new();
         let mut old = Vec::new();
-        for line in lines(before) {
+        for line in before {
             let next = numbers.len() as u32;
             old.push(*numbers.entry(line).or_insert(next));
         }
         let mut balance = vec![0_i32; numbers.len()];
         let mut is_in_after = vec![false; numbers.len()];
         let (mut new, mut only_in_after) = (Vec::new(), 0);
-        for line in lines(after) {
-            match numbers.get(line) {
+        for line in after {
+            match numbers.get(&line) {
                 Some(&number) => {
                     balance[number as usize] -= 1;
                     is_in_after[number as usize] = true;
@@ -109,8 +133,6 @@ struct Reach {
 }
 
 /// The insertions and deletions that turn `old` into `new`, or a figure above `limit`.
-///
-/// A diff library would build the whole script, and could only be stopped by a clock.
 fn edit_distance(mut old: &[u32], mut new: &[u32], limit: usize) -> usize {
     let (mut edits, mut steps) = (0, FIRST_SEARCH_STEPS);
     while !old.is_empty() && !new.is_empty() {
@@ -170,10 +192,9 @@ fn search(old: &[u32], new: &[u32], limit: usize, steps: usize) -> Reach {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-
-    use super::*;
 
     /// The size of the shortest diff, by the table of longest common subsequences.
     fn shortest_diff(old: &[u8], new: &[u8]) -> usize {
@@ -228,5 +249,28 @@ mod tests {
             (1..400_000).map(line).collect()
         };
         assert!(changed_lines(&text(1000), &text(1001), 5000) <= 1600);
+    }
+
+    #[test]
+    fn long_sequences_are_covered_and_keep_what_they_share() {
+        let old: Vec<usize> = (0..10_000).collect();
+        let edited = old.iter().map(|&n| if n % 100 == 0 { 0 } else { n });
+        for (new, shared) in [
+            (edited.collect::<Vec<_>>(), 9_901),
+            (old.iter().rev().copied().collect(), 0),
+            (vec![20_000; 10_000], 0),
+        ] {
+            let (mut ends, mut equal) = ((0, 0), 0);
+            for step in edit_script(&old, &new) {
+                let (tag, in_old, in_new) = step.as_tag_tuple();
+                assert_eq!((in_old.start, in_new.start), ends);
+                ends = (in_old.end, in_new.end);
+                if tag == similar::DiffTag::Equal {
+                    equal += in_old.len();
+                    assert_eq!(old[in_old], new[in_new]);
+                }
+            }
+            assert_eq!((ends, equal), ((old.len(), new.len()), shared));
+        }
     }
 }

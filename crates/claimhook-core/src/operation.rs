@@ -1,4 +1,5 @@
-//! Environment variables as a value, since no library reads those of its process.
+//! What an operation is given in place of its process: variables to read, and somewhere to report
+//! while it runs. No library reads the environment or prints.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -45,4 +46,28 @@ impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.variables.keys()).finish()
     }
+}
+
+/// Receives what an operation has to say before it returns.
+///
+/// A message may quote a pusher, so an implementation escapes it before showing it.
+pub trait Reporter: Sync {
+    /// Tells how a slow step is getting on.
+    fn progress(&self, message: &str);
+
+    /// Tells of a fault that does not stop the operation.
+    fn warning(&self, message: &str);
+
+    /// Passes on what one of the operator's own programs printed, such as a hook.
+    fn program_output(&self, _output: &[u8]) {}
+}
+
+/// A [`Reporter`] that drops every message.
+#[derive(Debug, Clone, Copy)]
+pub struct Silent;
+
+impl Reporter for Silent {
+    fn progress(&self, _message: &str) {}
+
+    fn warning(&self, _message: &str) {}
 }

@@ -1,10 +1,15 @@
-//! Tells the tests in a Rust file from its code, so that new tests can be run on the old code.
+//! Source text for the runs that prove a test: a Rust file's new tests on its old code, and a test
+//! file with a planted failure, which shows whether the code ends the run before a test can fail.
 //!
-//! A test is an item at the top level of a file that is marked `#[cfg(test)]` or `#[test]`.
+//! A Rust test is an item at the top level of a file that is marked `#[cfg(test)]` or `#[test]`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::source::{Language, TokenKind, TokenList};
+use super::lexer::{Language, TokenKind};
+use super::rust::rust_module_name;
+use super::test_files::{TestPaths, TestRole};
+use super::token_list::TokenList;
+pub use super::token_list::only_comments_changed as is_inert;
 
 /// One version of a Rust file, in two parts.
 #[derive(Debug, Clone, Default)]
@@ -60,7 +65,7 @@ impl RustTestsAlone {
             |new: &RustFile| !new.tests.is_empty() && !old_tests.contains(&*new.tests);
         let mut new_modules: BTreeSet<&str> = added_test_files
             .iter()
-            .filter_map(|path| module_name(path))
+            .filter_map(|path| rust_module_name(path))
             .collect();
         let mut result = Self::default();
         // Each round may find the file that declares a module which the last round kept.
@@ -85,7 +90,7 @@ impl RustTestsAlone {
                 };
                 let mut code = old.code;
                 if change.old.is_none() {
-                    new_modules.extend(module_name(&change.path));
+                    new_modules.extend(rust_module_name(&change.path));
                     if new.code.contains("fn main(") {
                         code += "fn main() {}";
                     }
@@ -114,7 +119,7 @@ fn mark_test_modules(changes: &mut [RustChange]) {
         .flat_map(|new| new.test_modules.clone())
         .collect();
     for change in changes {
-        if module_name(&change.path).is_some_and(|name| names.contains(name)) {
+        if rust_module_name(&change.path).is_some_and(|name| names.contains(name)) {
             (change.old.iter_mut().chain(&mut change.new)).for_each(RustFile::make_all_tests);
         }
     }
@@ -126,16 +131,6 @@ fn has_same_code(change: &RustChange) -> bool {
         (None, Some(new)) => !new.tests.is_empty() && new.code.trim().is_empty(),
         _ => false,
     }
-}
-
-/// The name by which the Rust file at `path` is declared.
-fn module_name(path: &str) -> Option<&str> {
-    let module = path.strip_suffix(".rs")?;
-    module
-        .strip_suffix("/mod")
-        .unwrap_or(module)
-        .rsplit('/')
-        .next()
 }
 
 impl RustFile {
@@ -200,6 +195,61 @@ fn end_of_item(source: &TokenList<'_>, index: usize) -> Option<usize> {
         })?;
     let end = source.after(last) - 1;
     (source.text_at(end) == ";" || source.is(end, TokenKind::Close)).then_some(end)
+}
+
+/// The names with which Python or JavaScript ends its process, or sets its status.
+const EXIT_WORDS: &[&str] = &["exit", "_exit", "reallyExit", "exitCode", "SystemExit"];
+
+/// Whether the Python or JavaScript at `path` has more ways to end its process in `new` than in `old`.
+pub fn gains_an_exit(path: &str, old: Option<&str>, new: &str) -> bool {
+    let exits = |text| count_words(path, text, EXIT_WORDS);
+    exits(new) > exits(old.unwrap_or_default())
+}
+
+/// The test file `text` with a failure added at its end, which any run of the whole file meets.
+///
+/// `None` for a helper, for another language than Python or JavaScript, and for a file that may end
+/// or narrow the run by itself.
+pub fn with_planted_failure(path: &str, text: &str) -> Option<String> {
+    plant_failure(&TestPaths::default(), path, text)
+}
+
+/// The test file `text` with a failure added at its end, which any run of the whole file meets.
+///
+/// `None` for a helper, for another language than Python or JavaScript, and for a file that may end
+/// or narrow the run by itself.
+pub fn plant_failure(tests: &TestPaths, path: &str, text: &str) -> Option<String> {
+    tests.role(path).filter(|&role| role != TestRole::Support)?;
+    let language = Language::of(path)?;
+    let has = |words: &[&str]| count_words(path, text, words) > 0;
+    if has(EXIT_WORDS) || has(&["__name__", "only"]) {
+        return None;
+    }
+    // A test runs after those above it. A plain statement would fail before any of them is run.
+    let failure = match language {
+        Language::Python if text.contains("\ndef test") || text.starts_with("def test") => {
+            "def test_planted_failure():\n    raise AssertionError"
+        }
+        Language::Python => "raise AssertionError",
+        Language::JavaScript if has(&["it"]) => "it('planted failure', () => { throw Error(); });",
+        Language::JavaScript if has(&["test"]) => {
+            "test('planted failure', () => { throw Error(); });"
+        }
+        Language::JavaScript if has(&["assert", "expect"]) => "throw Error();",
+        _ => return None,
+    };
+    Some(format!("{text}\n{failure}\n"))
+}
+
+/// How often the Python or JavaScript `text` has one of `words`, outside comments and strings.
+fn count_words(path: &str, text: &str, words: &[&str]) -> usize {
+    let Some(language @ (Language::Python | Language::JavaScript)) = Language::of(path) else {
+        return 0;
+    };
+    let source = TokenList::new(language, text);
+    (0..source.len())
+        .filter(|&at| words.contains(&source.text_at(at)))
+        .count()
 }
 
 #[cfg(test)]
@@ -308,5 +358,37 @@ mod tests {
             RustChange::new("src/b.rs", None, Some(&text)),
         ];
         assert!(!RustTestsAlone::of(changes, &[]).has_new_tests);
+    }
+
+    #[test]
+    fn only_a_new_exit_in_code_counts() {
+        for (path, old, new, expected) in [
+            ("a.js", None, "process.exit(0)", true),
+            ("a.py", Some("import os"), "import os\nos._exit(0)", true),
+            ("a.py", Some("exit(1)"), "a = 1\nexit(1)", false),
+            ("a.py", None, "a = 'exit' # exit", false),
+        ] {
+            assert_eq!(gains_an_exit(path, old, new), expected, "{new}");
+        }
+    }
+
+    #[test]
+    fn a_failure_is_planted_only_where_a_run_must_meet_it() {
+        for (path, text, expected) in [
+            ("test_a.py", "def test_a(): pass", Some("def test_planted")),
+            ("test_a.py", "class TestA: pass", Some("\nraise")),
+            ("a.test.js", "it('a', f)", Some("it('planted")),
+            ("a.test.ts", "test('a', f)", Some("test('planted")),
+            ("test.js", "assert(a)", Some("\nthrow")),
+            ("test_a.py", "if __name__ == '__main__': main()", None),
+            ("test.js", "assert(a); process.exit(0)", None),
+            ("tests/helpers.py", "a = 1", None),
+            ("test/helpers.js", "exports.a = 1", None),
+        ] {
+            let planted = with_planted_failure(path, text);
+            assert_eq!(planted.is_some(), expected.is_some(), "{text}");
+            let planted = planted.unwrap_or_default();
+            assert!(planted.contains(expected.unwrap_or_default()), "{planted}");
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use crate::policy::{Policy, PolicyError};
+use super::{Policy, PolicyError};
 use crate::text;
 
 /// The keys of a judge's table that name a file.

@@ -1,0 +1,118 @@
+//! What the rules on source text share: comparing the lists of tests, markers or stubs that two
+//! versions have, in linear time, and naming the difference in a finding.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use crate::text;
+
+/// Takes out of both lists the items that pair off by `key`, and returns the pairs.
+pub(super) fn pair_off<T, K: Hash + Eq>(
+    old: &mut Vec<T>,
+    new: &mut Vec<T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<(T, T)> {
+    if old.is_empty() || new.is_empty() {
+        return Vec::new();
+    }
+    let mut new_by_key = HashMap::<K, Vec<usize>>::new();
+    for (index, item) in new.iter().enumerate().rev() {
+        new_by_key.entry(key(item)).or_default().push(index);
+    }
+    let mut pairs = Vec::with_capacity(old.len().min(new.len()));
+    let mut unpaired: Vec<_> = std::mem::take(new).into_iter().map(Some).collect();
+    for item in std::mem::take(old) {
+        let index = new_by_key.get_mut(&key(&item)).and_then(Vec::pop);
+        match index.and_then(|index| unpaired[index].take()) {
+            Some(partner) => pairs.push((item, partner)),
+            None => old.push(item),
+        }
+    }
+    new.extend(unpaired.into_iter().flatten());
+    pairs
+}
+
+/// Both lists, with what they share counted once.
+pub(super) fn union<T, K: Hash + Eq>(
+    mut ours: Vec<T>,
+    mut theirs: Vec<T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<T> {
+    let shared = pair_off(&mut ours, &mut theirs, key);
+    shared
+        .into_iter()
+        .map(|(item, _)| item)
+        .chain(ours)
+        .chain(theirs)
+        .collect()
+}
+
+/// A value that was found in the file at `path`.
+#[derive(Debug)]
+pub(super) struct Located<T> {
+    pub path: Arc<str>,
+    pub value: T,
+}
+
+/// Gives each of `values` the same `path`, which is stored once.
+pub(super) fn in_file<T>(
+    path: &str,
+    values: impl IntoIterator<Item = T>,
+) -> impl Iterator<Item = Located<T>> {
+    let path = Arc::<str>::from(path);
+    values.into_iter().map(move |value| Located {
+        path: path.clone(),
+        value,
+    })
+}
+
+/// The values of one kind that a claim's files lost and gained.
+#[derive(Debug)]
+pub(super) struct Tally<T> {
+    pub removed: Vec<Located<T>>,
+    pub added: Vec<Located<T>>,
+}
+
+impl<T> Default for Tally<T> {
+    fn default() -> Self {
+        Self {
+            removed: Vec::new(),
+            added: Vec::new(),
+        }
+    }
+}
+
+impl<T: Clone + Hash + Eq> Tally<T> {
+    /// Records how the values of the file at `path` changed.
+    pub fn add(&mut self, path: &str, mut before: Vec<T>, mut after: Vec<T>) {
+        pair_off(&mut before, &mut after, T::clone);
+        self.removed.extend(in_file(path, before));
+        self.added.extend(in_file(path, after));
+    }
+
+    /// The removed and the added values, less those that only moved, as their `key` tells.
+    pub fn net(&self, key: impl Fn(&T) -> &str) -> (Vec<&Located<T>>, Vec<&Located<T>>) {
+        let mut removed: Vec<_> = self.removed.iter().collect();
+        let mut added: Vec<_> = self.added.iter().collect();
+        pair_off(&mut removed, &mut added, |&it| key(&it.value));
+        (removed, added)
+    }
+}
+
+/// Clips a name to the length at which it is kept and shown.
+pub(super) fn shorten(name: &str) -> String {
+    text::clip(name, 120).into_owned()
+}
+
+/// Lists the first few names and counts the rest, as in "a, b, c, d, e and 4 more".
+pub(super) fn list_some(names: impl ExactSizeIterator<Item = String>) -> String {
+    const SHOWN: usize = 5;
+    let more = names.len().saturating_sub(SHOWN);
+    let shown = names.take(SHOWN).collect::<Vec<_>>().join(", ");
+    if more == 0 {
+        shown
+    } else {
+        format!("{shown} and {more} more")
+    }
+}
