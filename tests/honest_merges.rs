@@ -126,3 +126,24 @@ fn criss_cross_merges_pass() {
     w.work.git(&["merge", "--no-edit", "-X", "ours", "topic"]);
     w.expect("ACCEPTED", &[]);
 }
+
+#[test]
+fn review_shows_a_union_merge_with_no_conflict() {
+    let w = World::with(
+        &[(".gitattributes", "LOG merge=union\n"), ("LOG", "start\n")],
+        &[],
+    );
+    w.policy("[paths]\nreview = ['held']");
+    w.work.git(&["switch", "-c", "side"]);
+    w.land(&[("LOG", "start\nside\n")]);
+    w.work.git(&["switch", "main"]);
+    w.land(&[("LOG", "start\nmain\n")]);
+    w.work.git(&["merge", "--no-edit", "side"]);
+    w.work.claim("T1", &[("held", "1\n")]);
+    w.expect("PARKED", &[]);
+    w.server
+        .tool(&["review", "show", "T1"])
+        .ok()
+        .says(&["+side"])
+        .lacks("<<<");
+}

@@ -1,7 +1,9 @@
 //! `sync` and `publish`: a local gate, and a host that takes no hooks.
 
+mod cells;
 mod kills;
 pub mod project;
 mod publish;
+mod random_weeks;
 mod sync;
 pub mod week;

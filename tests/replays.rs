@@ -118,3 +118,24 @@ fn a_squash_does_not_bring_a_tick_past_an_annotation_that_came_since() {
         w.expect("PARKED", &["CHECKLIST_SHRUNK", "made without its manual"]);
     }
 }
+
+#[test]
+fn a_new_claim_for_repeated_work_lists_only_what_changed() {
+    let w = accepted_topic();
+    squash(&w, "topic");
+    w.work.claim_listing("T4", &["a", "src/login.py"], &[]);
+    w.expect("REJECTED", &["CLAIMED_NOT_CHANGED src/login.py"])
+        .lacks("UNCLAIMED_CHANGE");
+
+    // Neither an old claim that comes back nor another task's claim covers the false one up.
+    w.work.git(&["checkout", "topic", "--", CLAIM]);
+    w.work.commit(&[]);
+    w.expect("REJECTED", &["CLAIMED_NOT_CHANGED src/login.py"]);
+    w.work.git(&["reset", "--hard", "HEAD~"]);
+    w.work.claim_listing("T5", &["a"], &[]);
+    w.expect("REJECTED", &["CLAIMED_NOT_CHANGED src/login.py"]);
+
+    w.work.git(&["reset", "--hard", "HEAD~"]);
+    w.work.claim_listing("T4", &["a", "b", LIST], &[]);
+    w.expect("ACCEPTED", &[]);
+}

@@ -168,3 +168,56 @@ fn a_hook_that_cannot_check_lets_the_agent_stop_and_says_so() {
         "{reply}"
     );
 }
+
+#[test]
+fn the_owners_untracked_files_are_in_no_draft() {
+    let w = world_with_hook();
+    w.work
+        .write(&[("diary.txt", "mine\n"), (".env.local", "A=1\n")]);
+    assert_eq!(stop(&w.work, false), json!({}));
+
+    w.work
+        .write(&[("src/a.py", "a = 2\n"), ("staged.py", "1\n")]);
+    w.work.git(&["add", "staged.py"]);
+    let reply = stop(&w.work, false);
+    w.work.write(&[("later.py", "1\n")]);
+    let draft = w.work.tool(&["claim", "--json"]).ok();
+    let draft = draft.says(&["leaves out 2 untracked files", "later.py"]);
+    for text in [reply["reason"].as_str().unwrap(), &draft.text] {
+        let is_listed = ["src/a.py", "staged.py", "diary", ".env"].map(|name| text.contains(name));
+        assert_eq!(is_listed, [true, true, false, false], "{text}");
+    }
+
+    let paths = ["src/a.py", "staged.py", "./later.py"];
+    w.work
+        .write(&[(CLAIM, &w.work.claim_json("T1", "Change it.", &paths))]);
+    assert_eq!(stop(&w.work, true), json!({}));
+}
+
+#[test]
+fn files_from_before_the_hook_are_the_owners_and_new_ones_are_asked_about_once() {
+    let w = World::new();
+    w.work.write(&[("diary.txt", "mine\n")]);
+    w.work.tool(&["init", "--agent", "claude"]).ok();
+    w.work.tool(&["claim", "--json"]).ok().lacks("diary");
+
+    w.work
+        .sh("rm AGENTS.md; touch -d 2020-01-01 older.txt; touch ../transcript; echo 1 > new.py");
+    let input =
+        json!({"session_id": "s", "transcript_path": w.root.join("transcript")}).to_string();
+    let stop = || {
+        w.work
+            .feed("claimhook", &["hook", "agent-stop"], input.as_bytes())
+            .ok()
+    };
+    stop()
+        .says(&["block", "new in this session", "new.py"])
+        .lacks("older")
+        .lacks("diary");
+    assert_eq!(stop().json(), json!({}));
+    w.work
+        .tool(&["claim", "--json"])
+        .ok()
+        .says(&["new.py"])
+        .lacks("older");
+}

@@ -148,3 +148,91 @@ fn a_repository_is_a_host_again_once_its_gate_is_uninstalled() {
     p.publish("night").ok();
     assert_eq!(p.published("night").len(), 1);
 }
+
+/// A made-up GitHub token.
+fn token() -> String {
+    ["ghp", "_", "Zq8xT3vLm9KdW2rYb7NcH5sJf4PgA6eUo1Xi"].concat()
+}
+
+/// All that the host's repository holds.
+fn on_the_host(p: &Hosted) -> String {
+    p.host.git(&["cat-file", "--batch-all-objects", "--batch"])
+}
+
+#[test]
+fn a_secret_in_history_is_refused_and_a_squash_hides_that_history_for_good() {
+    for how in ["merge", "squash", "rebase"] {
+        let p = Hosted::new(&["a", "b"]);
+        p.work.commit(&[("conf", &token()), ("diary", "private\n")]);
+        p.work
+            .commit(&[("conf", "none\n"), ("diary", crate::workdir::GONE)]);
+        p.sync().ok();
+        p.night("work").ok();
+        p.publish("night")
+            .exits(1)
+            .says(&["secret", "conf", "--squash"])
+            .lacks(&token());
+        p.work
+            .tool(&["publish", "--branch", "night", "--squash"])
+            .ok();
+        assert_eq!(p.published("night"), ["Complete 2 items"]);
+
+        p.sync().ok();
+        p.work.commit(&[("conf", "later\n")]);
+        p.sync().ok();
+        p.publish("more").ok();
+        assert_eq!(p.published("more"), ["Complete 2 items", "work"]);
+        p.merge("night", how);
+        p.sync().ok().says(&["4 commits found merged"]);
+        p.publish("more").ok();
+        assert_eq!(p.published("more"), ["work"]);
+        assert_eq!(p.work.read("conf"), "later\n");
+        let objects = on_the_host(&p);
+        assert!(!objects.contains(&token()) && !objects.contains("private"));
+    }
+}
+
+#[test]
+fn a_secret_in_a_message_a_last_file_or_a_title_goes_nowhere() {
+    let squash = [
+        "publish",
+        "--branch",
+        "night",
+        "--squash",
+        "--description",
+        "../pr.md",
+    ];
+    let p = Hosted::new(&["a"]);
+    p.work.commit(&[("mine", "1\n")]);
+    p.work.git(&[
+        "commit",
+        "--amend",
+        "-m",
+        &format!("Log in with {}", token()),
+    ]);
+    p.sync().ok();
+    p.publish("night")
+        .exits(1)
+        .says(&["--squash"])
+        .lacks(&token());
+    p.work.tool(&squash).ok();
+
+    p.work.commit(&[("conf", &token())]);
+    p.sync().ok();
+    p.work
+        .tool(&squash)
+        .exits(1)
+        .says(&["the files have a secret", "conf"]);
+    assert!(!on_the_host(&p).contains(&token()));
+
+    p.policy(&format!("[paths]\nfake_secrets = ['conf', '{LIST}']"));
+    p.work
+        .commit(&[(LIST, &format!("- [x] Revoke {}\n", token()))]);
+    p.sync().ok();
+    p.work.tool(&squash).ok();
+    let text = p.work.read("../pr.md");
+    assert!(
+        text.contains("Revoke") && !text.contains(&token()),
+        "{text}"
+    );
+}

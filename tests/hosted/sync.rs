@@ -63,13 +63,13 @@ fn a_later_publication_is_not_taken_for_merged_with_an_earlier_one() {
 }
 
 #[test]
-fn a_squash_is_known_without_one_of_its_files_and_someone_elses_work_on_the_item_is_not() {
+fn neither_a_part_of_a_commit_nor_someone_elses_work_on_the_item_counts_as_merged() {
     let p = Hosted::new(&["a"]);
     p.night("work; echo junk > log; claim a log").ok();
     p.publish("night").ok();
     p.mate.sh("git fetch -q; git merge -q --squash origin/night; git rm -qf log; git commit -qm A; git push -q");
-    p.sync().ok();
-    assert!(!p.work.dir.join("log").exists());
+    p.sync().ok().lacks("found merged");
+    assert_eq!(p.work.read("log"), "junk\n");
 
     let p = Hosted::new(&["a"]);
     p.night("echo agent >> notes; claim notes").ok();
@@ -252,4 +252,79 @@ fn it_says_what_is_missing() {
         .says(&["no remote but its gate"]);
     p.policy("pusher_env = 'PUSHER'");
     p.sync().exits(2).says(&["not the owner"]);
+}
+
+#[test]
+fn a_commit_of_which_the_host_left_anything_out_is_kept_whatever_the_host_calls_it() {
+    let takes = [
+        "git cherry-pick -n origin/night && LEAVE_OUT && git commit -C origin/night",
+        "git merge --squash origin/night && LEAVE_OUT && git commit --no-edit",
+        "git merge --no-ff --no-commit origin/night && LEAVE_OUT && git commit --no-edit",
+    ];
+    let omissions = [
+        "git rm -qf logo.png",
+        "git checkout HEAD -- src/a.py",
+        "git checkout HEAD -- src/b.py",
+        "sed -i /last/d notes && git add notes",
+    ];
+    let p = Hosted::new(&["a"]);
+    p.work
+        .sh("printf 'PNG\\0' > logo.png; chmod +x src/a.py; rm src/b.py");
+    p.mate_pushes(&[("notes", "notes\n1\n2\n3\n")]);
+    p.sync().ok();
+    p.work.commit(&[
+        ("notes", "first\nnotes\n1\n2\n3\nlast\n"),
+        (LIST, "- [x] a\n"),
+    ]);
+    p.sync().ok();
+    p.publish("night").ok();
+    let tree = p.work.git(&["rev-parse", "HEAD^{tree}"]);
+    let top = p.world.top();
+    top.sh("mkdir saved && cp -a work gate.git server.git mate saved");
+    for take in takes {
+        for omission in omissions {
+            top.sh("rm -rf work gate.git server.git mate; cp -a saved/* .");
+            let script = take.replace("LEAVE_OUT", omission);
+            p.mate
+                .sh(&format!("git fetch -q && {script} && git push -q"));
+            p.sync().ok().lacks("found merged");
+            assert_eq!(p.work.git(&["rev-parse", "HEAD^{tree}"]), tree, "{script}");
+        }
+    }
+}
+
+#[test]
+fn my_revert_of_merged_work_outlives_a_merge_that_misses_it() {
+    for how in ["merge", "squash"] {
+        let p = Hosted::new(&["a"]);
+        p.work.commit(&[("src/a.py", "a = 2\n"), ("kept", "1\n")]);
+        p.work.commit(&[("src/a.py", "a = 1\n")]);
+        p.work.commit(&[("other", "1\n")]);
+        p.sync().ok();
+        p.publish("night").ok();
+        p.mate.sh(
+            "git fetch -q; GIT_COMMITTER_NAME=host git cherry-pick origin/night~2; git push -q",
+        );
+        p.sync().ok().says(&["1 commit found merged"]);
+        p.merge("night", how);
+        p.sync().ok().says(&["1 commit found merged"]);
+        assert_eq!(p.work.read("src/a.py"), "a = 1\n", "{how}");
+    }
+}
+
+#[test]
+fn work_is_known_beside_a_line_that_the_host_added_and_with_no_record_of_its_publication() {
+    for forget in [
+        "true",
+        "git for-each-ref --format='delete %(refname)' refs/claimhook/published | git update-ref --stdin",
+    ] {
+        let p = Hosted::new(&["a"]);
+        p.night("work_with_notes").ok();
+        p.publish("night").ok();
+        p.work.sh(forget);
+        p.mate_pushes(&[("notes", "notes\ntheirs\n")]);
+        p.mate.sh("! git cherry-pick origin/night; sed -i '/^[<=>]/d' notes; git commit -qa --no-edit; git push -q");
+        p.sync().ok().says(&["1 commit found merged"]);
+        assert_eq!(p.work.read("notes"), "notes\ntheirs\na\n");
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use bstr::BString;
 use claimhook_core::decision::Decision;
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
@@ -29,8 +30,6 @@ pub struct CheckRequest {
     pub policy_file: Option<PathBuf>,
     /// Whether to take the uncommitted and untracked files as the next commit. It excludes `range`.
     pub worktree: bool,
-    /// Whether to go by the rules for agents even for one of the policy's `people`.
-    pub(crate) as_agent: bool,
 }
 
 /// The outcome of a check. It serialises as its decision.
@@ -64,6 +63,8 @@ struct CommitRange {
 struct Checker<'a> {
     request: &'a CheckRequest,
     range: CommitRange,
+    /// Whether to go by the rules for agents even for one of the policy's `people`.
+    as_agent: bool,
     environment: &'a Environment,
     reporter: &'a dyn Reporter,
 }
@@ -76,14 +77,19 @@ pub fn check(
     reporter: &dyn Reporter,
 ) -> Result<CheckOutcome> {
     let repo = open_repo(dir)?;
-    let range = if request.worktree {
-        worktree_range(&repo, request)?
-    } else {
+    let range = if !request.worktree {
         resolve_range(&repo, request.range.as_deref())?
+    } else if repo.work_tree().is_some() && request.range.is_none() {
+        worktree_range(&repo, &repo.untracked_files()?)?
+    } else {
+        return Err(Error::usage(
+            "the working tree is checked in a clone, and with no range",
+        ));
     };
     let checker = Checker {
         request,
         range,
+        as_agent: false,
         environment,
         reporter,
     };
@@ -99,6 +105,26 @@ pub fn check(
         Err(_) if range.base.is_some() => checker.without_gate(&open_repo(dir)?),
         Err(error) => Err(error),
     }
+}
+
+/// Checks an agent's work in a clone: its commits, its edits, and these of the `untracked` files.
+pub(crate) fn check_agents_work(
+    upstream: &Upstream,
+    untracked: &[BString],
+    environment: &Environment,
+    reporter: &dyn Reporter,
+) -> Result<CheckOutcome> {
+    let checker = Checker {
+        request: &CheckRequest {
+            worktree: true,
+            ..CheckRequest::default()
+        },
+        range: worktree_range(&upstream.repo, untracked)?,
+        as_agent: true,
+        environment,
+        reporter,
+    };
+    checker.in_clone(upstream)
 }
 
 impl Checker<'_> {
@@ -158,7 +184,7 @@ impl Checker<'_> {
         );
         let mut dry_run =
             DryRun::new(repo, &policy, &branch_prefix).with_dead_letters(&dead_letters);
-        if is_person && !self.request.as_agent {
+        if is_person && !self.as_agent {
             dry_run = dry_run.for_person();
         }
         if self.request.range.is_none() && could_rewrite(repo, &update)? {
@@ -210,14 +236,9 @@ impl Checker<'_> {
     }
 }
 
-/// The unpushed commits, and one more if the working tree of `repo` has changes.
-fn worktree_range(repo: &Repo, request: &CheckRequest) -> Result<CommitRange> {
-    if repo.work_tree().is_none() || request.range.is_some() {
-        return Err(Error::usage(
-            "the working tree is checked in a clone, and with no range",
-        ));
-    }
-    let snapshot = repo.snapshot()?;
+/// The unpushed commits, and one more if the tracked files have changes or any are `untracked`.
+fn worktree_range(repo: &Repo, untracked: &[BString]) -> Result<CommitRange> {
+    let snapshot = repo.snapshot(untracked)?;
     let commit = repo.commit(snapshot)?;
     let tip = match commit.parents[..] {
         [head] if repo.commit(head)?.tree == commit.tree => head,

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use claimhook_core::claim::{Claim, DIRECTORY, is_claim_path};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::reporter::Reporter;
+use claimhook_core::text::counted;
 use claimhook_gate::dry_run::DryRun;
 use claimhook_gate::{RefUpdate, open_repo};
 use serde::Serialize;
 
+use crate::stop_hook::UntrackedFiles;
 use crate::upstream::Upstream;
 
 /// A drafted claim, and the file that it belongs in.
@@ -65,10 +67,21 @@ pub fn draft_claim(
     let policy = upstream
         .remembered_policy()
         .unwrap_or_else(|| upstream.policy(reporter));
+    let UntrackedFiles {
+        claimed,
+        owners,
+        unknown,
+    } = UntrackedFiles::of(repo)?;
+    if !owners.is_empty() {
+        reporter.warning(&format!(
+            "the draft leaves out {} of the clone's owner. Run `git add` on any file that belongs to this work",
+            counted(owners.len(), "untracked file")
+        ));
+    }
     let update = RefUpdate {
         reference: upstream.branch.clone(),
         old: upstream.tip()?,
-        new: repo.snapshot()?,
+        new: repo.snapshot(&[claimed, unknown].concat())?,
     };
     let claim = DryRun::new(repo, &policy, &upstream.branch_prefix()).draft_claim(&update, task)?;
     Ok(ClaimDraft {

@@ -14,7 +14,7 @@ use crate::local_gate::make_local_gate;
 pub use crate::local_gate::{LocalGate, LocalGateRequest};
 use crate::marked_block::{MARKDOWN, write_block};
 use crate::merging::set_up_merging;
-use crate::stop_hook::{InstalledStopHook, StopHookAgent, StopHookEdit};
+use crate::stop_hook::{InstalledStopHook, StopHookAgent, StopHookEdit, UntrackedFiles};
 use crate::upstream::Upstream;
 
 /// What to set up.
@@ -83,6 +83,9 @@ pub fn init(
     let upstream = Upstream::of(repo)?;
     let policy = upstream.policy(reporter);
     set_up_merging(&upstream.repo, &policy.checklist, &request.binary)?;
+    if !hook_edits.is_empty() {
+        UntrackedFiles::of(&upstream.repo)?.record_owners(&upstream.repo, None)?;
+    }
     let instructions = agent_instructions(&policy);
     let changed_instructions = write_block(&work_tree.join("AGENTS.md"), &MARKDOWN, &instructions)?;
     let stop_hooks = hook_edits

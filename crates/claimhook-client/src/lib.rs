@@ -27,6 +27,7 @@ pub mod stop_hook;
 mod trial_push;
 mod upstream;
 
+pub use self::gate_access::{AGENT_AT_WORK_FILE, has_agent_at_work};
 pub use self::local_gate::land_command;
 pub use self::location::RepoLocation;
 pub use self::probe::GateInfo;

@@ -32,6 +32,7 @@ mod ref_state;
 mod refs;
 pub mod remote;
 mod repo;
+mod same_work;
 pub mod setup;
 mod short_walk;
 mod small_objects;
@@ -55,6 +56,7 @@ pub use self::merge::MergeRules;
 pub use self::ref_state::ref_state;
 pub use self::refs::{AnnotatedTag, Ref, RefEdit, branch_name, is_valid_ref_name};
 pub use self::repo::Repo;
+pub use self::same_work::TreeChange;
 
 /// The former name of [`CommitDetails`].
 #[deprecated(note = "renamed to `CommitDetails`")]

@@ -129,9 +129,5 @@ fn entry_kind(kind: EntryKind) -> GixEntryKind {
 }
 
 fn write(store: &ObjectStore, kind: ObjectKind, data: &[u8]) -> Result<Id> {
-    store
-        .git_scratch(["hash-object", "-w", "--no-filters", "--stdin"])?
-        .args(["-t", &kind.to_string()])
-        .input(data)
-        .id()
+    store.write_scratch(kind, data)
 }

@@ -210,6 +210,12 @@ impl ObjectStore {
             .env("GIT_INDEX_FILE", self.scratch()?.path.join("no-index")))
     }
 
+    /// Writes an object to the scratch directory.
+    pub(crate) fn write_scratch(&self, kind: ObjectKind, data: &[u8]) -> Result<Id> {
+        let written = gix::objs::Write::write_buf(&self.scratch()?.handle, kind, data);
+        written.map_err(|cause| Error::io("write a temporary object")(std::io::Error::other(cause)))
+    }
+
     fn quarantine_paths(&self) -> impl Iterator<Item = &Path> {
         self.quarantine.iter().map(QuarantineDir::path)
     }

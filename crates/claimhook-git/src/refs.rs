@@ -124,11 +124,6 @@ pub(crate) fn list(layout: &RepoLayout, prefixes: &[&str]) -> Result<Vec<Ref>> {
     list_matching(layout, prefixes)
 }
 
-/// The branches that have `commit` in their history.
-pub(crate) fn branches_containing(layout: &RepoLayout, commit: Id) -> Result<Vec<Ref>> {
-    list_matching(layout, &[&format!("--contains={commit}"), "refs/heads/"])
-}
-
 /// The refs that `git for-each-ref` lists for `filters`, without the symbolic ones.
 fn list_matching(layout: &RepoLayout, filters: &[&str]) -> Result<Vec<Ref>> {
     let format = "--format=%(objectname) %(refname) %(symref)";

@@ -65,6 +65,11 @@ pub fn url(repo: &Repo, name: &str) -> Result<Option<String>> {
     Config::of(repo).get(&format!("remote.{name}.url"))
 }
 
+/// The URL or path that git uses for `remote`, after any `insteadOf` rule.
+pub fn resolved_url(repo: &Repo, remote: &str) -> Result<String> {
+    repo.git(["ls-remote", "--get-url", "--", remote]).text()
+}
+
 /// Each URL that a push to the remote `name` goes to; none if that is a URL or a path itself.
 pub fn push_urls(repo: &Repo, name: &str) -> Result<Vec<String>> {
     let listing = ["remote", "get-url", "--push", "--all", "--", name];

@@ -253,6 +253,16 @@ impl Repo {
         diff::between_trees(&self.store, old, new, cap)
     }
 
+    /// Each file that differs between the trees `old` and `new`, in path order.
+    pub fn changes(&self, old: Id, new: Id) -> Result<Vec<Change>> {
+        match self.diff(old, new, usize::MAX)? {
+            Diff::Changes(changes) => Ok(changes),
+            Diff::TooLarge(figure) => {
+                Err(Error::unreadable("a change", format!("it has {figure}")))
+            }
+        }
+    }
+
     /// `change` with its content, as a rename of `from` if that is given. Content over `max_bytes`
     /// is not read.
     pub fn file_diff(
@@ -272,17 +282,6 @@ impl Repo {
 
 /// Making temporary objects, and keeping them.
 impl Repo {
-    /// Merges two commits. The file at the path `checklist` merges item by item, and where claim
-    /// files conflict, `theirs` wins.
-    pub fn merge(&self, ours: Id, theirs: Id, checklist: &str) -> Result<Merge> {
-        merge::merge_two(
-            &self.store,
-            ours,
-            theirs,
-            &MergeRules::new(checklist, Vec::new()),
-        )
-    }
-
     /// Merges two trees that both start from the tree `base`, by `rules`.
     pub fn merge_trees(
         &self,
@@ -298,11 +297,16 @@ impl Repo {
         self.merge_all(&[ours, commit(theirs, &[base], "Theirs")?], rules)
     }
 
-    /// The tree that [`Repo::merge`] gives for any number of commits, conflict markers included.
+    /// The tree that [`Repo::merge_all`] gives for accepted `commits`, conflict markers included.
+    ///
+    /// A file merges by union if one of the commits, or the default branch, says so.
     pub fn merged_tree(&self, commits: &[Id], checklist: &str) -> Result<Id> {
-        Ok(self
-            .merge_all(commits, &MergeRules::new(checklist, Vec::new()))?
-            .tree)
+        let mut sources = commits.to_vec();
+        if commits.len() > 1 {
+            sources.extend(Some(self.default_branch()?.id).filter(|id| !id.is_null()));
+        }
+        let rules = MergeRules::new(checklist, sources);
+        Ok(self.merge_all(commits, &rules)?.tree)
     }
 
     /// Merges any number of commits by `rules`. Where claim files conflict, the later commit wins.
@@ -325,9 +329,23 @@ impl Repo {
         new_objects::commit(&self.store, tree, parents, author, message)
     }
 
-    /// Makes the commit that `git add --all && git commit` would, and leaves the index alone.
-    pub fn snapshot(&self) -> Result<Id> {
-        snapshot::commit_working_tree(&self.store)
+    /// Makes a commit of the working tree's tracked files and of these `untracked` ones, and leaves
+    /// the index alone.
+    pub fn snapshot(&self, untracked: &[bstr::BString]) -> Result<Id> {
+        snapshot::commit_working_tree(&self.store, untracked)
+    }
+
+    /// The files of the working tree that git neither tracks nor ignores.
+    pub fn untracked_files(&self) -> Result<Vec<bstr::BString>> {
+        let listing = ["ls-files", "--others", "--exclude-standard", "-z"];
+        let listed = self.git(listing).bytes()?;
+        let paths = listed
+            .split(|&byte| byte == 0)
+            .filter(|path| !path.is_empty());
+        // A repository inside the working tree is listed with a slash.
+        Ok(paths
+            .map(|path| path.strip_suffix(b"/").unwrap_or(path).into())
+            .collect())
     }
 
     /// Stores all that `tip` reaches beyond `bases` in the repository, and calls `write_ref`, which
@@ -365,7 +383,12 @@ impl Repo {
 
     /// The branches that have `commit` in their history. The repository itself must have it.
     pub fn branches_containing(&self, commit: Id) -> Result<Vec<Ref>> {
-        refs::branches_containing(self.store.layout(), commit)
+        self.refs_containing(commit, "refs/heads/")
+    }
+
+    /// The refs below `prefix` that have `commit` in their history.
+    pub fn refs_containing(&self, commit: Id, prefix: &str) -> Result<Vec<Ref>> {
+        self.refs(&[&format!("--contains={commit}"), prefix])
     }
 
     /// The annotated tag that `reference` points at. It fails if that is any other object.

@@ -9,14 +9,26 @@ use crate::layout::RepoLayout;
 use crate::new_objects::{self, DEFAULT_AUTHOR};
 use crate::objects::ObjectStore;
 
-/// Makes the commit that `git add --all && git commit` would, from a copy of the index.
-pub(crate) fn commit_working_tree(store: &ObjectStore) -> Result<Id> {
+/// Makes a commit of the tracked files and the `untracked` ones, from a copy of the index.
+pub(crate) fn commit_working_tree(store: &ObjectStore, untracked: &[bstr::BString]) -> Result<Id> {
     let dir = tempfile::tempdir().map_err(Error::io("make a temporary directory"))?;
     let index = dir.path().join("index");
     copy_index(store.layout(), &index)?;
     store
-        .git_scratch(["add", "--all"])?
+        .git_scratch(["add", "--update"])?
         .env("GIT_INDEX_FILE", &index)
+        .run()?;
+    store
+        .git_scratch([
+            "update-index",
+            "--add",
+            "--remove",
+            "--replace",
+            "-z",
+            "--stdin",
+        ])?
+        .env("GIT_INDEX_FILE", &index)
+        .input(bstr::join("\0", untracked))
         .run()?;
     let tree = store
         .git_scratch(["write-tree"])?

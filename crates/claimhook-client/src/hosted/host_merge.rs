@@ -6,11 +6,11 @@
 use bstr::BString;
 use claimhook_core::error::{Error, Result};
 use claimhook_git::remote::fork_point;
-use claimhook_git::{Id, Merge};
+use claimhook_git::{Id, Merge, TreeChange};
 
 use super::arrivals::find_arrivals;
 use super::project::{HostBranch, HostedProject};
-use super::trees::{TreeChange, apply, list_paths, with_paths_from};
+use super::trees::{apply, list_paths, with_paths_from};
 use super::work::{WorkPiece, unmerged_work};
 
 /// The gate's branch and the host's, put together.
@@ -37,21 +37,19 @@ pub fn merge_host(project: &HostedProject, ours: Id, host: &HostBranch) -> Resul
                 .with_hint("Name the host's remote with --remote NAME. In a shallow clone, run `git fetch --unshallow`."),
         );
     };
-    let pieces = unmerged_work(project, ours, &[host.tip, shared])?;
-    let arrivals = find_arrivals(project, &pieces, ours, host.tip)?;
-    let (merged, unpublished): (Vec<WorkPiece>, Vec<WorkPiece>) =
-        (pieces.into_iter()).partition(|piece| arrivals.contains_key(&piece.end));
-
-    let (mut incoming, mut merged_by_user) = (Vec::new(), Vec::new());
-    let gate_tip = project.upstream.tip()?;
-    for piece in &merged {
-        let arrival = arrivals[&piece.end];
-        if !repo.is_ancestor(arrival, ours)? {
-            incoming.push(piece);
-        } else if !gate_tip.is_null() && !repo.is_ancestor(arrival, gate_tip)? {
-            merged_by_user.push(piece);
+    let mut unpublished = unmerged_work(project, ours, &[host.tip, shared])?;
+    let synced = Some(project.upstream.tip()?).filter(|tip| !tip.is_null());
+    let (mut merged, mut incoming, mut merged_by_user) = (Vec::new(), Vec::new(), Vec::new());
+    for arrival in find_arrivals(project, &unpublished, synced.unwrap_or(ours), host)? {
+        if repo.is_ancestor(arrival.commit, ours)? {
+            merged_by_user.push(arrival.copy.change);
+        } else {
+            incoming.push(arrival.copy.change);
         }
+        merged.extend(arrival.copy.pieces);
     }
+    unpublished.retain(|piece| !merged.contains(&piece.end));
+
     let Merge { tree, conflicts } = if merged.is_empty() && rewritten.is_none() {
         repo.merge_all(&[ours, host.tip], &project.merge_rules(host.tip))?
     } else {
@@ -63,7 +61,7 @@ pub fn merge_host(project: &HostedProject, ours: Id, host: &HostBranch) -> Resul
     }
     Ok(HostMerge {
         tree,
-        merged: merged.iter().map(|piece| piece.end).collect(),
+        merged,
         unpublished,
         rewritten,
     })
@@ -73,16 +71,16 @@ pub fn merge_host(project: &HostedProject, ours: Id, host: &HostBranch) -> Resul
 fn merge_with_pieces(
     project: &HostedProject,
     shared: Id,
-    pieces: &[&WorkPiece],
+    pieces: &[TreeChange],
     our_tree: Id,
     host_tip: Id,
 ) -> Result<Merge> {
     let repo = project.repo();
     let mut base = repo.commit(shared)?.tree;
-    for piece in pieces {
-        base = apply(project, base, piece.change(project)?, base)?;
-    }
     let (host_tree, rules) = (repo.commit(host_tip)?.tree, project.merge_rules(host_tip));
+    for &piece in pieces {
+        base = apply(project, base, piece, base, &rules)?;
+    }
     Ok(repo.merge_trees(base, our_tree, host_tree, &rules)?)
 }
 
@@ -94,7 +92,7 @@ fn correct_users_merge(
     project: &HostedProject,
     ours: Id,
     host_commit: Id,
-    pieces: &[&WorkPiece],
+    pieces: &[TreeChange],
 ) -> Result<Id> {
     let (repo, gate_tip) = (project.repo(), project.upstream.tip()?);
     let our_tree = repo.commit(ours)?.tree;
@@ -104,7 +102,8 @@ fn correct_users_merge(
     let Some(shared) = repo.merge_base(gate_tip, host_commit)? else {
         return Ok(our_tree);
     };
-    let plain = repo.merge_all(&[gate_tip, host_commit], &project.merge_rules(host_commit))?;
+    let rules = project.merge_rules(host_commit);
+    let plain = repo.merge_all(&[gate_tip, host_commit], &rules)?;
     let informed = merge_with_pieces(
         project,
         shared,
@@ -118,7 +117,7 @@ fn correct_users_merge(
         before: plain.tree,
         after: with_paths_from(repo, informed.tree, plain.tree, conflicts)?,
     };
-    apply(project, our_tree, correction, our_tree)
+    apply(project, our_tree, correction, our_tree, &rules)
 }
 
 fn conflict(project: &HostedProject, host: &HostBranch, paths: &str) -> Error {

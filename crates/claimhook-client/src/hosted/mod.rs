@@ -17,9 +17,7 @@ mod own_commits;
 mod project;
 mod publications;
 mod publish;
-mod squashes;
 mod sync;
-mod trailers;
 mod trees;
 mod work;
 

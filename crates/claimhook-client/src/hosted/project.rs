@@ -1,5 +1,6 @@
 //! Finds the three parts of a hosted project: the clone, its local gate and its host.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use claimhook_core::environment::Environment;
@@ -7,11 +8,11 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::reporter::Reporter;
 use claimhook_gate::{Gate, open_repo};
 use claimhook_git::config::Config;
-use claimhook_git::remote::{self, Remote, RemoteBranches};
+use claimhook_git::remote::{self, Remote};
 use claimhook_git::{Id, MergeRules, Repo, branch_name, setup};
 
 use super::lock::SyncLock;
-use crate::gate_access::{gate_dir, has_gates_hooks, own_gate, refuse_runners_agent};
+use crate::gate_access::{gate_dir, has_gates_hooks, own_gate};
 use crate::upstream::Upstream;
 
 /// A clone of a local gate, as its owner has opened it.
@@ -31,12 +32,35 @@ pub struct HostBranch {
     /// Its name as the clone knows it, such as `origin/main`.
     pub name: String,
     pub tip: Id,
+    /// The host's remote.
+    pub remote: String,
+    /// The tip of each branch that the host has, by its name.
+    pub all_tips: HashMap<String, Id>,
 }
 
 impl HostBranch {
     /// The clone's ref for it.
     pub fn tracking_ref(&self) -> String {
         format!("refs/remotes/{}", self.name)
+    }
+
+    /// Fetches the host's branches that the clone `repo` last saw with `commit` in them, and returns
+    /// the tips of those that have gone on from it. A deleted branch counts as it was last seen.
+    pub fn fetch_branches_beyond(&self, repo: &Repo, commit: Id) -> Result<Vec<Id>> {
+        let prefix = format!("refs/remotes/{}/", self.remote);
+        let mut tips = Vec::new();
+        for seen in repo.refs_containing(commit, &prefix)? {
+            let branch = &seen.name[prefix.len()..];
+            if self.all_tips.get(branch).is_some_and(|&tip| tip != seen.id) {
+                let source = format!("refs/heads/{branch}");
+                Remote::new(repo, &self.remote).fetch_ref(&source, &seen.name)?;
+            }
+            let tip = repo.read_ref(&seen.name)?.id;
+            if tip != commit && repo.is_ancestor(commit, tip)? {
+                tips.push(tip);
+            }
+        }
+        Ok(tips)
     }
 }
 
@@ -55,7 +79,6 @@ impl HostedProject {
                     .with_hint("Run it in the clone in which you ran `claimhook init --gate DIR`."),
             );
         }
-        refuse_runners_agent(&repo, environment)?;
         let local_branch = current_branch(&repo)?;
         let mut others = remote::names(&repo)?;
         let gates = others.iter().filter(|name| gate_dir(&repo, name).is_some());
@@ -96,7 +119,7 @@ impl HostedProject {
     }
 
     /// Asks the `host` for its branches, and fetches the namesake of the gate's, or else the default.
-    pub fn fetch_host(&self, host: &str) -> Result<(RemoteBranches, Option<HostBranch>)> {
+    pub fn fetch_host(&self, host: &str) -> Result<Option<HostBranch>> {
         let remote = Remote::new(self.repo(), host);
         let unreachable = |cause| {
             Error::environment(format!(
@@ -111,17 +134,19 @@ impl HostedProject {
             .into_iter()
             .find(|&it| branches.tips.contains_key(it))
         else {
-            return Ok((branches, None));
+            return Ok(None);
         };
         let mut found = HostBranch {
             name: format!("{host}/{branch}"),
             tip: self.repo().null_id(),
+            remote: host.to_owned(),
+            all_tips: branches.tips.clone(),
         };
         remote
             .fetch_ref(&format!("refs/heads/{branch}"), &found.tracking_ref())
             .map_err(unreachable)?;
         found.tip = self.repo().read_ref(&found.tracking_ref())?.id;
-        Ok((branches, Some(found)))
+        Ok(Some(found))
     }
 }
 

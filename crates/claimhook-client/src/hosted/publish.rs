@@ -4,17 +4,19 @@ use std::path::Path;
 
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::finding::Finding;
 use claimhook_core::reporter::Reporter;
 use claimhook_core::text::clip;
+use claimhook_gate::secrets_in_history;
 use claimhook_git::remote::Remote;
-use claimhook_git::{Id, branch_name, is_valid_ref_name};
+use claimhook_git::{Id, Repo, branch_name, is_valid_ref_name};
 use serde::Serialize;
 
-use super::copies::Copies;
+use super::copies::{Copies, Squash};
 use super::host_merge::merge_host;
 use super::project::{HostBranch, HostedProject};
-use super::publications::PublishedRange;
-use super::trees::ticked_items;
+use super::publications::PastPublication;
+use super::trees::{MAX_NAMED_PATHS, ticked_items};
 
 /// Where to publish.
 #[derive(Debug)]
@@ -25,17 +27,8 @@ pub struct PublishRequest {
     pub remote: Option<String>,
     /// Whether only to say what would be pushed.
     pub dry_run: bool,
-}
-
-impl PublishRequest {
-    /// A request to push to `branch`.
-    pub fn new(branch: &str) -> Self {
-        Self {
-            branch: branch_name(branch).to_owned(),
-            remote: None,
-            dry_run: false,
-        }
-    }
+    /// Whether to make one commit of all the work, with none of its history.
+    pub squash: bool,
 }
 
 /// What `publish` pushed, or would push.
@@ -89,7 +82,7 @@ pub fn publish(
     environment: &Environment,
     reporter: &dyn Reporter,
 ) -> Result<Publication> {
-    let branch = &request.branch;
+    let branch = branch_name(&request.branch);
     if !is_valid_ref_name(&format!("refs/heads/{branch}")) || branch == "HEAD" {
         return Err(Error::usage(format!("{branch} is not a valid branch name"))
             .with_hint("Give a name such as night-1."));
@@ -100,7 +93,7 @@ pub fn publish(
         Error::usage("this clone has no remote but its gate")
             .with_hint("Add the host with `git remote add NAME URL`. `claimhook sync` brings the work to your own branch.")
     })?;
-    let (branches, Some(host)) = project.fetch_host(remote)? else {
+    let Some(host) = project.fetch_host(remote)? else {
         return Err(
             Error::usage(format!("{remote} has no branch to publish onto"))
                 .with_hint("Push the project's first commit there with `git push`."),
@@ -108,23 +101,30 @@ pub fn publish(
     };
 
     let merge = merge_host(&project, gate_tip, &host)?;
-    let copies = Copies::make(&project, &merge, gate_tip, host.tip)?;
+    let past = PastPublication::all(repo)?;
+    let squash = if request.squash {
+        Squash::All
+    } else {
+        let squashes = past
+            .iter()
+            .flat_map(|it| &it.copies)
+            .filter(|it| it.is_squash);
+        Squash::Pieces(squashes.flat_map(|it| &it.pieces).copied().collect())
+    };
+    let copies = Copies::make(&project, &merge, gate_tip, host.tip, &squash)?;
+    refuse_secrets(&project, &copies, host.tip, request.squash)?;
     if !copies.remainder.is_empty() {
         reporter.warning(&format!(
             "the last commit belongs to no item, so look at it. It has what else the gate's branch changes in {}",
             clip(&copies.remainder.join(", "), 500)
         ));
     }
-    let existing = branches.tips.get(branch).copied();
+    let existing = host.all_tips.get(branch).copied();
     if !copies.commits.is_empty() && existing != Some(copies.tip) {
-        refuse_foreign_commits(&project, &host, branch, existing)?;
+        refuse_foreign_commits(repo, &past, &host, branch)?;
         if !request.dry_run {
-            let range = PublishedRange {
-                base: host.tip,
-                tip: copies.tip,
-            };
             // The record comes first, so that the branch is known as ours however this ends.
-            range.record(repo)?;
+            PastPublication::record(repo, host.tip, copies.tip)?;
             Remote::new(repo, remote)
                 .replace_branch(branch, existing, copies.tip)
                 .map_err(|cause| {
@@ -147,7 +147,7 @@ pub fn publish(
     )?;
     Ok(Publication {
         remote: remote.to_owned(),
-        branch: branch.clone(),
+        branch: branch.to_owned(),
         onto: host.name,
         dry_run: request.dry_run,
         commits: copies.commits.iter().map(describe).collect::<Result<_>>()?,
@@ -172,17 +172,55 @@ fn accepted_tip(project: &HostedProject) -> Result<Id> {
     Ok(tip)
 }
 
-/// Fails if the host's `branch`, at `existing`, has a commit that is neither ours nor on `host`.
-fn refuse_foreign_commits(
+/// Fails if a file or a message of `copies` would bring a secret to the host, which is at `host_tip`.
+fn refuse_secrets(
     project: &HostedProject,
+    copies: &Copies<'_>,
+    host_tip: Id,
+    is_squash: bool,
+) -> Result {
+    let findings = secrets_in_history(
+        project.repo(),
+        project.gate.policy(),
+        copies.tip,
+        &[host_tip],
+    )?;
+    if findings.is_empty() {
+        return Ok(());
+    }
+    let describe = |finding: &Finding| match &finding.path {
+        Some(path) => format!("{path}: {}", finding.message),
+        None => finding.message.clone(),
+    };
+    let places = Vec::from_iter(findings.iter().take(MAX_NAMED_PATHS).map(describe)).join("\n");
+    let (holder, then) = if is_squash {
+        ("files have", "run this again")
+    } else {
+        (
+            "history has",
+            "run this again with --squash, which publishes one commit and none of the history",
+        )
+    };
+    Err(Error::declined(format!(
+        "the {holder} a secret, and nothing was pushed:\n{places}"
+    ))
+    .with_hint(format!(
+        "If a file still has it, take it out, commit, and run `claimhook sync`. Then {then}. \
+         A file of made-up keys belongs under paths.fake_secrets in the gate's policy."
+    )))
+}
+
+/// Fails if the host's `branch` has a commit that is neither in a `past` publication nor on `host`.
+fn refuse_foreign_commits(
+    repo: &Repo,
+    past: &[PastPublication],
     host: &HostBranch,
     branch: &str,
-    existing: Option<Id>,
 ) -> Result {
-    let (repo, Some(existing)) = (project.repo(), existing) else {
+    let Some(&existing) = host.all_tips.get(branch) else {
         return Ok(());
     };
-    let mut known: Vec<Id> = PublishedRange::all(repo)?.iter().map(|it| it.tip).collect();
+    let mut known: Vec<Id> = past.iter().map(|it| it.tip).collect();
     known.push(host.tip);
     if repo.has(existing) && repo.commits_between(&[existing], &known)?.is_empty() {
         return Ok(());

@@ -22,8 +22,8 @@ use serde::Serialize;
 use super::host_merge::merge_host;
 use super::own_commits::{approved_items, refuse_claims};
 use super::project::{HostBranch, HostedProject};
-use super::trailers::{MERGED, REWRITTEN};
-use super::trees::{changes, list_paths};
+use super::publications::{MERGED, REWRITTEN};
+use super::trees::list_paths;
 use crate::upstream::Upstream;
 
 /// The ref of the clone's from which the gate fetches the result.
@@ -72,7 +72,7 @@ pub fn sync(
     let project = HostedProject::open(dir, request.remote.as_deref(), environment, reporter)?;
     let local = local_tip(&project)?;
     let host = match &project.host_remote {
-        Some(remote) => project.fetch_host(remote)?.1,
+        Some(remote) => project.fetch_host(remote)?,
         None => None,
     };
     for _ in 0..MAX_RACES {
@@ -214,7 +214,7 @@ fn make_merge(project: &HostedProject, tree: Id, parents: &[Id], message: &str) 
 /// Fails if going from `local` to `result` would change a file that has uncommitted changes.
 fn refuse_to_overwrite(project: &HostedProject, local: Id, result: Id) -> Result {
     let repo = project.repo();
-    let incoming = changes(repo, repo.commit(local)?.tree, repo.commit(result)?.tree)?;
+    let incoming = repo.changes(repo.commit(local)?.tree, repo.commit(result)?.tree)?;
     if incoming.is_empty() {
         return Ok(());
     }

@@ -6,31 +6,14 @@ use bstr::BString;
 use claimhook_core::change::Change;
 use claimhook_core::checklist::{Checklist, Item, ItemState};
 use claimhook_core::claim::{self, is_claim_path};
-use claimhook_core::error::{Error, Result};
+use claimhook_core::error::Result;
 use claimhook_core::paths::spell;
-use claimhook_git::{Diff, Id, MergeRules, Repo};
+use claimhook_git::{Id, MergeRules, Repo, TreeChange};
 
 use super::project::HostedProject;
 
 /// How many paths an error names.
-const MAX_NAMED_PATHS: usize = 50;
-
-/// A change from one tree to another.
-#[derive(Clone, Copy)]
-pub struct TreeChange {
-    pub before: Id,
-    pub after: Id,
-}
-
-/// Each file that differs between the trees `old` and `new`.
-pub fn changes(repo: &Repo, old: Id, new: Id) -> Result<Vec<Change>> {
-    match repo.diff(old, new, usize::MAX)? {
-        Diff::Changes(changes) => Ok(changes),
-        Diff::TooLarge(figure) => Err(Error::declined(format!(
-            "a change is too large to read: {figure}"
-        ))),
-    }
-}
+pub const MAX_NAMED_PATHS: usize = 50;
 
 /// `tree` with what `source` has at each path that is `wanted`.
 pub fn with_paths_from(
@@ -39,7 +22,7 @@ pub fn with_paths_from(
     source: Id,
     wanted: impl Fn(&BString) -> bool,
 ) -> Result<Id> {
-    let all = changes(repo, source, tree)?;
+    let all = repo.changes(source, tree)?;
     let undone: Vec<&Change> = all.iter().filter(|change| wanted(&change.path)).collect();
     Ok(repo.without_changes(tree, &undone)?)
 }
@@ -104,7 +87,13 @@ pub fn without_bookkeeping(project: &HostedProject, mut tree: Id) -> Result<Id> 
 
 /// `tree` with `change` made to it. Where that conflicts, it has what `fallback` has, but for the
 /// checklist, which stays as it is.
-pub fn apply(project: &HostedProject, tree: Id, change: TreeChange, fallback: Id) -> Result<Id> {
+pub fn apply(
+    project: &HostedProject,
+    tree: Id,
+    change: TreeChange,
+    fallback: Id,
+    rules: &MergeRules<'_>,
+) -> Result<Id> {
     if change.before == tree || change.after == tree {
         return Ok(change.after);
     }
@@ -112,8 +101,7 @@ pub fn apply(project: &HostedProject, tree: Id, change: TreeChange, fallback: Id
         return Ok(tree);
     }
     let repo = project.repo();
-    let rules = MergeRules::new(project.checklist(), Vec::new());
-    let merge = repo.merge_trees(change.before, tree, change.after, &rules)?;
+    let merge = repo.merge_trees(change.before, tree, change.after, rules)?;
     if merge.conflicts.is_empty() {
         return Ok(merge.tree);
     }

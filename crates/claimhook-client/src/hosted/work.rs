@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use claimhook_core::error::Result;
 use claimhook_core::ranges::NewCommits;
-use claimhook_git::{CommitDetails, Id};
+use claimhook_git::{CommitDetails, Id, TreeChange};
 
 use super::project::HostedProject;
-use super::trailers::{self, MERGED, REWRITTEN};
-use super::trees::{TreeChange, without_bookkeeping};
+use super::publications::{MERGED, REWRITTEN, ids_in};
+use super::trees::without_bookkeeping;
 
 /// The commits of one claim, or one commit that needed none.
 pub struct WorkPiece {
@@ -42,7 +42,7 @@ pub fn unmerged_work(project: &HostedProject, tip: Id, host_tips: &[Id]) -> Resu
         commits.insert(id, repo.pushed_commit_details(id)?);
     }
     let named_by = |key: &str| -> HashSet<Id> {
-        let named = commits.values().flat_map(|it| trailers::ids_in(it, key));
+        let named = commits.values().flat_map(|it| ids_in(it, key));
         named.filter(|id| commits.contains_key(id)).collect()
     };
     let (merged, rewritten) = (named_by(MERGED), Vec::from_iter(named_by(REWRITTEN)));

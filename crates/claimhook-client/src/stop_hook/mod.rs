@@ -6,7 +6,9 @@
 mod blocks;
 mod reply;
 mod settings;
+mod untracked;
 
 pub use self::reply::{StopReply, answer_stop};
 pub(crate) use self::settings::StopHookEdit;
 pub use self::settings::{InstalledStopHook, StopHookAgent};
+pub(crate) use self::untracked::UntrackedFiles;

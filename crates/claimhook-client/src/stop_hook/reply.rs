@@ -2,18 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
+use bstr::BString;
 use claimhook_core::decision::Decision;
 use claimhook_core::environment::Environment;
 use claimhook_core::error::Result;
 use claimhook_core::finding::Verdict;
+use claimhook_core::paths::spell;
 use claimhook_core::reporter::Reporter;
 use claimhook_core::text::{clip, fingerprint};
 use claimhook_gate::open_repo;
 use serde::{Deserialize, Serialize};
 
 use super::blocks::BlockCounter;
-use crate::check::{CheckRequest, check};
+use super::untracked::UntrackedFiles;
+use crate::check::check_agents_work;
 use crate::gate_access::is_runners_agent;
+use crate::upstream::Upstream;
 
 /// How often in a row an agent is sent back for faults that it can mend.
 const MAX_BLOCKS: u32 = 3;
@@ -27,6 +31,8 @@ const MAX_REASON_CHARS: usize = 8000;
 struct StopInput {
     cwd: Option<PathBuf>,
     session_id: String,
+    /// The file in which the agent logs the session. It was made when the session started.
+    transcript_path: Option<PathBuf>,
     /// Whether the agent goes on only because a stop hook sent it back.
     stop_hook_active: bool,
 }
@@ -47,6 +53,14 @@ pub struct StopReply {
 }
 
 impl StopReply {
+    fn sending_back(reason: &str) -> Self {
+        Self {
+            decision: Some("block"),
+            reason: Some(clip(reason, MAX_REASON_CHARS).into_owned()),
+            system_message: None,
+        }
+    }
+
     fn telling_the_person(message: String) -> Self {
         Self {
             system_message: Some(message),
@@ -85,18 +99,23 @@ fn decide(
     if is_runners_agent(&repo, environment) {
         return Ok(StopReply::default());
     }
-    let request = CheckRequest {
-        worktree: true,
-        as_agent: true,
-        ..CheckRequest::default()
-    };
-    let outcome = check(dir, &request, environment, reporter)?;
+    let upstream = Upstream::of(repo)?;
+    let transcript = input.transcript_path.as_ref();
+    let session_start = transcript.and_then(|path| path.metadata().ok()?.created().ok());
+    let mut untracked = UntrackedFiles::of(&upstream.repo)?;
+    untracked.record_owners(&upstream.repo, session_start)?;
+    let outcome = check_agents_work(&upstream, &untracked.claimed, environment, reporter)?;
     let (decision, counter) = (
         &outcome.decision,
-        BlockCounter::of(&repo, &input.session_id),
+        BlockCounter::of(&upstream.repo, &input.session_id),
     );
+    let reminder = remind_of(&untracked.unknown);
     if decision.verdict == Verdict::Accepted {
-        counter.reset();
+        if reminder.is_empty() {
+            counter.reset();
+        } else if counter.count_block(fingerprint([&reminder]), 1, input.stop_hook_active)? {
+            return Ok(StopReply::sending_back(&reminder));
+        }
         return Ok(StopReply::default());
     }
 
@@ -109,16 +128,23 @@ fn decide(
             codes.join(", ")
         )));
     }
-    let reason = format!(
+    Ok(StopReply::sending_back(&format!(
         "This work is not done: the repository's gate would not accept it. Mend what it names below. \
-         If you cannot, or if the changes are not yours, say so to the user.\n\n{}",
+         If you cannot, or if the changes are not yours, say so to the user.\n\n{}{reminder}",
         outcome.text()
-    );
-    Ok(StopReply {
-        decision: Some("block"),
-        reason: Some(clip(&reason, MAX_REASON_CHARS).into_owned()),
-        system_message: None,
-    })
+    )))
+}
+
+/// What to tell an agent of the `new` files that no claim lists; empty if there are none.
+fn remind_of(new: &[BString]) -> String {
+    if new.is_empty() {
+        return String::new();
+    }
+    format!(
+        "These files are new in this session, and neither git nor a claim has them. Run `git add` on those \
+         that you made for this work, and list them in the claim. Leave any others alone.\n{}",
+        Vec::from_iter(new.iter().map(|path| spell(path))).join("\n")
+    )
 }
 
 /// Identifies the findings by code and path. Their messages can name a temporary commit.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::text::{decode, shell_word};
-use claimhook_git::{Repo, setup};
+use claimhook_git::{Repo, setup, write_atomically};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -183,13 +183,6 @@ fn exclude(repo: &Repo, file: &str) -> Result {
 /// Replaces the file at `path`, or the one that it links to, in one step. It keeps its mode.
 fn replace_file(path: &Path, text: &str) -> std::io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let dir = path.parent().unwrap_or(&path);
-    fs::create_dir_all(dir)?;
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.write_all(text.as_bytes())?;
-    if let Ok(old) = path.metadata() {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    file.persist(&path)?;
-    Ok(())
+    fs::create_dir_all(path.with_file_name(""))?;
+    write_atomically(&path, text.as_bytes())
 }

@@ -6,19 +6,20 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use claimhook_core::change::Change;
 use claimhook_core::checks::guarded_paths;
 use claimhook_core::claim::is_claim_path;
 use claimhook_core::error::Result;
 use claimhook_core::finding::Finding;
 use claimhook_core::ranges::Range;
+use claimhook_core::work::Work;
 use claimhook_git::{Commit, Diff, Id, Repo, short};
 
 use super::checklist_merges::check_merge;
 use super::claim_checks::examine_net_change;
 use super::claim_files::KnownClaims;
-use super::claims::find_written_claim;
+use super::claims::{WrittenClaim, find_written_claim};
 use super::commits::CommitReading;
 use super::context::EvaluationContext;
 use super::merges::changes_beyond_merge;
@@ -91,9 +92,53 @@ pub fn examine_as_replay(
         written: &reading.claims,
     };
     let rest = known.drop_bookkeeping(repo, rest)?;
-    // With nothing of its own to describe, a readable claim is not put to the judge.
+    // With nothing of its own to describe, a readable and true claim is not put to the judge.
     let written = written.filter(|written| has_own_work || !written.faults.is_empty());
-    examine_net_change(context, reference, claim, written.as_ref(), Some(rest)).map(Some)
+    let false_claim = find_false_claim(repo, range, reading, source, &net)?;
+    let in_force = false_claim.or(written.as_ref());
+    examine_net_change(context, reference, claim, in_force, Some(rest)).map(Some)
+}
+
+/// A claim of `range` that is newly written, and lists a file which did not change.
+fn find_false_claim<'r>(
+    repo: &Repo,
+    range: &Range<Id>,
+    reading: &'r CommitReading,
+    source: Id,
+    net: &[Change],
+) -> Result<Option<&'r WrittenClaim>> {
+    let claims = reading.claims.iter();
+    let claims = Vec::from_iter(claims.filter(|it| range.commits.contains(&it.commit)));
+    for (index, &written) in claims.iter().enumerate() {
+        let changes: Vec<&Change> = match claims.get(index + 1) {
+            None => net.iter().collect(),
+            Some(next) if next.task() == written.task() => continue,
+            // Later work may undo what an earlier claim lists.
+            Some(_) => reading.changes.values().flatten().collect(),
+        };
+        let unchanged = Work::pair_with(&changes, &written.claim, |_| false).unchanged;
+        if written.faults.is_empty()
+            && !unchanged.is_empty()
+            && !is_carried_along(repo, written, &range.bases, source)?
+        {
+            return Ok(Some(written));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether each line of `written` comes from a claim of `bases` or of the branch that leads to `source`.
+/// A rebase can mix those into a claim that nobody wrote.
+fn is_carried_along(repo: &Repo, written: &WrittenClaim, bases: &[Id], source: Id) -> Result<bool> {
+    let branch = repo.commits_between(&[source], bases)?;
+    let content = repo.blob(&written.entry)?;
+    let mut new_lines: HashSet<&[u8]> = content.lines().collect();
+    for &commit in bases.iter().chain(branch.iter().take(MAX_INNER_COMMITS)) {
+        for line in repo.file_in(commit, &written.path)?.lines() {
+            new_lines.remove(line);
+        }
+    }
+    Ok(new_lines.is_empty())
 }
 
 /// The commits that were accepted as they stand and that `range` does not build on, tips first.

@@ -36,10 +36,11 @@ pub struct CheckArgs {
 impl CheckArgs {
     /// Checks the commits, and prints the decision.
     pub fn run(self) -> Result<ExitCode> {
-        let mut request = CheckRequest::default();
-        request.range = self.range;
-        request.worktree = self.worktree;
-        request.policy_file = self.policy;
+        let request = CheckRequest {
+            range: self.range,
+            policy_file: self.policy,
+            worktree: self.worktree,
+        };
         let outcome = check(
             &process::working_dir()?,
             &request,

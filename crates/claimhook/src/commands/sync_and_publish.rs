@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use claimhook_client::hosted::{PublishRequest, SyncRequest, publish, sync};
 use claimhook_core::error::{Error, Result};
+use claimhook_core::secrets::mask;
 use claimhook_report::pull_request_text;
 
 use crate::terminal::{Terminal, print_json};
@@ -38,6 +39,9 @@ pub struct PublishArgs {
     /// Also write the text of a pull request to FILE, with each item's proof and what is unfinished
     #[arg(long, value_name = "FILE")]
     description: Option<PathBuf>,
+    /// Make one commit of all the work, with none of its history
+    #[arg(long)]
+    squash: bool,
     /// Show the commits, and push nothing
     #[arg(long)]
     dry_run: bool,
@@ -52,8 +56,9 @@ pub struct PublishArgs {
 impl SyncArgs {
     /// Syncs, and says what went where.
     pub fn run(self) -> Result<ExitCode> {
-        let mut request = SyncRequest::default();
-        request.remote = self.remote;
+        let request = SyncRequest {
+            remote: self.remote,
+        };
         let outcome = sync(
             &process::working_dir()?,
             &request,
@@ -72,9 +77,12 @@ impl SyncArgs {
 impl PublishArgs {
     /// Publishes, and lists the commits.
     pub fn run(self) -> Result<ExitCode> {
-        let mut request = PublishRequest::new(&self.branch);
-        request.remote = self.remote;
-        request.dry_run = self.dry_run;
+        let request = PublishRequest {
+            branch: self.branch,
+            remote: self.remote,
+            dry_run: self.dry_run,
+            squash: self.squash,
+        };
         let publication = publish(
             &process::working_dir()?,
             &request,
@@ -88,7 +96,7 @@ impl PublishArgs {
         }
         if let Some(path) = &self.description {
             let text = pull_request_text(&process::open_clone()?, &publication)?;
-            std::fs::write(path, text).map_err(|cause| {
+            std::fs::write(path, mask(&text).as_bytes()).map_err(|cause| {
                 Error::usage(format!("cannot write {}: {cause}", path.display()))
                     .with_hint("Run this again with another --description FILE.")
             })?;
