@@ -1,6 +1,7 @@
 //! What `publish` pushes, and what it leaves alone.
 
 use super::project::{Hosted, LIST};
+use crate::leftovers::token;
 
 #[test]
 fn the_description_has_each_items_proof_and_all_that_is_unfinished() {
@@ -147,11 +148,6 @@ fn a_repository_is_a_host_again_once_its_gate_is_uninstalled() {
     p.work.tool(&["uninstall", p.host.path()]).ok();
     p.publish("night").ok();
     assert_eq!(p.published("night").len(), 1);
-}
-
-/// A made-up GitHub token.
-fn token() -> String {
-    ["ghp", "_", "Zq8xT3vLm9KdW2rYb7NcH5sJf4PgA6eUo1Xi"].concat()
 }
 
 /// All that the host's repository holds.

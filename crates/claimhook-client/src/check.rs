@@ -13,6 +13,7 @@ use claimhook_gate::identity::unix_user;
 use claimhook_gate::queue::{self, QueueEntry};
 use claimhook_gate::verdict_text::{NO_JUDGE_NOTE, VerdictText};
 use claimhook_gate::{Gate, RefUpdate, open_repo, read_policy};
+use claimhook_git::work_tree::uncommitted_paths;
 use claimhook_git::{Id, Repo, setup};
 use serde::Serialize;
 
@@ -192,7 +193,7 @@ impl Checker<'_> {
         }
         let outcome = self.run(dry_run, repo, &policy, update, &pusher)?;
         let is_of_commits = self.request.range.is_none() && !self.request.worktree;
-        if is_of_commits && setup::has_uncommitted_changes(repo)? {
+        if is_of_commits && !uncommitted_paths(repo)?.is_empty() {
             self.reporter.warning(
                 "only commits are checked, and the working tree has changes that are not committed; --worktree takes those too",
             );

@@ -8,12 +8,14 @@ use claimhook_core::policy::Policy;
 use claimhook_core::reporter::Reporter;
 use claimhook_gate::doctor::{Diagnosis, examine_server, examine_settings};
 use claimhook_gate::open_repo;
+use claimhook_gate::protocol::{CHECK_OPTION, JSON_OPTION};
 use claimhook_gate::verify_setup::{MissingVerify, try_verify};
-use claimhook_git::{Repo, setup};
+use claimhook_git::remote::{self, PrePushHook, Remote};
+use claimhook_git::{Id, Repo, setup, short};
 
 use crate::gate_access::gate_by_path;
 use crate::merging;
-use crate::trial_push::prove_gate;
+use crate::push::{GateInfo, PushResult, probe_command_for, require_working_gate};
 use crate::upstream::Upstream;
 
 /// The oldest git that works, as major and minor version. It brought `git merge-tree --write-tree`.
@@ -25,7 +27,7 @@ pub fn doctor(dir: &Path, environment: &Environment, reporter: &dyn Reporter) ->
     let mut diagnosis = Diagnosis::default();
     diagnosis.record("git", check_git_version(&repo));
     if repo.work_tree().is_some() {
-        examine_clone(&Upstream::of(repo)?, environment, reporter, &mut diagnosis)?;
+        check_clone(&Upstream::of(repo)?, environment, reporter, &mut diagnosis)?;
     } else {
         let push_to_itself = |repo: &Repo, hooks_dir: Option<&Path>| {
             prove_gate(repo, &repo.git_dir().to_string_lossy(), hooks_dir).map(drop)
@@ -50,7 +52,7 @@ fn check_git_version(repo: &Repo) -> Result<String> {
     Ok(version)
 }
 
-fn examine_clone(
+fn check_clone(
     upstream: &Upstream,
     environment: &Environment,
     reporter: &dyn Reporter,
@@ -78,7 +80,7 @@ fn examine_clone(
                 let message = "you are one of the policy's people, so your pushes need no claim";
                 diagnosis.record("pusher", Ok(message.to_owned()));
             }
-            examine_verify(upstream, &info.policy, environment, reporter, diagnosis)?;
+            check_verify(upstream, &info.policy, environment, reporter, diagnosis)?;
         }
         Err(error) => diagnosis.fail("gate", error),
     }
@@ -93,7 +95,7 @@ fn examine_clone(
 }
 
 /// Tries the verify command of a gate that is reached by path, where a push runs it as this user too.
-fn examine_verify(
+fn check_verify(
     upstream: &Upstream,
     policy: &Policy,
     environment: &Environment,
@@ -109,4 +111,70 @@ fn examine_verify(
         diagnosis.record("verify", Ok(message.to_owned()));
     }
     Ok(())
+}
+
+/// Proves that a gate guards `remote` and can read what is pushed there, and returns what it says.
+///
+/// For a `remote` that is a path, `hooks_dir` can name the hooks that git is to run there.
+fn prove_gate(repo: &Repo, remote: &str, hooks_dir: Option<&Path>) -> Result<GateInfo> {
+    let prove = |name: &str| {
+        let destination = Remote::new(repo, name).with_hooks_dir(hooks_dir);
+        prove_destination(repo, &destination, name)
+    };
+    // A push to a remote goes to each of its URLs, and would land at any that has no gate.
+    match remote::push_urls(repo, remote)?.as_slice() {
+        [] | [_] => prove(remote),
+        [first, others @ ..] => others.iter().fold(prove(first), |proof, url| {
+            proof.or_else(|error| prove(url).or(Err(error)))
+        }),
+    }
+}
+
+fn prove_destination(repo: &Repo, destination: &Remote<'_>, name: &str) -> Result<GateInfo> {
+    // Objects go only where a push without any has shown that a gate declines a check.
+    let probe = PushResult::of(probe_command_for(destination, &[]))?;
+    if probe.succeeded && probe.decision.is_some() {
+        return Err(not_in_force(name));
+    }
+    let info = GateInfo::from_probe(probe, name)?;
+
+    let commit = unique_commit(repo)?;
+    let branch = format!("refs/heads/claimhook-doctor-{}", short(commit));
+    let refspec = format!("{commit}:{branch}");
+    let push = destination.push_temporary_command(&refspec, &[CHECK_OPTION, JSON_OPTION]);
+    let trial = PushResult::of(push)?;
+    if trial.succeeded {
+        let removal = destination.push_command(&format!(":{branch}"), &[], PrePushHook::Skip);
+        return Err(match removal.run() {
+            Ok(()) => not_in_force(name),
+            Err(_) => not_in_force(name).with_hint(format!(
+                "Delete {branch} there, and run `claimhook doctor` on the server."
+            )),
+        });
+    }
+    let Some(decision) = &trial.decision else {
+        return Err(Error::environment(format!(
+            "the gate at {name} did not answer a push that brings objects\n{}",
+            trial.output
+        )));
+    };
+    require_working_gate(decision, name)?;
+    Ok(info)
+}
+
+/// A temporary commit of one new file. It has no parent, so it takes nothing of `repo` along.
+fn unique_commit(repo: &Repo) -> Result<Id> {
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let content = format!("{} {}\n", now.as_nanos(), std::process::id());
+    let tree = repo.with_file(repo.empty_tree(), "doctor.txt", content.as_bytes())?;
+    Ok(repo.make_commit(tree, &[], "claimhook", "Test the gate")?)
+}
+
+fn not_in_force(name: &str) -> Error {
+    Error::usage(format!(
+        "a push that the gate at {name} should have declined went through"
+    ))
+    .with_hint(
+        "Have the hook that calls the gate do so for every push, and pass its exit status on.",
+    )
 }

@@ -1,19 +1,23 @@
 //! The `init` operation: prepares a clone for agents, and makes a local gate if asked.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::policy::Policy;
 use claimhook_core::reporter::Reporter;
-use claimhook_gate::open_repo;
-use claimhook_gate::verify_setup::MissingVerify;
+use claimhook_core::text::{one_line, shell_word};
+use claimhook_gate::doctor::Diagnosis;
+use claimhook_gate::install::{Host, Installation, PolicyChoices, install};
+use claimhook_gate::land::{LandRequest, land};
+use claimhook_gate::verify_setup::{MissingVerify, known_toolchains, try_verify};
+use claimhook_gate::{Gate, open_repo};
+use claimhook_git::config::Config;
+use claimhook_git::remote::{self, Remote};
+use claimhook_git::{Repo, branch_name, setup};
 use serde::Serialize;
 
-use crate::agent_instructions::agent_instructions;
-use crate::local_gate::make_local_gate;
-pub use crate::local_gate::{LocalGate, LocalGateRequest};
-use crate::marked_block::{MARKDOWN, write_block};
-use crate::merging::set_up_merging;
+use crate::merging::{GIT_FILE, MARKDOWN, set_up_merging, write_block};
 use crate::stop_hook::{InstalledStopHook, StopHookAgent, StopHookEdit, UntrackedFiles};
 use crate::upstream::Upstream;
 
@@ -26,17 +30,6 @@ pub struct InitRequest {
     pub local_gate: Option<LocalGateRequest>,
     /// The agents whose stop hooks to install.
     pub agents: Vec<StopHookAgent>,
-}
-
-impl InitRequest {
-    /// A request that makes no local gate.
-    pub fn new(binary: String) -> Self {
-        Self {
-            binary,
-            local_gate: None,
-            agents: Vec::new(),
-        }
-    }
 }
 
 /// What `init` did.
@@ -98,4 +91,157 @@ pub fn init(
         checklist: policy.checklist,
         changed_instructions,
     })
+}
+
+const PROTOCOL: &str = include_str!("agents.md");
+
+/// The rule of proof. It follows words that say whether it applies.
+const PROOF: &str = "a tick needs a test that fails on the old code and passes on yours, unless the item has its own
+  `<!-- check: ... -->`, which must pass. Commit the test with the code, in a test directory or a file named `test*`,
+  `*_test.*`, `*.test.*` or `*.spec.*`. If no test can show the item, as for docs, add `\"no_test\": \"the reason\"` to the
+  claim, and a person decides.";
+
+/// The text for a gate with `policy`.
+fn agent_instructions(policy: &Policy) -> String {
+    let mut verify = String::new();
+    if let Some(command) = &policy.verify.command {
+        verify += &format!(
+            "- The server runs `{}` on a clean copy of your commit, and it must pass.\n  \
+             Files that you did not commit are not there. Do not change what decides which tests run.\n",
+            one_line(command)
+        );
+    }
+    // The policy can change after this is written, so the rule is told either way.
+    verify += &if policy.verify.require_proof {
+        format!("- The server has `require_proof`: {PROOF}")
+    } else {
+        format!("- Where the server has `require_proof`, {PROOF}")
+    };
+    PROTOCOL
+        .replace("@CHECKLIST@", &policy.checklist)
+        .replace("@VERIFY@", &verify)
+}
+
+/// Where to make a local gate, and with what policy.
+#[derive(Debug)]
+pub struct LocalGateRequest {
+    /// Its directory: a new one, an empty one, or a gate made before.
+    pub dir: PathBuf,
+    /// What goes into its policy, if it has none yet.
+    pub choices: PolicyChoices,
+}
+
+/// A local gate, and how its clone reaches it.
+#[derive(Debug, Serialize)]
+pub struct LocalGate {
+    /// Where it is, and its settings.
+    pub installation: Installation,
+    /// The clone's branch that now pushes to it.
+    pub branch: String,
+    /// Its name as a remote of the clone.
+    pub remote: &'static str,
+    /// The shell command that puts the user's own commits in, unjudged, and nothing of the host's.
+    pub land_command: String,
+    /// The shell command that sends accepted work to the host, if the clone has one.
+    pub publish_command: Option<String>,
+    /// What came of trying the verify command, if one was asked for.
+    pub verify_trial: Option<Diagnosis>,
+}
+
+/// The shell command that puts `branch` of the working tree `clone` into the local gate at `gate`.
+pub fn land_command(gate: &str, clone: &Path, branch: &str) -> String {
+    let [gate, clone, branch] = [gate, &clone.to_string_lossy(), branch].map(shell_word);
+    format!("claimhook -C {gate} land {clone} {branch}")
+}
+
+/// Makes a gate from the current branch of `repo`, and has that branch push to it and pull from it.
+fn make_local_gate(
+    repo: &Repo,
+    work_tree: &Path,
+    request: &LocalGateRequest,
+    binary: &str,
+    environment: &Environment,
+    reporter: &dyn Reporter,
+) -> Result<LocalGate> {
+    let (dir, reference) = (&request.dir, branch_with_a_commit(repo)?);
+    let branch = branch_name(&reference);
+    let is_new = !dir.exists()
+        || dir
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_none());
+    if is_new {
+        setup::init_bare(dir, repo, branch)?;
+    }
+    // No forge serves a repository that was made just now, wherever it lies.
+    let host = is_new.then_some(Host::Plain);
+    let mut choices = request.choices.clone();
+    if let Some(verify) = &mut choices.verify {
+        let toolchains = known_toolchains(&verify.command, work_tree, environment);
+        verify.readable.extend(toolchains);
+    }
+    let installation = install(dir, host, binary, &choices, environment, reporter)?;
+    let gate = Gate::open(open_repo(dir)?, environment)?;
+    // Only the first import goes in unjudged: running this again must not be a way around the gate.
+    if gate.repo().refs(&["refs/heads/"])?.is_empty() {
+        land(
+            &gate,
+            &gate.operator(),
+            &LandRequest::new(work_tree.as_os_str(), branch),
+            reporter,
+        )?;
+    }
+
+    let url = installation.repository.to_string_lossy();
+    let remote = add_remote(repo, &url)?;
+    Remote::new(repo, remote).fetch_configured()?;
+    Config::of(repo).set(&format!("branch.{branch}.remote"), remote)?;
+    Config::of(repo).set(&format!("branch.{branch}.merge"), &reference)?;
+    if let Ok(inside) = installation.repository.strip_prefix(work_tree) {
+        write_block(
+            &repo.git_dir().join("info/exclude"),
+            &GIT_FILE,
+            &format!("/{}/\n", inside.display()),
+        )?;
+    }
+    let verify_trial = choices.verify.map(|_| {
+        let mut diagnosis = Diagnosis::default();
+        try_verify(&gate, Some(work_tree), reporter, &mut diagnosis);
+        diagnosis
+    });
+    Ok(LocalGate {
+        branch: branch.to_owned(),
+        remote,
+        land_command: land_command(&url, work_tree, branch),
+        publish_command: (remote == "gate").then(|| "claimhook publish --branch NAME".to_owned()),
+        installation,
+        verify_trial,
+    })
+}
+
+/// The full name of the current branch, which must have a commit.
+fn branch_with_a_commit(repo: &Repo) -> Result<String> {
+    let has_commit = |branch: &String| repo.read_ref(branch).is_ok_and(|found| !found.id.is_null());
+    setup::current_branch(repo)?
+        .filter(has_commit)
+        .ok_or_else(|| {
+            Error::usage("a gate starts from the current branch, and there is none with a commit")
+                .with_hint("Commit on a branch first.")
+        })
+}
+
+/// Adds the gate at `url` as a remote, and returns its name: `gate`, or `origin` if that is free.
+fn add_remote(repo: &Repo, url: &str) -> Result<&'static str> {
+    let is_origin_free = remote::url(repo, "origin")?.is_none_or(|origin| origin == url);
+    let name = if is_origin_free { "origin" } else { "gate" };
+    match remote::url(repo, name)? {
+        None => remote::add(repo, name, url)?,
+        Some(found) if found == url => {}
+        Some(found) => {
+            return Err(
+                Error::usage(format!("the remote `gate` is already {found}"))
+                    .with_hint("Remove or rename that remote."),
+            );
+        }
+    }
+    Ok(name)
 }

@@ -7,30 +7,21 @@
 
 #![deny(missing_docs)]
 
-mod agent_instructions;
 pub mod check;
 pub mod doctor;
 pub mod draft;
 mod gate_access;
 pub mod hosted;
 pub mod init;
-mod local_gate;
-mod location;
-mod marked_block;
 pub mod merging;
-mod operator_push;
-mod probe;
 mod push;
 pub mod requeue;
 mod reviewer;
 pub mod stop_hook;
-mod trial_push;
 mod upstream;
 
 pub use self::gate_access::{AGENT_AT_WORK_FILE, has_agent_at_work};
-pub use self::local_gate::land_command;
-pub use self::location::RepoLocation;
-pub use self::probe::GateInfo;
-pub use self::push::PushResult;
+pub use self::init::land_command;
+pub use self::push::{GateInfo, PushResult};
 pub use self::reviewer::Reviewer;
-pub use self::upstream::Upstream;
+pub use self::upstream::{RepoLocation, Upstream};

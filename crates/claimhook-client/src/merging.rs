@@ -1,14 +1,15 @@
-//! The merge drivers by which a pull keeps the unpushed claim and merges ticks item by item.
+//! The merge drivers by which a pull keeps the unpushed claim and merges ticks item by item, and the
+//! marked blocks in which such settings go into files that belong to the user.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
+use bstr::ByteSlice;
 use claimhook_core::checklist;
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_git::config::Config;
-use claimhook_git::{Repo, merge_driver, parse_id};
-
-use crate::marked_block::{GIT_FILE, write_block};
+use claimhook_git::{Repo, parse_id, work_tree};
 
 /// The three versions of a file that git hands a merge driver, as paths.
 #[derive(Debug, Clone, Copy)]
@@ -91,7 +92,7 @@ pub fn merge_claim(
 pub fn merge_checklist(dir: &Path, files: FileVersions<'_>) -> Result<MergeOutcome> {
     let merged = checklist::merge(&read(files.base)?, &read(files.ours)?, &read(files.theirs)?);
     if !merged.clean {
-        merge_driver::write_conflict_markers(dir, files.base, files.ours, files.theirs)?;
+        work_tree::write_conflict_markers(dir, files.base, files.ours, files.theirs)?;
         return Ok(MergeOutcome::Conflict);
     }
     write_result(files, &merged.bytes)
@@ -104,7 +105,7 @@ fn is_merging_fetched_work(dir: &Path, environment: &Environment) -> Result<bool
         .names()
         .filter_map(|name| parse_id(name.strip_prefix("GITHEAD_")?).ok());
     for commit in commits {
-        if merge_driver::is_fetched_and_unmerged(dir, commit)? {
+        if work_tree::is_fetched_and_unmerged(dir, commit)? {
             return Ok(true);
         }
     }
@@ -118,4 +119,72 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 fn write_result(files: FileVersions<'_>, content: &[u8]) -> Result<MergeOutcome> {
     std::fs::write(files.ours, content).map_err(Error::cannot("write the merged file"))?;
     Ok(MergeOutcome::Clean)
+}
+
+/// The two lines between which our block stands.
+pub(crate) struct Markers {
+    begin: &'static str,
+    end: &'static str,
+}
+
+/// The markers for a Markdown file.
+pub(crate) const MARKDOWN: Markers = Markers {
+    begin: "<!-- claimhook:begin -->",
+    end: "<!-- claimhook:end -->",
+};
+
+/// The markers for one of git's own files, such as `info/attributes`.
+pub(crate) const GIT_FILE: Markers = Markers {
+    begin: "# claimhook:begin",
+    end: "# claimhook:end",
+};
+
+/// Puts `body` between the `markers` in the file `path`, and leaves every other byte alone.
+///
+/// A file without them gets the block at its end. Returns whether the file changed.
+pub(crate) fn write_block(path: &Path, markers: &Markers, body: &str) -> Result<bool> {
+    let Markers { begin, end } = markers;
+    let old = match std::fs::read(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
+        read => read.map_err(Error::cannot(format_args!("read {}", path.display())))?,
+    };
+    if old.contains(&0) {
+        return Err(
+            Error::usage(format!("{} is not UTF-8 text", path.display()))
+                .with_hint("Save it as UTF-8."),
+        );
+    }
+    let line_end = if old.contains_str("\r\n") {
+        "\r\n"
+    } else {
+        "\n"
+    };
+    let block = format!("{begin}\n{body}{end}").replace('\n', line_end);
+    let new = match (old.find(begin), old.rfind(end)) {
+        (Some(start), Some(stop)) if start < stop => {
+            [&old[..start], block.as_bytes(), &old[stop + end.len()..]].concat()
+        }
+        (None, None) => {
+            // One empty line sets the block apart from the user's text.
+            let gap = line_end.repeat(match old.last() {
+                None => 0,
+                Some(b'\n') => 1,
+                Some(_) => 2,
+            });
+            [&old, gap.as_bytes(), block.as_bytes(), line_end.as_bytes()].concat()
+        }
+        _ => {
+            let cause = format!(
+                "{} has only one of the lines {begin} and {end}",
+                path.display()
+            );
+            return Err(Error::usage(cause).with_hint("Restore or remove it."));
+        }
+    };
+    if new != old {
+        std::fs::create_dir_all(path.with_file_name(""))
+            .and_then(|()| std::fs::write(path, &new))
+            .map_err(Error::cannot(format_args!("write {}", path.display())))?;
+    }
+    Ok(new != old)
 }

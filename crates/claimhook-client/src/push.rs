@@ -1,9 +1,15 @@
-//! Pushing to a gate, and reading its answer out of git's output.
+//! Pushing to a gate, and reading its answer out of git's output. A probe is a push that changes
+//! nothing, and asks the gate for its rules.
 
 use claimhook_core::decision::Decision;
-use claimhook_core::error::Result;
-use claimhook_gate::protocol::JSON_PREFIX;
-use claimhook_git::Git;
+use claimhook_core::error::{Error, Result};
+use claimhook_core::finding::Code;
+use claimhook_core::lease::LeaseTable;
+use claimhook_core::policy::Policy;
+use claimhook_gate::protocol::{CHECK_OPTION, JSON_OPTION, JSON_PREFIX, PROBE_REF};
+use claimhook_git::remote::{PrePushHook, Remote, refused_push_options};
+use claimhook_git::{Git, Repo};
+use serde_json::Value;
 
 /// The escape sequence with which git clears the rest of a line that came from the server.
 const CLEAR_LINE: &str = "\u{1b}[K";
@@ -60,4 +66,117 @@ pub(crate) fn server_line(line: &str) -> Option<&str> {
 
 fn trim_line(line: &str) -> &str {
     line.trim_end_matches(CLEAR_LINE).trim_end()
+}
+
+/// What a gate says of itself, and of whoever asks.
+#[derive(Debug)]
+pub struct GateInfo {
+    /// Its rules, without the judge or the operators.
+    pub policy: Policy,
+    /// The name by which it knows the asker.
+    pub pusher: String,
+    /// Whether the asker is an operator, to whom no rule applies.
+    pub is_operator: bool,
+    /// Whether the asker is one of the policy's `people`, who need no claim.
+    pub is_person: bool,
+    /// Whether it knows the push option that names a verify command. The first release refuses it.
+    pub takes_verify_option: bool,
+    /// The leases that the probe asked about; `None` if the gate is too old to have any.
+    pub leases: Option<LeaseTable>,
+}
+
+impl GateInfo {
+    /// Reads the answer to a probe of `remote`.
+    ///
+    /// A server with no gate is a usage error, and one that does not answer is an outage.
+    pub fn from_probe(result: PushResult, remote: &str) -> Result<Self> {
+        let Some(decision) = result.decision else {
+            return Err(no_gate(&result, remote));
+        };
+        require_working_gate(&decision, remote)?;
+        // The option and the policy's table came in the same version.
+        let takes_verify_option = (decision.policy.iter()).any(|rules| rules["verify"].is_object());
+        let policy = decision.policy.and_then(read_rules);
+        Ok(Self {
+            policy: policy.ok_or_else(|| {
+                Error::environment(format!("cannot read the rules of the gate at {remote}"))
+            })?,
+            pusher: decision.pusher,
+            is_operator: decision.operator,
+            is_person: decision.person,
+            takes_verify_option,
+            leases: decision.leases,
+        })
+    }
+}
+
+/// Proves with a real push that a gate guards `remote`, and returns what it says.
+pub(crate) fn probe_gate(repo: &Repo, remote: &str) -> Result<GateInfo> {
+    GateInfo::from_probe(PushResult::of(probe_command(repo, remote, &[]))?, remote)
+}
+
+/// The push that [`probe_gate`] makes. It deletes a ref that does not exist, which runs the hook
+/// and is harmless where there is none. It also carries these further push `options`.
+pub(crate) fn probe_command(repo: &Repo, remote: &str, options: &[String]) -> Git {
+    probe_command_for(&Remote::new(repo, remote), options)
+}
+
+/// The push that asks the gate at `remote` for its rules.
+pub(crate) fn probe_command_for(remote: &Remote<'_>, options: &[String]) -> Git {
+    let mut all_options = vec![CHECK_OPTION, JSON_OPTION];
+    all_options.extend(options.iter().map(String::as_str));
+    remote.push_command(&format!(":{PROBE_REF}"), &all_options, PrePushHook::Skip)
+}
+
+/// Fails if the gate at `remote` said in `decision` that it could not decide.
+pub(crate) fn require_working_gate(decision: &Decision, remote: &str) -> Result {
+    let mut findings = decision.findings.iter();
+    match findings.find(|finding| finding.code == Code::GateError) {
+        Some(finding) => {
+            let cause = format!("the gate at {remote} is broken: {}", finding.message);
+            Err(Error::environment(cause).with_hint(&finding.fix))
+        }
+        None => Ok(()),
+    }
+}
+
+fn no_gate(result: &PushResult, remote: &str) -> Error {
+    if result.succeeded || refused_push_options(&result.output) {
+        Error::usage(format!("no gate answers at {remote}")).with_hint(
+            "Run `claimhook install REPO` on the server. If the host takes no hooks, \
+             run `claimhook init --gate DIR` here, or `claimhook sync` if the clone has such a gate.",
+        )
+    } else {
+        Error::environment(format!(
+            "cannot reach a gate at {remote}\n{}",
+            result.output
+        ))
+    }
+}
+
+/// Reads the `rules` that a gate sent, less those of a later version that this one does not know.
+pub(crate) fn read_rules(mut rules: Value) -> Option<Policy> {
+    drop_unknown_keys(&mut rules, &serde_json::to_value(Policy::default()).ok()?);
+    serde_json::from_value(rules).ok()
+}
+
+fn drop_unknown_keys(value: &mut Value, known: &Value) {
+    let Value::Object(table) = value else { return };
+    table.retain(|key, _| known.get(key).is_some());
+    for (key, value) in table {
+        drop_unknown_keys(value, &known[key]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rules_from_a_later_gate_still_read() {
+        let rules =
+            serde_json::json!({"strikes": 5, "later": 1, "limits": {"files": 7, "later": 2}});
+        let policy = read_rules(rules).unwrap();
+        assert_eq!((policy.strikes, policy.limits.files), (5, 7));
+    }
 }

@@ -9,9 +9,7 @@ use claimhook_gate::review::{self, Approval, RetrySummary, RetryTarget, ReviewOu
 use claimhook_gate::{Gate, Operator};
 
 use crate::gate_access::own_gate;
-use crate::location::RepoLocation;
-use crate::operator_push::call_gate;
-use crate::upstream::Upstream;
+use crate::upstream::{RepoLocation, Upstream, call_gate};
 
 /// Someone who asks for what only an operator may do.
 pub struct Reviewer {

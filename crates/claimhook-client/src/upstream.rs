@@ -1,21 +1,23 @@
-//! The gate as a clone reaches it: through `git fetch` and `git push`, and nothing else.
+//! Where a command runs: in the server's bare repository, or in a clone, which reaches the gate
+//! through `git fetch` and `git push` and nothing else.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Policy;
 use claimhook_core::reporter::Reporter;
+use claimhook_gate::operator_call::{OperatorAnswer, OperatorCall};
 use claimhook_gate::proof::PROOF_REF;
-use claimhook_gate::protocol::JSON_OPTION;
-use claimhook_gate::{Gate, queue};
+use claimhook_gate::protocol::{JSON_OPTION, OPERATOR_OPTION};
+use claimhook_gate::{Gate, open_repo, queue};
 use claimhook_git::config::Config;
 use claimhook_git::remote::{self, PrePushHook, Remote};
 use claimhook_git::{Git, Id, Repo, branch_name, setup};
+use serde::de::DeserializeOwned;
 
 use crate::gate_access::{gate_dir, is_runners_agent, own_gate};
-use crate::probe::{GateInfo, probe_command, probe_gate, read_rules};
-use crate::push::PushResult;
+use crate::push::{GateInfo, PushResult, probe_command, probe_gate, read_rules, server_line};
 
 /// The file in a clone's git directory that remembers the rules that the gate last gave.
 const RULES_FILE: &str = "claimhook-rules.json";
@@ -101,15 +103,11 @@ impl Upstream {
 
     /// Pushes `commit` to the accepted branch.
     pub fn push(&self, commit: Id) -> Result<PushResult> {
-        PushResult::of(self.push_command(commit))
+        PushResult::of(self.push_command_with(commit, &[]))
     }
 
-    /// The command that [`Self::push`] runs. [`PushResult::from_output`] reads its answer.
-    pub fn push_command(&self, commit: Id) -> Git {
-        self.push_command_with(commit, &[])
-    }
-
-    /// Like [`Self::push_command`], with further push `options`.
+    /// The command that [`Self::push`] runs, with further push `options`.
+    /// [`PushResult::from_output`] reads its answer.
     pub fn push_command_with(&self, commit: Id, options: &[String]) -> Git {
         let refspec = format!("{commit}:refs/heads/{}", self.branch);
         let mut all_options = vec![JSON_OPTION];
@@ -141,12 +139,8 @@ impl Upstream {
         );
     }
 
-    /// The command that [`Self::probe`] runs. [`GateInfo::from_probe`] reads its answer.
-    pub fn probe_command(&self) -> Git {
-        self.probe_command_with(&[])
-    }
-
-    /// Like [`Self::probe_command`], with further push `options`.
+    /// The command that [`Self::probe`] runs, with further push `options`.
+    /// [`GateInfo::from_probe`] reads its answer.
     pub fn probe_command_with(&self, options: &[String]) -> Git {
         probe_command(&self.repo, &self.remote, options)
     }
@@ -200,4 +194,132 @@ fn default_remote(repo: &Repo) -> Result<String> {
                 "Add the gated repository as one, or make a gate with `claimhook init --gate DIR`.",
             )
         })
+}
+
+/// An open repository, on either side of the gate.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "there is one for a whole command"
+)]
+pub enum RepoLocation {
+    /// The gated bare repository itself.
+    Server(Gate),
+    /// A clone that pushes to it.
+    Clone(Upstream),
+}
+
+impl RepoLocation {
+    /// Opens the repository that git finds from `dir`. One with a working tree is a clone.
+    pub fn open(dir: &Path, environment: &Environment) -> Result<Self> {
+        let repo = open_repo(dir)?;
+        Ok(match repo.work_tree() {
+            Some(_) => Self::Clone(Upstream::of(repo)?),
+            None => Self::Server(Gate::open(repo, environment)?),
+        })
+    }
+
+    /// The repository on this side.
+    pub fn repo(&self) -> &Repo {
+        match self {
+            Self::Server(gate) => gate.repo(),
+            Self::Clone(upstream) => &upstream.repo,
+        }
+    }
+
+    /// The prefix of the gate's branches on this side.
+    pub fn branch_prefix(&self) -> String {
+        match self {
+            Self::Server(_) => "refs/heads/".to_owned(),
+            Self::Clone(upstream) => upstream.branch_prefix(),
+        }
+    }
+
+    /// Brings the branches and the queue up to date. A clone that is offline warns, and goes on.
+    pub fn refresh(&self, reporter: &dyn Reporter) -> Result {
+        match self {
+            Self::Server(gate) => gate.settle(),
+            Self::Clone(upstream) => {
+                if let Err(error) = upstream.fetch() {
+                    reporter.warning(&format!("showing what was last fetched: {error}"));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// The gate's rules. A clone asks for them, as [`Upstream::policy`] does.
+    pub fn policy(&self, reporter: &dyn Reporter) -> Policy {
+        match self {
+            Self::Server(gate) => gate.policy().clone(),
+            Self::Clone(upstream) => upstream.policy(reporter),
+        }
+    }
+}
+
+/// The longest request. Git sends a push option in one packet, of at most 65,516 bytes.
+const MAX_CALL_BYTES: usize = 60_000;
+
+/// How the lines start in which the gate tells of a slow step.
+const PROGRESS_PREFIX: &str = "claimhook: ";
+
+/// Has the gate of `upstream` carry out `call`, and passes on its progress and warnings as they come.
+pub(crate) fn call_gate<T: DeserializeOwned>(
+    upstream: &Upstream,
+    call: &OperatorCall,
+    reporter: &dyn Reporter,
+) -> Result<T> {
+    // JSON has no line break, which is what a push option cannot hold.
+    let option = format!("{OPERATOR_OPTION}{}", serde_json::json!(call));
+    if option.len() > MAX_CALL_BYTES {
+        let cause = format!(
+            "the request has {} bytes, and a push carries {MAX_CALL_BYTES}",
+            option.len()
+        );
+        return Err(Error::usage(cause).with_hint("Give a shorter reason."));
+    }
+    let (succeeded, stderr) = upstream
+        .probe_command_with(&[option])
+        .attempt_watching(|line| pass_on(line, reporter))?;
+    let mut result = PushResult::from_output(succeeded, &stderr);
+    let Some(answer) = result.decision.as_mut().and_then(|it| it.answer.take()) else {
+        return Err(explain_silence(result, &upstream.remote));
+    };
+    let unreadable = |cause| Error::environment(format!("cannot read the gate's answer: {cause}"));
+    let answer: OperatorAnswer = serde_json::from_value(answer).map_err(unreadable)?;
+    serde_json::from_value(answer.into_result()?).map_err(unreadable)
+}
+
+/// Reports one `line` of git's output if it is the gate's progress or warning.
+fn pass_on(line: &str, reporter: &dyn Reporter) {
+    let Some(message) = server_line(line).and_then(|line| line.strip_prefix(PROGRESS_PREFIX))
+    else {
+        return;
+    };
+    match message.strip_prefix("warning: ") {
+        Some(warning) => reporter.warning(warning),
+        // The verdict on the probe itself is in capitals, and of no interest.
+        None if message.starts_with(char::is_lowercase) => reporter.progress(message),
+        None => {}
+    }
+}
+
+/// The error for a push to `remote` that brought no answer.
+fn explain_silence(result: PushResult, remote: &str) -> Error {
+    let findings = result.decision.iter().flat_map(|it| &it.findings);
+    if findings
+        .into_iter()
+        .any(|it| it.message.contains(OPERATOR_OPTION))
+    {
+        return Error::usage(format!(
+            "the gate at {remote} is too old to take this from a clone"
+        ))
+        .with_hint("Run this on the server, or run `claimhook install` there with this version.");
+    }
+    match GateInfo::from_probe(result, remote) {
+        Err(error) if error.hint().is_some() => error,
+        Err(error) => error.with_hint(
+            "Check the connection. If it broke on the way, `claimhook review list` shows whether the gate acted.",
+        ),
+        Ok(_) => Error::environment(format!("the gate at {remote} did not answer the request")),
+    }
 }

@@ -2,7 +2,7 @@
 
 use claimhook_core::change::TreeEntry;
 
-use crate::{Error, Id, Repo, Result, parse_id, trees};
+use crate::{Error, Id, Repo, Result};
 
 /// The regular file at `path` in `tree`, or `None` if there is nothing or something else.
 ///
@@ -14,17 +14,17 @@ pub fn regular_file(repo: &Repo, tree: Id, path: &str) -> Result<Option<TreeEntr
 
 /// The id of the file that [`regular_file`] finds. The file itself is not opened.
 pub fn file_id(repo: &Repo, tree: Id, path: &str) -> Result<Option<Id>> {
-    with_download(repo, || trees::file_id(repo.store(), tree, path.as_bytes()))
+    with_download(repo, || repo.file_id(tree, path.as_bytes()))
 }
 
 /// The content of the stored file with the id `file`, in one look-up.
 pub fn file_content(repo: &Repo, file: Id) -> Result<Vec<u8>> {
-    with_download(repo, || repo.store().read_stored(file))
+    with_download(repo, || repo.store.read_stored(file))
 }
 
 /// The length of that content.
 pub fn file_length(repo: &Repo, file: Id) -> Result<u64> {
-    with_download(repo, || Ok(repo.store().header(file)?.size))
+    with_download(repo, || Ok(repo.store.header(file)?.size))
 }
 
 /// Tries `look` again after downloading the object that it missed.
@@ -52,10 +52,4 @@ pub fn list_directory(repo: &Repo, tree: Id, directory: &str) -> Result<Vec<Stri
     Ok(names.split_terminator('\0').map(str::to_owned).collect())
 }
 
-/// The commit that `revision` names, in any form that git understands, if there is one.
-pub fn find_commit(repo: &Repo, revision: &str) -> Result<Option<Id>> {
-    let commit = format!("{revision}^{{commit}}");
-    let verify = ["rev-parse", "--quiet", "--verify", "--end-of-options"];
-    let found = repo.git(verify).args([commit]).answer()?;
-    found.as_deref().map(parse_id).transpose()
-}
+pub use crate::setup::resolve_commit as find_commit;

@@ -1,108 +1,222 @@
-//! Makes blobs, trees and commits in the store's scratch directory.
+//! Makes blobs, trees and commits, and keeps them.
 //!
-//! They last only as long as the store, unless they are kept.
+//! New objects go to a scratch directory, and pushed ones lie in a quarantine, which git deletes when
+//! the hook declines. [`Repo::keep`] copies objects from both into the repository.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use bstr::ByteSlice;
 use claimhook_core::change::{Change, EntryKind, TreeEntry};
 use gix::objs::tree::{Editor, EntryKind as GixEntryKind};
-use gix::objs::{Kind as ObjectKind, Tree, TreeRef, WriteTo};
+use gix::objs::{CommitRef, Kind as ObjectKind, Tree, TreeRef, WriteTo};
 
 use crate::error::{Error, Result};
+use crate::history::revision_lines;
 use crate::id::{Id, parse_id};
-use crate::objects::ObjectStore;
-use crate::trees::{self, TreeFinder};
+use crate::repo::Repo;
+use crate::trees::TreeFinder;
+
+/// The content of claimhook's `.keep` files, by which `doctor` knows those that a killed push left.
+pub const KEEP_MARK: &str = "claimhook";
+
+/// Fewer objects than this are stored loose, as git's `unpackLimit` does for a push. Every reader
+/// of the repository pays for each pack, and only for the loose objects that it reads.
+const UNPACK_LIMIT: usize = 100;
 
 /// The name on the commits and tags that no person makes.
 pub(crate) const DEFAULT_AUTHOR: &str = "claimhook";
 
-/// Makes a copy of `tree` with `content` in the file at `path`. An executable file stays so.
-pub(crate) fn tree_with_file(
-    store: &ObjectStore,
-    tree: Id,
-    path: &str,
-    content: &[u8],
-) -> Result<Id> {
-    let kind = trees::entry(store, tree, path.as_bytes())?
-        .filter(TreeEntry::is_file)
-        .map_or(EntryKind::File, |entry| entry.kind);
-    let entry = TreeEntry {
-        kind,
-        id: write(store, ObjectKind::Blob, content)?.to_string(),
-        bytes: content.len() as u64,
-    };
-    tree_with_entry(store, tree, path.as_bytes(), Some(&entry))
-}
-
-/// Makes a copy of `tree` with `entry` at `path`, or with nothing there if it is `None`.
-pub(crate) fn tree_with_entry(
-    store: &ObjectStore,
-    tree: Id,
-    path: &[u8],
-    entry: Option<&TreeEntry>,
-) -> Result<Id> {
-    tree_with_entries(store, tree, [(path, entry)])
-}
-
-/// Makes a copy of `tree` in which each of `changes` has its old entry.
-pub(crate) fn tree_without_changes(
-    store: &ObjectStore,
-    tree: Id,
-    changes: &[&Change],
-) -> Result<Id> {
-    // Additions go first, since a file may have taken a directory's place.
-    let mut changes = changes.to_vec();
-    changes.sort_by_key(|change| change.old.is_some());
-    let entries = changes
-        .iter()
-        .map(|change| (change.path.as_bytes(), change.old.as_ref()));
-    tree_with_entries(store, tree, entries)
-}
-
-fn tree_with_entries<'a>(
-    store: &ObjectStore,
-    tree: Id,
-    entries: impl IntoIterator<Item = (&'a [u8], Option<&'a TreeEntry>)>,
-) -> Result<Id> {
-    let data = store.read_metadata(tree, ObjectKind::Tree)?;
-    let root =
-        TreeRef::from_bytes(&data, store.hash()).map_err(|cause| Error::unreadable(tree, cause))?;
-    let finder = TreeFinder(store);
-    let mut editor = Editor::new(root.into(), &finder, store.hash());
-    for (path, entry) in entries {
-        let components = path.split_str("/").map(|component| component.as_bstr());
-        let edited = match entry {
-            Some(entry) => editor.upsert(components, entry_kind(entry.kind), parse_id(&entry.id)?),
-            None => editor.remove(components),
+impl Repo {
+    /// Makes a copy of `tree` with `content` in the file at `path`.
+    pub fn with_file(&self, tree: Id, path: &str, content: &[u8]) -> Result<Id> {
+        let kind = self
+            .entry(tree, path.as_bytes())?
+            .filter(TreeEntry::is_file)
+            .map_or(EntryKind::File, |entry| entry.kind);
+        let entry = TreeEntry {
+            kind,
+            id: self
+                .store
+                .write_scratch(ObjectKind::Blob, content)?
+                .to_string(),
+            bytes: content.len() as u64,
         };
-        edited.map_err(|cause| Error::from_gix(tree, &cause))?;
+        self.with_entry(tree, path.as_bytes(), Some(&entry))
     }
-    editor.write(|tree: &Tree| {
-        let mut data = Vec::new();
-        tree.write_to(&mut data)
-            .map_err(Error::io("encode a tree"))?;
-        write(store, ObjectKind::Tree, &data)
-    })
+
+    /// Makes a copy of `tree` with `entry` at `path`, or with nothing there if it is `None`.
+    pub(crate) fn with_entry(
+        &self,
+        tree: Id,
+        path: &[u8],
+        entry: Option<&TreeEntry>,
+    ) -> Result<Id> {
+        self.with_entries(tree, [(path, entry)])
+    }
+
+    /// Makes a copy of `tree` in which each of `changes` is undone.
+    pub fn without_changes(&self, tree: Id, changes: &[&Change]) -> Result<Id> {
+        // Additions go first, since a file may have taken a directory's place.
+        let mut changes = changes.to_vec();
+        changes.sort_by_key(|change| change.old.is_some());
+        let entries = changes
+            .iter()
+            .map(|change| (change.path.as_bytes(), change.old.as_ref()));
+        self.with_entries(tree, entries)
+    }
+
+    fn with_entries<'a>(
+        &self,
+        tree: Id,
+        entries: impl IntoIterator<Item = (&'a [u8], Option<&'a TreeEntry>)>,
+    ) -> Result<Id> {
+        let data = self.store.read_metadata(tree, ObjectKind::Tree)?;
+        let root = TreeRef::from_bytes(&data, self.store.hash())
+            .map_err(|cause| Error::unreadable(tree, cause))?;
+        let finder = TreeFinder(&self.store);
+        let mut editor = Editor::new(root.into(), &finder, self.store.hash());
+        for (path, entry) in entries {
+            let components = path.split_str("/").map(|component| component.as_bstr());
+            let edited = match entry {
+                Some(entry) => {
+                    editor.upsert(components, entry_kind(entry.kind), parse_id(&entry.id)?)
+                }
+                None => editor.remove(components),
+            };
+            edited.map_err(|cause| Error::from_gix(tree, &cause))?;
+        }
+        editor.write(|tree: &Tree| {
+            let mut data = Vec::new();
+            tree.write_to(&mut data)
+                .map_err(Error::io("encode a tree"))?;
+            self.store.write_scratch(ObjectKind::Tree, &data)
+        })
+    }
+
+    /// Makes a commit dated now, with the name `author` as its committer too.
+    pub fn make_commit(&self, tree: Id, parents: &[Id], author: &str, message: &str) -> Result<Id> {
+        let commit = commit_text(tree, parents, author, message);
+        self.store
+            .write_scratch(ObjectKind::Commit, commit.as_bytes())
+    }
+
+    /// Makes a commit of `tree` on `parent`, with the names and dates of the commit `original`.
+    ///
+    /// Unless it is to be signed, with the user's key, the same arguments give the same commit.
+    pub fn copy_commit(
+        &self,
+        original: Id,
+        tree: Id,
+        parent: Id,
+        message: &str,
+        sign: bool,
+    ) -> Result<Id> {
+        let store = &self.store;
+        let data = store.read_metadata(original, ObjectKind::Commit)?;
+        let unreadable = |cause| Error::unreadable(original, cause);
+        let commit = CommitRef::from_bytes(&data, store.hash()).map_err(unreadable)?;
+        let mut git = store
+            .git_scratch(["-c", "i18n.commitEncoding=UTF-8", "commit-tree"])?
+            .args([tree.to_string(), "-p".to_owned(), parent.to_string()])
+            .args(sign.then_some("--gpg-sign"));
+        for (role, signature) in [
+            ("AUTHOR", commit.author()),
+            ("COMMITTER", commit.committer()),
+        ] {
+            let signature = signature.map_err(unreadable)?;
+            git = git
+                .env(
+                    &format!("GIT_{role}_NAME"),
+                    OsStr::from_bytes(signature.name),
+                )
+                .env(
+                    &format!("GIT_{role}_EMAIL"),
+                    OsStr::from_bytes(signature.email),
+                )
+                .env(&format!("GIT_{role}_DATE"), format!("@{}", signature.time));
+        }
+        git.input(message.replace('\0', "")).id()
+    }
+
+    /// Stores all that `tip` reaches beyond `bases` in the repository, and calls `write_ref`, which
+    /// must write a ref that reaches it.
+    ///
+    /// Until then a concurrent `git gc` spares them: loose ones for being new, and a pack for its
+    /// `.keep` file.
+    pub fn keep<T>(
+        &self,
+        tip: Id,
+        bases: &[Id],
+        write_ref: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        if bases.contains(&tip) {
+            return write_ref();
+        }
+        let revisions = revision_lines(&[tip], bases);
+        let keep_file = self.copy_objects(&revisions)?;
+        let connectivity = self
+            .git(["rev-list", "--objects", "--quiet", "--stdin"])
+            .input(revisions)
+            .run();
+        let outcome = connectivity.and_then(|()| write_ref());
+        if let Some(keep_file) = keep_file {
+            // If this fails, the pack only stays out of repacks until `doctor` runs.
+            let _ = std::fs::remove_file(keep_file);
+        }
+        outcome
+    }
+
+    /// Copies the objects of `revisions` into the repository. Returns the `.keep` file that shields a
+    /// new pack from a repack, for the caller to remove.
+    fn copy_objects(&self, revisions: &str) -> Result<Option<PathBuf>> {
+        let count = self
+            .store
+            .git_reading(["rev-list", "--objects", "--count", "--stdin"])
+            .input(revisions)
+            .text()?;
+        let pack = || {
+            self.store
+                .git_reading(["pack-objects", "--revs", "--stdout", "--quiet"])
+                .input(revisions)
+        };
+        if count.parse().is_ok_and(|count: usize| count < UNPACK_LIMIT) {
+            let unpack = self.git(["-c", "core.fsync=loose-object"]).args([
+                "unpack-objects",
+                "-q",
+                "--strict",
+            ]);
+            // A running gc can remove an empty directory just as git makes it for a loose object. A pack
+            // has no such race, and any other fault shows again there.
+            if pack().pipe(unpack).is_ok() {
+                return Ok(None);
+            }
+        }
+        let index = self
+            .git(["index-pack", "--stdin", "--strict"])
+            .args([format!("--keep={KEEP_MARK}")]);
+        // "pack" in place of "keep" means that another process made the file, and will remove it.
+        Ok(pack().pipe(index)?.strip_prefix("keep\t").map(|name| {
+            self.store
+                .stored_dir()
+                .join(format!("pack/pack-{name}.keep"))
+        }))
+    }
 }
 
-/// Makes a commit dated now, with `author` as its committer too.
-pub(crate) fn commit(
-    store: &ObjectStore,
-    tree: Id,
-    parents: &[Id],
-    author: &str,
-    message: &str,
-) -> Result<Id> {
+/// The content of a commit object dated now, with `author` as its committer too.
+pub(crate) fn commit_text(tree: Id, parents: &[Id], author: &str, message: &str) -> String {
     let parents: String = parents
         .iter()
         .map(|parent| format!("parent {parent}\n"))
         .collect();
     let signature = signature(author);
     let message = message.replace('\0', "");
-    let commit = format!(
+    format!(
         "tree {tree}\n{parents}author {signature}\ncommitter {signature}\n\n{}\n",
         message.trim_end()
-    );
-    write(store, ObjectKind::Commit, commit.as_bytes())
+    )
 }
 
 /// An author, committer or tagger line dated now. A server need not have a git identity.
@@ -126,8 +240,4 @@ fn entry_kind(kind: EntryKind) -> GixEntryKind {
         EntryKind::Symlink => GixEntryKind::Link,
         EntryKind::Submodule => GixEntryKind::Commit,
     }
-}
-
-fn write(store: &ObjectStore, kind: ObjectKind, data: &[u8]) -> Result<Id> {
-    store.write_scratch(kind, data)
 }

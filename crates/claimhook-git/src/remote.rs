@@ -171,7 +171,7 @@ impl<'a> Remote<'a> {
 
     /// Like [`Self::push_command`] with no `pre-push` hook, for a commit that is only temporary.
     pub fn push_temporary_command(&self, refspec: &str, push_options: &[&str]) -> Git {
-        let git = self.repo.git_reading(PUSH);
+        let git = self.repo.store.git_reading(PUSH);
         self.push(git, refspec, push_options, PrePushHook::Skip)
     }
 

@@ -1,5 +1,8 @@
-//! Making a repository, and asking how one is set up and what its `HEAD` is.
+//! Making a repository, asking how one is set up and what its `HEAD` is, and writing the files beside git's own.
 
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::command::Git;
@@ -46,28 +49,28 @@ pub fn set_head(repo: &Repo, reference: &str) -> Result<()> {
 /// The commit that a user's `revision` names, if it names one.
 pub fn resolve_commit(repo: &Repo, revision: &str) -> Result<Option<Id>> {
     let commit = format!("{revision}^{{commit}}");
-    let found = repo
-        .git([
-            "rev-parse",
-            "--verify",
-            "--quiet",
-            "--end-of-options",
-            &commit,
-        ])
-        .answer()?;
+    let verify = ["rev-parse", "--quiet", "--verify", "--end-of-options"];
+    let found = repo.git(verify).args([commit]).answer()?;
     found.as_deref().map(parse_id).transpose()
-}
-
-/// Whether the working tree or the index differs from `HEAD`, untracked files included.
-pub fn has_uncommitted_changes(repo: &Repo) -> Result<bool> {
-    let changes = repo
-        .git(["--no-optional-locks", "status", "--porcelain"])
-        .bytes()?;
-    Ok(!changes.is_empty())
 }
 
 /// Whether the index has the file at `path`, from the top of the working tree.
 pub fn is_tracked(repo: &Repo, path: &str) -> Result<bool> {
     let listed = repo.git(["--literal-pathspecs", "ls-files", "--", path]);
     Ok(!listed.bytes()?.is_empty())
+}
+
+/// Replaces the file at `path` in one step, so that a reader or a crash finds the old content or the
+/// new. The file keeps its mode, and a new one gets the mode that the umask allows.
+pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(path.parent().unwrap_or(path))?;
+    if let Ok(old) = fs::metadata(path) {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.write_all(content)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
 }

@@ -10,8 +10,7 @@ use claimhook_git::{Id, Merge, TreeChange};
 
 use super::arrivals::find_arrivals;
 use super::project::{HostBranch, HostedProject};
-use super::trees::{apply, list_paths, with_paths_from};
-use super::work::{WorkPiece, unmerged_work};
+use super::work::{WorkPiece, apply, list_paths, unmerged_work, with_paths_from};
 
 /// The gate's branch and the host's, put together.
 pub struct HostMerge {

@@ -7,18 +7,14 @@
 //! - `work` divides the gate's history into the pieces that the host is not known to have.
 //! - `arrivals` finds which of them the host has merged since.
 //! - `host_merge` merges the host's branch as if it had those very commits.
-//! - `copies` makes the commits that are published, from the `trees` without claims and skips.
+//! - `publications` is the record by which the copies are known again.
 
 mod arrivals;
-mod copies;
 mod host_merge;
-mod lock;
-mod own_commits;
 mod project;
 mod publications;
 mod publish;
 mod sync;
-mod trees;
 mod work;
 
 pub use self::publish::{Publication, PublishRequest, PublishedCommit, PublishedItem, publish};

@@ -1,14 +1,18 @@
-//! Divides the gate's history into the pieces of work that the host is not known to have.
+//! The gate's work as the host is to see it: divided into pieces, with no claims and no skips.
 
 use std::collections::{HashMap, HashSet};
 
+use bstr::BString;
+use claimhook_core::change::Change;
+use claimhook_core::checklist::{Checklist, Item, ItemState};
+use claimhook_core::claim::{self, is_claim_path};
 use claimhook_core::error::Result;
+use claimhook_core::paths::spell;
 use claimhook_core::ranges::NewCommits;
-use claimhook_git::{CommitDetails, Id, TreeChange};
+use claimhook_git::{CommitDetails, Id, MergeRules, Repo, TreeChange};
 
 use super::project::HostedProject;
 use super::publications::{MERGED, REWRITTEN, ids_in};
-use super::trees::without_bookkeeping;
 
 /// The commits of one claim, or one commit that needed none.
 pub struct WorkPiece {
@@ -84,4 +88,118 @@ fn piece_ending_at(
         commits: own.filter(|it| it.parents.len() < 2).cloned().collect(),
         bases: graph.bases(),
     }
+}
+
+/// How many paths an error names.
+pub const MAX_NAMED_PATHS: usize = 50;
+
+/// `tree` with what `source` has at each path that is `wanted`.
+pub fn with_paths_from(
+    repo: &Repo,
+    tree: Id,
+    source: Id,
+    wanted: impl Fn(&BString) -> bool,
+) -> Result<Id> {
+    let all = repo.changes(source, tree)?;
+    let undone: Vec<&Change> = all.iter().filter(|change| wanted(&change.path)).collect();
+    Ok(repo.without_changes(tree, &undone)?)
+}
+
+/// The bytes of the checklist in `tree`; empty if it has none.
+fn checklist_in(project: &HostedProject, tree: Id) -> Result<Vec<u8>> {
+    let repo = project.repo();
+    match repo.entry(tree, project.checklist().as_bytes())? {
+        Some(entry) if entry.is_file() => Ok(repo.blob(&entry)?),
+        _ => Ok(Vec::new()),
+    }
+}
+
+/// The items that are done in the tree `after`, and were not in the tree `before`.
+pub fn ticked_items(project: &HostedProject, before: Id, after: Id) -> Result<Vec<Item>> {
+    let checklist = Checklist::parse(&checklist_in(project, after)?);
+    let origins = checklist.origins_in(&checklist_in(project, before)?);
+    let items = checklist.items().iter().zip(origins);
+    Ok(items
+        .filter(|(item, _)| item.state == ItemState::Done)
+        .filter(|(_, origin)| origin.as_ref().is_none_or(|it| it.state != ItemState::Done))
+        .map(|(item, _)| item.clone())
+        .collect())
+}
+
+/// The titles of the items that are done in `tree`.
+pub fn done_titles(project: &HostedProject, tree: Id) -> Result<HashSet<String>> {
+    let items = ticked_items(project, project.repo().empty_tree(), tree)?;
+    Ok(items.into_iter().map(|item| item.title).collect())
+}
+
+/// `tree` with no claim files, and with its skipped items pending.
+pub fn without_bookkeeping(project: &HostedProject, mut tree: Id) -> Result<Id> {
+    let repo = project.repo();
+    let mut claims = Vec::new();
+    for name in repo.names_in(tree, claim::DIRECTORY.as_bytes())? {
+        let path = BString::from([claim::DIRECTORY.as_bytes(), &name].join(&b'/'));
+        let new = repo.entry(tree, &path)?;
+        if is_claim_path(&path) && new.is_some() {
+            claims.push(Change {
+                path,
+                old: None,
+                new,
+            });
+        }
+    }
+    if !claims.is_empty() {
+        tree = repo.without_changes(tree, &Vec::from_iter(&claims))?;
+    }
+    let checklist = Checklist::parse(&checklist_in(project, tree)?);
+    let items = checklist.items().iter().enumerate();
+    let skipped: Vec<usize> = items
+        .filter(|(_, item)| item.state == ItemState::Skipped)
+        .map(|(index, _)| index)
+        .collect();
+    if !skipped.is_empty() {
+        let pending = checklist.with_state(&skipped, ItemState::Pending);
+        tree = repo.with_file(tree, project.checklist(), &pending)?;
+    }
+    Ok(tree)
+}
+
+/// `tree` with `change` made to it. Where that conflicts, it has what `fallback` has, but for the
+/// checklist, which stays as it is.
+pub fn apply(
+    project: &HostedProject,
+    tree: Id,
+    change: TreeChange,
+    fallback: Id,
+    rules: &MergeRules<'_>,
+) -> Result<Id> {
+    if change.before == tree || change.after == tree {
+        return Ok(change.after);
+    }
+    if change.before == change.after {
+        return Ok(tree);
+    }
+    let repo = project.repo();
+    let merge = repo.pick(change, tree, rules)?;
+    if merge.conflicts.is_empty() {
+        return Ok(merge.tree);
+    }
+    let is_checklist = |path: &BString| path == project.checklist();
+    let conflicts = |path: &BString| merge.conflicts.contains(path);
+    let settled = with_paths_from(repo, merge.tree, fallback, conflicts)?;
+    with_paths_from(repo, settled, tree, |path| {
+        conflicts(path) && is_checklist(path)
+    })
+}
+
+/// `paths` for an error, each on a line of its own.
+pub fn list_paths(paths: &[BString]) -> String {
+    let mut lines: Vec<String> = paths
+        .iter()
+        .take(MAX_NAMED_PATHS)
+        .map(|it| spell(it))
+        .collect();
+    if paths.len() > MAX_NAMED_PATHS {
+        lines.push(format!("and {} more", paths.len() - MAX_NAMED_PATHS));
+    }
+    lines.join("\n")
 }

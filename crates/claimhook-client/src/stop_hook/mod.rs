@@ -3,12 +3,214 @@
 //!
 //! Claude Code, Codex and Gemini CLI share one format for the settings, the input and the reply.
 
-mod blocks;
-mod reply;
 mod settings;
 mod untracked;
 
-pub use self::reply::{StopReply, answer_stop};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use bstr::BString;
+use claimhook_core::decision::Decision;
+use claimhook_core::environment::Environment;
+use claimhook_core::error::{Error, Result};
+use claimhook_core::finding::Verdict;
+use claimhook_core::paths::spell;
+use claimhook_core::reporter::Reporter;
+use claimhook_core::text::{clip, fingerprint};
+use claimhook_gate::open_repo;
+use claimhook_git::Repo;
+use serde::{Deserialize, Serialize};
+
 pub(crate) use self::settings::StopHookEdit;
 pub use self::settings::{InstalledStopHook, StopHookAgent};
 pub(crate) use self::untracked::UntrackedFiles;
+use crate::check::check_agents_work;
+use crate::gate_access::is_runners_agent;
+use crate::upstream::Upstream;
+
+/// How often in a row an agent is sent back for faults that it can mend.
+const MAX_BLOCKS: u32 = 3;
+
+/// The most that an agent is told.
+const MAX_REASON_CHARS: usize = 8000;
+
+/// What an agent gives its stop hook.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StopInput {
+    cwd: Option<PathBuf>,
+    session_id: String,
+    /// The file in which the agent logs the session. It was made when the session started.
+    transcript_path: Option<PathBuf>,
+    /// Whether the agent goes on only because a stop hook sent it back.
+    stop_hook_active: bool,
+}
+
+/// What a stop hook prints, as JSON. With no `decision` the agent stops.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StopReply {
+    /// `block` sends the agent back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<&'static str>,
+    /// What the model is told then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// What the person is shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system_message: Option<String>,
+}
+
+impl StopReply {
+    fn sending_back(reason: &str) -> Self {
+        Self {
+            decision: Some("block"),
+            reason: Some(clip(reason, MAX_REASON_CHARS).into_owned()),
+            system_message: None,
+        }
+    }
+
+    fn telling_the_person(message: String) -> Self {
+        Self {
+            system_message: Some(message),
+            ..Self::default()
+        }
+    }
+}
+
+/// Answers an agent that wants to stop, and that started its hook in `dir` with `input`.
+///
+/// It cannot fail: an agent takes some failures of a hook for a block, and would never end.
+pub fn answer_stop(
+    dir: &Path,
+    input: &[u8],
+    environment: &Environment,
+    reporter: &dyn Reporter,
+) -> StopReply {
+    let input: StopInput = serde_json::from_slice(input).unwrap_or_default();
+    let dir = input
+        .cwd
+        .as_deref()
+        .map_or(dir.to_owned(), |cwd| dir.join(cwd));
+    decide(&dir, &input, environment, reporter).unwrap_or_else(|error| {
+        StopReply::telling_the_person(format!("claimhook could not check this work: {error}"))
+    })
+}
+
+fn decide(
+    dir: &Path,
+    input: &StopInput,
+    environment: &Environment,
+    reporter: &dyn Reporter,
+) -> Result<StopReply> {
+    let repo = open_repo(dir)?;
+    // The runner checks its agents' work itself, and they cannot reach the gate.
+    if is_runners_agent(&repo, environment) {
+        return Ok(StopReply::default());
+    }
+    let upstream = Upstream::of(repo)?;
+    let transcript = input.transcript_path.as_ref();
+    let session_start = transcript.and_then(|path| path.metadata().ok()?.created().ok());
+    let mut untracked = UntrackedFiles::of(&upstream.repo)?;
+    untracked.record_owners(&upstream.repo, session_start)?;
+    let outcome = check_agents_work(&upstream, &untracked.claimed, environment, reporter)?;
+    let (decision, counter) = (
+        &outcome.decision,
+        BlockCounter::of(&upstream.repo, &input.session_id),
+    );
+    let reminder = remind_of(&untracked.unknown);
+    if decision.verdict == Verdict::Accepted {
+        if reminder.is_empty() {
+            counter.reset();
+        } else if counter.count_block(fingerprint([&reminder]), 1, input.stop_hook_active)? {
+            return Ok(StopReply::sending_back(&reminder));
+        }
+        return Ok(StopReply::default());
+    }
+
+    let is_at_fault = decision.findings.iter().any(|it| it.code.strikes());
+    let limit = if is_at_fault { MAX_BLOCKS } else { 1 };
+    if !counter.count_block(fingerprint_of(decision), limit, input.stop_hook_active)? {
+        let codes: Vec<String> = decision.codes().iter().map(ToString::to_string).collect();
+        return Ok(StopReply::telling_the_person(format!(
+            "claimhook: the gate would not accept this work ({}). `claimhook check --worktree` says why.",
+            codes.join(", ")
+        )));
+    }
+    Ok(StopReply::sending_back(&format!(
+        "This work is not done: the repository's gate would not accept it. Mend what it names below. \
+         If you cannot, or if the changes are not yours, say so to the user.\n\n{}{reminder}",
+        outcome.text()
+    )))
+}
+
+/// What to tell an agent of the `new` files that no claim lists; empty if there are none.
+fn remind_of(new: &[BString]) -> String {
+    if new.is_empty() {
+        return String::new();
+    }
+    format!(
+        "These files are new in this session, and neither git nor a claim has them. Run `git add` on those \
+         that you made for this work, and list them in the claim. Leave any others alone.\n{}",
+        Vec::from_iter(new.iter().map(|path| spell(path))).join("\n")
+    )
+}
+
+/// Identifies the findings by code and path. Their messages can name a temporary commit.
+fn fingerprint_of(decision: &Decision) -> String {
+    let findings = decision.findings.iter();
+    fingerprint(findings.map(|it| format!("{} {:?}", it.code, it.path)))
+}
+
+/// The directory, in a clone's git directory, with a file for each session that has been sent back.
+const DIRECTORY: &str = "claimhook-stops";
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct SessionRecord {
+    /// How many stops in a row were blocked.
+    blocks: u32,
+    /// The findings with which the agent was last let go, as a fingerprint.
+    let_go_with: Option<String>,
+}
+
+/// Counts how often the hook has sent one session of an agent back, since some agents never do.
+struct BlockCounter {
+    path: PathBuf,
+}
+
+impl BlockCounter {
+    /// The count of `session` in the clone `repo`.
+    fn of(repo: &Repo, session: &str) -> Self {
+        Self {
+            path: repo.git_dir().join(DIRECTORY).join(fingerprint([session])),
+        }
+    }
+
+    /// Whether to block a stop with these `findings`, which is then counted.
+    ///
+    /// After `limit` blocks the agent is let go. It is blocked again only in a later turn, which is one
+    /// that `is_sent_back` is false for, and only for other findings.
+    fn count_block(&self, findings: String, limit: u32, is_sent_back: bool) -> Result<bool> {
+        let saved = fs::read(&self.path).unwrap_or_default();
+        let old: SessionRecord = serde_json::from_slice(&saved).unwrap_or_default();
+        let was_let_go = (old.let_go_with).is_some_and(|known| is_sent_back || known == findings);
+        let should_block = !was_let_go && old.blocks < limit;
+        let new = SessionRecord {
+            blocks: if should_block { old.blocks + 1 } else { 0 },
+            let_go_with: (!should_block).then_some(findings),
+        };
+        let save = || {
+            fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
+            fs::write(&self.path, serde_json::json!(new).to_string())
+        };
+        save().map_err(Error::cannot(format_args!("write {}", self.path.display())))?;
+        Ok(should_block)
+    }
+
+    /// Forgets the session's blocks.
+    fn reset(&self) {
+        // A count that stays only lets the agent go sooner.
+        let _ = fs::remove_file(&self.path);
+    }
+}

@@ -158,11 +158,9 @@ fn is_rebased(
 ) -> Result<bool> {
     let repo = context.repo;
     let rules = context.merge_rules(branch_tip)?;
-    let old_base = repo.merge_all(&rejected.bases, &rules)?.tree;
-    let new_base = repo.merge_all(&claim.range.bases, &rules)?.tree;
-    let rejected_tree = repo.commit(rejected.end)?.tree;
-    let rebased = repo.merge_trees(old_base, new_base, rejected_tree, &rules)?;
-    let differing = work_paths(context, rebased.tree, repo.commit(claim.range.end)?.tree)?;
+    let old = repo.change_of(&rejected.bases, rejected.end, &rules)?;
+    let new = repo.change_of(&claim.range.bases, claim.range.end, &rules)?;
+    let differing = work_paths(context, repo.pick(old, new.before, &rules)?.tree, new.after)?;
     Ok(differing.is_some_and(|paths| paths.is_empty()))
 }
 

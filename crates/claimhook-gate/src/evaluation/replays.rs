@@ -3,7 +3,6 @@
 //! Such commits are examined as the merge of that branch would be, so they can bring in nothing
 //! that a merge could not. Only what differs from that merge needs a claim.
 
-use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use bstr::{BString, ByteSlice};
@@ -30,9 +29,6 @@ const MAX_TIPS: usize = 2000;
 
 /// The most commits behind their tips that are searched, newest first.
 const MAX_INNER_COMMITS: usize = 500;
-
-/// How many of the changed paths each of those commits is compared on.
-const SAMPLE_PATHS: usize = 8;
 
 /// How many of the most similar commits get a trial merge.
 const MAX_TRIAL_MERGES: usize = 4;
@@ -176,7 +172,9 @@ fn find_replay(
 ) -> Result<Option<Replay>> {
     let changed = work_paths(net);
     let (mut best, mut fewest) = (None, changed.len());
-    for source in most_similar(context.repo, range, net, candidates)? {
+    let (repo, end) = (context.repo, range.end);
+    let sources = repo.most_alike(&candidates, net, repo.commit(end)?.tree)?;
+    for source in sources.into_iter().take(MAX_TRIAL_MERGES) {
         let parents = [&range.bases[..], &[source]].concat();
         let Some(rest) = changes_beyond(context, range, &parents, reading)? else {
             continue;
@@ -191,33 +189,6 @@ fn find_replay(
         }
     }
     Ok(best)
-}
-
-/// The few `candidates` that have the most of what `net` results in.
-fn most_similar(
-    repo: &Repo,
-    range: &Range<Id>,
-    net: &[Change],
-    candidates: Vec<Id>,
-) -> Result<Vec<Id>> {
-    let end_tree = repo.commit(range.end)?.tree;
-    let step = net.len().div_ceil(SAMPLE_PATHS).max(1);
-    let mut scored = Vec::new();
-    for id in candidates {
-        let tree = repo.commit(id)?.tree;
-        let (mut equal, mut changed) = (0, 0);
-        for change in net.iter().step_by(step) {
-            let entry = repo.entry(tree, &change.path)?;
-            equal += usize::from(entry == change.new);
-            changed += usize::from(entry != change.old && !is_claim_path(&change.path));
-        }
-        if equal + changed > 0 {
-            scored.push((Reverse((tree == end_tree, equal, changed)), id));
-        }
-    }
-    scored.sort_by_key(|&(score, _)| score);
-    let best = scored.into_iter().take(MAX_TRIAL_MERGES);
-    Ok(best.map(|(_, id)| id).collect())
 }
 
 /// The findings of the range's commits, less those for taking a file just as `source` has it.

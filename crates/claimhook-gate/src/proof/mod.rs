@@ -6,14 +6,12 @@
 //!
 //! - `record` reads and writes the ref.
 //! - `steps` divides an update into the steps that can tick or move an item.
-//! - `recorder` works out the ticks of each step, and `same_work` knows a rebased one again.
+//! - `recorder` works out the ticks of each step, and knows a tick again after a rebase.
 //! - `old_log` fills the record once from the log of a release that kept none.
 
-mod checklists;
 pub(crate) mod old_log;
 mod record;
 pub(crate) mod recorder;
-mod same_work;
 mod steps;
 
 pub use self::record::{PROOF_REF, ProofRecord, RecordedTick};

@@ -12,8 +12,7 @@ use claimhook_core::proof::ProofMark;
 use claimhook_core::strikes::ITEM_PREFIX;
 use claimhook_git::Repo;
 
-use super::checklists::done_items;
-use super::record::{PROOF_REF, ProofRecord, RecordedTick, WorkRange};
+use super::record::{PROOF_REF, ProofRecord, RecordedTick, WorkRange, done_items};
 use crate::ledger::notes::{self, Note};
 use crate::ledger::{Ledger, LogFilter, read_log};
 

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use claimhook_core::checklist::{Checklist, ItemState};
 use claimhook_core::error::{Error, Result};
+use claimhook_core::policy::Policy;
 use claimhook_core::proof::ProofMark;
 use claimhook_git::{Id, Journal, Repo, parse_id};
 use serde::{Deserialize, Serialize};
@@ -204,4 +206,25 @@ fn unusable(cause: claimhook_git::Error) -> Error {
         "If it is damaged, an operator restores that ref from a backup or a clone, or runs \
          `git update-ref -d {PROOF_REF}`, after which the done items count as unchecked."
     ))
+}
+
+/// The checklist in `commit`. It is empty for a null commit, and for a file that is absent or over
+/// `limits.file_bytes`.
+pub fn read_checklist(repo: &Repo, policy: &Policy, commit: Id) -> Result<Vec<u8>> {
+    if commit.is_null() {
+        return Ok(Vec::new());
+    }
+    let file = repo.entry(repo.commit(commit)?.tree, policy.checklist.as_bytes())?;
+    match file.filter(|file| file.is_file() && file.bytes <= policy.limits.file_bytes) {
+        Some(file) => Ok(repo.blob(&file)?),
+        None => Ok(Vec::new()),
+    }
+}
+
+/// The keys of the items that are done in `commit`.
+pub fn done_items(repo: &Repo, policy: &Policy, commit: Id) -> Result<HashSet<String>> {
+    let checklist = Checklist::parse(&read_checklist(repo, policy, commit)?);
+    let items = checklist.items().iter();
+    let done = items.filter(|item| item.state == ItemState::Done);
+    Ok(done.map(|item| item.key.clone()).collect())
 }

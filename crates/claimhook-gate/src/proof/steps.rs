@@ -8,15 +8,14 @@ use claimhook_core::proof::ProofMark;
 use claimhook_core::ranges::NewCommits;
 use claimhook_git::Id;
 
-use super::checklists::read_checklist;
-use super::record::WorkRange;
+use super::record::{WorkRange, read_checklist};
 use crate::evaluation::{ClaimRange, EvaluationContext, RefEvaluation};
 use crate::ref_update::RefUpdate;
 
 /// Some new commits, whose net change to the checklist is recorded at their end.
 pub struct Step {
     pub work: WorkRange,
-    /// The commits whose messages may hold the runner's word.
+    /// The commits whose messages may say that the runner verified an item.
     pub commits: Vec<Id>,
     pub author: StepAuthor,
     /// The keys of the items that it ticks, if it is known to change nothing but markers. The
@@ -28,7 +27,7 @@ pub struct Step {
 pub enum StepAuthor {
     /// An operator's, who needs no claim.
     Operator,
-    /// A pusher's whom the gate examined. It holds the marks of each tick that the gate saw, by the
+    /// An agent's, and they went through the gate's checks. This holds the marks of each tick that the gate saw, by the
     /// key that the item had before.
     Examined(HashMap<String, BTreeSet<ProofMark>>),
 }

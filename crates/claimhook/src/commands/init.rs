@@ -55,11 +55,13 @@ impl InitArgs {
     /// Sets the clone up, and says what was done.
     pub fn run(self) -> Result<ExitCode> {
         let dir = process::working_dir()?;
-        let mut request = InitRequest::new(process::binary()?);
-        request.agents = self.agent.into_iter().map(StopHookAgent::from).collect();
         let mut choices = PolicyChoices::from(self.policy);
         choices.verify = self.verify.map(VerifyChoice::new).transpose()?;
-        request.local_gate = self.gate.map(|gate| LocalGateRequest::new(gate, choices));
+        let request = InitRequest {
+            binary: process::binary()?,
+            local_gate: self.gate.map(|dir| LocalGateRequest { dir, choices }),
+            agents: self.agent.into_iter().map(StopHookAgent::from).collect(),
+        };
         views::setup::print_init(&init(&dir, &request, &process::environment(), &Terminal)?);
         Ok(ExitCode::SUCCESS)
     }

@@ -1,21 +1,27 @@
 //! Answers "is this the same work again?" by content, whatever commits the work came in.
 //!
 //! A squash, a rebase and a cherry-pick all give work a new commit. [`Repo::has_change`] tells
-//! whether a tree has all of some work.
+//! whether a tree has all of some work, and [`Repo::pick`] makes the tree that has just that work
+//! more. Where the earlier work is not known, [`Repo::most_alike`] finds the commits worth trying.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use bstr::ByteSlice;
 use claimhook_core::change::{Change, TreeEntry};
+use claimhook_core::claim::is_claim_path;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
+use super::merge::{Merge, MergeRules};
 use crate::error::Result;
 use crate::id::Id;
-use crate::merge::MergeRules;
 use crate::repo::Repo;
 
 /// The largest file whose lines are compared here. A larger one is left to git's merge.
 const MAX_COMPARED_BYTES: u64 = 256 << 10;
+
+/// On how many of its paths a change is compared with each commit that may have made it.
+const SAMPLE_PATHS: usize = 8;
 
 /// A change from one tree to another.
 #[derive(Debug, Clone, Copy)]
@@ -44,6 +50,31 @@ impl Repo {
         })
     }
 
+    /// Makes `work` again on the tree `onto`, as a cherry-pick does.
+    pub fn pick(&self, work: TreeChange, onto: Id, rules: &MergeRules<'_>) -> Result<Merge> {
+        self.merge_trees(work.before, onto, work.after, rules)
+    }
+
+    /// Those of `commits` that may have made `changes`, which result in `tree`. The likeliest is first.
+    pub fn most_alike(&self, commits: &[Id], changes: &[Change], tree: Id) -> Result<Vec<Id>> {
+        let step = changes.len().div_ceil(SAMPLE_PATHS).max(1);
+        let mut scored = Vec::new();
+        for &id in commits {
+            let own_tree = self.commit(id)?.tree;
+            let (mut equal, mut changed) = (0, 0);
+            for change in changes.iter().step_by(step) {
+                let entry = self.entry(own_tree, &change.path)?;
+                equal += usize::from(entry == change.new);
+                changed += usize::from(entry != change.old && !is_claim_path(&change.path));
+            }
+            if equal + changed > 0 {
+                scored.push((Reverse((own_tree == tree, equal, changed)), id));
+            }
+        }
+        scored.sort_by_key(|&(score, _)| score);
+        Ok(scored.into_iter().map(|(_, id)| id).collect())
+    }
+
     /// Whether `tree` has all of `work`: each line, binary file, mode and deletion, but for the paths
     /// that are `ignored`. The tree may have other changes too, even on neighbouring lines.
     pub fn has_change(
@@ -70,7 +101,7 @@ impl Repo {
         if !needs_merge {
             return Ok(true);
         }
-        let picked = self.merge_trees(work.before, tree, work.after, rules)?;
+        let picked = self.pick(work, tree, rules)?;
         let missing = self.changes(tree, picked.tree)?;
         let mut paths = (missing.iter().map(|change| &change.path)).chain(&picked.conflicts);
         Ok(paths.all(|path| ignored(path) || present.contains(path)))

@@ -1,6 +1,9 @@
 //! Finds an object's bytes in whichever directory has them, and lets git see those directories.
 
-use std::cell::{OnceCell, RefCell};
+mod unmapped;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -9,16 +12,13 @@ use bstr::ByteSlice;
 use gix::hash::Kind as HashKind;
 use gix::objs::{Exists, Find, FindHeader, Header, Kind as ObjectKind};
 use gix::odb::Handle;
+use gix::odb::store::init::{Options, Slots};
 use tempfile::TempDir;
 
-use crate::command::Git;
+use self::unmapped::{CatFile, SMALL_WINDOWS};
+use crate::command::{Git, RepoLayout};
 use crate::error::{Error, OversizedObject, Result};
 use crate::id::Id;
-use crate::last_merge::LastMerge;
-use crate::layout::RepoLayout;
-use crate::object_dir::{ObjectDir, QuarantineDir};
-use crate::small_objects::{SmallObject, SmallObjects};
-use crate::unmapped::{self, CatFile, SMALL_WINDOWS};
 
 /// The largest commit, tag or tree that is read. No honest one comes near it, and a larger one
 /// could exhaust memory.
@@ -27,13 +27,16 @@ const MAX_METADATA_BYTES: u64 = 32 << 20;
 /// The most bytes of pushed packs that gix maps. More could leave no address space for the rest.
 const MAX_MAPPED_PUSH_BYTES: u64 = 48 << 20;
 
+/// The most bytes of objects that are kept in memory.
+const MAX_REMEMBERED_BYTES: usize = 1 << 20;
+
 /// All the objects that can be read: stored, pushed, or made for the moment.
 pub(crate) struct ObjectStore {
     layout: RepoLayout,
     /// The repository's own objects, with its alternates.
     stored: ObjectDir,
     /// The objects that the current push brought. gix does not find them by itself.
-    quarantine: Vec<QuarantineDir>,
+    quarantine: Vec<ObjectDir>,
     /// A temporary directory for new objects, so that looking at a push writes nothing to the
     /// repository. It is made on first use.
     scratch: OnceCell<(TempDir, ObjectDir)>,
@@ -41,9 +44,10 @@ pub(crate) struct ObjectStore {
     is_push_huge: bool,
     /// Reads the packs that gix does not. It is started on first use.
     cat_file: RefCell<Option<CatFile>>,
-    small_objects: RefCell<SmallObjects>,
-    /// Its objects are in the scratch directory, and so last as long as the store.
-    last_merge: LastMerge,
+    /// The small objects that were read lately, since one push looks at the same few trees dozens of
+    /// times. An id names its content, so none can go stale.
+    remembered: RefCell<HashMap<Id, (ObjectKind, Vec<u8>)>>,
+    remembered_bytes: Cell<usize>,
 }
 
 /// What reads an object.
@@ -60,31 +64,21 @@ impl ObjectStore {
             is_push_huge: quarantine.iter().map(|dir| pack_bytes(dir)).sum::<u64>()
                 > MAX_MAPPED_PUSH_BYTES,
             cat_file: RefCell::new(None),
-            small_objects: RefCell::default(),
-            last_merge: LastMerge::default(),
+            remembered: RefCell::default(),
+            remembered_bytes: Cell::new(0),
             stored: ObjectDir::open(layout.git_dir.join("objects"), layout.hash)?,
             quarantine: quarantine
                 .into_iter()
-                .map(|path| QuarantineDir::open(path, layout.hash))
+                .map(|path| ObjectDir::open_quarantine(path, layout.hash))
                 .collect::<Result<_>>()?,
             scratch: OnceCell::new(),
             layout,
         })
     }
 
-    /// Leaves the packs mapped until the process exits, which unmaps them faster than a drop does.
-    pub(crate) fn leak_packs(&self) {
-        std::mem::forget(self.stored.handle.store());
-    }
-
     /// The repository that these objects belong to.
     pub(crate) fn layout(&self) -> &RepoLayout {
         &self.layout
-    }
-
-    /// The merge that git made last in this store.
-    pub(crate) fn last_merge(&self) -> &LastMerge {
-        &self.last_merge
     }
 
     /// The kind of the objects' ids.
@@ -109,33 +103,32 @@ impl ObjectStore {
 
     /// Whether `id` is in the quarantine and not in the repository itself.
     pub(crate) fn is_only_pushed(&self, id: Id) -> bool {
-        self.quarantine.iter().any(|dir| dir.has(id))
+        self.quarantine.iter().any(|dir| dir.handle.exists(&id))
             && !self.stored.handle.exists_without_refresh(&id)
     }
 
     /// The kind and size of an object, without its content.
     pub(crate) fn header(&self, id: Id) -> Result<Header> {
-        if let Some(header) = self.if_small(id, SmallObject::header) {
-            return Ok(header);
+        if let Some((kind, content)) = self.remembered.borrow().get(&id) {
+            return Ok(Header {
+                kind: *kind,
+                size: content.len() as u64,
+            });
         }
-        let (_, header) = self.locate(id)?;
-        Ok(header)
+        Ok(self.locate(id)?.1)
     }
 
     /// The content of an object of any size.
     pub(crate) fn read(&self, id: Id) -> Result<Vec<u8>> {
-        if let Some(content) = self.if_small(id, |object| object.content.clone()) {
+        if let Some(content) = self.recall(id, ObjectKind::Blob) {
             return Ok(content);
         }
-        let (reader, _) = self.locate(id)?;
-        self.read_with(reader, id)
+        let (reader, header) = self.locate(id)?;
+        Ok(self.remember(id, header.kind, self.read_with(reader, id)?))
     }
 
     /// The content of an object of the repository itself, in one lookup and with no size limit.
     pub(crate) fn read_stored(&self, id: Id) -> Result<Vec<u8>> {
-        if let Some(content) = self.if_small(id, |object| object.content.clone()) {
-            return Ok(content);
-        }
         self.read_with(ObjectReader::Gix(&self.stored.handle), id)
     }
 
@@ -144,7 +137,7 @@ impl ObjectStore {
         if id == self.empty_tree() && kind == ObjectKind::Tree {
             return Ok(Vec::new());
         }
-        if let Some(content) = self.read_if_small(id, kind) {
+        if let Some(content) = self.recall(id, kind) {
             return Ok(content);
         }
         let (reader, header) = self.locate(id)?;
@@ -153,15 +146,13 @@ impl ObjectStore {
             return Err(Error::unreadable(id, cause));
         }
         check_metadata_size(id, header)?;
-        let content = self.read_with(reader, id)?;
-        self.small_objects.borrow_mut().remember(id, kind, &content);
-        Ok(content)
+        Ok(self.remember(id, kind, self.read_with(reader, id)?))
     }
 
     /// Like [`Self::read_metadata`] in half the look-ups, since the size is not asked first. It is
     /// for objects that the gate wrote or accepted.
     pub(crate) fn read_accepted(&self, id: Id, kind: ObjectKind) -> Result<Vec<u8>> {
-        if let Some(content) = self.read_if_small(id, kind) {
+        if let Some(content) = self.recall(id, kind) {
             return Ok(content);
         }
         match self.stored.handle.try_find(&id, &mut Vec::new()) {
@@ -217,7 +208,7 @@ impl ObjectStore {
     }
 
     fn quarantine_paths(&self) -> impl Iterator<Item = &Path> {
-        self.quarantine.iter().map(QuarantineDir::path)
+        self.quarantine.iter().map(|dir| dir.path.as_path())
     }
 
     fn existing_scratch(&self) -> Option<&ObjectDir> {
@@ -234,28 +225,36 @@ impl ObjectStore {
         Ok(scratch)
     }
 
-    /// What `take` makes of `id`, if that is a small object in memory or in a loose file.
-    fn if_small<T>(&self, id: Id, take: impl FnOnce(&SmallObject) -> T) -> Option<T> {
-        let paths = self.quarantine_paths().chain([self.stored_dir()]);
-        self.small_objects.borrow_mut().find(id, paths).map(take)
+    fn recall(&self, id: Id, kind: ObjectKind) -> Option<Vec<u8>> {
+        let remembered = self.remembered.borrow();
+        let (_, content) = remembered.get(&id).filter(|(found, _)| *found == kind)?;
+        Some(content.clone())
     }
 
-    fn read_if_small(&self, id: Id, kind: ObjectKind) -> Option<Vec<u8>> {
-        let of_kind = |object: &SmallObject| (object.kind == kind).then(|| object.content.clone());
-        self.if_small(id, of_kind).flatten()
+    /// Keeps a copy of `content` if it is small, and returns it. A full memory starts afresh.
+    fn remember(&self, id: Id, kind: ObjectKind, content: Vec<u8>) -> Vec<u8> {
+        let mut remembered = self.remembered.borrow_mut();
+        if self.remembered_bytes.get() > MAX_REMEMBERED_BYTES {
+            remembered.clear();
+            self.remembered_bytes.set(0);
+        }
+        if content.len() <= MAX_REMEMBERED_BYTES / 32 {
+            self.remembered_bytes
+                .update(|bytes| bytes + content.len() + size_of::<Id>());
+            remembered.insert(id, (kind, content.clone()));
+        }
+        content
     }
 
     /// What can read `id`, and the object's header.
     fn locate(&self, id: Id) -> Result<(ObjectReader<'_>, Header)> {
         // The quarantine comes first: it is small and never changes, so a miss there is cheap.
-        let pushed = match self.quarantine.iter().find(|dir| dir.has(id)) {
-            Some(dir) if self.is_push_huge => return self.locate_unmapped(dir.path(), id),
-            Some(dir) => Some((dir.path(), dir.handle()?)),
-            None => None,
-        };
+        let pushed = self.quarantine.iter().find(|dir| dir.handle.exists(&id));
+        if let Some(dir) = pushed.filter(|_| self.is_push_huge) {
+            return self.locate_unmapped(&dir.path, id);
+        }
         let others = [&self.stored].into_iter().chain(self.existing_scratch());
-        let others = others.map(|dir| (dir.path.as_path(), &dir.handle));
-        for (dir, handle) in pushed.into_iter().chain(others) {
+        for ObjectDir { path: dir, handle } in pushed.into_iter().chain(others) {
             match handle
                 .try_header(&id)
                 .map_err(|cause| Error::from_gix(id, &cause))
@@ -344,4 +343,40 @@ fn alternates_list<'a>(dirs: impl Iterator<Item = &'a Path>) -> OsString {
         [b"\"", escaped.as_slice(), b"\""].concat()
     };
     OsString::from_vec(bstr::join(":", dirs.map(quoted)))
+}
+
+/// Room in gix's index for the packs that other pushes bring while this one is decided.
+const SPARE_PACK_SLOTS: usize = 256;
+
+/// A directory of loose objects and packs, as gix reads it.
+struct ObjectDir {
+    path: PathBuf,
+    /// After a miss it lists the packs again, in case a repack has moved the object.
+    handle: Handle,
+}
+
+impl ObjectDir {
+    fn open(path: PathBuf, hash: HashKind) -> Result<Self> {
+        // gix needs a slot for each pack, and a large park adds one. Left to count them itself, it
+        // would stat every file.
+        let pack_files = std::fs::read_dir(path.join("pack")).map_or(0, Iterator::count);
+        let slots = i16::try_from(pack_files + SPARE_PACK_SLOTS)
+            .ok()
+            .filter(|_| !path.join("info/alternates").exists())
+            .map_or_else(Slots::default, |slots| Slots::Given(slots.cast_unsigned()));
+        let options = Options {
+            slots,
+            ..Options::default()
+        };
+        let handle = gix::odb::at_opts(&path, hash, None, options)
+            .map_err(Error::io(format!("open {}", path.display())))?;
+        Ok(Self { path, handle })
+    }
+
+    /// Opens a directory of pushed objects. Those never change, so a miss lists no packs again.
+    fn open_quarantine(path: PathBuf, hash: HashKind) -> Result<Self> {
+        let mut dir = Self::open(path, hash)?;
+        dir.handle.refresh_never();
+        Ok(dir)
+    }
 }

@@ -7,10 +7,10 @@ use claimhook_core::change::{Body, Change, EntryKind, FileDiff, Side, TreeEntry}
 use gix::diff::tree::{Recorder, State, Visit, visit};
 use gix::objs::{Kind as ObjectKind, TreeRefIter};
 
+use super::{TreeFinder, TreeNode};
 use crate::error::{Error, Result};
 use crate::id::Id;
-use crate::objects::ObjectStore;
-use crate::trees::{self, TreeFinder, TreeNode};
+use crate::repo::Repo;
 
 /// How many entries are counted past the caller's cap, so that a refusal can give a real figure.
 const COUNTED_BEYOND_CAP: usize = 250_000;
@@ -145,101 +145,115 @@ impl Visit for ChangeCollector {
     }
 }
 
-/// What changed from the tree `old` to the tree `new`, unless that is more than `cap` files.
-pub(crate) fn between_trees(store: &ObjectStore, old: Id, new: Id, cap: usize) -> Result<Diff> {
-    walk_trees(store, old, new, cap).or_else(|error| match error.oversized_object() {
-        Some(tree) => Ok(Diff::TooLarge(format!(
-            "a directory whose list of files takes {} bytes",
-            tree.bytes
-        ))),
-        None => Err(error),
-    })
-}
-
-fn walk_trees(store: &ObjectStore, old: Id, new: Id, cap: usize) -> Result<Diff> {
-    let old_data = store.read_metadata(old, ObjectKind::Tree)?;
-    let new_data = store.read_metadata(new, ObjectKind::Tree)?;
-    let mut collector = ChangeCollector {
-        cap,
-        ..ChangeCollector::default()
-    };
-    let walk = gix::diff::tree(
-        TreeRefIter::from_bytes(&old_data, store.hash()),
-        TreeRefIter::from_bytes(&new_data, store.hash()),
-        State::default(),
-        TreeFinder(store),
-        &mut collector,
-    );
-    match walk {
-        Ok(()) => match collector.excess() {
-            Some(amount) => Ok(Diff::TooLarge(amount)),
-            None => to_changes(store, collector.changed).map(Diff::Changes),
-        },
-        Err(gix::diff::tree::Error::Cancelled) => Ok(Diff::TooLarge(collector.cancel_reason())),
-        Err(gix::diff::tree::Error::Failure(cause)) => {
-            Err(Error::from_gix(format_args!("the tree {new}"), &cause))
-        }
+impl Repo {
+    /// What changed from the tree `old` to the tree `new`, unless that is more than `cap` files.
+    pub fn diff(&self, old: Id, new: Id, cap: usize) -> Result<Diff> {
+        self.walk_trees(old, new, cap)
+            .or_else(|error| match error.oversized_object() {
+                Some(tree) => Ok(Diff::TooLarge(format!(
+                    "a directory whose list of files takes {} bytes",
+                    tree.bytes
+                ))),
+                None => Err(error),
+            })
     }
-}
 
-/// Sorts `changed` by path, and looks up the kind and size of each side.
-fn to_changes(store: &ObjectStore, mut changed: Vec<ChangedPath>) -> Result<Vec<Change>> {
-    changed.sort_by(|a, b| a.path.cmp(&b.path));
-    let entry = |node: Option<TreeNode>| node.map_or(Ok(None), |node| trees::to_entry(store, node));
-    let mut changes = Vec::with_capacity(changed.len());
-    for ChangedPath { path, old, new } in changed {
-        let (old, new) = (entry(old)?, entry(new)?);
-        // Old trees spell the mode of a plain file in more than one way.
-        if old != new {
-            changes.push(Change { path, old, new });
-        }
-    }
-    Ok(changes)
-}
-
-/// The change from `old` to `new` as git prints it, without the file `except`.
-pub(crate) fn patch(store: &ObjectStore, old: Id, new: Id, except: Option<&str>) -> Result<String> {
-    store
-        .git_reading(["-c", "core.quotePath=false", "diff-tree"])
-        .args(["--stat", "--patch", "--find-renames"])
-        .args([&old.to_string(), &new.to_string(), "--"])
-        .args(except.map(|path| format!(":(exclude,literal){path}")))
-        // Attributes in a pushed tree must not hide a diff.
-        .env("GIT_ATTR_SOURCE", store.empty_tree().to_string())
-        .text()
-}
-
-/// `change` with the content of each side that has at most `max_bytes`.
-pub(crate) fn with_content(
-    store: &ObjectStore,
-    change: &Change,
-    renamed_from: Option<&Change>,
-    max_bytes: u64,
-) -> Result<FileDiff> {
-    let read_side = |path: &[u8], entry: &TreeEntry| {
-        let body = match entry.kind {
-            EntryKind::Submodule => Body::Text(entry.id.clone()),
-            _ if entry.bytes > max_bytes => Body::opaque(entry),
-            _ => Body::read_at(path, entry, &trees::blob(store, entry)?),
+    fn walk_trees(&self, old: Id, new: Id, cap: usize) -> Result<Diff> {
+        let old_data = self.store.read_metadata(old, ObjectKind::Tree)?;
+        let new_data = self.store.read_metadata(new, ObjectKind::Tree)?;
+        let mut collector = ChangeCollector {
+            cap,
+            ..ChangeCollector::default()
         };
-        Ok(Side {
-            kind: entry.kind,
-            body,
+        let walk = gix::diff::tree(
+            TreeRefIter::from_bytes(&old_data, self.store.hash()),
+            TreeRefIter::from_bytes(&new_data, self.store.hash()),
+            State::default(),
+            TreeFinder(&self.store),
+            &mut collector,
+        );
+        match walk {
+            Ok(()) => match collector.excess() {
+                Some(amount) => Ok(Diff::TooLarge(amount)),
+                None => self.to_changes(collector.changed).map(Diff::Changes),
+            },
+            Err(gix::diff::tree::Error::Cancelled) => Ok(Diff::TooLarge(collector.cancel_reason())),
+            Err(gix::diff::tree::Error::Failure(cause)) => {
+                Err(Error::from_gix(format_args!("the tree {new}"), &cause))
+            }
+        }
+    }
+
+    /// Sorts `changed` by path, and looks up the kind and size of each side.
+    fn to_changes(&self, mut changed: Vec<ChangedPath>) -> Result<Vec<Change>> {
+        changed.sort_by(|a, b| a.path.cmp(&b.path));
+        let entry = |node: Option<TreeNode>| node.map_or(Ok(None), |node| self.entry_of(node));
+        let mut changes = Vec::with_capacity(changed.len());
+        for ChangedPath { path, old, new } in changed {
+            let (old, new) = (entry(old)?, entry(new)?);
+            // Old trees spell the mode of a plain file in more than one way.
+            if old != new {
+                changes.push(Change { path, old, new });
+            }
+        }
+        Ok(changes)
+    }
+
+    /// The change from `old` to `new` as a patch for people to read, without the file `except`.
+    pub fn patch(&self, old: Id, new: Id, except: Option<&str>) -> Result<String> {
+        self.store
+            .git_reading(["-c", "core.quotePath=false", "diff-tree"])
+            .args(["--stat", "--patch", "--find-renames"])
+            .args([&old.to_string(), &new.to_string(), "--"])
+            .args(except.map(|path| format!(":(exclude,literal){path}")))
+            // Attributes in a pushed tree must not hide a diff.
+            .env("GIT_ATTR_SOURCE", self.store.empty_tree().to_string())
+            .text()
+    }
+
+    /// `change` with its content, as a rename of `from` if that is given. Content over `max_bytes`
+    /// is not read.
+    pub fn file_diff(
+        &self,
+        change: &Change,
+        renamed_from: Option<&Change>,
+        max_bytes: u64,
+    ) -> Result<FileDiff> {
+        let read_side = |path: &[u8], entry: &TreeEntry| {
+            let body = match entry.kind {
+                EntryKind::Submodule => Body::Text(entry.id.clone()),
+                _ if entry.bytes > max_bytes => Body::opaque(entry),
+                _ => Body::read_at(path, entry, &self.blob(entry)?),
+            };
+            Ok(Side {
+                kind: entry.kind,
+                body,
+            })
+        };
+        let source = renamed_from.unwrap_or(change);
+        Ok(FileDiff {
+            path: change.name(),
+            from: renamed_from.map(Change::name),
+            before: source
+                .old
+                .as_ref()
+                .map(|old| read_side(&source.path, old))
+                .transpose()?,
+            after: change
+                .new
+                .as_ref()
+                .map(|new| read_side(&change.path, new))
+                .transpose()?,
         })
-    };
-    let source = renamed_from.unwrap_or(change);
-    Ok(FileDiff {
-        path: change.name(),
-        from: renamed_from.map(Change::name),
-        before: source
-            .old
-            .as_ref()
-            .map(|old| read_side(&source.path, old))
-            .transpose()?,
-        after: change
-            .new
-            .as_ref()
-            .map(|new| read_side(&change.path, new))
-            .transpose()?,
-    })
+    }
+
+    /// Each file that differs between the trees `old` and `new`, in path order.
+    pub fn changes(&self, old: Id, new: Id) -> Result<Vec<Change>> {
+        match self.diff(old, new, usize::MAX)? {
+            Diff::Changes(changes) => Ok(changes),
+            Diff::TooLarge(figure) => {
+                Err(Error::unreadable("a change", format!("it has {figure}")))
+            }
+        }
+    }
 }

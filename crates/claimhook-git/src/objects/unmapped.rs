@@ -3,7 +3,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, ChildStdout, Stdio};
 
 use gix::objs::{Header, Kind as ObjectKind};
@@ -23,18 +23,12 @@ pub(crate) const SMALL_WINDOWS: [&str; 6] = [
 ];
 
 /// More than the longest header of a loose object.
-pub(crate) const MAX_HEADER_BYTES: usize = 64;
-
-/// Where `id` is in `objects_dir`, if it is loose.
-pub(crate) fn loose_path(objects_dir: &Path, id: Id) -> PathBuf {
-    let mut buffer = gix::hash::Kind::hex_buf();
-    let hex = id.hex_to_buf(&mut buffer);
-    objects_dir.join(&hex[..2]).join(&hex[2..])
-}
+const MAX_HEADER_BYTES: usize = 64;
 
 /// The header of `id`, if it is a loose object in `objects_dir`. Git too would map all of that.
 pub(crate) fn loose_header(objects_dir: &Path, id: Id) -> Result<Option<Header>> {
-    let Ok(file) = File::open(loose_path(objects_dir, id)) else {
+    let hex = id.to_string();
+    let Ok(file) = File::open(objects_dir.join(&hex[..2]).join(&hex[2..])) else {
         return Ok(None);
     };
     let mut start = [0; MAX_HEADER_BYTES];

@@ -1,0 +1,148 @@
+//! Reads commits, and follows tags to them.
+
+use bstr::ByteSlice;
+use gix::objs::{CommitRef, CommitRefIter, Kind as ObjectKind, TagRefIter};
+
+use crate::error::{Error, Result};
+use crate::id::Id;
+use crate::objects::check_metadata_size;
+use crate::repo::Repo;
+
+/// How many tags of tags are followed.
+const MAX_TAG_DEPTH: usize = 16;
+
+/// The part of a commit that rules may go by.
+#[derive(Debug, Clone)]
+pub struct Commit {
+    /// Its root tree.
+    pub tree: Id,
+    /// Its parents, in order.
+    pub parents: Vec<Id>,
+}
+
+/// A commit with its time and message, for reports. No rule may go by those two, since the
+/// commit's author chose them.
+#[derive(Debug, Clone)]
+pub struct CommitDetails {
+    /// The commit's own id.
+    pub id: Id,
+    /// Its root tree.
+    pub tree: Id,
+    /// Its parents, in order.
+    pub parents: Vec<Id>,
+    /// The committer's time, in seconds since 1970; 0 if it is unreadable.
+    pub time: i64,
+    /// The whole message, with bytes that are not UTF-8 replaced.
+    pub message: String,
+}
+
+impl CommitDetails {
+    /// The first line of the message.
+    pub fn subject(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+
+    /// The values of the trailer `key`, in the message's last paragraph.
+    pub fn trailers(&self, key: &str) -> impl Iterator<Item = &str> {
+        let last_paragraph = self
+            .message
+            .trim_end()
+            .rsplit_once("\n\n")
+            .map_or("", |(_, last)| last);
+        last_paragraph
+            .lines()
+            .filter_map(|line| line.split_once(':'))
+            .filter(move |(name, _)| name.eq_ignore_ascii_case(key))
+            .map(|(_, value)| value.trim())
+    }
+}
+
+impl Repo {
+    /// The tree and parents of the commit `id`.
+    pub fn commit(&self, id: Id) -> Result<Commit> {
+        let data = self.store.read_metadata(id, ObjectKind::Commit)?;
+        let mut fields = CommitRefIter::from_bytes(&data, self.store.hash());
+        let parents = fields.parent_ids().collect();
+        let tree = fields
+            .tree_id()
+            .map_err(|cause| Error::unreadable(id, cause))?;
+        Ok(Commit { tree, parents })
+    }
+
+    /// Reads the time and parents of the commit `id`.
+    pub(crate) fn dated_commit(&self, id: Id) -> Result<DatedCommit> {
+        let data = self.store.read_metadata(id, ObjectKind::Commit)?;
+        let fields = CommitRefIter::from_bytes(&data, self.store.hash());
+        Ok(DatedCommit {
+            parents: fields.parent_ids().collect(),
+            time: fields
+                .committer()
+                .map_or(0, |committer| committer.seconds()),
+        })
+    }
+
+    /// The commit `id` with its time and message.
+    ///
+    /// It finds only commits that the repository itself has. A pushed one would need its size
+    /// checked first, which would double the cost of a walk through history.
+    pub fn commit_details(&self, id: Id) -> Result<CommitDetails> {
+        self.parse_details(id, &self.store.read_stored(id)?)
+    }
+
+    /// Like [`Repo::commit_details`], for a commit that may be a pushed or temporary one.
+    pub fn pushed_commit_details(&self, id: Id) -> Result<CommitDetails> {
+        self.parse_details(id, &self.store.read_metadata(id, ObjectKind::Commit)?)
+    }
+
+    fn parse_details(&self, id: Id, data: &[u8]) -> Result<CommitDetails> {
+        let commit = CommitRef::from_bytes(data, self.store.hash())
+            .map_err(|cause| Error::unreadable(id, cause))?;
+        Ok(CommitDetails {
+            id,
+            tree: commit.tree(),
+            parents: commit.parents().collect(),
+            time: commit.time().map_or(0, |time| time.seconds),
+            message: commit.message.to_str_lossy().into_owned(),
+        })
+    }
+
+    /// The commit that `id` is or that it tags, if there is one.
+    pub fn peel(&self, mut id: Id) -> Result<Option<Id>> {
+        for _ in 0..MAX_TAG_DEPTH {
+            let header = self.store.header(id)?;
+            match header.kind {
+                ObjectKind::Commit => return check_metadata_size(id, header).map(|()| Some(id)),
+                ObjectKind::Tag => {
+                    let data = self.store.read_metadata(id, ObjectKind::Tag)?;
+                    id = TagRefIter::from_bytes(&data, self.store.hash())
+                        .target_id()
+                        .map_err(|cause| Error::unreadable(id, cause))?;
+                }
+                ObjectKind::Tree | ObjectKind::Blob => break,
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the repository itself has the object `id`. Pushed and temporary ones do not count.
+    pub fn has(&self, id: Id) -> bool {
+        self.store.is_stored(id)
+    }
+
+    /// Whether `id` came with this push and was not here before, so that no ref can reach it.
+    pub fn is_only_pushed(&self, id: Id) -> bool {
+        self.store.is_only_pushed(id)
+    }
+
+    /// Whether the object `id` is a commit.
+    pub fn is_commit(&self, id: Id) -> Result<bool> {
+        Ok(self.store.header(id)?.kind == ObjectKind::Commit)
+    }
+}
+
+/// What a walk through history needs of a commit.
+pub(crate) struct DatedCommit {
+    /// The committer's time, or 0. It may set the order of a walk, but never its outcome.
+    pub(crate) time: i64,
+    pub(crate) parents: Vec<Id>,
+}
