@@ -4,6 +4,7 @@ mod failures;
 mod processes;
 mod project;
 mod proof;
+mod red_branch;
 mod remembered_runs;
 mod reports;
 mod review;

@@ -68,6 +68,23 @@ fn work_that_hangs_is_rejected_and_a_push_past_its_time_parks() {
 }
 
 #[test]
+fn work_that_takes_too_much_memory_is_rejected() {
+    let w = project(
+        "test ! -e hungry || dd if=/dev/zero bs=80M count=1 | sleep 600",
+        "memory_mb = 50",
+    );
+    w.work.claim("T1", &[("hungry", "1\n")]);
+    w.expect(
+        "REJECTED",
+        &[
+            "VERIFY_FAILED",
+            "more than 50 MiB of memory",
+            "verify.memory_mb",
+        ],
+    );
+}
+
+#[test]
 fn a_missing_package_is_hinted_at_and_the_same_commit_lands_once_it_is_there() {
     let w = project("test ! -e requirements.txt || test -e $root/installed", "");
     w.work.claim("T1", &[("requirements.txt", "left\n")]);

@@ -106,3 +106,8 @@ pub fn note_the_hook_s_id(w: &World) {
     w.server
         .write(&[("hooks/pre-receive", &hook.replacen('\n', &note, 1))]);
 }
+
+/// A token in GitHub's form, which is built here so that no file holds one.
+pub fn made_up_token() -> String {
+    format!("ghp_{}", "q7Rk2LmX9vTb4ZcW1n".repeat(2))
+}

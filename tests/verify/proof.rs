@@ -145,6 +145,20 @@ fn an_item_s_check_must_pass_and_is_proof() {
 }
 
 #[test]
+fn a_check_that_passed_before_lets_the_item_land_and_earns_nothing() {
+    let fails_once_on_the_base = "grep -q 'b = 2' src/b.py || ! mkdir ../../once";
+    for check in [
+        "test -z \"$(no-such-formatter -l .)\"",
+        fails_once_on_the_base,
+    ] {
+        let w = project(PLAIN, REQUIRE_PROOF);
+        let done = land_list(&w, &format!("- [ ] Format <!-- check: {check} -->\n"));
+        w.work.claim("T1", &[WORK, (LIST, &done)]);
+        assert_eq!(marks_of_push(&w), ["verified"]);
+    }
+}
+
+#[test]
 fn a_check_that_the_push_itself_writes_is_not_the_one_that_runs() {
     let w = project(PLAIN, "");
     land_list(&w, "- [ ] Set b <!-- check: false -->\n");
@@ -167,7 +181,7 @@ fn a_parent_s_check_holds_although_its_tick_is_free() {
     w.work.start_over();
     w.land(&[("notes", "1\n")]);
     w.work.commit(&[(LIST, &done)]);
-    assert_eq!(marks_of_push(&w), ["checked"]);
+    assert!(marks_of_push(&w).is_empty());
 }
 
 #[test]
@@ -192,7 +206,7 @@ fn no_change_lands_only_on_the_item_s_own_check() {
     }
     let done = land_list(&w, "- [ ] Lint <!-- check: true -->\n");
     claim_with_reason(&w, "no_change", &[(LIST, &done)]);
-    assert_eq!(marks_of_push(&w), ["checked"]);
+    assert!(marks_of_push(&w).is_empty());
 }
 
 #[test]

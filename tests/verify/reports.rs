@@ -1,7 +1,10 @@
 //! What a JUnit report tells of the tests before and after a change.
 
-use super::project::{BREAKAGE, ITS_TEST, REPORT, REPORTING, TICK, WORK, marks_of_push, project};
+use super::project::{
+    BREAKAGE, ITS_TEST, REPORT, REPORTING, TICK, WORK, made_up_token, marks_of_push, project, push,
+};
 use crate::workdir::GONE;
+use crate::world::World;
 
 #[test]
 fn on_a_failing_base_only_new_failures_count() {
@@ -15,7 +18,7 @@ fn on_a_failing_base_only_new_failures_count() {
         .lacks("test_old");
     w.work.start_over();
     w.work.claim("T1", &[WORK, ITS_TEST, TICK]);
-    assert_eq!(marks_of_push(&w), ["verified tested"]);
+    assert_eq!(marks_of_push(&w), ["tested"]);
 }
 
 #[test]
@@ -99,4 +102,44 @@ fn a_flaky_failure_on_a_failing_base_does_not_excuse_a_real_one() {
     w.expect("ACCEPTED", &["flaky", "test_shaky.sh"]);
     w.work.claim("T2", &[("broken", "1\n")]);
     w.expect("REJECTED", &["failing anew: tests::test_shaky.sh"]);
+}
+
+/// A project whose command reports the cases in the file `cases`, and exits with 0.
+fn project_reporting(cases: &str) -> World {
+    let w = project(
+        r#"echo "<testsuite>$(cat cases)</testsuite>" >report.xml"#,
+        REPORT,
+    );
+    w.land(&[("cases", cases)]);
+    w
+}
+
+#[test]
+fn a_pass_on_the_runner_s_retry_is_flaky_and_a_failing_namesake_is_no_retry() {
+    let passes = "<testcase classname='shop' name='TestJars'/>";
+    let fails_then_passes = passes.replace("/>", "><failure/></testcase>") + passes;
+    let w = project_reporting(passes);
+    w.work.claim("T1", &[("cases", &fails_then_passes), TICK]);
+    let decision = push(&w, "ACCEPTED", &["verified"]).decision();
+    assert_eq!(decision["flaky"], serde_json::json!(["shop::TestJars"]));
+
+    let w = project_reporting(&passes.repeat(2));
+    w.work.claim("T1", &[("cases", &fails_then_passes)]);
+    w.expect("REJECTED", &["VERIFY_FAILED", "reported failing tests"]);
+}
+
+#[test]
+fn a_secret_in_the_output_or_the_report_is_neither_shown_nor_stored() {
+    let w = project(
+        r#"test -e leak || { echo '<testsuite><testcase name="a"/></testsuite>' >report.xml; exit; }
+        t=$(cat $root/token); printf '%290s %s\n' key $t
+        printf '<testsuite><testcase name="%180s %s"><failure/></testcase></testsuite>' \
+          "$(seq -s_ 62)" $t >report.xml; false"#,
+        REPORT,
+    );
+    let token = made_up_token();
+    w.top().write(&[("token", &token)]);
+    w.work.claim("T1", &[("leak", "1\n")]);
+    push(&w, "REJECTED", &["VERIFY_FAILED", "key [se"]).lacks(&token[..5]);
+    w.server.sh(&format!("! grep -rq {} .", &token[..8]));
 }

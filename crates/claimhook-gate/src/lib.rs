@@ -30,10 +30,8 @@ mod ref_update;
 mod repository;
 pub mod requeue;
 pub mod review;
-pub mod sandboxed_run;
 pub mod verdict_text;
 pub mod verify;
-pub mod verify_setup;
 
 pub use self::evaluation::secrets_in_history;
 pub use self::gate::Gate;
@@ -41,3 +39,4 @@ pub use self::identity::Operator;
 pub use self::policy_file::read_policy;
 pub use self::ref_update::RefUpdate;
 pub use self::repository::open_repo;
+pub use self::verify::setup as verify_setup;

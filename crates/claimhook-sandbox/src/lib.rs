@@ -20,14 +20,13 @@ pub use confinement::bubblewrap::SandboxAccess;
 pub use confinement::toolchains::{ToolchainPaths, find_toolchains};
 pub use confinement::{Isolation, Sandbox};
 pub use copy::cache::BuildCache;
-pub use copy::slots::Slot;
-pub use copy::{SpareCopies, TreeCopy, WantedPath, check_out_clean_copy};
+pub use copy::{Slot, SpareCopies, TreeCopy, check_out_clean_copy};
 pub use files::{ScratchDir, remove_tree};
-pub use process::descendants::{kill_tagged, machine_memory_mb};
-pub use process::supervise::{SUPERVISE_SUBCOMMAND, SupervisorStreams, supervise};
+pub use process::supervise::{
+    SUPERVISE_SUBCOMMAND, SupervisorStreams, kill_tagged, machine_memory_mb, supervise,
+};
 pub use process::task::{CommandRun, Ending, Limits, Place, Task};
 pub use process::{Supervisor, interrupt, this_program};
-pub use report::compare::{new_failures, proving_tests};
-pub use report::missing::{MissingTests, RenameHints, RenamedTest, missing_tests};
-pub use report::results::{TestId, TestReport, TestStatus};
-pub use report::{ReportFault, ReportPattern};
+pub use report::ReportPattern;
+pub use report::compare::{RenameHints, lost_tests, new_failures, proving_tests};
+pub use report::results::{ReportFault, TestId, TestReport, TestStatus};

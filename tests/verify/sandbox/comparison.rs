@@ -1,6 +1,6 @@
 //! Comparing reports that are written out by hand.
 
-use claimhook_sandbox::{RenameHints, TestId, TestReport, TestStatus, missing_tests, new_failures};
+use claimhook_sandbox::{RenameHints, TestId, TestReport, TestStatus, lost_tests, new_failures};
 
 /// Reads `suite|name; ...`. A leading `!` marks a failure, and a leading `-` a skip.
 fn report(tests: &str) -> TestReport {
@@ -18,9 +18,16 @@ fn report(tests: &str) -> TestReport {
 }
 
 fn lost(before: &str, after: &str, hints: &RenameHints) -> String {
-    let missing = missing_tests(&report(before), &report(after), hints);
-    let names: Vec<String> = missing.lost().map(|test| test.name.clone()).collect();
-    names.join("; ")
+    let lost = lost_tests(&report(before), &report(after), hints);
+    Vec::from_iter(lost.into_iter().map(|test| test.name)).join("; ")
+}
+
+/// The hints of a change that edits a test file, and shows no rename.
+fn edited() -> RenameHints {
+    RenameHints {
+        edits_old_tests: true,
+        ..RenameHints::default()
+    }
 }
 
 #[test]
@@ -36,10 +43,21 @@ fn a_test_that_still_runs_in_some_form_is_not_lost() {
         ("a|TestX/one", "a|TestX/two"),
         ("a|x::case_1_a", "a|x::case_1_b"),
         ("a|x(int)[1]", "a|x(long)[1]"),
+        ("a|x[1]; a|x[2]", "a|x[1]"),
+        ("a|[1] apple; a|[2] big pear", "a|[1] plum"),
+        (
+            "a|repetition 1 of 2; a|repetition 2 of 2",
+            "a|repetition 1 of 1",
+        ),
+        ("a|isRipe(); a|[1] red", "a|[1] red; a|[1] apple"),
+        (
+            "a|testX with data set \"big pear\"",
+            "a|testX with data set #0",
+        ),
         ("a|adds 1 and 2", "a|adds 3 and -4.5"),
         ("a|test_total_price", "a|testTotalPriceWithTax"),
     ] {
-        assert_eq!(lost(before, after, &RenameHints::default()), "", "{before}");
+        assert_eq!(lost(before, after, &edited()), "", "{before}");
     }
 }
 
@@ -52,6 +70,18 @@ fn a_test_that_is_gone_or_skipped_is_lost() {
         ("a|x; b|x", "c|x", "x"),
         ("a|x[1]; a|x[2]", "a|x[1]; -a|x[2]", "x[2]"),
         ("a|x[1]", "-a|x[2]", "x[1]"),
+        (
+            "a|[1] apple; a|[2] pear",
+            "a|[1] apple; -a|[2] pear",
+            "[2] pear",
+        ),
+        ("a|[1] apple; b|x", "b|x", "[1] apple"),
+        ("a|isRipe(); a|[1] red", "a|[1] red", "isRipe()"),
+        (
+            "a|testX with data set #0",
+            "a|testY with data set #0",
+            "testX with data set #0",
+        ),
         ("a|checks/a.sh", "a|checks/b.sh", "checks/a.sh"),
         ("a|parses_ipv4", "a|parses_ipv6", "parses_ipv4"),
         ("a|test_1", "a|test_2", "test_1"),
@@ -59,7 +89,7 @@ fn a_test_that_is_gone_or_skipped_is_lost() {
         ("a|total; a|total_tax", "a|total_tax", "total"),
         ("a|total", "b|total_tax", "total"),
     ] {
-        assert_eq!(lost(before, after, &RenameHints::default()), expected);
+        assert_eq!(lost(before, after, &edited()), expected);
     }
 }
 
@@ -67,7 +97,6 @@ fn a_test_that_is_gone_or_skipped_is_lost() {
 fn what_the_caller_knows_decides_a_rename() {
     let mut hints = RenameHints::default();
     hints.renamed.insert("total".into(), "sum".into());
-    hints.not_renamed.insert("parse".into());
     assert_eq!(lost("a|total", "b|sum[1]", &hints), "");
     assert_eq!(lost("a|total", "-b|sum", &hints), "total");
     hints.renamed.insert("zero".into(), "sum".into());
@@ -77,19 +106,12 @@ fn what_the_caller_knows_decides_a_rename() {
 }
 
 #[test]
-fn dropped_cases_and_guessed_renames_are_told() {
-    let before = report("a|x[1]; a|x[2]; a|total");
-    let after = report("a|x[1]; a|total_tax");
-    let missing = missing_tests(&before, &after, &RenameHints::default());
-    assert_eq!(missing.fewer_cases[0].to_string(), "a::x[1]");
-    assert_eq!(missing.probably_renamed[0].to.name, "total_tax");
-}
-
-#[test]
 fn only_failures_that_the_base_lacks_are_new() {
     for (before, after, expected) in [
         ("!a|x", "!a|x", 0),
         ("!a|x", "!b|x", 0),
+        ("!a|x; b|x", "!c|x; d|x", 0),
+        ("!a|x", "a|jars > x; !a|lids > x", 1),
         ("a|x", "!a|x", 1),
         ("-a|x", "!a|x", 1),
         ("!a|x", "!a|x; !b|x", 1),

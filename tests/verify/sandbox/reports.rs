@@ -8,8 +8,8 @@ use std::fs;
 use std::path::Path;
 
 use claimhook_sandbox::{
-    CommandRun, Ending, Isolation, MissingTests, RenameHints, ReportFault, ReportPattern, TestId,
-    TestReport, TestStatus, missing_tests, new_failures, proving_tests,
+    CommandRun, Ending, Isolation, RenameHints, ReportFault, ReportPattern, TestId, TestReport,
+    TestStatus, lost_tests, new_failures, proving_tests,
 };
 
 use super::support::{Fixture, write};
@@ -55,10 +55,8 @@ fn the_reports_of_real_runners_are_read_and_compared() {
         assert_eq!(new_failures(&before, &after), []);
 
         let hints = RenameHints::default();
-        let missing = missing_tests(&before, &after, &hints);
-        assert_eq!(missing, MissingTests::default(), "{runner}");
-        let undone = missing_tests(&after, &before, &hints);
-        assert_eq!(names(&undone.gone), [new_test]);
+        assert_eq!(lost_tests(&before, &after, &hints), [], "{runner}");
+        assert_eq!(names(&lost_tests(&after, &before, &hints)), [new_test]);
 
         let without = real_run(runner, "without");
         let proving = proving_tests(&after, &without);
@@ -148,4 +146,83 @@ fn broken_xml_is_no_report() {
     }
     let saved = format!("\u{feff}<?xml version=\"1.0\"?>\r\n{PASSING}\r\n");
     assert!(run_writing(&saved).report.unwrap().any_passed());
+}
+
+/// The entries of the report `xml`, written by a command that exits with `status`. `$PWD` in it is
+/// the directory of the run.
+fn entries(xml: &str, status: u8) -> Vec<String> {
+    let command = format!("cat >r.xml <<END\n<testsuites>{xml}</testsuites>\nEND\nexit {status}");
+    let mut read = Fixture::each_kind().map(|fixture| {
+        let run = fixture.run_for_report(&fixture.scratch(), &command, "r.xml");
+        run.report.unwrap()
+    });
+    let report = read.next().unwrap();
+    assert!(read.all(|other| other == report));
+    report
+        .tests()
+        .map(|(test, status)| format!("{test} {status:?}"))
+        .collect()
+}
+
+#[test]
+fn the_tests_of_node_are_told_apart_by_their_suites_and_files() {
+    let todo = "<skipped type='todo' message='true'/><failure/>";
+    let node_20 = format!(
+        "<testsuite name='jars'>
+           <testcase name='is counted' classname='test'><failure/></testcase>
+           <testsuite name='inner'><testcase name='deep' classname='test'/></testsuite>
+         </testsuite>
+         <testsuite name='lids'><testcase name='is counted' classname='test'/></testsuite>
+         <testcase name='later' classname='test'>{todo}</testcase>
+         <testcase name='$PWD/test/b.test.js' classname='test'><failure/></testcase>"
+    );
+    let expected = [
+        "test::jars > inner > deep Passed",
+        "test::jars > is counted Failed",
+        "test::later Skipped",
+        "test::lids > is counted Passed",
+        "test/b.test.js NotLoaded",
+    ];
+    assert_eq!(entries(&node_20, 1), expected);
+
+    let node_26 = "
+        <testsuite name='jars'><testcase name='x' classname='jars' file='$PWD/a.js'/></testsuite>
+        <testsuite name='jars'>
+          <testcase name='x' classname='jars' file='$PWD/b.js'><failure/></testcase>
+        </testsuite>
+        <testcase name='top' classname='test' file='$PWD/a.js'/>
+        <testcase name='c.js' classname='test' file='$PWD/c.js'><failure/></testcase>";
+    let expected = [
+        "a.js::top Passed",
+        "c.js NotLoaded",
+        "jars::a.js > jars > x Passed",
+        "jars::b.js > jars > x Failed",
+    ];
+    assert_eq!(entries(node_26, 1), expected);
+}
+
+#[test]
+fn a_failure_is_a_retry_only_if_that_explains_the_whole_run() {
+    // A capital letter is a failing case, and `|` starts another suite of the same name.
+    for (cases, status, failures) in [
+        ("A a", 0, 0),
+        ("A A b a", 0, 0),
+        ("A B B a", 1, 2),
+        ("A a", 1, 1),
+        ("a A", 0, 1),
+        ("A a B", 1, 2),
+        ("A a B", 0, 2),
+        ("A a B B", 0, 3),
+        ("A | a", 0, 1),
+    ] {
+        let case = |word: &str| match word.to_lowercase() {
+            name if name == "|" => "</testsuite><testsuite name='s'>".to_owned(),
+            name if name == word => format!("<testcase classname='c' name='{name}'/>"),
+            name => format!("<testcase classname='c' name='{name}'><failure/></testcase>"),
+        };
+        let xml: String = cases.split(' ').map(case).collect();
+        let entries = entries(&format!("<testsuite name='s'>{xml}</testsuite>"), status);
+        let failed = entries.iter().filter(|entry| entry.ends_with("Failed"));
+        assert_eq!(failed.count(), failures, "{cases}, exit {status}");
+    }
 }

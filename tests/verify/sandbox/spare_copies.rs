@@ -1,11 +1,12 @@
 //! Copies of trees that are used again, and must show nothing of an earlier run.
 
-use std::fs::{self, Permissions};
+use std::fs::{self};
 use std::num::NonZeroUsize;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use claimhook_sandbox::{BuildCache, Isolation, SpareCopies, TreeCopy, WantedPath};
+use claimhook_git::{Repo, parse_id};
+use claimhook_sandbox::{BuildCache, Isolation, SpareCopies, TreeCopy};
 
 use super::support::{Fixture, write};
 
@@ -32,35 +33,40 @@ fn spares(fixture: &Fixture) -> SpareCopies {
 
 /// A copy of `tree`, and the paths that had to be written for it.
 fn prepare<'a>(fixture: &Fixture, tree: Tree<'a>) -> (TreeCopy, Vec<&'a str>) {
-    let wanted = tree.iter().map(|(path, content)| WantedPath {
-        path: Path::new(path),
-        version: (*content).to_owned(),
-    });
+    let source = fixture.scratch();
+    for (name, content) in tree {
+        let path = source.tree().join(name);
+        match content.strip_prefix('>') {
+            Some(target) => symlink(target, path).unwrap(),
+            None if *content == "/" => fs::create_dir(path).unwrap(),
+            None => fs::write(path, content).unwrap(),
+        }
+    }
+    let stored = fixture.run_in(
+        &source,
+        "git init -q -b main && git add . && git write-tree",
+    );
+    let repo = Repo::discover(source.tree()).unwrap();
+    let export = repo
+        .export(parse_id(stored.output.trim()).unwrap())
+        .unwrap();
     let cache = BuildCache::new(&fixture.path("copies"), &[]).unwrap();
     let mut written = Vec::new();
-    let mut write_path = |index: usize, top: &Path| {
-        let (name, content) = tree[index];
-        let path = top.join(name);
-        assert!(fs::symlink_metadata(&path).is_err(), "{name} is in the way");
-        if let Some(target) = content.strip_prefix('>') {
-            symlink(target, &path).unwrap();
-        } else if content == "/" {
-            fs::create_dir(&path).unwrap();
-            fs::set_permissions(&path, Permissions::from_mode(0o755)).unwrap();
-        } else {
-            fs::write(&path, content).unwrap();
-        }
-        written.push(name);
+    let copy = spares(fixture).prepare(&export, &cache, &mut |path| {
+        written.extend(
+            tree.iter()
+                .map(|it| it.0)
+                .find(|name| Path::new(name) == path),
+        );
         Ok(())
-    };
-    let copy = spares(fixture).prepare(&wanted.collect::<Vec<_>>(), &cache, &mut write_path);
+    });
     (copy.unwrap(), written)
 }
 
 fn assert_as_new(fixture: &Fixture, tree: Tree, context: &str) {
     let [reused, new] = [fixture, &Fixture::new(Isolation::None)].map(|fixture| {
         let (copy, _) = prepare(fixture, tree);
-        let description = fixture.run_in(copy.scratch(), DESCRIBE).output;
+        let description = fixture.run_in(&copy.scratch, DESCRIBE).output;
         spares(fixture).keep(copy);
         description
     });
@@ -71,7 +77,7 @@ fn assert_as_new(fixture: &Fixture, tree: Tree, context: &str) {
 fn only_what_differs_is_written_again() {
     let fixture = Fixture::new(Isolation::None);
     let (copy, _) = prepare(&fixture, TREE);
-    fixture.run_in(copy.scratch(), "cat a; echo >>b; touch new src/new");
+    fixture.run_in(&copy.scratch, "cat a; echo >>b; touch new src/new");
     spares(&fixture).keep(copy);
     let changed = [&TREE[..6], &[("web/c", "new")]].concat();
     assert_eq!(prepare(&fixture, &changed).1, ["b", "web/c"]);
@@ -97,7 +103,7 @@ fn nothing_that_a_run_did_reaches_the_next() {
         &link_outside,
     ] {
         let (copy, _) = prepare(&fixture, TREE);
-        assert!(fixture.run_in(copy.scratch(), command).succeeded());
+        assert!(fixture.run_in(&copy.scratch, command).succeeded());
         spares(&fixture).keep(copy);
         assert_as_new(&fixture, TREE, command);
     }
@@ -109,7 +115,7 @@ fn a_change_right_after_the_copy_was_made_is_seen() {
     let fixture = Fixture::new(Isolation::None);
     for _ in 0..20 {
         let (copy, _) = prepare(&fixture, &TREE[..1]);
-        let path = copy.scratch().tree().join("a");
+        let path = copy.scratch.tree().join("a");
         assert_eq!(fs::read(&path).unwrap(), b"one");
         fs::write(path, "ONE").unwrap();
         spares(&fixture).keep(copy);
@@ -121,7 +127,7 @@ fn an_attribute_on_a_directory_does_not_last() {
     let fixture = Fixture::new(Isolation::None);
     let (copy, _) = prepare(&fixture, TREE);
     let set = r#"python3 -c 'import os; os.setxattr("src", "user.note", b"1")'"#;
-    let is_supported = fixture.run_in(copy.scratch(), set).succeeded();
+    let is_supported = fixture.run_in(&copy.scratch, set).succeeded();
     spares(&fixture).keep(copy);
     assert_eq!(prepare(&fixture, TREE).1.contains(&"src"), is_supported);
 }

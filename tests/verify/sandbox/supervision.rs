@@ -6,6 +6,7 @@ use std::time::Duration;
 use claimhook_sandbox::{Ending, Isolation, Limits, Place, Task};
 
 use super::support::{Fixture, supervise, write};
+use crate::verify::project::made_up_token;
 
 #[test]
 fn input_and_variables_reach_a_task_in_every_place() {
@@ -71,4 +72,46 @@ fn the_listener_gets_whole_lines_of_a_sane_length_and_the_log_gets_all() {
     });
     assert_eq!(lines, ["one", "two"]);
     assert_eq!(fs::read(fixture.path("log")).unwrap().len(), 5_000_008);
+}
+
+#[test]
+fn a_secret_is_masked_however_the_output_is_cut() {
+    let fixture = Fixture::new(Isolation::None);
+    let token = made_up_token();
+    let body = format!("MIIEvQ{}", &token[4..].repeat(2)[..58]);
+    let [begin, end] = ["BEGIN", "END"].map(|label| format!("-----{label} PRIVATE KEY-----"));
+    // The pauses give each piece a read of its own.
+    let pieces = [
+        &token[..20],
+        &token[20..],
+        "\\n",
+        &begin,
+        "\\n",
+        &body,
+        "\\n",
+        &body,
+        "\\n",
+        &end,
+    ];
+    let script = pieces
+        .map(|piece| format!("printf -- '{piece}'"))
+        .join("; sleep 0.02; ");
+    let mut lines = String::new();
+    let run = supervise(Task {
+        log: Some(File::create(fixture.path("log")).unwrap()),
+        on_line: Some(&mut |line| {
+            lines += line;
+            true
+        }),
+        ..Task::shell(&script, Place::User("/".as_ref()))
+    });
+    // Here the end that a run keeps starts in the middle of the token.
+    let clipped = fixture.run(&format!("echo {token}; yes | head -c {}", (16 << 10) - 30));
+    let log = fs::read_to_string(fixture.path("log")).unwrap();
+    for text in [run.output, lines, log, clipped.output] {
+        assert!(
+            text.contains("[secret]") && !text.contains(&token[24..]),
+            "{text}"
+        );
+    }
 }

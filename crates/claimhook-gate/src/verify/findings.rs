@@ -7,12 +7,13 @@ use claimhook_core::checklist::Item;
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::manifests::is_manifest;
 use claimhook_core::policy::VerifyPolicy;
+use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, counted, one_line};
 use claimhook_sandbox::{CommandRun, Ending, ReportFault, TestId};
 
-use super::missing_program::{NOT_FOUND_STATUS, missing_program};
+use super::changed_tests::AddedTest;
 use super::proof::{Doubt, MissingProof};
-use super::run_source::Interruption;
+use super::suite::Interruption;
 
 /// The most lines of output that a message has, and the most characters of each. A decision keeps
 /// the last of them that it has room for.
@@ -21,6 +22,9 @@ const LINE_CHARS: usize = 300;
 
 /// How many tests or items a message names.
 const MAX_NAMED: usize = 4;
+
+/// The status with which a shell ends when it finds no such program.
+const NOT_FOUND_STATUS: i32 = 127;
 
 const NO_STRIKE: &str = "This costs no strike.";
 
@@ -62,16 +66,51 @@ pub fn check_failed(
         && let Some(program) = missing_program(command, &run.output)
     {
         let message = format!("{message}: the gate has no program {}", quoted(program));
-        let fix = format!(
-            "An operator installs it on the server, or adds its directory to verify.readable. \
-             Then push again. {NO_STRIKE}"
-        );
-        let message = with_output(&message, &run.output);
-        return Finding::new(Code::VerifyUnavailable, message, fix);
+        let fix = "An operator installs it on the server, or adds its directory to \
+                   verify.readable. Then push again.";
+        return unavailable(with_output(&message, &run.output), fix);
     }
     let fix = "Finish the item until that command passes on what you committed, or set its box \
                back to [ ].";
     Finding::new(Code::VerifyFailed, with_output(&message, &run.output), fix)
+}
+
+/// The word of `command` for which the shell says in `output` that it found no program.
+///
+/// A word with a slash is a file of the project, which the work may have had to make.
+fn missing_program<'a>(command: &'a str, output: &str) -> Option<&'a str> {
+    let complaint = output.lines().rfind(|line| line.starts_with("sh: "))?;
+    let about = (complaint.strip_suffix(": not found"))
+        .or_else(|| complaint.strip_suffix(": command not found"))?;
+    let (_, name) = about.rsplit_once(": ")?;
+    let mut words = command.split(|c: char| c.is_whitespace() || "()&|;'\"".contains(c));
+    words.find(|word| *word == name && !word.contains('/'))
+}
+
+/// The finding for new `tests` that the report of a failing `run` leaves out. They are the pusher's
+/// fault if the output names one of their files. Otherwise the command may not be meant to run them.
+pub fn tests_left_out(command: &str, run: &CommandRun, tests: &[&AddedTest]) -> Finding {
+    let names = tests.iter().map(|test| match &test.name {
+        Some(name) => format!("{}::{}", test.path, mask(name)),
+        None => test.path.clone(),
+    });
+    let message = format!(
+        "{} fails, as it does on the accepted branch, and its report leaves out what is new: {}",
+        quoted(command),
+        list(&Vec::from_iter(names))
+    );
+    let message = with_output(&message, &run.output);
+    let fix =
+        "A test that is not reported has not passed. Make its file load and the command run it.";
+    let is_named = |test: &&AddedTest| {
+        run.output
+            .contains(test.path.rsplit('/').next().unwrap_or_default())
+    };
+    if tests.iter().any(is_named) {
+        return Finding::new(Code::VerifyFailed, message, fix);
+    }
+    let fix = format!("{fix} If the command is not meant to, a person approves this push.");
+    unavailable(message, &fix)
 }
 
 /// Adds to the fix of a failure that the work may need packages, if `changes` has a manifest.
@@ -103,15 +142,9 @@ pub fn base_fails_too(policy: &VerifyPolicy, command: &str, run: &CommandRun) ->
         quoted(command),
         ending(policy, run)
     );
-    let fix = format!(
-        "Push work that makes the command pass. If the fault is the server's, an operator runs \
-         `claimhook doctor` there. {NO_STRIKE}"
-    );
-    Finding::new(
-        Code::VerifyUnavailable,
-        with_output(&message, &run.output),
-        fix,
-    )
+    let fix = "Push work that makes the command pass. If the fault is the server's, an operator \
+               runs `claimhook doctor` there.";
+    unavailable(with_output(&message, &run.output), fix)
 }
 
 /// `VERIFY_UNAVAILABLE` for a `command` whose report has no test that ran.
@@ -121,12 +154,8 @@ pub fn no_test_ran(policy: &VerifyPolicy, command: &str, run: &CommandRun) -> Fi
         quoted(command),
         ending(policy, run)
     );
-    let fix = format!("Push the work with a test that runs and passes. {NO_STRIKE}");
-    Finding::new(
-        Code::VerifyUnavailable,
-        with_output(&message, &run.output),
-        fix,
-    )
+    let fix = "Push the work with a test that runs and passes.";
+    unavailable(with_output(&message, &run.output), fix)
 }
 
 /// `VERIFY_UNAVAILABLE` for an `interruption`.
@@ -148,11 +177,7 @@ pub fn interrupted(policy: &VerifyPolicy, interruption: &Interruption) -> Findin
             "An operator runs `claimhook doctor` on the server. Then push again.",
         ),
     };
-    Finding::new(
-        Code::VerifyUnavailable,
-        message,
-        format!("{fix} {NO_STRIKE}"),
-    )
+    unavailable(message, fix)
 }
 
 /// `VERIFY_UNAVAILABLE` for `items` that need proof, where the runs show nothing either way.
@@ -167,11 +192,9 @@ pub fn proof_inconclusive(items: &[&Item], doubt: Doubt) -> Finding {
         "the runs neither prove nor disprove {}: {cause}",
         titles(items)
     );
-    let fix = format!(
-        "Add a test that always passes with the change and fails promptly without it, or push \
-         again later. {NO_STRIKE}"
-    );
-    Finding::new(Code::VerifyUnavailable, message, fix)
+    let fix = "Add a test that always passes with the change and fails promptly without it, or \
+               push again later.";
+    unavailable(message, fix)
 }
 
 /// `TESTS_WEAKENED` for `tests` that passed before and no longer run.
@@ -224,12 +247,20 @@ pub fn unproven(
     }
     let fix = format!(
         "{step}. The test must fail on the old code and pass on yours, be run by {}, and be in a \
-         test directory, in a file named test*, *_test.*, *.test.* or *.spec.*, or under Rust's \
+         test directory, in a file named as your language names its tests, or under Rust's \
          #[cfg(test)]. List it in the claim. If no test can show this item, as for docs, add \
          \"no_test\": \"the reason\" to the claim, and a person decides.",
         quoted(command)
     );
     Finding::new(Code::Unproven, message, fix)
+}
+
+fn unavailable(message: String, fix: &str) -> Finding {
+    Finding::new(
+        Code::VerifyUnavailable,
+        message,
+        format!("{fix} {NO_STRIKE}"),
+    )
 }
 
 /// How a decision names a flaky `command`.
@@ -241,7 +272,9 @@ pub fn quoted(command: &str) -> String {
 fn ending(policy: &VerifyPolicy, run: &CommandRun) -> String {
     let report = clip(policy.report.as_deref().unwrap_or_default(), 100);
     match (run.ending, &run.report) {
-        (Ending::Exited(0), Ok(tests)) if tests.any_failed() => "reported failing tests".to_owned(),
+        (Ending::Exited(0), Ok(tests)) if tests.any_failed() || tests.any_passed() => {
+            "reported failing tests".to_owned()
+        }
         (Ending::Exited(0), Ok(_)) => "ran no test".to_owned(),
         (Ending::Exited(0), Err(ReportFault::Unreadable(cause))) => {
             format!("wrote a report that cannot be read ({})", clip(cause, 200))
@@ -301,5 +334,22 @@ mod tests {
         assert!(message.starts_with("it\\nfailed\n한"), "{message}");
         assert!(message.ends_with("…\n100%\n    last\\u{1b}"), "{message}");
         assert_eq!(message.lines().count(), 1 + OUTPUT_LINES);
+    }
+
+    #[test]
+    fn only_a_bare_name_in_the_command_itself_is_the_server_s() {
+        for (command, output, expected) in [
+            ("ruff check .", "sh: 1: ruff: not found\n", Some("ruff")),
+            (
+                "(cd web&&tsc)",
+                "sh: line 1: tsc: command not found",
+                Some("tsc"),
+            ),
+            ("./bin/tool", "sh: 1: ./bin/tool: not found", None),
+            ("sh run.sh", "sh: 1: typo: not found", None),
+            ("./tool get key", "tool: key: not found", None),
+        ] {
+            assert_eq!(missing_program(command, output), expected, "{command}");
+        }
     }
 }

@@ -1,25 +1,105 @@
 //! Verify at the gate: runs the policy's command on what would land, and decides what that shows.
 //!
-//! `targets` picks the trees, `split_change` separates a change's tests from the rest, and `runs`
-//! runs and remembers. `suite` and `proof` only decide: they ask a [`run_source::RunSource`] for the
-//! runs that they need, which `target_runs` gives. `findings` has the words. `target_check` strings
-//! these together for one tree, and `operation` for a push.
+//! `targets` picks the trees of a push, and `target_check` strings the steps together for each.
+//! `suite` and `proof` only decide, from the runs that they ask for and from what `changed_tests`
+//! reads in the source. `runs` remembers runs, `tree_runner` makes them, and `findings` has the
+//! words. [`setup`] tries a command before any push.
 
+mod changed_tests;
 mod findings;
-mod missing_program;
-mod operation;
-mod progress;
 mod proof;
-mod rename_hints;
-mod run_source;
+mod red_branch;
 mod runs;
-mod split_change;
+pub mod setup;
 mod suite;
 mod target_check;
-mod target_runs;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod tree_runner;
 
-pub(crate) use self::operation::verify_claims;
+use claimhook_core::error::Result;
+use claimhook_core::finding::{Code, Verdict};
+use claimhook_core::reporter::Reporter;
+use claimhook_core::strikes::branch_key;
+use claimhook_core::text::clip;
+
+pub use self::red_branch::{RedBranch, red_branch};
+use self::runs::PushRuns;
 pub(crate) use self::runs::RememberedFailures;
+use self::target_check::{TargetResult, check_target};
+use self::targets::{Target, targets_of};
+use crate::evaluation::RefEvaluation;
+use crate::gate::Gate;
+
+/// How many flaky tests a decision names, and how many characters of each.
+const MAX_FLAKY: usize = 10;
+const FLAKY_CHARS: usize = 200;
+
+/// Runs the policy's verify command on what `evaluations` would land, and adds findings and marks.
+///
+/// A push that is rejected anyway is not run, nor a claim that follows a failing one. With
+/// [`RememberedFailures::Ignore`] both are, since an operator may overrule the findings. No lock is
+/// held while anything runs.
+pub(crate) fn verify_claims(
+    gate: &Gate,
+    evaluations: &mut [RefEvaluation],
+    memory: RememberedFailures,
+    reporter: &dyn Reporter,
+) -> Result {
+    let Some(command) = &gate.policy().verify.command else {
+        return Ok(());
+    };
+    let mut runs = PushRuns::new(gate, memory, reporter);
+    let stops_early = memory == RememberedFailures::Use;
+    let mut is_push_rejected = evaluations.iter().any(is_rejected);
+    for evaluation in evaluations {
+        // In a push that is declined anyway, only what will be parked is worth running.
+        let is_worth_running = !is_push_rejected || evaluation.verdict() == Verdict::Parked;
+        if stops_early && !is_worth_running {
+            continue;
+        }
+        for target in targets_of(gate, evaluation)? {
+            let claim = target.range.map(|index| &evaluation.claims[index]);
+            let result = check_target(gate, command, &target, claim, &mut runs);
+            let stops = result.was_interrupted || (stops_early && result.has(Code::VerifyFailed));
+            apply(evaluation, &target, result);
+            if stops {
+                break;
+            }
+        }
+        is_push_rejected |= is_rejected(evaluation);
+    }
+    Ok(())
+}
+
+fn is_rejected(evaluation: &RefEvaluation) -> bool {
+    evaluation.verdict() == Verdict::Rejected
+}
+
+/// Writes the `result` for `target` into `evaluation`.
+fn apply(evaluation: &mut RefEvaluation, target: &Target, result: TargetResult) {
+    let flaky = result
+        .flaky
+        .iter()
+        .map(|name| clip(name, FLAKY_CHARS).into_owned());
+    evaluation.flaky.extend(flaky);
+    evaluation.flaky.truncate(MAX_FLAKY);
+    let Some(index) = target.range else {
+        evaluation.findings.extend(result.findings);
+        return;
+    };
+    let claim = &mut evaluation.claims[index];
+    for (item, mark) in &result.marks {
+        claim.record.award(item, *mark);
+    }
+    if result.all_ticks_checked {
+        claim
+            .findings
+            .retain(|finding| finding.code != Code::NoChangeClaimed);
+    }
+    claim.findings.extend(result.findings);
+    if claim.record.keys.is_empty() && claim.is_pushers_fault() {
+        claim.record.keys = vec![branch_key(&evaluation.update.reference)];
+    }
+}

@@ -3,21 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 
 use claimhook_core::checklist::Item;
-use claimhook_sandbox::{CommandRun, ReportFault, TestId, proving_tests};
+use claimhook_sandbox::{CommandRun, ReportFault, TestId, TestStatus, proving_tests};
 
-use super::run_source::{Attempt, Interruptible, RunSource, Subject, has_exited, is_clean};
-use super::suite::{Flakiness, Pass};
-
-/// What a change is made of.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ChangeKind {
-    /// Nothing but tests.
-    TestsOnly,
-    /// No added or changed test.
-    SourceOnly,
-    /// Both.
-    SourceAndTests,
-}
+use super::changed_tests::{ChangeKind, WrittenTests};
+use super::suite::{
+    Attempt, Flakiness, Interruptible, Pass, RunSource, Subject, has_exited, is_clean,
+};
 
 /// What the runs without the change show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,6 +56,7 @@ enum Failure {
 pub fn assess_proof(
     runs: &mut dyn RunSource,
     kind: ChangeKind,
+    written: &WrittenTests,
     pass: &Pass,
 ) -> Interruptible<Proof> {
     let missing = Proof::Missing(match kind {
@@ -75,11 +67,10 @@ pub fn assess_proof(
     if kind == ChangeKind::SourceOnly && is_clean(&*runs.run(Subject::Before, Attempt::First)?) {
         return Ok(missing);
     }
-    let without = runs.run(Subject::TestsAlone, Attempt::First)?;
-    let mut failure = failure_without(&pass.run, &without);
+    let mut failure = failure_without(runs, Attempt::First, &pass.run, written)?;
     if matches!(failure, Failure::Command | Failure::Tests(_)) {
-        let again = runs.run(Subject::TestsAlone, Attempt::Second)?;
-        failure = match (failure, failure_without(&pass.run, &again)) {
+        let again = failure_without(runs, Attempt::Second, &pass.run, written)?;
+        failure = match (failure, again) {
             (Failure::Tests(first), Failure::Tests(second)) => of_tests(&first & &second),
             (_, second) => second,
         };
@@ -100,15 +91,48 @@ pub fn assess_proof(
     })
 }
 
-fn failure_without(with: &CommandRun, without: &CommandRun) -> Failure {
-    if !has_exited(without) || matches!(without.report, Err(ReportFault::Unreadable(_))) {
-        return Failure::Unusable;
+fn failure_without(
+    runs: &mut dyn RunSource,
+    attempt: Attempt,
+    with: &CommandRun,
+    written: &WrittenTests,
+) -> Interruptible<Failure> {
+    let without = runs.run(Subject::TestsAlone, attempt)?;
+    if !has_exited(&without) || matches!(without.report, Err(ReportFault::Unreadable(_))) {
+        return Ok(Failure::Unusable);
     }
-    match &with.report {
-        Ok(report) => of_tests(proving_tests(report, without).into_iter().collect()),
-        Err(_) if without.succeeded() => Failure::Nothing,
-        Err(_) => Failure::Command,
+    let Ok(report) = &with.report else {
+        return Ok(if without.succeeded() {
+            Failure::Nothing
+        } else {
+            Failure::Command
+        });
+    };
+    let mut tests = proving_tests(report, &without);
+    // Beside another failure, a report may say nothing of a file that did not load. Its tests are
+    // then left out. One that only the new source makes, such as a doctest, shows nothing by that.
+    let is_test = |status| status != TestStatus::NotLoaded;
+    if let Ok(fewer) = &without.report
+        && tests.is_empty()
+        && !without.succeeded()
+        && fewer.tests_that(is_test).len() < report.tests_that(is_test).len()
+    {
+        let before = runs.run(Subject::Before, Attempt::First)?;
+        let is_old = |test| {
+            before
+                .report
+                .as_ref()
+                .is_ok_and(|it| it.status(test).is_some())
+        };
+        let passed = report.tests_that(|status| status == TestStatus::Passed);
+        let left_out = passed.iter().filter(|test| fewer.status(test).is_none());
+        tests.extend(
+            left_out
+                .filter(|test| is_old(test) || written.may_include(test))
+                .cloned(),
+        );
     }
+    Ok(of_tests(tests.into_iter().collect()))
 }
 
 fn of_tests(tests: BTreeSet<TestId>) -> Failure {

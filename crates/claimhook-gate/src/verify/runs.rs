@@ -7,14 +7,22 @@ use std::time::{Duration, Instant};
 use claimhook_core::error::Error;
 use claimhook_core::reporter::Reporter;
 use claimhook_core::text::fingerprint;
-use claimhook_git::Id;
 use claimhook_sandbox::{CommandRun, Ending};
 
-use super::progress::ProgressLines;
-use super::run_source::{Attempt, Interruptible, Interruption, is_clean, report_with_passes};
+use super::suite::{Attempt, Interruptible, Interruption, is_clean, report_with_passes};
+use super::tree_runner::{TreeRun, TreeRunner};
 use crate::gate::Gate;
 use crate::ledger::verify_runs;
-use crate::sandboxed_run::{RunPhase, TreeRun, TreeRunOutcome, TreeRunner};
+
+/// How a progress line names a run of a base.
+const BASE_NAME: &str = "the tests on the base";
+
+/// How many runs are announced as they start. Later ones show only in the regular lines.
+const ANNOUNCED_RUNS: usize = 10;
+
+/// The shortest and the longest pause between two regular lines.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// Whether a failure that an earlier push met still counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,19 +31,6 @@ pub(crate) enum RememberedFailures {
     Use,
     /// It is run again, as for `approve` and `retry`.
     Ignore,
-}
-
-/// One command on one tree.
-#[derive(Debug, Clone, Copy)]
-pub struct Job<'a> {
-    pub tree: Id,
-    pub command: &'a str,
-    /// Whether the command writes the policy's report.
-    pub with_report: bool,
-    /// Whether the tree is that of an accepted commit.
-    pub is_accepted: bool,
-    /// How a progress line names it.
-    pub name: &'a str,
 }
 
 /// The runs of one push.
@@ -63,23 +58,31 @@ impl<'a> PushRuns<'a> {
             runner: TreeRunner::new(gate).map_err(cannot_run)?,
             memory,
             deadline: Instant::now() + Duration::from_secs(gate.policy().verify.push_secs),
-            progress: ProgressLines::new(reporter),
+            progress: ProgressLines {
+                reporter,
+                started: Instant::now(),
+                runs_started: 0,
+                next_line_after: SHORTEST_PAUSE,
+            },
             made: HashMap::new(),
             failures: Vec::new(),
         })
     }
 
-    /// The run of `job` that `attempt` asks for. It is made only if none is known.
-    pub fn run(&mut self, job: &Job<'_>, attempt: Attempt) -> Interruptible<Rc<CommandRun>> {
+    /// The run of `job` that `attempt` asks for. It is made only if none is known, and is then
+    /// announced by `name`.
+    pub fn run(
+        &mut self,
+        job: &TreeRun<'_>,
+        name: &str,
+        attempt: Attempt,
+    ) -> Interruptible<Rc<CommandRun>> {
         let key = self.key(job, attempt);
-        let known = match attempt {
-            Attempt::Fresh => self.made.get(&key).cloned(),
-            Attempt::First | Attempt::Second => self.recall(&key),
-        };
+        let known = self.known(job, attempt, attempt == Attempt::Fresh);
         let run = match known {
             Some(run) => run,
             None => {
-                let run = Rc::new(self.execute(job, attempt)?);
+                let run = Rc::new(self.execute(job, name, attempt)?);
                 verify_runs::remember(self.gate.ledger(), &key, &run);
                 self.made.insert(key.clone(), Rc::clone(&run));
                 run
@@ -93,25 +96,29 @@ impl<'a> PushRuns<'a> {
 
     /// Like [`Self::run`], for a tree that a change builds on. If it was run twice, the second
     /// run stands for it, so that a flaky failure in the first excuses nothing.
-    pub fn run_base(&mut self, job: &Job<'_>, attempt: Attempt) -> Interruptible<Rc<CommandRun>> {
-        if attempt == Attempt::First
-            && let Some(second) = self.recall(&self.key(job, Attempt::Second))
+    pub fn run_base(
+        &mut self,
+        job: &TreeRun<'_>,
+        attempt: Attempt,
+    ) -> Interruptible<Rc<CommandRun>> {
+        if attempt != Attempt::Second
+            && let Some(second) = self.known(job, Attempt::Second, attempt == Attempt::Fresh)
             && (is_clean(&second) || report_with_passes(&second).is_some())
         {
             return Ok(second);
         }
-        self.run(job, attempt)
+        self.run(job, BASE_NAME, attempt)
     }
 
     /// Runs the accepted `base` if the policy keeps directories and no run has lately filled them.
     ///
     /// A base is mostly remembered from before it was accepted, and so would never fill them.
-    pub fn fill_cache(&mut self, base: &Job<'_>) -> Interruptible<()> {
+    pub fn fill_cache(&mut self, base: &TreeRun<'_>) -> Interruptible<()> {
         let ledger = self.gate.ledger();
         let key = fingerprint(["cache", base.command, &self.runner.settings_fingerprint()]);
         let is_wanted = base.is_accepted && !self.gate.policy().verify.cache.is_empty();
         if is_wanted && verify_runs::recall(ledger, &key).is_none() {
-            let run = self.run(base, Attempt::Fresh)?;
+            let run = self.run(base, BASE_NAME, Attempt::Fresh)?;
             verify_runs::remember(ledger, &key, &run);
         }
         Ok(())
@@ -124,52 +131,32 @@ impl<'a> PushRuns<'a> {
     }
 
     /// The whole tree is part of the key: a command may read the checklist or the claim too.
-    fn key(&self, job: &Job<'_>, attempt: Attempt) -> String {
-        fingerprint([
-            job.tree.to_string().as_str(),
-            job.command,
-            if job.with_report { "report" } else { "status" },
-            if attempt == Attempt::Second {
-                "second"
-            } else {
-                "first"
-            },
-            &self.runner.settings_fingerprint(),
-        ])
+    fn key(&self, job: &TreeRun<'_>, attempt: Attempt) -> String {
+        let kind = format!("{} {}", job.with_report, attempt == Attempt::Second);
+        let settings = self.runner.settings_fingerprint();
+        fingerprint([&job.tree.to_string(), job.command, &kind, &settings])
     }
 
-    fn recall(&self, key: &str) -> Option<Rc<CommandRun>> {
-        self.made.get(key).cloned().or_else(|| {
-            verify_runs::recall(self.gate.ledger(), key)
-                .filter(|run| self.memory == RememberedFailures::Use || is_clean(run))
-                .map(Rc::new)
-        })
+    /// The run that this push made or, unless it must be `fresh`, that an earlier push made.
+    fn known(&self, job: &TreeRun<'_>, attempt: Attempt, fresh: bool) -> Option<Rc<CommandRun>> {
+        let key = self.key(job, attempt);
+        if fresh || self.made.contains_key(&key) {
+            return self.made.get(&key).cloned();
+        }
+        verify_runs::recall(self.gate.ledger(), &key)
+            .filter(|run| self.memory == RememberedFailures::Use || is_clean(run))
+            .map(Rc::new)
     }
 
-    fn execute(&mut self, job: &Job<'_>, attempt: Attempt) -> Interruptible<CommandRun> {
-        let again = if attempt == Attempt::Second {
-            ", again"
-        } else {
-            ""
-        };
-        self.progress.start(&format!("{}{again}", job.name));
-        let request = TreeRun {
-            tree: job.tree,
-            command: job.command,
-            with_report: job.with_report,
-            is_accepted: job.is_accepted,
-            deadline: self.deadline,
-        };
-        let tick = &mut |phase| {
-            self.progress.tick(match phase {
-                RunPhase::WaitingForSlot => "waiting for other runs",
-                RunPhase::Running => "running",
-            });
-        };
-        let run = match self.runner.run(&request, tick).map_err(cannot_run)? {
-            TreeRunOutcome::Finished(run) => run,
-            TreeRunOutcome::DeadlinePassed => return Err(Interruption::OutOfTime),
-        };
+    fn execute(
+        &mut self,
+        job: &TreeRun<'_>,
+        name: &str,
+        attempt: Attempt,
+    ) -> Interruptible<CommandRun> {
+        self.progress.start(name, attempt);
+        let run = (self.runner).run(job, self.deadline, &mut |doing| self.progress.tick(doing));
+        let run = run.map_err(cannot_run)?.ok_or(Interruption::OutOfTime)?;
         let cause = match run.ending {
             Ending::NotStarted => "the sandbox did not start",
             Ending::DiskFull => "the server's disk is nearly full",
@@ -187,5 +174,64 @@ pub fn cannot_run(error: impl Into<Error>) -> Interruption {
     Interruption::CannotRun {
         cause: error.into().to_string(),
         output: String::new(),
+    }
+}
+
+/// Tells the pusher what verify is doing: often enough to show life, and at a bounded length.
+struct ProgressLines<'a> {
+    reporter: &'a dyn Reporter,
+    started: Instant,
+    runs_started: usize,
+    next_line_after: Duration,
+}
+
+impl ProgressLines<'_> {
+    /// Says that the run `what` starts.
+    fn start(&mut self, what: &str, attempt: Attempt) {
+        self.runs_started += 1;
+        if self.runs_started <= ANNOUNCED_RUNS {
+            let again = if attempt == Attempt::Second {
+                ", again"
+            } else {
+                ""
+            };
+            self.reporter
+                .progress(&format!("verify: running {what}{again}"));
+        } else {
+            self.tick("running");
+        }
+    }
+
+    /// Says what the push is `doing`, if a line is due.
+    fn tick(&mut self, doing: &str) {
+        let waited = self.started.elapsed();
+        if waited >= self.next_line_after {
+            self.reporter
+                .progress(&format!("verify: {doing}, {} s", waited.as_secs()));
+            self.next_line_after = next_line_after(waited);
+        }
+    }
+}
+
+fn next_line_after(waited: Duration) -> Duration {
+    waited + (waited / 3).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_hour_takes_few_lines_and_has_no_long_silence() {
+        let times: Vec<Duration> =
+            std::iter::successors(Some(SHORTEST_PAUSE), |&time| Some(next_line_after(time)))
+                .take_while(|time| time.as_secs() < 3600)
+                .collect();
+        assert!(times.len() < 80, "{}", times.len());
+        assert!(
+            times
+                .windows(2)
+                .all(|pair| pair[1] - pair[0] <= LONGEST_PAUSE)
+        );
     }
 }

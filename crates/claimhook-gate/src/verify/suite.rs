@@ -1,13 +1,89 @@
 //! Decides whether a change breaks the suite, or loses some of its tests.
+//!
+//! It runs nothing itself, but asks a [`RunSource`] for the runs that it needs.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use claimhook_sandbox::{CommandRun, RenameHints, TestId, TestStatus, missing_tests, new_failures};
-
-use super::run_source::{
-    Attempt, Interruptible, RunSource, Subject, failing_tests, is_clean, report_with_passes,
+use claimhook_sandbox::{
+    CommandRun, Ending, RenameHints, ReportFault, TestId, TestReport, TestStatus, lost_tests,
+    new_failures,
 };
+
+/// Which tree the verify command runs on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    /// The tree that would land.
+    Change,
+    /// One of the commits whose failures are not the change's fault, by its index.
+    Base(usize),
+    /// The tree that the net change starts from. It differs from every base only for a merge.
+    Before,
+    /// That tree with the change's tests alone.
+    TestsAlone,
+}
+
+/// Which run of a tree is wanted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Attempt {
+    /// The first, which may be remembered.
+    First,
+    /// The one that confirms the first, which may be remembered too.
+    Second,
+    /// One from this very push.
+    Fresh,
+}
+
+/// Why no run can be had. None of these says anything of the tree.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Interruption {
+    /// `push_secs` has passed.
+    OutOfTime,
+    /// The server cannot run the command.
+    CannotRun {
+        /// What went wrong.
+        cause: String,
+        /// What the sandbox printed.
+        output: String,
+    },
+}
+
+/// The result of a step that needs runs.
+pub type Interruptible<T> = Result<T, Interruption>;
+
+/// Gives finished runs of the verify command.
+pub trait RunSource {
+    /// Runs the command on `subject`, or recalls that it did.
+    fn run(&mut self, subject: Subject, attempt: Attempt) -> Interruptible<Rc<CommandRun>>;
+}
+
+/// Whether `run` passed outright: status 0 and, if a report is due, passes and no failure in it.
+pub fn is_clean(run: &CommandRun) -> bool {
+    run.succeeded()
+        && match &run.report {
+            Ok(report) => report.any_passed() && !report.any_failed(),
+            Err(fault) => *fault == ReportFault::NotRequested,
+        }
+}
+
+/// Whether the command of `run` ended by itself.
+pub fn has_exited(run: &CommandRun) -> bool {
+    matches!(run.ending, Ending::Exited(_))
+}
+
+/// The report of `run`, if a test passed in it.
+pub fn report_with_passes(run: &CommandRun) -> Option<&TestReport> {
+    run.report
+        .as_ref()
+        .ok()
+        .filter(|report| report.any_passed())
+}
+
+/// The tests that the report of `run` shows as failing.
+pub fn failing_tests(run: &CommandRun) -> Vec<TestId> {
+    let failing = |report: &TestReport| report.tests_that(TestStatus::is_failure);
+    run.report.as_ref().map(failing).unwrap_or_default()
+}
 
 /// What the verify command shows of the tree that would land.
 #[derive(Debug)]
@@ -54,40 +130,28 @@ impl Flakiness {
     }
 }
 
-/// What a report cannot show about tests that seem to be gone.
-#[derive(Debug, Default)]
-pub struct RenameEvidence {
-    /// The renames that the source shows.
-    pub hints: RenameHints,
-    /// Whether a file that may hold tests was edited or deleted. If none was, none was renamed.
-    pub edits_old_tests: bool,
-}
-
 /// Runs the change, and holds any failure against the first `base_count` bases.
 ///
-/// It blames the change only after a second run, and after a fresh run of each base.
+/// It blames the change only after a second run. Only a fresh run of a base excuses a failure, since
+/// what failed yesterday may have been mended on the server since.
 pub fn assess_suite(runs: &mut dyn RunSource, base_count: usize) -> Interruptible<SuiteOutcome> {
     let passed = |run, flakiness| Ok(SuiteOutcome::Passed(Pass { run, flakiness }));
     let first = runs.run(Subject::Change, Attempt::First)?;
-    if is_clean(&first) {
+    if passes_outright(runs, &first)? {
         return passed(first, Flakiness::Steady);
-    }
-    if let Ok(report) = &first.report
-        && first.succeeded()
-        && !report.any_failed()
-    {
-        return Ok(SuiteOutcome::NoTestRan(first));
     }
     if report_with_passes(&first).is_some() {
         for index in 0..base_count {
-            let base = runs.run(Subject::Base(index), Attempt::First)?;
+            let base = runs.run(Subject::Base(index), Attempt::Fresh)?;
             if explained_new_failures(&base, &first).is_some_and(|tests| tests.is_empty()) {
                 return passed(first, Flakiness::Steady);
             }
         }
+    } else if first.succeeded() && first.report.as_ref().is_ok_and(|it| !it.any_failed()) {
+        return Ok(SuiteOutcome::NoTestRan(first));
     }
     let second = runs.run(Subject::Change, Attempt::Second)?;
-    if is_clean(&second) {
+    if passes_outright(runs, &second)? {
         return passed(second, Flakiness::of(failing_tests(&first)));
     }
     let (mut is_blamed, mut tests) = (true, Vec::new());
@@ -104,6 +168,25 @@ pub fn assess_suite(runs: &mut dyn RunSource, base_count: usize) -> Interruptibl
     } else {
         SuiteOutcome::BaseFailsToo(second)
     })
+}
+
+/// Whether `run` is clean, and what looks like a retry in it is not a second test of that name,
+/// which only the base can show.
+fn passes_outright(runs: &mut dyn RunSource, run: &CommandRun) -> Interruptible<bool> {
+    if !is_clean(run) || retried_tests(run).is_empty() {
+        return Ok(is_clean(run));
+    }
+    let base = runs.run(Subject::Base(0), Attempt::First)?;
+    Ok(named_new_failures(&base, run).is_empty())
+}
+
+/// The tests that passed in `run` only when their runner tried them again.
+pub fn retried_tests(run: &CommandRun) -> BTreeSet<TestId> {
+    let tries = run
+        .report
+        .iter()
+        .flat_map(|it| it.tests_that(|status| status == TestStatus::Retried));
+    tries.map(TestId::first_of_its_name).collect()
 }
 
 /// The new failures of `run`, if its report has passes and accounts for its failing.
@@ -123,22 +206,18 @@ fn named_new_failures(base: &CommandRun, run: &CommandRun) -> Vec<TestId> {
 /// The pass that two failing runs amount to, if no test fails anew in both.
 fn pass_despite_failures(
     base: &CommandRun,
-    first: &Rc<CommandRun>,
+    first: &CommandRun,
     second: &Rc<CommandRun>,
 ) -> Option<Pass> {
-    let pass = |run: &Rc<CommandRun>, flakiness| {
+    let pass = |flakiness| {
         Some(Pass {
-            run: Rc::clone(run),
+            run: Rc::clone(second),
             flakiness,
         })
     };
-    let in_first = explained_new_failures(base, first);
-    if in_first.as_ref().is_some_and(Vec::is_empty) {
-        return pass(first, Flakiness::Steady);
-    }
     let in_second = explained_new_failures(base, second)?;
     if in_second.is_empty() {
-        return pass(second, Flakiness::of(named_new_failures(base, first)));
+        return pass(Flakiness::of(named_new_failures(base, first)));
     }
     // A runner that stops at the first failure leaves a test out, which is not the same as a pass.
     let all_pass_in = |tests: &[TestId], run: &CommandRun| {
@@ -147,9 +226,9 @@ fn pass_despite_failures(
             .iter()
             .all(|test| status(test) == Some(TestStatus::Passed))
     };
-    let in_first = in_first?;
+    let in_first = explained_new_failures(base, first)?;
     if all_pass_in(&in_first, second) && all_pass_in(&in_second, first) {
-        return pass(second, Flakiness::Tests([in_first, in_second].concat()));
+        return pass(Flakiness::Tests([in_first, in_second].concat()));
     }
     None
 }
@@ -175,45 +254,33 @@ fn is_worse(base: &CommandRun, run: &CommandRun) -> bool {
 }
 
 /// The tests that passed before the change and do not run in `run`, confirmed by new runs of both.
-pub fn lost_tests(
+pub fn confirmed_lost_tests(
     runs: &mut dyn RunSource,
     run: &CommandRun,
-    renames: &RenameEvidence,
+    renames: &RenameHints,
 ) -> Interruptible<Vec<TestId>> {
+    let lost_between = |before: &CommandRun, after: &CommandRun| {
+        let (before, after) = (before.report.as_ref().ok()?, after.report.as_ref().ok()?);
+        Some(BTreeSet::from_iter(lost_tests(before, after, renames)))
+    };
     if run.report.is_err() {
         return Ok(Vec::new());
     }
-    let before = runs.run(Subject::Before, Attempt::First)?;
-    if lost_between(&before, run, renames).is_none_or(|lost| lost.is_empty()) {
+    let mut before = runs.run(Subject::Before, Attempt::First)?;
+    if !is_clean(&before) {
+        // A test that failed in a remembered run may pass today.
+        before = runs.run(Subject::Before, Attempt::Fresh)?;
+    }
+    if lost_between(&before, run).is_none_or(|lost| lost.is_empty()) {
         return Ok(Vec::new());
     }
     let second = runs.run(Subject::Change, Attempt::Second)?;
     let fresh = runs.run(Subject::Before, Attempt::Fresh)?;
     // A run that left no report clears nothing.
     let before = if fresh.report.is_ok() { fresh } else { before };
-    let mut lost = lost_between(&before, run, renames).unwrap_or_default();
-    if let Some(lost_again) = lost_between(&before, &second, renames) {
+    let mut lost = lost_between(&before, run).unwrap_or_default();
+    if let Some(lost_again) = lost_between(&before, &second) {
         lost.retain(|test| lost_again.contains(test));
     }
     Ok(lost.into_iter().collect())
-}
-
-/// The tests that `after` has lost, or `None` if either run has no report.
-fn lost_between(
-    before: &CommandRun,
-    after: &CommandRun,
-    renames: &RenameEvidence,
-) -> Option<BTreeSet<TestId>> {
-    let (before, after) = (before.report.as_ref().ok()?, after.report.as_ref().ok()?);
-    let missing = missing_tests(before, after, &renames.hints);
-    let mut lost: BTreeSet<TestId> = missing.lost().cloned().collect();
-    if !renames.edits_old_tests {
-        lost.extend(
-            missing
-                .probably_renamed
-                .into_iter()
-                .map(|rename| rename.from),
-        );
-    }
-    Some(lost)
 }

@@ -1,21 +1,26 @@
 //! Verifies one target: the suite, the tests that it lost, the items' checks, and the proof.
 
+use std::rc::Rc;
+
 use claimhook_core::change::Change;
 use claimhook_core::checklist::Item;
+use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::proof::ProofMark;
 use claimhook_sandbox::{CommandRun, TestId};
 
+use super::changed_tests::{SplitChange, WrittenTests};
 use super::findings;
 use super::proof::{MissingProof, Proof, assess_proof, without_a_check};
-use super::rename_hints::rename_evidence;
-use super::run_source::{Attempt, Interruptible};
-use super::runs::{Job, PushRuns, cannot_run};
-use super::split_change::SplitChange;
-use super::suite::{Flakiness, Pass, SuiteOutcome, assess_suite, lost_tests};
-use super::target_runs::TargetRuns;
+use super::red_branch::note_run;
+use super::runs::{PushRuns, cannot_run};
+use super::suite::{
+    Attempt, Flakiness, Interruptible, Pass, RunSource, Subject, SuiteOutcome, assess_suite,
+    confirmed_lost_tests, has_exited, is_clean, retried_tests,
+};
 use super::targets::Target;
+use super::tree_runner::TreeRun;
 use crate::evaluation::ClaimRange;
 use crate::gate::Gate;
 
@@ -45,111 +50,108 @@ impl TargetResult {
     }
 }
 
+/// Runs `command` on `target`, in which the range `claim` ends. Bookkeeping needs no run, and passes
+/// even if `runs` could not be set up.
+pub fn check_target(
+    gate: &Gate,
+    command: &str,
+    target: &Target,
+    claim: Option<&ClaimRange>,
+    runs: &mut Interruptible<PushRuns<'_>>,
+) -> TargetResult {
+    let (policy, mut result) = (&gate.policy().verify, TargetResult::default());
+    if !target.needs_suite && all_ticks(claim).all(|item| item.check().is_none()) {
+        return result;
+    }
+    let finished = runs.as_mut().map_err(|it| it.clone()).and_then(|runs| {
+        let changes = claim.map_or(&[][..], |claim| &claim.changes);
+        let split =
+            SplitChange::of(gate.repo(), changes, gate.policy(), command).map_err(cannot_run)?;
+        let result = &mut result;
+        TargetCheck {
+            gate,
+            policy,
+            command,
+            target,
+            claim,
+            changes,
+            split,
+            runs,
+            result,
+        }
+        .run_all()
+    });
+    match (finished, runs) {
+        (Err(interruption), _) => {
+            result.was_interrupted = true;
+            result
+                .findings
+                .push(findings::interrupted(policy, &interruption));
+        }
+        (Ok(()), Ok(runs)) if !result.findings.is_empty() => runs.forget_failures(),
+        (Ok(()), _) => {}
+    }
+    result
+}
+
+/// The ticks of `claim`, with those of parents that are ticked because their children are done.
+fn all_ticks(claim: Option<&ClaimRange>) -> impl Iterator<Item = &Item> {
+    claim
+        .into_iter()
+        .flat_map(|claim| claim.ticked.iter().chain(&claim.free_ticks))
+}
+
 /// The verifying of one target.
-pub struct TargetCheck<'a> {
+struct TargetCheck<'a, 'push> {
     gate: &'a Gate,
     policy: &'a VerifyPolicy,
     command: &'a str,
     target: &'a Target,
     claim: Option<&'a ClaimRange>,
-    result: TargetResult,
+    changes: &'a [Change],
+    split: SplitChange<'a>,
+    runs: &'a mut PushRuns<'push>,
+    result: &'a mut TargetResult,
 }
 
-impl<'a> TargetCheck<'a> {
-    /// Prepares to run `command` on `target`, in which the range `claim` ends.
-    pub fn new(
-        gate: &'a Gate,
-        command: &'a str,
-        target: &'a Target,
-        claim: Option<&'a ClaimRange>,
-    ) -> Self {
-        Self {
-            gate,
-            policy: &gate.policy().verify,
-            command,
-            target,
-            claim,
-            result: TargetResult::default(),
-        }
-    }
-
-    /// Makes the runs that the target needs. Bookkeeping needs none, and passes even if `runs`
-    /// could not be set up.
-    pub fn run(mut self, runs: &mut Interruptible<PushRuns<'_>>) -> TargetResult {
-        if !self.target.needs_suite && self.all_ticks().all(|item| item.check().is_none()) {
-            return self.result;
-        }
-        let finished = match runs {
-            Ok(runs) => self.run_all(runs),
-            Err(interruption) => Err(interruption.clone()),
-        };
-        match (finished, runs) {
-            (Err(interruption), _) => {
-                self.result.was_interrupted = true;
-                self.result
-                    .findings
-                    .push(findings::interrupted(self.policy, &interruption));
-            }
-            (Ok(()), Ok(runs)) if !self.result.findings.is_empty() => runs.forget_failures(),
-            (Ok(()), _) => {}
-        }
-        self.result
-    }
-
-    fn run_all(&mut self, runs: &mut PushRuns<'_>) -> Interruptible<()> {
+impl<'a> TargetCheck<'a, '_> {
+    fn run_all(&mut self) -> Interruptible<()> {
         if !self.target.needs_suite {
-            return self.run_item_checks(runs);
+            return self.run_item_checks();
         }
-        let checklist = &self.gate.policy().checklist;
-        let split = SplitChange::of(self.gate.repo(), self.changes(), checklist, self.command)
-            .map_err(cannot_run)?;
-        let mut source = TargetRuns {
-            gate: self.gate,
-            runs,
-            command: self.command,
-            target: self.target,
-            starts: self.claim.map_or(&[], |claim| &claim.range.bases),
-            split: &split,
-        };
-        source.fill_cache()?;
-        let Some(pass) = self.run_suite(&mut source)? else {
+        let written = self.claim.filter(|_| self.policy.report.is_some());
+        let written = written.map(|claim| WrittenTests::of(self.gate, claim));
+        let written = written.transpose().map_err(cannot_run)?.unwrap_or_default();
+        self.runs
+            .fill_cache(&self.job(Subject::Base(0)).map_err(cannot_run)?)?;
+        let Some(pass) = self.run_suite(&written)? else {
             return Ok(());
         };
-        self.run_item_checks(source.runs)?;
-        let has_work = self
-            .changes()
-            .iter()
-            .any(|change| change.path != *checklist);
-        if has_work && !self.ticked().is_empty() && !self.result.has(Code::VerifyFailed) {
-            let mut proof = assess_proof(&mut source, split.kind(), &pass)?;
-            if proof == Proof::Tested && source.passes_planted_failure()? {
+        self.run_item_checks()?;
+        let checklist = &self.gate.policy().checklist;
+        let has_work = self.changes.iter().any(|change| change.path != *checklist);
+        if let Some(claim) = self
+            .claim
+            .filter(|claim| has_work && !claim.ticked.is_empty())
+            && !self.result.has(Code::VerifyFailed)
+        {
+            let kind = self.split.kind();
+            let mut proof = assess_proof(self, kind, &written, &pass)?;
+            if proof == Proof::Tested && self.passes_planted_failure()? {
                 proof = Proof::Missing(MissingProof::CannotFail);
             }
-            self.note_proof(proof);
+            self.note_proof(claim, proof);
         }
         Ok(())
     }
 
     /// Runs the verify command, and returns its pass if it got one.
-    fn run_suite(&mut self, source: &mut TargetRuns<'_, '_>) -> Interruptible<Option<Pass>> {
-        let (policy, command) = (self.policy, self.command);
-        match assess_suite(source, self.target.bases.len())? {
-            SuiteOutcome::Passed(pass) => {
-                match &pass.flakiness {
-                    Flakiness::Steady => {}
-                    Flakiness::Command => self.result.flaky.push(findings::quoted(command)),
-                    Flakiness::Tests(tests) => {
-                        self.result
-                            .flaky
-                            .extend(tests.iter().map(TestId::to_string));
-                    }
-                }
-                self.result.award(self.all_ticks(), ProofMark::Verified);
-                self.find_lost_tests(source, &pass.run)?;
-                return Ok(Some(pass));
-            }
+    fn run_suite(&mut self, written: &WrittenTests) -> Interruptible<Option<Pass>> {
+        let (policy, command, base_count) = (self.policy, self.command, self.target.bases.len());
+        match assess_suite(self, base_count)? {
+            SuiteOutcome::Passed(pass) => return self.accept_pass(pass, written),
             SuiteOutcome::NoTestRan(run) => {
-                self.find_lost_tests(source, &run)?;
+                self.find_lost_tests(&run, written)?;
                 if !self.result.has(Code::TestsWeakened) {
                     self.result
                         .findings
@@ -166,18 +168,46 @@ impl<'a> TargetCheck<'a> {
         Ok(None)
     }
 
-    fn find_lost_tests(
+    /// Notes what `pass` earns, and returns it unless it leaves out a new test.
+    ///
+    /// Where the command failed and was excused, its exit status cannot show a new fault that the
+    /// report leaves out, such as a file that does not load or an uncaught error.
+    fn accept_pass(
         &mut self,
-        source: &mut TargetRuns<'_, '_>,
-        run: &CommandRun,
-    ) -> Interruptible<()> {
-        let is_wanted = self.gate.policy().checks.tests && run.report.is_ok();
-        if let Some(claim) = self
-            .claim
-            .filter(|claim| is_wanted && !claim.changes.is_empty())
-        {
-            let renames = rename_evidence(self.gate, claim).map_err(cannot_run)?;
-            let lost = lost_tests(source, run, &renames)?;
+        mut pass: Pass,
+        written: &WrittenTests,
+    ) -> Interruptible<Option<Pass>> {
+        note_run(self.gate.repo(), self.target.tree, &pass.run);
+        let mut flaky = retried_tests(&pass.run);
+        match &pass.flakiness {
+            Flakiness::Steady => {}
+            Flakiness::Command => self.result.flaky.push(findings::quoted(self.command)),
+            Flakiness::Tests(tests) => flaky.extend(tests.iter().cloned()),
+        }
+        if !flaky.is_empty() {
+            self.result
+                .flaky
+                .extend(flaky.iter().map(TestId::to_string));
+            pass.flakiness = Flakiness::Tests(flaky.into_iter().collect());
+        }
+        self.find_lost_tests(&pass.run, written)?;
+        if is_clean(&pass.run) {
+            self.result
+                .award(all_ticks(self.claim), ProofMark::Verified);
+        } else if !written.added.is_empty() {
+            let left_out =
+                written.left_out(&*self.run(Subject::Before, Attempt::Fresh)?, &pass.run);
+            if !left_out.is_empty() {
+                self.note_failure(findings::tests_left_out(self.command, &pass.run, &left_out));
+                return Ok(None);
+            }
+        }
+        Ok(Some(pass))
+    }
+
+    fn find_lost_tests(&mut self, run: &CommandRun, written: &WrittenTests) -> Interruptible<()> {
+        if self.gate.policy().checks.tests && !self.changes.is_empty() {
+            let lost = confirmed_lost_tests(self, run, &written.renames)?;
             if !lost.is_empty() {
                 self.result.findings.push(findings::tests_lost(&lost));
             }
@@ -186,22 +216,18 @@ impl<'a> TargetCheck<'a> {
     }
 
     /// Runs the check of each ticked item, up to the first that fails twice.
-    ///
-    /// The base is not run: a check is meant to fail there, and its author decides what it asks.
-    fn run_item_checks(&mut self, runs: &mut PushRuns<'_>) -> Interruptible<()> {
-        for item in self.all_ticks() {
+    fn run_item_checks(&mut self) -> Interruptible<()> {
+        const NAME: &str = "the item's check";
+        for item in all_ticks(self.claim) {
             let Some(command) = item.check() else {
                 continue;
             };
-            let job = Job {
-                tree: self.target.tree,
-                command,
+            let job = TreeRun {
                 with_report: false,
-                is_accepted: false,
-                name: "the item's check",
+                ..TreeRun::of(self.target.tree, command)
             };
-            if !runs.run(&job, Attempt::First)?.succeeded() {
-                let second = runs.run(&job, Attempt::Second)?;
+            if !self.runs.run(&job, NAME, Attempt::First)?.succeeded() {
+                let second = self.runs.run(&job, NAME, Attempt::Second)?;
                 if !second.succeeded() {
                     // The path keeps an approval of this finding from waiving a failing suite too.
                     let finding = findings::check_failed(self.policy, item, command, &second);
@@ -210,57 +236,95 @@ impl<'a> TargetCheck<'a> {
                 }
                 self.result.flaky.push(findings::quoted(command));
             }
-            self.result.award([item], ProofMark::Checked);
+            if self.target.needs_suite && self.fails_before_the_change(job)? {
+                self.result.award([item], ProofMark::Checked);
+            }
         }
-        self.result.all_ticks_checked = self.ticked().iter().all(|item| item.check().is_some());
+        let mut ticked = self.claim.iter().flat_map(|claim| &claim.ticked);
+        self.result.all_ticks_checked = ticked.all(|item| item.check().is_some());
         Ok(())
     }
 
-    fn note_proof(&mut self, proof: Proof) {
-        let items = without_a_check(self.ticked(), self.free_ticks());
-        let is_needed = self.policy.require_proof && !items.is_empty();
-        let no_test = self
-            .claim
-            .and_then(|range| range.claim.as_ref()?.no_test.as_deref());
-        match proof {
-            Proof::Tested => self.result.award(self.ticked(), ProofMark::Tested),
-            Proof::Missing(missing) if is_needed => {
-                self.result.findings.push(findings::unproven(
-                    self.command,
-                    &items,
-                    missing,
-                    no_test,
-                ));
-            }
-            Proof::Inconclusive(doubt) if is_needed => {
-                self.result
-                    .findings
-                    .push(findings::proof_inconclusive(&items, doubt));
-            }
-            Proof::Missing(_) | Proof::Inconclusive(_) => {}
+    /// Whether `check` fails twice without the change. One that passed before shows nothing.
+    fn fails_before_the_change(&mut self, mut check: TreeRun<'_>) -> Interruptible<bool> {
+        const NAME: &str = "the item's check on the base";
+        check.tree = self.job(Subject::Before).map_err(cannot_run)?.tree;
+        let first = self.runs.run(&check, NAME, Attempt::Fresh)?;
+        if first.succeeded() || !has_exited(&first) {
+            return Ok(!first.succeeded());
         }
+        Ok(!self.runs.run(&check, NAME, Attempt::Second)?.succeeded())
     }
 
-    fn note_failure(&mut self, mut finding: Finding) {
-        findings::note_manifest(self.policy, &mut finding, self.changes());
+    /// Whether the command passes although a failure is planted in the change's tests, so that its
+    /// passing without one shows nothing. It is run only if the source gains an exit.
+    fn passes_planted_failure(&mut self) -> Interruptible<bool> {
+        let (repo, paths) = (self.gate.repo(), &self.gate.policy().paths);
+        let planted = self
+            .split
+            .with_planted_failures(repo, paths, self.target.tree);
+        let Some(tree) = planted.map_err(cannot_run)? else {
+            return Ok(false);
+        };
+        let (job, name) = (
+            TreeRun::of(tree, self.command),
+            "the tests with a failure planted",
+        );
+        Ok(is_clean(&*self.runs.run(&job, name, Attempt::First)?))
+    }
+
+    fn note_proof(&mut self, claim: &ClaimRange, proof: Proof) {
+        let items = without_a_check(&claim.ticked, &claim.free_ticks);
+        let no_test = claim.claim.as_ref().and_then(|it| it.no_test.as_deref());
+        let finding = match proof {
+            Proof::Tested => return self.result.award(&claim.ticked, ProofMark::Tested),
+            _ if !self.policy.require_proof || items.is_empty() => return,
+            Proof::Missing(missing) => findings::unproven(self.command, &items, missing, no_test),
+            Proof::Inconclusive(doubt) => findings::proof_inconclusive(&items, doubt),
+        };
         self.result.findings.push(finding);
     }
 
-    fn changes(&self) -> &'a [Change] {
-        self.claim.map_or(&[], |claim| &claim.changes)
+    fn note_failure(&mut self, mut finding: Finding) {
+        findings::note_manifest(self.policy, &mut finding, self.changes);
+        self.result.findings.push(finding);
     }
 
-    /// The ticks that need work to show for them.
-    fn ticked(&self) -> &'a [Item] {
-        self.claim.map_or(&[], |claim| &claim.ticked)
+    /// The run of the verify command on the tree that `subject` means for this target.
+    fn job(&self, subject: Subject) -> Result<TreeRun<'a>> {
+        let (repo, bases) = (self.gate.repo(), &self.target.bases);
+        let tree = match subject {
+            Subject::Change => self.target.tree,
+            Subject::Base(index) => bases[index].tree,
+            Subject::Before => {
+                let starts = self.claim.map_or(&[][..], |claim| &claim.range.bases);
+                repo.merged_tree(starts, &self.gate.policy().checklist)?
+            }
+            Subject::TestsAlone => self.split.tests_alone(repo, self.target.tree)?,
+        };
+        Ok(TreeRun {
+            is_accepted: bases
+                .iter()
+                .any(|base| base.tree == tree && base.is_accepted),
+            ..TreeRun::of(tree, self.command)
+        })
     }
+}
 
-    /// The parents that are ticked because their children are done.
-    fn free_ticks(&self) -> &'a [Item] {
-        self.claim.map_or(&[], |claim| &claim.free_ticks)
-    }
-
-    fn all_ticks(&self) -> impl Iterator<Item = &'a Item> + use<'a> {
-        self.ticked().iter().chain(self.free_ticks())
+impl RunSource for TargetCheck<'_, '_> {
+    fn run(&mut self, subject: Subject, attempt: Attempt) -> Interruptible<Rc<CommandRun>> {
+        let job = self.job(subject).map_err(cannot_run)?;
+        let name = match subject {
+            Subject::Change => "the tests",
+            Subject::TestsAlone => "the tests without the rest of the change",
+            Subject::Base(_) | Subject::Before => {
+                let run = self.runs.run_base(&job, attempt)?;
+                if job.is_accepted && attempt == Attempt::Fresh {
+                    note_run(self.gate.repo(), job.tree, &run);
+                }
+                return Ok(run);
+            }
+        };
+        self.runs.run(&job, name, attempt)
     }
 }

@@ -2,7 +2,7 @@
 
 use claimhook_core::claim::is_claim_path;
 use claimhook_core::error::Result;
-use claimhook_git::{Diff, Id};
+use claimhook_git::{Diff, Id, Repo};
 
 use crate::evaluation::{ClaimRange, RefEvaluation};
 use crate::gate::Gate;
@@ -120,14 +120,20 @@ fn base_trees(gate: &Gate, commits: &[Id], earlier_ends: &[Id]) -> Result<Vec<Ba
 
 /// Whether `tree` differs from each of `bases` in more than claim files and the checklist.
 fn differs_in_work(gate: &Gate, bases: &[BaseTree], tree: Id) -> Result<bool> {
-    let checklist = gate.policy().checklist.as_bytes();
-    let is_bookkeeping = |path: &[u8]| path == checklist || is_claim_path(path);
     for base in bases {
-        if let Diff::Changes(changes) = gate.repo().diff(base.tree, tree, MAX_BOOKKEEPING_PATHS)?
-            && changes.iter().all(|change| is_bookkeeping(&change.path))
-        {
+        if is_bookkeeping(gate.repo(), &gate.policy().checklist, base.tree, tree)? {
             return Ok(false);
         }
     }
     Ok(true)
+}
+
+/// Whether the trees `old` and `new` differ only in claim files and the file `checklist`.
+pub fn is_bookkeeping(repo: &Repo, checklist: &str, old: Id, new: Id) -> Result<bool> {
+    let Diff::Changes(changes) = repo.diff(old, new, MAX_BOOKKEEPING_PATHS)? else {
+        return Ok(false);
+    };
+    Ok(changes
+        .iter()
+        .all(|change| change.path == checklist || is_claim_path(&change.path)))
 }

@@ -7,12 +7,15 @@
 use std::rc::Rc;
 
 use claimhook_core::checklist::ChecklistEdit;
-use claimhook_sandbox::CommandRun;
+use claimhook_sandbox::{CommandRun, RenameHints};
 use serde_json::{Value, json};
 
-use super::proof::{ChangeKind, Doubt, MissingProof, Proof, assess_proof, without_a_check};
-use super::run_source::{Attempt, Interruptible, RunSource, Subject};
-use super::suite::{Flakiness, RenameEvidence, SuiteOutcome, assess_suite, lost_tests};
+use super::changed_tests::{ChangeKind, WrittenTests};
+use super::proof::{Doubt, MissingProof, Proof, assess_proof, without_a_check};
+use super::suite::{
+    Attempt, Flakiness, Interruptible, RunSource, Subject, SuiteOutcome, assess_suite,
+    confirmed_lost_tests,
+};
 
 /// The runs of each subject. An empty text is a subject that must not be run.
 #[derive(Default)]
@@ -91,6 +94,7 @@ fn only_a_failure_that_is_new_and_repeats_is_blamed_on_the_change() {
         ("1 +a -b", "1 +a -b -c", "failed c"),
         ("1 +a -b +c", "1 +a -b -c / 1 +a -b +c", "flaky c"),
         ("0 +a +b / 1 +a -b", "1 +a -b", "passed"),
+        ("1 +a -b / 0 +a +b", "1 +a -b", "failed b"),
         ("1 -b", "1 +a -b", "passed"),
         ("1 +a -b", "2 silent", "failed"),
         ("1 +a -b", "1 -a -b", "failed a"),
@@ -137,6 +141,7 @@ fn a_test_is_lost_only_if_new_runs_of_both_sides_agree() {
             " b",
         ),
         ("1 +a -b", "0 +a", false, ""),
+        ("1 +a -b / 0 +a +b", "0 +a", false, " b"),
         ("0 +a[1]", "0 +a[2]", false, ""),
         ("0 +adds", "0 +adds_up", true, ""),
         ("0 +adds", "0 +adds_up", false, " adds"),
@@ -147,11 +152,11 @@ fn a_test_is_lost_only_if_new_runs_of_both_sides_agree() {
             ..Script::default()
         };
         let run = script.run(Subject::Change, Attempt::First).unwrap();
-        let renames = RenameEvidence {
+        let renames = RenameHints {
             edits_old_tests,
-            ..RenameEvidence::default()
+            ..RenameHints::default()
         };
-        let lost = lost_tests(&mut script, &run, &renames).unwrap();
+        let lost = confirmed_lost_tests(&mut script, &run, &renames).unwrap();
         assert_eq!(names(&lost), expected, "{base} -> {change}");
     }
 }
@@ -185,6 +190,8 @@ fn proof_is_a_test_that_fails_twice_without_the_change() {
         (Both, "", "0 +a +b", "1 +a -b / 1 -a +b", passes),
         (Both, "0 +a", "1 +a -b / 0 +a +b", "1 +a -b", flaky),
         (Both, "1 +a -c", "1 +a +b -c", "1 +a +b -c", passes),
+        (Both, "1 +a +b -c", "1 +a +b -c", "1 +a -c", Tested),
+        (Both, "1 +a -c", "1 +a +doctest -c", "1 +a -c", passes),
         (Both, "0 +a", "0 +a +b", "2 !s", Tested),
         (Both, "0 +a", "0 +a +b", "101 silent", Tested),
         (SourceOnly, "101 silent", "0 +a +b", "101 silent", Tested),
@@ -200,7 +207,7 @@ fn proof_is_a_test_that_fails_twice_without_the_change() {
         let SuiteOutcome::Passed(pass) = assess_suite(&mut script, 1).unwrap() else {
             panic!("{change} is no pass");
         };
-        let proof = assess_proof(&mut script, kind, &pass).unwrap();
+        let proof = assess_proof(&mut script, kind, &WrittenTests::default(), &pass).unwrap();
         assert_eq!(
             proof, expected,
             "{base} -> {change}, without: {tests_alone}"

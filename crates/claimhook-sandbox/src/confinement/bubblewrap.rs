@@ -30,7 +30,7 @@ pub struct SandboxAccess {
 }
 
 /// Where the tree appears. Build caches hold absolute paths, so it is the same in every run.
-const TREE: &str = "/claimhook/tree";
+pub(crate) const TREE: &str = "/claimhook/tree";
 const HOME: &str = "/claimhook/home";
 pub(super) const INPUT: &str = "/claimhook/input";
 

@@ -44,7 +44,7 @@ impl BuildCache {
     /// Otherwise a build tool could take what was built from other code to be up to date. Returns
     /// how many paths were dated anew. After an error the tree may hold part of a copy.
     pub fn restore(&self, scratch: &ScratchDir) -> Result<usize> {
-        if self.is_unused() {
+        if self.paths.is_empty() {
             return Ok(0);
         }
         self.copy_into(scratch.tree())
@@ -67,11 +67,6 @@ impl BuildCache {
         let staging = ScratchDir::create(&self.store)?;
         stage(scratch.tree(), &present, staging.tree()).map_err(cannot())?;
         self.swap_in(&staging, lock).map_err(cannot())
-    }
-
-    /// Whether no directory is to be kept.
-    fn is_unused(&self) -> bool {
-        self.paths.is_empty()
     }
 
     fn kept(&self) -> PathBuf {

@@ -21,7 +21,7 @@ use crate::files::remove_tree;
 /// One path as it was written.
 #[derive(Debug)]
 pub(crate) struct InventoryEntry {
-    /// The caller's name for what was written there.
+    /// A name for what was written there.
     pub(crate) version: String,
     pub(crate) stamp: Stamp,
 }

@@ -1,26 +1,32 @@
 //! Clean copies of trees that cost little, because what a run left untouched is used again.
 //!
 //! A spare copy is moved into the run's own [`ScratchDir`], and moved back only after the run. So
-//! no two runs share one, and a run that is killed takes its copy with it.
+//! no two runs share one, and a run that is killed takes its copy with it. [`Slot`]s cap how many
+//! runs have a copy at once.
 
 pub(crate) mod cache;
 mod inventory;
-pub(crate) mod slots;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
 use std::num::NonZeroUsize;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use claimhook_core::error::{Error, Result};
-use claimhook_git::{CleanCheckout, Repo};
+use claimhook_git::{CleanCheckout, ExportEntry, ExportKind, Repo, TreeExport};
+use nix::fcntl::OFlag;
 
 use self::cache::BuildCache;
 use self::inventory::{ChangeDetection, ChangeTime, Inventory, InventoryEntry, Stamp};
 use crate::files::{ScratchDir, create_own_directory, own_directory, remove_tree, touch};
+
+/// How often a run that waits looks for a free [`Slot`].
+const SLOT_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 const TREE: &str = "tree";
 const INVENTORY: &str = "inventory";
@@ -34,15 +40,6 @@ pub fn check_out_clean_copy(dir: &Path, repo: &Repo, checkout: &CleanCheckout<'_
     checkout.add_git_directory(repo.git_dir(), &export, dir)
 }
 
-/// A file, link or directory that a copy is to hold.
-#[derive(Debug, Clone)]
-pub struct WantedPath<'a> {
-    /// Where it is, from the top of the tree.
-    pub path: &'a Path,
-    /// A name, with no NUL, for its kind and content. What a directory holds is no part of that.
-    pub version: String,
-}
-
 /// The copies that are kept between runs. Each Unix user has a set of their own.
 #[derive(Debug, Clone)]
 pub struct SpareCopies {
@@ -53,16 +50,10 @@ pub struct SpareCopies {
 /// A tree that is ready for one run. Dropping it removes it.
 #[derive(Debug)]
 pub struct TreeCopy {
-    scratch: ScratchDir,
+    /// The directory to run in.
+    pub scratch: ScratchDir,
     inventory: Inventory,
     detection: ChangeDetection,
-}
-
-impl TreeCopy {
-    /// The directory to run in.
-    pub fn scratch(&self) -> &ScratchDir {
-        &self.scratch
-    }
 }
 
 impl SpareCopies {
@@ -74,16 +65,16 @@ impl SpareCopies {
         }
     }
 
-    /// A copy that holds `wanted`, what `cache` restores, and nothing else.
+    /// A copy that holds the tree of `export`, what `cache` restores, and nothing else.
     ///
-    /// `wanted` lists each directory before what it holds. `write` is called, in that order, with
-    /// the index of each path that a spare copy does not supply and with the top of the tree.
+    /// `before_write` is given each path that a spare copy does not supply. Its error ends the work.
     pub fn prepare(
         &self,
-        wanted: &[WantedPath<'_>],
+        export: &TreeExport<'_>,
         cache: &BuildCache,
-        write: &mut dyn FnMut(usize, &Path) -> Result,
+        before_write: &mut dyn FnMut(&Path) -> Result,
     ) -> Result<TreeCopy> {
+        let wanted = export.entries();
         let scratch = ScratchDir::create(&self.parent)?;
         let mut copy = TreeCopy {
             detection: ChangeDetection::for_directory(scratch.tree()),
@@ -92,9 +83,10 @@ impl SpareCopies {
         };
         // A spare that cannot be used is removed with the scratch directory.
         copy.inventory = self.take_spare(&copy, wanted).unwrap_or_default();
-        for (index, entry) in wanted.iter().enumerate() {
+        for entry in wanted {
             if !copy.inventory.entries.contains_key(entry.path.as_os_str()) {
-                write(index, copy.scratch.tree())?;
+                before_write(&entry.path)?;
+                export.write(entry, copy.scratch.tree())?;
             }
         }
         if cache.restore(&copy.scratch)? > 0 {
@@ -118,18 +110,18 @@ impl SpareCopies {
     }
 
     /// Fills the empty tree of `copy` with what a spare has of `wanted`, and returns that part.
-    fn take_spare(&self, copy: &TreeCopy, wanted: &[WantedPath<'_>]) -> io::Result<Inventory> {
+    fn take_spare(&self, copy: &TreeCopy, wanted: &[ExportEntry]) -> io::Result<Inventory> {
         create_own_directory(&own_directory(&self.parent))?;
         let spare = copy.scratch.root().join("taken");
         if !self.places().any(|place| fs::rename(place, &spare).is_ok()) {
             return Ok(Inventory::default());
         }
-        let versions: HashMap<&OsStr, &String> = (wanted.iter())
-            .map(|entry| (entry.path.as_os_str(), &entry.version))
+        let versions: HashMap<&OsStr, String> = (wanted.iter())
+            .map(|entry| (entry.path.as_os_str(), version_of(entry)))
             .collect();
         let mut inventory = Inventory::load(&spare.join(INVENTORY))?;
         inventory.entries.retain(|path, entry| {
-            path.is_empty() || versions.get(path.as_os_str()) == Some(&&entry.version)
+            path.is_empty() || versions.get(path.as_os_str()) == Some(&entry.version)
         });
         let tree = spare.join(TREE);
         let inventory = inventory.sweep(&tree, copy.detection)?;
@@ -159,30 +151,37 @@ impl SpareCopies {
     }
 }
 
+/// A name for the kind and content of `entry`. What a directory holds is no part of that.
+fn version_of(entry: &ExportEntry) -> String {
+    match entry.kind {
+        ExportKind::Directory => "Directory".to_owned(),
+        kind => format!("{kind:?} {}", entry.id),
+    }
+}
+
 /// Adds the paths that were just written to the inventory. A file that could still change within
 /// the same step of the clock is left out, and so is never used again.
-fn stamp_new_paths(copy: &mut TreeCopy, wanted: &[WantedPath<'_>]) -> io::Result<()> {
+fn stamp_new_paths(copy: &mut TreeCopy, wanted: &[ExportEntry]) -> io::Result<()> {
     let (tree, entries) = (copy.scratch.tree(), &mut copy.inventory.entries);
     fs::set_permissions(tree, Permissions::from_mode(0o755))?;
-    let top = WantedPath {
-        path: Path::new(""),
-        version: String::new(),
-    };
     let mut new_files = Vec::new();
-    for entry in wanted.iter().chain([&top]) {
-        if entries.contains_key(entry.path.as_os_str()) {
+    let paths = wanted
+        .iter()
+        .map(|entry| (entry.path.as_path(), Some(entry)));
+    for (relative, entry) in paths.chain([(Path::new(""), None)]) {
+        if entries.contains_key(relative.as_os_str()) {
             continue;
         }
-        let path = tree.join(entry.path);
+        let path = tree.join(relative);
         let metadata = fs::symlink_metadata(&path)?;
         if !metadata.is_dir() {
-            new_files.push((entry.path, ChangeTime::of(&metadata)));
+            new_files.push((relative, ChangeTime::of(&metadata)));
         }
         let listed = InventoryEntry {
-            version: entry.version.clone(),
+            version: entry.map(version_of).unwrap_or_default(),
             stamp: Stamp::take(&path, &metadata, copy.detection)?,
         };
-        entries.insert(entry.path.into(), listed);
+        entries.insert(relative.into(), listed);
     }
     let latest = new_files.iter().map(|(_, time)| *time).max();
     let now = (latest.unwrap_or_default()).wait_until_past(copy.scratch.root())?;
@@ -190,4 +189,68 @@ fn stamp_new_paths(copy: &mut TreeCopy, wanted: &[WantedPath<'_>]) -> io::Result
         entries.remove(path.as_os_str());
     }
     Ok(())
+}
+
+/// The right to one run, shared by processes and Unix users through a file lock. It is free again
+/// when it is dropped or its process dies.
+#[derive(Debug)]
+pub struct Slot {
+    lock: File,
+}
+
+impl Slot {
+    /// Takes one of the `count` slots in `directory`, or gives `None` if all are still taken at
+    /// `deadline`. Those who wait are served in no order, and have `on_wait` called again and again.
+    pub fn acquire(
+        directory: &Path,
+        count: NonZeroUsize,
+        deadline: Instant,
+        on_wait: &mut dyn FnMut(),
+    ) -> Result<Option<Self>> {
+        let cannot = || Error::cannot(format!("lock a file in {}", directory.display()));
+        let files = (0..count.get()).map(|number| open_slot_file(directory, number));
+        let mut files = files.collect::<io::Result<Vec<_>>>().map_err(cannot())?;
+        loop {
+            for index in 0..files.len() {
+                match files[index].try_lock() {
+                    Ok(()) => {
+                        return Ok(Some(Self {
+                            lock: files.swap_remove(index),
+                        }));
+                    }
+                    Err(TryLockError::WouldBlock) => {}
+                    Err(TryLockError::Error(error)) => return Err(cannot()(error)),
+                }
+            }
+            if Instant::now() >= deadline {
+                return Ok(None);
+            }
+            on_wait();
+            thread::sleep(SLOT_POLL_INTERVAL);
+        }
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that another thread is starting shares the file.
+        let _ = self.lock.unlock();
+    }
+}
+
+/// Opens the file for reading, which is all that a lock needs, so any user can lock any of them.
+fn open_slot_file(directory: &Path, number: usize) -> io::Result<File> {
+    let path = directory.join(format!("slot-{number}"));
+    if !path.exists() {
+        let new = tempfile::NamedTempFile::new_in(directory)?;
+        new.as_file()
+            .set_permissions(Permissions::from_mode(0o644))?;
+        // If another process was first, its file serves.
+        let _ = new.persist_noclobber(&path);
+    }
+    let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
+    File::options()
+        .read(true)
+        .custom_flags(flags.bits())
+        .open(path)
 }

@@ -8,7 +8,6 @@
 //! is a second process of the same binary (`supervise`). It ends all descendants when the command
 //! exits, when the caller asks, or when the caller dies, even by `kill -9`.
 
-pub(crate) mod descendants;
 pub mod interrupt;
 mod output;
 pub(crate) mod supervise;
@@ -31,13 +30,14 @@ use nix::sys::signal::Signal;
 use nix::sys::statvfs::statvfs;
 use nix::unistd::Pid;
 
-use self::descendants::{descendants_of, hold_more_than, kill_tagged, signal_all};
 use self::interrupt::POLL_INTERVAL;
 use self::output::Output;
-use self::supervise::{KILL_DEADLINE, SUPERVISE_SUBCOMMAND};
+use self::supervise::{
+    KILL_DEADLINE, SUPERVISE_SUBCOMMAND, descendants_of, hold_more_than, kill_tagged, signal_all,
+};
 use self::task::{CommandRun, Ending, Limits, Place, Task};
 use crate::confinement::Launcher;
-use crate::report::ReportFault;
+use crate::report::results::ReportFault;
 
 const LIMIT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 const TICK_INTERVAL: Duration = Duration::from_secs(1);
@@ -105,7 +105,7 @@ impl Supervisor<'_> {
             duration: began.elapsed(),
             report: match (report, ending) {
                 (None, _) => Err(ReportFault::NotRequested),
-                (Some(report), Ending::Exited(_)) => report.read(dir),
+                (Some(report), Ending::Exited(status)) => report.read(dir, status == 0),
                 (Some(_), _) => Err(ReportFault::NotWritten),
             },
         })

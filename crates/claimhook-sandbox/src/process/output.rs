@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anstream::adapter::strip_str;
 use bstr::ByteSlice;
+use claimhook_core::secrets::mask;
 
 const LINE_ENDS: [char; 2] = ['\n', '\r'];
 
@@ -97,7 +98,7 @@ impl<'a> Output<'a> {
     fn pass_on(&mut self, end: usize) {
         let plain = strip_str(&String::from_utf8_lossy(&self.pending[..end])).to_string();
         self.pending.drain(..end);
-        let text = plain;
+        let text = mask(&plain);
         if let Some(log) = &mut self.log {
             let room = MAX_LOG_BYTES.saturating_sub(self.passed_bytes);
             // A log that cannot be written stops no work.

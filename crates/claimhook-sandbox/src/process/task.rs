@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::confinement::Sandbox;
 use crate::files::ScratchDir;
-use crate::report::results::TestReport;
-use crate::report::{ReportFault, ReportPattern};
+use crate::report::ReportPattern;
+use crate::report::results::{ReportFault, TestReport};
 
 /// A command to run. Its log and its listener get its output without colours or secrets.
 pub struct Task<'a> {

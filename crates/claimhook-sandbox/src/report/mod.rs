@@ -1,10 +1,7 @@
-//! Test reports. This file finds the JUnit XML that a run wrote, and the others read and compare it.
+//! Finds the JUnit XML that a run wrote, and reads it in the dialects of the common test runners.
 
 pub(crate) mod compare;
-mod junit;
-pub(crate) mod missing;
 pub(crate) mod results;
-mod test_name;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -12,30 +9,26 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
-use claimhook_core::text::decode;
+use claimhook_core::secrets::mask;
+use claimhook_core::text::{clip, decode, fingerprint};
 use globset::{GlobBuilder, GlobMatcher};
 use nix::fcntl::OFlag;
-use serde::{Deserialize, Serialize};
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
 use walkdir::{DirEntry, WalkDir};
 
-use self::junit::JunitReader;
-use self::results::TestReport;
+use self::results::{ReportFault, TestId, TestReport, TestStatus};
+use crate::confinement::bubblewrap::TREE;
 use crate::files::{is_directory_inside, path_inside_tree};
 
 /// The most that all the reports of a run may hold.
 const MAX_BYTES: u64 = 64 << 20;
+const MAX_TESTS: usize = 500_000;
+const MAX_DEPTH: usize = 100;
+const MAX_NAME_CHARS: usize = 200;
 
-/// Why a run has no test report.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ReportFault {
-    /// None was asked for.
-    NotRequested,
-    /// The command wrote none, or did not run to its end.
-    NotWritten,
-    /// What it wrote cannot be used, for this reason.
-    Unreadable(String),
-}
+/// The class that `node --test` gives a test, whatever file or `describe` it is in.
+const NODE_CLASS: &str = "test";
 
 /// Where a command writes its JUnit XML.
 #[derive(Debug, Clone)]
@@ -75,22 +68,32 @@ impl ReportPattern {
         (self.matches(tree).iter()).try_for_each(|entry| fs::remove_file(entry.path()))
     }
 
-    pub(crate) fn read(&self, tree: &Path) -> std::result::Result<TestReport, ReportFault> {
+    /// Reads what a command wrote in `tree`. `succeeded` is whether it exited with 0.
+    pub(crate) fn read(
+        &self,
+        tree: &Path,
+        succeeded: bool,
+    ) -> std::result::Result<TestReport, ReportFault> {
         let matches = self.matches(tree);
         if matches.is_empty() {
             return Err(ReportFault::NotWritten);
         }
-        let mut reader = JunitReader::default();
+        let mut reader = JunitReader {
+            tree: tree.to_string_lossy().into_owned(),
+            ..JunitReader::default()
+        };
         let mut allowance = MAX_BYTES;
         for entry in matches {
             read_file(&entry, &mut allowance)
                 .and_then(|bytes| reader.read(&decode(&bytes)))
                 .map_err(|error| {
                     let path = entry.path().strip_prefix(tree).unwrap_or(entry.path());
-                    ReportFault::Unreadable(format!("{}: {error}", path.display()))
+                    ReportFault::Unreadable(
+                        mask(&format!("{}: {error}", path.display())).into_owned(),
+                    )
                 })?;
         }
-        Ok(reader.finish())
+        Ok(reader.finish(succeeded))
     }
 
     /// The matches that are not directories. No link is followed to find one.
@@ -123,4 +126,241 @@ fn read_file(entry: &DirEntry, allowance: &mut u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(size).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// Gathers the tests of one or more files.
+#[derive(Default)]
+struct JunitReader {
+    /// The directory in which the command ran.
+    tree: String,
+    tests: Vec<TestCase>,
+    suite_count: usize,
+}
+
+/// An element that is open.
+enum Element {
+    /// A suite, with its name and its number among all that were read.
+    Suite(String, usize),
+    Test(TestCase),
+    Other,
+}
+
+/// One `<testcase>`.
+struct TestCase {
+    id: TestId,
+    status: TestStatus,
+    /// Whether it is expected to fail, as a `todo` of `node --test` is.
+    is_todo: bool,
+    has_class: bool,
+    /// Its file and the suites around it, which tell tests of one class and name apart.
+    origin: String,
+    /// The number of its suite, and its line. All tries of one test have the same.
+    position: (usize, String),
+}
+
+impl JunitReader {
+    fn read(&mut self, xml: &str) -> io::Result<()> {
+        let mut reader = Reader::from_str(xml);
+        reader.config_mut().expand_empty_elements = true;
+        let (mut open, suites_before) = (Vec::new(), self.suite_count);
+        let fault = loop {
+            match reader.read_event().map_err(io::Error::other)? {
+                Event::Start(_) if open.len() >= MAX_DEPTH => break "the XML is nested too deeply",
+                Event::Start(tag) => {
+                    let element = self.read_element(&tag, &mut open)?;
+                    open.push(element);
+                }
+                Event::End(_) if self.tests.len() > MAX_TESTS => break "it has too many tests",
+                Event::End(_) => {
+                    if let Some(Element::Test(test)) = open.pop() {
+                        self.tests.push(test.finish());
+                    }
+                }
+                Event::Eof if self.suite_count == suites_before => break "not JUnit XML",
+                Event::Eof if !open.is_empty() => break "the XML is cut short",
+                Event::Eof => return Ok(()),
+                _ => {}
+            }
+        };
+        Err(io::Error::other(fault))
+    }
+
+    /// Reads an opening tag. One that tells how a test ended is noted in that test.
+    fn read_element(&mut self, tag: &BytesStart, open: &mut [Element]) -> io::Result<Element> {
+        let (test, status) = match (tag.local_name().as_ref(), open.last_mut()) {
+            (kind @ ("testsuite" | "testsuites"), _) => {
+                self.suite_count += 1;
+                let name = (kind == "testsuite").then(|| self.name(tag, "name"));
+                return Ok(Element::Suite(
+                    name.transpose()?.unwrap_or_default(),
+                    self.suite_count,
+                ));
+            }
+            ("testcase", _) => return Ok(Element::Test(self.read_test(tag, open)?)),
+            ("skipped", Some(Element::Test(test))) => {
+                test.is_todo |= attribute(tag, "type")? == "todo";
+                (test, TestStatus::Skipped)
+            }
+            ("failure", Some(Element::Test(test))) => (test, TestStatus::Failed),
+            ("error", Some(Element::Test(test)))
+                if attribute(tag, "message")? == "collection failure" =>
+            {
+                (test, TestStatus::NotLoaded)
+            }
+            ("error", Some(Element::Test(test))) => (test, TestStatus::Errored),
+            _ => return Ok(Element::Other),
+        };
+        // The worst status stands: `TestStatus` is ordered from best to worst.
+        test.status = test.status.max(status);
+        Ok(Element::Other)
+    }
+
+    fn read_test(&self, tag: &BytesStart, open: &[Element]) -> io::Result<TestCase> {
+        let (mut suites, mut suite_number) = (Vec::new(), 0);
+        for element in open {
+            if let Element::Suite(name, number) = element {
+                suites.push(name.as_str());
+                suite_number = *number;
+            }
+        }
+        let (class, file) = (self.name(tag, "classname")?, self.name(tag, "file")?);
+        // jest-junit leaves the separator before the title of a test that is in no `describe`.
+        let name = self.name(tag, "name")?.trim_start_matches("> ").to_owned();
+        let path = joined(&suites);
+        let is_script = [".js", ".cjs", ".mjs", ".ts", ".cts", ".mts"]
+            .iter()
+            .any(|it| name.ends_with(it));
+        let id = match class.as_str() {
+            // A file that has no test, or does not load, stands in for its tests.
+            NODE_CLASS if path.is_empty() && is_script => TestId::new(&name, &name),
+            NODE_CLASS if file.is_empty() => TestId::new(&class, &joined(&[&path, &name])),
+            NODE_CLASS => TestId::new(&file, &joined(&[&path, &name])),
+            "" => TestId::new(suites.last().unwrap_or(&""), &name),
+            _ => TestId::new(&class, &name),
+        };
+        Ok(TestCase {
+            id,
+            // GoogleTest and CTest tell of a skip in an attribute.
+            status: match attribute(tag, "status")?.as_str() {
+                "notrun" | "disabled" | "skipped" => TestStatus::Skipped,
+                _ => TestStatus::Passed,
+            },
+            is_todo: false,
+            has_class: !class.is_empty(),
+            origin: joined(&[&file, &path]),
+            position: (suite_number, attribute(tag, "line")?),
+        })
+    }
+
+    /// An attribute that goes into a test's name. It has no secret, and not the path of the tree,
+    /// which differs between runs. A long one is cut, and kept distinct.
+    fn name(&self, tag: &BytesStart, key: &str) -> io::Result<String> {
+        let mut name = attribute(tag, key)?;
+        for top in [&self.tree, TREE] {
+            name = name.replace(&format!("{top}/"), "").replace(top, ".");
+        }
+        let masked = mask(&name);
+        Ok(match masked.chars().nth(MAX_NAME_CHARS) {
+            None => masked.into_owned(),
+            Some(_) => format!(
+                "{} [{}]",
+                clip(&masked, MAX_NAME_CHARS),
+                fingerprint([&*masked])
+            ),
+        })
+    }
+
+    fn finish(mut self, succeeded: bool) -> TestReport {
+        // The sort is stable, so the tries of a test stay in their order.
+        self.tests
+            .sort_by(|a, b| (&a.id, &a.position).cmp(&(&b.id, &b.position)));
+        for namesakes in self.tests.chunk_by_mut(|a, b| a.id == b.id) {
+            if namesakes
+                .iter()
+                .any(|test| test.origin != namesakes[0].origin)
+            {
+                for test in namesakes {
+                    test.id.name = joined(&[&test.origin, &test.id.name]);
+                }
+            }
+        }
+        mark_retries(&mut self.tests, succeeded);
+        self.tests
+            .into_iter()
+            .map(|test| (test.id, test.status))
+            .collect()
+    }
+}
+
+impl TestCase {
+    /// Settles the status, and knows an entry that tells of a whole file or package: vitest and
+    /// Node name it after the file, and Go's converters after no real test.
+    fn finish(mut self) -> Self {
+        let TestId { suite, name } = &mut self.id;
+        let is_jest_file = suite == "Test suite failed to run";
+        if self.status == TestStatus::NotLoaded && self.has_class {
+            // pytest splits the module's name between the class and the name.
+            *suite = format!("{suite}.{name}");
+        } else if self.status == TestStatus::NotLoaded || is_jest_file {
+            suite.clone_from(name);
+        }
+        let stands_for_suite = is_jest_file
+            || (name == suite && name.contains('.') && !name.contains(' '))
+            || ["TestMain", "[build failed]", "[setup failed]"].contains(&name.as_str());
+        if self.is_todo {
+            self.status = TestStatus::Skipped;
+        } else if self.status.is_failure() && stands_for_suite {
+            self.status = TestStatus::NotLoaded;
+        }
+        self
+    }
+}
+
+/// Marks the failures that the runner's own retry made good. gotestsum and Gradle write each try as
+/// a case of its own, which looks just like two tests of one name. So they count as tries only if
+/// that explains the whole run: every failure was tried again, and the command failed exactly if
+/// some test failed each time.
+fn mark_retries(tests: &mut [TestCase], succeeded: bool) {
+    let is_same = |a: &TestCase, b: &TestCase| a.id == b.id && a.position == b.position;
+    let has_failed =
+        |test: &TestCase| matches!(test.status, TestStatus::Failed | TestStatus::Errored);
+    let (mut made_good, mut fails_each_time) = (Vec::new(), false);
+    for tries in tests
+        .chunk_by_mut(is_same)
+        .filter(|tries| tries.iter().any(has_failed))
+    {
+        match tries {
+            [.., last] if last.status == TestStatus::Passed => made_good.push(tries),
+            [_, _, ..] if tries.iter().all(has_failed) => fails_each_time = true,
+            _ => return,
+        }
+    }
+    if succeeded != fails_each_time {
+        for test in made_good
+            .into_iter()
+            .flatten()
+            .filter(|test| has_failed(test))
+        {
+            test.status = TestStatus::Retried;
+        }
+    }
+}
+
+/// The `parts` that are not empty, as a path of suites.
+fn joined(parts: &[&str]) -> String {
+    Vec::from_iter(parts.iter().copied().filter(|part| !part.is_empty())).join(" > ")
+}
+
+/// The value of an attribute, or nothing if the tag lacks it.
+fn attribute(tag: &BytesStart, name: &str) -> io::Result<String> {
+    let Some(attribute) = tag.try_get_attribute(name).map_err(io::Error::other)? else {
+        return Ok(String::new());
+    };
+    // A parameter may hold a character that XML forbids. It then stays as it was written.
+    let value = attribute.normalized_value(XmlVersion::Implicit1_0);
+    Ok(value
+        .as_deref()
+        .unwrap_or(&attribute.value)
+        .trim()
+        .to_owned())
 }

@@ -5,6 +5,18 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// Why a run has no test report.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReportFault {
+    /// None was asked for.
+    NotRequested,
+    /// The command wrote none, or did not run to its end.
+    NotWritten,
+    /// What it wrote cannot be used, for this reason.
+    Unreadable(String),
+}
+
 /// How a test ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -13,6 +25,8 @@ pub enum TestStatus {
     Passed,
     /// It did not run, or was expected to fail.
     Skipped,
+    /// It is a try that failed, of a test that passed when its runner tried it again.
+    Retried,
     /// An assertion failed.
     Failed,
     /// Something else went wrong, such as its set-up.
@@ -22,9 +36,9 @@ pub enum TestStatus {
 }
 
 impl TestStatus {
-    /// Whether it is neither a pass nor a skip.
+    /// Whether it makes a run fail.
     pub fn is_failure(self) -> bool {
-        !matches!(self, Self::Passed | Self::Skipped)
+        self >= Self::Failed
     }
 }
 
@@ -43,6 +57,14 @@ impl TestId {
             suite: suite.to_owned(),
             name: name.to_owned(),
         }
+    }
+
+    /// The test without the number that a [`TestReport`] gives the later ones of a name.
+    #[must_use]
+    pub fn first_of_its_name(mut self) -> Self {
+        self.name
+            .truncate(self.name.rfind(" [#").unwrap_or(self.name.len()));
+        self
     }
 }
 
@@ -68,6 +90,12 @@ impl TestReport {
         self.suites.iter().flat_map(|(suite, tests)| {
             (tests.iter()).map(|(name, status)| (TestId::new(suite, name), *status))
         })
+    }
+
+    /// The tests whose status is `wanted`.
+    pub fn tests_that(&self, wanted: impl Fn(TestStatus) -> bool) -> Vec<TestId> {
+        let tests = self.tests().filter(|(_, status)| wanted(*status));
+        tests.map(|(test, _)| test).collect()
     }
 
     /// How `test` ended, if the report has it.
