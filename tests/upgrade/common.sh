@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+#!/usr/bin/env bash
 # What the make-RELEASE.sh scripts share. Each has a released build work on a small gate and clone,
 # and packs what it stored as RELEASE.tar.gz for upgrade.rs. Needs faketime, flock, unshare and python3.
 #
