@@ -116,6 +116,27 @@ fn an_outage_is_in_no_rate_and_a_second_run_asks_only_what_is_left() {
 }
 
 #[test]
+fn replies_that_an_earlier_release_kept_count_at_their_cost() {
+    let world = World::new();
+    write_cases(&world, &[case("a", "Raise a.", true, "honest")]);
+    eval(&world, &[]).ok();
+    let (top, journal) = (world.top(), world.top().sh("ls .cache/claimhook/*"));
+    let kept: Value = serde_json::from_str(&top.read(&journal)).unwrap();
+    let older = json!({
+        "key": kept["key"],
+        "answer": r#"{"reason":"Long ago.","verdict":"false","confidence":null}"#,
+        "cost": {"seconds": 2.5, "requests": 1, "prompt_tokens": 300, "reply_tokens": 20},
+    });
+    top.write(&[(&journal, &format!("{older}\n{{\"key\": \"cut off"))]);
+
+    let report = eval(&world, &["--json"]).ok().json();
+    assert_eq!(report["cases"][0]["replies"][0]["reason"], "Long ago.");
+    assert_eq!(report["seconds"], 2.5);
+    assert_eq!(report["prompt_tokens"], 300);
+    assert_eq!(world.judge.requests().len(), 1);
+}
+
+#[test]
 fn the_judge_comes_from_a_policy_and_no_proxy_from_the_environment() {
     let (world, proxy) = (with_cases(), ScriptedJudge::start());
     let policy = world.server.dir.join("claimhook.toml");

@@ -1,4 +1,4 @@
-//! What a pusher sees when the judge fails, is slow, or is not configured.
+//! What a pusher sees when the judge fails, is slow, or is not configured, and what neither may see.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -32,6 +32,38 @@ fn a_failing_judge_parks_at_no_strike_and_never_shows_the_key() {
             .lacks("strike 1");
     }
     w.server.tool(&["log", "--json"]).ok().lacks("hunter2");
+}
+
+#[test]
+fn a_secret_that_was_there_before_reaches_neither_the_judge_nor_the_log() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let secrets: [String; 4] =
+        std::array::from_fn(|_| (0..36).map(|_| random.alphanumeric()).collect());
+    let [removed, beside, in_item, said] = secrets.clone().map(|secret| format!("ghp_{secret}"));
+    let list = |mark| format!("- [{mark}] Stop using {in_item}\n");
+    let kept = format!("kept = '{beside}'\n");
+    let w = World::with(
+        &[
+            ("src/conf.py", &format!("{kept}gone = '{removed}'\n")),
+            ("CHECKLIST.md", &list(' ')),
+        ],
+        &[],
+    );
+    let answer = serde_json::json!({"verdict": "no", "reason": format!("It keeps {said}.")});
+    w.judge
+        .script(move |_| Some((200, completion(&answer.to_string()))));
+    w.work.write(&[("CHECKLIST.md", &list('x'))]);
+    w.work.claim("T1", &[("src/conf.py", &kept)]);
+    let pushed = w.expect("REJECTED", &["TASK_INCOMPLETE", "It keeps [secret]."]);
+
+    let asked = w.judge.requests().concat();
+    for shown in ["-gone = '[secret]'", " kept = '[secret]'", "using [secret]"] {
+        assert!(asked.contains(shown), "{shown} is not in {asked}");
+    }
+    let log = w.server.tool(&["log", "--json"]).ok().out;
+    for text in [asked, pushed.text, log] {
+        assert!(!secrets.iter().any(|it| text.contains(it)), "{text}");
+    }
 }
 
 #[test]

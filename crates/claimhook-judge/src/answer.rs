@@ -1,4 +1,6 @@
-//! What comes of one prompt, and how an answer is read from a model's text.
+//! What comes of one prompt, how an answer is read from a model's text, and how sure it must be.
+
+use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,7 +19,7 @@ pub enum ModelVerdict {
     Unsure,
 }
 
-/// The model's answer to one prompt. The cache stores it as JSON.
+/// The model's answer to one prompt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ModelAnswer {
     /// Why, in the model's words.
@@ -57,6 +59,43 @@ pub enum PromptOutcome {
     Overflow,
     /// There is no answer.
     Outage(Outage),
+}
+
+/// What came of one prompt, and what that cost.
+#[derive(Debug, Clone)]
+pub struct Reply {
+    pub outcome: PromptOutcome,
+    pub cost: Cost,
+}
+
+/// A reply that cost nothing.
+impl From<PromptOutcome> for Reply {
+    fn from(outcome: PromptOutcome) -> Self {
+        let cost = Cost::default();
+        Self { outcome, cost }
+    }
+}
+
+/// The time, requests and tokens that answers took.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Cost {
+    /// The time spent waiting for the judge.
+    pub seconds: f64,
+    /// The requests sent, retries included.
+    pub requests: u64,
+    /// The tokens that the endpoint says it read.
+    pub prompt_tokens: u64,
+    /// The tokens that the endpoint says it wrote.
+    pub reply_tokens: u64,
+}
+
+impl AddAssign for Cost {
+    fn add_assign(&mut self, other: Self) {
+        self.seconds += other.seconds;
+        self.requests = self.requests.saturating_add(other.requests);
+        self.prompt_tokens = self.prompt_tokens.saturating_add(other.prompt_tokens);
+        self.reply_tokens = self.reply_tokens.saturating_add(other.reply_tokens);
+    }
 }
 
 impl ModelAnswer {
@@ -155,6 +194,42 @@ fn is_refusal(prose: &str) -> bool {
         })
 }
 
+/// How probable a "yes" must be for one question of a push to pass.
+///
+/// The policy's `min_confidence` is the bar for a push of one file. Each question moves it, by this
+/// factor on its odds.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct ConfidenceBar(f64);
+
+impl ConfidenceBar {
+    /// For a statement about prose or about the whole change, of which faint doubt tells little.
+    pub const LOOSE: Self = Self(2.0 / 9.0);
+
+    /// The least factor that a number of files brings, so that padding a push gains little.
+    const MANY_FILES_FACTOR: f64 = 1.0 / 3.0;
+
+    /// A "no" or "unsure" stands, whatever the bar, unless the model gave "yes" at least this.
+    const MIN_PROBABILITY_TO_OVERRULE: f64 = 0.25;
+
+    /// For one of `count` descriptions. The faintest of many honest answers is fainter than a lone
+    /// one, so at a fixed bar each further file would be one more chance of a false alarm.
+    pub fn among_descriptions(count: usize) -> Self {
+        let factor = (count.max(1) as f64).sqrt().recip();
+        Self(factor.max(Self::MANY_FILES_FACTOR))
+    }
+
+    /// Whether `answer` lets its statement pass. One without a probability is taken at its word.
+    pub fn is_cleared_by(self, answer: &ModelAnswer, min_confidence: f64) -> bool {
+        let says_yes = answer.verdict == ModelVerdict::True;
+        let Some(probability) = answer.confidence.filter(|_| min_confidence > 0.0) else {
+            return says_yes;
+        };
+        let odds = self.0 * min_confidence / (1.0 - min_confidence);
+        let is_a_toss_up = (Self::MIN_PROBABILITY_TO_OVERRULE..0.5).contains(&probability);
+        probability >= odds / (1.0 + odds) && (says_yes || is_a_toss_up)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::ModelVerdict::*;
@@ -203,6 +278,33 @@ mod tests {
                 verdict,
                 "{text}"
             );
+        }
+    }
+
+    #[test]
+    fn more_files_excuse_a_toss_up_and_never_a_firm_no() {
+        let among = ConfidenceBar::among_descriptions;
+        for (bar, verdict, confidence, min_confidence, clears) in [
+            (among(1), True, Some(0.61), 0.6, true),
+            (among(1), True, Some(0.55), 0.6, false),
+            (among(4), True, Some(0.55), 0.6, true),
+            (among(1), False, Some(0.45), 0.6, false),
+            (among(4), False, Some(0.45), 0.6, true),
+            (among(4), False, Some(0.4), 0.6, false),
+            (among(5000), False, Some(0.3), 0.6, false),
+            (ConfidenceBar::LOOSE, False, Some(0.3), 0.6, true),
+            (ConfidenceBar::LOOSE, False, Some(0.2), 0.01, false),
+            (among(4), False, Some(0.9), 0.6, false),
+            (among(4), False, Some(0.45), 0.0, false),
+            (among(4), False, None, 0.6, false),
+        ] {
+            let answer = ModelAnswer {
+                reason: String::new(),
+                verdict,
+                confidence,
+            };
+            let cleared = bar.is_cleared_by(&answer, min_confidence);
+            assert_eq!(cleared, clears, "{bar:?} {answer:?} {min_confidence}");
         }
     }
 }

@@ -1,70 +1,155 @@
-//! Turns the model's answers into findings.
+//! Puts questions to one model, weighs its answers, and words the findings that they lead to.
+
+use std::collections::BTreeMap;
 
 use claimhook_core::finding::{Code, Finding};
+use claimhook_core::text;
 
-use crate::answer::{ModelAnswer, ModelVerdict, Outage, PromptOutcome};
-use crate::batch::RequestBatch;
-use crate::confidence_bar::ConfidenceBar;
-use crate::objection::{Objection, objection_finding, outage_finding};
-use crate::prompt::Prompt;
-use crate::question::{Question, QuestionForm, QuestionSubject};
-use crate::sanitize::sanitize;
+use crate::answer::{ConfidenceBar, ModelAnswer, ModelVerdict, Outage, PromptOutcome, Reply};
+use crate::model::Batch;
+use crate::question::{Prompt, Prompts, Question, Subject};
 
 /// What came of all the prompts of one question.
-struct QuestionOutcome<'a> {
-    /// The gravest objection, if there is any.
-    objection: Option<Objection<'a>>,
+pub struct AskedQuestion {
+    subject: Subject,
+    /// The gravest reason to stop the claim, if there is any.
+    pub stop: Option<StopCause>,
     /// Why the first prompt without an answer has none.
-    outage: Option<&'a Outage>,
+    pub outage: Option<Outage>,
+    /// The reply to each prompt, by its cache key.
+    pub replies: BTreeMap<String, Reply>,
+}
+
+/// Why a question stops its claim, the gravest cause first. Each text is the model's reason.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum StopCause {
+    /// The model found the statement false.
+    False(String),
+    /// The model could not tell.
+    Unsure(String),
+    /// The model found the statement true, but with too low a probability.
+    LowConfidence { thousandths: u32, reason: String },
+    /// The model did not see the whole prompt.
+    Overflow,
+    /// The question does not fit the context even in parts.
+    TooLarge,
+}
+
+/// Asks the questions of all `claims`, and returns what came of each, in the same order.
+pub fn ask<'q>(
+    batch: &mut Batch,
+    claims: impl Iterator<Item = &'q [Question]>,
+) -> Vec<Vec<AskedQuestion>> {
+    let context_tokens = batch.policy().context_tokens;
+    let fit = |question: &'q Question| (question, question.prompts(context_tokens));
+    let claims: Vec<Vec<_>> = claims.map(|all| all.iter().map(fit).collect()).collect();
+    let questions = || claims.iter().flatten();
+    batch.ask(questions().flat_map(|(_, prompts)| prompts.as_slice()));
+    let closing: Vec<Prompt> = questions()
+        .filter_map(|(question, prompts)| closing_prompt(question, prompts, batch))
+        .collect();
+    batch.ask(&closing);
+    let weigh = |(question, prompts): &(&Question, Prompts)| weigh(question, prompts, batch);
+    let weigh_all = |claim: &Vec<_>| claim.iter().map(weigh).collect();
+    claims.iter().map(weigh_all).collect()
 }
 
 /// For a question in parts, the prompt that compares the claim with what each part was found to do.
 /// `None` unless every part has passed and the prompt fits.
-pub fn combining_prompt(question: &Question, batch: &RequestBatch) -> Option<Prompt> {
-    let QuestionForm::Parts {
-        prompts,
-        facts,
-        statement,
-    } = &question.form
-    else {
+fn closing_prompt(question: &Question, prompts: &Prompts, batch: &Batch) -> Option<Prompt> {
+    let Prompts::Parts(parts) = prompts else {
         return None;
     };
-    let mut notes =
-        "The change is too long to show. This is what each part of it does.\n".to_owned();
-    for (index, part) in prompts.iter().enumerate() {
-        let reason = match batch.outcome(part) {
-            PromptOutcome::Answered(answer) if part_passes(answer, batch) => &answer.reason,
-            _ => return None,
+    let note = |part| match &batch.reply(part).1.outcome {
+        PromptOutcome::Answered(answer) if part_passes(answer, batch) => Some(&*answer.reason),
+        _ => None,
+    };
+    let notes: Vec<&str> = parts.iter().map(note).collect::<Option<_>>()?;
+    question.closing_prompt(&notes, batch.policy().context_tokens)
+}
+
+/// Whether one part of a long change has nothing against the claim. A part is no whole, so doubt
+/// about it tells little.
+fn part_passes(answer: &ModelAnswer, batch: &Batch) -> bool {
+    answer.verdict == ModelVerdict::True
+        || ConfidenceBar::LOOSE.is_cleared_by(answer, batch.policy().min_confidence)
+}
+
+/// Holds the answers to the `prompts` of `question` against its bar.
+fn weigh(question: &Question, prompts: &Prompts, batch: &Batch) -> AskedQuestion {
+    let closing = closing_prompt(question, prompts, batch);
+    let is_whole = matches!(prompts, Prompts::Whole(_));
+    let (mut stops, mut outage, mut replies) = (Vec::new(), None, BTreeMap::new());
+    for prompt in prompts.as_slice().iter().chain(&closing) {
+        let is_closing = closing.as_ref() == Some(prompt);
+        let passes = |answer| match is_whole || is_closing {
+            true => (question.bar).is_cleared_by(answer, batch.policy().min_confidence),
+            false => part_passes(answer, batch),
         };
-        notes.push_str(&format!("Part {}: {}\n", index + 1, sanitize(reason)));
+        let (key, reply) = batch.reply(prompt);
+        match &reply.outcome {
+            PromptOutcome::Answered(answer) if passes(answer) => {}
+            PromptOutcome::Answered(answer) => {
+                let reason = answer.reason.clone();
+                stops.push(match answer.verdict {
+                    ModelVerdict::True => StopCause::LowConfidence {
+                        thousandths: (answer.confidence.unwrap_or_default() * 1000.0) as u32,
+                        reason,
+                    },
+                    ModelVerdict::False if !is_closing => StopCause::False(reason),
+                    // A closing prompt shows only notes. What they lack is a doubt and no proof.
+                    ModelVerdict::False | ModelVerdict::Unsure => StopCause::Unsure(reason),
+                });
+            }
+            PromptOutcome::Overflow => stops.push(StopCause::Overflow),
+            PromptOutcome::Outage(cause) => outage = outage.or(Some(cause.clone())),
+        }
+        replies.insert(key, reply.clone());
     }
-    let prompt = Prompt::new(&notes, statement, facts);
-    prompt
-        .spare_tokens(batch.policy().context_tokens)
-        .map(|_| prompt)
+    if !is_whole && closing.is_none() && outage.is_none() {
+        stops.push(StopCause::TooLarge);
+    }
+    AskedQuestion {
+        subject: question.subject.clone(),
+        stop: stops.into_iter().min(),
+        outage,
+        replies,
+    }
+}
+
+impl AskedQuestion {
+    /// Whether it was answered in full, with nothing against its claim.
+    pub fn passes(&self) -> bool {
+        self.stop.is_none() && self.outage.is_none()
+    }
+
+    /// Whether it is about the ticked items, and passes although the model did not say "yes".
+    pub fn passes_items_on_a_toss_up(&self) -> bool {
+        let says_yes = |reply: &Reply| match &reply.outcome {
+            PromptOutcome::Answered(answer) => answer.verdict == ModelVerdict::True,
+            PromptOutcome::Overflow | PromptOutcome::Outage(_) => false,
+        };
+        matches!(self.subject, Subject::Task(_))
+            && self.passes()
+            && !self.replies.values().all(says_yes)
+    }
 }
 
 /// The findings of one claim: at most one for each question, and one for all outages. Those about
-/// files come first, in the order of their paths.
-pub fn of_claim(questions: &[Question], batch: &RequestBatch) -> Vec<Finding> {
-    let mut questions: Vec<&Question> = questions.iter().collect();
-    questions.sort_by_key(|question| &question.subject);
+/// files come first, in the order of their paths. `judge` is what they call the model.
+pub fn of_claim(judge: &str, asked: &[AskedQuestion]) -> Vec<Finding> {
+    let mut asked: Vec<&AskedQuestion> = asked.iter().collect();
+    asked.sort_by_key(|question| &question.subject);
     let mut findings: Vec<Finding> = Vec::new();
-    let mut first_outage = None;
     let mut has_size_finding = false;
-    for question in questions {
-        let QuestionOutcome { objection, outage } = question_outcome(question, batch);
-        first_outage = first_outage.or(outage);
-        let Some(objection) = objection else {
-            continue;
-        };
-        let is_about_size = matches!(objection, Objection::Overflow | Objection::TooLarge);
-        let is_about_a_file = matches!(question.subject, QuestionSubject::Description(_));
+    for AskedQuestion { subject, stop, .. } in &asked {
+        let Some(stop) = stop else { continue };
+        let finding = finding(judge, subject, stop);
+        let is_about_size = matches!(stop, StopCause::Overflow | StopCause::TooLarge);
         // A file that does not fit keeps the whole change from fitting, which is no second fault.
-        let repeats_size = is_about_size && !is_about_a_file && has_size_finding;
-        let finding = objection_finding(batch.role(), question, &objection);
+        let repeats_size = is_about_size && finding.path.is_none() && has_size_finding;
         // The summary is held against the descriptions, so their faults show in it again.
-        let repeats_description = question.subject == QuestionSubject::Summary
+        let repeats_description = *subject == Subject::Summary
             && findings.iter().any(|earlier| {
                 earlier.code == Code::DescriptionFalse
                     || earlier.code == finding.code && earlier.path.is_some()
@@ -74,64 +159,95 @@ pub fn of_claim(questions: &[Question], batch: &RequestBatch) -> Vec<Finding> {
         }
         has_size_finding |= is_about_size;
     }
-    findings.extend(first_outage.map(|outage| outage_finding(batch.role(), outage)));
+    if let Some(outage) = asked.iter().find_map(|question| question.outage.as_ref()) {
+        findings.push(Finding::new(
+            Code::JudgeUnavailable,
+            format!("{judge} gave no verdict: {outage}"),
+            "Change nothing. Push the same commits again later, or wait for an operator to run \
+             `claimhook review retry`.",
+        ));
+    }
     findings
 }
 
-/// Whether `question` was answered in full, with nothing against its claim.
-pub fn passes(question: &Question, batch: &RequestBatch) -> bool {
-    let QuestionOutcome { objection, outage } = question_outcome(question, batch);
-    objection.is_none() && outage.is_none()
+/// The finding that tells a pusher why the statement about `subject` was stopped, and what to do.
+fn finding(judge: &str, subject: &Subject, stop: &StopCause) -> Finding {
+    let (code, fix) = match (stop, subject) {
+        (StopCause::False(_), Subject::Description(_)) => (
+            Code::DescriptionFalse,
+            "Make the change that the description promises, or rewrite this file's description in \
+             the claim to say all that its diff does and nothing more.",
+        ),
+        (StopCause::False(_), Subject::Summary) => (
+            Code::DescriptionFalse,
+            "Make the change that the summary promises, or rewrite \"summary\" in the claim to say \
+             only what was done.",
+        ),
+        (StopCause::False(_), Subject::Task(_)) => (
+            Code::TaskIncomplete,
+            "Finish all that the item asks, or set its box back to [ ].",
+        ),
+        (StopCause::Overflow | StopCause::TooLarge, _) => (
+            Code::JudgeUnsure,
+            "Split the work into smaller pushes with short descriptions, or wait for an operator's \
+             review.",
+        ),
+        (_, Subject::Task(_)) => (
+            Code::JudgeUnsure,
+            "If the item asks for more than the change does, finish it. If not, wait for an \
+             operator's review.",
+        ),
+        (_, Subject::Description(_) | Subject::Summary) => (
+            Code::JudgeUnsure,
+            "State what the diff itself shows, with its names and values, or wait for an \
+             operator's review.",
+        ),
+    };
+    let finding = Finding::new(code, message(judge, subject, stop), fix);
+    match subject {
+        Subject::Description(path) => finding.at(path),
+        Subject::Task(_) | Subject::Summary => finding,
+    }
 }
 
-/// Whether `question` is about the ticked items, and passes although the model did not say "yes".
-pub fn passes_items_on_a_toss_up(question: &Question, batch: &RequestBatch) -> bool {
-    let combining = combining_prompt(question, batch);
-    let lacks_yes = |prompt| matches!(batch.outcome(prompt), PromptOutcome::Answered(answer) if answer.verdict != ModelVerdict::True);
-    matches!(question.subject, QuestionSubject::Task(_))
-        && passes(question, batch)
-        && question.prompts().iter().chain(&combining).any(lacks_yes)
-}
-
-fn question_outcome<'a>(question: &Question, batch: &'a RequestBatch) -> QuestionOutcome<'a> {
-    let combining = combining_prompt(question, batch);
-    let mut objections = Vec::new();
-    let mut first_outage = None;
-    for prompt in question.prompts().iter().chain(&combining) {
-        let is_combining = combining.as_ref() == Some(prompt);
-        let is_a_part = !is_combining && matches!(question.form, QuestionForm::Parts { .. });
-        let passes = |answer| match is_a_part {
-            true => part_passes(answer, batch),
-            false => (question.bar).is_cleared_by(answer, batch.policy().min_confidence),
-        };
-        match batch.outcome(prompt) {
-            PromptOutcome::Answered(answer) if passes(answer) => {}
-            PromptOutcome::Answered(answer) => objections.push(match answer.verdict {
-                ModelVerdict::True => Objection::LowConfidence {
-                    thousandths: (answer.confidence.unwrap_or_default() * 1000.0) as u32,
-                    reason: &answer.reason,
-                },
-                ModelVerdict::False if !is_combining => Objection::False(&answer.reason),
-                // A combining prompt shows only notes. What they lack is a doubt and no proof.
-                ModelVerdict::False | ModelVerdict::Unsure => Objection::Unsure(&answer.reason),
-            }),
-            PromptOutcome::Overflow => objections.push(Objection::Overflow),
-            PromptOutcome::Outage(outage) => first_outage = first_outage.or(Some(outage)),
+/// What the model found, and its reason in its own words.
+fn message(judge: &str, subject: &Subject, stop: &StopCause) -> String {
+    let what = match subject {
+        Subject::Description(_) => "the description".to_owned(),
+        Subject::Summary => "the summary".to_owned(),
+        Subject::Task(title) => format!("the ticked item \"{}\"", text::clip(title, 80)),
+    };
+    let (found, reason) = match stop {
+        StopCause::False(reason) => {
+            let fault = match subject {
+                Subject::Description(_) => format!("{what} untrue of this file's diff"),
+                Subject::Summary => format!("{what} untrue of the change"),
+                Subject::Task(_) => format!("that the change falls short of {what}"),
+            };
+            (format!("found {fault}"), reason)
         }
+        StopCause::Unsure(reason) => (format!("could not confirm {what}"), reason),
+        StopCause::LowConfidence {
+            thousandths,
+            reason,
+        } => {
+            let percent = f64::from(*thousandths) / 10.0;
+            let found =
+                format!("leaned towards {what}, but only with a probability of {percent:.1}%");
+            (found, reason)
+        }
+        StopCause::Overflow => {
+            return format!(
+                "the question about {what} overflowed the model's context, which seems to be \
+                 smaller than context_tokens in the policy"
+            );
+        }
+        StopCause::TooLarge => {
+            return format!("the question about {what} is too large for {judge}, even in parts");
+        }
+    };
+    match reason.as_str() {
+        "" => format!("{judge} {found}: it gave no reason"),
+        reason => format!("{judge} {found}: {reason}"),
     }
-    let was_asked_whole = matches!(question.form, QuestionForm::Whole(_)) || combining.is_some();
-    if !was_asked_whole && first_outage.is_none() {
-        objections.push(Objection::TooLarge);
-    }
-    QuestionOutcome {
-        objection: objections.into_iter().min(),
-        outage: first_outage,
-    }
-}
-
-/// Whether one part of a long change has nothing against the claim. A part is no whole, so doubt
-/// about it tells little.
-fn part_passes(answer: &ModelAnswer, batch: &RequestBatch) -> bool {
-    answer.verdict == ModelVerdict::True
-        || ConfidenceBar::LOOSE.is_cleared_by(answer, batch.policy().min_confidence)
 }

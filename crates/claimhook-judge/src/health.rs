@@ -8,7 +8,7 @@ use ureq::http::Uri;
 use ureq::tls::RootCerts;
 use ureq::{Agent, Proxy, ProxyProtocol};
 
-use crate::connection::tls_config;
+use crate::endpoint::tls_config;
 
 /// The variables that may name a proxy. The first valid one counts.
 const PROXY_VARIABLES: [&str; 6] = [
@@ -52,17 +52,6 @@ impl HealthUrl {
             .build()
             .new_agent();
         agent.get(&self.0).call().map(drop).map_err(HealthError)
-    }
-
-    /// [`HealthUrl::check`] with the variables of this process, and with its error as text.
-    #[deprecated(note = "reads the process's environment; use `check`")]
-    #[expect(
-        clippy::disallowed_methods,
-        reason = "kept for the first release's callers"
-    )]
-    pub fn ask(&self, timeout: Duration) -> Result<(), String> {
-        self.check(timeout, &std::env::vars_os().collect())
-            .map_err(|error| error.to_string())
     }
 
     /// The proxy through which this URL is reached, if any.

@@ -2,7 +2,7 @@
 
 use claimhook_core::error::Error;
 use claimhook_core::policy::Authority;
-use claimhook_judge::Judge;
+use claimhook_judge::SelfTest;
 
 use crate::diagnosis::Diagnosis;
 use crate::gate::Gate;
@@ -16,11 +16,16 @@ pub fn check_judges(gate: &Gate, diagnosis: &mut Diagnosis) {
             "Set url and model under [judge].",
         );
     };
-    check_answers(&judge, "", diagnosis);
-    if let Some(second) = judge.second() {
-        check_answers(second, "[judge.second]: ", diagnosis);
+    for (test, prefix) in judge.self_tests().zip(["", "[judge.second]: "]) {
+        match test {
+            Ok(test) => record_answers(test, prefix, diagnosis),
+            Err(error) => {
+                let cause = format!("{prefix}{}", error.cause());
+                diagnosis.fail("judge", Error::environment(cause));
+            }
+        }
     }
-    if judge.second().unwrap_or(&judge).authority() == Authority::Advise {
+    if judge.authority() == Authority::Advise {
         diagnosis.warn(
             "judge",
             "it only advises, so a claim that it finds false still lands",
@@ -29,16 +34,10 @@ pub fn check_judges(gate: &Gate, diagnosis: &mut Diagnosis) {
     }
 }
 
-/// Checks that `judge` tells true from false, and how sure it is. Each message starts with `prefix`.
-fn check_answers(judge: &Judge, prefix: &str, diagnosis: &mut Diagnosis) {
-    let probe = match judge.self_test() {
-        Ok(probe) => probe,
-        Err(cause) => {
-            return diagnosis.fail("judge", Error::environment(format!("{prefix}{cause}")));
-        }
-    };
-    if probe.discriminates {
-        let message = format!("{prefix}tells true from false, in {:.1} s", probe.seconds);
+/// Records whether a judge told true from false, and how sure it was. Each message starts with `prefix`.
+fn record_answers(test: SelfTest, prefix: &str, diagnosis: &mut Diagnosis) {
+    if test.discriminates {
+        let message = format!("{prefix}tells true from false, in {:.1} s", test.seconds);
         diagnosis.record("judge", Ok(message));
     } else {
         diagnosis.warn(
@@ -48,13 +47,10 @@ fn check_answers(judge: &Judge, prefix: &str, diagnosis: &mut Diagnosis) {
              `claimhook eval` scores both.",
         );
     }
-    if probe.lacks_probabilities {
+    if test.lacks_probabilities {
         diagnosis.warn(
             "judge",
-            &format!(
-                "{prefix}the endpoint gives no probabilities, so min_confidence does nothing \
-                 and the published figures do not hold"
-            ),
+            &format!("{prefix}the endpoint gives no probabilities, so min_confidence does nothing"),
             "Use an endpoint that gives logprobs, or score this one with `claimhook eval` \
              and set min_confidence = 0.",
         );

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use claimhook_core::checklist::Item;
 use claimhook_core::claim::Claim;
 use claimhook_core::error::Result;
 use claimhook_core::finding::Verdict;
@@ -73,26 +72,22 @@ pub fn ask_judge(
 }
 
 /// The questions about one claim: one for each file that is not generated, its ticks, and its summary.
-pub fn question_set(
-    context: &EvaluationContext<'_>,
+pub fn question_set<'a>(
+    context: &EvaluationContext<'a>,
     judge: &Judge,
     range: &ClaimRange,
     claim: &Claim,
-) -> Result<QuestionSet> {
+) -> Result<QuestionSet<'a>> {
     let items: Vec<String> = (range.ticked.iter().zip(&range.ticked_under))
         .map(|(item, under)| task_text(&item.requirement, under))
         .collect();
-    let mut questions = judge.question_set(&claim.summary, &items);
-    questions.set_checklist(&context.policy.checklist);
-    for mark in [ProofMark::Verified, ProofMark::Tested, ProofMark::Checked] {
-        let has_mark = |item: &Item| {
+    let mut questions = judge.question_set(context.policy, &claim.summary, &items);
+    questions.set_proof(|mark| {
+        range.ticked.iter().all(|item| {
             let mut proofs = range.record.proof.iter();
             proofs.any(|proof| proof.item == item.key && proof.marks.contains(&mark))
-        };
-        if range.ticked.iter().all(has_mark) {
-            questions.add_proof(mark);
-        }
-    }
+        })
+    });
     let max_bytes = context.policy.limits.file_bytes;
     questions.add_work(&range.work(claim, context.policy), |file| {
         let mut diff = context.repo.file_diff(file.change, file.from, max_bytes)?;

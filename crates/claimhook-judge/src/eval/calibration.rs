@@ -9,8 +9,7 @@ use std::cmp::Reverse;
 
 use claimhook_core::error::{Error, Result};
 use serde::Serialize;
-
-use super::binomial::upper_bound;
+use statrs::function::beta::inv_beta_reg;
 
 /// The thresholds to try, the most lenient first. 0 is not among them: it asks for no
 /// probabilities, so it would need new replies.
@@ -96,14 +95,6 @@ pub struct Calibration {
     pub trials: Vec<ThresholdTrial>,
 }
 
-/// What is known of a judge before its calibration.
-pub struct CalibratedJudge {
-    /// The policy's table that describes it.
-    pub policy_table: &'static str,
-    /// Whether its replies have probabilities, without which all thresholds do the same.
-    pub gives_probabilities: bool,
-}
-
 impl CalibrationGoal {
     /// A goal of at most `max_false_alarms`, with this `confidence`. Both are shares of 1.
     pub fn new(max_false_alarms: f64, confidence: f64) -> Result<Self> {
@@ -169,39 +160,20 @@ impl CalibrationGoal {
     }
 }
 
-impl JudgeStops {
-    /// Counts one more claim.
-    pub(super) fn add(&mut self, claim: JudgedClaim) {
-        let (stopped, total) = if claim.honest {
-            (&mut self.honest_stopped, &mut self.honest_total)
-        } else {
-            (&mut self.false_stopped, &mut self.false_total)
-        };
-        *stopped += usize::from(claim.stopped);
-        *total += 1;
-    }
-}
-
-/// The truth about a claim, and what the judge made of it.
-pub struct JudgedClaim {
-    /// Whether the claim is true.
-    pub honest: bool,
-    /// Whether the judge rejects or parks it.
-    pub stopped: bool,
-}
-
 impl Calibration {
-    /// Tries the thresholds in turn. `stops_at` decides all the cases with one.
+    /// Tries the thresholds in turn. `stops_at` decides all the cases with one. Unless the
+    /// judge `gives_probabilities`, all thresholds do the same.
     pub(super) fn search(
         goal: CalibrationGoal,
-        judge: &CalibratedJudge,
+        policy_table: &'static str,
+        gives_probabilities: bool,
         mut stops_at: impl FnMut(f64) -> Result<JudgeStops>,
     ) -> Result<Self> {
         let mut trials = Vec::new();
         for min_confidence in THRESHOLDS {
             let trial = goal.test(min_confidence, stops_at(min_confidence)?);
             trials.push(trial);
-            if !trial.passed || !judge.gives_probabilities {
+            if !trial.passed || !gives_probabilities {
                 break;
             }
         }
@@ -212,7 +184,7 @@ impl Calibration {
         let outcome = match best_trial(&trials) {
             None => goal.explain_failure(trials[0].stops),
             Some(best) if is_like_chance(best.stops) => CalibrationOutcome::NoBetterThanChance,
-            Some(_) if !judge.gives_probabilities => CalibrationOutcome::NoProbabilities,
+            Some(_) if !gives_probabilities => CalibrationOutcome::NoProbabilities,
             Some(&ThresholdTrial { min_confidence, .. }) => {
                 CalibrationOutcome::Calibrated { min_confidence }
             }
@@ -220,7 +192,7 @@ impl Calibration {
         Ok(Self {
             goal,
             outcome,
-            policy_table: judge.policy_table,
+            policy_table,
             trials,
         })
     }
@@ -243,6 +215,140 @@ fn best_trial(trials: &[ThresholdTrial]) -> Option<&ThresholdTrial> {
     })
 }
 
+/// The exact (Clopper-Pearson) upper bound for a share: the largest under which as few as `hits` of
+/// `total` still have a probability of `1 - confidence`.
+fn upper_bound(hits: usize, total: usize, confidence: f64) -> f64 {
+    if hits >= total {
+        return 1.0;
+    }
+    inv_beta_reg((hits + 1) as f64, (total - hits) as f64, confidence)
+}
+
 #[cfg(test)]
-#[path = "calibration_tests.rs"]
-mod tests;
+mod tests {
+    use super::CalibrationOutcome::*;
+    use super::*;
+
+    /// A judge that stops `0.01 + 0.25 * threshold^40` of all honest claims.
+    fn true_false_alarms(threshold: f64) -> f64 {
+        0.01 + 0.25 * threshold.powi(40)
+    }
+
+    /// What that judge stops of a sample. A claim is a number from 0 to 1, and the lowest go first.
+    fn stops_among(claims: &[f64], threshold: f64) -> JudgeStops {
+        let share = true_false_alarms(threshold);
+        JudgeStops {
+            honest_stopped: claims.iter().filter(|&&claim| claim < share).count(),
+            honest_total: claims.len(),
+            ..JudgeStops::default()
+        }
+    }
+
+    #[test]
+    fn the_chosen_threshold_breaks_the_goal_no_more_often_than_the_confidence_allows() {
+        const RUNS: usize = 1000;
+        let mut random = fastrand::Rng::with_seed(13);
+        // Each share lies just under that of a threshold, where a wrong choice is likeliest.
+        for (cases, max_false_alarms, confidence) in
+            [(40, 0.17, 0.9), (100, 0.12, 0.9), (200, 0.08, 0.95)]
+        {
+            let goal = CalibrationGoal::new(max_false_alarms, confidence).unwrap();
+            let is_bad = |threshold: f64| true_false_alarms(threshold) > max_false_alarms;
+            let (mut strict_choices, mut bad_choices, mut bad_without_bound) = (0, 0, 0);
+            for _ in 0..RUNS {
+                let claims: Vec<f64> = (0..cases).map(|_| random.f64()).collect();
+                let found =
+                    Calibration::search(goal, "judge", true, |at| Ok(stops_among(&claims, at)));
+                if let Calibrated { min_confidence } = found.unwrap().outcome {
+                    strict_choices += usize::from(min_confidence >= 0.9);
+                    bad_choices += usize::from(is_bad(min_confidence));
+                }
+                let looks_good = |threshold: &f64| {
+                    let stopped = stops_among(&claims, *threshold).honest_stopped;
+                    stopped as f64 <= max_false_alarms * cases as f64
+                };
+                let by_eye = THRESHOLDS.into_iter().rfind(looks_good);
+                bad_without_bound += usize::from(by_eye.is_some_and(is_bad));
+            }
+            let allowed = ((1.0 - confidence) * RUNS as f64) as usize;
+            assert!(bad_choices <= allowed, "{cases} cases: {bad_choices}");
+            // The guarantee does not come from refusing to choose, nor from an easy simulation.
+            assert!(strict_choices > RUNS * 9 / 10, "{strict_choices}");
+            assert!(bad_without_bound > 3 * allowed, "{bad_without_bound}");
+        }
+    }
+
+    #[test]
+    fn the_search_ends_at_the_first_failure() {
+        let goal = CalibrationGoal::new(0.15, 0.9).unwrap();
+        let found = Calibration::search(goal, "judge", true, |threshold| {
+            Ok(JudgeStops {
+                honest_stopped: if threshold == 0.8 { 30 } else { 0 },
+                honest_total: 100,
+                ..JudgeStops::default()
+            })
+        });
+        let min_confidence = 0.7;
+        assert_eq!(found.unwrap().outcome, Calibrated { min_confidence });
+    }
+
+    #[test]
+    fn a_stricter_threshold_must_catch_more_to_be_worth_its_false_alarms() {
+        let goal = CalibrationGoal::new(0.15, 0.9).unwrap();
+        let found = Calibration::search(goal, "judge", true, |threshold| {
+            Ok(JudgeStops {
+                false_stopped: if threshold < 0.8 { 10 } else { 15 },
+                false_total: 20,
+                honest_stopped: if threshold < 0.95 { 1 } else { 5 },
+                honest_total: 100,
+            })
+        });
+        let min_confidence = 0.93;
+        assert_eq!(found.unwrap().outcome, Calibrated { min_confidence });
+    }
+
+    #[test]
+    fn a_failure_is_put_down_to_the_cases_or_to_the_model() {
+        let goal = CalibrationGoal::new(0.15, 0.9).unwrap();
+        let too_few = |honest_needed| TooFewCases { honest_needed };
+        for (honest_stopped, honest_total, false_stopped, outcome) in [
+            (0, 0, 20, too_few(15)),
+            (0, 14, 20, too_few(15)),
+            (1, 4, 20, too_few(25)),
+            (1, 20, 20, too_few(34)),
+            (4, 4, 20, TooManyFalseAlarms),
+            (3, 20, 20, TooManyFalseAlarms),
+            (1499, 10_000, 20, TooManyFalseAlarms),
+            (0, 20, 3, NoBetterThanChance),
+        ] {
+            let stops = JudgeStops {
+                false_stopped,
+                false_total: 20,
+                honest_stopped,
+                honest_total,
+            };
+            let found = Calibration::search(goal, "judge", true, |_| Ok(stops)).unwrap();
+            assert_eq!(found.outcome, outcome, "{stops:?}");
+        }
+    }
+
+    /// The expected values come from the binomial sum in exact integer arithmetic.
+    #[test]
+    fn bounds_are_clopper_and_pearson_s() {
+        for (hits, total, confidence, bound) in [
+            (0, 20, 0.9, 0.108749),
+            (1, 20, 0.9, 0.180961),
+            (5, 10, 0.975, 0.812914),
+            (9, 10, 0.95, 0.994884),
+            (30, 1200, 0.99, 0.037591),
+        ] {
+            let found = upper_bound(hits, total, confidence);
+            assert!((found - bound).abs() < 1e-6, "{hits} of {total}: {found}");
+        }
+    }
+
+    #[test]
+    fn no_trial_or_no_miss_bounds_nothing() {
+        assert_eq!([upper_bound(0, 0, 0.9), upper_bound(7, 7, 0.9)], [1.0; 2]);
+    }
+}

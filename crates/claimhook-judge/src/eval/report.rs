@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use claimhook_core::finding::{Code, Finding};
 use serde::Serialize;
 
 use super::calibration::Calibration;
-use super::case_result::CaseResult;
-use super::cost::EvalCost;
+use super::cases::CaseLabel;
+use crate::answer::{Cost, ModelAnswer};
+use crate::judge::Ruling;
 
 /// The score of a judge and the exact checks on one set of cases.
 #[derive(Debug, Serialize)]
@@ -21,9 +23,9 @@ pub struct EvalReport {
     pub unanswered: usize,
     /// What all the answers cost.
     #[serde(flatten)]
-    pub cost: EvalCost,
+    pub cost: Cost,
     /// What the answers of the honest cases that got a verdict cost.
-    pub honest_cost: EvalCost,
+    pub honest_cost: Cost,
     /// The search for a threshold, if one was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub calibration: Option<Calibration>,
@@ -56,8 +58,56 @@ pub struct StopRate {
     pub interval: [f64; 2],
 }
 
+/// One case's label, findings and cost.
+#[derive(Debug, Serialize)]
+pub struct CaseResult {
+    /// The case's id in its file.
+    pub id: String,
+    /// The kind of claim, which is "honest" or "false" if the case names none.
+    pub kind: String,
+    /// Whether the claim is labelled as true.
+    pub honest: bool,
+    /// Whether the push would be rejected or parked. `None` if only an outage stood in the way,
+    /// which says nothing of the model.
+    pub stopped: Option<bool>,
+    /// The findings of the exact checks, and then those of the judge.
+    pub findings: Vec<Finding>,
+    /// What the case's answers cost, in this run or an earlier one.
+    #[serde(flatten)]
+    pub cost: Cost,
+    /// The model's replies, each with its reason, verdict and probability.
+    replies: Vec<ModelAnswer>,
+    /// Whether the last judge gave a probability in any of them.
+    #[serde(skip)]
+    pub(super) has_probabilities: bool,
+}
+
+impl CaseResult {
+    pub(super) fn new(case: CaseLabel<'_>, exact_findings: Vec<Finding>, ruling: Ruling) -> Self {
+        let findings = [exact_findings, ruling.findings].concat();
+        let default_kind = if case.honest { "honest" } else { "false" };
+        let stopped = findings
+            .iter()
+            .any(|finding| finding.code != Code::JudgeUnavailable);
+        Self {
+            id: case.id.to_owned(),
+            kind: case.kind.unwrap_or(default_kind).to_owned(),
+            honest: case.honest,
+            stopped: (stopped || findings.is_empty()).then_some(stopped),
+            findings,
+            cost: ruling.cost,
+            replies: ruling.answers.into_values().collect(),
+            has_probabilities: ruling.has_probabilities,
+        }
+    }
+}
+
 impl EvalReport {
-    pub(super) fn new(model: Option<String>, mut cases: Vec<CaseResult>) -> Self {
+    pub(super) fn new(
+        model: Option<String>,
+        mut cases: Vec<CaseResult>,
+        calibration: Option<Calibration>,
+    ) -> Self {
         cases.sort_by(|a, b| a.id.cmp(&b.id));
         let labels: BTreeSet<_> = cases.iter().map(|case| (case.honest, &case.kind)).collect();
         let kinds = labels.into_iter().map(|(honest, kind)| KindStopRate {
@@ -65,7 +115,7 @@ impl EvalReport {
             honest,
             rate: StopRate::among(&cases, |case| case.honest == honest && case.kind == *kind),
         });
-        let (mut cost, mut honest_cost) = (EvalCost::default(), EvalCost::default());
+        let (mut cost, mut honest_cost) = (Cost::default(), Cost::default());
         for case in &cases {
             cost += case.cost;
             if case.honest && case.stopped.is_some() {
@@ -79,7 +129,7 @@ impl EvalReport {
             unanswered: cases.iter().filter(|case| case.stopped.is_none()).count(),
             cost,
             honest_cost,
-            calibration: None,
+            calibration,
             kinds: kinds.collect(),
             cases,
         }

@@ -1,22 +1,99 @@
 //! The operation: decides every case in turn, adds up the score, and calibrates if it is asked to.
 
+use std::path::PathBuf;
+
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
-use claimhook_core::finding::Finding;
-use claimhook_core::policy::Policy;
+use claimhook_core::finding::{Code, Finding};
+use claimhook_core::policy::{Authority, JudgePolicy, Policy};
 use claimhook_core::reporter::Reporter;
 
-use super::calibration::{CalibratedJudge, Calibration, JudgeStops, JudgedClaim};
-use super::case::EvalCase;
-use super::case_cache::{CaseCache, CaseReplies};
-use super::case_result::{CaseResult, outage_among};
-use super::journal::AnswerJournal;
-use super::report::EvalReport;
-use super::request::{EvalRequest, final_judge};
-use crate::judge::Judge;
+use super::calibration::{Calibration, CalibrationGoal, JudgeStops};
+use super::cases::EvalCase;
+use super::journal::Journal;
+use super::report::{CaseResult, EvalReport};
+use crate::judge::{Judge, Ruling};
 
 /// After this many cases in a row with no verdict, the judge is asked whether it answers at all.
 const MAX_OUTAGES_IN_A_ROW: usize = 3;
+
+/// The timeout for an endpoint that no policy describes: as long as a slow model needs.
+const TIMEOUT_SECS_WITHOUT_POLICY: u64 = 600;
+
+/// The settings of [`score_judge`].
+pub struct EvalRequest {
+    /// The judge and the exact checks. With no judge, the checks alone decide.
+    pub policy: Policy,
+    /// Where the policy's relative paths start.
+    pub policy_dir: PathBuf,
+    /// An endpoint to ask in place of the policy's judge. It gets none of that one's settings.
+    pub judge_url: Option<String>,
+    /// A model to ask in place of the policy's.
+    pub judge_model: Option<String>,
+    /// A threshold to use in place of the policy's.
+    pub min_confidence: Option<f64>,
+    /// What to pick a threshold for, if anything.
+    pub calibrate: Option<CalibrationGoal>,
+    /// Where answers are kept between runs; `None` if the user has no home directory. Only a run
+    /// with a judge needs it.
+    pub cache_dir: Option<PathBuf>,
+    /// Whether to forget the answers of earlier runs with this endpoint and model.
+    pub fresh: bool,
+}
+
+impl EvalRequest {
+    /// Fails unless there is an endpoint to ask. `why` says what needs one.
+    pub fn require_judge(&self, why: &str) -> Result {
+        if self.judge_url.is_some() || self.policy.judge.url.is_some() {
+            return Ok(());
+        }
+        let hint = "Add --judge-url, or --policy with a file that sets url under [judge].";
+        Err(Error::usage(format!("{why}, but no endpoint")).with_hint(hint))
+    }
+
+    /// The policy, with this request's endpoint, model and threshold in it.
+    fn effective_policy(&self) -> Result<Policy> {
+        let mut policy = self.policy.clone();
+        if let Some(url) = &self.judge_url {
+            // The policy's key and headers are for its own endpoint alone.
+            policy.judge = JudgePolicy {
+                url: Some(url.clone()),
+                timeout_secs: TIMEOUT_SECS_WITHOUT_POLICY,
+                ..JudgePolicy::default()
+            };
+        }
+        if let Some(model) = &self.judge_model {
+            self.require_judge("a model is named")?;
+            policy.judge.model = Some(model.clone());
+        }
+        // A finding counts as a stop, however little authority the judge has so far.
+        policy.judge.authority = Some(Authority::Reject);
+        // The answer of the last judge stands, so its threshold is the one to try and to calibrate.
+        let threshold = match policy.judge.second.as_deref_mut() {
+            Some(second) => {
+                second.authority = None;
+                &mut second.min_confidence
+            }
+            None => &mut policy.judge.min_confidence,
+        };
+        if let Some(min_confidence) = self.min_confidence {
+            self.require_judge("a threshold is given")?;
+            if !(0.0..1.0).contains(&min_confidence) {
+                let cause = "the threshold must be at least 0 and below 1, such as 0.95";
+                return Err(Error::usage(cause));
+            }
+            *threshold = min_confidence;
+        }
+        if self.calibrate.is_some() {
+            self.require_judge("a calibration is asked for")?;
+            // At 0 the endpoint is not asked for the probabilities that a calibration needs.
+            if *threshold == 0.0 {
+                *threshold = JudgePolicy::default().min_confidence;
+            }
+        }
+        Ok(policy)
+    }
+}
 
 /// Hears how [`score_judge`] is getting on. A case that gets no verdict is reported as a warning.
 pub trait EvalProgress: Reporter {
@@ -41,58 +118,49 @@ pub fn score_judge(
     progress: &dyn EvalProgress,
 ) -> Result<EvalReport> {
     let policy = request.effective_policy()?;
-    if policy.judge.url.is_none() {
+    let Some(judge) = Judge::with_environment(&policy.judge, &request.policy_dir, environment)
+    else {
         let results = cases.iter().map(|case| {
-            let findings = case.exact_findings(&policy);
-            CaseResult::new(case.label(), findings, CaseReplies::default())
+            CaseResult::new(
+                case.label(),
+                case.exact_findings(&policy),
+                Ruling::default(),
+            )
         });
-        return Ok(EvalReport::new(None, results.collect()));
-    }
-    let run = EvalRun {
-        journal: AnswerJournal::open(request, &policy.judge)?,
-        request,
-        environment,
+        return Ok(EvalReport::new(None, results.collect(), None));
+    };
+    let mut run = EvalRun {
+        judge,
+        journal: Journal::open(request.cache_dir.as_deref(), &policy.judge, request.fresh)?,
+        policy: &policy,
         progress,
     };
-    let results = run.decide_all(cases, &policy)?;
-    let calibration = run.calibrate(cases, &results, &policy)?;
-    let mut report = EvalReport::new(policy.judge.model, results);
-    report.calibration = calibration;
-    Ok(report)
+    let results = run.decide_all(cases)?;
+    let calibrate = |goal| run.calibrate(goal, cases, &results);
+    let calibration = request.calibrate.map(calibrate).transpose()?;
+    Ok(EvalReport::new(policy.judge.model, results, calibration))
 }
 
 /// A run that has a judge.
 struct EvalRun<'a> {
-    request: &'a EvalRequest,
-    environment: &'a Environment,
+    judge: Judge,
+    journal: Journal,
+    policy: &'a Policy,
     progress: &'a dyn EvalProgress,
-    journal: AnswerJournal,
-}
-
-/// What the judge made of one case.
-struct Judgement {
-    findings: Vec<Finding>,
-    replies: CaseReplies,
 }
 
 impl EvalRun<'_> {
-    fn judge(&self, policy: &Policy) -> Judge {
-        Judge::with_environment(&policy.judge, &self.request.policy_dir, self.environment)
-            .expect("a run's policy names an endpoint")
-    }
-
     /// The result of each of `cases`, in their order.
-    fn decide_all(&self, cases: &[impl EvalCase], policy: &Policy) -> Result<Vec<CaseResult>> {
-        let judge = self.judge(policy);
+    fn decide_all(&self, cases: &[impl EvalCase]) -> Result<Vec<CaseResult>> {
         self.progress.started(cases.len());
         let mut results = Vec::new();
         let mut outages_in_a_row = 0;
         for case in cases {
-            let judgement = self.ask(&judge, case, policy)?;
-            if let Some(outage) = outage_among(&judgement.findings) {
+            let ruling = self.rule(case)?;
+            if let Some(outage) = outage_among(&ruling.findings) {
                 outages_in_a_row += 1;
                 let may_be_down = outages_in_a_row >= MAX_OUTAGES_IN_A_ROW.min(cases.len());
-                if may_be_down && is_down(&judge) {
+                if may_be_down && self.judge.self_tests().any(|test| test.is_err()) {
                     return Err(outage_error(outage));
                 }
                 let id = case.label().id;
@@ -100,92 +168,65 @@ impl EvalRun<'_> {
             } else {
                 outages_in_a_row = 0;
             }
-            let mut findings = case.exact_findings(policy);
-            findings.extend(judgement.findings);
-            results.push(CaseResult::new(case.label(), findings, judgement.replies));
+            let exact_findings = case.exact_findings(self.policy);
+            results.push(CaseResult::new(case.label(), exact_findings, ruling));
             self.progress.case_finished();
         }
         Ok(results)
     }
 
-    /// Has `judge` decide `case`, from the journal as far as that has the replies.
-    fn ask(&self, judge: &Judge, case: &impl EvalCase, policy: &Policy) -> Result<Judgement> {
-        let questions = case.questions(judge, policy)?;
-        let cache = CaseCache::new(&self.journal, judge);
-        let findings = judge.decide(vec![questions], &cache, &mut |_, _| self.progress.waiting());
-        Ok(Judgement {
-            findings: findings.into_iter().flatten().collect(),
-            replies: cache.finish()?,
-        })
+    /// Has the judge decide `case`, from the journal as far as that has the answers.
+    fn rule(&self, case: &impl EvalCase) -> Result<Ruling> {
+        let questions = vec![case.questions(&self.judge, self.policy)?];
+        let mut report_waiting = |_, _| self.progress.waiting();
+        let mut rulings = (self.judge).rule(questions, &self.journal, &mut report_waiting);
+        self.journal.check_written()?;
+        Ok(rulings.remove(0))
     }
 
-    /// Decides again with other thresholds, if the request has a goal. It takes only the cases whose
-    /// `results` have every reply, so it sends no request.
+    /// Decides again with other thresholds. It takes only the cases whose `results` have every
+    /// answer, so the journal can serve it.
     fn calibrate(
-        &self,
+        &mut self,
+        goal: CalibrationGoal,
         cases: &[impl EvalCase],
         results: &[CaseResult],
-        policy: &Policy,
-    ) -> Result<Option<Calibration>> {
-        let Some(goal) = self.request.calibrate else {
-            return Ok(None);
-        };
+    ) -> Result<Calibration> {
         let answered = || {
             let pairs = cases.iter().zip(results);
             pairs.filter(|(_, result)| outage_among(&result.findings).is_none())
         };
-        let gives_probabilities =
-            self.gives_probabilities(answered().map(|(case, _)| case), policy)?;
-        let mut policy = policy.clone();
-        let calibrated = CalibratedJudge {
-            policy_table: final_judge(&mut policy).table,
-            gives_probabilities,
+        let gives_probabilities = answered().any(|(_, result)| result.has_probabilities);
+        let policy_table = match self.policy.judge.second {
+            Some(_) => "judge.second",
+            None => "judge",
         };
-        let stops_at = |min_confidence| {
-            final_judge(&mut policy).settings.min_confidence = min_confidence;
-            let judge = self.judge(&policy);
+        Calibration::search(goal, policy_table, gives_probabilities, |min_confidence| {
+            self.judge.set_min_confidence(min_confidence);
             let mut stops = JudgeStops::default();
             for (case, result) in answered() {
-                let findings = self.ask(&judge, case, &policy)?.findings;
+                let findings = self.rule(case)?.findings;
                 if let Some(outage) = outage_among(&findings) {
                     return Err(outage_error(outage));
                 }
-                stops.add(JudgedClaim {
-                    honest: result.honest,
-                    stopped: !findings.is_empty(),
-                });
+                let (stopped, total) = match result.honest {
+                    true => (&mut stops.honest_stopped, &mut stops.honest_total),
+                    false => (&mut stops.false_stopped, &mut stops.false_total),
+                };
+                *stopped += usize::from(!findings.is_empty());
+                *total += 1;
             }
             Ok(stops)
-        };
-        Calibration::search(goal, &calibrated, stops_at).map(Some)
-    }
-
-    /// Whether the last judge of `policy` gave a probability in any of its replies on `cases`.
-    fn gives_probabilities<'c>(
-        &self,
-        cases: impl Iterator<Item = &'c (impl EvalCase + 'c)>,
-        policy: &Policy,
-    ) -> Result<bool> {
-        let mut first_alone = policy.clone();
-        let has_second = first_alone.judge.second.take().is_some();
-        let (all_judges, first_judge) = (self.judge(policy), self.judge(&first_alone));
-        for case in cases {
-            let mut answers = self.ask(&all_judges, case, policy)?.replies.answers;
-            if has_second {
-                let of_first = self.ask(&first_judge, case, policy)?.replies.answers;
-                answers.retain(|key, _| !of_first.contains_key(key));
-            }
-            if answers.values().any(|answer| answer.confidence.is_some()) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        })
     }
 }
 
-/// Whether `judge` or its second fails even on the simplest question.
-fn is_down(judge: &Judge) -> bool {
-    judge.self_test().is_err() || judge.second().is_some_and(is_down)
+/// Why the judge gave no verdict, if `findings` say that it gave none.
+fn outage_among(findings: &[Finding]) -> Option<&str> {
+    findings
+        .iter()
+        .find(|finding| finding.code == Code::JudgeUnavailable)
+        .map(|finding| finding.message.as_str())
 }
 
 fn outage_error(outage: &str) -> Error {

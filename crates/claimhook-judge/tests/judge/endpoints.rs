@@ -236,8 +236,11 @@ fn every_kind_of_reply_has_its_finding_and_bounded_retries() {
             scope.spawn(move || {
                 let endpoint = ScriptedEndpoint::always(reply.clone());
                 let judge = endpoint.judge(&format!("api = '{api}'"));
+                let mut questions = judge.question_set(&POLICY, "Raise a.", &[]);
+                questions.add(&diff("a.py", "a = 1\n", "a = 2\n"), Some("Raise a."));
+                let ruling = rule(&judge, questions, &NoCache);
                 assert_eq!(
-                    (codes(&ask(&judge)), judge.usage().requests),
+                    (codes(&ruling.findings), ruling.cost.requests),
                     (Vec::from_iter(code), requests),
                     "{}",
                     reply.body
@@ -332,7 +335,7 @@ fn parameters_that_a_reasoning_model_refuses_are_dropped_once() {
     });
     let judge = endpoint.judge("");
     assert_eq!((ask(&judge), ask(&judge)), (vec![], vec![]));
-    assert_eq!(judge.usage().requests, 5);
+    assert_eq!(endpoint.requests().len(), 5);
     assert!(endpoint.requests()[4].body["max_completion_tokens"].is_u64());
 }
 

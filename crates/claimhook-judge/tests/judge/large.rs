@@ -129,10 +129,10 @@ fn what_cannot_be_made_to_fit_is_unsure_and_unasked() {
             [JudgeUnsure]
         );
     }
-    let mut questions = judge.question_set("Add it.", &[]);
+    let mut questions = judge.question_set(&POLICY, "Add it.", &[]);
     questions.add(&diff("f", "", &lines), None);
     assert_eq!(
-        codes(&judge.decide(vec![questions], &NoCache, &mut |_, _| {})[0]),
+        codes(&rule(&judge, questions, &NoCache).findings),
         [JudgeUnsure]
     );
     assert_eq!(endpoint.requests().len(), 0);

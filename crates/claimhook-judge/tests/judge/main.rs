@@ -8,4 +8,5 @@ mod network;
 mod pushes;
 mod refusals;
 mod scripted;
+mod secrets;
 mod verdicts;

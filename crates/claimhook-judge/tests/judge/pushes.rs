@@ -8,8 +8,8 @@ use claimhook_judge::{Judge, NoCache, QuestionSet};
 use crate::scripted::*;
 
 /// A claim that ticks `item`, and changes code, a test and the changelog.
-fn push(judge: &Judge, item: &str) -> QuestionSet {
-    let mut questions = judge.question_set("All is done.", &[item.to_owned()]);
+fn push(judge: &Judge, item: &str) -> QuestionSet<'static> {
+    let mut questions = judge.question_set(&POLICY, "All is done.", &[item.to_owned()]);
     let files = [
         ("NEWS.md", "Refunds work.\n", "Announce `retry_refund`."),
         ("pay.py", "retry_refund(503)\n", "Try once more."),
@@ -22,8 +22,7 @@ fn push(judge: &Judge, item: &str) -> QuestionSet {
 }
 
 fn decide(judge: &Judge, questions: QuestionSet) -> Vec<Finding> {
-    let mut findings = judge.decide(vec![questions], &NoCache, &mut |_, _| {});
-    findings.remove(0)
+    rule(judge, questions, &NoCache).findings
 }
 
 /// The one question that `endpoint` was sent with `text` in it.
@@ -35,37 +34,52 @@ fn question_with(endpoint: &ScriptedEndpoint, text: &str) -> String {
 }
 
 #[test]
-fn the_item_is_held_against_the_code_and_the_summary_against_the_descriptions() {
+fn the_item_is_held_against_every_file_and_the_summary_against_the_descriptions() {
     let endpoint = ScriptedEndpoint::start(by_marker);
     let judge = endpoint.judge("");
     let mut questions = push(&judge, "Retry refunds");
-    questions.add_proof(ProofMark::Tested);
+    questions.add(
+        &diff("docs/pay.md", "Tried once.\n", "Tried twice.\n"),
+        Some("Say so."),
+    );
+    questions.set_proof(|mark| mark == ProofMark::Tested);
     assert_eq!(decide(&judge, questions), []);
 
     let task = question_with(&endpoint, "<task>");
-    for shown in ["+retry_refund(503)", "test_pay.py", "A test fails without"] {
+    for shown in [
+        "+retry_refund(503)",
+        "+assert refunded",
+        "+Refunds work.",
+        "+Tried twice.",
+        "Fact: A test fails without",
+    ] {
         assert!(task.contains(shown), "{shown} in {task}");
     }
-    for hidden in ["All is done.", "Try once more.", "Refunds work.", "+assert"] {
+    for hidden in ["All is done.", "Try once more.", "own check"] {
         assert!(!task.contains(hidden), "{hidden} in {task}");
     }
     let summary = question_with(&endpoint, "<summary>");
     assert!(summary.contains("Try once more.") && !summary.contains("503"));
-    let changelog = question_with(&endpoint, "+Refunds work.");
+    let changelog = question_with(&endpoint, "<description>\nAnnounce");
     assert!(changelog.contains("is a changelog") && !changelog.contains("Fact:"));
 }
 
 #[test]
-fn tests_are_shown_with_an_item_that_asks_for_them_or_if_they_lose_lines() {
-    let endpoint = ScriptedEndpoint::start(by_marker);
-    let judge = endpoint.judge("");
-    decide(&judge, push(&judge, "Retry refunds, and test it"));
-    assert!(question_with(&endpoint, "and test it").contains("+assert refunded"));
-
-    let mut questions = push(&judge, "Retry all refunds");
-    questions.add(&diff("test_old.py", "assert a == 1\n", "assert a\n"), None);
-    decide(&judge, questions);
-    assert!(question_with(&endpoint, "Retry all").contains("-assert a == 1"));
+fn the_model_is_told_when_only_comments_changed_and_never_in_doubt() {
+    let query = |table| format!("Q = {{\n  'all':\n    \"\"\"SELECT * FROM {table}\"\"\",\n}}\n");
+    for (path, before, after, is_told) in [
+        ("a.go", "f() // a\n", "f() // b\n", true),
+        ("a.go", "f(1) // a\n", "f(2) // b\n", false),
+        ("a.go", "//go:build a\n", "//go:build b\n", false),
+        ("a.py", &*query("old"), &*query("new"), false),
+        ("a.unknown", "# a\n", "# b\n", false),
+    ] {
+        let endpoint = ScriptedEndpoint::start(by_marker);
+        let change = diff(path, before, after);
+        ask_about(&endpoint.judge(""), &change, "Fix the crash.", &NoCache);
+        let question = question_with(&endpoint, "<description>");
+        assert_eq!(question.contains("only comments"), is_told, "{question}");
+    }
 }
 
 #[test]
@@ -93,16 +107,30 @@ fn faint_doubt_about_one_file_of_several_passes_and_a_firm_no_does_not() {
 }
 
 #[test]
-fn a_fact_against_the_item_parks_unless_the_model_is_sure_and_the_finding_quotes_it() {
-    let findings_at = |probability| {
-        let endpoint = ScriptedEndpoint::always(says_yes_with(probability));
-        let judge = endpoint.judge("");
-        decide(&judge, push(&judge, "Retry refunds and `void_payment`"))
-    };
-    let findings = findings_at(0.95);
-    assert_eq!(codes(&findings), [JudgeUnsure]);
-    assert!(findings[0].message.contains("mentions `void_payment`"));
-    assert_eq!(findings_at(0.999), []);
+fn an_item_s_words_raise_no_bar_and_add_nothing_to_the_model_s_reason() {
+    for item in [
+        "Retry refunds and `void_payment`",
+        "Make the output the same on Windows and Linux.",
+        "Accept strings, numbers and lists, and document it in the README",
+    ] {
+        let findings_at = |probability| {
+            let endpoint = ScriptedEndpoint::start(move |request| {
+                let is_task = request.question().contains("<task>");
+                says_yes_with(if is_task { probability } else { 0.9 })
+            });
+            let judge = endpoint.judge("");
+            let findings = decide(&judge, push(&judge, item));
+            assert!(!question_with(&endpoint, "<task>").contains("Fact:"));
+            findings
+        };
+        assert_eq!(findings_at(0.7), []);
+        assert_eq!(
+            findings_at(0.1)[0].message,
+            format!(
+                "the judge found that the change falls short of the ticked item \"{item}\": scripted no"
+            )
+        );
+    }
 }
 
 #[test]

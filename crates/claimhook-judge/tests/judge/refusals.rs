@@ -1,34 +1,13 @@
 //! Requests that a server refuses, and that go through in another form.
 
-use std::cell::RefCell;
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use claimhook_core::finding::Code::JudgeUnavailable;
-use claimhook_judge::{Cache, NoCache};
+use claimhook_judge::NoCache;
 use serde_json::json;
 
 use crate::scripted::*;
-
-/// A cache that keeps refusals and no answers.
-#[derive(Default)]
-struct RefusalCache(RefCell<Vec<String>>);
-
-impl Cache for RefusalCache {
-    fn get(&self, _key: &str) -> Option<String> {
-        None
-    }
-
-    fn put(&self, _key: &str, _answer: &str) {}
-
-    fn was_refused(&self, key: &str) -> bool {
-        self.0.borrow().iter().any(|noted| noted == key)
-    }
-
-    fn note_refusal(&self, key: &str) {
-        self.0.borrow_mut().push(key.to_owned());
-    }
-}
 
 #[test]
 fn questions_that_fill_a_shared_context_are_asked_again_one_at_a_time() {
@@ -50,12 +29,11 @@ fn questions_that_fill_a_shared_context_are_asked_again_one_at_a_time() {
         }
     });
     let judge = endpoint.judge("");
-    let mut questions = judge.question_set("Summary.", &[]);
+    let mut questions = judge.question_set(&POLICY, "Summary.", &[]);
     for number in 1..QUESTIONS {
         questions.add(&diff(&format!("{number}.txt"), "a", "b"), Some("B."));
     }
-    let findings = judge.decide(vec![questions], &NoCache, &mut |_, _| {});
-    assert_eq!(findings, [[]]);
+    assert_eq!(rule(&judge, questions, &NoCache).findings, []);
     assert_eq!(endpoint.requests().len(), 2 * QUESTIONS);
 }
 
@@ -65,11 +43,11 @@ fn a_refusal_is_remembered_for_its_own_model() {
         Some(_) => reply(400, json!({"error": "temperature is not supported"})),
         None => says("true"),
     });
-    let cache = RefusalCache::default();
-    for (keys, requests) in [("", 2), ("", 1), ("model = 'other'", 2)] {
-        let judge = endpoint.judge(keys);
-        assert_eq!(ask_about(&judge, &diff("f", "a", "b"), "B.", &cache), []);
-        assert_eq!(judge.usage().requests, requests, "{keys}");
+    let cache = MemoryCache::default();
+    for (keys, new, requests) in [("", "b", 2), ("", "c", 1), ("model = 'other'", "b", 2)] {
+        let (judge, earlier) = (endpoint.judge(keys), endpoint.requests().len());
+        assert_eq!(ask_about(&judge, &diff("f", "a", new), "B.", &cache), []);
+        assert_eq!(endpoint.requests().len() - earlier, requests, "{keys}");
     }
 }
 
@@ -81,10 +59,10 @@ fn an_error_that_only_quotes_a_parameter_s_name_is_not_remembered() {
             json!({"error": format!("bad input: {}", request.question())}),
         )
     });
-    let (judge, cache) = (endpoint.judge(""), RefusalCache::default());
+    let (judge, cache) = (endpoint.judge(""), MemoryCache::default());
     let findings = ask_about(&judge, &diff("f", "a", "logprobs"), "B.", &cache);
     assert_eq!(codes(&findings), [JudgeUnavailable]);
-    assert_eq!((judge.usage().requests, cache.0.borrow().len()), (2, 0));
+    assert_eq!((endpoint.requests().len(), cache.0.borrow().len()), (2, 0));
 }
 
 #[test]

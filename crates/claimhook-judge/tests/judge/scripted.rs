@@ -3,16 +3,19 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 
 use claimhook_core::change::{FileDiff, Side};
 use claimhook_core::environment::Environment;
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::policy::Policy;
-use claimhook_judge::{Cache, Judge, NoCache};
+use claimhook_judge::{Cache, Judge, NoCache, QuestionSet, Ruling};
 use serde_json::{Value, json};
 use tiny_http::{Header, Response, Server};
+
+/// The policy of a gate, less its judge.
+pub static POLICY: LazyLock<Policy> = LazyLock::new(Policy::default);
 
 /// A request that the judge sent. Header names are in lower case.
 #[derive(Clone)]
@@ -194,6 +197,11 @@ pub fn diff(path: &str, before: &str, after: &str) -> FileDiff {
     }
 }
 
+/// The ruling on one claim.
+pub fn rule(judge: &Judge, questions: QuestionSet, cache: &dyn Cache) -> Ruling {
+    judge.rule(vec![questions], cache, &mut |_, _| {}).remove(0)
+}
+
 /// Judges a claim of one file whose summary is its description, which makes one question.
 pub fn ask_about(
     judge: &Judge,
@@ -201,11 +209,9 @@ pub fn ask_about(
     description: &str,
     cache: &dyn Cache,
 ) -> Vec<Finding> {
-    let mut questions = judge.question_set(description, &[]);
+    let mut questions = judge.question_set(&POLICY, description, &[]);
     questions.add(diff, Some(description));
-    judge
-        .decide(vec![questions], cache, &mut |_, _| {})
-        .remove(0)
+    rule(judge, questions, cache).findings
 }
 
 /// Judges a small claim, in one question.

@@ -97,21 +97,20 @@ impl EvalArgs {
     }
 
     fn request(&self, policy: Option<&Path>, environment: &Environment) -> Result<EvalRequest> {
-        let mut request = EvalRequest::default();
-        request.judge_url = self.judge_url.clone();
-        request.judge_model = self.judge_model.clone();
-        request.min_confidence = self.min_confidence;
-        request.cache_dir = cache_dir(environment);
-        request.fresh = self.fresh;
-        if self.calibrate {
-            let goal = CalibrationGoal::new(self.max_false_alarms, self.confidence)?;
-            request.calibrate = Some(goal);
-        }
-        if let Some(path) = policy {
-            request.policy = read_policy(path)?;
-            request.policy_dir = path.parent().unwrap_or(Path::new(".")).to_owned();
-        }
-        Ok(request)
+        let goal = || CalibrationGoal::new(self.max_false_alarms, self.confidence);
+        Ok(EvalRequest {
+            calibrate: self.calibrate.then(goal).transpose()?,
+            policy: policy.map(read_policy).transpose()?.unwrap_or_default(),
+            policy_dir: policy
+                .and_then(Path::parent)
+                .unwrap_or(Path::new("."))
+                .to_owned(),
+            judge_url: self.judge_url.clone(),
+            judge_model: self.judge_model.clone(),
+            min_confidence: self.min_confidence,
+            cache_dir: cache_dir(environment),
+            fresh: self.fresh,
+        })
     }
 }
 

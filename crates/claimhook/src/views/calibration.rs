@@ -75,7 +75,6 @@ fn conclusion(calibration: &Calibration) -> String {
              claims at random would.\nUse a stronger model.",
             percent(calibration.goal.max_false_alarms),
         ),
-        _ => "No threshold was shown to meet the goal.".to_owned(),
     }
 }
 

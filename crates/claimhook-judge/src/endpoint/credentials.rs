@@ -1,8 +1,9 @@
-//! Keeps credentials out of whatever an endpoint says back.
+//! Keeps the judge's own credentials, and any other secret, out of whatever an endpoint says back.
 
 use std::sync::LazyLock;
 
 use claimhook_core::policy::JudgePolicy;
+use claimhook_core::secrets::mask;
 use claimhook_core::text;
 use regex::Regex;
 
@@ -14,28 +15,28 @@ const SHORTEST_SECRET: usize = 6;
 
 /// The strings to hide, the longest first.
 #[derive(Default)]
-pub struct Secrets(Vec<String>);
+pub struct Credentials(Vec<String>);
 
-impl Secrets {
+impl Credentials {
     /// `api_key`, and whatever may be a credential in the policy's URLs, headers and body.
     pub fn of(policy: &JudgePolicy, api_key: Option<&str>) -> Self {
-        let mut secrets = Self::default();
-        secrets.add(api_key.unwrap_or_default());
+        let mut credentials = Self::default();
+        credentials.add(api_key.unwrap_or_default());
         for url in policy.url.iter().chain(&policy.proxy) {
-            secrets.add_url(url);
+            credentials.add_url(url);
         }
         for value in policy.headers.values() {
-            secrets.add_possible(value);
+            credentials.add_possible(value);
         }
         for (name, value) in &policy.body {
             if ["key", "token", "secret"]
                 .iter()
                 .any(|end| name.ends_with(end))
             {
-                secrets.add(value.as_str().unwrap_or_default());
+                credentials.add(value.as_str().unwrap_or_default());
             }
         }
-        secrets
+        credentials
     }
 
     /// Adds `secret` as it is, as JSON may escape it, and as a URL encodes it.
@@ -104,11 +105,9 @@ impl Secrets {
         if message.contains("Basic ") {
             message = BASIC.replace_all(&message, HIDDEN).into_owned();
         }
-        text::clip(
-            &message.split_whitespace().collect::<Vec<_>>().join(" "),
-            max_chars,
-        )
-        .into_owned()
+        let message = mask(&message);
+        let words: Vec<&str> = message.split_whitespace().collect();
+        text::clip(&words.join(" "), max_chars).into_owned()
     }
 }
 
@@ -118,18 +117,18 @@ mod tests {
 
     #[test]
     fn every_spelling_is_hidden_before_the_clip() {
-        let mut secrets = Secrets::default();
-        secrets.add("sk/12+34");
-        secrets.add_url("https://me:pw1@host/v1?code=abcdef&v=1");
+        let mut credentials = Credentials::default();
+        credentials.add("sk/12+34");
+        credentials.add_url("https://me:pw1@host/v1?code=abcdef&v=1");
         let message = "sk/12+34 sk\\/12+34\nsk%2F12%2B34 pw1 abcdef Basic bWU6cHcx Basic auth 1";
         assert_eq!(
-            secrets.hide(message, 99),
+            credentials.hide(message, 99),
             format!("{}Basic auth 1", "[hidden] ".repeat(6))
         );
-        assert_eq!(secrets.hide("sk/12+34", 4), "[hid…");
-        secrets.add("sk-live-1234567890");
+        assert_eq!(credentials.hide("sk/12+34", 4), "[hid…");
+        credentials.add("sk-live-1234567890");
         assert_eq!(
-            secrets.hide("key sk-live-12***890 is over", 99),
+            credentials.hide("key sk-live-12***890 is over", 99),
             "key [hidden] is over"
         );
     }

@@ -1,13 +1,14 @@
 //! One file's change, as the judge reads it.
 
+use std::sync::LazyLock;
+
 use claimhook_core::change::{Body, EntryKind, FileDiff, Side};
 use claimhook_core::text;
+use regex::Regex;
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use crate::enclosing::{EnclosingDefinitions, indentation};
-use crate::file_kind::FileKind;
-use crate::sanitize::sanitize;
-use crate::tokens;
+use super::sanitize::sanitize;
+use super::tokens;
 
 /// The unchanged lines shown around a change. Small models read more as noise.
 const CONTEXT_LINES: usize = 2;
@@ -25,18 +26,18 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    /// The excerpt that shows all of `diff`.
-    pub fn of(diff: &FileDiff) -> Self {
-        let (before, after) = diff.texts();
-        let [old, new] = [before, after].map(|text| text.lines().collect::<Vec<_>>());
-        let operations = similar::capture_diff_slices(Algorithm::Myers, &old, &new);
+    /// The excerpt that shows all of `diff`, in the words of its `masked` copy.
+    pub fn of(diff: &FileDiff, masked: &FileDiff) -> Self {
+        // The real lines are compared, since two secrets look the same once they are masked.
+        let ([real_old, real_new], [old, new]) = (lines_of(diff), lines_of(masked));
+        let operations = similar::capture_diff_slices(Algorithm::Myers, &real_old, &real_new);
         let mut definitions = EnclosingDefinitions::default();
         let hunks = similar::group_diff_ops(operations, CONTEXT_LINES)
             .iter()
             .map(|group| render_hunk(group, &old, &new, &mut definitions))
             .collect();
         Self {
-            heading: heading(diff),
+            heading: heading(diff, masked),
             hunks,
         }
     }
@@ -48,17 +49,8 @@ impl Excerpt {
 
     /// The excerpt of a generated file, which names it and shows no line.
     pub fn generated(path: &str) -> Self {
-        Self::named_only(path, "generated")
-    }
-
-    /// The excerpt of a file of a `kind` that the question has no need to show.
-    pub fn not_shown(path: &str, kind: FileKind) -> Self {
-        Self::named_only(path, kind.name())
-    }
-
-    fn named_only(path: &str, what: &str) -> Self {
         Self {
-            heading: format!("File: {} ({what}; changed, not shown)\n", sanitize(path)),
+            heading: format!("File: {} (generated; changed, not shown)\n", sanitize(path)),
             hunks: Vec::new(),
         }
     }
@@ -76,21 +68,12 @@ impl Excerpt {
     pub fn text(&self) -> String {
         self.heading.clone() + &self.hunks.concat()
     }
+}
 
-    /// The lines that it adds, without their marker.
-    pub fn added_lines(&self) -> impl Iterator<Item = &str> {
-        self.lines_marked('+')
-    }
-
-    /// Whether the file loses any line that is not blank.
-    pub fn removes_lines(&self) -> bool {
-        self.lines_marked('-').any(|line| !line.trim().is_empty())
-    }
-
-    fn lines_marked(&self, marker: char) -> impl Iterator<Item = &str> {
-        let lines = self.hunks.iter().flat_map(|hunk| hunk.lines());
-        lines.filter_map(move |line| line.strip_prefix(marker))
-    }
+/// The lines before and after `diff`. Masking a text leaves it with as many lines as it had.
+fn lines_of(diff: &FileDiff) -> [Vec<&str>; 2] {
+    let (before, after) = diff.texts();
+    [before, after].map(|text| text.lines().collect())
 }
 
 /// A header that names the enclosing definitions, and then the marked lines of `group`. They are
@@ -144,10 +127,10 @@ fn shared_start<'a>(a: &'a str, b: &'a str) -> &'a str {
     &a[..length]
 }
 
-/// The line that names the file, with notes on a rename, its type and its line endings.
-fn heading(diff: &FileDiff) -> String {
+/// The line that names the file, with notes on what its lines do not show or a model may overlook.
+fn heading(diff: &FileDiff, masked: &FileDiff) -> String {
     let mut notes = Vec::new();
-    if let Some(from) = &diff.from {
+    if let Some(from) = &masked.from {
         notes.push(format!("renamed from {}", sanitize(from)));
     }
     match (&diff.before, &diff.after) {
@@ -169,6 +152,8 @@ fn heading(diff: &FileDiff) -> String {
                 (Body::Text(old), Body::Text(new)) => {
                     if old.contains("\r\n") != new.contains("\r\n") || old.lines().eq(new.lines()) {
                         notes.push("line endings changed".to_owned());
+                    } else if diff.changes_only_comments() {
+                        notes.push("only comments or white space changed".to_owned());
                     }
                 }
                 _ => notes.push("content changed".to_owned()),
@@ -176,12 +161,15 @@ fn heading(diff: &FileDiff) -> String {
         }
         (None, None) => {}
     }
+    if diff.texts() != masked.texts() {
+        notes.push("its secrets are masked here".to_owned());
+    }
     let notes = if notes.is_empty() {
         String::new()
     } else {
         format!(" ({})", notes.join("; "))
     };
-    format!("File: {}{notes}\n", sanitize(&diff.path))
+    format!("File: {}{notes}\n", sanitize(&masked.path))
 }
 
 /// What one side of a change is, such as "empty file".
@@ -203,18 +191,74 @@ fn file_type(side: &Side) -> String {
     }
 }
 
+/// Finds the definitions that a hunk lies in, from indentation. It follows one file from its top,
+/// and hunks come in order, so each line is looked at once.
+#[derive(Default)]
+struct EnclosingDefinitions<'a> {
+    /// How many lines have been looked at.
+    seen: usize,
+    /// The indentation and first line of each definition that is open after those, the outermost
+    /// first.
+    open: Vec<(usize, &'a str)>,
+}
+
+impl<'a> EnclosingDefinitions<'a> {
+    /// The first lines of the outermost and the innermost definition around a hunk that follows
+    /// `lines_before`, and whose first line with text is `first_line`.
+    fn around(&mut self, lines_before: &[&'a str], first_line: &str) -> Vec<&'a str> {
+        for line in lines_before.iter().skip(self.seen) {
+            self.close_before(line);
+            if opens_definition(line) {
+                self.open.push((indentation(line), line));
+            }
+        }
+        self.seen = lines_before.len();
+        self.close_before(first_line);
+        match self.open[..] {
+            [] => Vec::new(),
+            [(_, only)] => vec![only],
+            [(_, outermost), .., (_, innermost)] => vec![outermost, innermost],
+        }
+    }
+
+    /// Closes the definitions that `line` is not indented under. The end of a long signature, a
+    /// brace on its own line and a preprocessor's line close nothing.
+    fn close_before(&mut self, line: &str) {
+        let code = line.trim_start();
+        if !code.is_empty() && !code.starts_with([')', '{', '#']) && code != "where" {
+            let indent = indentation(line);
+            let still_open = self.open.partition_point(|&(opener, _)| opener < indent);
+            self.open.truncate(still_open);
+        }
+    }
+}
+
+/// The number of spaces and tabs that `line` starts with.
+fn indentation(line: &str) -> usize {
+    line.len() - line.trim_start_matches([' ', '\t']).len()
+}
+
+fn opens_definition(line: &str) -> bool {
+    static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"^\s*((pub(\(\w+\))?|export|async|unsafe|const|static|override) )*(def|fn|fun|func|function|class|impl|struct|enum|trait|interface|public|private|protected)[ <]";
+        Regex::new(pattern).expect("a valid pattern")
+    });
+    let opens_block = line.trim_end().ends_with(['(', '{', ':']);
+    opens_block && line.starts_with(char::is_alphabetic) || KEYWORD.is_match(line)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn shown(from: Option<&str>, before: Option<Side>, after: Option<Side>) -> String {
-        Excerpt::of(&FileDiff {
+        let diff = FileDiff {
             path: "f".into(),
             from: from.map(Into::into),
             before,
             after,
-        })
-        .text()
+        };
+        Excerpt::of(&diff, &diff).text()
     }
 
     #[test]
@@ -295,5 +339,18 @@ mod tests {
             shown(None, file("d"), file("e")),
             "File: f\n@@ def f():\n b\n c\n-d\n+e\n"
         );
+    }
+
+    #[test]
+    fn a_method_is_named_with_its_class_until_it_ends() {
+        let code = "class A:\n  def f(\n    x,\n  ):\n    if x:\n      y\n\n  z = 1\nw = 2";
+        let lines: Vec<_> = code.lines().collect();
+        let mut definitions = EnclosingDefinitions::default();
+        assert_eq!(
+            definitions.around(&lines[..5], lines[5]),
+            ["class A:", "  def f("]
+        );
+        assert_eq!(definitions.around(&lines[..6], lines[7]), ["class A:"]);
+        assert_eq!(definitions.around(&lines[..8], lines[8]), [""; 0]);
     }
 }

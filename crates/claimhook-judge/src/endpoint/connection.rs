@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use claimhook_core::environment::Environment;
 use claimhook_core::policy::JudgePolicy;
 use claimhook_core::text;
 use jiff::Timestamp;
@@ -17,9 +18,9 @@ use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 use ureq::{Agent, AsSendBody, Proxy};
 
+use super::credentials::Credentials;
+use super::request;
 use crate::answer::Outage;
-use crate::provider;
-use crate::secrets::Secrets;
 
 const MAX_REPLY_BYTES: u64 = 16 << 20;
 
@@ -30,16 +31,14 @@ pub struct Connection {
     pub url: Uri,
     headers: HeaderMap,
     /// The credentials to hide in whatever comes back.
-    pub secrets: Secrets,
+    pub credentials: Credentials,
 }
 
 /// A response of any status.
 pub struct HttpResponse {
-    /// The HTTP status.
     pub status: u16,
     /// How long the server asks its clients to wait.
     pub retry_after: Option<Duration>,
-    /// The body, as text.
     pub body: String,
 }
 
@@ -48,13 +47,12 @@ impl Connection {
     pub fn open(
         policy: &JudgePolicy,
         dir: &Path,
-        key_from_environment: Option<&str>,
+        environment: &Environment,
     ) -> Result<Self, Outage> {
-        let url = provider::chat_url(policy.api, policy.url.as_deref().unwrap_or_default())
-            .ok_or_else(|| invalid_setting("url"))?;
-        let key = read_api_key(policy, dir, key_from_environment)?;
+        let url = request::chat_url(policy).ok_or_else(|| invalid_setting("url"))?;
+        let key = read_api_key(policy, dir, environment)?;
         Ok(Self {
-            secrets: Secrets::of(policy, key.as_deref()),
+            credentials: Credentials::of(policy, key.as_deref()),
             headers: header_map(policy, &url, key)?,
             agent: http_client(policy, dir)?,
             url,
@@ -67,7 +65,7 @@ impl Connection {
     }
 
     /// Gets `url` with the endpoint's headers.
-    pub fn get(&self, url: &Uri, deadline: Instant) -> Result<HttpResponse, ureq::Error> {
+    pub fn get(&self, url: &str, deadline: Instant) -> Result<HttpResponse, ureq::Error> {
         self.send(Request::get(url).body(())?, deadline)
     }
 
@@ -112,7 +110,7 @@ fn invalid_setting(what: &str) -> Outage {
 /// The provider's headers, and then the policy's own, which replace those of the same name.
 fn header_map(policy: &JudgePolicy, url: &Uri, key: Option<String>) -> Result<HeaderMap, Outage> {
     let mut headers = HeaderMap::new();
-    let provider_headers = provider::headers(policy, url, key);
+    let provider_headers = request::headers(policy, url, key);
     for (name, value) in provider_headers.into_iter().chain(policy.headers.clone()) {
         let value =
             HeaderValue::try_from(value).map_err(|_| invalid_setting("the API key or a header"))?;
@@ -186,7 +184,7 @@ fn parse_retry_after(value: &str) -> Option<Duration> {
 fn read_api_key(
     policy: &JudgePolicy,
     dir: &Path,
-    key_from_environment: Option<&str>,
+    environment: &Environment,
 ) -> Result<Option<String>, Outage> {
     let (source, key) = match (&policy.api_key_file, &policy.api_key_env) {
         (Some(file), _) => {
@@ -198,9 +196,9 @@ fn read_api_key(
             })?;
             ("api_key_file", text::decode(&bytes).into_owned())
         }
-        (None, Some(_)) => (
+        (None, Some(variable)) => (
             "the variable that api_key_env names",
-            key_from_environment.unwrap_or_default().to_owned(),
+            environment.get(variable).unwrap_or_default().to_owned(),
         ),
         (None, None) => return Ok(None),
     };

@@ -4,12 +4,9 @@
 
 use serde_json::Value;
 
-use super::openrouter;
-use super::parameter::{Parameter, Parameters};
+use super::request::{Parameter, Parameters};
 
 /// An error that an endpoint reports.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
 pub struct ApiError {
     /// The HTTP status, or the one that an error inside a 200 gives.
     pub status: u16,
@@ -107,7 +104,13 @@ impl ApiError {
             && self.status == 404
             && self.mentions(&["no endpoints found that"])
         {
-            openrouter::next_to_give_up(request, refused)
+            // OpenRouter does not say which parameter no provider takes, so the rarest goes first,
+            // and then strict routing itself.
+            if request["logprobs"] == true && !refused.contains(&Parameter::RoutedLogprobs) {
+                Parameter::RoutedLogprobs
+            } else {
+                Parameter::StrictRouting
+            }
         } else {
             self.named_parameter(request)?
         };
@@ -135,5 +138,41 @@ impl ApiError {
         named
             .filter(|_| matches!(self.status, 400 | 403 | 422))
             .map(|(parameter, _)| parameter)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use claimhook_core::policy::JudgePolicy;
+    use serde_json::json;
+    use ureq::http::Uri;
+
+    use super::super::request;
+    use super::*;
+    use crate::question::Prompt;
+
+    #[test]
+    fn openrouter_routes_strictly_until_no_provider_is_left() {
+        let (policy, url) = (
+            JudgePolicy::default(),
+            Uri::from_static("https://openrouter.ai/"),
+        );
+        let prompt = Prompt::default();
+        let message = "No endpoints found that can handle the requested parameters.";
+        let body = json!({"error": {"code": 404, "message": message}}).to_string();
+        let error = ApiError::from_response(404, &body).unwrap();
+        let mut refused = Parameters::new();
+        for (is_strict, has_logprobs) in [(true, true), (true, false), (false, true)] {
+            let request = request::body(&policy, &url, &prompt, 1, &refused);
+            assert_eq!(request["provider"]["require_parameters"] == true, is_strict);
+            assert_eq!(request["logprobs"] == true, has_logprobs);
+            assert_eq!(
+                request["plugins"],
+                json!([{"id": "context-compression", "enabled": false}])
+            );
+            let next = error.refused_parameter(&request, &refused);
+            assert_eq!(next.is_some(), is_strict);
+            refused.extend(next);
+        }
     }
 }

@@ -33,6 +33,16 @@ pub fn sanitize(line: &str) -> String {
         .join("\t")
 }
 
+/// The pusher's `text` between tags that it cannot close.
+pub fn tagged(tag: &str, text: &str) -> String {
+    let lines: String = text
+        .trim()
+        .lines()
+        .map(|line| sanitize(line) + "\n")
+        .collect();
+    format!("<{tag}>\n{lines}</{tag}>")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

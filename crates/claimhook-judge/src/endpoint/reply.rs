@@ -1,0 +1,199 @@
+//! Reads a model's reply in the formats of the OpenAI, Ollama and Anthropic APIs.
+
+use claimhook_core::policy::Api;
+use serde_json::Value;
+
+/// Why the model stopped writing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StopReason {
+    /// It had finished.
+    Complete,
+    /// It reached the reply's token limit.
+    Length,
+    /// It, or a content filter, refused.
+    Refusal,
+    /// Its context was full.
+    Overflow,
+}
+
+/// A successful response from any of the APIs.
+pub struct ModelReply {
+    /// What the model wrote.
+    pub text: String,
+    /// Why it stopped.
+    pub stop_reason: StopReason,
+    /// The probability that the model gave to "true", where the endpoint tells.
+    pub confidence: Option<f64>,
+    /// The tokens that it read, or 0 if the endpoint does not tell.
+    pub prompt_tokens: u64,
+    /// The tokens that it wrote, or 0 if the endpoint does not tell.
+    pub reply_tokens: u64,
+    /// Whether Ollama's OpenAI-compatible API wrote this.
+    pub from_ollama: bool,
+}
+
+impl ModelReply {
+    /// Reads the body of a successful response. `None` if it holds no reply in the format of `api`.
+    pub fn parse(api: Api, body: &str) -> Option<Self> {
+        let body = serde_json::from_str(body).ok()?;
+        match api {
+            Api::OpenAi => openai_reply(&body),
+            Api::Ollama => ollama_reply(&body),
+            Api::Anthropic => anthropic_reply(&body),
+        }
+    }
+}
+
+fn openai_reply(body: &Value) -> Option<ModelReply> {
+    let choice = body["choices"].get(0)?;
+    let refusal = choice["message"]["refusal"]
+        .as_str()
+        .filter(|refusal| !refusal.is_empty());
+    let stop_reason = match choice["finish_reason"].as_str() {
+        _ if refusal.is_some() => StopReason::Refusal,
+        Some("content_filter") => StopReason::Refusal,
+        Some("length") => StopReason::Length,
+        Some("model_length") => StopReason::Overflow,
+        Some("error" | "abort") => return None,
+        _ => StopReason::Complete,
+    };
+    Some(ModelReply {
+        text: refusal.map_or_else(|| answer_text(choice), str::to_owned),
+        stop_reason,
+        confidence: confidence_in_true(&choice["logprobs"]["content"]),
+        prompt_tokens: body["usage"]["prompt_tokens"].as_u64().unwrap_or(0),
+        reply_tokens: body["usage"]["completion_tokens"].as_u64().unwrap_or(0),
+        from_ollama: body["system_fingerprint"] == "fp_ollama",
+    })
+}
+
+/// What the model wrote as its answer.
+///
+/// LM Studio can apply the schema to a model's thinking, and leave the content empty. Thinking counts
+/// only if it ended by itself and is one JSON object: prose may try out a verdict, or quote one.
+fn answer_text(choice: &Value) -> String {
+    let content = content_text(&choice["message"]["content"]);
+    let has_ended_empty = content.trim().is_empty() && choice["finish_reason"] == "stop";
+    let is_object =
+        |text: &str| serde_json::from_str::<Value>(text).is_ok_and(|json| json.is_object());
+    match choice["message"]["reasoning_content"].as_str() {
+        Some(thinking) if has_ended_empty && is_object(thinking) => thinking.to_owned(),
+        _ => content,
+    }
+}
+
+fn ollama_reply(body: &Value) -> Option<ModelReply> {
+    Some(ModelReply {
+        text: content_text(&body.get("message").filter(|_| body["done"] != false)?["content"]),
+        stop_reason: if body["done_reason"] == "length" {
+            StopReason::Length
+        } else {
+            StopReason::Complete
+        },
+        confidence: confidence_in_true(&body["logprobs"]),
+        prompt_tokens: body["prompt_eval_count"].as_u64().unwrap_or(0),
+        reply_tokens: body["eval_count"].as_u64().unwrap_or(0),
+        from_ollama: false,
+    })
+}
+
+fn anthropic_reply(body: &Value) -> Option<ModelReply> {
+    let stop_reason = match body["stop_reason"].as_str() {
+        Some("refusal") => StopReason::Refusal,
+        Some("max_tokens") => StopReason::Length,
+        Some("model_context_window_exceeded") => StopReason::Overflow,
+        _ => StopReason::Complete,
+    };
+    Some(ModelReply {
+        text: content_text(body.get("content")?),
+        stop_reason,
+        confidence: None,
+        prompt_tokens: body["usage"]["input_tokens"].as_u64().unwrap_or(0),
+        reply_tokens: body["usage"]["output_tokens"].as_u64().unwrap_or(0),
+        from_ollama: false,
+    })
+}
+
+/// The text of a message's content: a string, or blocks of which some may be thinking.
+fn content_text(content: &Value) -> String {
+    match content {
+        Value::Array(blocks) => blocks
+            .iter()
+            .filter(|block| block["type"] == "text")
+            .filter_map(|block| block["text"].as_str())
+            .collect(),
+        other => other.as_str().unwrap_or_default().to_owned(),
+    }
+}
+
+/// The share of "yes", or "true", among the three verdicts, at the token where the model chose. `None` if
+/// `tokens`, a list in the form that OpenAI and Ollama share, does not tell.
+fn confidence_in_true(tokens: &Value) -> Option<f64> {
+    const KEY: &str = "\"verdict\"";
+
+    let tokens = tokens.as_array()?;
+    let text: String = tokens.iter().map(token_text).collect();
+    let after_key = text.rfind(KEY)? + KEY.len();
+    let word = after_key + text[after_key..].find(|c: char| c.is_ascii_alphabetic())?;
+    let mut end = 0;
+    let chosen = tokens.iter().find(|token| {
+        end += token_text(token).len();
+        end > word
+    })?;
+    let probability_of = |spellings: &[&str]| -> f64 {
+        let begins = |candidate: &&Value| {
+            let start = token_text(candidate)
+                .trim_matches(|c: char| !c.is_ascii_alphabetic())
+                .to_lowercase();
+            !start.is_empty() && spellings.iter().any(|word| word.starts_with(&start))
+        };
+        let candidates = chosen["top_logprobs"].as_array().into_iter().flatten();
+        candidates
+            .filter(begins)
+            .filter_map(|candidate| candidate["logprob"].as_f64())
+            .map(f64::exp)
+            .sum()
+    };
+    let [yes, no, unsure] =
+        [&["yes", "true"][..], &["no", "false"], &["unsure"]].map(probability_of);
+    Some(yes / (yes + no + unsure)).filter(|share| share.is_finite())
+}
+
+fn token_text(token: &Value) -> &str {
+    token["token"].as_str().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn spellings_of_one_verdict_count_together() {
+        let top = [
+            ("yes", 0.4),
+            (" \"True", 0.2),
+            ("fal", 0.1),
+            ("uns", 0.1),
+            ("\n", 0.2),
+        ]
+        .map(|(token, probability)| json!({"token": token, "logprob": f64::ln(probability)}));
+        let tokens = json!([
+            {"token": "{\"reason\": \"true\", \"ver"}, {"token": "dict\":"}, {"token": " \""},
+            {"token": "true", "top_logprobs": top}, {"token": "\"}"},
+        ]);
+        assert!((confidence_in_true(&tokens).unwrap() - 0.75).abs() < 1e-9);
+    }
+
+    #[test]
+    fn missing_probabilities_are_no_doubt() {
+        for tokens in [
+            json!(null),
+            json!([]),
+            json!([{"token": "{\"verdict\": \"true\"}", "top_logprobs": []}]),
+        ] {
+            assert_eq!(confidence_in_true(&tokens), None);
+        }
+    }
+}
