@@ -17,5 +17,6 @@ mod parks;
 mod readme_night;
 mod real_agents;
 mod scripted_model;
+mod secrets;
 mod setup;
 mod verifying;

@@ -180,3 +180,59 @@ fn a_connection_that_drops_at_any_call_costs_no_strike_and_no_second_attempt() {
         .says(&["waiting 1 s"]);
     assert_eq!(night.starts().len(), 2);
 }
+
+#[test]
+fn no_words_in_one_items_error_end_the_night() {
+    let event = |message| format!(r#"echo '{{"type":"error","message":"{message}"}}'"#);
+    for failure in [
+        event("Tool failed: src/models/user.py not found"),
+        event("Tool failed: cannot open billing/quota.py"),
+        event("Tool failed: authentication failed, status 401"),
+        event("Tool failed: connection refused"),
+        "echo 'API Error: 401'".to_owned(),
+    ] {
+        let night = Night::of(&["bad", "ok"]);
+        let agent = format!("[ $CLAIMHOOK_ITEM = ok ] || {{ {failure}; exit 1; }}; work");
+        night.run(&agent, &["--strikes", "1"]).exits(1);
+        assert_eq!(night.markers(), "!x", "{failure}");
+    }
+}
+
+#[test]
+fn an_outage_that_only_one_item_meets_holds_up_no_other() {
+    let night = Night::of(&["huge", "ok"]);
+    let agent = "[ $CLAIMHOOK_ITEM = ok ] || { echo 'API Error: 500'; exit 1; }; work";
+    night.run(agent, &["--max-wait", "0"]).exits(3);
+    assert_eq!(night.markers(), " x");
+}
+
+#[test]
+fn an_unknown_error_in_the_middle_of_the_work_costs_no_strike_if_it_passes() {
+    let night = Night::of(&["a", "b"]);
+    let agent = r#"[ $CLAIMHOOK_ITEM$n != a1 ] || { echo half > $part
+        echo '{"type":"error","message":"the line went quiet"}'; exit 1; }; work"#;
+    night.run(agent, &["--strikes", "1"]).ok();
+}
+
+#[test]
+fn a_push_whose_answer_is_lost_costs_one_strike_here_and_at_the_gate() {
+    let night = Night::of(&["a"]);
+    // Every other rejection is cut off before it arrives, the last strike's too.
+    let flaky = r#"git receive-pack "$@" | perl -e '
+        while (sysread STDIN, $data, 65536) {
+            if (!$is_seen && $data =~ /DESCRIPTION_FALSE/) {
+                $is_seen = 1; $is_cut = mkdir("$ENV{HOME}/cut") || !rmdir("$ENV{HOME}/cut");
+            }
+            syswrite STDOUT, $data unless $is_cut;
+        }'"#;
+    night.top().script("flaky", flaky);
+    night
+        .work
+        .sh("git config remote.origin.receivepack '~/flaky'");
+    night
+        .run("work $lie", &[])
+        .exits(1)
+        .says(&["the push failed"]);
+    assert_eq!(night.starts().len(), 3);
+    assert_eq!(night.causes(), ["DESCRIPTION_FALSE"; 3].join(" "));
+}

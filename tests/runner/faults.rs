@@ -131,7 +131,7 @@ fn a_second_runner_is_refused() {
     let night = Night::of(&["one"]);
     night
         .run(
-            "claimhook -C ~/work run -- true 2> ~/second; echo $? >> ~/second; work",
+            "as_a_person claimhook -C ~/work run -- true 2> ~/second; echo $? >> ~/second; work",
             &[],
         )
         .ok();

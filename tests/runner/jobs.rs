@@ -108,8 +108,9 @@ fn a_run_with_fewer_jobs_goes_on_from_the_files_of_all() {
 #[test]
 fn when_one_job_cannot_go_on_the_others_still_land_their_work() {
     let night = Night::of(&["a", "b", "c"]);
+    let refusal = r#"{"type":"result","is_error":true,"api_error_status":401}"#;
     let agent = format!(
-        "{}; [ $CLAIMHOOK_ITEM = a ] && echo 'API Error: 401' && exit 1
+        "{}; [ $CLAIMHOOK_ITEM = a ] && echo '{refusal}' && exit 1
         until grep -q 'finished' ~/work/.git/claimhook-run/night.json; do sleep 0.05; done; work",
         meet(2)
     );

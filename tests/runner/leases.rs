@@ -131,20 +131,3 @@ fn a_lease_goes_to_the_first_in_line_and_only_its_pusher_can_give_it_back() {
     let pushed = night.work.push(&["-o", "claimhook.lease={}", "HEAD"]);
     assert_eq!(pushed.verdicts(), ["REJECTED"]);
 }
-
-#[test]
-fn at_a_gate_with_no_leases_the_runner_warns_and_goes_on() {
-    let night = Night::of(&["a", "b", "c"]);
-    night.server.sh("mv hooks/pre-receive gate");
-    let old_gate = r#"env | grep claimhook.lease >> ../asked; said=$(./gate 2>&1); code=$?
-        printf '%s\n' "$said" | sed 's/,"leases":{[^}]*}//' >&2; exit $code"#;
-    night.server.script("hooks/pre-receive", old_gate);
-    night
-        .run("work", &["--jobs", "2"])
-        .ok()
-        .says(&["too old for leases"]);
-    assert_eq!(
-        (night.starts().len(), night.noted("asked").as_str()),
-        (3, "")
-    );
-}

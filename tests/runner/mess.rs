@@ -50,3 +50,61 @@ fn each_job_gets_the_users_packages_once() {
     night.run(agent, &["--jobs", "2", "--strikes", "1"]).ok();
     assert_eq!(night.noted("copies").lines().count(), 2);
 }
+
+/// Ways to leave a checkout that git cannot use. `$git` is its git directory.
+const WRECKS: [&str; 12] = [
+    "chmod -R a-w . $git; chmod a-w ..",
+    "chmod 000 $part src .claim $git/objects .",
+    "rm -rf $git",
+    "rm -rf $git; echo > $git",
+    "rm -rf $git/objects/*",
+    "for f in $(find $git/objects -type f); do rm -f $f; echo junk > $f; done",
+    "echo junk > $git/HEAD",
+    "echo junk > $git/refs/remotes/origin/main",
+    "echo junk > $git/packed-refs",
+    "rm $git/config*; mkdir $git/config",
+    "rm -rf $git/info $git/index",
+    "rm -rf $git .git; git init -q .",
+];
+
+#[test]
+fn a_wrecked_checkout_costs_neither_the_work_nor_a_strike() {
+    for wreck in WRECKS {
+        let night = Night::of(&["one", "two"]);
+        let agent = format!("git=$(git rev-parse --git-dir); work; {wreck}");
+        let options = ["--strikes", "1", "--max-wait", "0", "--verify", "true"];
+        let ran = night.run_without_roots_powers(&agent, &options);
+        assert_eq!(
+            (ran.code, night.starts().len()),
+            (0, 2),
+            "{wreck}: {}",
+            ran.text
+        );
+        assert_eq!(night.file("src/a.py"), "a = 1\n", "{wreck}");
+    }
+}
+
+#[test]
+fn earlier_work_outlives_a_checkout_that_is_deleted_whole() {
+    let night = Night::of(&["one"]);
+    let agent = "case $n in 1) echo half > draft ;; 2) rm -rf $(git rev-parse --git-dir) $PWD ;;
+        3) claim draft ;; esac";
+    night
+        .run(agent, &["--max-wait", "0"])
+        .ok()
+        .says(&["afresh"]);
+    assert_eq!(night.file("draft"), "half\n");
+}
+
+#[test]
+fn a_checkout_that_was_wrecked_before_a_kill_is_made_afresh_with_its_files() {
+    let night = Night::of(&["one"]);
+    let agent = "[ $n = 1 ] || { claim draft; exit; }
+        echo half > draft; echo junk > $(git rev-parse --git-dir)/packed-refs; rm .git; chmod a-w .
+        kill -KILL $(cat ~/work/.git/claimhook-run/lock); sleep 600";
+    night.run_without_roots_powers(agent, &[]);
+    night
+        .run_without_roots_powers(agent, &["--strikes", "1"])
+        .ok();
+    assert_eq!(night.file("draft"), "half\n");
+}

@@ -139,3 +139,41 @@ fn the_prompt_has_the_headings_text_and_why_the_item_is_back() {
         .says(&["데이터클래스를 쓰세요", "the script says false"])
         .lacks("Other advice");
 }
+
+#[test]
+fn the_attempts_at_a_done_item_are_pruned_after_three_days_and_its_story_stays() {
+    let night = Night::of(&["done", "skipped"]);
+    let agent =
+        "case $CLAIMHOOK_ITEM$n in done2) rm draft; work ;; *) echo $part $n > draft ;; esac";
+    night.run(agent, &["--strikes", "2"]).exits(1);
+    let draft =
+        "blob=$(echo part-$(printf done | cksum | cut -d ' ' -f 1) 1 | git hash-object --stdin)";
+    let kept_after = |hours: i64| {
+        let started = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(hours);
+        night.work.sh(&format!(
+            r#"sed -i 's/"started":"[^"]*"/"started":"{started}"/' .git/claimhook-run/attempts.jsonl"#
+        ));
+        night.run(agent, &[]).exits(1);
+        night.work.sh(&format!(
+            "cd .git/claimhook-run; {draft}; echo $(ls logs | wc -l) \
+             $(git for-each-ref refs/claimhook/attempts | wc -l) \
+             $(git --git-dir git cat-file -e $blob && echo held || echo freed)"
+        ))
+    };
+    assert_eq!(kept_after(71), "4 4 held");
+    assert_eq!(kept_after(73), "2 2 freed");
+    night.work.git(&["gc", "--prune=now"]);
+    let story = night.work.tool(&["show", "done", "--json"]).ok().json();
+    assert_eq!(
+        (
+            &story["attempts"][1]["result"],
+            &story["log"],
+            &story["diff"]["source"]
+        ),
+        (&json!("landed"), &json!(null), &json!("accepted"))
+    );
+    night
+        .work
+        .tool(&["show", "skipped"])
+        .says(&["The last attempt's files"]);
+}

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::command_output::CommandOutput;
 use crate::endpoint::{LIE, MURKY};
+use crate::workdir::BINARY;
 use crate::world::World;
 
 /// The checklist.
@@ -13,7 +14,8 @@ pub const LIST: &str = "CHECKLIST.md";
 
 /// Every agent starts with this. `$n` counts its starts for the item, and `work [DESCRIPTION]` does
 /// the item. `reason KEY TEXT` adds a key to the claim. `push_as_boss` stands for an operator who
-/// pushes meanwhile, and so lacks the agent's git settings.
+/// pushes meanwhile, and so lacks the agent's git settings. `as_a_person` runs a command that is
+/// refused to an agent.
 const PRELUDE: &str = r#"
 printf '%s\n' "$CLAIMHOOK_ITEM" >> ~/items
 n=$(grep -cFx -- "$CLAIMHOOK_ITEM" ~/items)
@@ -26,6 +28,7 @@ claim() {
 }
 work() { echo "$n" > "$part"; claim "$part" "${1:-}"; }
 reason() { sed -i "s/^{/{\"$1\": \"$2\", /" .claim/claim.json; }
+as_a_person() { (cd; env -u CLAIMHOOK_RUN "$@"); }
 push_as_boss() { env -u GIT_CONFIG_SYSTEM -u GIT_CONFIG_PARAMETERS PUSHER=boss git push -q; }
 "#;
 
@@ -74,6 +77,16 @@ impl Night {
     /// Runs `claimhook run` with the shell script `agent`.
     pub fn run(&self, agent: &str, options: &[&str]) -> CommandOutput {
         self.work.tool(&self.arguments(agent, options))
+    }
+
+    /// Like [`Self::run`], but files' modes hold also if the tests run as root.
+    pub fn run_without_roots_powers(&self, agent: &str, options: &[&str]) -> CommandOutput {
+        if !nix::unistd::geteuid().is_root() {
+            return self.run(agent, options);
+        }
+        let powerless = ["--bounding-set=-all", "--inh-caps=-all", BINARY];
+        let arguments = [&powerless[..], &self.arguments(agent, options)].concat();
+        self.work.run("setpriv", &arguments)
     }
 
     /// A file in the agent's home directory, which is empty until it is written.

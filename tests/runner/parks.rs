@@ -115,7 +115,7 @@ fn the_change_that_an_operator_rejected_waits_for_a_person_again() {
 #[test]
 fn an_operators_rejection_of_waiting_work_costs_no_strike() {
     // The second verify runs after the runner's last fetch, so only the push can tell it.
-    let reject = "PUSHER=boss claimhook -C ~/server.git review reject --reason 'Use the client.' \
+    let reject = "cd; env -u CLAIMHOOK_RUN PUSHER=boss claimhook -C ~/server.git review reject --reason 'Use the client.' \
         $(git -C ~/server.git for-each-ref --format='%(refname)' refs/needs-review)";
     for during_verify in [false, true] {
         let night = Night::of(&["one"]);

@@ -31,7 +31,7 @@ fn it_starts_only_where_a_gate_would_check_the_work() {
 fn a_gate_that_goes_away_is_handed_no_work() {
     let night = Night::of(&["one"]);
     night
-        .run("work; claimhook uninstall ~/server.git", &[])
+        .run("work; as_a_person claimhook uninstall ~/server.git", &[])
         .exits(2)
         .says(&["no gate answers"]);
     assert_eq!(night.markers(), " ");

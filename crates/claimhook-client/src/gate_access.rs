@@ -9,7 +9,7 @@ use claimhook_gate::identity::{agent_is_not_the_owner, is_under_runner};
 use claimhook_gate::install::is_installed;
 use claimhook_gate::{Gate, open_repo};
 use claimhook_git::Repo;
-use claimhook_git::checkout::resolved_url;
+use claimhook_git::remote::resolved_url;
 use nix::unistd::Uid;
 
 /// The file that marks a bare repository as a gate.

@@ -7,7 +7,6 @@
 #![deny(missing_docs)]
 
 pub mod browse;
-pub mod checkout;
 mod command;
 pub mod config;
 mod error;

@@ -1,24 +1,33 @@
-//! The operation `run`: locks the clone, works through the checklist, and says how that ended.
+//! The operation `run`: locks the clone, runs the night's jobs side by side, and says how that ended.
 
-use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
-use claimhook_client::Upstream;
+use claimhook_client::{GateInfo, Upstream};
 use claimhook_core::checklist::Progress;
 use claimhook_core::error::{Error, ErrorKind, Result};
+use claimhook_core::secrets::mask;
 use claimhook_report::Status;
 use claimhook_report::night::{NightState, NightSummary};
+use claimhook_sandbox::{interrupt, kill_tagged};
+use serde_json::json;
 
-use crate::context::RunContext;
-use crate::events::{RunEvent, RunObserver};
-use crate::job_observer::JobObserver;
-use crate::limits::NightLimits;
-use crate::night::{JobEnd, Night};
-use crate::notify::{notify_finish, notify_stop};
-use crate::recorder::NightRecorder;
-use crate::run_dir::RunDir;
-use crate::settings::{MAX_JOBS, ProcessInfo, RunSettings};
-use crate::supervision::interrupt;
-use crate::verify_option::check_length;
+use crate::gate::GateLink;
+use crate::job::Job;
+use crate::night::log::RunObserver;
+use crate::night::state::RunState;
+use crate::night::{Limit, Night};
+use crate::outage::Backoff;
+use crate::settings::{ProcessInfo, RunSettings};
+
+/// How long a clone's first run waits for the gate, whose name may well be misspelled.
+const FIRST_CONTACT_WAIT: Duration = Duration::from_secs(20);
+
+/// How often the night looks whether its leases are due, or it has been asked to stop.
+const TICK: Duration = Duration::from_millis(250);
+
+/// How often it writes down that it is alive.
+const SIGN_OF_LIFE_INTERVAL: Duration = Duration::from_secs(15);
 
 /// How a run ended, and where that leaves the checklist.
 #[derive(Debug)]
@@ -65,80 +74,136 @@ pub fn run(
     process: &ProcessInfo,
     observer: &dyn RunObserver,
 ) -> Result<RunOutcome> {
-    settings.verify.as_deref().map_or(Ok(()), check_length)?;
-    if !(1..=MAX_JOBS).contains(&settings.jobs) {
-        return Err(Error::usage(format!("--jobs must be from 1 to {MAX_JOBS}")));
-    }
+    settings.check()?;
     interrupt::install_handlers()?;
-    let run_dir = &RunDir::lock(&clone.repo, &process.environment, observer)?;
-    let recorder = &NightRecorder::start(run_dir.files(), run_dir.run_id(), &clone.branch)?;
-    let context = RunContext {
-        settings,
-        process,
-        run_dir,
-        observer: &JobObserver {
-            caller: observer,
-            recorder,
-            index: 0,
-            number: None,
-        },
-        recorder,
-        limits: &NightLimits::new(settings, run_dir, recorder),
-    };
-    let state = Mutex::default();
-    let (result, mut status) = match Night::start(context, observer, &clone, &state) {
-        Ok(night) => night.work_through(&clone),
-        Err(error) => (Err(error), None),
-    };
-    let end = record_end(context, result);
+    let night = Night::begin(&clone, settings, process, observer)?;
+    let mut status = None;
+    let result = resume(&night, &clone).and_then(|gate| {
+        let mut first = Job::open(&night, 0, &gate)?;
+        let result = run_jobs(&night, &gate, &mut first);
+        status = first.status().ok();
+        result
+    });
+    night.leases.close(GateLink::new(&night.dir, &clone));
+
+    let end = record_end(&night, result);
     if let Some(status) = &mut status {
-        status.run = NightSummary::read(run_dir.files());
+        status.run = NightSummary::read(night.dir.files());
     }
-    let outcome = RunOutcome { end, status };
-    announce_end(context, &outcome);
-    Ok(outcome)
+    let stop = |reason: &str| json!({"event": "stop", "reason": mask(reason), "status": status});
+    night.notify(match &end {
+        RunEnd::Interrupted(_) => stop("interrupted"),
+        RunEnd::Failed(error) => stop(&error.to_string()),
+        end => json!({"event": "finish", "done": matches!(end, RunEnd::AllDone), "status": status}),
+    });
+    Ok(RunOutcome { end, status })
+}
+
+/// Reads the saved state, ends what the last run left running, and asks the gate for its rules.
+fn resume(night: &Night, clone: &Upstream) -> Result<GateInfo> {
+    let mut saved = RunState::read(&night.dir)?;
+    if let Some(last_run) = saved.run_id.replace(night.dir.run_id().to_owned()) {
+        kill_tagged(&last_run);
+    }
+    let mut wait = night.settings.max_wait;
+    if saved.job(0).checkout.is_none() {
+        wait = wait.min(FIRST_CONTACT_WAIT);
+    }
+    let backoff = Backoff::new(night, night.log.clone(), wait);
+    let gate = backoff.retry(|| GateLink::new(&night.dir, clone).probe(&[]))?;
+    saved.follow_branch(clone.tracking_ref());
+    night.update_state(|state| *state = saved)?;
+    Ok(gate)
+}
+
+/// Runs the `first` job in this thread, and beside it the others and the renewal of leases.
+fn run_jobs<'n>(night: &'n Night, gate: &GateInfo, first: &mut Job<'n>) -> Result<Progress> {
+    recover_last_run(night, gate, first)?;
+    first.announce_start()?;
+    let run_further_job = |index| {
+        let opened = Job::open(night, index, gate);
+        night.shared().has_failed |= opened.is_err();
+        opened?.run()
+    };
+    std::thread::scope(|scope| {
+        let (keep_going, is_over) = mpsc::channel::<()>();
+        scope.spawn(move || keep_alive(night, &is_over));
+        let others: Vec<_> = (1..first.job_count())
+            .map(|index| scope.spawn(move || run_further_job(index)))
+            .collect();
+        let mut result = first.run();
+        for job in others {
+            result = result.and(job.join().expect("a job does not panic"));
+        }
+        drop(keep_going);
+        result
+    })?;
+    first.announce_end()
+}
+
+/// Picks up the files and the last verdict that a killed run left, for every job that the clone has
+/// ever had.
+fn recover_last_run<'n>(night: &'n Night, gate: &GateInfo, first: &mut Job<'n>) -> Result {
+    first.keep_unfinished_attempt()?;
+    let known_jobs = night.shared().state.known_jobs();
+    for index in known_jobs {
+        let was_running = night.shared().state.job(index).running.is_some();
+        if was_running {
+            Job::open(night, index, gate)?.keep_unfinished_attempt()?;
+        }
+        first.record_missed_verdict(index)?;
+    }
+    Ok(())
+}
+
+/// Renews the leases and the night's record until `is_over` closes.
+fn keep_alive(night: &Night, is_over: &Receiver<()>) {
+    // The jobs' own repositories cannot push while an agent works in them.
+    let clone = night.open_clone();
+    let (mut last_sign, mut knows_of_stop) = (Instant::now(), false);
+    while is_over.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+        if !knows_of_stop && night.ends_waiting() == Some(Limit::StopRequested) {
+            knows_of_stop = true;
+            let line = "asked to stop once the attempts under way are over";
+            (night.log).change_summary(|summary| summary.reason = Some(line.to_owned()));
+            night.log.say(line);
+        }
+        if last_sign.elapsed() >= SIGN_OF_LIFE_INTERVAL {
+            last_sign = Instant::now();
+            night.log.change_summary(|_| ());
+        }
+        if let Ok(clone) = &clone {
+            (night.leases).renew_if_due(GateLink::for_renewals(&night.dir, clone));
+        }
+    }
 }
 
 /// Decides how the run has ended, and writes that down for the morning.
-fn record_end(context: RunContext, result: Result<(JobEnd, Progress)>) -> RunEnd {
-    let finish = |state, reason: &str, fix| context.recorder.finish(state, reason.to_owned(), fix);
-    match (result, interrupt::caught_signal()) {
-        (Ok((_, counts)), _) if counts.done > 0 && counts.done == counts.total() => {
-            finish(NightState::Finished, "every item is done", None);
-            RunEnd::AllDone
+fn record_end(night: &Night, result: Result<Progress>) -> RunEnd {
+    use NightState::{Finished, Stopped};
+    let stopped_for = night.shared().stopped_for.take();
+    let (state, reason, end) = match (result, stopped_for, interrupt::caught_signal()) {
+        (Ok(counts), ..) if counts.done > 0 && counts.done == counts.total() => {
+            (Finished, "every item is done".to_owned(), RunEnd::AllDone)
         }
-        (Ok((JobEnd::NothingLeft, _)), _) => {
-            finish(
-                NightState::Finished,
-                "no item is left that an agent can take",
-                None,
-            );
-            RunEnd::Unfinished
+        (Ok(_), Some(reason), _) => (Stopped, format!("stopped {reason}"), RunEnd::Unfinished),
+        (Ok(_), None, _) => {
+            let reason = "no item is left that an agent can take";
+            (Finished, reason.to_owned(), RunEnd::Unfinished)
         }
-        (Ok((JobEnd::Stopped(reason), _)), _) => {
-            finish(NightState::Stopped, &format!("stopped {reason}"), None);
-            RunEnd::Unfinished
+        (Err(_), _, Some(signal)) => {
+            let reason = "stopped by a signal";
+            (night.log).say(format!("{reason}; the next run goes on from here"));
+            (Stopped, reason.to_owned(), RunEnd::Interrupted(signal))
         }
-        (Err(_), Some(signal)) => {
-            context.observer.event(RunEvent::Interrupted);
-            finish(NightState::Stopped, "stopped by a signal", None);
-            RunEnd::Interrupted(signal)
+        (Err(error), _, None) => (Stopped, error.to_string(), RunEnd::Failed(error)),
+    };
+    night.log.change_summary(|summary| {
+        (summary.state, summary.reason) = (state, Some(mask(&reason).into_owned()));
+        if let RunEnd::Failed(error) = &end {
+            summary.fix = error.hint().map(str::to_owned);
         }
-        (Err(error), None) => {
-            let reason = error.to_string();
-            context
-                .recorder
-                .finish(NightState::Stopped, reason, error.hint());
-            RunEnd::Failed(error)
-        }
-    }
-}
-
-fn announce_end(context: RunContext, outcome: &RunOutcome) {
-    let status = outcome.status.as_ref();
-    match &outcome.end {
-        RunEnd::Interrupted(_) => notify_stop(context, "interrupted", status),
-        RunEnd::Failed(error) => notify_stop(context, &error.to_string(), status),
-        end => notify_finish(context, matches!(end, RunEnd::AllDone), status),
-    }
+        summary.jobs.clear();
+    });
+    end
 }

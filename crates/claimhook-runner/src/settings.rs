@@ -12,10 +12,13 @@ use claimhook_core::text;
 use jiff::Timestamp;
 
 use crate::agent::AgentCommand;
-use crate::health::HealthCheck;
+use crate::agent::health::HealthCheck;
 
 /// The size limit of a file of instructions, which is more than any model's context holds.
 const MAX_INSTRUCTIONS_BYTES: u64 = 4 << 20;
+
+/// The longest verify command. It is named to the gate in a push option, which holds under 64 KiB.
+const MAX_VERIFY_BYTES: usize = 16 << 10;
 
 /// The most jobs that one run may have.
 pub const MAX_JOBS: usize = 64;
@@ -56,30 +59,18 @@ pub struct RunSettings {
 }
 
 impl RunSettings {
-    /// Settings that run `agent` with no checks and no limits, and that wait for no outage.
-    pub fn new(agent: AgentCommand, strikes: usize) -> Self {
-        Self {
-            agent,
-            escalate: None,
-            jobs: 1,
-            instructions: None,
-            verify: None,
-            health: None,
-            notify: None,
-            strikes,
-            timeout: None,
-            idle_timeout: None,
-            max_wait: Duration::ZERO,
-            max_skips: None,
-            max_attempts: None,
-            max_cost: None,
-            until: None,
+    /// Fails if a setting is out of its range.
+    pub(crate) fn check(&self) -> Result {
+        if (self.verify.iter()).any(|command| command.len() > MAX_VERIFY_BYTES) {
+            let cause = format!("--verify is longer than {} KiB", MAX_VERIFY_BYTES >> 10);
+            return Err(
+                Error::usage(cause).with_hint("Put the commands in a script, and name that.")
+            );
         }
-    }
-
-    /// The number by which people know the job at `index`. The only job of a run has none.
-    pub(crate) fn job_number(&self, index: usize) -> Option<usize> {
-        (self.jobs > 1).then_some(index + 1)
+        if !(1..=MAX_JOBS).contains(&self.jobs) {
+            return Err(Error::usage(format!("--jobs must be from 1 to {MAX_JOBS}")));
+        }
+        Ok(())
     }
 }
 
@@ -92,8 +83,6 @@ pub struct ProcessInfo {
     pub working_dir: PathBuf,
     /// The path of the `claimhook` binary, which the checkout's merge drivers run.
     pub binary: String,
-    /// The binary that is started with [`SUPERVISE_SUBCOMMAND`](crate::SUPERVISE_SUBCOMMAND).
-    pub supervisor: PathBuf,
 }
 
 /// Reads [`RunSettings::instructions`] from the file at `path`, which may be relative to

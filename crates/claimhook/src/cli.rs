@@ -58,7 +58,7 @@ enum Command {
     Hook(hooks::HookArgs),
     #[command(hide = true)]
     MergeFile(hooks::MergeFileArgs),
-    #[command(hide = true, name = claimhook_runner::SUPERVISE_SUBCOMMAND)]
+    #[command(hide = true, name = claimhook_sandbox::SUPERVISE_SUBCOMMAND)]
     Supervise(run::SuperviseArgs),
 }
 

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use claimhook_client::has_agent_at_work;
 use claimhook_client::{RepoLocation, Reviewer};
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_gate::identity::{agent_is_not_the_owner, is_under_runner};
 use claimhook_gate::{Gate, open_repo};
 use claimhook_git::Repo;
-use claimhook_git::checkout::has_agent_at_work;
 
 /// The directory that the command was started in, or that `-C` names.
 pub fn working_dir() -> Result<PathBuf> {

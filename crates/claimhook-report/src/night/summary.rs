@@ -1,15 +1,21 @@
-//! The file `night.json`: how a clone's current or last night stands.
+//! The file `night.json`: how a clone's current or last night stands. A request to stop that
+//! night is a file beside it.
 
 use std::fs;
 
 use claimhook_core::error::Result;
+use claimhook_core::secrets::mask;
 use claimhook_core::usage::UsageTotal;
+use claimhook_git::Repo;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::files::{NightFiles, replace_file};
 
 const FILE: &str = "night.json";
+
+/// The file that holds the id of the night which was asked to stop.
+const STOP_FILE: &str = "stop";
 
 /// One run of the runner. It serialises as the `run` of `claimhook status --json`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -72,6 +78,8 @@ impl NightSummary {
         let had_runner = files.has_runner();
         let bytes = fs::read(files.dir().join(FILE)).ok()?;
         let mut night: Self = serde_json::from_slice(&bytes).ok()?;
+        // An older release may have stored a secret.
+        night.reason = night.reason.map(|reason| mask(&reason).into_owned());
         if night.state != NightState::Running {
             return Some(night);
         }
@@ -98,4 +106,22 @@ impl NightSummary {
         let lasted = self.started.duration_until(Timestamp::now());
         self.seconds = u64::try_from(lasted.as_secs()).unwrap_or(0);
     }
+}
+
+/// Asks the night that runs in `clone` to start no more attempts. It does not wait.
+///
+/// Returns that night, or `None` if none is running.
+pub fn stop(clone: &Repo) -> Result<Option<NightSummary>> {
+    let files = NightFiles::of(clone);
+    let night = NightSummary::read(&files).filter(|night| night.state == NightState::Running);
+    if let Some(night) = &night {
+        // It names the night, so that it can never stop a later one.
+        replace_file(&files.dir().join(STOP_FILE), &night.id)?;
+    }
+    Ok(night)
+}
+
+/// Whether the night `id` has been asked to stop.
+pub fn is_stop_requested(files: &NightFiles, id: &str) -> bool {
+    fs::read(files.dir().join(STOP_FILE)).is_ok_and(|named| named == id.as_bytes())
 }

@@ -1,13 +1,243 @@
-//! One job's own repository and working tree, in which the agent works.
+//! One job's own repository and working tree, in which its agent works.
+//!
+//! The repository is inside the clone's `.git`, so that `includeIf "gitdir:..."` holds for it and
+//! it is deleted with the clone. The working tree is elsewhere, since build tools search parent
+//! directories and skip paths below `.git`.
 
-mod checklist;
-mod rebase;
-mod setup;
-mod working_copy;
+mod commits;
+mod layout;
+pub mod messages;
+pub mod packages;
+mod push_guard;
+pub mod rebase;
+mod settings;
+mod working_tree;
 
-pub(crate) use self::checklist::set_markers;
-pub(crate) use self::rebase::{
-    Rebase, StartingPoint, adopt_work, has_conflicts, rebase_work, restore_work,
-};
-pub(crate) use self::setup::open_checkout;
-pub(crate) use self::working_copy::Checkout;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use claimhook_client::Upstream;
+use claimhook_client::merging::set_up_merging;
+use claimhook_core::environment::Environment;
+use claimhook_core::error::{Error, Result};
+use claimhook_core::reporter::Reporter;
+use claimhook_core::text::fingerprint;
+use claimhook_git::config::Config;
+use claimhook_git::{CleanCheckout, Id, Repo};
+use claimhook_sandbox::{check_out_clean_copy, interrupt};
+use nix::unistd::{Uid, User};
+
+use self::layout::Layout;
+use self::packages::InstalledPackages;
+use self::push_guard::PushGuard;
+use self::settings::{clean_copy_settings, inherit_settings};
+use crate::night::Night;
+use crate::night::log::EventLog;
+use crate::night::run_dir::RunDir;
+use crate::outage::first_lines;
+
+/// The name of a job's repository, in its directory.
+const REPOSITORY_NAME: &str = "git";
+
+/// The notes and caches that aider writes into the working tree, which are not work.
+const AGENT_LITTER: &str = "/.aider*";
+
+/// One job's repository and working tree.
+pub(crate) struct Checkout<'n> {
+    /// The checkout's repository, with the remote and the branch that it works on.
+    pub upstream: Upstream,
+    /// The user's clone. The runner writes nothing there but the attempts' refs.
+    pub users_clone: Repo,
+    /// The packages that are installed in the user's clone.
+    pub packages: InstalledPackages,
+    /// Stops the pushes of the agent, and of the code that it wrote.
+    pub push_guard: PushGuard,
+    pub layout: Layout,
+    /// The path of the checklist.
+    checklist: String,
+    signs_commits: bool,
+    /// The git settings of each clean copy, as they held before any agent ran.
+    clean_copy_settings: String,
+    run_dir: RunDir,
+    log: EventLog<'n>,
+}
+
+impl<'n> Checkout<'n> {
+    /// Makes the checkout of the job that has `run_dir`, or opens the one of an earlier run and brings
+    /// its settings up to date. A repository that is broken is replaced by an empty one.
+    pub fn open(
+        night: &Night,
+        run_dir: &RunDir,
+        log: &EventLog<'n>,
+        checklist: &str,
+    ) -> Result<Self> {
+        let git_dir = run_dir.path(REPOSITORY_NAME);
+        let is_old = git_dir.symlink_metadata().is_ok();
+        let layout = Layout::new(locate_work_dir(night, run_dir.job())?, git_dir);
+        let set_up = || Self::set_up(night, run_dir, log, checklist, layout.clone());
+        match set_up() {
+            Err(fault) if is_old && interrupt::caught_signal().is_none() => {
+                let cause = first_lines(&fault.to_string());
+                log.say(format!("making the checkout afresh, at no strike: {cause}"));
+                layout.discard_repository()?;
+                set_up()
+            }
+            result => result,
+        }
+    }
+
+    fn set_up(
+        night: &Night,
+        run_dir: &RunDir,
+        log: &EventLog<'n>,
+        checklist: &str,
+        layout: Layout,
+    ) -> Result<Self> {
+        let clone = night.open_clone()?;
+        layout.init(run_dir, &clone.repo)?;
+        inherit_settings(run_dir, &clone, layout.git_dir())?;
+        let upstream = Upstream {
+            repo: Repo::discover(layout.work_dir())?,
+            ..clone
+        };
+        let (repo, users_clone) = (&upstream.repo, clone.repo);
+        set_up_merging(repo, checklist, &night.process.binary)?;
+        let clean_copy_settings = clean_copy_settings(&upstream)?;
+        let roles = ["GIT_COMMITTER_IDENT", "GIT_AUTHOR_IDENT"];
+        if (roles.iter()).any(|role| repo.git(["var", role]).run().is_err()) {
+            run_dir.run_git(repo.git(["config", "user.name", "claimhook"]))?;
+            run_dir.run_git(repo.git(["config", "user.email", "claimhook@localhost"]))?;
+        }
+        let packages = InstalledPackages::find(&users_clone, run_dir)?;
+        let excludes = format!("{AGENT_LITTER}\n{}", packages.ignore_patterns());
+        layout.save_settings(&users_clone, &excludes)?;
+        let push_guard = PushGuard::new(
+            &users_clone,
+            &layout.clean_copy_dir().join(".git"),
+            run_dir.path("push-guard"),
+            &night.process.environment,
+        )?;
+        let checkout = Self {
+            signs_commits: Config::of(repo).is_true("commit.gpgSign")?,
+            checklist: checklist.to_owned(),
+            run_dir: run_dir.clone(),
+            log: log.clone(),
+            upstream,
+            users_clone,
+            packages,
+            push_guard,
+            layout,
+            clean_copy_settings,
+        };
+        checkout.layout.repair()?;
+        checkout.check_objects()?;
+        checkout.git(&["gc", "--auto", "--quiet"])?;
+        Ok(checkout)
+    }
+
+    /// The top of the working tree.
+    pub fn dir(&self) -> &Path {
+        self.layout.work_dir()
+    }
+
+    pub fn repo(&self) -> &Repo {
+        &self.upstream.repo
+    }
+
+    /// Opens the repository afresh. An open one has room for only so many new packs, and a long
+    /// run brings hundreds.
+    pub fn reopen(&mut self) -> Result {
+        self.upstream.repo = Repo::discover(self.dir())?;
+        Ok(())
+    }
+
+    /// Checks out `commit` from nothing, apart from the agent's files, and returns where. The copy
+    /// shows the remote's branch at `accepted`, for a command that compares the two.
+    pub fn make_clean_copy(&self, commit: Id, accepted: Id) -> Result<PathBuf> {
+        let dir = self.layout.clear_clean_copy()?;
+        let checkout = CleanCheckout {
+            commit,
+            accepted,
+            branch: &self.upstream.branch,
+            tracking_ref: &self.upstream.tracking_ref(),
+            settings: &self.clean_copy_settings,
+            run_git: &|git| self.run_dir.run_git(git).map(drop),
+        };
+        check_out_clean_copy(&dir, self.repo(), &checkout)?;
+        if let Err(error) = checkout.update_submodules(&dir) {
+            self.log.warning(&error.to_string());
+        }
+        Ok(dir)
+    }
+
+    /// Fails if a ref is broken, or if an object of the newest commits cannot be read.
+    fn check_objects(&self) -> Result {
+        let walk = [
+            "rev-list",
+            "--quiet",
+            "--objects",
+            "--max-count=200",
+            "--all",
+        ];
+        self.git(&walk).map(drop)
+    }
+
+    /// Runs git in the checkout, and returns its output.
+    fn git(&self, arguments: &[&str]) -> Result<String> {
+        self.run_dir.run_git(self.repo().git(arguments))
+    }
+}
+
+/// The working tree that the saved state names for `job` if it is still there, or else a new place.
+fn locate_work_dir(night: &Night, job: usize) -> Result<PathBuf> {
+    let known = night.shared().state.job(job).checkout.clone();
+    // A copy of the clone has the original's state, and must not take over its working tree.
+    let dir = make_work_dir(&night.open_clone()?.repo, job, &night.process.environment);
+    let git_dir = night.dir.for_job(job)?.path(REPOSITORY_NAME);
+    if let Some(known) = &known
+        && (Layout::new(known.clone(), git_dir).is_linked() || dir.as_ref().ok() == Some(known))
+    {
+        return Ok(known.clone());
+    }
+    let dir = dir?;
+    night.update_state(|state| {
+        let job = state.job(job);
+        // Whatever is in that directory, it is not the attempt that the state knows of.
+        job.running = None;
+        job.checkout = Some(dir.clone());
+    })?;
+    Ok(dir)
+}
+
+/// The directory for the working tree of the `job` of `clone`. It makes the one above that.
+fn make_work_dir(clone: &Repo, job: usize, environment: &Environment) -> Result<PathBuf> {
+    let hint = "Set XDG_STATE_HOME to a directory that you can write to.";
+    let state_home = state_home(environment).ok_or_else(|| {
+        Error::usage("there is no home directory for the runner's checkout").with_hint(hint)
+    })?;
+    let clone_id = fingerprint([clone.git_dir().as_os_str().as_bytes()]);
+    let parent = state_home.join("claimhook").join(match job {
+        0 => clone_id[..12].to_owned(),
+        index => format!("{}-{}", &clone_id[..12], index + 1),
+    });
+    let parent = fs::create_dir_all(&parent)
+        .and_then(|()| parent.canonicalize())
+        .map_err(Error::cannot(format!("make {}", parent.display())))
+        .map_err(|error| error.with_hint(hint))?;
+    // It has the clone's name, since some build tools name a project after its directory.
+    let name = clone.work_tree().and_then(Path::file_name);
+    Ok(parent.join(name.unwrap_or("checkout".as_ref())))
+}
+
+/// `$XDG_STATE_HOME`, or else `.local/state` in the user's home directory.
+fn state_home(environment: &Environment) -> Option<PathBuf> {
+    let given = environment.get_os("XDG_STATE_HOME").map(PathBuf::from);
+    given.filter(|dir| dir.is_absolute()).or_else(|| {
+        let home = match environment.get_os("HOME") {
+            Some(home) if !home.is_empty() => PathBuf::from(home),
+            _ => User::from_uid(Uid::current()).ok()??.dir,
+        };
+        Some(home.join(".local/state"))
+    })
+}

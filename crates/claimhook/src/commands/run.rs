@@ -1,4 +1,4 @@
-//! `claimhook run`, and the hidden `claimhook supervise` that it starts for each command.
+//! `claimhook run`, and the hidden `claimhook supervise` that it and the gate start for each command.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -11,8 +11,9 @@ use claimhook_client::Upstream;
 use claimhook_core::error::{Error, Result};
 use claimhook_runner::{
     AgentCommand, AgentPreset, HealthCheck, MAX_JOBS, ProcessInfo, RunEnd, RunOutcome, RunSettings,
-    SupervisorStreams, read_instructions, supervise,
+    read_instructions,
 };
+use claimhook_sandbox::{SupervisorStreams, supervise};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
 
@@ -97,7 +98,7 @@ pub struct RunArgs {
     command: Vec<OsString>,
 }
 
-/// Runs a command for the runner, and ends all that it started.
+/// Runs a command for the runner or the gate, and ends all that it started.
 #[derive(clap::Args)]
 pub struct SuperviseArgs {
     input: PathBuf,
@@ -122,25 +123,28 @@ impl RunArgs {
         let agent = AgentCommand::new(self.agent, self.command.clone(), dir, &process.environment)?;
         let time_limit = |seconds| (seconds > 0).then(|| Duration::from_secs(seconds));
         let count_limit = |count| (count > 0).then_some(count);
-
-        let mut settings = RunSettings::new(agent, self.strikes as usize);
-        if let Some(path) = &self.prompt {
-            settings.instructions = Some(read_instructions(path, dir)?);
-        }
         let script = |given: &Option<String>| given.clone().filter(|it| !it.trim().is_empty());
-        settings.verify = script(&self.verify);
-        settings.escalate = script(&self.escalate);
-        settings.jobs = self.jobs.into();
-        settings.until = self.until;
-        settings.max_cost = self.max_cost;
-        settings.health = self.health.as_deref().map(HealthCheck::parse).transpose()?;
-        settings.notify = self.notify.clone();
-        settings.timeout = time_limit(self.timeout);
-        settings.idle_timeout = time_limit(self.idle_timeout);
-        settings.max_wait = Duration::from_secs(self.max_wait);
-        settings.max_skips = count_limit(self.max_skips);
-        settings.max_attempts = count_limit(self.max_attempts);
-        Ok(settings)
+        let instructions = self
+            .prompt
+            .as_ref()
+            .map(|path| read_instructions(path, dir));
+        Ok(RunSettings {
+            agent,
+            escalate: script(&self.escalate),
+            jobs: self.jobs.into(),
+            instructions: instructions.transpose()?,
+            verify: script(&self.verify),
+            health: self.health.as_deref().map(HealthCheck::parse).transpose()?,
+            notify: self.notify.clone(),
+            strikes: self.strikes as usize,
+            timeout: time_limit(self.timeout),
+            idle_timeout: time_limit(self.idle_timeout),
+            max_wait: Duration::from_secs(self.max_wait),
+            max_skips: count_limit(self.max_skips),
+            max_attempts: count_limit(self.max_attempts),
+            max_cost: self.max_cost,
+            until: self.until,
+        })
     }
 
     /// Prints the status and any error, and returns the exit code.
@@ -197,18 +201,10 @@ fn preset_parser() -> impl TypedValueParser<Value = AgentPreset> {
 }
 
 fn process_info() -> Result<ProcessInfo> {
-    let binary = process::binary()?;
-    // On Linux this name still starts our own binary after an upgrade has replaced its file.
-    let supervisor = if cfg!(target_os = "linux") {
-        "/proc/self/exe"
-    } else {
-        &binary
-    };
     Ok(ProcessInfo {
         environment: process::environment(),
         working_dir: process::working_dir()?,
-        supervisor: supervisor.into(),
-        binary,
+        binary: process::binary()?,
     })
 }
 

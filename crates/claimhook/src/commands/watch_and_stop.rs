@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use claimhook_core::error::Result;
+use claimhook_report::night::{stop, watch};
 
 use crate::terminal::{print_json, print_line};
 use crate::{process, views};
@@ -33,7 +34,7 @@ pub struct StopArgs {
 impl WatchArgs {
     /// Prints the night's lines as they come, and then how it ended.
     pub fn run(self) -> Result<ExitCode> {
-        let night = claimhook_runner::watch(&process::open_clone()?, |line| match line {
+        let night = watch(&process::open_clone()?, |line| match line {
             _ if self.quiet && line.from_agent => {}
             _ if self.json => print_json(line),
             _ => print_line(views::night::feed_line(line)),
@@ -51,14 +52,14 @@ impl StopArgs {
     /// Asks the night to stop, and says what it still waits for.
     pub fn run(self) -> Result<ExitCode> {
         let clone = process::open_clone()?;
-        let Some(night) = claimhook_runner::stop(&clone)? else {
+        let Some(night) = stop(&clone)? else {
             print_line("No night is running in this clone.");
             return Ok(ExitCode::SUCCESS);
         };
         print_line("The night starts no more attempts, and ends once those under way are over.");
         views::night::jobs(&night).iter().for_each(print_line);
         if self.wait {
-            let night = claimhook_runner::watch(&clone, |_| ())?;
+            let night = watch(&clone, |_| ())?;
             views::night::summary(&night).iter().for_each(print_line);
         }
         Ok(ExitCode::SUCCESS)

@@ -14,7 +14,7 @@ pub fn summary(night: &NightSummary) -> Vec<String> {
         NightState::Running => "running for",
         NightState::Finished => "finished after",
         NightState::Died => "died after",
-        _ => "stopped after",
+        NightState::Stopped => "stopped after",
     };
     let mut headline = format!(
         "Night of {}: {state} {}, {}",

@@ -5,7 +5,7 @@ use std::time::Duration;
 use claimhook_core::checklist::Progress;
 use claimhook_core::reporter::Reporter;
 use claimhook_core::text::one_line;
-use claimhook_runner::{Activity, RunEvent, RunObserver};
+use claimhook_runner::RunObserver;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 
@@ -33,31 +33,18 @@ impl RunView {
         }
         Self { live_line }
     }
-
-    fn print_event(&self, job: Option<usize>, event: RunEvent<'_>) {
-        let (time, job) = (times::local(Timestamp::now()), job_prefix(job));
-        let line = one_line(&event.to_string());
-        self.live_line
-            .suspend(|| anstream::eprintln!("{time} {job}{line}"));
-    }
 }
 
 impl RunObserver for RunView {
-    fn event(&self, event: RunEvent<'_>) {
-        self.print_event(None, event);
+    fn event(&self, job: Option<usize>, line: &str) {
+        let (time, job) = (times::local(Timestamp::now()), job_prefix(job));
+        self.live_line
+            .suspend(|| anstream::eprintln!("{time} {job}{}", one_line(line)));
     }
 
-    fn job_event(&self, job: usize, event: RunEvent<'_>) {
-        self.print_event(Some(job), event);
-    }
-
-    fn activity(&self, activity: Activity<'_>) {
-        // The line goes on showing what another job is doing.
-        if matches!(activity, Activity::Idle | Activity::Ended) {
-            return;
-        }
+    fn activity(&self, doing: &str) {
         self.live_line.reset_elapsed();
-        self.live_line.set_message(one_line(&activity.to_string()));
+        self.live_line.set_message(one_line(doing));
     }
 
     fn counts(&self, progress: Progress) {

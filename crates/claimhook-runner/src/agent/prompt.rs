@@ -1,0 +1,351 @@
+//! The prompt that an agent is given: its item, the protocol, the gate's rules and what went wrong.
+
+use std::fmt::{self, Display, Formatter};
+
+use claimhook_core::attempt::AttemptRecord;
+use claimhook_core::checklist::{Checklist, Item};
+use claimhook_core::policy::Policy;
+use claimhook_core::text::{clip, counted, one_line};
+use claimhook_git::short;
+
+use crate::checkout::rebase::StartingPoint;
+use crate::night::branch::WorkUnit;
+use crate::night::state::Strike;
+use crate::settings::RunSettings;
+
+/// The most path patterns of one list that a prompt names.
+const MAX_PATTERNS: usize = 200;
+
+/// The fixed part of the prompt, which says how to write a claim. `@TASK@` stands for the task id.
+const PROTOCOL: &str = include_str!("prompt.md");
+
+/// How many earlier attempts the prompt describes. A small model has little room.
+const MAX_STRIKES_SHOWN: usize = 3;
+
+/// How many characters of the text under the item's own heading a prompt holds.
+const MAX_SECTION_CHARS: usize = 8000;
+
+/// How many it holds of the text under each heading further up.
+const MAX_OUTER_SECTION_CHARS: usize = 2000;
+
+/// Why an item that was skipped is pending again.
+pub(crate) struct Requeue {
+    /// The reason that was given.
+    pub reason: String,
+    /// The last attempt that failed before that, if this clone made it.
+    pub last_failure: Option<AttemptRecord>,
+}
+
+/// The prompt for one attempt. It displays as Markdown.
+pub(crate) struct AgentPrompt<'a> {
+    /// The item to work on.
+    pub item: &'a Item,
+    /// The checklist that holds the item.
+    pub list: &'a Checklist,
+    /// The gate's rules.
+    pub policy: &'a Policy,
+    /// The user's choices for the run.
+    pub settings: &'a RunSettings,
+    /// The item's failed attempts, oldest first.
+    pub strikes: &'a [Strike],
+    /// Why an operator rejected the item's parked work.
+    pub rejection_reason: Option<&'a str>,
+    /// Why the item was requeued, if it was.
+    pub requeue: Option<Requeue>,
+    /// What the agent finds in the checkout.
+    pub start: &'a StartingPoint,
+}
+
+impl Display for AgentPrompt<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.write_task(f)?;
+        if let Some(instructions) = &self.settings.instructions {
+            let instructions = instructions.trim();
+            writeln!(f, "## The project's instructions\n\n{instructions}\n")?;
+        }
+        let task_as_json = serde_json::Value::from(task_id(self.item)).to_string();
+        f.write_str(&PROTOCOL.replace("@TASK@", &task_as_json))?;
+        self.write_rules(f)?;
+        self.write_commands(f)?;
+        self.write_proof_rules(f)?;
+        self.write_requeue(f)?;
+        self.write_history(f)
+    }
+}
+
+impl AgentPrompt<'_> {
+    fn unit(&self) -> WorkUnit<'_> {
+        WorkUnit::of(self.list, &self.item.key)
+    }
+
+    fn write_task(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let checklist = &self.policy.checklist;
+        let items: Vec<&Item> = self.unit().items().collect();
+        let first = items.first().copied().unwrap_or(self.item);
+        writeln!(f, "# Your task\n")?;
+        if items.len() > 1 {
+            writeln!(
+                f,
+                "Complete all {} of these items of `{checklist}` (from line {}). They are one \
+                 piece of work, with one claim, and \"the item\" below means all of them:\n",
+                items.len(),
+                first.line
+            )?;
+        } else {
+            let line = first.line;
+            writeln!(f, "Complete this item of `{checklist}` (line {line}):\n")?;
+        }
+        for item in items {
+            writeln!(f, "{}", fenced(&item.block))?;
+        }
+        let parents = self.list.free_parents();
+        if (parents.iter()).any(|&index| self.list.items()[index].key == self.item.key) {
+            writeln!(
+                f,
+                "Its sub-items are done, but a command named below fails once it is ticked.\n"
+            )?;
+        }
+        if !first.headings.is_empty() {
+            writeln!(f, "It stands under: {}\n", first.headings.join(" > "))?;
+        }
+        let parent_of = |item: &Item| item.parent.map(|index| &self.list.items()[index]);
+        for ancestor in std::iter::successors(parent_of(first), |item| parent_of(item)) {
+            let block = fenced(&clip(&ancestor.block, 2000));
+            writeln!(f, "It is one part of this larger item:\n\n{block}")?;
+        }
+        self.write_section_texts(f, first)
+    }
+
+    fn write_section_texts(&self, f: &mut Formatter<'_>, item: &Item) -> fmt::Result {
+        let texts = self.list.section_texts(item);
+        if !texts.is_empty() {
+            writeln!(
+                f,
+                "The list says this around it, which may also be about other items:\n"
+            )?;
+        }
+        for (count, text) in (1..).zip(&texts) {
+            let is_nearest = count == texts.len();
+            let limit = if is_nearest {
+                MAX_SECTION_CHARS
+            } else {
+                MAX_OUTER_SECTION_CHARS
+            };
+            writeln!(f, "{}", fenced(&clip(text, limit)))?;
+        }
+        Ok(())
+    }
+
+    fn write_requeue(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(requeue) = &self.requeue else {
+            return Ok(());
+        };
+        let reason = fenced(&clip(&requeue.reason, 4000));
+        write!(
+            f,
+            "\n## Why this item is back\n\nIt was skipped, and then requeued with this reason:\n\n{reason}"
+        )?;
+        if let Some(failure) = &requeue.last_failure {
+            writeln!(
+                f,
+                "\nBefore that, its last attempt failed: {}.",
+                failure.summary
+            )?;
+            if !failure.detail.is_empty() {
+                write!(f, "\n{}", fenced(&failure.detail))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_rules(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Policy { paths, limits, .. } = self.policy;
+        for (patterns, rule) in [
+            (&paths.protected, "Never add, change or delete these paths"),
+            (&paths.review, "A change to these paths waits for a person"),
+        ] {
+            let written = patterns.written().iter();
+            let (exceptions, paths): (Vec<_>, Vec<_>) = written.partition(|it| it.starts_with('!'));
+            let (paths, exceptions) = (pattern_list(&paths), pattern_list(&exceptions));
+            match (paths.as_str(), exceptions.as_str()) {
+                ("", _) => {}
+                (_, "") => writeln!(f, "- {rule}: {paths}.")?,
+                _ => writeln!(f, "- {rule}: {paths}; except {exceptions}.")?,
+            }
+        }
+        writeln!(
+            f,
+            "- Change at most {} and {}, and add no file over {} bytes.",
+            counted(limits.files, "file"),
+            counted(limits.lines, "line"),
+            limits.file_bytes
+        )?;
+        Ok(())
+    }
+
+    /// Names each command that will be run on the work.
+    fn write_commands(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut commands = Vec::new();
+        if let Some(verify) = &self.settings.verify {
+            let says = "This command must pass, and the runner runs it before it pushes";
+            commands.push((says, verify.as_str()));
+        }
+        if let Some(verify) = &self.policy.verify.command {
+            commands.push(("This command must pass, and the gate runs it", verify));
+        }
+        let has_verify = !commands.is_empty();
+        for check in self.unit().items().filter_map(Item::check) {
+            commands.push(("This is the item's own check, which must pass", check));
+        }
+        for (says, command) in &commands {
+            write!(f, "\n{says}:\n\n{}", fenced(command))?;
+        }
+        if !commands.is_empty() {
+            writeln!(
+                f,
+                "\nEach runs in a fresh copy of your commit, which lacks the files here that git ignores."
+            )?;
+        }
+        if has_verify {
+            writeln!(
+                f,
+                "Leave the scripts that start the tests, and the test runner's settings, as they \
+                 are: a change to them waits for a person."
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Says what the gate takes as proof, if it requires any.
+    fn write_proof_rules(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let verify = &self.policy.verify;
+        if verify.command.is_none() || !verify.require_proof {
+            return Ok(());
+        }
+        if self.unit().items().all(|item| item.check().is_some()) {
+            return writeln!(
+                f,
+                "\nThe gate requires proof (`require_proof`). The item's own check gives it."
+            );
+        }
+        writeln!(
+            f,
+            "\nThe gate requires proof (`require_proof`). Tests that already passed do not count. \
+             Add a test that fails without your change and passes with it. The gate's command \
+             must run it, and it must be in a test file: one in a test directory, or named as \
+             tests are in its language. If no test can show the work, as with \
+             documentation, add `\"no_test\": \"the reason\"` to the claim, and a person decides."
+        )
+    }
+
+    fn write_history(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if self.strikes.is_empty()
+            && self.rejection_reason.is_none()
+            && self.start.earlier_work.is_none()
+        {
+            return Ok(());
+        }
+        writeln!(
+            f,
+            "\n## Earlier attempts\n\nThis is attempt {} of {}.",
+            self.strikes.len() + 1,
+            self.settings.strikes
+        )?;
+        self.write_earlier_work(f)?;
+        writeln!(f)?;
+        if let Some(reason) = self.rejection_reason {
+            let reason = fenced(&clip(reason, 4000));
+            writeln!(
+                f,
+                "An operator rejected earlier work on this item:\n\n{reason}"
+            )?;
+        }
+        self.write_strikes(f)
+    }
+
+    fn write_earlier_work(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(commit) = self.start.earlier_work else {
+            return Ok(());
+        };
+        writeln!(
+            f,
+            "The last attempt's files are here, uncommitted. \
+             Go on from them; the claim must cover them too."
+        )?;
+        if self.start.conflicts.is_empty() {
+            return Ok(());
+        }
+        let conflicts = self.start.conflicts.iter();
+        let paths: Vec<String> = conflicts.map(|path| one_line(&path.to_string())).collect();
+        writeln!(
+            f,
+            "The branch has moved, and your changes to these files conflict with it: {}. \
+             They are now as the branch has them, so make those changes again. \
+             `git show {}` has the old ones.",
+            paths.join(", "),
+            short(commit)
+        )
+    }
+
+    /// Describes the last few strikes. A detail that several share is given once, with the last.
+    fn write_strikes(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let first_shown = self.strikes.len().saturating_sub(MAX_STRIKES_SHOWN);
+        for (index, strike) in self.strikes.iter().enumerate().skip(first_shown) {
+            writeln!(f, "Attempt {} failed: {}.\n", index + 1, strike.summary)?;
+            let later_strikes = &self.strikes[index + 1..];
+            let is_repeated = later_strikes
+                .iter()
+                .any(|later| later.detail == strike.detail);
+            if !strike.detail.is_empty() && !is_repeated {
+                writeln!(f, "{}", fenced(&strike.detail))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The first of `patterns` in a sentence, each without the `!` that makes it an exception.
+fn pattern_list(patterns: &[&String]) -> String {
+    let shown = patterns.iter().take(MAX_PATTERNS);
+    let mut quoted = Vec::from_iter(shown.map(|it| format!("`{}`", it.trim_start_matches('!'))));
+    if let more @ 1.. = patterns.len() - quoted.len() {
+        quoted.push(format!("and {more} more, which `claimhook check` applies"));
+    }
+    quoted.join(", ")
+}
+
+/// The `task_id` for the claim: the first words of the item's title, and the start of its key.
+///
+/// The key keeps items with the same text from sharing strikes at the gate.
+fn task_id(item: &Item) -> String {
+    let words: Vec<&str> = item
+        .title
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .take(5)
+        .collect();
+    let slug: String = words.join("-").chars().take(40).collect();
+    let id = format!("{slug}-{}", &item.key[..6]);
+    id.trim_start_matches('-').to_owned()
+}
+
+/// `text` as a Markdown code block, with a fence that nothing inside it can close.
+fn fenced(text: &str) -> String {
+    let longest = text
+        .split(|c| c != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or_default();
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}\n", text.trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoted_text_cannot_close_its_fence() {
+        assert_eq!(fenced("a\n````\n# b"), "`````\na\n````\n# b\n`````\n");
+    }
+}

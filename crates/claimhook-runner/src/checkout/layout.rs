@@ -1,0 +1,293 @@
+//! The files that make a directory a checkout, and their repair after an agent or a kill.
+
+use std::ffi::OsStr;
+use std::fs::{self, Permissions};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use claimhook_client::AGENT_AT_WORK_FILE;
+use claimhook_core::error::{Error, Result};
+use claimhook_git::{Git, Repo};
+use claimhook_sandbox::remove_tree;
+
+use super::settings::{INHERITED_FILE, write_privately};
+use crate::night::run_dir::{RunDir, make_dir, write_file};
+
+/// What an agent may leave in the repository that changes how git behaves: a rebase, a cherry-pick
+/// or a bisection that is under way, hooks, and files of settings that the runner never writes.
+const LEFTOVERS: [&str; 10] = [
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+    "BISECT_START",
+    "hooks",
+    "commondir",
+    "config.worktree",
+    "info/attributes",
+    "info/grafts",
+    SPARSE_PATTERNS,
+];
+
+/// The file that says which paths a sparse checkout has.
+const SPARSE_PATTERNS: &str = "info/sparse-checkout";
+
+/// The files of settings that the runner writes. Each has a copy with `.saved` after its name.
+const OWN_SETTINGS: [&str; 2] = ["config", INHERITED_FILE];
+
+/// The file of ignored patterns that the runner writes. It has such a copy too.
+const EXCLUDES: &str = "info/exclude";
+
+/// The checkout's `pre-push` hook.
+const PRE_PUSH_SCRIPT: &str = include_str!("pre-push");
+
+/// Where a checkout's two halves are. A `.git` file in the working tree links them.
+#[derive(Clone)]
+pub(crate) struct Layout {
+    work_dir: PathBuf,
+    git_dir: PathBuf,
+}
+
+impl Layout {
+    /// The checkout with its files in `work_dir` and its repository in `git_dir`, both absolute.
+    pub fn new(work_dir: PathBuf, git_dir: PathBuf) -> Self {
+        Self { work_dir, git_dir }
+    }
+
+    pub fn work_dir(&self) -> &Path {
+        &self.work_dir
+    }
+
+    pub fn git_dir(&self) -> &Path {
+        &self.git_dir
+    }
+
+    /// Where commits are checked out to be verified. It has the working tree's name.
+    pub fn clean_copy_dir(&self) -> PathBuf {
+        let name = self.work_dir.file_name().unwrap_or_default();
+        self.work_dir.with_added_extension("verify").join(name)
+    }
+
+    /// Deletes the last clean copy, with whatever its tests wrote beside it, and returns its place.
+    pub fn clear_clean_copy(&self) -> Result<PathBuf> {
+        let top = self.work_dir.with_added_extension("verify");
+        remove(&top)?;
+        make_dir(&top)?;
+        Ok(self.clean_copy_dir())
+    }
+
+    /// Links the two halves, and makes the repository if there is none, with the same kind of
+    /// object ids as `like`.
+    pub fn init(&self, run_dir: &RunDir, like: &Repo) -> Result {
+        self.regain_access();
+        self.link()?;
+        if self.git_dir.join("HEAD").exists() {
+            // There are no copies if the first release made this checkout.
+            let _ = self.restore(&OWN_SETTINGS);
+            return Ok(());
+        }
+        let format = format!("--object-format={}", like.null_id().kind());
+        let init = ["init", "--quiet", "--bare", "--template=", &format];
+        make_dir(&self.git_dir)?;
+        run_dir.run_git(Git::new(&self.git_dir, init).args([&self.git_dir]))?;
+        // Git LFS may have files there that the server has not got yet.
+        let old_files = self.discarded_repository().join("lfs");
+        let _ = fs::rename(old_files, self.git_dir.join("lfs"));
+        Ok(())
+    }
+
+    /// Has git ignore what the user's `clone` does and the `patterns`, and notes the repository's
+    /// settings as they now are.
+    pub fn save_settings(&self, clone: &Repo, patterns: &str) -> Result {
+        let mut excludes = fs::read(clone.git_dir().join(EXCLUDES)).unwrap_or_default();
+        excludes.extend(format!("\n{patterns}\n").bytes());
+        make_dir(&self.git_dir.join("info"))?;
+        write_file(&self.git_dir.join(EXCLUDES), excludes)?;
+        for name in OWN_SETTINGS.into_iter().chain([EXCLUDES]) {
+            let path = self.git_dir.join(name);
+            write_privately(&path.with_added_extension("saved"), read(&path)?)?;
+        }
+        Ok(())
+    }
+
+    /// Takes back the modes that keep the runner out of the checkout, and removes stale lock files.
+    ///
+    /// It is for a moment when no process is using the checkout.
+    pub fn regain_access(&self) {
+        for half in [&self.work_dir, &self.git_dir] {
+            allow_owner(&half.with_file_name(""), 0o700);
+        }
+        // A file there may be a hard link to a package manager's store, so it only becomes readable.
+        walk(&self.work_dir, &|file| _ = allow_owner(file, 0o400));
+        walk(&self.git_dir, &|file| {
+            if file.extension().is_some_and(|end| end == "lock") {
+                // If it stays, the git command that needs it names it.
+                let _ = fs::remove_file(file);
+            }
+            allow_owner(file, 0o600);
+        });
+    }
+
+    /// Clears away the unfinished rebase, settings, hooks and worktrees that an agent or a kill may
+    /// have left. The runner's own git commands would otherwise obey them.
+    pub fn repair(&self) -> Result {
+        self.link()?;
+        self.restore(&OWN_SETTINGS)?;
+        for name in LEFTOVERS.into_iter().chain([AGENT_AT_WORK_FILE]) {
+            remove(&self.git_dir.join(name))?;
+        }
+        self.move_worktrees_aside()?;
+        let hook = self.git_dir.join("hooks/pre-push");
+        make_dir(&hook.with_file_name(""))?;
+        write_file(&hook, PRE_PUSH_SCRIPT)?;
+        allow_owner(&hook, 0o700);
+        Ok(())
+    }
+
+    /// Takes back the patterns that an agent has added to `info/exclude`.
+    pub fn restore_excludes(&self) -> Result {
+        self.restore(&[EXCLUDES])
+    }
+
+    /// Whether an agent has made this a sparse checkout since the last [`Self::repair`].
+    pub fn is_sparse(&self) -> bool {
+        self.git_dir.join(SPARSE_PATTERNS).exists()
+    }
+
+    /// Whether the working tree holds nothing but its link to the repository.
+    pub fn is_empty(&self) -> bool {
+        let mut entries = fs::read_dir(&self.work_dir).into_iter().flatten().flatten();
+        entries.all(|entry| entry.file_name() == ".git")
+    }
+
+    /// Moves the repository out of the way. It stays until the next one breaks, since its refs may
+    /// hold work.
+    pub fn discard_repository(&self) -> Result {
+        move_aside(&self.git_dir, &self.discarded_repository())
+    }
+
+    /// Moves the working tree out of the way. It may hold files that only another user can delete.
+    pub fn discard_files(&self) -> Result {
+        let suffix = format!("broken-{}", jiff::Timestamp::now().as_nanosecond());
+        let aside = self.work_dir.with_added_extension(suffix);
+        move_aside(&self.work_dir, &aside)?;
+        let _ = remove(&aside);
+        Ok(())
+    }
+
+    /// Whether the working tree is linked to this repository.
+    pub fn is_linked(&self) -> bool {
+        fs::read(self.work_dir.join(".git")).is_ok_and(|found| found == self.link_content())
+    }
+
+    /// Writes the `.git` file, without which git would search the directories above.
+    fn link(&self) -> Result {
+        if !(self.work_dir.symlink_metadata()).is_ok_and(|found| found.is_dir()) {
+            remove(&self.work_dir)?;
+            make_dir(&self.work_dir)?;
+        }
+        if !self.is_linked() {
+            remove(&self.work_dir.join(".git"))?;
+            write_file(&self.work_dir.join(".git"), self.link_content())?;
+        }
+        Ok(())
+    }
+
+    fn link_content(&self) -> Vec<u8> {
+        [b"gitdir: ", self.git_dir.as_os_str().as_bytes(), b"\n"].concat()
+    }
+
+    fn discarded_repository(&self) -> PathBuf {
+        self.git_dir.with_added_extension("broken")
+    }
+
+    /// Takes back what an agent has written to the files `names`, such as a filter or a URL.
+    fn restore(&self, names: &[&str]) -> Result {
+        for name in names {
+            let path = self.git_dir.join(name);
+            let saved = read(&path.with_added_extension("saved"))?;
+            if fs::read(&path).ok().as_ref() != Some(&saved) {
+                write_privately(&path, saved)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Unregisters every linked worktree, and moves its files to a new directory beside the checkout.
+    ///
+    /// A worktree would keep its branch from being checked out, and one inside would be staged.
+    fn move_worktrees_aside(&self) -> Result {
+        let registry = self.git_dir.join("worktrees");
+        for entry in fs::read_dir(&registry).into_iter().flatten().flatten() {
+            if let Some(dir) = linked_worktree(&entry.path())
+                && !self.work_dir.starts_with(&dir)
+            {
+                let aside = tempfile::Builder::new()
+                    .prefix("worktree-")
+                    .tempdir_in(self.work_dir.with_file_name(""))
+                    .map_err(Error::cannot("make a directory beside the checkout"))?;
+                // A worktree on another file system stays there, and is in nobody's way.
+                if fs::rename(&dir, aside.path()).is_ok() {
+                    let _ = aside.keep();
+                }
+            }
+        }
+        remove(&registry)
+    }
+}
+
+/// The directory of the worktree that `entry` registers, if that worktree points back at it.
+fn linked_worktree(entry: &Path) -> Option<PathBuf> {
+    let path_in = |bytes: &[u8]| PathBuf::from(OsStr::from_bytes(bytes.trim_end()));
+    let link = entry.join(path_in(&fs::read(entry.join("gitdir")).ok()?));
+    let dir = link.parent()?.canonicalize().ok()?;
+    let target = dir.join(path_in(fs::read(&link).ok()?.strip_prefix(b"gitdir: ")?));
+    (target.canonicalize().ok()? == entry.canonicalize().ok()?).then_some(dir)
+}
+
+/// Lets the owner use every directory from `top` down, and calls `visit` with each other entry. No
+/// link is followed.
+fn walk(top: &Path, visit: &dyn Fn(&Path)) {
+    let mut unvisited = vec![top.to_owned()];
+    while let Some(dir) = unvisited.pop() {
+        if !allow_owner(&dir, 0o700).is_some_and(|found| found.is_dir()) {
+            continue;
+        }
+        for entry in fs::read_dir(&dir).into_iter().flatten().flatten() {
+            match entry.file_type() {
+                Ok(kind) if kind.is_dir() => unvisited.push(entry.path()),
+                _ => visit(&entry.path()),
+            }
+        }
+    }
+}
+
+/// Adds `bits` to the mode of `path`, unless that is a link, and returns what is there.
+fn allow_owner(path: &Path, bits: u32) -> Option<fs::Metadata> {
+    let found = path.symlink_metadata().ok()?;
+    let mode = found.permissions().mode();
+    if !found.is_symlink() && mode & bits != bits {
+        // If this fails, so does the step that needs the file, and that names it.
+        let _ = fs::set_permissions(path, Permissions::from_mode(mode | bits));
+    }
+    Some(found)
+}
+
+/// Deletes whatever is at `path`, if anything.
+pub(super) fn remove(path: &Path) -> Result {
+    remove_tree(path).map_err(Error::cannot(format!("delete {}", path.display())))
+}
+
+/// Moves whatever is at `path`, if anything, to `aside`, in place of what is there.
+fn move_aside(path: &Path, aside: &Path) -> Result {
+    if path.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    remove(aside)?;
+    fs::rename(path, aside).map_err(Error::cannot(format!("move {}", path.display())))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(Error::cannot(format!("read {}", path.display())))
+}

@@ -1,0 +1,170 @@
+//! What the first job does for the whole night: it checks at the start that the accepted checklist is
+//! the one that the user meant, and sums up at the end.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use claimhook_client::land_command;
+use claimhook_core::checklist::{Checklist, Item, ItemState, Progress};
+use claimhook_core::environment::Environment;
+use claimhook_core::error::{Error, Result};
+use claimhook_core::text::counted;
+use claimhook_gate::verify::setup::suggest_test_command;
+use claimhook_git::remote::resolved_url;
+use claimhook_report::{Status, status_of_commit};
+
+use super::Job;
+use crate::night::log::quoted_title;
+
+impl Job<'_> {
+    /// Checks the list, and says where the night works and what will check its work.
+    pub fn announce_start(&self) -> Result {
+        let (settings, log) = (self.night.settings, &self.night.log);
+        self.check_checklist()?;
+        let has_verify = settings.verify.is_some() || self.policy.verify.command.is_some();
+        let has_check = |item: &Item| item.check().is_some();
+        if !has_verify && self.branch.list.next_pending(has_check).is_some() {
+            let suggestion = suggest_test_command(self.checkout.repo(), self.branch.tip);
+            log.say(format!(
+                "warning: no test will check the work, so a done item may not work. \
+                 Add --verify {}, or set [verify] in the gate's policy.",
+                suggestion.map_or("COMMAND".to_owned(), |command| format!("'{command}'"))
+            ));
+        }
+        if let dirs @ [_, ..] = self.checkout.packages.dirs() {
+            log.say(format!(
+                "using copies of your {}; if an item may add a package, --verify must install it",
+                dirs.join(", ")
+            ));
+        }
+        let (branch, pusher) = (self.remote_branch(), &self.branch.pusher);
+        let (checkout, logs) = (self.checkout.dir().display(), self.dir.files().logs_dir());
+        log.say(format!("working on {branch} as {pusher} in {checkout}"));
+        log.say(format!("logs are in {}", logs.display()));
+        if settings.agent.never_gives_cost() {
+            self.warn_that_cost_is_unknown();
+        }
+        Ok(())
+    }
+
+    /// Says, once a night, that a budget in money cannot hold.
+    pub(super) fn warn_that_cost_is_unknown(&self) {
+        let has_warned = std::mem::replace(&mut self.night.shared().has_warned_of_cost, true);
+        if self.night.settings.max_cost.is_some() && !has_warned {
+            self.night.log.say(
+                "warning: the agent gives no cost, so --max-cost cannot count its attempts. \
+                 Limit the night with --until or --max-attempts.",
+            );
+        }
+    }
+
+    /// How many jobs the night has. No checkout is made for one that could get no item.
+    pub fn job_count(&self) -> usize {
+        let items = self.branch.list.items().iter();
+        let pending = items.filter(|item| item.state == ItemState::Pending);
+        self.night.settings.jobs.min(pending.count())
+    }
+
+    /// Ends a night whose jobs have all ended with no error, and returns the list's counts.
+    pub fn announce_end(&mut self) -> Result<Progress> {
+        // Another job may have landed work since this one last looked.
+        self.fetch_branch()?;
+        self.night.update_state(|state| state.skips_in_a_row = 0)?;
+        let mut shared = self.night.shared();
+        if let Some(reason) = &shared.stopped_for {
+            self.night.log.say(format!("stopping {reason}"));
+        } else if let [(item, awaited), others @ ..] = self.branch.waiting_items().as_slice() {
+            let (item, awaited) = (quoted_title(&item.title), quoted_title(&awaited.title));
+            let mut line = format!("not started: {item} waits for {awaited}");
+            if !others.is_empty() {
+                line += &format!(", and {} for others", counted(others.len(), "more item"));
+            }
+            self.log.say(line);
+        }
+        match shared.lasting_fault.take() {
+            Some(fault) => Err(fault),
+            None => Ok(self.branch.progress(&shared.state)),
+        }
+    }
+
+    /// The status of the accepted branch as this job last fetched it.
+    pub fn status(&mut self) -> Result<Status> {
+        self.checkout.reopen()?;
+        let (upstream, files) = (&self.checkout.upstream, self.dir.files());
+        let tip = upstream.tip()?;
+        status_of_commit(&upstream.repo, &self.policy, tip, &upstream.branch, files)
+    }
+
+    /// Fails if the accepted list has no items. Warns of what is odd in it, and of pending items
+    /// that only the user's own copy has.
+    fn check_checklist(&self) -> Result {
+        let (branch, path, log) = (
+            self.remote_branch(),
+            &self.policy.checklist,
+            &self.night.log,
+        );
+        for warning in self.branch.list.warnings() {
+            log.say(format!("warning: {path}: {warning}"));
+        }
+        if self.branch.list.items().is_empty() {
+            let hint = format!(
+                "Write lines such as `- [ ] Add a login page` in {path}. {}",
+                self.how_to_land_the_list()?
+            );
+            return Err(Error::usage(format!("{branch} has no items in {path}")).with_hint(hint));
+        }
+        let unlanded = self.unlanded_titles();
+        if let Some(first) = unlanded.first() {
+            log.say(format!(
+                "warning: {branch} lacks {} of your own {path}, such as {}, \
+                 and only its list is worked. {}",
+                counted(unlanded.len(), "pending item"),
+                quoted_title(first),
+                self.how_to_land_the_list()?
+            ));
+        }
+        Ok(())
+    }
+
+    /// The accepted branch as the user names it: `remote/branch`.
+    fn remote_branch(&self) -> String {
+        let upstream = &self.checkout.upstream;
+        format!("{}/{}", upstream.remote, upstream.branch)
+    }
+
+    /// The titles of the pending items that the user has added, and that the accepted list lacks.
+    fn unlanded_titles(&self) -> Vec<String> {
+        let (clone, path) = (&self.checkout.users_clone, &self.policy.checklist);
+        // An item from the history that both share was not added by the user, whose clone is behind.
+        let tracking_ref = self.checkout.upstream.tracking_ref();
+        let shared = clone.git(["merge-base", "HEAD", &tracking_ref]).id();
+        let shared = shared.and_then(|commit| clone.file_in(commit, path));
+        let shared = Checklist::parse(&shared.unwrap_or_default());
+        let known_items = self.branch.list.items().iter().chain(shared.items());
+        let known: HashSet<&str> = known_items.map(|item| item.key.as_str()).collect();
+
+        let own = std::fs::read(self.night.clone_dir.join(path));
+        Checklist::parse(&own.unwrap_or_default())
+            .items()
+            .iter()
+            .filter(|item| item.state == ItemState::Pending && !known.contains(item.key.as_str()))
+            .map(|item| item.title.clone())
+            .collect()
+    }
+
+    /// A sentence that says how the user's edit of the list reaches the accepted branch.
+    fn how_to_land_the_list(&self) -> Result<String> {
+        let upstream = &self.checkout.upstream;
+        let url = resolved_url(&upstream.repo, &upstream.remote)?;
+        let own_gate = upstream.gate_as_owner(&Environment::default());
+        Ok(if own_gate.is_ok_and(|gate| gate.is_some()) {
+            "Commit the list, and run: claimhook sync".to_owned()
+        } else if Path::new(&url).is_dir() {
+            // A gate that is reached by path is on this machine, so the user can land there.
+            let land = land_command(&url, &self.night.clone_dir, &upstream.branch);
+            format!("Commit the list, and run: git pull && {land}")
+        } else {
+            "Commit the list, and push it with a claim or as an operator.".to_owned()
+        })
+    }
+}

@@ -1,0 +1,206 @@
+//! One job: a thread with a checkout of its own, which takes item after item to the gate.
+//!
+//! Agents work side by side, and jobs take turns to land. The accepted branch and the saved state
+//! alone say what an item's next step is, so a restart is just another turn of the loop.
+
+mod attempt;
+mod collect;
+mod first_job;
+mod outcome;
+mod prune;
+mod push;
+mod record;
+mod take;
+mod verify;
+
+use std::sync::MutexGuard;
+
+use claimhook_client::GateInfo;
+use claimhook_core::checklist::Item;
+use claimhook_core::error::{Error, Result};
+use claimhook_core::policy::Policy;
+use claimhook_git::Id;
+use claimhook_sandbox::interrupt;
+
+use self::outcome::StepResult;
+use crate::checkout::Checkout;
+use crate::gate::GateLink;
+use crate::night::Night;
+use crate::night::branch::{Branch, RequeueReasons};
+use crate::night::log::EventLog;
+use crate::night::run_dir::RunDir;
+use crate::night::schedule::Step;
+use crate::night::state::ItemRecord;
+use crate::outage::{Backoff, first_lines};
+
+/// One job of a night.
+pub(crate) struct Job<'n> {
+    night: &'n Night<'n>,
+    /// The run's directory, with this job's own files.
+    dir: RunDir,
+    /// The night's log, in which this job's lines carry its number.
+    log: EventLog<'n>,
+    checkout: Checkout<'n>,
+    /// The accepted branch, as this job last fetched it.
+    branch: Branch,
+    /// The gate's rules, as it last gave them.
+    policy: Policy,
+    backoff: Backoff<'n>,
+    requeues: RequeueReasons,
+    /// Held while it is this job's turn to land.
+    landing_turn: Option<MutexGuard<'n, ()>>,
+    /// How many pushes of work in a row another hook on the server has refused.
+    hook_refusals: u32,
+    /// The tip from which the last push moved the branch, until the next fetch.
+    replaced_tip: Option<Id>,
+}
+
+/// The item that a job has taken, and how far it has come.
+struct Assignment {
+    /// The item's key.
+    key: String,
+    /// What is to be done next.
+    step: Step,
+    /// The job's copy of the item's saved state. No other job touches an item that this one has.
+    record: ItemRecord,
+    /// The name of the attempt that is being made or landed.
+    attempt: Option<String>,
+    /// Whether that attempt's agent is the one of `--escalate`.
+    escalated: bool,
+    /// The outage that the agent reported as it failed, although it left complete work.
+    agent_outage: Option<String>,
+}
+
+impl<'n> Job<'n> {
+    /// Works until no item is left for this job.
+    fn work_through_items(&mut self) -> Result {
+        while let Some(mut item) = self.take_item()? {
+            // A step that cannot hand the item on ends its way early, with an `Outcome`.
+            let mut way = || -> StepResult<_> {
+                if item.step == Step::Attempt {
+                    let attempt = self.run_agent(&mut item)?;
+                    self.collect(&mut item, attempt)?;
+                }
+                self.wait_for_turn_to_land(&mut item)?;
+                let candidate = self.put_on_tip(&mut item)?;
+                self.verify(&mut item, &candidate)?;
+                self.push(&mut item, &candidate)
+            };
+            let (Ok(outcome) | Err(outcome)) = way();
+            self.record(item, outcome)?;
+        }
+        Ok(())
+    }
+
+    /// Opens the checkout of the job at `index`, and fetches the accepted branch into it.
+    pub fn open(night: &'n Night<'n>, index: usize, gate: &GateInfo) -> Result<Self> {
+        let (dir, log) = (night.dir.for_job(index)?, night.log.for_job(index));
+        let checklist = &gate.policy.checklist;
+        let mut checkout = Checkout::open(night, &dir, &log, checklist)?;
+        let backoff = Backoff::new(night, log.clone(), night.settings.max_wait);
+        log.doing("fetching");
+        backoff.retry(|| GateLink::new(&dir, &checkout.upstream).fetch())?;
+        checkout.reopen()?;
+        Ok(Self {
+            branch: Branch::read(&checkout.upstream, checklist, &gate.pusher)?,
+            policy: gate.policy.clone(),
+            requeues: RequeueReasons::default(),
+            landing_turn: None,
+            hook_refusals: 0,
+            replaced_tip: None,
+            night,
+            dir,
+            log,
+            checkout,
+            backoff,
+        })
+    }
+
+    /// Works through the items, and then gives back what the job holds. After an error, the other
+    /// jobs finish what they are doing and end too.
+    pub fn run(&mut self) -> Result {
+        self.prune_attempts();
+        let result = self.work_through_items();
+        self.night.shared().has_failed |= result.is_err();
+        self.end_landing_turn();
+        self.release_item();
+        self.log.resting("finished");
+        result
+    }
+
+    /// The job's index, from 0.
+    fn index(&self) -> usize {
+        self.dir.job()
+    }
+
+    fn gate(&self) -> GateLink<'_> {
+        GateLink::new(&self.dir, &self.checkout.upstream)
+    }
+
+    /// The box of the checklist that `item` is about.
+    fn listed(&self, item: &Assignment) -> &Item {
+        let found = self.branch.item(&item.key);
+        found.expect("an item is taken from the branch that the job has")
+    }
+
+    /// Fetches until the branch shows the last push that landed, so that no item is done twice.
+    fn fetch_branch(&mut self) -> Result {
+        interrupt::check()?;
+        self.log.doing("fetching");
+        let replaced_tip = self.replaced_tip.take();
+        let upstream = &self.checkout.upstream;
+        self.backoff.retry(|| {
+            self.gate().fetch()?;
+            if Some(upstream.tip()?) == replaced_tip {
+                return Err(Error::environment(format!(
+                    "a push landed, but a fetch from {} does not show it; is that a mirror?",
+                    upstream.remote
+                )));
+            }
+            Ok(())
+        })?;
+        self.checkout.reopen()?;
+        let (upstream, pusher) = (&self.checkout.upstream, &self.branch.pusher);
+        self.branch = Branch::read(upstream, &self.policy.checklist, pusher)?;
+        Ok(())
+    }
+
+    /// Gives the checkout a new repository, since `fault` shows that an agent broke the old one.
+    fn remake_checkout(&mut self, fault: &Error) -> Result {
+        interrupt::check()?;
+        let cause = first_lines(&fault.to_string());
+        (self.log).say(format!("making the checkout afresh, at no strike: {cause}"));
+        self.checkout.layout.discard_repository()?;
+        let checklist = &self.policy.checklist;
+        self.checkout = Checkout::open(self.night, &self.dir, &self.log, checklist)?;
+        self.backoff.retry(|| self.gate().fetch())?;
+        self.checkout.reopen()
+    }
+
+    /// Saves the item's record, and that no agent of this job is at work.
+    ///
+    /// It is one write, so a kill can neither lose an attempt's strike nor count it twice.
+    fn save(&self, item: &Assignment) -> Result {
+        self.night.update_state(|state| {
+            state.job(self.index()).running = None;
+            if let Some(record) = state.items.get_mut(&item.key) {
+                record.clone_from(&item.record);
+            }
+        })
+    }
+}
+
+impl Assignment {
+    /// The item `key`, before its `step`.
+    fn new(key: String, record: ItemRecord, step: Step) -> Self {
+        let work = record.work.as_ref().filter(|_| step == Step::Land);
+        Self {
+            attempt: work.map(|work| work.attempt.clone()),
+            escalated: false,
+            agent_outage: None,
+            key,
+            step,
+            record,
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The fifth step: pushes a commit, and tells a verdict on that commit from a failure that will pass.
+
+use claimhook_client::PushResult;
+use claimhook_core::bookkeeping::SkipCause;
+use claimhook_core::decision::Decision;
+use claimhook_core::error::{Error, Result};
+use claimhook_core::finding::{Code, Verdict};
+use claimhook_core::text::clip;
+use claimhook_gate::protocol::PUSH_ID_OPTION;
+use claimhook_gate::verdict_text;
+use claimhook_git::short;
+
+use super::outcome::{Outcome, StepResult};
+use super::verify::Candidate;
+use super::{Assignment, Job};
+use crate::gate::{last_decision, verify_options};
+use crate::night::schedule::Step;
+use crate::night::state::{MAX_DETAIL_CHARS, Strike};
+use crate::outage::OutageKind;
+
+/// How many refusals in a row by another hook count against the work. Such a hook gives no cause
+/// that the runner can read, so a single refusal may be an outage.
+const MAX_HOOK_REFUSALS: u32 = 3;
+
+/// The findings that are about the moment or the branch, and not about what a commit holds.
+const CIRCUMSTANCES: [Code; 4] = [
+    Code::HistoryRewrite,
+    Code::GateError,
+    Code::QueueFull,
+    Code::RefNotAllowed,
+];
+
+impl Job<'_> {
+    /// Pushes `candidate` to the accepted branch, and says what came of it.
+    pub(super) fn push(
+        &mut self,
+        item: &mut Assignment,
+        candidate: &Candidate,
+    ) -> StepResult<Outcome> {
+        let mut options = Vec::new();
+        if let Some(attempt) = &item.attempt {
+            // A gate that was switched off overnight must not be given work that then counts as done.
+            let leases = &self.night.leases;
+            self.policy = self.backoff.retry(|| leases.probe(self.gate()))?.policy;
+            options.extend(
+                self.night
+                    .settings
+                    .verify
+                    .iter()
+                    .flat_map(|it| verify_options(it)),
+            );
+            // However often this attempt's work is sent, the gate counts one strike for it.
+            options.push(format!("{PUSH_ID_OPTION}{attempt}"));
+        }
+        self.log.doing("pushing");
+        let result = self.gate().push(candidate.commit, &options)?;
+        if let Some(attempt) = &item.attempt {
+            let heading = format!("push {}", short(candidate.commit));
+            self.log.add_section(attempt, &heading, &result.output);
+        }
+
+        let is_refused = item.step == Step::Land && is_refusal_by_another_hook(&result);
+        self.hook_refusals = if is_refused {
+            self.hook_refusals + 1
+        } else {
+            0
+        };
+        if result.succeeded {
+            self.replaced_tip = Some(candidate.base);
+            return Ok(Outcome::Landed);
+        }
+        if self.hook_refusals == MAX_HOOK_REFUSALS {
+            self.hook_refusals = 0;
+            let summary = "another hook on the server refused it";
+            let output = clip(&result.output, MAX_DETAIL_CHARS);
+            return Ok(Outcome::Strike(Strike::new(
+                SkipCause::Hook,
+                summary,
+                output,
+            )));
+        }
+        match result.decision {
+            Some(decision) if is_verdict_on_commit(&decision) => {
+                Ok(Outcome::Declined(Box::new(decision)))
+            }
+            _ => Ok(self.after_postponed_push(item, candidate, result)?),
+        }
+    }
+
+    /// The outcome of a push that failed through no fault of its commit.
+    fn after_postponed_push(
+        &self,
+        item: &mut Assignment,
+        candidate: &Candidate,
+        result: PushResult,
+    ) -> Result<Outcome> {
+        let mut reason = format!("the push failed\n{}", result.output);
+        if let Some(decision) = result.decision.filter(|it| !it.findings.is_empty()) {
+            reason = verdict_text::findings(&decision.findings, "");
+            if decision.has(Code::RefNotAllowed) {
+                let cause = format!("the gate takes no push to this branch\n{reason}");
+                return Err(Error::usage(cause));
+            }
+            // A push makes a queue entry while the judge is down.
+            if decision.parked_as.is_some() && item.step == Step::Land {
+                item.record.parked_as.clone_from(&decision.parked_as);
+                self.save(item)?;
+            }
+            if decision.has(Code::VerifyUnavailable)
+                && (self.night.shared().schedule.unverified).leaves(&item.key, candidate.base)
+            {
+                return Ok(Outcome::LeftUnverified);
+            }
+        }
+        // Git, the gate and a lost race each word it differently, so only the refs can tell.
+        if self.gate().fetch().is_ok() && self.checkout.upstream.tip()? != candidate.base {
+            return Ok(Outcome::Stale);
+        }
+        Ok(Outcome::outage(OutageKind::Landing, reason))
+    }
+
+    /// Records the verdict on the last push of the job at `index`, if its run died before it could.
+    pub fn record_missed_verdict(&mut self, index: usize) -> Result {
+        let decision = last_decision(&self.dir.for_job(index)?);
+        let Some(decision) = decision.filter(is_verdict_on_commit) else {
+            return Ok(());
+        };
+        let records = self.night.shared().state.items.clone();
+        for (key, record) in records {
+            if (record.ready_work()).is_some_and(|work| work.commit == decision.new) {
+                let item = Assignment::new(key, record, Step::Land);
+                return self.record(item, Outcome::Declined(Box::new(decision)));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether the gate declined the commit itself, so that pushing it again would not help.
+fn is_verdict_on_commit(decision: &Decision) -> bool {
+    let mut findings = decision.findings.iter();
+    let is_at_fault = findings.any(|it| it.strikes() && it.verdict() == Verdict::Rejected);
+    decision.verdict != Verdict::Accepted
+        && !decision.only_lacks_a_check()
+        && (is_at_fault || !CIRCUMSTANCES.into_iter().any(|code| decision.has(code)))
+}
+
+/// Whether a hook refused the push although the gate found nothing.
+fn is_refusal_by_another_hook(result: &PushResult) -> bool {
+    // Git has no exit status for this, only the last words of its line for the ref.
+    let mut lines = result.output.lines();
+    lines.any(|line| line.contains("[remote rejected]") && line.ends_with("hook declined)"))
+        && (result.decision.iter()).all(|decision| decision.findings.is_empty())
+}

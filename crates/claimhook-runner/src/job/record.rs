@@ -1,0 +1,245 @@
+//! The last step: saves and announces an outcome, and waits if it is an outage.
+//!
+//! Every strike is given here, and every wait for an outage of the agent's starts here.
+
+use std::time::Duration;
+
+use claimhook_core::attempt::AttemptResult;
+use claimhook_core::bookkeeping::SkipCause;
+use claimhook_core::decision::Decision;
+use claimhook_core::error::{Error, Result};
+use claimhook_core::finding::{Code, Finding, Verdict};
+use claimhook_core::reporter::Reporter;
+use claimhook_core::text::clip;
+
+use super::outcome::Outcome;
+use super::{Assignment, Job};
+use crate::agent::faults::{FaultKind, cannot_use_model};
+use crate::night::blame::{Blame, UnexplainedFailure};
+use crate::night::log::quoted_title;
+use crate::night::schedule::Step;
+use crate::night::state::{Strike, code_list};
+use crate::outage::{Outage, OutageKind};
+
+/// How long to wait for an agent that fails on every item, where a wrong set-up is likelier than
+/// an outage.
+const WRONG_SETUP_WAIT: Duration = Duration::from_secs(30);
+
+impl Job<'_> {
+    /// Does all that follows from `outcome`. The saved state then says what the item's next step is.
+    pub(super) fn record(&mut self, mut item: Assignment, outcome: Outcome) -> Result {
+        self.end_landing_turn();
+        let title = quoted_title(&item.record.title);
+        match outcome {
+            Outcome::Landed | Outcome::Stale => {}
+            Outcome::Error(error) => return Err(error),
+            Outcome::Strike(strike) => self.record_strike(item, strike)?,
+            Outcome::Declined(decision) => self.record_verdict(item, &decision)?,
+            Outcome::Outage(outage) => self.record_outage(&item, &outage)?,
+            Outcome::Unexplained(failure) => self.record_unexplained(item, *failure)?,
+            Outcome::CannotWork {
+                words,
+                has_answered,
+            } => self.record_setup_fault(&item, &words, has_answered)?,
+            Outcome::Conflict(paths) => {
+                item.record.return_to_agent();
+                let fault = match paths.as_slice() {
+                    [] => "no longer fits".to_owned(),
+                    paths => format!("conflicts in {}", clip(&paths.join(", "), 150)),
+                };
+                let summary = format!(
+                    "the branch moved, and the work {fault}; it goes back to the agent, at no strike"
+                );
+                self.save_result(&item, AttemptResult::Conflict, &summary)?;
+                self.log.say(summary);
+            }
+            // This cannot go round in circles: the next attempt changes the files, or costs a strike.
+            Outcome::RejectedByOperator => {
+                (item.record).decline_work(SkipCause::Finding(Code::OperatorRejected));
+                self.save(&item)?;
+                self.log.say(format!(
+                    "an operator rejected the work on {title}; it goes back to the agent, at no strike"
+                ));
+            }
+            Outcome::PackagesMissing => {
+                self.night.shared().schedule.set_aside(&item.key);
+                let summary = format!(
+                    "not done, at no strike: {title} passes only with packages that the agent \
+                     installed. Its work is kept. Run again with an install step in --verify."
+                );
+                self.save_result(&item, AttemptResult::Finished, &summary)?;
+                self.log.say(summary);
+            }
+            Outcome::ParentNeedsWork(summary) => {
+                self.night.shared().schedule.require_work(&item.key);
+                self.log.say(format!(
+                    "the sub-items of {title} are done, but {summary}; it goes to the agent"
+                ));
+            }
+            Outcome::LeftUnverified => {
+                self.backoff.reset();
+                self.log.say(format!(
+                    "the gate could not verify {title}; it stays parked, at no strike, \
+                     and is pushed again later"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the item a strike, and returns it to the agent.
+    fn record_strike(&mut self, mut item: Assignment, strike: Strike) -> Result {
+        self.backoff.reset();
+        item.record.strikes.push(strike.clone());
+        item.record.return_to_agent();
+        self.save(&item)?;
+        let (number, limit) = (item.record.strikes.len(), self.night.settings.strikes);
+        let line = format!("strike {number} of {limit}: {}", strike.summary);
+        self.log.say(&line);
+        if let Some(attempt) = &item.attempt {
+            self.log.add_section(attempt, &line, "");
+            self.log.change_attempt(attempt, |record| {
+                record.result = AttemptResult::Strike;
+                // The detail of any other strike is advice for the agent.
+                if let SkipCause::Verify | SkipCause::Hook | SkipCause::Finding(_) = strike.cause {
+                    record.detail = strike.detail;
+                }
+                (record.cause, record.summary) = (Some(strike.cause), strike.summary);
+            });
+        }
+        Ok(())
+    }
+
+    /// Records that the gate rejected or parked a commit.
+    fn record_verdict(&mut self, mut item: Assignment, decision: &Decision) -> Result {
+        let (title, codes) = (quoted_title(&item.record.title), code_list(decision));
+        if item.step != Step::Land {
+            self.night.shared().schedule.set_aside(&item.key);
+            let verdict = decision.verdict;
+            (self.log).say(format!(
+                "the mark for {title} was {verdict} ({codes}); going on"
+            ));
+            return Ok(());
+        }
+        self.backoff.reset();
+        if decision.has(Code::OperatorRejected) && !decision.findings.iter().any(Finding::strikes) {
+            return self.record(item, Outcome::RejectedByOperator);
+        }
+        if decision.verdict == Verdict::Rejected || decision.dead_letter {
+            let strike = Strike::for_rejection(decision);
+            item.record.decline_work(strike.cause.clone());
+            // A dead letter with no task is the whole branch's, and other items have a share in it.
+            item.record.dead_letter = decision.dead_letter && decision.task.is_some();
+            return self.record_strike(item, strike);
+        }
+        // If parked work comes back to the agent, an operator has sent it back.
+        (item.record).decline_work(SkipCause::Finding(Code::OperatorRejected));
+        item.record.parked_as.clone_from(&decision.parked_as);
+        self.night.shared().state.skips_in_a_row = 0;
+        let summary = format!("the gate parked it with {codes}");
+        self.save_result(&item, AttemptResult::Parked, &summary)?;
+        let entry = decision.parked_as.as_deref().unwrap_or_default();
+        self.log.say(format!(
+            "parked for a person, and not done: {title} ({codes}, {entry})"
+        ));
+        Ok(())
+    }
+
+    /// Waits for `outage`, at no strike.
+    fn record_outage(&mut self, item: &Assignment, outage: &Outage) -> Result {
+        if outage.kind != OutageKind::Landing {
+            self.save_outage(item, &outage.reason)?;
+        }
+        if outage.kind == OutageKind::ReportedByAgent {
+            // An agent's word alone ends no night: its outage may hold for this one item.
+            let has_others = self.branch.list.pending_for_agents().nth(1).is_some();
+            let why = match item.escalated {
+                true => Some("that is --escalate"),
+                false => (has_others && self.backoff.take_last_chance(outage))
+                    .then_some("that may hold for one item only"),
+            };
+            if let Some(why) = why
+                && self.night.shared().schedule.put_off(&item.key)
+            {
+                let reason = &outage.reason;
+                (self.log).warning(&format!("{reason}; {why}, so other items come first"));
+                return Ok(());
+            }
+        }
+        self.backoff.wait(outage)
+    }
+
+    /// Lets the attempts at other items decide whose fault `failure` is.
+    fn record_unexplained(&mut self, item: Assignment, failure: UnexplainedFailure) -> Result {
+        let (blame, may_pass) = {
+            let shared = &mut *self.night.shared();
+            let suspects = &mut shared.schedule.suspects;
+            let has_worked = suspects.has_agent_worked() && !failure.words.is_empty();
+            let blame = suspects.blame(&item.key, failure.clone());
+            (blame, has_worked || shared.agents_at_work > 0)
+        };
+        let ending = match failure.words.as_str() {
+            "" => format!("{}, with no output", failure.ending),
+            words => format!("{}: {words}", failure.ending),
+        };
+        let scope = match blame {
+            Blame::Item => return self.record_strike(item, failure.strike),
+            Blame::Undecided => {
+                let summary = format!("the agent finished nothing, and {ending}");
+                self.save_result(&item, AttemptResult::Outage, &summary)?;
+                self.log.say(format!(
+                    "no strike until another item has been tried: {summary}"
+                ));
+                return Ok(());
+            }
+            Blame::Environment => "whatever the item",
+            Blame::Unknown => "on the one item that the others wait for",
+        };
+        let (reason, is_short) = match &failure.suspected {
+            Some(fault) if fault.kind == FaultKind::Setup && blame == Blame::Unknown => {
+                return self.record_setup_fault(&item, &fault.text, true);
+            }
+            Some(fault) => (
+                fault.describe(item.escalated),
+                fault.kind == FaultKind::Setup,
+            ),
+            None => (format!("the agent fails, {scope}: it {ending}"), !may_pass),
+        };
+        let mut outage = Outage::new(OutageKind::Agent, reason);
+        outage.limit = is_short.then_some(WRONG_SETUP_WAIT);
+        self.record_outage(&item, &outage)
+    }
+
+    /// Ends the night. The other items come first if only the agent of `--escalate` cannot work, or
+    /// if the fault `may_be_the_items` alone.
+    fn record_setup_fault(&self, item: &Assignment, words: &str, may_be_the_items: bool) -> Result {
+        let cause = cannot_use_model(item.escalated, words);
+        self.save_outage(item, &cause)?;
+        let fault = Error::environment(cause.clone()).with_hint(
+            "This cost no strike. Log the agent in again, or mend its key or the name of its model, \
+             and run again.",
+        );
+        if !item.escalated && !may_be_the_items {
+            return Err(fault);
+        }
+        self.log.warning(&format!("{cause}; going on"));
+        let mut shared = self.night.shared();
+        shared.schedule.set_aside(&item.key);
+        shared.lasting_fault = Some(fault);
+        Ok(())
+    }
+
+    /// Saves an attempt that met an outage. It does not count towards `--max-attempts`.
+    fn save_outage(&self, item: &Assignment, reason: &str) -> Result {
+        self.night.shared().attempts -= u32::from(item.step == Step::Attempt);
+        self.save_result(item, AttemptResult::Outage, reason)
+    }
+
+    /// Saves the item, and notes what its attempt came to.
+    fn save_result(&self, item: &Assignment, result: AttemptResult, summary: &str) -> Result {
+        if let Some(attempt) = &item.attempt {
+            self.log.note_result(attempt, result, summary);
+        }
+        self.save(item)
+    }
+}

@@ -1,0 +1,372 @@
+//! The fourth step: makes the commit that will be pushed, and runs the user's verify command and
+//! the items' checks on that very commit.
+//!
+//! Each run gets a clean copy. A file that an agent or an earlier run left, even a build cache, could
+//! make a commit pass that fails in a fresh clone. Only the user's installed packages are added.
+
+use std::path::Path;
+
+use claimhook_core::bookkeeping::SkipCause;
+use claimhook_core::checklist::{ChecklistEdit, Item, ItemState};
+use claimhook_core::error::{Error, Result};
+use claimhook_core::finding::Finding;
+use claimhook_core::manifests::is_manifest;
+use claimhook_core::text::one_line;
+use claimhook_gate::secrets_in_history;
+use claimhook_git::{Diff, Id, short};
+use claimhook_sandbox::{CommandRun, Limits, Place, Task};
+
+use super::outcome::{Outcome, StepResult};
+use super::{Assignment, Job};
+use crate::checkout::messages::{skip_message, tick_message};
+use crate::checkout::packages::{InstalledPackages, holds_packages};
+use crate::night::branch::{WorkUnit, last_rejection};
+use crate::night::log::{locked, quoted_title};
+use crate::night::schedule::Step;
+use crate::night::state::{MAX_DETAIL_CHARS, Strike};
+use crate::outage::OutageKind;
+
+/// How many lines of a failed command's output the next prompt holds.
+const OUTPUT_LINES: usize = 60;
+
+/// How many changed files are searched for a manifest.
+const MAX_DIFF_FILES: usize = 10_000;
+
+/// How many of the files that a commit leaves out are searched for, and how many are named.
+const MAX_LEFT_OUT: (usize, usize) = (500, 10);
+
+/// One commit on top of the accepted branch, which may be pushed once its commands have passed.
+pub(super) struct Candidate {
+    /// The commit. With a verify command, its message already says that this passed.
+    pub commit: Id,
+    /// Its parent.
+    pub base: Id,
+    /// The shell commands that must pass on it, in order. An item's check comes with the item's title.
+    commands: Vec<(String, Option<String>)>,
+    /// The name of the log that takes their output.
+    log: String,
+}
+
+/// A command that failed on a commit.
+struct Failure {
+    /// What went wrong, in one sentence.
+    summary: String,
+    run: CommandRun,
+}
+
+impl Job<'_> {
+    /// Makes the commit for the item's step on top of the accepted branch: its work, or its marker.
+    pub(super) fn put_on_tip(&mut self, item: &mut Assignment) -> StepResult<Candidate> {
+        let (tip, list) = (self.branch.tip, &self.branch.list);
+        let (commit, log) = match item.step {
+            Step::Skip => return self.skip_candidate(item),
+            Step::TickParent => {
+                let index = list.items().iter().position(|it| it.key == item.key);
+                let ticked = list.with_state(index.as_slice(), ItemState::Done);
+                let message = tick_message(self.listed(item));
+                let commit = self.checkout.commit_checklist(tip, &ticked, &message)?;
+                (commit, format!("tick-{}", short(tip)))
+            }
+            Step::Attempt | Step::Land => self.rebase_work(item)?,
+        };
+        let (repo, checklist) = (self.checkout.repo(), &self.policy.checklist);
+        let edit = ChecklistEdit::between(
+            &repo.file_in(tip, checklist)?,
+            &repo.file_in(commit, checklist)?,
+        );
+        let ticked: Vec<Item> = edit.ticked.into_iter().chain(edit.free_ticks).collect();
+        let mut commands = self.verify_command();
+        // An item's check alone does not earn the mark.
+        let verified: &[Item] = if commands.is_empty() { &[] } else { &ticked };
+        for item in &ticked {
+            if let Some(check) = item.check()
+                && commands.iter().all(|(script, _)| script != check)
+            {
+                commands.push((check.to_owned(), Some(item.title.clone())));
+            }
+        }
+        // The trailers are written first, so that the very commit that is verified is pushed.
+        let commit = self.checkout.mark_as_verified(commit, tip, verified)?;
+        if let Some(work) = item
+            .record
+            .work
+            .as_mut()
+            .filter(|_| item.step == Step::Land)
+        {
+            // The state names the commit that is pushed, to match a verdict or a rejection with it.
+            (work.base, work.commit, work.job) = (tip, commit, self.index());
+            self.checkout.keep_candidate(&work.attempt, commit)?;
+            self.save(item)?;
+        }
+        Ok(Candidate {
+            commit,
+            base: tip,
+            commands,
+            log,
+        })
+    }
+
+    /// Returns the item's finished work as a commit on the tip, and the name of its attempt.
+    fn rebase_work(&mut self, item: &mut Assignment) -> StepResult<(Id, String)> {
+        self.checkout.find_work(&mut item.record.work)?;
+        let (work, tip) = (item.record.work.as_ref(), self.branch.tip);
+        let work = work.ok_or(Outcome::Conflict(Vec::new()))?;
+        if item.record.parked_as.is_some()
+            && last_rejection(&self.checkout.upstream, self.listed(item), &item.record)?
+                .is_some_and(|entry| entry.commit == work.commit)
+        {
+            return Err(Outcome::RejectedByOperator);
+        }
+        let mut commit = work.commit;
+        if work.base != tip {
+            commit = (self.checkout.rebase(work, tip)?).map_err(Outcome::Conflict)?;
+            let tip = short(tip);
+            (self.log).say(format!("the branch moved; the work is now on top of {tip}"));
+        }
+        Ok((commit, work.attempt.clone()))
+    }
+
+    /// The commit that skips the item, and with it the other open boxes of its `together` group.
+    fn skip_candidate(&self, item: &mut Assignment) -> StepResult<Candidate> {
+        let (branch, listed) = (&self.branch, self.listed(item));
+        let dead_letter = branch.dead_letter(listed, &self.night.shared().state);
+        if let (Some(decision), Some(work)) = (dead_letter, item.record.ready_work())
+            && decision.new == work.commit
+        {
+            // The answer to the item's last push was lost, so its strike is counted first.
+            (item.step, item.attempt) = (Step::Land, Some(work.attempt.clone()));
+            return Err(Outcome::Declined(Box::new(decision.clone())));
+        }
+        if item.record.strikes.is_empty() {
+            // The gate counted its strikes on pushes that were not the runner's.
+            (item.record.strikes).extend(dead_letter.map(Strike::for_rejection));
+            self.save(item)?;
+        }
+        let message = skip_message(listed, &item.record.strikes, dead_letter);
+        let indexes = WorkUnit::of(&branch.list, &item.key).skipped_indexes();
+        let skipped = branch.list.with_state(&indexes, ItemState::Skipped);
+        let commit = (self.checkout).commit_checklist(branch.tip, &skipped, &message)?;
+        // It changes only a marker, so it passes if its parent did.
+        let passing = &mut self.night.shared().passing;
+        if passing.contains(&branch.tip) {
+            passing.insert(commit);
+        }
+        Ok(Candidate {
+            commit,
+            base: branch.tip,
+            commands: Vec::new(),
+            log: String::new(),
+        })
+    }
+
+    /// Lets `candidate` go on if it holds no secret and its commands pass. A failure is a strike,
+    /// unless an outage or a missing install step explains it.
+    pub(super) fn verify(&self, item: &mut Assignment, candidate: &Candidate) -> StepResult {
+        if item.step == Step::Land {
+            // The gate would reject a secret too, but only once it had been sent there.
+            let secrets = self.secrets_in(candidate.base, candidate.commit)?;
+            if !secrets.is_empty() {
+                let strike = Strike::for_secrets(&secrets);
+                item.record.decline_work(strike.cause.clone());
+                return Err(Outcome::Strike(strike));
+            }
+        }
+        let Some(failure) = self.lasting_failure(candidate)? else {
+            return Ok(());
+        };
+        // What the command needs, such as a database, may have gone since the base passed.
+        self.night.shared().passing.remove(&candidate.base);
+        if item.step == Step::TickParent {
+            return Err(Outcome::ParentNeedsWork(failure.summary));
+        }
+        if let Some(outage) = item.agent_outage.take() {
+            // The outage cut the agent off, so the work is probably just unfinished.
+            item.record.return_to_agent();
+            return Err(Outcome::outage(OutageKind::ReportedByAgent, outage));
+        }
+        let mut detail = failure.run.last_lines(OUTPUT_LINES, MAX_DETAIL_CHARS);
+        if let Some(advice) = self.advice_on_left_out_files(candidate, &detail) {
+            detail = format!("{detail}\n\n{advice}");
+        }
+        if let Some(fault) = self.environment_fault()? {
+            return Err(Outcome::outage(OutageKind::Landing, fault));
+        }
+        if self.only_lacks_packages(candidate)? {
+            return Err(Outcome::PackagesMissing);
+        }
+        let strike = Strike::new(SkipCause::Verify, failure.summary, detail);
+        Err(Outcome::Strike(strike))
+    }
+
+    /// The gate's findings for the secrets that `commit` adds to its parent `base`.
+    pub(super) fn secrets_in(&self, base: Id, commit: Id) -> Result<Vec<Finding>> {
+        secrets_in_history(self.checkout.repo(), &self.policy, commit, &[base])
+    }
+
+    /// What keeps an attempt from starting, so that no agent is blamed for an old fault.
+    ///
+    /// If verify fails on the accepted branch and has not yet passed in this night, that is an error.
+    pub(super) fn fault_before_attempt(&self) -> Result<Option<String>> {
+        if let Some(fault) = self.health_fault()? {
+            return Ok(Some(fault));
+        }
+        match self.base_fault()? {
+            Some(fault) if !self.night.shared().has_any_passed => Err(Error::environment(fault)
+                .with_hint(format!(
+                    "Make it pass in a fresh checkout of the branch, with any install step in it. \
+                     Its output is in {}.",
+                    self.dir.files().logs_dir().display()
+                ))),
+            fault => Ok(fault),
+        }
+    }
+
+    /// What is wrong with the model's server or with the accepted branch, if anything.
+    fn environment_fault(&self) -> Result<Option<String>> {
+        match self.health_fault()? {
+            None => self.base_fault(),
+            fault => Ok(fault),
+        }
+    }
+
+    /// Verifies the accepted branch, and describes the failure if it fails.
+    fn base_fault(&self) -> Result<Option<String>> {
+        let (tip, name) = (self.branch.tip, short(self.branch.tip));
+        let failure = self.lasting_failure(&Candidate {
+            commit: tip,
+            base: tip,
+            commands: self.verify_command(),
+            log: format!("base-{name}"),
+        })?;
+        Ok(failure.map(|Failure { summary, run }| {
+            let output = run.last_lines(10, 2000);
+            format!("{summary} on the accepted branch ({name}), before any work\n{output}")
+        }))
+    }
+
+    fn verify_command(&self) -> Vec<(String, Option<String>)> {
+        let command = self.night.settings.verify.clone();
+        Vec::from_iter(command.map(|script| (script, None)))
+    }
+
+    /// The failure of `candidate`, if it comes twice. A time-out is not tried again.
+    fn lasting_failure(&self, candidate: &Candidate) -> Result<Option<Failure>> {
+        let has_passed = || self.night.shared().passing.contains(&candidate.commit);
+        if candidate.commands.is_empty() || has_passed() {
+            return Ok(None);
+        }
+        let _turn = locked(&self.night.testing_turn);
+        // Another job may have verified it while this one waited.
+        if has_passed() {
+            return Ok(None);
+        }
+        if let Some(first) = self.run_commands(candidate, &self.checkout.packages)? {
+            if first.run.ending.is_timeout() {
+                return Ok(Some(first));
+            }
+            if let Some(second) = self.run_commands(candidate, &self.checkout.packages)? {
+                return Ok(Some(second));
+            }
+            let summary = first.summary;
+            (self.log).say(format!("flaky: {summary}, and passed when run again"));
+        }
+        let mut shared = self.night.shared();
+        shared.passing.insert(candidate.commit);
+        shared.has_any_passed = true;
+        Ok(None)
+    }
+
+    /// Runs the commands up to the first that fails. They share one clean copy, so that a check finds
+    /// what verify installed.
+    fn run_commands(
+        &self,
+        candidate: &Candidate,
+        packages: &InstalledPackages,
+    ) -> Result<Option<Failure>> {
+        let commit = short(candidate.commit);
+        self.log.doing(&format!("verifying {commit}"));
+        let copy = (self.checkout).make_clean_copy(candidate.commit, candidate.base)?;
+        packages.copy_into(&copy)?;
+        for (script, check_of) in &candidate.commands {
+            let (kind, name) = match check_of {
+                Some(title) => ("check", format!("the check of {}", quoted_title(title))),
+                None => ("verify", "the verify command".to_owned()),
+            };
+            (self.log).add_section(&candidate.log, &format!("{kind} {commit}"), "");
+            let run = self.dir.supervisor().run(Task {
+                variables: self.checkout.push_guard.activate()?,
+                log: Some(self.log.open_file(&candidate.log)?),
+                limits: Limits {
+                    time: self.night.settings.timeout,
+                    ..Limits::default()
+                },
+                ..Task::shell(script, Place::Checkout(&copy))
+            })?;
+            if !run.ending.is_success() {
+                let summary = format!("{name} {}", run.ending);
+                return Ok(Some(Failure { summary, run }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether `candidate`, which has failed, changes a manifest and passes with the packages that
+    /// the agent installed. That proves nothing, but it points at a missing install step.
+    fn only_lacks_packages(&self, candidate: &Candidate) -> Result<bool> {
+        let repo = self.checkout.repo();
+        let (old, new) = (repo.commit(candidate.base)?, repo.commit(candidate.commit)?);
+        let Diff::Changes(changes) = repo.diff(old.tree, new.tree, MAX_DIFF_FILES)? else {
+            return Ok(false);
+        };
+        if !changes.iter().any(|change| is_manifest(&change.name())) {
+            return Ok(false);
+        }
+        let installed = InstalledPackages::find(repo, &self.dir)?;
+        if installed.dirs().is_empty() {
+            return Ok(false);
+        }
+        let heading = "again, with the packages that the agent installed";
+        self.log.add_section(&candidate.log, heading, "");
+        let _turn = locked(&self.night.testing_turn);
+        Ok(self.run_commands(candidate, &installed)?.is_none())
+    }
+
+    /// Advice for the next prompt, if the `output` of a failure or the work's own patch names a file
+    /// that git left out of the commit. Call it while the failed run's files are there.
+    fn advice_on_left_out_files(&self, candidate: &Candidate, output: &str) -> Option<String> {
+        let (checkout, copy) = (&self.checkout, self.checkout.layout.clean_copy_dir());
+        let mut paths = self.dir.ignored_paths(checkout.repo()).ok()?;
+        // What the failed run made for itself, such as a build directory, was not missing.
+        paths.retain(|path| !copy.join(path).exists());
+        // Packages are declared, and not committed.
+        paths.retain(|path| !holds_packages(checkout.dir(), path));
+        paths.extend(checkout.unwatched_paths().ok()?);
+        if paths.is_empty() {
+            return None;
+        }
+        let patch = (checkout.repo()).patch(candidate.base, candidate.commit, None);
+        let evidence = format!("{output}\n{}", patch.unwrap_or_default());
+        let searched = paths.iter().take(MAX_LEFT_OUT.0);
+        let named = searched.filter(|path| is_named_in(&evidence, path));
+        let named = Vec::from_iter(named.take(MAX_LEFT_OUT.1).map(|path| one_line(path)));
+        (!named.is_empty()).then(|| {
+            format!(
+                "It ran in a fresh clone of your commit. Git ignores these paths in your directory, \
+                 so what you wrote there is not in the commit: {}. If the work needs them, move them, \
+                 or change what ignores them (`git check-ignore -v PATH` names the rule).",
+                named.join(", ")
+            )
+        })
+    }
+}
+
+/// Whether `text` has the last part of `path`, less its extension, as a word.
+fn is_named_in(text: &str, path: &str) -> bool {
+    let Some(stem) = Path::new(path).file_stem().and_then(|stem| stem.to_str()) else {
+        return false;
+    };
+    text.match_indices(stem).any(|(start, _)| {
+        !text[..start].ends_with(char::is_alphanumeric)
+            && !text[start + stem.len()..].starts_with(char::is_alphanumeric)
+    })
+}

@@ -1,0 +1,154 @@
+//! An outage, which is a failure that is not the item's fault and may pass, and the wait for it.
+//!
+//! A step of a job that meets a new kind of outage returns `Outcome::outage` with its reason.
+//! A new way in which an agent reports one goes in `agent/faults.rs`.
+
+use std::time::{Duration, Instant};
+
+use claimhook_core::error::{Error, Result};
+use claimhook_sandbox::interrupt;
+
+use crate::night::Night;
+use crate::night::log::EventLog;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+
+/// How long a night that is ending still waits for the gate, to land what it has finished.
+pub(crate) const LAST_WAIT: Duration = Duration::from_secs(15);
+
+/// Something that kept a step from succeeding, and that may pass.
+pub(crate) struct Outage {
+    pub kind: OutageKind,
+    /// What is wrong, for a person.
+    pub reason: String,
+    /// A limit on the whole wait, besides `--max-wait`.
+    pub limit: Option<Duration>,
+}
+
+/// What an outage holds up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OutageKind {
+    /// A call to the gate, or the verifying of finished work.
+    Landing,
+    /// An attempt, which a night that is ending no longer needs.
+    Agent,
+    /// An attempt, where only the agent's own word tells of the outage.
+    ReportedByAgent,
+}
+
+impl Outage {
+    pub fn new(kind: OutageKind, reason: String) -> Self {
+        let limit = None;
+        Self {
+            kind,
+            reason,
+            limit,
+        }
+    }
+}
+
+/// One job's wait for the current outage, in pauses that double.
+pub(crate) struct Backoff<'n> {
+    night: &'n Night<'n>,
+    log: EventLog<'n>,
+    limit: Duration,
+    /// When the first pause for this outage began. The tries since then count as waiting.
+    since: Option<Instant>,
+    next_pause: Duration,
+    has_had_last_chance: bool,
+}
+
+impl<'n> Backoff<'n> {
+    /// A back-off that gives up once one outage has lasted for `limit`.
+    pub fn new(night: &'n Night<'n>, log: EventLog<'n>, limit: Duration) -> Self {
+        Self {
+            night,
+            log,
+            limit,
+            since: None,
+            next_pause: FIRST_PAUSE,
+            has_had_last_chance: false,
+        }
+    }
+
+    /// Starts afresh. Something got through, so the next outage is a new one.
+    pub fn reset(&mut self) {
+        *self = Self::new(self.night, self.log.clone(), self.limit);
+    }
+
+    /// Does not count the `time` for which the job has just had no item as waiting for the outage.
+    pub fn leave_out(&mut self, time: Duration) {
+        self.since = self.since.map(|since| since + time);
+    }
+
+    /// Whether [`Self::wait`] would give up on `outage`. It says so only once for each outage.
+    pub fn take_last_chance(&mut self, outage: &Outage) -> bool {
+        self.time_left(outage).is_zero() && !std::mem::replace(&mut self.has_had_last_chance, true)
+    }
+
+    /// Pauses for `outage`, or fails if the limit is used up.
+    pub fn wait(&mut self, outage: &Outage) -> Result {
+        interrupt::check()?;
+        let night = self.night;
+        let is_unneeded = || outage.kind != OutageKind::Landing && night.limit_reached().is_some();
+        if is_unneeded() {
+            return Ok(());
+        }
+        let pause = self.next_pause.min(self.time_left(outage));
+        if pause.is_zero() || self.is_too_late() {
+            return Err(self.give_up(outage));
+        }
+        let (seconds, reason) = (pause.as_secs_f32().ceil(), first_lines(&outage.reason));
+        (self.log).say(format!("waiting {seconds} s, at no strike: {reason}"));
+        self.log.doing(&format!("waiting: {reason}"));
+        self.since.get_or_insert_with(Instant::now);
+        self.next_pause = (self.next_pause * 2).min(LONGEST_PAUSE);
+        interrupt::sleep_unless(pause, || is_unneeded() || self.is_too_late())
+    }
+
+    /// Makes a `call` to the gate until it succeeds, or fails with an error that is no outage.
+    ///
+    /// It has a wait of its own, so that connections which drop now and then do not add up.
+    pub fn retry<T>(&self, mut call: impl FnMut() -> Result<T>) -> Result<T> {
+        let mut backoff = Self::new(self.night, self.log.clone(), self.limit);
+        loop {
+            match call() {
+                Err(error) if error.kind().is_outage() => {
+                    backoff.wait(&Outage::new(OutageKind::Landing, error.to_string()))?;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn waited(&self) -> Duration {
+        self.since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    fn time_left(&self, outage: &Outage) -> Duration {
+        let limit = self.limit.min(outage.limit.unwrap_or(Duration::MAX));
+        limit.saturating_sub(self.waited())
+    }
+
+    fn is_too_late(&self) -> bool {
+        self.waited() >= LAST_WAIT && self.night.ends_waiting().is_some()
+    }
+
+    fn give_up(&self, outage: &Outage) -> Error {
+        let seconds = self.waited().as_secs();
+        let cause = format!("gave up after waiting {seconds} s: {}", outage.reason);
+        let next = match outage.limit {
+            Some(_) => "Mend the cause, and run again.",
+            None => "Run again when it has passed, or raise --max-wait.",
+        };
+        let hint = format!("This cost no strike, and the work so far is kept. {next}");
+        Error::environment(cause).with_hint(hint)
+    }
+}
+
+/// The first three lines of `text` that are not blank, as one line.
+pub(crate) fn first_lines(text: &str) -> String {
+    let lines = text.lines().filter(|line| !line.trim().is_empty());
+    lines.take(3).collect::<Vec<_>>().join(": ")
+}
