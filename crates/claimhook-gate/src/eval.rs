@@ -9,8 +9,8 @@ use claimhook_core::claim::{Claim, ClaimedChange};
 use claimhook_core::decision::{ClaimRecord, ClosingKind};
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::{Finding, Verdict};
+use claimhook_core::operation::Reporter;
 use claimhook_core::policy::Policy;
-use claimhook_core::reporter::Reporter;
 use claimhook_core::text::{clip, counted};
 use claimhook_git::{Id, Repo, setup};
 use claimhook_judge::eval::{

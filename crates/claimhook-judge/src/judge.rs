@@ -5,9 +5,9 @@ use std::iter;
 use std::path::Path;
 
 use claimhook_core::change::{FileDiff, Side};
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
+use claimhook_core::operation::Environment;
 use claimhook_core::policy::{Authority, JudgePolicy, Policy};
 
 use crate::answer::{Cost, ModelAnswer, Outage, PromptOutcome};

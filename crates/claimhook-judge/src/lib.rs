@@ -10,13 +10,11 @@ mod answer;
 mod endpoint;
 pub mod eval;
 mod findings;
-mod health;
 mod judge;
 mod model;
 mod question;
 
 pub use self::answer::Cost;
-pub use self::health::{HealthError, HealthUrl};
 pub use self::judge::{Judge, Ruling, SelfTest};
 pub use self::model::{Cache, NoCache};
 pub use self::question::{QuestionSet, task_text};

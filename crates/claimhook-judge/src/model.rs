@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use claimhook_core::environment::Environment;
+use claimhook_core::operation::Environment;
 use claimhook_core::policy::JudgePolicy;
 use claimhook_core::text::fingerprint;
 use jiff::Timestamp;
@@ -35,14 +35,6 @@ pub trait Cache {
 
     /// Stores `text` under `key`.
     fn put(&self, key: &str, text: &str);
-
-    /// Not called.
-    fn was_refused(&self, _key: &str) -> bool {
-        false
-    }
-
-    /// Not called.
-    fn note_refusal(&self, _key: &str) {}
 }
 
 /// A [`Cache`] that keeps nothing.

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use claimhook_core::claim::Claim;
 use claimhook_core::error::Result;
 use claimhook_core::finding::Verdict;
+use claimhook_core::operation::Reporter;
 use claimhook_core::proof::ProofMark;
-use claimhook_core::reporter::Reporter;
 use claimhook_judge::{Cache, Judge, NoCache, QuestionSet, task_text};
 
 use super::checklist_rules::mask_comments;

@@ -1,7 +1,5 @@
 //! The judge's cache, by which pushing the same thing again gets the same answer.
 
-use jiff::Timestamp;
-
 use super::connection::{Durability, Ledger};
 
 const MAX_ANSWERS: i64 = 50_000;
@@ -32,19 +30,6 @@ impl claimhook_judge::Cache for AnswerCache<'_> {
             )
         });
     }
-
-    fn was_refused(&self, key: &str) -> bool {
-        self.get(&refusal_of_today(key)).is_some()
-    }
-
-    fn note_refusal(&self, key: &str) {
-        self.put(&refusal_of_today(key), "refused");
-    }
-}
-
-/// Where the refusal `key` is kept among the answers. It has the date, so that it lapses each day.
-fn refusal_of_today(key: &str) -> String {
-    format!("{key} {}", Timestamp::now().strftime("%F"))
 }
 
 #[cfg(test)]

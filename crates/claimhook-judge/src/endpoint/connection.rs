@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use claimhook_core::environment::Environment;
+use claimhook_core::operation::Environment;
 use claimhook_core::policy::JudgePolicy;
 use claimhook_core::text;
 use jiff::Timestamp;
@@ -157,7 +157,7 @@ pub fn is_certificate_error(error: &ureq::Error) -> bool {
     deprecated,
     reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
 )]
-pub fn tls_config(roots: RootCerts) -> TlsConfig {
+fn tls_config(roots: RootCerts) -> TlsConfig {
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     TlsConfig::builder()
         .unversioned_rustls_crypto_provider(provider)

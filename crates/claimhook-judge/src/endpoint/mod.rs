@@ -12,12 +12,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use claimhook_core::environment::Environment;
+use claimhook_core::operation::Environment;
 use claimhook_core::policy::{Api, JudgePolicy};
 use serde_json::Value;
 
 use self::api_error::ApiError;
-pub use self::connection::tls_config;
 use self::connection::{Connection, HttpResponse, is_certificate_error};
 use self::reply::{ModelReply, StopReason};
 use self::request::Parameters;

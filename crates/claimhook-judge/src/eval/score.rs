@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::policy::{Authority, JudgePolicy, Policy};
-use claimhook_core::reporter::Reporter;
 
 use super::calibration::{Calibration, CalibrationGoal, JudgeStops};
 use super::cases::EvalCase;

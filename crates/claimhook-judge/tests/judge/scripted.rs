@@ -7,8 +7,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 
 use claimhook_core::change::{FileDiff, Side};
-use claimhook_core::environment::Environment;
 use claimhook_core::finding::{Code, Finding};
+use claimhook_core::operation::Environment;
 use claimhook_core::policy::Policy;
 use claimhook_judge::{Cache, Judge, NoCache, QuestionSet, Ruling};
 use serde_json::{Value, json};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_core::text::{clip, counted, one_line};
 use claimhook_judge::eval::{EvalProgress, EvalReport, StopRate};
 use indicatif::{ProgressBar, ProgressStyle};
