@@ -6,7 +6,7 @@
 //! - `copy`: clean copies of a commit to run in, and the build cache.
 //! - `report`: reading JUnit reports, and comparing those of two runs.
 //!
-//! The crate knows nothing of policies or findings.
+//! The crate knows nothing of claims or findings.
 
 #![deny(missing_docs)]
 
@@ -16,9 +16,9 @@ mod files;
 mod process;
 mod report;
 
+pub use confinement::Sandbox;
 pub use confinement::bubblewrap::SandboxAccess;
 pub use confinement::toolchains::{ToolchainPaths, find_toolchains};
-pub use confinement::{Isolation, Sandbox};
 pub use copy::cache::BuildCache;
 pub use copy::{Slot, SpareCopies, TreeCopy, check_out_clean_copy};
 pub use files::{ScratchDir, remove_tree};

@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::thread;
 
-use claimhook_sandbox::{BuildCache, Isolation, ScratchDir};
+use claimhook_core::policy::SandboxChoice;
+use claimhook_sandbox::{BuildCache, ScratchDir};
 
 use super::support::{Fixture, write};
 
@@ -28,7 +29,7 @@ fn keep(fixture: &Fixture, command: &str) {
 
 #[test]
 fn only_a_promoted_run_changes_what_is_kept() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     keep(&fixture, "mkdir target; echo good >target/a");
     fixture.run_in(&restored(&fixture), "echo bad >target/a");
     let run = fixture.run_in(&restored(&fixture), "cat target/a");
@@ -37,7 +38,7 @@ fn only_a_promoted_run_changes_what_is_kept() {
 
 #[test]
 fn kept_files_keep_their_times_and_sources_are_newer() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     keep(&fixture, "mkdir target; touch -d @2000 target/built");
     let scratch = fixture.scratch();
     fixture.run_in(&scratch, "touch -d @1000 source");
@@ -51,7 +52,7 @@ fn kept_files_keep_their_times_and_sources_are_newer() {
 
 #[test]
 fn a_source_is_dated_anew_only_if_the_cache_is_newer() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     let scratch = fixture.scratch();
     fixture.run_in(&scratch, "touch earlier; touch -d @4000000000 later");
     keep(&fixture, "mkdir target; touch target/built");
@@ -70,7 +71,7 @@ fn a_source_is_dated_anew_only_if_the_cache_is_newer() {
 
 #[test]
 fn odd_files_do_not_spoil_the_cache() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     keep(
         &fixture,
         "mkdir -p target/closed; cd target; mkfifo pipe; ln -s /absent link; touch closed/a run; \
@@ -83,7 +84,7 @@ fn odd_files_do_not_spoil_the_cache() {
 
 #[test]
 fn links_lead_neither_a_restore_nor_a_promotion_outside() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     keep(&fixture, "mkdir -p target web/build; touch target/a");
     let outside = fixture.path("outside");
     fs::create_dir(&outside).unwrap();
@@ -103,7 +104,7 @@ fn links_lead_neither_a_restore_nor_a_promotion_outside() {
 
 #[test]
 fn a_restore_never_mixes_two_promotions() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     let files = ["target/a", "web/build/a"];
     let promote_and_restore = |text: &str| {
         for _ in 0..20 {

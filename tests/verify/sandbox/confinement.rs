@@ -5,9 +5,9 @@ use std::net::TcpListener;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::symlink;
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::ErrorKind;
-use claimhook_sandbox::{Ending, Isolation, Place, Sandbox, Task};
+use claimhook_core::policy::SandboxChoice;
+use claimhook_sandbox::{Ending, Place, Sandbox, Task};
 
 use super::support::{Fixture, supervise, wrapper, write};
 
@@ -133,7 +133,7 @@ fn a_sandbox_that_does_not_start_runs_nothing() {
         Fixture::new(wrapper(&["echo"])),
         Fixture::new(wrapper(&["no-such-sandbox"])),
     ];
-    let mut lacking = Fixture::new(Isolation::Bubblewrap);
+    let mut lacking = Fixture::new(SandboxChoice::Bubblewrap);
     lacking.access.readable = vec![lacking.path("absent")];
     fixtures.push(lacking);
     for fixture in fixtures {
@@ -146,12 +146,16 @@ fn a_sandbox_that_does_not_start_runs_nothing() {
 
 #[test]
 fn a_failing_bwrap_is_not_replaced_by_a_bare_run() {
-    let fixture = Fixture::new(Isolation::Bubblewrap);
+    let fixture = Fixture::new(SandboxChoice::Bubblewrap);
     fs::create_dir(fixture.path("bin")).unwrap();
     symlink("/bin/false", fixture.path("bin/bwrap")).unwrap();
-    let environment = Environment::from_iter([("PATH", fixture.path("bin"))]);
-    let sandbox =
-        Sandbox::new(Isolation::Bubblewrap, fixture.access.clone(), &environment).unwrap();
+    let search_path = fixture.path("bin").display().to_string();
+    let sandbox = Sandbox::new(
+        SandboxChoice::Bubblewrap,
+        fixture.access.clone(),
+        &search_path,
+    )
+    .unwrap();
     let run = supervise(Task::shell(
         "true",
         Place::Sandboxed(&sandbox, &fixture.scratch()),
@@ -169,10 +173,9 @@ fn a_command_cannot_pass_for_a_failed_sandbox() {
 
 #[test]
 fn bad_settings_are_refused() {
-    let refusal =
-        |it: Fixture| Sandbox::new(it.isolation, it.access, &Environment::default()).unwrap_err();
+    let refusal = |it: Fixture| Sandbox::new(it.isolation, it.access, "").unwrap_err();
     for path in ["/", "/proc/1", "/tmp", "venv", "/opt/../etc", "~/.cargo"] {
-        let mut fixture = Fixture::new(Isolation::Bubblewrap);
+        let mut fixture = Fixture::new(SandboxChoice::Bubblewrap);
         fixture.access.readable = vec![path.into()];
         assert_eq!(refusal(fixture).kind(), ErrorKind::Usage, "{path}");
     }

@@ -5,7 +5,8 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
-use claimhook_sandbox::{Ending, Isolation, Limits, Place, ScratchDir, Task};
+use claimhook_core::policy::SandboxChoice;
+use claimhook_sandbox::{Ending, Limits, Place, ScratchDir, Task};
 
 use super::support::{Fixture, supervise, write};
 
@@ -40,7 +41,7 @@ fn a_run_is_stopped_at_its_time_limit_and_ticks_until_then() {
 fn only_the_end_of_a_flood_is_kept() {
     for fixture in Fixture::each_kind() {
         let run = fixture.run("yes | head -c 50000000; echo the end");
-        assert_eq!(run.output.len(), 16 << 10);
+        assert_eq!(run.output.len(), 64 << 10);
         assert!(run.output.ends_with("y\nthe end\n"));
     }
 }
@@ -69,7 +70,7 @@ fn the_memory_of_all_processes_counts_together() {
 
 #[test]
 fn memory_that_processes_share_counts_once() {
-    let mut fixture = Fixture::new(Isolation::None);
+    let mut fixture = Fixture::new(SandboxChoice::None);
     fixture.limits.memory_mb = Some(100);
     // Twenty subshells share their parent's text. The limit on time is the event that ends them.
     let time = Duration::from_secs(3);
@@ -106,15 +107,18 @@ fn background_processes_end_with_the_run() {
 fn a_killed_caller_leaves_no_process_and_its_directory_is_removed_later() {
     if let Some(parent) = std::env::var_os("CALLER_DIRECTORY") {
         let isolation = match std::env::var("CALLER_ISOLATION").unwrap().as_str() {
-            "Bubblewrap" => Isolation::Bubblewrap,
-            _ => Isolation::None,
+            "Bubblewrap" => SandboxChoice::Bubblewrap,
+            _ => SandboxChoice::None,
         };
         let scratch = ScratchDir::create(parent.as_ref()).unwrap();
         let command = format!("{LEAVE_CHILDREN}; wait");
         Fixture::new(isolation).run_in(&scratch, &command);
         return;
     }
-    let fixtures = [Some(Fixture::new(Isolation::None)), Fixture::bubblewrap()];
+    let fixtures = [
+        Some(Fixture::new(SandboxChoice::None)),
+        Fixture::bubblewrap(),
+    ];
     for fixture in fixtures.into_iter().flatten() {
         let mut caller = Command::new(std::env::current_exe().unwrap())
             .arg("a_killed_caller_leaves_no_process")
@@ -147,7 +151,7 @@ fn a_killed_caller_leaves_no_process_and_its_directory_is_removed_later() {
 
 #[test]
 fn closed_and_deep_trees_are_removed_and_links_are_not_followed() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     write(&fixture.path("outside/file"), "");
     let run = fixture.run(&format!(
         "mkdir -p a/b $(printf 'a-long-name/%.0s' $(seq 500)) && touch a/b/c && ln -s {} a/link \

@@ -7,9 +7,10 @@
 use std::fs;
 use std::path::Path;
 
+use claimhook_core::policy::SandboxChoice;
 use claimhook_sandbox::{
-    CommandRun, Ending, Isolation, RenameHints, ReportFault, ReportPattern, TestId, TestReport,
-    TestStatus, lost_tests, new_failures, proving_tests,
+    CommandRun, Ending, RenameHints, ReportFault, ReportPattern, TestId, TestReport, TestStatus,
+    lost_tests, new_failures, proving_tests,
 };
 
 use super::support::{Fixture, write};
@@ -18,7 +19,7 @@ const PASSING: &str = r#"<testsuite name="s"><testcase name="a"/></testsuite>"#;
 
 /// A failing run that writes `xml` as its report.
 fn run_writing(xml: &str) -> CommandRun {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     let scratch = fixture.scratch();
     write(&scratch.tree().join("xml"), xml);
     fixture.run_for_report(&scratch, "test -s xml && cp xml r.xml; exit 1", "r.xml")
@@ -59,14 +60,17 @@ fn the_reports_of_real_runners_are_read_and_compared() {
         assert_eq!(names(&lost_tests(&after, &before, &hints)), [new_test]);
 
         let without = real_run(runner, "without");
-        let proving = proving_tests(&after, &without);
+        let proving = proving_tests(&real_run(runner, "after"), &without);
         if let Ok(report) = &without.report {
             assert_eq!(names(&proving), [new_test], "{runner}");
             assert!(!new_failures(&before, report).is_empty());
         } else {
             assert_eq!(names(&proving), ["tests::adds", new_test]);
         }
-        assert_eq!(proving_tests(&after, &real_run(runner, "before")), []);
+        assert_eq!(
+            proving_tests(&real_run(runner, "after"), &real_run(runner, "before")),
+            []
+        );
     }
 }
 
@@ -78,7 +82,7 @@ fn nothing_passed_in_a_run_that_stopped_at_collection() {
 
 #[test]
 fn a_failure_without_the_change_proves_and_a_skip_or_a_stop_does_not() {
-    let with = run_writing(PASSING).report.unwrap();
+    let with = run_writing(PASSING);
     let without = |fault| run_writing(&PASSING.replace("/>", &format!("><{fault}/></testcase>")));
     for (fault, count) in [("failure", 1), ("error", 1), ("skipped", 0)] {
         assert_eq!(proving_tests(&with, &without(fault)).len(), count);
@@ -100,7 +104,7 @@ fn a_report_that_was_there_before_does_not_count() {
 
 #[test]
 fn the_files_of_a_glob_make_one_report() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     let command = format!("for n in a b c/d; do mkdir -p $n; echo '{PASSING}' >$n/r.xml; done");
     let run = fixture.run_for_report(&fixture.scratch(), &command, "*/r.xml");
     let report = run.report.unwrap();
@@ -111,7 +115,7 @@ fn the_files_of_a_glob_make_one_report() {
 
 #[test]
 fn links_pipes_and_huge_files_are_not_read() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     write(&fixture.path("outside/r.xml"), PASSING);
     let outside = fixture.path("outside").display().to_string();
     let report = |command: &str| {

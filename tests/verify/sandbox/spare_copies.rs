@@ -5,8 +5,9 @@ use std::num::NonZeroUsize;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
+use claimhook_core::policy::SandboxChoice;
 use claimhook_git::{Repo, parse_id};
-use claimhook_sandbox::{BuildCache, Isolation, SpareCopies, TreeCopy};
+use claimhook_sandbox::{BuildCache, SpareCopies, TreeCopy};
 
 use super::support::{Fixture, write};
 
@@ -64,7 +65,7 @@ fn prepare<'a>(fixture: &Fixture, tree: Tree<'a>) -> (TreeCopy, Vec<&'a str>) {
 }
 
 fn assert_as_new(fixture: &Fixture, tree: Tree, context: &str) {
-    let [reused, new] = [fixture, &Fixture::new(Isolation::None)].map(|fixture| {
+    let [reused, new] = [fixture, &Fixture::new(SandboxChoice::None)].map(|fixture| {
         let (copy, _) = prepare(fixture, tree);
         let description = fixture.run_in(&copy.scratch, DESCRIBE).output;
         spares(fixture).keep(copy);
@@ -75,7 +76,7 @@ fn assert_as_new(fixture: &Fixture, tree: Tree, context: &str) {
 
 #[test]
 fn only_what_differs_is_written_again() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     let (copy, _) = prepare(&fixture, TREE);
     fixture.run_in(&copy.scratch, "cat a; echo >>b; touch new src/new");
     spares(&fixture).keep(copy);
@@ -85,7 +86,7 @@ fn only_what_differs_is_written_again() {
 
 #[test]
 fn nothing_that_a_run_did_reaches_the_next() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     write(&fixture.path("outside/c"), "kept");
     let link_outside = format!("rm -r src; ln -s {} src", fixture.path("outside").display());
     for command in [
@@ -112,7 +113,7 @@ fn nothing_that_a_run_did_reaches_the_next() {
 
 #[test]
 fn a_change_right_after_the_copy_was_made_is_seen() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     for _ in 0..20 {
         let (copy, _) = prepare(&fixture, &TREE[..1]);
         let path = copy.scratch.tree().join("a");
@@ -124,7 +125,7 @@ fn a_change_right_after_the_copy_was_made_is_seen() {
 
 #[test]
 fn an_attribute_on_a_directory_does_not_last() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     let (copy, _) = prepare(&fixture, TREE);
     let set = r#"python3 -c 'import os; os.setxattr("src", "user.note", b"1")'"#;
     let is_supported = fixture.run_in(&copy.scratch, set).succeeded();
@@ -134,7 +135,7 @@ fn an_attribute_on_a_directory_does_not_last() {
 
 #[test]
 fn a_path_may_change_its_kind_or_go() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     let other: Tree = &[("a", "/"), ("a/x", "1"), ("link", "a"), ("src", ">a")];
     for tree in [TREE, other, TREE, &[], other] {
         assert_as_new(&fixture, tree, "after another tree");
@@ -143,7 +144,7 @@ fn a_path_may_change_its_kind_or_go() {
 
 #[test]
 fn a_copy_in_use_or_with_a_damaged_list_is_not_used() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     spares(&fixture).keep(prepare(&fixture, TREE).0);
     let (in_use, written) = prepare(&fixture, TREE);
     assert!(written.is_empty());

@@ -3,7 +3,8 @@
 use std::fs::{self, File};
 use std::time::Duration;
 
-use claimhook_sandbox::{Ending, Isolation, Limits, Place, Task};
+use claimhook_core::policy::SandboxChoice;
+use claimhook_sandbox::{Ending, Limits, Place, Task};
 
 use super::support::{Fixture, supervise, write};
 use crate::verify::project::made_up_token;
@@ -58,7 +59,7 @@ fn lines_that_show_no_progress_count_as_silence() {
 
 #[test]
 fn the_listener_gets_whole_lines_of_a_sane_length_and_the_log_gets_all() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     let mut lines = Vec::new();
     let script =
         r"printf '\033[1mo'; printf 'ne\n'; yes | tr -d '\n' | head -c 5000000; printf '\ntwo'";
@@ -76,7 +77,7 @@ fn the_listener_gets_whole_lines_of_a_sane_length_and_the_log_gets_all() {
 
 #[test]
 fn a_secret_is_masked_however_the_output_is_cut() {
-    let fixture = Fixture::new(Isolation::None);
+    let fixture = Fixture::new(SandboxChoice::None);
     let token = made_up_token();
     let body = format!("MIIEvQ{}", &token[4..].repeat(2)[..58]);
     let [begin, end] = ["BEGIN", "END"].map(|label| format!("-----{label} PRIVATE KEY-----"));
@@ -106,7 +107,7 @@ fn a_secret_is_masked_however_the_output_is_cut() {
         ..Task::shell(&script, Place::User("/".as_ref()))
     });
     // Here the end that a run keeps starts in the middle of the token.
-    let clipped = fixture.run(&format!("echo {token}; yes | head -c {}", (16 << 10) - 30));
+    let clipped = fixture.run(&format!("echo {token}; yes | head -c {}", (64 << 10) - 30));
     let log = fs::read_to_string(fixture.path("log")).unwrap();
     for text in [run.output, lines, log, clipped.output] {
         assert!(

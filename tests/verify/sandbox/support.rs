@@ -3,10 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use claimhook_core::environment::Environment;
+use claimhook_core::policy::SandboxChoice;
 use claimhook_sandbox::{
-    CommandRun, Isolation, Limits, Place, ReportPattern, Sandbox, SandboxAccess, ScratchDir,
-    Supervisor, Task,
+    CommandRun, Limits, Place, ReportPattern, Sandbox, SandboxAccess, ScratchDir, Supervisor, Task,
 };
 use tempfile::TempDir;
 
@@ -15,13 +14,13 @@ use crate::bubblewrap;
 /// A temporary directory, and the settings with which commands run in it.
 pub struct Fixture {
     directory: TempDir,
-    pub isolation: Isolation,
+    pub isolation: SandboxChoice,
     pub access: SandboxAccess,
     pub limits: Limits,
 }
 
 impl Fixture {
-    pub fn new(isolation: Isolation) -> Self {
+    pub fn new(isolation: SandboxChoice) -> Self {
         Self {
             directory: TempDir::new().unwrap(),
             isolation,
@@ -37,12 +36,12 @@ impl Fixture {
 
     /// A fixture with bubblewrap. Where that cannot run, names the calling test as left out.
     pub fn bubblewrap() -> Option<Self> {
-        (!bubblewrap::is_missing()).then(|| Self::new(Isolation::Bubblewrap))
+        (!bubblewrap::is_missing()).then(|| Self::new(SandboxChoice::Bubblewrap))
     }
 
     /// A fixture for each kind of isolation that works here.
     pub fn each_kind() -> impl Iterator<Item = Self> {
-        let kinds = [Isolation::None, wrapper(&["env", "TREE={dir}"])];
+        let kinds = [SandboxChoice::None, wrapper(&["env", "TREE={dir}"])];
         kinds.map(Self::new).into_iter().chain(Self::bubblewrap())
     }
 
@@ -55,8 +54,7 @@ impl Fixture {
     }
 
     pub fn sandbox(&self) -> Sandbox {
-        let environment: Environment = std::env::vars_os().collect();
-        Sandbox::new(self.isolation.clone(), self.access.clone(), &environment).unwrap()
+        Sandbox::new(self.isolation.clone(), self.access.clone(), "").unwrap()
     }
 
     pub fn run(&self, command: &str) -> CommandRun {
@@ -88,8 +86,8 @@ pub fn supervise(task: Task<'_>) -> CommandRun {
     supervisor.run(task).unwrap()
 }
 
-pub fn wrapper(words: &[&str]) -> Isolation {
-    Isolation::Wrapper(words.iter().map(|word| (*word).to_owned()).collect())
+pub fn wrapper(words: &[&str]) -> SandboxChoice {
+    SandboxChoice::Wrapper(words.iter().map(|word| (*word).to_owned()).collect())
 }
 
 pub fn write(path: &Path, text: &str) {

@@ -184,55 +184,45 @@ impl WrittenTests {
     pub fn of(gate: &Gate, claim: &ClaimRange) -> Result<Self> {
         let (repo, policy, paths) = (gate.repo(), gate.policy(), &gate.policy().paths);
         let (mut written, mut evidence) = (Self::default(), Evidence::new(paths));
-        let mut removed: HashMap<String, usize> = HashMap::new();
+        let (mut tests, mut old_names) = (Vec::new(), HashMap::<String, usize>::new());
+        let renames = &mut written.renames;
         let work = claim.work(&claim.claim.clone().unwrap_or_default(), policy);
         for file in work.files.iter().filter(|file| !file.generated) {
             let diff = repo.file_diff(file.change, file.from, policy.limits.file_bytes)?;
             evidence.read(&diff);
             let (path, old_path) = (&diff.path, diff.from.as_ref().unwrap_or(&diff.path));
-            written.renames.edits_old_tests |=
-                diff.before.is_some() && (paths.is_test(old_path) || old_path.ends_with(".rs"));
+            let may_hold_tests = paths.is_test(old_path) || old_path.ends_with(".rs");
+            renames.edits_old_tests |= diff.before.is_some() && may_hold_tests;
             if diff.from.is_some() {
                 // A test may be named after its file.
-                written
-                    .renames
-                    .renamed
-                    .extend(names_of(old_path).into_iter().zip(names_of(path)));
+                let names = names_of(old_path).into_iter().zip(names_of(path));
+                renames.renamed.extend(names);
             }
 
             let (before, after) = diff.texts();
             for name in paths.test_names(old_path, before).unwrap_or_default() {
-                *removed.entry(name).or_default() += 1;
+                *old_names.entry(name).or_default() += 1;
             }
-            let names = diff
-                .after
-                .as_ref()
-                .and_then(|_| paths.test_names(path, after));
+            let names = paths.test_names(path, after);
             if diff.before.is_none() && names.as_ref().is_some_and(Vec::is_empty) {
                 written.added.push(AddedTest::new(path, None));
             }
             let names = names.unwrap_or_default();
             written.has_unread_file |=
                 diff.after.is_some() && names.is_empty() && paths.is_test(path);
-            written.added.extend(
-                names
-                    .into_iter()
-                    .map(|name| AddedTest::new(path, Some(name))),
-            );
+            tests.extend(names.into_iter().map(|name| (path.clone(), name)));
         }
-        written.renames.renamed.extend(evidence.renamed_tests());
-        // A name that was there before is that of an old test, even in another file.
-        written.added.retain(|test| {
-            let count = test.name.as_ref().and_then(|name| removed.get_mut(name));
-            count
-                .filter(|count| **count > 0)
-                .map(|count| *count -= 1)
-                .is_none()
-        });
+        renames.renamed.extend(evidence.renamed_tests());
+        for (path, name) in tests {
+            match old_names.get_mut(&name) {
+                // A name that was there before is that of an old test, even in another file.
+                Some(count @ 1..) => *count -= 1,
+                _ => written.added.push(AddedTest::new(&path, Some(name))),
+            }
+        }
         written.added.truncate(MAX_ADDED_TESTS);
-        written
-            .added
-            .sort_by_key(|test| Reverse(test.letters.len()));
+        // Longer names are matched first, since a short one may be part of another's entry.
+        written.added.sort_by_key(|it| Reverse(it.letters.len()));
         Ok(written)
     }
 
@@ -247,30 +237,23 @@ impl WrittenTests {
     /// A runner may show a test under another name than its source has. So each new entry that
     /// matches no test's name stands for one test.
     pub fn left_out(&self, before: &CommandRun, run: &CommandRun) -> Vec<&AddedTest> {
-        let is_new = |entry: &TestId| {
-            !before
-                .report
-                .as_ref()
-                .is_ok_and(|it| it.status(entry).is_some())
-        };
-        let entries = run.report.iter().flat_map(|it| it.tests_that(|_| true));
-        let mut entries =
-            Vec::from_iter(entries.filter(is_new).map(|it| letters_of(&it.to_string())));
+        let mut entries = run.tests(|_| true);
+        entries.retain(|entry| before.status(entry).is_none());
+        let mut entries = Vec::from_iter(entries.iter().map(|it| letters_of(&it.to_string())));
         let is_named =
             |entry: &&String| self.added.iter().any(|test| entry.contains(&test.letters));
         let unmatched_entries = entries.len() - entries.iter().filter(is_named).count();
-        let lacks_entry = |test: &&AddedTest| {
-            let found = entries
-                .iter()
-                .position(|entry| entry.contains(&test.letters));
-            found.map(|index| entries.swap_remove(index)).is_none()
-        };
-        let left_out = Vec::from_iter(self.added.iter().filter(lacks_entry));
-        if left_out.len() > unmatched_entries {
-            left_out
-        } else {
-            Vec::new()
+        let mut left_out = Vec::new();
+        for test in &self.added {
+            match entries.iter().position(|it| it.contains(&test.letters)) {
+                Some(index) => drop(entries.swap_remove(index)),
+                None => left_out.push(test),
+            }
         }
+        if left_out.len() <= unmatched_entries {
+            left_out.clear();
+        }
+        left_out
     }
 }
 
@@ -278,12 +261,8 @@ impl AddedTest {
     fn new(path: &str, name: Option<String>) -> Self {
         let [.., stem] = names_of(path);
         // Of a title such as `adds %i and ${b}`, only the words outside the placeholders are sure.
-        let plain_parts = name
-            .as_ref()
-            .unwrap_or(&stem)
-            .split(' ')
-            .collect::<Vec<_>>();
-        let plain_parts = plain_parts.split(|word| word.contains(['%', '$', '{', '}', '\\']));
+        let words = Vec::from_iter(name.as_ref().unwrap_or(&stem).split(' '));
+        let plain_parts = words.split(|word| word.contains(['%', '$', '{', '}', '\\']));
         let letters = plain_parts.map(|words| letters_of(&words.concat()));
         Self {
             letters: letters.max_by_key(String::len).unwrap_or_default(),

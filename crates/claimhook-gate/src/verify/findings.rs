@@ -4,6 +4,7 @@
 
 use claimhook_core::change::Change;
 use claimhook_core::checklist::Item;
+use claimhook_core::error::Error;
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::manifests::is_manifest;
 use claimhook_core::policy::VerifyPolicy;
@@ -13,7 +14,6 @@ use claimhook_sandbox::{CommandRun, Ending, ReportFault, TestId};
 
 use super::changed_tests::AddedTest;
 use super::proof::{Doubt, MissingProof};
-use super::suite::Interruption;
 
 /// The most lines of output that a message has, and the most characters of each. A decision keeps
 /// the last of them that it has room for.
@@ -158,26 +158,24 @@ pub fn no_test_ran(policy: &VerifyPolicy, command: &str, run: &CommandRun) -> Fi
     unavailable(with_output(&message, &run.output), fix)
 }
 
-/// `VERIFY_UNAVAILABLE` for an `interruption`.
-pub fn interrupted(policy: &VerifyPolicy, interruption: &Interruption) -> Finding {
-    let (message, fix) = match interruption {
-        Interruption::OutOfTime => (
-            format!(
-                "verifying this push took more than push_secs, {} s",
-                policy.push_secs
-            ),
-            "Push the same commits again: the runs that finished are remembered. If one run alone \
-             takes that long, an operator raises verify.push_secs.",
-        ),
-        Interruption::CannotRun { cause, output } => (
-            with_output(
-                &format!("the work could not be verified: {}", clip(cause, 500)),
-                output,
-            ),
-            "An operator runs `claimhook doctor` on the server. Then push again.",
-        ),
-    };
-    unavailable(message, fix)
+/// `VERIFY_UNAVAILABLE` for a push whose `push_secs` have passed.
+pub fn out_of_time(push_secs: u64) -> Box<Finding> {
+    let message = format!("verifying this push took more than push_secs, {push_secs} s");
+    let fix = "Push the same commits again: the runs that finished are remembered. If one run \
+               alone takes that long, an operator raises verify.push_secs.";
+    Box::new(unavailable(message, fix))
+}
+
+/// `VERIFY_UNAVAILABLE` for a server that cannot run the command, with what its sandbox printed.
+pub fn cannot_verify(cause: &str, output: &str) -> Box<Finding> {
+    let message = format!("the work could not be verified: {}", clip(cause, 500));
+    let fix = "An operator runs `claimhook doctor` on the server. Then push again.";
+    Box::new(unavailable(with_output(&message, output), fix))
+}
+
+/// The same for an `error` in preparing a run.
+pub fn cannot_run(error: impl Into<Error>) -> Box<Finding> {
+    cannot_verify(&error.into().to_string(), "")
 }
 
 /// `VERIFY_UNAVAILABLE` for `items` that need proof, where the runs show nothing either way.

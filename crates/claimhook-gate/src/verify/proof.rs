@@ -6,9 +6,7 @@ use claimhook_core::checklist::Item;
 use claimhook_sandbox::{CommandRun, ReportFault, TestId, TestStatus, proving_tests};
 
 use super::changed_tests::{ChangeKind, WrittenTests};
-use super::suite::{
-    Attempt, Flakiness, Interruptible, Pass, RunSource, Subject, has_exited, is_clean,
-};
+use super::suite::{Attempt, Interruptible, Pass, RunSource, Subject, has_exited, is_clean};
 
 /// What the runs without the change show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,14 +73,12 @@ pub fn assess_proof(
             (_, second) => second,
         };
     }
-    let is_flaky = match (failure, &pass.flakiness) {
+    let is_flaky = match (failure, &pass.flaky) {
         (Failure::Nothing, _) => return Ok(missing),
         (Failure::Unusable, _) => return Ok(Proof::Inconclusive(Doubt::RunWithoutUnusable)),
-        (Failure::Command, flakiness) => *flakiness != Flakiness::Steady,
-        (Failure::Tests(tests), Flakiness::Tests(flaky)) => {
-            tests.iter().all(|test| flaky.contains(test))
-        }
-        (Failure::Tests(_), _) => false,
+        (_, None) => false,
+        (Failure::Command, Some(_)) => true,
+        (Failure::Tests(tests), Some(flaky)) => tests.iter().all(|test| flaky.contains(test)),
     };
     Ok(if is_flaky {
         Proof::Inconclusive(Doubt::FlakyWithChange)
@@ -101,36 +97,20 @@ fn failure_without(
     if !has_exited(&without) || matches!(without.report, Err(ReportFault::Unreadable(_))) {
         return Ok(Failure::Unusable);
     }
-    let Ok(report) = &with.report else {
-        return Ok(if without.succeeded() {
-            Failure::Nothing
-        } else {
-            Failure::Command
-        });
-    };
-    let mut tests = proving_tests(report, &without);
+    match with.report {
+        Err(_) if without.succeeded() => return Ok(Failure::Nothing),
+        Err(_) => return Ok(Failure::Command),
+        Ok(_) => {}
+    }
+    let mut tests = proving_tests(with, &without);
     // Beside another failure, a report may say nothing of a file that did not load. Its tests are
     // then left out. One that only the new source makes, such as a doctest, shows nothing by that.
-    let is_test = |status| status != TestStatus::NotLoaded;
-    if let Ok(fewer) = &without.report
-        && tests.is_empty()
-        && !without.succeeded()
-        && fewer.tests_that(is_test).len() < report.tests_that(is_test).len()
-    {
+    let count = |run: &CommandRun| run.tests(|status| status != TestStatus::NotLoaded).len();
+    if tests.is_empty() && !without.succeeded() && count(&without) < count(with) {
         let before = runs.run(Subject::Before, Attempt::First)?;
-        let is_old = |test| {
-            before
-                .report
-                .as_ref()
-                .is_ok_and(|it| it.status(test).is_some())
-        };
-        let passed = report.tests_that(|status| status == TestStatus::Passed);
-        let left_out = passed.iter().filter(|test| fewer.status(test).is_none());
-        tests.extend(
-            left_out
-                .filter(|test| is_old(test) || written.may_include(test))
-                .cloned(),
-        );
+        tests = with.tests(TestStatus::is_pass);
+        tests.retain(|test| without.status(test).is_none());
+        tests.retain(|test| before.status(test).is_some() || written.may_include(test));
     }
     Ok(of_tests(tests.into_iter().collect()))
 }

@@ -2,10 +2,9 @@
 
 use claimhook_core::text::clip;
 use claimhook_git::{Id, Journal, Repo};
-use claimhook_sandbox::CommandRun;
+use claimhook_sandbox::{CommandRun, TestStatus};
 use serde::{Deserialize, Serialize};
 
-use super::suite::failing_tests;
 use super::targets::is_bookkeeping;
 
 /// A clone fetches this ref along with the proof marks, whose ref's name it starts with.
@@ -49,7 +48,7 @@ pub fn red_branch(repo: &Repo, checklist: &str, tip: Id) -> Option<RedBranch> {
 
 /// Notes how the verify command's `run` on `tree` went, if that is news.
 pub(super) fn note_run(repo: &Repo, tree: Id, run: &CommandRun) {
-    let failing = failing_tests(run);
+    let failing = run.tests(TestStatus::is_failure);
     let names = failing
         .iter()
         .take(4)

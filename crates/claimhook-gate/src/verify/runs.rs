@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use claimhook_core::error::Error;
 use claimhook_core::reporter::Reporter;
 use claimhook_core::text::fingerprint;
 use claimhook_sandbox::{CommandRun, Ending};
 
-use super::suite::{Attempt, Interruptible, Interruption, is_clean, report_with_passes};
+use super::findings::{cannot_run, cannot_verify, out_of_time};
+use super::suite::{Attempt, Interruptible, is_clean, report_with_passes};
 use super::tree_runner::{TreeRun, TreeRunner};
 use crate::gate::Gate;
 use crate::ledger::verify_runs;
@@ -156,24 +156,15 @@ impl<'a> PushRuns<'a> {
     ) -> Interruptible<CommandRun> {
         self.progress.start(name, attempt);
         let run = (self.runner).run(job, self.deadline, &mut |doing| self.progress.tick(doing));
-        let run = run.map_err(cannot_run)?.ok_or(Interruption::OutOfTime)?;
+        let Some(run) = run.map_err(cannot_run)? else {
+            return Err(out_of_time(self.gate.policy().verify.push_secs));
+        };
         let cause = match run.ending {
             Ending::NotStarted => "the sandbox did not start",
             Ending::DiskFull => "the server's disk is nearly full",
             _ => return Ok(run),
         };
-        Err(Interruption::CannotRun {
-            cause: cause.to_owned(),
-            output: run.output,
-        })
-    }
-}
-
-/// The interruption for an `error` in preparing a run.
-pub fn cannot_run(error: impl Into<Error>) -> Interruption {
-    Interruption::CannotRun {
-        cause: error.into().to_string(),
-        output: String::new(),
+        Err(cannot_verify(cause, &run.output))
     }
 }
 
@@ -189,16 +180,11 @@ impl ProgressLines<'_> {
     /// Says that the run `what` starts.
     fn start(&mut self, what: &str, attempt: Attempt) {
         self.runs_started += 1;
-        if self.runs_started <= ANNOUNCED_RUNS {
-            let again = if attempt == Attempt::Second {
-                ", again"
-            } else {
-                ""
-            };
-            self.reporter
-                .progress(&format!("verify: running {what}{again}"));
-        } else {
-            self.tick("running");
+        let line = format!("verify: running {what}");
+        match attempt {
+            _ if self.runs_started > ANNOUNCED_RUNS => self.tick("running"),
+            Attempt::Second => self.reporter.progress(&format!("{line}, again")),
+            Attempt::First | Attempt::Fresh => self.reporter.progress(&line),
         }
     }
 

@@ -12,13 +12,12 @@ use claimhook_core::test_command;
 use claimhook_core::text::{clip, counted, decode};
 use claimhook_git::{ExportKind, Id, Repo, branch_name, browse};
 use claimhook_sandbox::{
-    CommandRun, Ending, ReportFault, TestId, TestReport, TestStatus, ToolchainPaths,
-    find_toolchains,
+    CommandRun, Ending, ReportFault, TestStatus, ToolchainPaths, find_toolchains,
 };
 use serde::Serialize;
 
 use super::red_branch::note_run;
-use super::suite::{failing_tests, is_clean};
+use super::suite::is_clean;
 use super::tree_runner::{TreeRun, TreeRunner, with_home_expanded};
 use crate::diagnosis::Diagnosis;
 use crate::gate::Gate;
@@ -184,7 +183,8 @@ impl Trial<'_> {
             .progress(&format!("running `{}` on {branch}", self.command));
         let run = self.run(tree, &[])?;
         note_run(repo, tree, &run);
-        let (passed, failed) = (passed_tests(&run).len(), failing_tests(&run).len());
+        let passed = run.tests(TestStatus::is_pass).len();
+        let failed = run.tests(TestStatus::is_failure).len();
         if is_clean(&run) {
             let message = format!("passes on {branch}, in {:.1} s", run.duration.as_secs_f64());
             diagnosis.record("verify", Ok(message));
@@ -229,7 +229,8 @@ impl Trial<'_> {
         self.reporter
             .progress(&format!("running it again, {emptied}"));
         let run = self.run(tree, &source)?;
-        if run.ending != whole.ending || passed_tests(&run) != passed_tests(whole) {
+        let outcome = |run: &CommandRun| (run.ending, run.tests(TestStatus::is_pass));
+        if outcome(&run) != outcome(whole) {
             let message = format!("the command tests the commit: it notices a copy {emptied}");
             diagnosis.record("source", Ok(message));
             return Ok(());
@@ -316,13 +317,8 @@ impl Trial<'_> {
     }
 }
 
-fn passed_tests(run: &CommandRun) -> Vec<TestId> {
-    let passed = |report: &TestReport| report.tests_that(|status| status == TestStatus::Passed);
-    run.report.as_ref().map(passed).unwrap_or_default()
-}
-
-/// What is left in the emptied file at `path`. A Rust file may hold the tests and a shell script may start
-/// them, so an empty one would pass for the wrong reason.
+/// What is left in the emptied file at `path`. A Rust file may hold the tests and a shell script
+/// may start them, so an empty one would pass for the wrong reason.
 fn stand_in(path: &Path) -> &'static str {
     match path.extension().and_then(|ending| ending.to_str()) {
         Some("rs") => "compile_error!(\"emptied\");\n",

@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use claimhook_core::finding::Finding;
 use claimhook_sandbox::{
     CommandRun, Ending, RenameHints, ReportFault, TestId, TestReport, TestStatus, lost_tests,
     new_failures,
@@ -34,22 +35,9 @@ pub enum Attempt {
     Fresh,
 }
 
-/// Why no run can be had. None of these says anything of the tree.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Interruption {
-    /// `push_secs` has passed.
-    OutOfTime,
-    /// The server cannot run the command.
-    CannotRun {
-        /// What went wrong.
-        cause: String,
-        /// What the sandbox printed.
-        output: String,
-    },
-}
-
-/// The result of a step that needs runs.
-pub type Interruptible<T> = Result<T, Interruption>;
+/// The result of a step that needs runs. The finding says why none could be had, which says nothing
+/// of the tree.
+pub type Interruptible<T> = Result<T, Box<Finding>>;
 
 /// Gives finished runs of the verify command.
 pub trait RunSource {
@@ -79,12 +67,6 @@ pub fn report_with_passes(run: &CommandRun) -> Option<&TestReport> {
         .filter(|report| report.any_passed())
 }
 
-/// The tests that the report of `run` shows as failing.
-pub fn failing_tests(run: &CommandRun) -> Vec<TestId> {
-    let failing = |report: &TestReport| report.tests_that(TestStatus::is_failure);
-    run.report.as_ref().map(failing).unwrap_or_default()
-}
-
 /// What the verify command shows of the tree that would land.
 #[derive(Debug)]
 pub enum SuiteOutcome {
@@ -106,28 +88,9 @@ pub enum SuiteOutcome {
 #[derive(Debug)]
 pub struct Pass {
     pub run: Rc<CommandRun>,
-    pub flakiness: Flakiness,
-}
-
-/// What failed in one run of a tree and passed in another.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Flakiness {
-    /// Nothing did.
-    Steady,
-    /// The command did, and no report names a test.
-    Command,
-    /// These tests did.
-    Tests(Vec<TestId>),
-}
-
-impl Flakiness {
-    fn of(tests: Vec<TestId>) -> Self {
-        if tests.is_empty() {
-            Self::Command
-        } else {
-            Self::Tests(tests)
-        }
-    }
+    /// If another run of the same tree failed, the tests that failed only there. The list is empty
+    /// if no report names them.
+    pub flaky: Option<Vec<TestId>>,
 }
 
 /// Runs the change, and holds any failure against the first `base_count` bases.
@@ -135,16 +98,16 @@ impl Flakiness {
 /// It blames the change only after a second run. Only a fresh run of a base excuses a failure, since
 /// what failed yesterday may have been mended on the server since.
 pub fn assess_suite(runs: &mut dyn RunSource, base_count: usize) -> Interruptible<SuiteOutcome> {
-    let passed = |run, flakiness| Ok(SuiteOutcome::Passed(Pass { run, flakiness }));
+    let passed = |run, flaky| Ok(SuiteOutcome::Passed(Pass { run, flaky }));
     let first = runs.run(Subject::Change, Attempt::First)?;
     if passes_outright(runs, &first)? {
-        return passed(first, Flakiness::Steady);
+        return passed(first, None);
     }
     if report_with_passes(&first).is_some() {
         for index in 0..base_count {
             let base = runs.run(Subject::Base(index), Attempt::Fresh)?;
             if explained_new_failures(&base, &first).is_some_and(|tests| tests.is_empty()) {
-                return passed(first, Flakiness::Steady);
+                return passed(first, None);
             }
         }
     } else if first.succeeded() && first.report.as_ref().is_ok_and(|it| !it.any_failed()) {
@@ -152,7 +115,7 @@ pub fn assess_suite(runs: &mut dyn RunSource, base_count: usize) -> Interruptibl
     }
     let second = runs.run(Subject::Change, Attempt::Second)?;
     if passes_outright(runs, &second)? {
-        return passed(second, Flakiness::of(failing_tests(&first)));
+        return passed(second, Some(first.tests(TestStatus::is_failure)));
     }
     let (mut is_blamed, mut tests) = (true, Vec::new());
     for index in 0..base_count {
@@ -182,11 +145,8 @@ fn passes_outright(runs: &mut dyn RunSource, run: &CommandRun) -> Interruptible<
 
 /// The tests that passed in `run` only when their runner tried them again.
 pub fn retried_tests(run: &CommandRun) -> BTreeSet<TestId> {
-    let tries = run
-        .report
-        .iter()
-        .flat_map(|it| it.tests_that(|status| status == TestStatus::Retried));
-    tries.map(TestId::first_of_its_name).collect()
+    let tries = run.tests(|status| status == TestStatus::Retried);
+    tries.into_iter().map(TestId::first_of_its_name).collect()
 }
 
 /// The new failures of `run`, if its report has passes and accounts for its failing.
@@ -199,7 +159,7 @@ fn explained_new_failures(base: &CommandRun, run: &CommandRun) -> Option<Vec<Tes
 fn named_new_failures(base: &CommandRun, run: &CommandRun) -> Vec<TestId> {
     match (&base.report, &run.report) {
         (Ok(before), Ok(after)) => new_failures(before, after),
-        _ => failing_tests(run),
+        _ => run.tests(TestStatus::is_failure),
     }
 }
 
@@ -209,33 +169,30 @@ fn pass_despite_failures(
     first: &CommandRun,
     second: &Rc<CommandRun>,
 ) -> Option<Pass> {
-    let pass = |flakiness| {
+    let pass = |flaky| {
         Some(Pass {
             run: Rc::clone(second),
-            flakiness,
+            flaky,
         })
     };
     let in_second = explained_new_failures(base, second)?;
     if in_second.is_empty() {
-        return pass(Flakiness::of(named_new_failures(base, first)));
+        return pass(Some(named_new_failures(base, first)));
     }
     // A runner that stops at the first failure leaves a test out, which is not the same as a pass.
     let all_pass_in = |tests: &[TestId], run: &CommandRun| {
-        let status = |test| run.report.as_ref().ok()?.status(test);
-        tests
-            .iter()
-            .all(|test| status(test) == Some(TestStatus::Passed))
+        (tests.iter()).all(|test| run.status(test) == Some(TestStatus::Passed))
     };
     let in_first = explained_new_failures(base, first)?;
     if all_pass_in(&in_first, second) && all_pass_in(&in_second, first) {
-        return pass(Flakiness::Tests([in_first, in_second].concat()));
+        return pass(Some([in_first, in_second].concat()));
     }
     None
 }
 
 /// Whether the failing `run` is plainly worse than `base`.
 fn is_worse(base: &CommandRun, run: &CommandRun) -> bool {
-    let base_failures = failing_tests(base);
+    let base_failures = base.tests(TestStatus::is_failure);
     if is_clean(base) || (base.succeeded() && base_failures.is_empty() && !run.succeeded()) {
         return true;
     }
@@ -247,10 +204,8 @@ fn is_worse(base: &CommandRun, run: &CommandRun) -> bool {
         return fails_anew || report_with_passes(run).is_none();
     }
     // Behind a file that did not load, the base may have hidden the very same failures.
-    let hides_failures = before
-        .tests()
-        .any(|(_, status)| status == TestStatus::NotLoaded);
-    fails_anew && report_with_passes(run).is_some() && !hides_failures
+    let not_loaded = base.tests(|status| status == TestStatus::NotLoaded);
+    fails_anew && report_with_passes(run).is_some() && not_loaded.is_empty()
 }
 
 /// The tests that passed before the change and do not run in `run`, confirmed by new runs of both.

@@ -11,12 +11,12 @@ use claimhook_core::proof::ProofMark;
 use claimhook_sandbox::{CommandRun, TestId};
 
 use super::changed_tests::{SplitChange, WrittenTests};
-use super::findings;
+use super::findings::{self, cannot_run};
 use super::proof::{MissingProof, Proof, assess_proof, without_a_check};
 use super::red_branch::note_run;
-use super::runs::{PushRuns, cannot_run};
+use super::runs::PushRuns;
 use super::suite::{
-    Attempt, Flakiness, Interruptible, Pass, RunSource, Subject, SuiteOutcome, assess_suite,
+    Attempt, Interruptible, Pass, RunSource, Subject, SuiteOutcome, assess_suite,
     confirmed_lost_tests, has_exited, is_clean, retried_tests,
 };
 use super::targets::Target;
@@ -84,9 +84,7 @@ pub fn check_target(
     match (finished, runs) {
         (Err(interruption), _) => {
             result.was_interrupted = true;
-            result
-                .findings
-                .push(findings::interrupted(policy, &interruption));
+            result.findings.push(*interruption);
         }
         (Ok(()), Ok(runs)) if !result.findings.is_empty() => runs.forget_failures(),
         (Ok(()), _) => {}
@@ -179,16 +177,14 @@ impl<'a> TargetCheck<'a, '_> {
     ) -> Interruptible<Option<Pass>> {
         note_run(self.gate.repo(), self.target.tree, &pass.run);
         let mut flaky = retried_tests(&pass.run);
-        match &pass.flakiness {
-            Flakiness::Steady => {}
-            Flakiness::Command => self.result.flaky.push(findings::quoted(self.command)),
-            Flakiness::Tests(tests) => flaky.extend(tests.iter().cloned()),
-        }
+        flaky.extend(pass.flaky.iter().flatten().cloned());
         if !flaky.is_empty() {
             self.result
                 .flaky
                 .extend(flaky.iter().map(TestId::to_string));
-            pass.flakiness = Flakiness::Tests(flaky.into_iter().collect());
+            pass.flaky = Some(flaky.into_iter().collect());
+        } else if pass.flaky.is_some() {
+            self.result.flaky.push(findings::quoted(self.command));
         }
         self.find_lost_tests(&pass.run, written)?;
         if is_clean(&pass.run) {

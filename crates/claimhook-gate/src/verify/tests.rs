@@ -13,8 +13,7 @@ use serde_json::{Value, json};
 use super::changed_tests::{ChangeKind, WrittenTests};
 use super::proof::{Doubt, MissingProof, Proof, assess_proof, without_a_check};
 use super::suite::{
-    Attempt, Flakiness, Interruptible, RunSource, Subject, SuiteOutcome, assess_suite,
-    confirmed_lost_tests,
+    Attempt, Interruptible, RunSource, Subject, SuiteOutcome, assess_suite, confirmed_lost_tests,
 };
 
 /// The runs of each subject. An empty text is a subject that must not be run.
@@ -113,10 +112,9 @@ fn only_a_failure_that_is_new_and_repeats_is_blamed_on_the_change() {
             ..Script::default()
         };
         let found = match assess_suite(&mut script, 1).unwrap() {
-            SuiteOutcome::Passed(pass) => match pass.flakiness {
-                Flakiness::Steady => "passed".to_owned(),
-                Flakiness::Command => "flaky".to_owned(),
-                Flakiness::Tests(tests) => format!("flaky{}", names(&tests)),
+            SuiteOutcome::Passed(pass) => match pass.flaky {
+                None => "passed".to_owned(),
+                Some(tests) => format!("flaky{}", names(&tests)),
             },
             SuiteOutcome::NoTestRan(_) => "no test ran".to_owned(),
             SuiteOutcome::Failed { tests, .. } => format!("failed{}", names(&tests)),

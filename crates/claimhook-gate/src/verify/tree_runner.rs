@@ -6,16 +6,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::{Policy, SandboxChoice};
 use claimhook_core::text::fingerprint;
 use claimhook_git::{Id, Repo};
 use claimhook_sandbox::{
-    BuildCache, CommandRun, Ending, Isolation, Limits, Place, ReportPattern, Sandbox,
-    SandboxAccess, ScratchDir, Slot, SpareCopies, Supervisor, Task, machine_memory_mb,
-    this_program,
+    BuildCache, CommandRun, Ending, Limits, Place, ReportPattern, Sandbox, SandboxAccess,
+    ScratchDir, Slot, SpareCopies, Supervisor, Task, machine_memory_mb, this_program,
 };
+use jiff::Timestamp;
 use nix::unistd::{User, geteuid};
 
 use crate::gate::Gate;
@@ -192,8 +191,9 @@ impl<'a> TreeRunner<'a> {
         let supervisor = Supervisor {
             program: &this_program(),
             tag: &format!(
-                "verify-{}",
-                fingerprint([format!("{:?}", (std::process::id(), Instant::now()))])
+                "{}-{}",
+                std::process::id(),
+                Timestamp::now().as_nanosecond()
             ),
             lock: None,
         };
@@ -247,11 +247,6 @@ fn create_shared(git_dir: &Path, path: &Path) -> io::Result<()> {
 /// system lists for this user, and the sandbox's program is looked for in the system's directories.
 fn sandbox_for(policy: &Policy, git_dir: &Path) -> Result<Sandbox> {
     let verify = &policy.verify;
-    let isolation = match &verify.sandbox {
-        SandboxChoice::Bubblewrap => Isolation::Bubblewrap,
-        SandboxChoice::None => Isolation::None,
-        SandboxChoice::Wrapper(words) => Isolation::Wrapper(words.clone()),
-    };
     let readable = Vec::from_iter(verify.readable.iter().map(|path| with_home_expanded(path)));
     let access = SandboxAccess {
         network: verify.network,
@@ -259,7 +254,7 @@ fn sandbox_for(policy: &Policy, git_dir: &Path) -> Result<Sandbox> {
         readable,
         temp_bytes: TEMP_BYTES,
     };
-    Sandbox::new(isolation, access, &Environment::default())
+    Sandbox::new(verify.sandbox.clone(), access, "")
 }
 
 /// `path` with the home directory of this process's user in place of a leading `~`.

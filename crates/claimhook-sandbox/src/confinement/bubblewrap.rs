@@ -17,9 +17,8 @@ pub struct SandboxAccess {
     /// Whether it shares the machine's network. Otherwise bubblewrap gives it only a loopback
     /// interface of its own.
     pub network: bool,
-    /// Paths that it may read besides the system's, each absolute or starting with `~/`. The
-    /// programs in them come first on `PATH`, in this order. Packages in one named `node_modules`
-    /// can be imported from the tree.
+    /// Absolute paths that it may read besides the system's. The programs in them come first on
+    /// `PATH`, in this order. Packages in one named `node_modules` can be imported from the tree.
     pub readable: Vec<PathBuf>,
     /// Absolute paths that bubblewrap shows as empty even if they lie under a visible one. A
     /// `readable` path further down stays visible.

@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use bstr::ByteSlice;
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::policy::SandboxChoice;
 use nix::sys::stat::Mode;
 use nix::unistd::{geteuid, mkfifo};
 
@@ -30,50 +30,38 @@ const MAX_PRINTED_BYTES: usize = 64 << 10;
 /// Makes the run the first to go if the machine's memory runs out.
 const START_BWRAP: &str = r#"echo 1000 2>/dev/null >/proc/self/oom_score_adj; exec "$@""#;
 
-/// What stands between the command and the machine.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Isolation {
-    /// Linux namespaces, set up by `bwrap` 0.8 or later. The tree is at `/claimhook/tree`.
-    Bubblewrap,
-    /// Nothing: the command has the caller's files and network. It still gets a clean environment.
-    None,
-    /// Words put before `sh -c ...`, such as a container's. They run in the tree with the clean
-    /// environment, and `{dir}` in a word stands for the tree's path. Files, network and processes
-    /// that a daemon starts are the wrapper's to confine.
-    Wrapper(Vec<String>),
-}
-
-/// A place to run commands on untrusted code.
+/// A place to run commands on untrusted code. Even [`SandboxChoice::None`] gives a clean environment.
+///
+/// A wrapper's words run in the tree, and `{dir}` in a word stands for the tree's path.
 #[derive(Debug, Clone)]
 pub struct Sandbox {
-    isolation: Isolation,
+    isolation: SandboxChoice,
     access: SandboxAccess,
     /// Where `bwrap` or the wrapper is looked for.
     search_path: String,
 }
 
 impl Sandbox {
-    /// Checks the form of the settings. The environment gives `HOME`, for `~/`, and the `PATH` on
-    /// which `bwrap` or the wrapper is found. None of it reaches a command.
+    /// Checks the form of the settings. `bwrap` or the wrapper is looked for on `search_path`, and
+    /// then in the system's directories.
     pub fn new(
-        isolation: Isolation,
+        isolation: SandboxChoice,
         mut access: SandboxAccess,
-        environment: &Environment,
+        search_path: &str,
     ) -> Result<Self> {
         for path in &mut access.readable {
-            *path = absolute_readable(path, environment)?;
+            *path = plain_readable(path)?;
         }
         if let Some(path) = access.hidden.iter().find(|path| path.is_relative()) {
             let cause = format!("the hidden path {} is not absolute", path.display());
             return Err(Error::usage(cause));
         }
-        if let Isolation::Wrapper(words) = &isolation
+        if let SandboxChoice::Wrapper(words) = &isolation
             && (words.first()).is_none_or(|word| word.contains('/') && !word.starts_with('/'))
         {
             return Err(Error::usage("the sandbox's first word is not a program")
                 .with_hint("Give a name on PATH or an absolute path."));
         }
-        let search_path = environment.get("PATH").unwrap_or_default();
         Ok(Self {
             isolation,
             access,
@@ -84,11 +72,11 @@ impl Sandbox {
     /// What weakens this sandbox, or leaves a toolchain in it unusable.
     pub fn warnings(&self) -> Vec<String> {
         match self.isolation {
-            Isolation::Bubblewrap => {}
-            Isolation::None => {
+            SandboxChoice::Bubblewrap => {}
+            SandboxChoice::None => {
                 return vec!["with no sandbox, pushed code can do all that this user can".into()];
             }
-            Isolation::Wrapper(_) => return Vec::new(),
+            SandboxChoice::Wrapper(_) => return Vec::new(),
         }
         let as_root =
             "pushed code runs as root, though with no capabilities; an ordinary user is safer";
@@ -119,48 +107,40 @@ impl Sandbox {
     ) -> io::Result<Launcher> {
         close_fds::set_fds_cloexec_threadsafe(3, &[]);
         self.prepare_readable(scratch)?;
-        let SandboxAccess {
-            readable, network, ..
-        } = &self.access;
-        supervisor
-            .env_clear()
-            .envs(toolchains::variables(readable, *network));
+        supervisor.env_clear();
+        supervisor.envs(toolchains::variables(&self.access));
         for (variable, name) in [("HOME", "home"), ("TMPDIR", "tmp")] {
             let directory = scratch.root().join(name);
             fs::create_dir_all(&directory)?;
             supervisor.env(variable, directory);
         }
-        if self.isolation != Isolation::Bubblewrap {
+        if self.isolation != SandboxChoice::Bubblewrap {
             // The copy may lie inside a repository, which a test's git must not take for its own.
             supervisor.env("GIT_CEILING_DIRECTORIES", scratch.root());
         }
 
-        let answers = scratch
-            .root()
-            .join(format!("answer-{:x}", fastrand::u64(..)));
+        let name = format!("answers-{:x}", fastrand::u64(..));
+        let answers = scratch.root().join(name);
         mkfifo(&answers, Mode::S_IRUSR | Mode::S_IWUSR)?;
         supervisor.arg(&answers);
         match &self.isolation {
-            Isolation::Bubblewrap => {
+            SandboxChoice::Bubblewrap => {
                 supervisor.args(["/bin/sh", "-c", START_BWRAP, "sh"]);
                 supervisor.arg(self.find_program("bwrap")?);
                 bubblewrap::add_options(supervisor, &self.access, scratch, input)?;
                 input = Path::new(bubblewrap::INPUT);
                 supervisor.arg("/bin/sh");
             }
-            Isolation::None => _ = supervisor.arg("/bin/sh"),
-            Isolation::Wrapper(words) => {
+            SandboxChoice::None => _ = supervisor.arg("/bin/sh"),
+            SandboxChoice::Wrapper(words) => {
                 let tree = scratch.tree().to_string_lossy();
                 let arguments = words[1..].iter().map(|word| word.replace("{dir}", &tree));
-                supervisor
-                    .arg(self.find_program(&words[0])?)
-                    .args(arguments)
-                    .arg("sh");
+                supervisor.arg(self.find_program(&words[0])?);
+                supervisor.args(arguments).arg("sh");
             }
         }
-        supervisor
-            .args(["-c", &self.launcher_script(max_processes), "sh"])
-            .arg(input);
+        supervisor.args(["-c", &self.launcher_script(max_processes), "sh"]);
+        supervisor.arg(input);
         Ok(Launcher {
             // A named pipe that is opened for both ends does not wait for a reader.
             answers: File::options().read(true).write(true).open(answers)?,
@@ -172,11 +152,11 @@ impl Sandbox {
     fn launcher_script(&self, max_processes: Option<usize>) -> String {
         let wait = match self.isolation {
             // A container may have no input to wait on.
-            Isolation::Wrapper(_) => "read -r _",
-            Isolation::Bubblewrap | Isolation::None => "read -r _ || exit",
+            SandboxChoice::Wrapper(_) => "read -r _",
+            SandboxChoice::Bubblewrap | SandboxChoice::None => "read -r _ || exit",
         };
         let mut script = format!("echo '{READY_LINE}'; {wait}; ulimit -c 0; ");
-        if let Some(most) = max_processes.filter(|_| self.isolation == Isolation::Bubblewrap) {
+        if let Some(most) = max_processes.filter(|_| self.isolation == SandboxChoice::Bubblewrap) {
             // The kernel counts for each user namespace, and stops a fork loop between two of our
             // own counts. It exempts root. Bash calls the limit -u, and dash -p.
             let most = most.saturating_mul(2);
@@ -239,11 +219,8 @@ impl Launcher {
     }
 }
 
-fn absolute_readable(path: &Path, environment: &Environment) -> Result<PathBuf> {
-    let absolute: PathBuf = match (path.strip_prefix("~"), environment.get_os("HOME")) {
-        (Ok(rest), Some(home)) => Path::new(home).iter().chain(rest).collect(),
-        _ => path.components().collect(),
-    };
+fn plain_readable(path: &Path) -> Result<PathBuf> {
+    let absolute: PathBuf = path.components().collect();
     let resolved = absolute.canonicalize().unwrap_or_else(|_| absolute.clone());
     let fault = if absolute.is_relative() || absolute.iter().any(|part| part == "..") {
         "is not a plain absolute path"

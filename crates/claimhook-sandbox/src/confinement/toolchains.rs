@@ -10,11 +10,14 @@ use std::path::{Path, PathBuf};
 
 use claimhook_core::environment::Environment;
 
+use super::bubblewrap::SandboxAccess;
+
 /// Where the system's programs are.
 pub(crate) const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";
 
 /// The variables of a command, apart from `HOME` and `TMPDIR`.
-pub(crate) fn variables(readable: &[PathBuf], network: bool) -> BTreeMap<&'static str, OsString> {
+pub(crate) fn variables(access: &SandboxAccess) -> BTreeMap<&'static str, OsString> {
+    let (readable, network) = (&access.readable, access.network);
     let mut variables = BTreeMap::from([
         ("PATH", search_path(readable)),
         ("LANG", "C.UTF-8".into()),

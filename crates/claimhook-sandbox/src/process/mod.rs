@@ -39,12 +39,8 @@ use self::task::{CommandRun, Ending, Limits, Place, Task};
 use crate::confinement::Launcher;
 use crate::report::results::ReportFault;
 
-const LIMIT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
-const TICK_INTERVAL: Duration = Duration::from_secs(1);
-
-/// How much of the end of the output a run keeps. A sandboxed run keeps less, since it is stored.
-const TAIL_BYTES: usize = 64 << 10;
-const SANDBOXED_TAIL_BYTES: usize = 16 << 10;
+/// How often the limits are checked.
+const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The size of one read, which is also the most that a pipe holds by default.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -62,10 +58,7 @@ const LOCATION_VARIABLES: [&str; 5] = [
 ];
 
 /// A path that starts this very binary. On Linux it does so even after an upgrade replaced the file.
-#[allow(
-    clippy::disallowed_methods,
-    reason = "a supervisor is this same binary"
-)]
+#[allow(clippy::disallowed_methods, reason = "it is the supervisor")]
 pub fn this_program() -> PathBuf {
     match cfg!(target_os = "linux") {
         true => "/proc/self/exe".into(),
@@ -157,16 +150,11 @@ impl Supervisor<'_> {
         // The pipe ends only once our copy of their end is closed.
         drop(command);
         let (dir, is_sandboxed) = (task.place.dir(), launcher.is_some());
-        let tail_bytes = if is_sandboxed {
-            SANDBOXED_TAIL_BYTES
-        } else {
-            TAIL_BYTES
-        };
         let mut watch = Watch {
             child,
             pipe,
             launcher,
-            output: Output::new(task.log, task.on_line, tail_bytes),
+            output: Output::new(task.log, task.on_line),
             limits: task.limits,
             disk: is_sandboxed.then(|| (dir, DISK_RESERVE_BYTES.min(free_bytes(dir) / 2))),
             began: Instant::now(),
@@ -179,13 +167,9 @@ impl Supervisor<'_> {
         let by_signal = 128 + status.signal().unwrap_or_default();
         let ending = passed_limit.unwrap_or(Ending::Exited(status.code().unwrap_or(by_signal)));
         if let Some(launcher) = watch.launcher {
-            let note = format!(
-                "the sandbox {ending} before the command began
-"
-            );
-            watch
-                .output
-                .push(&[launcher.printed, note.into_bytes()].concat());
+            let note = format!("the sandbox {ending} before the command began\n");
+            watch.output.push(&launcher.printed);
+            watch.output.push(note.as_bytes());
             return Ok((Ending::NotStarted, watch.output.finish()));
         }
         let (output, mut start_failure) = (watch.output.finish(), String::new());
@@ -219,14 +203,14 @@ impl Watch<'_> {
         control: &UnixStream,
         mut on_tick: Option<&mut dyn FnMut()>,
     ) -> io::Result<(ExitStatus, Option<Ending>)> {
-        let (mut next_check, mut next_tick) = (LIMIT_CHECK_INTERVAL, TICK_INTERVAL);
-        let (mut passed_limit, mut stopped_at) = (None, None);
+        let (mut next_check, mut passed_limit, mut stopped_at) = (CHECK_INTERVAL, None, None);
         // The supervisor keeps the pipe open, and so may a process that it could not kill.
         while self.read_output(POLL_INTERVAL) != Some(0) && self.child.try_wait()?.is_none() {
             let elapsed = self.began.elapsed();
             if stopped_at.is_none() && elapsed >= next_check {
                 passed_limit = self.passed_limit();
-                next_check = self.began.elapsed() + LIMIT_CHECK_INTERVAL;
+                next_check = self.began.elapsed() + CHECK_INTERVAL;
+                on_tick.iter_mut().for_each(|tick| tick());
             }
             if passed_limit.is_some() || interrupt::caught_signal().is_some() {
                 // This tells the supervisor to end the task. It fails only if that is gone already.
@@ -234,10 +218,6 @@ impl Watch<'_> {
                 if elapsed - *stopped_at.get_or_insert(elapsed) > 2 * KILL_DEADLINE {
                     self.child.kill()?;
                 }
-            }
-            if let Some(on_tick) = on_tick.as_mut().filter(|_| elapsed >= next_tick) {
-                on_tick();
-                next_tick = elapsed + TICK_INTERVAL;
             }
         }
         let status = self.child.wait()?;
@@ -272,20 +252,14 @@ impl Watch<'_> {
     }
 
     fn passed_limit(&self) -> Option<Ending> {
-        let limits = self.limits;
+        let (limits, silence) = (self.limits, self.output.silence());
         if let Some(limit) = limits.time.filter(|&limit| self.began.elapsed() >= limit) {
             return Some(Ending::TimedOut(limit));
         }
-        if let Some(limit) = limits
-            .silence
-            .filter(|&limit| self.output.silence() > limit)
-        {
+        if let Some(limit) = limits.silence.filter(|&limit| silence > limit) {
             return Some(Ending::Silent(limit));
         }
-        if self
-            .disk
-            .is_some_and(|(dir, reserve)| free_bytes(dir) < reserve)
-        {
+        if matches!(self.disk, Some((dir, reserve)) if free_bytes(dir) < reserve) {
             return Some(Ending::DiskFull);
         }
         if limits.processes.is_none() && limits.memory_mb.is_none() {
@@ -293,13 +267,10 @@ impl Watch<'_> {
         }
         let processes = descendants_of(&[Pid::from_raw(self.child.id().cast_signed())]);
         let threads: usize = processes.iter().map(|process| process.threads).sum();
-        let ending = match limits.processes {
-            Some(most) if threads > most => Ending::TooManyProcesses,
-            _ => Ending::OutOfMemory(
-                limits
-                    .memory_mb
-                    .filter(|&mb| hold_more_than(&processes, mb))?,
-            ),
+        let ending = match (limits.processes, limits.memory_mb) {
+            (Some(most), _) if threads > most => Ending::TooManyProcesses,
+            (_, Some(most)) if hold_more_than(&processes, most) => Ending::OutOfMemory(most),
+            _ => return None,
         };
         // With a grace period they could go on to exhaust the machine.
         signal_all(&processes, Signal::SIGKILL);

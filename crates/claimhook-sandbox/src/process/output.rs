@@ -13,6 +13,9 @@ use claimhook_core::secrets::mask;
 
 const LINE_ENDS: [char; 2] = ['\n', '\r'];
 
+/// How much of the end of the output a run keeps.
+const TAIL_BYTES: usize = 64 << 10;
+
 /// How much of one command's output a log keeps, besides the tail, so that no disk fills up.
 const MAX_LOG_BYTES: usize = 32 << 20;
 
@@ -33,16 +36,11 @@ pub(super) struct Output<'a> {
     is_mid_line: bool,
     passed_bytes: usize,
     tail: String,
-    tail_bytes: usize,
     last_progress: Instant,
 }
 
 impl<'a> Output<'a> {
-    pub fn new(
-        log: Option<File>,
-        on_line: Option<&'a mut dyn FnMut(&str) -> bool>,
-        tail_bytes: usize,
-    ) -> Self {
+    pub fn new(log: Option<File>, on_line: Option<&'a mut dyn FnMut(&str) -> bool>) -> Self {
         Self {
             log,
             on_line,
@@ -50,7 +48,6 @@ impl<'a> Output<'a> {
             is_mid_line: false,
             passed_bytes: 0,
             tail: String::new(),
-            tail_bytes,
             last_progress: Instant::now(),
         }
     }
@@ -115,7 +112,7 @@ impl<'a> Output<'a> {
             }
         }
         self.tail.push_str(&text);
-        let excess = self.tail.len().saturating_sub(self.tail_bytes);
+        let excess = self.tail.len().saturating_sub(TAIL_BYTES);
         self.tail.drain(..self.tail.ceil_char_boundary(excess));
     }
 }

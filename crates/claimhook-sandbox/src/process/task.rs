@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::confinement::Sandbox;
 use crate::files::ScratchDir;
 use crate::report::ReportPattern;
-use crate::report::results::{ReportFault, TestReport};
+use crate::report::results::{ReportFault, TestId, TestReport, TestStatus};
 
 /// A command to run. Its log and its listener get its output without colours or secrets.
 pub struct Task<'a> {
@@ -30,7 +30,7 @@ pub struct Task<'a> {
     /// Takes each line of its output, and returns whether the line shows progress. A line that
     /// does not, such as the same error again, counts as silence.
     pub on_line: Option<&'a mut dyn FnMut(&str) -> bool>,
-    /// Is called every second.
+    /// Is called several times a second, to show progress by.
     pub on_tick: Option<&'a mut dyn FnMut()>,
     /// Where it writes its report. Matching files are removed first, so no older report is read.
     pub report: Option<&'a ReportPattern>,
@@ -146,8 +146,8 @@ impl fmt::Display for Ending {
 pub struct CommandRun {
     /// How it ended.
     pub ending: Ending,
-    /// The end of its standard output and error, without colours or secrets. It is the command's
-    /// own text, so a view escapes it.
+    /// The last 64 KiB of its standard output and error, without colours or secrets. It is the
+    /// command's own text, so a view escapes it.
     pub output: String,
     /// How long it took.
     pub duration: Duration,
@@ -159,6 +159,18 @@ impl CommandRun {
     /// Whether the command exited with status 0.
     pub fn succeeded(&self) -> bool {
         self.ending.is_success()
+    }
+
+    /// How `test` ended, if there is a report that has it.
+    pub fn status(&self, test: &TestId) -> Option<TestStatus> {
+        self.report.as_ref().ok()?.status(test)
+    }
+
+    /// The reported tests whose status is `wanted`.
+    pub fn tests(&self, wanted: impl Fn(TestStatus) -> bool) -> Vec<TestId> {
+        let mut tests = Vec::from_iter(self.report.iter().flat_map(TestReport::tests));
+        tests.retain(|(_, status)| wanted(*status));
+        tests.into_iter().map(|(test, _)| test).collect()
     }
 
     /// The last `max_lines` lines that are not blank, cut to their last `max_chars` characters.

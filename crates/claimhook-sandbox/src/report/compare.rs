@@ -59,27 +59,23 @@ pub fn new_failures(base: &TestReport, changed: &TestReport) -> Vec<TestId> {
 /// A test counts if it fails or errs there, or if its file or package could not be loaded. If the
 /// command failed and reported no failure, as when nothing builds, every test that it did not reach
 /// counts. A test that is skipped there does not count, and a run that was stopped shows nothing.
-pub fn proving_tests(with: &TestReport, without: &CommandRun) -> Vec<TestId> {
-    let nothing = TestReport::default();
-    let report = match (without.ending, &without.report) {
-        (Ending::Exited(_), Ok(report)) => report,
-        (Ending::Exited(_), Err(ReportFault::NotWritten)) => &nothing,
-        _ => return Vec::new(),
+pub fn proving_tests(with: &CommandRun, without: &CommandRun) -> Vec<TestId> {
+    let (Ending::Exited(status), Ok(_) | Err(ReportFault::NotWritten)) =
+        (without.ending, &without.report)
+    else {
+        return Vec::new();
     };
-    let failed_before_tests = !without.succeeded() && !report.any_failed();
-    let not_loaded: BTreeSet<String> = (report.tests())
-        .filter(|(test, status)| {
-            *status == TestStatus::NotLoaded && with.status(test) != Some(*status)
-        })
-        .map(|(test, _)| test.suite)
-        .collect();
+    let failed_before_tests = status != 0 && without.tests(TestStatus::is_failure).is_empty();
+    let mut not_loaded = without.tests(|status| status == TestStatus::NotLoaded);
+    not_loaded.retain(|file| with.status(file) != Some(TestStatus::NotLoaded));
+    let not_loaded = BTreeSet::from_iter(not_loaded.into_iter().map(|file| file.suite));
     // pytest's suites are classes, within the module that could not be loaded.
     let was_not_loaded = |suite: &str| {
         let mut modules = suite.match_indices('.').map(|(end, _)| &suite[..end]);
         not_loaded.contains(suite) || modules.any(|module| not_loaded.contains(module))
     };
-    let mut tests = with.tests_that(|status| status == TestStatus::Passed);
-    tests.retain(|test| match report.status(test) {
+    let mut tests = with.tests(TestStatus::is_pass);
+    tests.retain(|test| match without.status(test) {
         Some(status) => status.is_failure(),
         None => failed_before_tests || was_not_loaded(&test.suite),
     });

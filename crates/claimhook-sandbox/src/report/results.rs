@@ -36,6 +36,11 @@ pub enum TestStatus {
 }
 
 impl TestStatus {
+    /// Whether it is a pass.
+    pub fn is_pass(self) -> bool {
+        self == Self::Passed
+    }
+
     /// Whether it makes a run fail.
     pub fn is_failure(self) -> bool {
         self >= Self::Failed
@@ -92,12 +97,6 @@ impl TestReport {
         })
     }
 
-    /// The tests whose status is `wanted`.
-    pub fn tests_that(&self, wanted: impl Fn(TestStatus) -> bool) -> Vec<TestId> {
-        let tests = self.tests().filter(|(_, status)| wanted(*status));
-        tests.map(|(test, _)| test).collect()
-    }
-
     /// How `test` ended, if the report has it.
     pub fn status(&self, test: &TestId) -> Option<TestStatus> {
         self.suites.get(&test.suite)?.get(&test.name).copied()
@@ -105,7 +104,7 @@ impl TestReport {
 
     /// Whether any test passed. A run in which none did proves nothing.
     pub fn any_passed(&self) -> bool {
-        self.statuses().any(|status| status == TestStatus::Passed)
+        self.statuses().any(TestStatus::is_pass)
     }
 
     /// Whether any test failed, erred or could not be loaded.
