@@ -218,7 +218,9 @@ impl<'a> Project<'a> {
                 // The host's author finds the agent's very words, on top of whatever the host has.
                 let (mut state, mut edit) = (read_state(&mate), Edit::default());
                 for (cell, value) in &last_work.cells {
-                    self.set(&mut edit, &mut state, cell.clone(), value);
+                    if !matches!(cell, Cell::Item(_)) || state.contains_key(cell) {
+                        self.set(&mut edit, &mut state, cell.clone(), value);
+                    }
                 }
                 (
                     "the same item by itself",

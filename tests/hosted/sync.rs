@@ -328,3 +328,37 @@ fn work_is_known_beside_a_line_that_the_host_added_and_with_no_record_of_its_pub
         assert_eq!(p.work.read("notes"), "notes\ntheirs\na\n");
     }
 }
+
+#[test]
+fn a_line_that_the_owner_kept_in_a_merge_of_their_own_stays() {
+    let p = Hosted::new(&["a"]);
+    p.mate_pushes(&[(".gitattributes", "notes merge=union\n")]);
+    p.sync().ok();
+    p.work.commit(&[("notes", "notes\nfirst\n")]);
+    p.sync().ok();
+    p.publish("night").ok();
+    p.work.commit(&[("notes", "notes\nfirst\nsecond\n")]);
+    p.sync().ok();
+    p.mate_pushes(&[("notes", "notes\ntheirs\n")]);
+    p.merge("night", "squash");
+    p.work
+        .sh("git fetch -q origin; git merge -q --no-commit origin/main");
+    p.work
+        .commit(&[("notes", "notes\nfirst\nsecond\ntheirs\n")]);
+    p.sync().ok();
+    assert_eq!(p.work.read("notes"), "notes\nfirst\nsecond\ntheirs\n");
+}
+
+#[test]
+fn in_a_file_that_merges_by_union_a_taken_line_stands_for_no_other() {
+    let p = Hosted::new(&["a"]);
+    p.mate_pushes(&[(".gitattributes", "notes merge=union\n")]);
+    p.sync().ok();
+    p.work.commit(&[("notes", "notes\nfirst\n")]);
+    p.work.commit(&[("notes", "notes\nfirst\nsecond\n")]);
+    p.sync().ok();
+    p.publish("night").ok();
+    p.mate_pushes(&[("notes", "notes\nsecond\n")]);
+    p.sync().ok().says(&["1 commit found merged"]);
+    assert!(p.work.read("notes").contains("first"));
+}

@@ -51,5 +51,3 @@ pub fn list_directory(repo: &Repo, tree: Id, directory: &str) -> Result<Vec<Stri
         .text()?;
     Ok(names.split_terminator('\0').map(str::to_owned).collect())
 }
-
-pub use crate::setup::resolve_commit as find_commit;

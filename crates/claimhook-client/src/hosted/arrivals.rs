@@ -41,7 +41,6 @@ pub fn find_arrivals(
     }
     let mut search = Search {
         project,
-        host_tip: host.tip,
         wanted: pieces.iter().map(|piece| piece.end).collect(),
         arrivals: Vec::new(),
     };
@@ -140,7 +139,6 @@ impl<'a> OpenBranch<'a> {
 
 struct Search<'a> {
     project: &'a HostedProject,
-    host_tip: Id,
     /// The pieces that have not been found yet.
     wanted: HashSet<Id>,
     arrivals: Vec<Arrival>,
@@ -244,8 +242,7 @@ impl Search<'_> {
     }
 
     fn has(&self, tree: Id, change: TreeChange) -> Result<bool> {
-        let rules = self.project.merge_rules(self.host_tip);
-        Ok((self.project.repo()).has_change(tree, change, &rules, |_| false)?)
+        Ok((self.project.repo()).has_change(tree, change, self.project.checklist(), |_| false)?)
     }
 }
 

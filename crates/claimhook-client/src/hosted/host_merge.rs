@@ -78,7 +78,7 @@ fn merge_with_pieces(
     let mut base = repo.commit(shared)?.tree;
     let (host_tree, rules) = (repo.commit(host_tip)?.tree, project.merge_rules(host_tip));
     for &piece in pieces {
-        base = apply(project, base, piece, base, &rules)?;
+        base = apply(project, base, piece, base)?;
     }
     Ok(repo.merge_trees(base, our_tree, host_tree, &rules)?)
 }
@@ -86,7 +86,7 @@ fn merge_with_pieces(
 /// The tree of `ours`, in which the user has merged the host's `host_commit` with plain git.
 ///
 /// Git did not know that the host had `pieces`, so it kept any that the host has reverted since. This
-/// takes those out again, in the files that gave no conflict.
+/// takes those out again, in the files that gave no conflict and that the user left as git merged them.
 fn correct_users_merge(
     project: &HostedProject,
     ours: Id,
@@ -110,13 +110,18 @@ fn correct_users_merge(
         repo.commit(gate_tip)?.tree,
         host_commit,
     )?;
-    let conflicts =
-        |path: &BString| plain.conflicts.contains(path) || informed.conflicts.contains(path);
+    let edited = repo.changes(plain.tree, our_tree)?;
+    // The checklist merges item by item, so a correction cannot hit the wrong line there.
+    let is_settled_by_user = |path: &BString| {
+        plain.conflicts.contains(path)
+            || informed.conflicts.contains(path)
+            || (path != project.checklist() && edited.iter().any(|change| change.path == *path))
+    };
     let correction = TreeChange {
         before: plain.tree,
-        after: with_paths_from(repo, informed.tree, plain.tree, conflicts)?,
+        after: with_paths_from(repo, informed.tree, plain.tree, is_settled_by_user)?,
     };
-    apply(project, our_tree, correction, our_tree, &rules)
+    apply(project, our_tree, correction, our_tree)
 }
 
 fn conflict(project: &HostedProject, host: &HostBranch, paths: &str) -> Error {

@@ -15,7 +15,7 @@ use claimhook_core::text::{clip, counted, one_line};
 use claimhook_gate::secrets_in_history;
 use claimhook_git::config::Config;
 use claimhook_git::remote::Remote;
-use claimhook_git::{Id, MergeRules, Repo, TreeChange, branch_name, is_valid_ref_name};
+use claimhook_git::{Id, Repo, TreeChange, branch_name, is_valid_ref_name};
 use serde::Serialize;
 
 use super::host_merge::{HostMerge, merge_host};
@@ -253,7 +253,6 @@ enum Squash {
 /// A chain of temporary commits on the host's tip.
 struct Copies<'a> {
     project: &'a HostedProject,
-    rules: MergeRules<'a>,
     sign: bool,
     /// The tree with which the chain must end.
     target: Id,
@@ -293,7 +292,6 @@ impl<'a> Copies<'a> {
         };
         let mut copies = Self {
             project,
-            rules,
             sign: Config::of(repo).is_true("commit.gpgSign")?,
             target,
             tree: host_tree,
@@ -341,7 +339,7 @@ impl<'a> Copies<'a> {
         if !self.is_needed(tree, change)? {
             return Ok(tree);
         }
-        apply(self.project, tree, change, self.target, &self.rules)
+        apply(self.project, tree, change, self.target)
     }
 
     /// Adds one commit with `tree` for all of `pieces`. It names the ticked items, and takes no word

@@ -165,13 +165,7 @@ pub fn without_bookkeeping(project: &HostedProject, mut tree: Id) -> Result<Id> 
 
 /// `tree` with `change` made to it. Where that conflicts, it has what `fallback` has, but for the
 /// checklist, which stays as it is.
-pub fn apply(
-    project: &HostedProject,
-    tree: Id,
-    change: TreeChange,
-    fallback: Id,
-    rules: &MergeRules<'_>,
-) -> Result<Id> {
+pub fn apply(project: &HostedProject, tree: Id, change: TreeChange, fallback: Id) -> Result<Id> {
     if change.before == tree || change.after == tree {
         return Ok(change.after);
     }
@@ -179,7 +173,9 @@ pub fn apply(
         return Ok(tree);
     }
     let repo = project.repo();
-    let merge = repo.pick(change, tree, rules)?;
+    // A union would bring along the lines beside the change, which belong to other work.
+    let rules = MergeRules::new(project.checklist(), Vec::new());
+    let merge = repo.pick(change, tree, &rules)?;
     if merge.conflicts.is_empty() {
         return Ok(merge.tree);
     }

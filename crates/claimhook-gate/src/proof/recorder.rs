@@ -362,7 +362,12 @@ impl<'a> EarlierTicks<'a> {
         let work = repo.change_of(&work.bases, work.end, &rules)?;
         let is_bookkeeping =
             |path: &[u8]| path == rules.checklist.as_bytes() || is_claim_path(path);
-        Ok(repo.has_change(repo.commit(commit)?.tree, work, &rules, is_bookkeeping)?)
+        Ok(repo.has_change(
+            repo.commit(commit)?.tree,
+            work,
+            rules.checklist,
+            is_bookkeeping,
+        )?)
     }
 
     fn is_done_in(&mut self, commit: Id, item: &str) -> Result<bool> {

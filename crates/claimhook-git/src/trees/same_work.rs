@@ -81,7 +81,7 @@ impl Repo {
         &self,
         tree: Id,
         work: TreeChange,
-        rules: &MergeRules<'_>,
+        checklist: &str,
         ignored: impl Fn(&[u8]) -> bool,
     ) -> Result<bool> {
         if tree == work.after {
@@ -101,7 +101,8 @@ impl Repo {
         if !needs_merge {
             return Ok(true);
         }
-        let picked = self.pick(work, tree, rules)?;
+        // A union keeps a line that the work removes, and would hide that it is still there.
+        let picked = self.pick(work, tree, &MergeRules::new(checklist, Vec::new()))?;
         let missing = self.changes(tree, picked.tree)?;
         let mut paths = (missing.iter().map(|change| &change.path)).chain(&picked.conflicts);
         Ok(paths.all(|path| ignored(path) || present.contains(path)))
