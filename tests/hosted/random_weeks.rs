@@ -6,6 +6,7 @@
 //! `bench/random-weeks.sh` runs many weeks.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 
@@ -371,11 +372,16 @@ fn however_the_host_merges_sync_undoes_no_work() {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let (first, weeks): (u64, u64) = (setting("FIRST_SEED", 0), setting("WEEKS", 10));
     let mut tally = Tally::new();
-    for seed in first..first + weeks.div_ceil(WEEKS_PER_PROJECT) {
+    let mut seeds = Vec::from_iter(first..first + weeks.div_ceil(WEEKS_PER_PROJECT));
+    seeds.retain(|&seed| {
         println!("seed {seed}");
-        let mut project = Project::new(seed, &mut tally);
-        (0..WEEKS_PER_PROJECT).for_each(|_| project.week());
-        project.finish();
-    }
+        let run = AssertUnwindSafe(|| {
+            let mut project = Project::new(seed, &mut tally);
+            (0..WEEKS_PER_PROJECT).for_each(|_| project.week());
+            project.finish();
+        });
+        catch_unwind(run).is_err()
+    });
     println!("{tally:#?}");
+    assert!(seeds.is_empty(), "these seeds failed: {seeds:?}");
 }

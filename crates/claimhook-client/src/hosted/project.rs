@@ -146,9 +146,11 @@ impl HostedProject {
             remote: host.to_owned(),
             all_tips: branches.tips.clone(),
         };
-        remote
-            .fetch_ref(&format!("refs/heads/{branch}"), &found.tracking_ref())
-            .map_err(unreachable)?;
+        if self.repo().read_ref(&found.tracking_ref())?.id != branches.tips[branch] {
+            remote
+                .fetch_ref(&format!("refs/heads/{branch}"), &found.tracking_ref())
+                .map_err(unreachable)?;
+        }
         found.tip = self.repo().read_ref(&found.tracking_ref())?.id;
         Ok(Some(found))
     }

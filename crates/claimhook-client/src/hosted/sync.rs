@@ -276,7 +276,9 @@ fn move_gate(
 /// Has the user's branch follow the gate's, and moves it from `local` on to `result`.
 fn move_clone(project: &HostedProject, local: Id, result: Id) -> Result {
     let (repo, upstream) = (project.repo(), &project.upstream);
-    upstream.fetch()?;
+    if upstream.tip()? != result {
+        upstream.fetch()?;
+    }
     // In this order, a sync that is cut short in between still finds the gate's branch.
     let merge = format!("refs/heads/{}", upstream.branch);
     for (key, value) in [("merge", &merge), ("remote", &upstream.remote)] {
