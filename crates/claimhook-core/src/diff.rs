@@ -1,5 +1,5 @@
-//! Diffs in bounded time and memory. The bound is on work done and not on a clock, so that every
-//! machine decides alike.
+//! Comparing two sequences, with or without their order, in bounded time and memory. The bound is
+//! on work done and not on a clock, so that every machine decides alike.
 //!
 //! A diff library takes minutes on millions of reordered lines. So the edits are first counted
 //! here, and the library is asked only where they are few.
@@ -21,6 +21,32 @@ const STEPS_PER_LINE: usize = 4;
 
 /// The most moves of elements that [`edit_script`] follows.
 const MAX_SCRIPT_EDITS: usize = 5000;
+
+/// Takes out of both lists the items that pair off by `key`, and returns the pairs.
+pub(crate) fn pair_off<T, K: Hash + Eq>(
+    old: &mut Vec<T>,
+    new: &mut Vec<T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<(T, T)> {
+    if old.is_empty() || new.is_empty() {
+        return Vec::new();
+    }
+    let mut new_by_key = HashMap::<K, Vec<usize>>::new();
+    for (index, item) in new.iter().enumerate().rev() {
+        new_by_key.entry(key(item)).or_default().push(index);
+    }
+    let mut pairs = Vec::with_capacity(old.len().min(new.len()));
+    let mut unpaired: Vec<_> = std::mem::take(new).into_iter().map(Some).collect();
+    for item in std::mem::take(old) {
+        let index = new_by_key.get_mut(&key(&item)).and_then(Vec::pop);
+        match index.and_then(|index| unpaired[index].take()) {
+            Some(partner) => pairs.push((item, partner)),
+            None => old.push(item),
+        }
+    }
+    new.extend(unpaired.into_iter().flatten());
+    pairs
+}
 
 /// The lines of `text` with their ends. A line ends in LF, in CR LF, or in CR alone.
 pub(crate) fn lines(mut text: &str) -> impl Iterator<Item = &str> {

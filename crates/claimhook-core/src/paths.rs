@@ -170,9 +170,6 @@ impl Patterns {
 
     /// The pattern that covers `path`, ignoring case but no other disguise.
     pub fn find(&self, path: &[u8]) -> Option<&str> {
-        if self.written.is_empty() {
-            return None;
-        }
         self.last_match(&fold_case(&path.to_str_lossy()))
     }
 
@@ -355,9 +352,6 @@ fn expand_short_names(parts: &[&str], long_names: &[String]) -> String {
 /// The longest glob that is sure to compile once it has been parsed.
 const MAX_LAZY_BYTES: usize = 200;
 
-/// The most globs that are simply tried in turn. An index of so few takes longer to build.
-const MAX_UNINDEXED: usize = 16;
-
 /// Stands for whatever is not literal. `**/` can match no slash, so none is literal.
 const GAP: char = '/';
 
@@ -384,17 +378,6 @@ impl GlobIndex {
             .into_iter()
             .map(LazyGlob::new)
             .collect::<Result<_, _>>()?;
-        if globs.len() <= MAX_UNINDEXED {
-            return Ok(Self {
-                keyless: (0..globs.len()).collect(),
-                globs,
-                ..Self::default()
-            });
-        }
-        Self::with_keys(globs)
-    }
-
-    fn with_keys(globs: Vec<LazyGlob>) -> Result<Self, String> {
         let mut uses = HashMap::<&str, usize>::new();
         for literal in globs.iter().flat_map(LazyGlob::literals) {
             *uses.entry(literal).or_default() += 1;
@@ -615,7 +598,7 @@ mod tests {
                 return Ok(());
             };
             let plain = GlobSet::new([&glob]).unwrap();
-            let index = GlobIndex::with_keys(vec![LazyGlob::new(glob).unwrap()]).unwrap();
+            let index = GlobIndex::new(vec![glob]).unwrap();
             for path in paths {
                 let found = index.candidates(&path) == [0] && index.is_match(0, &path);
                 prop_assert_eq!(found, plain.is_match(&path), "{}", path);

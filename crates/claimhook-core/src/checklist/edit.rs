@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::iter::successors;
 
 use super::encoding::{self, Bom};
-use super::item::{Annotation, Annotations, GroupId, Item, ItemState, PlacedAnnotation};
+use super::item::{Annotation, Annotations, GroupId, Item, ItemState};
 use super::list::{Checklist, Descendants};
 use super::pairing::Pairing;
+use crate::diff::pair_off;
 use crate::text::clip;
 
 /// The difference between two versions of a list.
@@ -80,7 +81,7 @@ impl ChecklistEdit {
 
     fn add_state_changes(&mut self, before: &Checklist, after: &Checklist, pairing: &Pairing<'_>) {
         let old_children = old_children_now(before, after, pairing);
-        let mut old_outline = OldOutline::new(before, after, pairing);
+        let old_headings = before.items.iter().flat_map(|it| &it.headings).collect();
         for (index, children) in after.descendants().into_iter().enumerate() {
             let (now, origin) = (&after.items[index], pairing.origin[index]);
             let old = origin.map(|origin| &before.items[origin]);
@@ -109,7 +110,8 @@ impl ChecklistEdit {
                     self.free_ticks.push(as_before());
                 } else {
                     self.ticked.push(as_before());
-                    self.ticked_under.push(old_outline.above(index));
+                    self.ticked_under
+                        .push(old_outline_above(pairing, &old_headings, index));
                 }
             }
             match now.state {
@@ -195,52 +197,33 @@ const MAX_PARENTS: usize = 3;
 /// The most that is kept of a parent's title.
 const PARENT_CHARS: usize = 200;
 
-/// The headings and parents of the list `before`, looked up by the items of the list `after`.
-pub(super) struct OldOutline<'a> {
-    before: &'a Checklist,
-    after: &'a Checklist,
-    /// For each item of `after`, its index in `before`.
-    origin: &'a [Option<usize>],
-    /// The headings that had items before. They are collected only if a new item needs them.
-    old_headings: Option<HashSet<&'a String>>,
-}
-
-impl<'a> OldOutline<'a> {
-    /// The outline for the edit that `pairing` describes.
-    pub fn new(before: &'a Checklist, after: &'a Checklist, pairing: &'a Pairing<'_>) -> Self {
-        Self {
-            before,
-            after,
-            origin: &pairing.origin,
-            old_headings: None,
-        }
-    }
-
-    /// The old headings and parents above the item at `index` of `after`, outermost first.
-    ///
-    /// An old item is where it was, even if it has moved. A new one is below its nearest old parent.
-    pub fn above(&mut self, index: usize) -> Vec<String> {
-        let (old_items, new_items) = (&self.before.items, &self.after.items);
-        let nearest_old = successors(Some(index), |&child| new_items[child].parent)
-            .find_map(|index| self.origin[index]);
-        let Some(nearest_old) = nearest_old else {
-            let all_old = || old_items.iter().flat_map(|item| &item.headings).collect();
-            let old_headings = self.old_headings.get_or_insert_with(all_old);
-            let headings = new_items[index].headings.iter();
-            return headings
-                .filter(|heading| old_headings.contains(heading))
-                .cloned()
-                .collect();
-        };
-        let is_old_itself = self.origin[index].is_some();
-        let parents: Vec<String> = successors(Some(nearest_old), |&child| old_items[child].parent)
-            .skip(usize::from(is_old_itself))
-            .take(MAX_PARENTS)
-            .map(|parent| clip(&old_items[parent].title, PARENT_CHARS).into_owned())
+/// The old headings and parents above the item at `index` of the new list, outermost first.
+///
+/// An old item is where it was, even if it has moved. A new one is below its nearest old parent, or
+/// else below those of its headings that are among `old_headings`.
+fn old_outline_above(
+    pairing: &Pairing<'_>,
+    old_headings: &HashSet<&String>,
+    index: usize,
+) -> Vec<String> {
+    let (old_items, new_items) = (&pairing.old.items, &pairing.new.items);
+    let nearest_old = successors(Some(index), |&child| new_items[child].parent)
+        .find_map(|index| pairing.origin[index]);
+    let Some(nearest_old) = nearest_old else {
+        let headings = new_items[index].headings.iter();
+        return headings
+            .filter(|it| old_headings.contains(it))
+            .cloned()
             .collect();
-        let headings = old_items[nearest_old].headings.iter().cloned();
-        headings.chain(parents.into_iter().rev()).collect()
-    }
+    };
+    let is_old_itself = pairing.origin[index].is_some();
+    let parents: Vec<String> = successors(Some(nearest_old), |&child| old_items[child].parent)
+        .skip(usize::from(is_old_itself))
+        .take(MAX_PARENTS)
+        .map(|parent| clip(&old_items[parent].title, PARENT_CHARS).into_owned())
+        .collect();
+    let headings = old_items[nearest_old].headings.iter().cloned();
+    headings.chain(parents.into_iter().rev()).collect()
 }
 
 /// A change to the annotations that needs a person's consent.
@@ -274,13 +257,17 @@ fn annotation_changes(
     after: &Checklist,
     pairing: &Pairing<'_>,
 ) -> Vec<AnnotationChange> {
-    let removed = missing_from(&after.annotations, &before.annotations)
+    let [mut removed, mut added] = [before, after].map(|list| Vec::from_iter(&list.annotations));
+    pair_off(&mut removed, &mut added, |&it| (&it.annotation, &it.holder));
+    let removed = removed
+        .into_iter()
         .filter(|placed| placed.holder.is_some() && placed.annotation != Annotation::Ignore)
         .map(|placed| AnnotationChange::Removed {
             comment: placed.annotation.quoted(),
             line: placed.line,
         });
-    let added = missing_from(&before.annotations, &after.annotations)
+    let added = added
+        .into_iter()
         .filter(|placed| {
             matches!(
                 placed.annotation,
@@ -297,27 +284,6 @@ fn annotation_changes(
     } else {
         changes
     }
-}
-
-/// Those of `wanted` that `present` lacks. Equal ones are counted.
-fn missing_from<'a>(
-    present: &'a [PlacedAnnotation],
-    wanted: &'a [PlacedAnnotation],
-) -> impl Iterator<Item = &'a PlacedAnnotation> {
-    let identity = |placed: &'a PlacedAnnotation| (&placed.annotation, &placed.holder);
-    let mut counts = HashMap::<_, usize>::new();
-    for placed in present {
-        *counts.entry(identity(placed)).or_default() += 1;
-    }
-    wanted
-        .iter()
-        .filter(move |placed| match counts.get_mut(&identity(placed)) {
-            Some(count) if *count > 0 => {
-                *count -= 1;
-                false
-            }
-            _ => true,
-        })
 }
 
 /// The items whose annotations differ although no comment does, as when one goes to a namesake.

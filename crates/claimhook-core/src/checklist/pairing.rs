@@ -8,8 +8,8 @@ use super::list::Checklist;
 
 /// Which old item each new item is.
 pub(super) struct Pairing<'a> {
-    old: &'a Checklist,
-    new: &'a Checklist,
+    pub old: &'a Checklist,
+    pub new: &'a Checklist,
     /// For each new item, its index among the old.
     pub origin: Vec<Option<usize>>,
     /// For each old item, whether it is among the new.

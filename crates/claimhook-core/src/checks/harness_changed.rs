@@ -133,13 +133,10 @@ impl HarnessComparison<'_> {
         let is_started = self.started.starts_script(path);
         let known = HarnessFileKind::of(path).filter(|_| self.knows_runners || is_started);
         let tasks = self.started.runner_of(path).map(HarnessFileKind::Tasks);
-        let may_have_floor = self.knows_runners && Floors::may_be_in(path);
-        if is_started
-            || tasks
-                .or(known)
-                .is_some_and(|it| it != HarnessFileKind::GoTest)
-            || may_have_floor
-        {
+        let kind = tasks.or(known);
+        let may_have_floor =
+            is_started || kind.is_some() || (self.knows_runners && Floors::may_be_in(path));
+        if may_have_floor && !path.ends_with(".go") {
             let lowered = self.lowered_floors(path)?;
             if !lowered.is_empty() {
                 let names = quoted(&lowered);
@@ -148,7 +145,7 @@ impl HarnessComparison<'_> {
                 )));
             }
         }
-        let names = match tasks.or(known) {
+        let names = match kind {
             Some(kind) => self.changed_settings(kind, path)?,
             None if is_started && self.script_changed(path)? => {
                 return Ok(Some(", and the command that runs the tests uses it".into()));

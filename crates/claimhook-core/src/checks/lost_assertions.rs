@@ -3,8 +3,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::tally::{list_some, pair_off};
+use super::tally::list_some;
 use super::test_summary::{AssertionSummary, BodyAssertions, CalledName};
+use crate::diff::pair_off;
 use crate::finding::{Code, Finding};
 use crate::source::{Reach, Strength};
 use crate::text::counted;

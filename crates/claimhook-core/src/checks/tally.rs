@@ -1,37 +1,11 @@
 //! What the rules on source text share: comparing the lists of tests, markers or stubs that two
 //! versions have, in linear time, and naming the difference in a finding.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
+use crate::diff::pair_off;
 use crate::text;
-
-/// Takes out of both lists the items that pair off by `key`, and returns the pairs.
-pub(super) fn pair_off<T, K: Hash + Eq>(
-    old: &mut Vec<T>,
-    new: &mut Vec<T>,
-    key: impl Fn(&T) -> K,
-) -> Vec<(T, T)> {
-    if old.is_empty() || new.is_empty() {
-        return Vec::new();
-    }
-    let mut new_by_key = HashMap::<K, Vec<usize>>::new();
-    for (index, item) in new.iter().enumerate().rev() {
-        new_by_key.entry(key(item)).or_default().push(index);
-    }
-    let mut pairs = Vec::with_capacity(old.len().min(new.len()));
-    let mut unpaired: Vec<_> = std::mem::take(new).into_iter().map(Some).collect();
-    for item in std::mem::take(old) {
-        let index = new_by_key.get_mut(&key(&item)).and_then(Vec::pop);
-        match index.and_then(|index| unpaired[index].take()) {
-            Some(partner) => pairs.push((item, partner)),
-            None => old.push(item),
-        }
-    }
-    new.extend(unpaired.into_iter().flatten());
-    pairs
-}
 
 /// Both lists, with what they share counted once.
 pub(super) fn union<T, K: Hash + Eq>(

@@ -4,10 +4,11 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::tally::{pair_off, shorten, union};
+use super::tally::{shorten, union};
+use crate::diff::pair_off;
 use crate::source::{
-    Assertion, ControlFlow, Function, Language, Reach, SourceOutline, Strength, TestCase,
-    TokenKind, TokenList, function_at, is_test_boilerplate, read_assertions,
+    Assertion, ControlFlow, Function, Language, Reach, SourceOutline, Strength, TokenKind,
+    TokenList, function_at, is_test_boilerplate, read_assertions,
 };
 
 /// How many of a test's words are kept. The bound keeps the work linear.
@@ -83,39 +84,31 @@ impl FileTests {
             .map(|_| SummaryBuilder::default())
             .collect();
         let mut skips = Vec::new();
-        let mut tests = outline.tests.iter().enumerate().peekable();
         let mut markers = outline.markers.iter().peekable();
-        // The tests that contain the token, outermost first. A token belongs to the innermost test
-        // alone, so nesting costs nothing.
-        let mut open: Vec<(usize, &TestCase)> = Vec::new();
+        let owners = token_owners(source, outline);
         for at in 0..source.len() {
-            while open.pop_if(|(_, test)| test.body.end <= at).is_some() {}
-            while let Some(test) = tests.next_if(|(_, test)| test.start <= at) {
-                if let Some(&(parent, _)) = open.last() {
-                    bodies[parent].has_subtests = true;
-                }
-                open.push(test);
-            }
+            let test = owners
+                .of(at)
+                .and_then(|index| outline.tests.get(index).zip(bodies.get_mut(index)));
             while let Some(marker) = markers.next_if(|marker| marker.at <= at) {
-                let test = open.last().map_or("", |(_, test)| test.name);
-                let is_in_branch = open
-                    .last()
-                    .is_some_and(|&(index, _)| bodies[index].has_branched);
-                let conditional = marker.conditional || is_in_branch;
+                let is_in_branch = test.as_ref().is_some_and(|(_, body)| body.has_branched);
                 skips.push(SkipSummary {
                     marker: shorten(marker.word),
-                    conditional,
-                    test: shorten(test),
+                    conditional: marker.conditional || is_in_branch,
+                    test: shorten(test.as_ref().map_or("", |(test, _)| test.name)),
                     on_old_test: false,
                 });
             }
-            match open.last() {
-                Some(&(index, test)) if test.body.contains(&at) => bodies[index].push(source, at),
-                Some(&(index, _)) => bodies[index].push_before_body(source, at),
+            match test {
+                Some((test, body)) if test.body.contains(&at) => body.push(source, at),
+                Some((_, body)) => body.push_before_body(source, at),
                 None => {}
             }
         }
-        let assertions = FileAssertions::of(source, outline);
+        for &parent in &owners.tests_with_subtests {
+            bodies[parent].has_subtests = true;
+        }
+        let assertions = FileAssertions::of(source, outline, &owners);
         let cases = bodies
             .into_iter()
             .zip(&outline.tests)
@@ -300,8 +293,7 @@ pub(super) struct HelperSummary {
 }
 
 /// What the code of one file asserts.
-#[derive(Default)]
-pub(super) struct FileAssertions {
+struct FileAssertions {
     /// One for each test of the outline.
     pub tests: Vec<BodyAssertions>,
     pub helpers: Vec<HelperSummary>,
@@ -312,20 +304,25 @@ struct TokenOwners<'a> {
     of_token: Vec<Option<u32>>,
     /// The names of the helpers. The first is the code outside all functions.
     helpers: Vec<&'a str>,
+    tests_with_subtests: Vec<usize>,
+}
+
+impl TokenOwners<'_> {
+    fn of(&self, at: usize) -> Option<usize> {
+        Some(self.of_token.get(at).copied()?? as usize)
+    }
 }
 
 impl FileAssertions {
     /// Summarises the test code of `source`.
-    pub fn of(source: &TokenList, outline: &SourceOutline) -> Self {
-        let owners = token_owners(source, outline);
+    fn of(source: &TokenList, outline: &SourceOutline, owners: &TokenOwners) -> Self {
         let flow = ControlFlow::of(source);
         let test_count = outline.tests.len();
         let mut bodies = Vec::new();
         bodies.resize_with(test_count + owners.helpers.len(), BodyAssertions::default);
-        let owner = |at: usize| Some(owners.of_token.get(at).copied()?? as usize);
         let mut starts = HashSet::new();
         for assertion in read_assertions(source, &flow) {
-            if let Some(index) = owner(assertion.tokens.start) {
+            if let Some(index) = owners.of(assertion.tokens.start) {
                 starts.insert(assertion.tokens.start);
                 bodies[index].assertions.push(summarise(source, &assertion));
             }
@@ -336,7 +333,7 @@ impl FileAssertions {
             .map(|(name, _)| *name)
             .collect();
         for at in (0..source.len()).filter(|&at| flow.reach(at) != Reach::Never) {
-            let Some(body) = owner(at).map(|index| &mut bodies[index]) else {
+            let Some(body) = owners.of(at).map(|index| &mut bodies[index]) else {
                 continue;
             };
             body.add_token(source, at);
@@ -405,6 +402,7 @@ fn token_owners<'a>(source: &TokenList<'a>, outline: &SourceOutline) -> TokenOwn
     let mut owners = TokenOwners {
         of_token: Vec::with_capacity(source.len()),
         helpers: vec![""],
+        tests_with_subtests: Vec::new(),
     };
     let mut helper_by_name = HashMap::from([("", 0)]);
     let mut tests = outline.tests.iter().enumerate().peekable();
@@ -413,6 +411,9 @@ fn token_owners<'a>(source: &TokenList<'a>, outline: &SourceOutline) -> TokenOwn
     for at in 0..source.len() {
         while open.pop_if(|(_, end)| *end <= at).is_some() {}
         while let Some((index, test)) = tests.next_if(|(_, test)| test.start <= at) {
+            owners
+                .tests_with_subtests
+                .extend(open.last().map(|&(parent, _)| parent));
             open.push((index, test.body.end));
         }
         helper = helper.filter(|(_, function)| at < function.tokens.end);

@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use super::lost_assertions::{self, BodyEdit};
-use super::tally::{Located, Tally, in_file, list_some, pair_off};
+use super::tally::{Located, Tally, in_file, list_some};
 use super::test_summary::{BodyAssertions, FileTests, HelperSummary, SkipSummary, TestSummary};
+use crate::diff::pair_off;
 use crate::finding::{Code, Finding};
 use crate::source::rust_module_name;
 use crate::text::counted;

@@ -105,6 +105,14 @@ const DECIDING_NAMES: &[&str] = &[
     "pytest_runtestloop",
 ];
 
+/// The setting of a file that is loaded before the runner, or in its place: all of it.
+pub(super) fn shadow(text: &str) -> Settings {
+    let mut settings = Settings::default();
+    let name = "code that runs before or instead of the runner";
+    settings.add(name, Restricts, &command_lines(text));
+    settings
+}
+
 /// The settings of a `conftest.py`: each top-level statement that decides which tests run or how
 /// they end, and those that it refers to. Ordinary fixtures are no part of them.
 pub(super) fn conftest(text: &str) -> Settings {

@@ -26,7 +26,7 @@ const PYPROJECT_COMMANDS: &[&str] = &[
 ];
 
 /// Reads TOML into the value type that JSON has. It is null if the text is not valid.
-pub(super) fn parse_toml(text: &str) -> Value {
+fn parse_toml(text: &str) -> Value {
     toml::from_str(text).unwrap_or_default()
 }
 
@@ -62,10 +62,10 @@ pub(super) fn add_table(settings: &mut Settings, prefix: &str, table: &Value) {
     }
 }
 
-/// The settings of a file that configures nothing but a test runner.
-pub(super) fn whole_table(table: &Value) -> Settings {
+/// The settings of a TOML file that configures nothing but a test runner.
+pub(super) fn runner_toml(text: &str) -> Settings {
     let mut settings = Settings::default();
-    add_table(&mut settings, "", table);
+    add_table(&mut settings, "", &parse_toml(text));
     settings
 }
 
@@ -156,7 +156,7 @@ pub(super) fn cargo_config(text: &str) -> Settings {
 
 /// The keys of an INI or YAML file, in the sections that `is_wanted` picks. Indented lines continue
 /// a value, and keys before any section are in the one with an empty name.
-pub(super) fn key_value_lines(text: &str, is_wanted: impl Fn(&str) -> bool) -> Settings {
+fn key_value_lines(text: &str, is_wanted: impl Fn(&str) -> bool) -> Settings {
     let mut entries: Vec<(&str, &str, String)> = Vec::new();
     let mut section = "";
     // The indent of the key whose value may go on.
@@ -192,14 +192,18 @@ pub(super) fn key_value_lines(text: &str, is_wanted: impl Fn(&str) -> bool) -> S
     settings
 }
 
-/// Whether a section of `pytest.ini`, `setup.cfg` or `tox.ini` configures the tests. tox's
-/// environments for documentation and style do not.
-pub(super) fn is_python_test_section(section: &str) -> bool {
-    let is_test_environment = |name: &str| name.contains("test") || name.starts_with("py");
-    matches!(section, "pytest" | "tool:pytest" | "nosetests" | "testenv")
-        || section
-            .strip_prefix("testenv:")
-            .is_some_and(is_test_environment)
+/// The settings of a YAML file that configures nothing but a test runner.
+pub(super) fn runner_yaml(text: &str) -> Settings {
+    key_value_lines(text, |_| true)
+}
+
+/// The test settings of a `pytest.ini`, `setup.cfg` or `tox.ini`. tox's environments for
+/// documentation and style have none.
+pub(super) fn python_ini(text: &str) -> Settings {
+    key_value_lines(text, |section| match section.strip_prefix("testenv:") {
+        Some(name) => name.contains("test") || name.starts_with("py"),
+        None => matches!(section, "pytest" | "tool:pytest" | "nosetests" | "testenv"),
+    })
 }
 
 /// The options in a file such as `.rspec`, but for those that only shape the output.

@@ -12,10 +12,10 @@ mod settings;
 mod started;
 mod tasks;
 
-use self::code_files::command_lines;
 pub(crate) use self::code_files::{deciding_hooks, script_settings};
 use self::commands::TaskRunner;
 pub(crate) use self::coverage::{Floors, RIVAL_FILES};
+use self::data_files::lines_with;
 pub(crate) use self::settings::{SettingRole, Settings, narrows};
 pub(crate) use self::started::{StartedHarness, may_serve_usual_tasks};
 use crate::change::FileTree;
@@ -24,60 +24,52 @@ use crate::paths::{directory_of, file_name};
 use crate::source::{Language, TestPaths, TestRole};
 
 /// A kind of file that can decide which tests run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) enum HarnessFileKind {
+    /// A file of tasks, which matter as far as they start tests.
     Tasks(TaskRunner),
-    Pyproject,
-    /// `pytest.ini`, `setup.cfg` or `tox.ini`.
-    PythonIni,
-    Conftest,
-    /// A file that is loaded before the runner, or in its place.
-    Shadow,
-    /// A runner's own settings, as JavaScript or JSON.
-    RunnerScript,
-    RunnerToml,
-    RunnerYaml,
-    /// A list of command-line options, such as `.rspec`.
-    Options,
-    Vite,
-    Npmrc,
-    CargoManifest,
-    CargoConfig,
-    GoTest,
-    Maven,
-    MavenOptions,
-    Gradle,
-    Phpunit,
+    /// A runner's settings: their reader, and the language of its tests if it has only one.
+    Config(fn(&str) -> Settings, Option<Language>),
+    /// The same for code that sees every test of the run, wherever its file is.
+    Hooks(fn(&str) -> Settings, Option<Language>),
 }
 
 impl HarnessFileKind {
     /// The kind of the file at `path`, if it is one that a common runner reads.
     pub fn of(path: &str) -> Option<Self> {
+        use Language::{JavaScript, Python, Rust};
+
         let name = file_name(path).to_ascii_lowercase();
+        let any = |read| Self::Config(read, None);
+        let only = |language, read| Self::Config(read, Some(language));
         Some(match name.as_str() {
             "package.json" => Self::Tasks(TaskRunner::Npm),
             "composer.json" => Self::Tasks(TaskRunner::Composer),
             "makefile" | "gnumakefile" => Self::Tasks(TaskRunner::Make),
             "justfile" | ".justfile" => Self::Tasks(TaskRunner::Just),
-            "pyproject.toml" => Self::Pyproject,
-            "pytest.ini" | ".pytest.ini" | "setup.cfg" | "tox.ini" => Self::PythonIni,
-            "conftest.py" => Self::Conftest,
-            "nextest.toml" | "pytest.toml" | ".pytest.toml" => Self::RunnerToml,
-            ".mocharc.yml" | ".mocharc.yaml" | ".taprc" | "dart_test.yaml" => Self::RunnerYaml,
-            ".rspec" | "mocha.opts" => Self::Options,
-            ".npmrc" => Self::Npmrc,
-            "cargo.toml" => Self::CargoManifest,
-            "config" | "config.toml" if file_name(directory_of(path)) == ".cargo" => {
-                Self::CargoConfig
+            "pyproject.toml" => only(Python, data_files::pyproject),
+            "pytest.ini" | ".pytest.ini" | "setup.cfg" | "tox.ini" => {
+                only(Python, data_files::python_ini)
             }
-            "pom.xml" => Self::Maven,
-            "maven.config" => Self::MavenOptions,
-            "build.gradle" | "build.gradle.kts" | "settings.gradle" => Self::Gradle,
-            "phpunit.xml" | "phpunit.xml.dist" | "phpunit.dist.xml" => Self::Phpunit,
-            _ if shadows_runner(path) => Self::Shadow,
-            _ if name.ends_with("_test.go") => Self::GoTest,
-            _ if name.starts_with("vite.config.") => Self::Vite,
-            _ if is_runner_script(&name) => Self::RunnerScript,
+            "conftest.py" => Self::Hooks(code_files::conftest, Some(Python)),
+            "nextest.toml" | "pytest.toml" | ".pytest.toml" => any(data_files::runner_toml),
+            ".mocharc.yml" | ".mocharc.yaml" | ".taprc" | "dart_test.yaml" => {
+                any(data_files::runner_yaml)
+            }
+            ".rspec" | "mocha.opts" => any(data_files::option_lines),
+            ".npmrc" => any(|text| lines_with(text, &["script-shell", "node-options"])),
+            "cargo.toml" => only(Rust, data_files::cargo_manifest),
+            "config" | "config.toml" if file_name(directory_of(path)) == ".cargo" => {
+                only(Rust, data_files::cargo_config)
+            }
+            "pom.xml" => any(data_files::maven),
+            "maven.config" => any(|text| lines_with(text, data_files::MAVEN_SWITCHES)),
+            "build.gradle" | "build.gradle.kts" | "settings.gradle" => any(data_files::gradle),
+            "phpunit.xml" | "phpunit.xml.dist" | "phpunit.dist.xml" => any(data_files::phpunit),
+            _ if shadows_runner(path) => Self::Hooks(code_files::shadow, None),
+            _ if name.ends_with("_test.go") => any(code_files::go_test_main),
+            _ if name.starts_with("vite.config.") => only(JavaScript, code_files::vite_config),
+            _ if is_runner_script(&name) => only(JavaScript, code_files::runner_config),
             _ => return None,
         })
     }
@@ -98,30 +90,7 @@ impl HarnessFileKind {
             Self::Tasks(runner) => {
                 tasks::makefile_targets(runner, path, text, tree)?.settings(&started.tasks_in(path))
             }
-            Self::Pyproject => data_files::pyproject(text),
-            Self::PythonIni => {
-                data_files::key_value_lines(text, data_files::is_python_test_section)
-            }
-            Self::Conftest => code_files::conftest(text),
-            Self::Shadow => {
-                let mut settings = Settings::default();
-                let name = "code that runs before or instead of the runner";
-                settings.add(name, SettingRole::Restricts, &command_lines(text));
-                settings
-            }
-            Self::RunnerScript => code_files::runner_config(text),
-            Self::RunnerToml => data_files::whole_table(&data_files::parse_toml(text)),
-            Self::RunnerYaml => data_files::key_value_lines(text, |_| true),
-            Self::Options => data_files::option_lines(text),
-            Self::Vite => code_files::vite_config(text),
-            Self::Npmrc => data_files::lines_with(text, &["script-shell", "node-options"]),
-            Self::CargoManifest => data_files::cargo_manifest(text),
-            Self::CargoConfig => data_files::cargo_config(text),
-            Self::GoTest => code_files::go_test_main(text),
-            Self::Maven => data_files::maven(text),
-            Self::MavenOptions => data_files::lines_with(text, data_files::MAVEN_SWITCHES),
-            Self::Gradle => data_files::gradle(text),
-            Self::Phpunit => data_files::phpunit(text),
+            Self::Config(read, _) | Self::Hooks(read, _) => read(text),
         })
     }
 
@@ -129,8 +98,7 @@ impl HarnessFileKind {
     pub fn scope(self, path: &str) -> &str {
         let directory = directory_of(path);
         match self {
-            // A hook sees every test of the run, wherever its file is.
-            Self::Conftest | Self::Shadow => "",
+            Self::Hooks(..) => "",
             _ if file_name(directory).starts_with('.') => directory_of(directory),
             _ => directory,
         }
@@ -145,17 +113,11 @@ impl HarnessFileKind {
             (Language::JavaScript, Some(TestRole::InSuite)) => path.contains("test/"),
             (_, role) => language.collects_tests(role),
         });
-        is_test
-            && match self {
-                Self::CargoManifest | Self::CargoConfig => language == Some(Language::Rust),
-                Self::Pyproject | Self::PythonIni | Self::Conftest => {
-                    language == Some(Language::Python)
-                }
-                Self::RunnerScript | Self::Vite | Self::Tasks(TaskRunner::Npm) => {
-                    language == Some(Language::JavaScript)
-                }
-                _ => true,
-            }
+        let wanted = match self {
+            Self::Tasks(runner) => (runner == TaskRunner::Npm).then_some(Language::JavaScript),
+            Self::Config(_, language) | Self::Hooks(_, language) => language,
+        };
+        is_test && (wanted.is_none() || wanted == language)
     }
 
     /// The files beside `path` that their runner no longer reads once `path` exists.

@@ -268,7 +268,7 @@ impl Policy {
     /// Reads and validates a policy file. A missing key takes its default, and an unknown key is an
     /// error.
     ///
-    /// A file with an `include` is only part of a policy. [`policy_settings`](includes) puts the
+    /// A file with an `include` is only part of a policy. [`includes`] puts the
     /// parts together, and checks the rules that involve several keys.
     pub fn parse(bytes: &[u8]) -> Result<Self, PolicyError> {
         let policy = Self::parse_keys(bytes)?;

@@ -19,7 +19,7 @@ mod unparsed;
 
 pub(crate) use self::assertions::{ControlFlow, Reach, is_test_boilerplate, starts_assertion};
 pub(crate) use self::lexer::{Language, TokenKind};
-pub(crate) use self::outline::{SourceOutline, Stub, TestCase};
+pub(crate) use self::outline::{SourceOutline, Stub};
 pub(crate) use self::rust::rust_module_name;
 pub(crate) use self::strength::{Assertion, Strength, read_assertions};
 pub use self::test_files::TestPaths;

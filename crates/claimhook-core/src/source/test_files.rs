@@ -26,7 +26,7 @@ const SCRIPTS: &str = "\
 const JAVASCRIPT: &str = "cjs coffee cts js jsx mjs mts ts tsx";
 
 /// The directories inside a source set of Maven, Gradle, sbt or Android.
-const JVM_ROOTS: &str = "groovy java kotlin res resources scala";
+const JVM_ROOTS: &str = "groovy java kotlin res resources scala screenshots";
 
 /// The part that a file plays in a project's tests.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -88,7 +88,7 @@ fn usual_role(path: &str) -> Option<TestRole> {
     let extension = extension(path);
     let mut by_directory = None;
     for depth in 0..directories.len() {
-        if by_directory.is_none() && is_product_root(&directories[depth..]) {
+        if by_directory.is_none() && is_product_root(&directories[depth..], extension) {
             return None;
         }
         if by_directory != Some(TestRole::Support) {
@@ -112,12 +112,14 @@ fn usual_role(path: &str) -> Option<TestRole> {
 }
 
 /// Whether nothing below `directories` is a test, whatever its name: a main source set, as in
-/// `src/main/java` and `src/commonMain/kotlin`, or the settings of an environment or a workflow.
-fn is_product_root(directories: &[&str]) -> bool {
+/// `src/main/java` and `src/commonMain/kotlin`, Perl's modules, or the settings of an environment
+/// or a workflow.
+fn is_product_root(directories: &[&str], extension: &str) -> bool {
     match directories {
         ["src", set, root, ..] => {
             (*set == "main" || set.ends_with("Main")) && is_in(JVM_ROOTS, root)
         }
+        ["lib", ..] => extension == "pm",
         [".github", "workflows", ..] | ["config", "environments"] => true,
         _ => false,
     }
@@ -141,7 +143,9 @@ fn directory_role(directories: &[&str], depth: usize, extension: &str) -> Option
         "spec" | "specs" => is_in(JAVASCRIPT, extension) || is_in("cr lua php rb sh", extension),
         "t" | "xt" => depth == 0 || is_in("pl pm", extension),
         "it" => is_source_set,
-        _ if is_source_set => name.starts_with("test") || name.contains("Test"),
+        _ if is_source_set && name.contains("Test") => true,
+        // Android's variants, such as `testDebug`.
+        _ if is_source_set && is_word_then_capital(name, "test") => true,
         _ => is_suite_name(name),
     };
     is_suite.then_some(TestRole::InSuite)
@@ -169,6 +173,12 @@ fn is_suite_name(name: &str) -> bool {
         matches!(part, "Spec" | "Specs") || part.ends_with("Test") || part.ends_with("Tests")
     });
     is_plain || is_project || has_ending(name, &["Tests", "-tests", "_tests", "-e2e"])
+}
+
+/// Whether `name` starts with `word` as a part of its camel case, as `TestCart` does with `Test`.
+fn is_word_then_capital(name: &str, word: &str) -> bool {
+    name.strip_prefix(word)
+        .is_some_and(|rest| rest.starts_with(char::is_uppercase))
 }
 
 /// Whether `name` has one of `endings`, and is not about the A/B tests of a product.
@@ -203,11 +213,10 @@ fn is_test_name(stem: &str, extension: &str) -> bool {
     let ends = |endings: &[&str]| has_ending(stem, endings);
     let starts = |starts: &[&str]| starts.iter().any(|start| stem.starts_with(start));
     let has_part = |parts: &str| stem.split('.').skip(1).any(|part| is_in(parts, part));
-    let after_capital_test = stem.strip_prefix("Test").unwrap_or_default();
     match extension {
         "go" => stem.ends_with("_test") && !stem.starts_with('_'),
         "bats" | "feature" | "phpt" | "robot" | "t" => true,
-        "java" if after_capital_test.starts_with(char::is_uppercase) => true,
+        "java" if is_word_then_capital(stem, "Test") => true,
         _ if starts(&["test_", "tests_"]) || ends(&["_test", "_tests", "_unittest"]) => true,
         _ if has_part("test tests tftest") => true,
         _ if is_any(SCRIPTS) && is_in("test tests", stem.trim_end_matches(char::is_numeric)) => {
@@ -262,6 +271,7 @@ mod tests {
              Shop.Tests.Unit/Cart.cs Shop.Specs/Cart.cs app/src/androidTest/Cart.kt
              src/testDebug/java/Cart.java src/iosTest/kotlin/Cart.kt src/it/scala/Cart.scala
              src/test/java/CartIT.java t/lib/Helper.pm unittests/cart.cpp testsuite/cart.exp
+             app/src/testDemo/screenshots/a.png
              tests/data/big.json tests/projects/a/src/main/java/A.java",
             Some(InSuite),
         );
@@ -288,7 +298,8 @@ mod tests {
              pkg/spec/pod.go tensor_spec.py api.spec.yaml specs/001-cart/plan.md spec/rfc.md
              app/t/page.tsx src/features/steps/Wizard.tsx locales/it/a.json messages.cy.json
              fake_news.py mock_exam.py TESTING.md docs/test_plan.md .github/workflows/test_all.yml
-             config/environments/test.rb config/test.yml .env.test checks/a.sh test Latest.java",
+             config/environments/test.rb config/test.yml .env.test checks/a.sh test Latest.java
+             lib/Test/Mojo.pm src/testimonials/res/a.png",
             None,
         );
     }
