@@ -30,7 +30,6 @@ pub mod secrets;
 pub mod source;
 pub mod strikes;
 pub mod test_command;
-pub mod test_files;
 pub mod text;
 pub mod usage;
 pub mod work;
@@ -38,7 +37,4 @@ pub mod work;
 // The paths by which other crates import these modules.
 pub use self::policy::includes as policy_settings;
 pub use self::source::{proof_runs as inline_tests, proof_runs as staged_proof};
-use self::text as checked_string;
-pub use self::{
-    operation as environment, operation as reporter, test_files as source_files, work as generated,
-};
+pub use self::{operation as environment, operation as reporter, work as generated};

@@ -1,5 +1,6 @@
 //! Merging two versions of a list item by item.
 
+use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
@@ -9,7 +10,7 @@ use super::encoding::{self, Bom, ChecklistSize};
 use super::item::ItemState;
 use super::list::Checklist;
 use super::pairing::Pairing;
-use crate::diff::edit_script;
+use crate::diff::{edit_script, pair_off};
 
 /// The outcome of a merge.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -347,7 +348,10 @@ fn interleave_insertions<'a>(ours: &[&'a Unit], theirs: &[&'a Unit]) -> Vec<&'a 
     let shared = end_of_content(&ours[..alike]).unwrap_or(0);
     let mut units = ours[..shared].to_vec();
 
-    let mut sides = [&ours[shared..], &theirs[shared..]];
+    let mut rests = [ours[shared..].to_vec(), theirs[shared..].to_vec()];
+    let shorter = usize::from(rests[1].len() <= rests[0].len());
+    rests[shorter] = without_items_of(&rests[1 - shorter], &rests[shorter]);
+    let mut sides = rests.each_ref().map(Vec::as_slice);
     // Children of the item above go first, then its siblings and so on outwards, and new sections
     // last.
     while let [Some(our_depth), Some(their_depth)] = sides.map(Depth::of_first) {
@@ -373,6 +377,37 @@ fn interleave_insertions<'a>(ours: &[&'a Unit], theirs: &[&'a Unit]) -> Vec<&'a 
     }
     units.extend(sides.concat());
     units
+}
+
+/// The inserted `units`, less each item that the `other` insertion has too, with all that is nested
+/// in it. An item below a new heading is in another place, and stays.
+fn without_items_of<'a>(other: &[&'a Unit], units: &[&'a Unit]) -> Vec<&'a Unit> {
+    let content = |block: &[&'a Unit]| -> Vec<&'a Unit> {
+        block.iter().copied().filter(|it| !it.is_blank()).collect()
+    };
+    let mut others: Vec<_> = outermost_blocks(other).map(|it| (0, content(it))).collect();
+    let blocks: Vec<_> = outermost_blocks(units).collect();
+    let mut items: Vec<_> = blocks.iter().map(|it| content(it)).enumerate().collect();
+    items.retain(|(_, block)| block[0].is_item);
+    let twice = pair_off(&mut items, &mut others, |(_, block)| block.clone());
+    let twice: HashSet<usize> = twice.into_iter().map(|((index, _), _)| index).collect();
+    let after_blocks = &units[blocks.iter().map(|block| block.len()).sum()..];
+    let kept = (0..blocks.len()).filter(|index| !twice.contains(index));
+    let kept = kept.flat_map(|index| blocks[index]);
+    kept.chain(after_blocks).copied().collect()
+}
+
+/// Splits `units`, up to their first heading, into blocks: any blank lines, one unit, and all that
+/// is indented below that unit.
+fn outermost_blocks<'u, 'a>(mut units: &'u [&'a Unit]) -> impl Iterator<Item = &'u [&'a Unit]> {
+    std::iter::from_fn(move || {
+        let first = units.iter().position(|unit| !unit.is_blank())?;
+        let head = Some(units[first]).filter(|unit| !unit.is_heading())?;
+        let is_below = |unit: &&&Unit| unit.is_blank() || unit.indent() > head.indent();
+        let end = first + 1 + units[first + 1..].iter().take_while(is_below).count();
+        let length = end_of_content(&units[..end])?;
+        units.split_off(..length)
+    })
 }
 
 /// How deeply a unit is nested. Any heading is shallower than any other unit.

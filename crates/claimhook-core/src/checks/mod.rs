@@ -28,7 +28,7 @@ use self::tests_weakened::TestChanges;
 use crate::change::FileDiff;
 use crate::finding::Finding;
 use crate::policy::{Checks, Paths};
-use crate::source::{self, Language, ScannedFile, TestPaths, TokenList};
+use crate::source::{self, ScannedFile, TestPaths};
 
 /// The tests and stubs that a claim's files gained and lost. It keeps no file's text.
 #[derive(Debug, Default)]
@@ -87,22 +87,6 @@ impl Evidence {
     pub fn renamed_tests(&self) -> BTreeMap<String, String> {
         self.tests.new_names()
     }
-}
-
-/// The number of assertions outside comments and strings. Zero in a language that is not read.
-pub fn assertion_count(path: &str, text: &str) -> usize {
-    let Some(language) = Language::of(path) else {
-        return 0;
-    };
-    let source = TokenList::new(language, text);
-    (0..source.len())
-        .filter(|&at| source::starts_assertion(&source, at))
-        .count()
-}
-
-/// Gives way to [`FileDiff::changes_only_comments`].
-pub fn only_comments_changed(diff: &FileDiff) -> bool {
-    diff.changes_only_comments()
 }
 
 /// The tests, the stubs and the extended classes in one version of one file.

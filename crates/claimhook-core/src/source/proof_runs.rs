@@ -9,7 +9,6 @@ use super::lexer::{Language, TokenKind};
 use super::rust::rust_module_name;
 use super::test_files::{TestPaths, TestRole};
 use super::token_list::TokenList;
-pub use super::token_list::only_comments_changed as is_inert;
 
 /// One version of a Rust file, in two parts.
 #[derive(Debug, Clone, Default)]
@@ -210,14 +209,6 @@ pub fn gains_an_exit(path: &str, old: Option<&str>, new: &str) -> bool {
 ///
 /// `None` for a helper, for another language than Python or JavaScript, and for a file that may end
 /// or narrow the run by itself.
-pub fn with_planted_failure(path: &str, text: &str) -> Option<String> {
-    plant_failure(&TestPaths::default(), path, text)
-}
-
-/// The test file `text` with a failure added at its end, which any run of the whole file meets.
-///
-/// `None` for a helper, for another language than Python or JavaScript, and for a file that may end
-/// or narrow the run by itself.
 pub fn plant_failure(tests: &TestPaths, path: &str, text: &str) -> Option<String> {
     tests.role(path).filter(|&role| role != TestRole::Support)?;
     let language = Language::of(path)?;
@@ -385,7 +376,7 @@ mod tests {
             ("tests/helpers.py", "a = 1", None),
             ("test/helpers.js", "exports.a = 1", None),
         ] {
-            let planted = with_planted_failure(path, text);
+            let planted = plant_failure(&TestPaths::default(), path, text);
             assert_eq!(planted.is_some(), expected.is_some(), "{text}");
             let planted = planted.unwrap_or_default();
             assert!(planted.contains(expected.unwrap_or_default()), "{planted}");

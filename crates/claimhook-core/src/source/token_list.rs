@@ -195,7 +195,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_change_is_inert_if_no_tool_can_tell() {
+    fn only_comments_changed_if_no_tool_can_tell() {
         for (path, old, new, expected) in [
             ("a.py", Some("a = 1\n"), "a = 1  # done\n", true),
             ("a.js", Some("f();"), "/* done */\nf( );\n", true),

@@ -101,6 +101,24 @@ fn a_tick_follows_its_item_and_no_other() {
 }
 
 #[test]
+fn an_item_that_both_sides_added_in_one_place_is_there_once() {
+    let all = "- [x] a\n\n- [x] b\n\n- [x] c\n  - [x] d\n";
+    expect(&[
+        ["- [x] a\n", all, "- [x] a\n\n- [x] c\n  - [x] d\n", all],
+        ["", "- [ ] b\n- [ ] c\n", "- [x] c\n", "- [ ] b\n- [x] c\n"],
+        ["", "- [ ] c\n", "# H\n- [ ] c\n", "- [ ] c\n# H\n- [ ] c\n"],
+        [
+            "# G\n",
+            "# G\n- [ ] c\n",
+            "# G\n- [ ] b\n- [ ] c\n- [ ] c\n",
+            "# G\n- [ ] b\n- [ ] c\n- [ ] c\n",
+        ],
+    ]);
+    let merged = merge(b"", b"- [ ] c\n", b"- [ ] b\n  - [ ] c\n");
+    assert_eq!(merged.bytes, b"- [ ] c\n- [ ] b\n  - [ ] c\n");
+}
+
+#[test]
 fn changes_that_only_touch_are_both_kept() {
     expect(&[
         [

@@ -4,8 +4,19 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::support::{diff, findings};
-use crate::checks::{Evidence, assertion_count};
+use crate::checks::Evidence;
 use crate::policy::Checks;
+use crate::source::{Language, TokenList, starts_assertion};
+
+/// The number of assertions outside comments and strings. Zero in a language that is not read.
+fn assertion_count(path: &str, text: &str) -> usize {
+    Language::of(path).map_or(0, |language| {
+        let source = TokenList::new(language, text);
+        (0..source.len())
+            .filter(|&at| starts_assertion(&source, at))
+            .count()
+    })
+}
 
 #[test]
 fn each_rule_has_its_switch_and_stubs_need_a_tick() {
