@@ -37,7 +37,10 @@ fn install_and_uninstall() {
     transcript.section("With no options");
     top.git(&["init", "--template=", "--bare", "-b", "main", "plain.git"]);
     transcript.run(top, "claimhook install plain.git");
-    insta::assert_snapshot!(transcript.finish());
+    // The line of the first policy that is at fault moves whenever its template grows.
+    let line_number = regex::Regex::new(r"bad policy: line \d+").unwrap();
+    let text = transcript.finish();
+    insta::assert_snapshot!(line_number.replace(&text, "bad policy: line <n>"));
 }
 
 #[test]

@@ -182,7 +182,7 @@ fn the_record_grows_past_one_commit_through_gc_and_a_stale_lock() {
 }
 
 #[test]
-fn a_first_tick_starts_no_git() {
+fn a_first_tick_starts_git_only_to_write_its_record() {
     let world = world("   ");
     pass(&world, "first", "x  ");
     let trace = world.root.join("trace");
@@ -191,6 +191,10 @@ fn a_first_tick_starts_no_git() {
     let traced = format!("GIT_TRACE='{}' exec ./shim", trace.display());
     world.server.script("hooks/pre-receive", &traced);
     world.expect("ACCEPTED", &[]);
-    assert_eq!(std::fs::read_to_string(trace).unwrap_or_default(), "");
+    let trace = std::fs::read_to_string(trace).unwrap();
+    let commands = trace
+        .lines()
+        .filter_map(|line| line.split("built-in: git ").nth(1)?.split(' ').next());
+    assert_eq!(Vec::from_iter(commands), ["hash-object", "update-ref"]);
     assert_marks(&world, &["judged", "judged", ""]);
 }

@@ -363,3 +363,35 @@ fn a_long_run_of_skips_has_the_right_causes_whatever_its_subjects_say() {
         );
     }
 }
+
+#[test]
+fn it_says_that_the_branch_is_red_until_that_is_mended() {
+    let world = world("  ");
+    let suite = r#"old=; test -e mended || old='<failure/>'
+        echo "<testsuite><testcase name='jars'/><testcase name='old&lt;b&gt;'>$old</testcase></testsuite>" >report.xml
+        test -e mended"#;
+    world.land(&[("suite.sh", suite)]);
+    world.policy_without_judge(
+        "[verify]\nsandbox = 'none'\ncommand = 'sh suite.sh'\nreport = 'report.xml'",
+    );
+    assert_eq!(status(&world.server)["red"], Value::Null);
+    pass(&world, "T0", "x ");
+
+    let pages = crate::pages::Pages::start(&world.server, &[]);
+    for place in [&world.server, &world.work] {
+        let words = "main is red: it has 1 failing test";
+        place.tool(&["status"]).ok().says(&[words, "old<b>"]);
+        assert_eq!(status(place)["red"]["failing"], 1);
+        let metrics = place.tool(&["status", "--prometheus"]);
+        metrics.says(&["kind=\"red\"} 1"]);
+        let report = place.tool(&["report", "--html", "/dev/stdout"]);
+        report.says(&[words]).lacks("old<b>");
+        pages.get("/progress?repo=server").says(&[words]);
+    }
+
+    world.work.claim("T1", &[("mended", "1\n")]);
+    world.expect("ACCEPTED", &[]);
+    for place in [&world.server, &world.work] {
+        place.tool(&["status"]).ok().lacks("is red");
+    }
+}

@@ -187,3 +187,36 @@ fn rejected_work_that_was_rebased_stops_the_first_approval() {
     approve().exits(1).says(&["SAME_AS_REJECTED"]);
     approve().ok();
 }
+
+#[test]
+fn a_union_merge_below_an_entry_shows_no_conflict() {
+    let files = [(".gitattributes", "LOG merge=union\n"), ("LOG", "start\n")];
+    let w = World::with(&files, &[]);
+    let side = w.work.commit(&[("LOG", "start\nside\n")]);
+    let boss = w.work.by("boss");
+    w.expect_from(&boss, &["HEAD:refs/heads/side"], "ACCEPTED", &[]);
+    w.work.start_over();
+    w.land(&[("LOG", "start\nmain\n")]);
+    w.work.git(&["merge", "--no-edit", &side]);
+    park_on_top(&w, "T1", "held");
+
+    for place in [&w.server, &w.work] {
+        let shown = place.tool(&["review", "show", "T1", "--json"]).ok().json();
+        let claimed = shown["work"][0]["diff"].as_str().unwrap();
+        assert!(
+            claimed.contains("held") && !claimed.contains("LOG"),
+            "{claimed}"
+        );
+        let landing = shown["landing"]["diff"].as_str().unwrap();
+        assert!(
+            landing.contains("+side") && !landing.contains("<<<"),
+            "{landing}"
+        );
+    }
+    let pages = Pages::start(&w.server, &[]);
+    let page = pages
+        .get("/entry?repo=server&name=T1")
+        .lacks("&lt;&lt;&lt;");
+    assert!(approve_on(&pages, &page.out).contains("is now at"));
+    assert_eq!(w.file("LOG"), "start\nmain\nside\n");
+}

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use claimhook_core::environment::Environment;
 use claimhook_core::error::Result;
-use claimhook_gate::identity::{agent_is_not_the_owner, is_under_runner};
+use claimhook_gate::identity::is_under_runner;
 use claimhook_gate::install::is_installed;
 use claimhook_gate::{Gate, open_repo};
 use claimhook_git::Repo;
@@ -67,12 +67,4 @@ pub fn has_agent_at_work(repo: &Repo) -> bool {
 /// Whether the runner started this process, or has an agent at work in `repo`.
 pub(crate) fn is_runners_agent(repo: &Repo, environment: &Environment) -> bool {
     is_under_runner(environment) || has_agent_at_work(repo)
-}
-
-/// Fails for an agent of the runner's, which must not act as the owner of a local gate.
-pub(crate) fn refuse_runners_agent(repo: &Repo, environment: &Environment) -> Result {
-    if is_runners_agent(repo, environment) {
-        return Err(agent_is_not_the_owner());
-    }
-    Ok(())
 }

@@ -3,6 +3,7 @@
 use claimhook_client::hosted::{Publication, PublishedItem};
 use claimhook_core::error::Result;
 use claimhook_core::proof::ProofMark;
+use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, counted, one_line};
 use claimhook_git::Repo;
 
@@ -92,8 +93,10 @@ fn section(heading: &str, mut lines: Vec<String>) -> String {
 }
 
 fn line(title: &str, notes: impl Iterator<Item = impl ToString>) -> String {
-    let title = code_span(&clip(title, MAX_TITLE_CHARS));
-    let notes: Vec<String> = notes.map(|note| code_span(&note.to_string())).collect();
+    let title = code_span(&clip(&mask(title), MAX_TITLE_CHARS));
+    let notes: Vec<String> = notes
+        .map(|note| code_span(&mask(&note.to_string())))
+        .collect();
     format!("- {title}: {}", notes.join(", "))
 }
 

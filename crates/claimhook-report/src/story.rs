@@ -9,6 +9,7 @@ use claimhook_core::error::Result;
 use claimhook_core::finding::{Finding, Verdict};
 use claimhook_core::proof::ProofMark;
 use claimhook_core::reporter::Reporter;
+use claimhook_core::secrets::mask;
 use claimhook_core::text::clip;
 use claimhook_core::usage::UsageTotal;
 use claimhook_gate::ledger::{LogEvent, LogFilter, read_log};
@@ -222,7 +223,7 @@ impl MarkerChange {
                     time: commit_time(commit),
                     commit: commit.id.to_string(),
                     state: later_state,
-                    message: clip(commit.message.trim(), MAX_MESSAGE_CHARS).into_owned(),
+                    message: clip(&mask(commit.message.trim()), MAX_MESSAGE_CHARS).into_owned(),
                 });
             }
             later_state = earlier_state;
@@ -239,7 +240,7 @@ pub struct ItemDiff {
     pub source: DiffSource,
     /// The last commit of that work.
     pub commit: String,
-    /// The change as a patch, less the claim.
+    /// The change as a patch, less the claim, and with any secret masked.
     pub patch: String,
 }
 
@@ -280,10 +281,11 @@ impl ItemDiff {
             return Ok(None);
         };
         let before = state.repo.merged_tree(&bases, state.checklist_path)?;
+        let patch = state.repo.patch(before, end, Some(claim::DEFAULT_PATH))?;
         Ok(Some(Self {
             source,
             commit: end.to_string(),
-            patch: state.repo.patch(before, end, Some(claim::DEFAULT_PATH))?,
+            patch: mask(&patch).into_owned(),
         }))
     }
 }

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use claimhook_client::has_agent_at_work;
-use claimhook_client::{RepoLocation, Reviewer};
+use claimhook_client::{RepoLocation, Reviewer, has_agent_at_work};
 use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_gate::identity::{agent_is_not_the_owner, is_under_runner};

@@ -19,6 +19,7 @@ use claimhook_core::policy::Policy;
 use claimhook_core::reporter::Reporter;
 use claimhook_gate::ledger::Ledger;
 use claimhook_gate::queue;
+use claimhook_gate::verify::{RedBranch, red_branch};
 use claimhook_git::{Id, Repo};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
@@ -134,6 +135,9 @@ pub struct Status {
     /// How the done items are known.
     #[serde(flatten)]
     pub proof: ProofCounts,
+    /// What fails, if the gate last saw its verify command fail on the branch itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub red: Option<RedBranch>,
     /// A reminder that skipped and parked work is not done, or why there are no items.
     pub note: String,
     /// How many entries are open in the review queue, for all branches.
@@ -206,6 +210,9 @@ impl Status {
             .explain_no_items(branch)?
             .unwrap_or_else(|| "Skipped and parked work is not done.".to_owned());
         let repo = state.repo;
+        let red = red_branch(repo, state.checklist_path, state.tip);
+        let mut warnings = Vec::from_iter(red.iter().map(|red| StatusWarning::red(branch, red)));
+        warnings.extend(recent::warnings(state, &history, &activity));
         let is_running = night.iter().any(|night| night.state == NightState::Running);
         Ok(Self {
             directory: repo.work_tree().unwrap_or(repo.git_dir()).to_owned(),
@@ -224,7 +231,8 @@ impl Status {
                 .filter(|entry| entry.decision.dead_letter)
                 .count(),
             oldest: oldest_entry(state),
-            warnings: recent::warnings(state, &history, &activity),
+            red,
+            warnings,
             since: activity,
             skips: skip_groups(state),
             waiting: WaitingItem::list(state),

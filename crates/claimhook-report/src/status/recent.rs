@@ -9,6 +9,7 @@ use claimhook_core::checklist::{Item, ItemState, Progress};
 use claimhook_core::error::Result;
 use claimhook_core::text::counted;
 use claimhook_gate::ledger::{Ledger, PushCounts, count_pushes};
+use claimhook_gate::verify::RedBranch;
 use claimhook_git::CommitDetails;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -195,6 +196,8 @@ pub struct StatusWarning {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum StatusWarningKind {
+    /// The gate's verify command fails on the branch itself.
+    Red,
     /// Items are being skipped, and none are getting done.
     Stalled,
     /// The checklist has lost items.
@@ -205,7 +208,7 @@ pub enum StatusWarningKind {
 
 impl StatusWarningKind {
     /// Every kind, in the order in which warnings are listed.
-    pub(super) const ALL: [Self; 3] = [Self::Stalled, Self::Shrunk, Self::Checklist];
+    pub(super) const ALL: [Self; 4] = [Self::Red, Self::Stalled, Self::Shrunk, Self::Checklist];
 }
 
 impl fmt::Display for StatusWarningKind {
@@ -233,6 +236,31 @@ pub(super) fn warnings(
         .chain(shrunk(&history.fullest, &history.current))
         .chain(doubtful_lines)
         .collect()
+}
+
+impl StatusWarning {
+    /// The warning that `branch` is `red`.
+    pub(super) fn red(branch: &str, red: &RedBranch) -> Self {
+        let more = if red.failing > red.tests.len() {
+            ", …"
+        } else {
+            ""
+        };
+        let symptom = match red.failing {
+            0 => "the verify command fails there".to_owned(),
+            count => format!(
+                "it has {} ({}{more})",
+                counted(count, "failing test"),
+                red.tests.join(", ")
+            ),
+        };
+        Self {
+            kind: StatusWarningKind::Red,
+            message: format!(
+                "{branch} is red: {symptom}. No work is marked `verified` until that is mended."
+            ),
+        }
+    }
 }
 
 /// Warns if the whole period, or the end of it, has brought nothing but skips.

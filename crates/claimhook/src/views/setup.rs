@@ -8,7 +8,7 @@ use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::text::one_line;
 use claimhook_gate::doctor::{Diagnosis, DoctorCheck, DoctorStatus};
 use claimhook_gate::install::Installation;
-use claimhook_gate::verify_setup::MissingVerify;
+use claimhook_gate::verify::setup::MissingVerify;
 
 /// Lines up what follows a check's first line with its message.
 const CHECK_INDENT: &str = "                  ";

@@ -1,0 +1,83 @@
+//! Output that an older release stored with a secret in it is masked wherever it is shown.
+
+use super::steps::LIST;
+use crate::pages::Pages;
+use crate::world::World;
+
+/// Stands for the secret while the stores are written, since they mask a real one.
+const PLACEHOLDER: &str = "PLACEHOLDER";
+
+/// Fails at the gate's verify for the item `tested`, and by itself for any other.
+const AGENT: &str = r#"
+echo "agent said PLACEHOLDER"
+[ "$CLAIMHOOK_ITEM" = tested ] || { echo "key = '$(cat ~/token)'" > conf.py; exit 1; }
+mkdir -p .claim; touch broken
+echo '{"task_id": "T1", "summary": "Add it.", "changes": [{"path": "broken", "description": "Add it."}]}' > .claim/claim.json"#;
+
+/// Puts `token` in place of the placeholder in the ledger, the queue and the night's files.
+fn unmask_stores(w: &World, token: &str) {
+    let ledger = rusqlite::Connection::open(w.root.join("server.git/claimhook.db")).unwrap();
+    for (table, column) in [("log", "detail"), ("attempts", "record")] {
+        let update = format!(
+            "UPDATE {table} SET {column} = replace({column}, ?1, ?2) WHERE instr({column}, ?1)"
+        );
+        assert!(ledger.execute(&update, [PLACEHOLDER, token]).unwrap() > 0);
+    }
+    let edit = format!("s/{PLACEHOLDER}/{token}/g");
+    for entry in w.queue() {
+        w.server.sh(&format!(
+            "git update-ref {entry} $(git cat-file tag {entry} | sed {edit} | git mktag)"
+        ));
+    }
+    let queue = w.server.git(&["for-each-ref", "--format=%(contents)"]);
+    assert!(queue.contains(token));
+    w.work
+        .sh(&format!("sed -i {edit} .git/claimhook-run/*.json*"));
+}
+
+#[test]
+fn no_command_and_no_page_shows_one() {
+    let token = crate::leftovers::token();
+    let w = World::with(&[(LIST, "- [ ] tested\n- [ ] failed\n")], &[]);
+    w.policy_without_judge(
+        "strikes = 1\n[verify]\nsandbox = 'none'\n\
+         command = 'test ! -e broken || { echo tests said PLACE\"\"HOLDER; false; }'",
+    );
+    w.top().write(&[("token", &token)]);
+    w.top().script("agent", AGENT);
+    w.work.tool(&[
+        "run",
+        "--strikes",
+        "1",
+        "--max-wait",
+        "60",
+        "--",
+        "../agent",
+    ]);
+    unmask_stores(&w, &token);
+
+    // A clipped secret would leave its start.
+    let start = &token[..12];
+    for place in [&w.server, &w.work.by("boss")] {
+        for (command, words) in [
+            ("show tested", "tests said"),
+            ("show tested --json", "tests said"),
+            ("show failed", "agent said"),
+            ("review show T1", "tests said"),
+            ("review list --json", "tests said"),
+            ("log --json", "tests said"),
+            ("report --json", "tests said"),
+            ("report --html /dev/stdout", "tests said"),
+        ] {
+            let args = Vec::from_iter(command.split(' '));
+            place.tool(&args).ok().says(&[words]).lacks(start);
+        }
+    }
+    let attempt = w.work.tool(&["show", "failed"]);
+    attempt.says(&["+key = "]).lacks(start);
+    let pages = Pages::start(&w.server, &[]);
+    for page in ["/entry?name=T1", "/item?line=1", "/progress?branch=main"] {
+        let page = pages.get(&format!("{page}&repo=server"));
+        page.says(&["tests said"]).lacks(start);
+    }
+}
