@@ -1,7 +1,7 @@
 //! The `show` operation: all that is known of one item, for the morning after.
 
 use claimhook_client::RepoLocation;
-use claimhook_core::attempt::{AttemptRecord, AttemptResult};
+use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{Item, ItemState};
 use claimhook_core::claim;
@@ -21,7 +21,7 @@ use serde::Serialize;
 
 use crate::branch::history::commit_time;
 use crate::branch::{AcceptedBranch, BranchState, ProgressBucket, attempts_at, item_names};
-use crate::night::{NightFiles, NightState, NightSummary};
+use crate::night::NightFiles;
 use crate::status::items::WaitingItem;
 
 /// How many characters of a commit's message are kept.
@@ -103,7 +103,10 @@ pub fn show(
     };
     let (item, status) = (state.item(position), state.item_status(position));
 
-    let attempts = attempts_at_item(location, &branch, &state, position)?;
+    // The attempts at any box of a `together` group count for each.
+    let group = &state.checklist.items()[state.checklist.group_of(position)];
+    let mut attempts = attempts_at(location, &branch.name)?;
+    attempts.retain(|attempt| group.iter().any(|item| item.key == attempt.key));
     let mut spent = UsageTotal::default();
     attempts.iter().for_each(|it| it.add_to(&mut spent));
     let history = MarkerChange::list(&state, item)?;
@@ -129,27 +132,6 @@ pub fn show(
         spent,
         history,
     })
-}
-
-/// The attempts at the item at `position`, or at any box of its `together` group.
-fn attempts_at_item(
-    location: &RepoLocation,
-    branch: &AcceptedBranch,
-    state: &BranchState,
-    position: usize,
-) -> Result<Vec<AttemptRecord>> {
-    let group = &state.checklist.items()[state.checklist.group_of(position)];
-    let mut attempts = attempts_at(location, &branch.name)?;
-    attempts.retain(|attempt| group.iter().any(|item| item.key == attempt.key));
-    // A runner that died has not written that its attempts are over.
-    let night = NightSummary::read(&NightFiles::of(location.repo()));
-    if night.is_some_and(|night| night.state != NightState::Running) {
-        let started = attempts.iter_mut();
-        started
-            .filter(|attempt| attempt.result == AttemptResult::Started)
-            .for_each(|attempt| attempt.result = AttemptResult::CutShort);
-    }
-    Ok(attempts)
 }
 
 fn declined_pushes(
