@@ -10,7 +10,7 @@ const PLACEHOLDER: &str = "PLACEHOLDER";
 /// Fails at the gate's verify for the item `tested`, and by itself for any other.
 const AGENT: &str = r#"
 echo "agent said PLACEHOLDER"
-[ "$CLAIMHOOK_ITEM" = tested ] || { echo "key = '$(cat ~/token)'" > conf.py; exit 1; }
+[ "$CLAIMHOOK_ITEM" = tested ] || exit 1
 mkdir -p .claim; touch broken
 echo '{"task_id": "T1", "summary": "Add it.", "changes": [{"path": "broken", "description": "Add it."}]}' > .claim/claim.json"#;
 
@@ -35,6 +35,16 @@ fn unmask_stores(w: &World, token: &str) {
         .sh(&format!("sed -i {edit} .git/claimhook-run/*.json*"));
 }
 
+/// Records a commit that holds `token` as the files of the clone's last attempt.
+fn give_last_attempt_a_secret(w: &World, token: &str) {
+    const JOURNAL: &str = ".git/claimhook-run/attempts.jsonl";
+    let commit = w.work.commit(&[("conf.py", &format!("key = '{token}'\n"))]);
+    let journal = w.work.read(JOURNAL);
+    let mut last: serde_json::Value = journal.lines().last().unwrap().parse().unwrap();
+    last["commit"] = commit.into();
+    w.work.write(&[(JOURNAL, &format!("{journal}{last}\n"))]);
+}
+
 #[test]
 fn no_command_and_no_page_shows_one() {
     let token = crate::leftovers::token();
@@ -43,7 +53,6 @@ fn no_command_and_no_page_shows_one() {
         "strikes = 1\n[verify]\nsandbox = 'none'\n\
          command = 'test ! -e broken || { echo tests said PLACE\"\"HOLDER; false; }'",
     );
-    w.top().write(&[("token", &token)]);
     w.top().script("agent", AGENT);
     w.work.tool(&[
         "run",
@@ -55,6 +64,7 @@ fn no_command_and_no_page_shows_one() {
         "../agent",
     ]);
     unmask_stores(&w, &token);
+    give_last_attempt_a_secret(&w, &token);
 
     // A clipped secret would leave its start.
     let start = &token[..12];
