@@ -14,6 +14,7 @@ use claimhook_sandbox::{
 };
 
 use super::support::{Fixture, write};
+use crate::verify::project::made_up_token;
 
 const PASSING: &str = r#"<testsuite name="s"><testcase name="a"/></testsuite>"#;
 
@@ -229,4 +230,15 @@ fn a_failure_is_a_retry_only_if_that_explains_the_whole_run() {
         let failed = entries.iter().filter(|entry| entry.ends_with("Failed"));
         assert_eq!(failed.count(), failures, "{cases}, exit {status}");
     }
+}
+
+#[test]
+fn a_secret_in_a_name_is_masked_before_the_name_is_cut() {
+    let (token, start) = (made_up_token(), "long ".repeat(37));
+    let xml =
+        format!("<testsuite><testcase classname='{token}' name='{start}{token}'/></testsuite>");
+    assert_eq!(
+        entries(&xml, 0),
+        [format!("[secret]::{start}[secret] Passed")]
+    );
 }

@@ -63,8 +63,8 @@ impl<'a> Output<'a> {
         let is_full = self.pending.len() > MAX_LINE_BYTES;
         if self.log.is_none() && self.on_line.is_none() {
             // Only the tail is wanted, so the start of a flood is dropped unread.
-            if is_full {
-                let unwanted = &self.pending[..MAX_LINE_BYTES / 4 * 3];
+            if self.pending.len() > 4 * TAIL_BYTES {
+                let unwanted = &self.pending[..self.pending.len() - 2 * TAIL_BYTES];
                 let end = whole_lines(unwanted).unwrap_or(unwanted.len());
                 self.pending.drain(..end);
             }

@@ -78,20 +78,28 @@ impl ReportPattern {
         if matches.is_empty() {
             return Err(ReportFault::NotWritten);
         }
-        let mut reader = JunitReader {
-            tree: tree.to_string_lossy().into_owned(),
-            ..JunitReader::default()
-        };
-        let mut allowance = MAX_BYTES;
-        for entry in matches {
-            read_file(&entry, &mut allowance)
-                .and_then(|bytes| reader.read(&decode(&bytes)))
-                .map_err(|error| {
+        let read_all = |masks_names| {
+            let mut reader = JunitReader {
+                tree: tree.to_string_lossy().into_owned(),
+                masks_names,
+                ..JunitReader::default()
+            };
+            let mut allowance = MAX_BYTES;
+            for entry in &matches {
+                let read =
+                    read_file(entry, &mut allowance).and_then(|xml| reader.read(&decode(&xml)));
+                if let Err(error) = read {
                     let path = entry.path().strip_prefix(tree).unwrap_or(entry.path());
-                    ReportFault::Unreadable(
-                        mask(&format!("{}: {error}", path.display())).into_owned(),
-                    )
-                })?;
+                    let cause = format!("{}: {error}", path.display());
+                    return Err(ReportFault::Unreadable(mask(&cause).into_owned()));
+                }
+            }
+            Ok(reader)
+        };
+        // One search of all names costs far less than a search of each, and mostly finds no secret.
+        let mut reader = read_all(false)?;
+        if mask(&reader.all_names) != reader.all_names {
+            reader = read_all(true)?;
         }
         Ok(reader.finish(succeeded))
     }
@@ -133,6 +141,9 @@ fn read_file(entry: &DirEntry, allowance: &mut u64) -> io::Result<Vec<u8>> {
 struct JunitReader {
     /// The directory in which the command ran.
     tree: String,
+    masks_names: bool,
+    /// Every name that was read, one a line and before it was cut.
+    all_names: String,
     tests: Vec<TestCase>,
     suite_count: usize,
 }
@@ -215,7 +226,7 @@ impl JunitReader {
         Ok(Element::Other)
     }
 
-    fn read_test(&self, tag: &BytesStart, open: &[Element]) -> io::Result<TestCase> {
+    fn read_test(&mut self, tag: &BytesStart, open: &[Element]) -> io::Result<TestCase> {
         let (mut suites, mut suite_number) = (Vec::new(), 0);
         for element in open {
             if let Element::Suite(name, number) = element {
@@ -252,22 +263,21 @@ impl JunitReader {
         })
     }
 
-    /// An attribute that goes into a test's name. It has no secret, and not the path of the tree,
-    /// which differs between runs. A long one is cut, and kept distinct.
-    fn name(&self, tag: &BytesStart, key: &str) -> io::Result<String> {
+    /// An attribute that goes into a test's name. It loses the path of the tree, which differs
+    /// between runs. A long one is cut, and kept distinct.
+    fn name(&mut self, tag: &BytesStart, key: &str) -> io::Result<String> {
         let mut name = attribute(tag, key)?;
         for top in [&self.tree, TREE] {
             name = name.replace(&format!("{top}/"), "").replace(top, ".");
         }
-        let masked = mask(&name);
-        Ok(match masked.chars().nth(MAX_NAME_CHARS) {
-            None => masked.into_owned(),
-            Some(_) => format!(
-                "{} [{}]",
-                clip(&masked, MAX_NAME_CHARS),
-                fingerprint([&*masked])
-            ),
-        })
+        if self.masks_names {
+            name = mask(&name).into_owned();
+        }
+        self.all_names.extend([&name, "\n"]);
+        if name.chars().nth(MAX_NAME_CHARS).is_some() {
+            name = format!("{} [{}]", clip(&name, MAX_NAME_CHARS), fingerprint([&name]));
+        }
+        Ok(name)
     }
 
     fn finish(mut self, succeeded: bool) -> TestReport {
