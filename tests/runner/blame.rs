@@ -199,6 +199,13 @@ fn no_words_in_one_items_error_end_the_night() {
 }
 
 #[test]
+fn words_about_a_login_do_not_end_the_night_on_its_last_item_either() {
+    let night = Night::of(&["a"]);
+    let agent = r#"[ $n = 3 ] || { echo '{"type":"error","message":"User model not found"}'; exit 1; }; work"#;
+    night.run(agent, &["--strikes", "1"]).ok();
+}
+
+#[test]
 fn an_outage_that_only_one_item_meets_holds_up_no_other() {
     let night = Night::of(&["huge", "ok"]);
     let agent = "[ $CLAIMHOOK_ITEM = ok ] || { echo 'API Error: 500'; exit 1; }; work";

@@ -196,9 +196,6 @@ impl Job<'_> {
             Blame::Unknown => "on the one item that the others wait for",
         };
         let (reason, is_short) = match &failure.suspected {
-            Some(fault) if fault.kind == FaultKind::Setup && blame == Blame::Unknown => {
-                return self.record_setup_fault(&item, &fault.text, true);
-            }
             Some(fault) => (
                 fault.describe(item.escalated),
                 fault.kind == FaultKind::Setup,
@@ -211,15 +208,15 @@ impl Job<'_> {
     }
 
     /// Ends the night. The other items come first if only the agent of `--escalate` cannot work, or
-    /// if the fault `may_be_the_items` alone.
-    fn record_setup_fault(&self, item: &Assignment, words: &str, may_be_the_items: bool) -> Result {
+    /// if the model `has_answered`, so that the fault may be this item's alone.
+    fn record_setup_fault(&self, item: &Assignment, words: &str, has_answered: bool) -> Result {
         let cause = cannot_use_model(item.escalated, words);
         self.save_outage(item, &cause)?;
         let fault = Error::environment(cause.clone()).with_hint(
             "This cost no strike. Log the agent in again, or mend its key or the name of its model, \
              and run again.",
         );
-        if !item.escalated && !may_be_the_items {
+        if !item.escalated && !has_answered {
             return Err(fault);
         }
         self.log.warning(&format!("{cause}; going on"));

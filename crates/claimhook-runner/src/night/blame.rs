@@ -37,7 +37,7 @@ pub(crate) struct UnexplainedFailure {
     pub strike: Strike,
 }
 
-/// Whose fault a [`UnexplainedFailure`] is.
+/// Whose fault an [`UnexplainedFailure`] is.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Blame {
     /// The item's.
@@ -59,7 +59,7 @@ enum Standing {
     Shared,
     /// The agent has since done otherwise on another item, or there is no other to try.
     Singled,
-    /// There is no other to try, and they wait for it or it sounds like a fault of the agent's.
+    /// No other item can be tried, and either the others wait for it or its words suggest a cause.
     Awaited,
 }
 
@@ -74,10 +74,10 @@ struct Suspect {
     spared: u32,
 }
 
-/// The items of one run whose last attempt was a [`UnexplainedFailure`], by their keys.
+/// The items of one run whose last attempt was an [`UnexplainedFailure`].
 #[derive(Default)]
 pub(crate) struct Suspects {
-    suspects: HashMap<String, Suspect>,
+    by_key: HashMap<String, Suspect>,
     /// One example of each failure that two items have had.
     shared: Vec<UnexplainedFailure>,
     has_agent_worked: bool,
@@ -86,7 +86,7 @@ pub(crate) struct Suspects {
 impl Suspects {
     /// Notes the `failure` of an attempt at the item `key`.
     pub fn blame(&mut self, key: &str, failure: UnexplainedFailure) -> Blame {
-        let earlier = self.suspects.remove(key);
+        let earlier = self.by_key.remove(key);
         let is_shared = self.note_if_shared(&failure);
         let (mut standing, mut has_recurred, mut spared) = (Standing::Alone, false, 0);
         if let Some(earlier) = earlier {
@@ -101,7 +101,7 @@ impl Suspects {
         if is_shared {
             standing = Standing::Shared;
         }
-        for other in self.suspects.values_mut() {
+        for other in self.by_key.values_mut() {
             if other.failure.is_like(&failure) {
                 other.standing = Standing::Shared;
             } else if other.standing == Standing::Alone {
@@ -118,7 +118,7 @@ impl Suspects {
             spared: spared + u32::from(is_spared),
             has_recurred: has_recurred && is_shared,
         };
-        self.suspects.insert(key.to_owned(), suspect);
+        self.by_key.insert(key.to_owned(), suspect);
         match standing {
             Standing::Alone => Blame::Undecided,
             Standing::Shared => Blame::Environment,
@@ -134,7 +134,7 @@ impl Suspects {
             return true;
         }
         let is_shared = self
-            .suspects
+            .by_key
             .values()
             .any(|other| other.failure.is_like(failure));
         self.shared.extend(is_shared.then(|| failure.clone()));
@@ -144,8 +144,8 @@ impl Suspects {
     /// Notes that the agent did work on the item `key`, in an attempt that began at `started`.
     pub fn note_working_agent(&mut self, key: &str, escalated: bool, started: Instant) {
         self.has_agent_worked = true;
-        self.suspects.remove(key);
-        for suspect in self.suspects.values_mut() {
+        self.by_key.remove(key);
+        for suspect in self.by_key.values_mut() {
             suspect.note_other_end(escalated, started);
         }
     }
@@ -157,7 +157,7 @@ impl Suspects {
 
     /// Whether the item `key` waits until another has been tried.
     pub fn is_set_aside(&self, key: &str) -> bool {
-        self.suspects.get(key).is_some_and(|it| it.is_set_aside)
+        self.by_key.get(key).is_some_and(|it| it.is_set_aside)
     }
 
     /// Brings back the items that were set aside, since no other is left to try.
@@ -169,7 +169,7 @@ impl Suspects {
         awaited: &HashSet<&str>,
     ) -> Option<Vec<(String, UnexplainedFailure)>> {
         let mut strikes = None;
-        for (key, suspect) in self.suspects.iter_mut().filter(|(_, it)| it.is_set_aside) {
+        for (key, suspect) in self.by_key.iter_mut().filter(|(_, it)| it.is_set_aside) {
             let strikes: &mut Vec<_> = strikes.get_or_insert_default();
             suspect.is_set_aside = false;
             let is_in_doubt = awaited.contains(key.as_str()) || suspect.failure.suspected.is_some();
