@@ -361,6 +361,10 @@ impl<'a> Project<'a> {
         self.rng.usize(0..count) == 0
     }
 
+    #[expect(
+        clippy::print_stdout,
+        reason = "the events of a failing seed are shown"
+    )]
     fn count(&mut self, event: &'static str) {
         println!("  {event}");
         *self.tally.entry(event).or_default() += 1;

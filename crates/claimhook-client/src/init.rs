@@ -17,8 +17,9 @@ use claimhook_git::remote::{self, Remote};
 use claimhook_git::{Repo, branch_name, setup};
 use serde::Serialize;
 
+use crate::draft::UntrackedFiles;
 use crate::merging::{GIT_FILE, MARKDOWN, set_up_merging, write_block};
-use crate::stop_hook::{InstalledStopHook, StopHookAgent, StopHookEdit, UntrackedFiles};
+use crate::stop_hook::{InstalledStopHook, StopHookAgent, StopHookEdit};
 use crate::upstream::Upstream;
 
 /// What to set up.

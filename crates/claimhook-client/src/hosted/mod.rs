@@ -5,11 +5,9 @@
 //! not tell what it has merged:
 //!
 //! - `work` divides the gate's history into the pieces that the host is not known to have.
-//! - `arrivals` finds which of them the host has merged since.
-//! - `host_merge` merges the host's branch as if it had those very commits.
+//! - `host_merge` finds which of them the host has merged since, and merges its branch accordingly.
 //! - `publications` is the record by which the copies are known again.
 
-mod arrivals;
 mod host_merge;
 mod project;
 mod publications;

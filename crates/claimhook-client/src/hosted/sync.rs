@@ -319,7 +319,7 @@ fn refuse_claims(project: &HostedProject, local: Id, host_tips: &[Id]) -> Result
         ))
     } else {
         Error::declined(format!(
-            "your commit {name} writes a claim or is the runner's, and sync would take it in unexamined; nothing was changed"
+            "your commit {name} writes a claim or is the runner's, and sync would take it in unchecked; nothing was changed"
         ))
         .with_hint(format!(
             "Send it through the gate with `git push {remote} HEAD:{branch}`, or take it off your branch. Then run this again."

@@ -4,7 +4,6 @@
 //! Claude Code, Codex and Gemini CLI share one format for the settings, the input and the reply.
 
 mod settings;
-mod untracked;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -23,8 +22,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::settings::StopHookEdit;
 pub use self::settings::{InstalledStopHook, StopHookAgent};
-pub(crate) use self::untracked::UntrackedFiles;
 use crate::check::check_agents_work;
+use crate::draft::UntrackedFiles;
 use crate::gate_access::is_runners_agent;
 use crate::upstream::Upstream;
 

@@ -132,7 +132,7 @@ impl DoneItem {
     fn is_ticked_in(&self, step: &Step) -> bool {
         let was_seen_ticked = match &step.author {
             StepAuthor::Operator => false,
-            StepAuthor::Examined(marks) => {
+            StepAuthor::Agent(marks) => {
                 let keys = self.earlier_keys();
                 keys.iter().any(|&key| marks.contains_key(key))
             }
@@ -195,7 +195,7 @@ impl Recorder<'_> {
             .marks_of_same_work(&self.record, &item.key, step.work.end)?;
         let mut marks = BTreeSet::new();
         match &step.author {
-            StepAuthor::Examined(earned) => {
+            StepAuthor::Agent(earned) => {
                 marks.extend(
                     earlier_keys
                         .iter()

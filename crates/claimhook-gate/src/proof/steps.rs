@@ -29,7 +29,7 @@ pub enum StepAuthor {
     Operator,
     /// An agent's, and they went through the gate's checks. This holds the marks of each tick that the gate saw, by the
     /// key that the item had before.
-    Examined(HashMap<String, BTreeSet<ProofMark>>),
+    Agent(HashMap<String, BTreeSet<ProofMark>>),
 }
 
 /// The steps of an update that was examined: those of its ranges that can matter, oldest first.
@@ -64,7 +64,7 @@ pub fn of_evaluation(
             steps.push(Step {
                 work,
                 commits: claim.range.commits.clone(),
-                author: StepAuthor::Examined(marks),
+                author: StepAuthor::Agent(marks),
                 ticked_in_place: is_in_place.then_some(ticked),
             });
         }
@@ -155,7 +155,7 @@ pub fn of_host(
     Ok(is_step.then(|| Step {
         work,
         commits: Vec::new(),
-        author: StepAuthor::Examined(HashMap::new()),
+        author: StepAuthor::Agent(HashMap::new()),
         ticked_in_place: None,
     }))
 }
