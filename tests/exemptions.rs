@@ -107,7 +107,7 @@ fn a_replaced_claim_file_is_work_unless_it_is_a_small_claim() {
 }
 
 #[test]
-fn a_claim_carries_little_besides_what_is_examined() {
+fn a_claim_carries_little_besides_what_is_checked() {
     let w = limited();
     let claim = w.work.claim_json("T1", "Raise a.", &["src/a.py"]);
     let with = |key: &str, bytes: usize| {

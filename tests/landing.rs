@@ -1,4 +1,4 @@
-//! What lands is what was examined: approvals, retries, rejected work and races.
+//! What lands is what was checked: approvals, retries, rejected work and races.
 
 use crate::endpoint::{LIE, MURKY};
 use crate::strikes::list;
@@ -254,7 +254,7 @@ fn a_push_that_loses_a_race_while_the_judge_thinks_is_told_so_at_no_strike() {
 }
 
 #[test]
-fn a_retry_examines_again_when_the_branch_moves_under_the_judge() {
+fn a_retry_checks_again_when_the_branch_moves_under_the_judge() {
     let w = World::new();
     let body: String = (0..20).map(|n| format!("step {n}\n")).collect();
     w.land(&[("ci/build.yml", &body)]);

@@ -55,7 +55,7 @@ fn protected_paths_history_and_reserved_refs_hold_at_no_strike() {
 }
 
 #[test]
-fn a_claim_under_a_persons_name_is_examined_at_no_strike() {
+fn a_claim_under_a_persons_name_is_checked_at_no_strike() {
     let (w, ann) = world_with_ann();
     for round in 0..4 {
         ann.start_over();

@@ -17,7 +17,7 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 #[test]
-fn whatever_the_order_of_events_only_examined_work_lands() {
+fn whatever_the_order_of_events_only_checked_work_lands() {
     let first = setting("FIRST_SEED", 0);
     let seeds = Mutex::new(first..first + setting("SEQUENCES", 30));
     let tally = Mutex::new(Tally::new());

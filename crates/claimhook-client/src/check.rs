@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use bstr::BString;
 use claimhook_core::decision::Decision;
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::policy::Policy;
-use claimhook_core::reporter::Reporter;
 use claimhook_gate::dry_run::DryRun;
 use claimhook_gate::identity::unix_user;
 use claimhook_gate::queue::{self, QueueEntry};

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::policy::Policy;
-use claimhook_core::reporter::Reporter;
-use claimhook_gate::doctor::{Diagnosis, examine_server, examine_settings};
+use claimhook_gate::doctor::{Diagnosis, check_server, list_settings};
 use claimhook_gate::open_repo;
 use claimhook_gate::protocol::{CHECK_OPTION, JSON_OPTION};
-use claimhook_gate::verify_setup::{MissingVerify, try_verify};
+use claimhook_gate::verify::setup::{MissingVerify, try_verify};
 use claimhook_git::remote::{self, PrePushHook, Remote};
 use claimhook_git::{Id, Repo, setup, short};
 
@@ -32,7 +31,7 @@ pub fn doctor(dir: &Path, environment: &Environment, reporter: &dyn Reporter) ->
         let push_to_itself = |repo: &Repo, hooks_dir: Option<&Path>| {
             prove_gate(repo, &repo.git_dir().to_string_lossy(), hooks_dir).map(drop)
         };
-        examine_server(repo, environment, push_to_itself, reporter, &mut diagnosis);
+        check_server(repo, environment, push_to_itself, reporter, &mut diagnosis);
     }
     Ok(diagnosis)
 }
@@ -67,7 +66,7 @@ fn check_clone(
             );
             diagnosis.record("gate", Ok(message));
             if let Some(gate) = gate_by_path(&upstream.repo, &upstream.remote, environment) {
-                examine_settings(&gate, diagnosis);
+                list_settings(&gate, diagnosis);
             }
             diagnosis.check_rules(&info.policy);
             if info.is_operator {

@@ -15,7 +15,7 @@ use bstr::{BString, ByteSlice};
 use claimhook_core::change::Change;
 use claimhook_core::claim::{self, Claim, DIRECTORY, is_claim_path};
 use claimhook_core::error::{Error, Result};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_core::text::counted;
 use claimhook_core::work::Work;
 use claimhook_gate::dry_run::DryRun;

@@ -3,8 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::Result;
+use claimhook_core::operation::Environment;
 use claimhook_gate::identity::is_under_runner;
 use claimhook_gate::install::is_installed;
 use claimhook_gate::{Gate, open_repo};

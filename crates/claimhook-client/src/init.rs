@@ -2,15 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::policy::Policy;
-use claimhook_core::reporter::Reporter;
 use claimhook_core::text::{one_line, shell_word};
 use claimhook_gate::doctor::Diagnosis;
 use claimhook_gate::install::{Host, Installation, PolicyChoices, install};
 use claimhook_gate::land::{LandRequest, land};
-use claimhook_gate::verify_setup::{MissingVerify, known_toolchains, try_verify};
+use claimhook_gate::verify::setup::{MissingVerify, known_toolchains, try_verify};
 use claimhook_gate::{Gate, open_repo};
 use claimhook_git::config::Config;
 use claimhook_git::remote::{self, Remote};

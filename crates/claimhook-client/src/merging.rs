@@ -6,8 +6,8 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 use claimhook_core::checklist;
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::Environment;
 use claimhook_git::config::Config;
 use claimhook_git::{Repo, parse_id, work_tree};
 

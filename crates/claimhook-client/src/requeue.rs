@@ -7,7 +7,7 @@ use claimhook_core::bookkeeping::{REQUEUE_PREFIX, SkipCause};
 use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Code;
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_core::text::one_line;
 use claimhook_gate::identity::unix_user;
 use claimhook_gate::queue::{self, QueueEntry};

@@ -1,8 +1,7 @@
 //! Working the queue and reading the log as an operator, on the server or from a clone.
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::Result;
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_gate::ledger::{LogEntry, LogFilter, read_log};
 use claimhook_gate::operator_call::OperatorCall;
 use claimhook_gate::review::{self, Approval, RetrySummary, RetryTarget, ReviewOutcome};

@@ -3,10 +3,9 @@
 
 use std::path::{Path, PathBuf};
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::policy::Policy;
-use claimhook_core::reporter::Reporter;
 use claimhook_gate::operator_call::{OperatorAnswer, OperatorCall};
 use claimhook_gate::proof::PROOF_REF;
 use claimhook_gate::protocol::{JSON_OPTION, OPERATOR_OPTION};

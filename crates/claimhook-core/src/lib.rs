@@ -33,8 +33,3 @@ pub mod test_command;
 pub mod text;
 pub mod usage;
 pub mod work;
-
-// The paths by which other crates import these modules.
-pub use self::policy::includes as policy_settings;
-pub use self::source::{proof_runs as inline_tests, proof_runs as staged_proof};
-pub use self::{operation as environment, operation as reporter, work as generated};

@@ -4,10 +4,9 @@ use std::path::Path;
 
 use claimhook_core::claim::Claim;
 use claimhook_core::decision::Decision;
-use claimhook_core::environment::Environment;
 use claimhook_core::error::Result;
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::policy::Policy;
-use claimhook_core::reporter::Reporter;
 use claimhook_git::{Id, Repo};
 use claimhook_judge::Judge;
 
@@ -84,7 +83,7 @@ impl<'a> DryRun<'a> {
     #[must_use]
     pub fn with_judge(self, policy_dir: &Path, environment: &Environment) -> Self {
         Self {
-            judge: Judge::with_environment(&self.context.policy.judge, policy_dir, environment),
+            judge: Judge::new(&self.context.policy.judge, policy_dir, environment),
             ..self
         }
     }
@@ -102,7 +101,7 @@ impl<'a> DryRun<'a> {
             }
             None => HistoryRule::Rewritable,
         };
-        let mut evaluation = evaluation::examine_update(&self.context, update, history_rule)?;
+        let mut evaluation = evaluation::evaluate_update(&self.context, update, history_rule)?;
         self.check_dead_letters(&mut evaluation);
         if let Some(judge) = &self.judge {
             evaluation::ask_judge(

@@ -19,7 +19,9 @@ use claimhook_judge::eval::{
 };
 use claimhook_judge::{Judge, QuestionSet};
 
-use crate::evaluation::{ClaimRange, EvaluationContext, HistoryRule, examine_update, question_set};
+use crate::evaluation::{
+    ClaimRange, EvaluationContext, HistoryRule, evaluate_update, question_set,
+};
 use crate::gate::Gate;
 use crate::queue::{self, QueueEntry};
 use crate::ref_update::RefUpdate;
@@ -126,7 +128,7 @@ fn is_approved(entry: &QueueEntry) -> bool {
     closing.is_some_and(|closing| closing.how == ClosingKind::Approved)
 }
 
-/// Examines the claim of `record` again, on the commits that it built on. `None` if the gate would
+/// Checks the claim of `record` again, on the commits that it built on. `None` if the gate would
 /// not put it to the judge.
 fn read_claim<'a>(
     gate: &'a Gate,
@@ -142,7 +144,7 @@ fn read_claim<'a>(
     // With no ledger, nothing that has happened since bears on the claim.
     let context =
         EvaluationContext::new(repo, gate.policy(), None, "refs/heads/").accepting_all_of(bases);
-    let mut evaluation = examine_update(&context, update, HistoryRule::Rewritable)?;
+    let mut evaluation = evaluate_update(&context, update, HistoryRule::Rewritable)?;
     let is_judged = |range: &ClaimRange| {
         range.is_claimed_work()
             && range.no_change_reason().is_none()

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::Environment;
 use claimhook_core::policy::Policy;
 use claimhook_git::{Id, Repo};
 use claimhook_judge::Judge;
@@ -108,7 +108,7 @@ impl Gate {
 
     /// The policy's judge, if it has one.
     pub(crate) fn judge(&self) -> Option<Judge> {
-        Judge::with_environment(&self.policy.judge, self.repo.git_dir(), &self.environment)
+        Judge::new(&self.policy.judge, self.repo.git_dir(), &self.environment)
     }
 
     /// The variables that the gate was opened with.

@@ -1,8 +1,8 @@
 //! Who is acting. The transport says so, and nothing in a push can.
 
 use claimhook_core::bookkeeping::RUN_VARIABLE;
-use claimhook_core::environment::Environment;
 use claimhook_core::error::Error;
+use claimhook_core::operation::Environment;
 use claimhook_core::policy::Policy;
 use nix::unistd::{Uid, User};
 

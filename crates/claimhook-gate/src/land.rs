@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use claimhook_core::error::{Error, Result};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_git::remote::Remote;
 use claimhook_git::{Id, RefEdit, Repo, is_valid_ref_name, setup};
 

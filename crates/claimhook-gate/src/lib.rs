@@ -39,4 +39,3 @@ pub use self::identity::Operator;
 pub use self::policy_file::read_policy;
 pub use self::ref_update::RefUpdate;
 pub use self::repository::open_repo;
-pub use self::verify::setup as verify_setup;

@@ -6,7 +6,7 @@ use std::process::Command;
 use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::Verdict;
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_git::{Id, RefEdit};
 
 use crate::effects::settle::expect_landing;

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use claimhook_core::decision::Decision;
 use claimhook_core::finding::Verdict;
+use claimhook_core::operation::Reporter;
 use claimhook_core::policy::Event;
-use claimhook_core::reporter::Reporter;
 use serde_json::{Value, json};
 
 use crate::gate::Gate;

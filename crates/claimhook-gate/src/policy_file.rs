@@ -6,8 +6,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
+use claimhook_core::policy::includes::PolicySettings;
 use claimhook_core::policy::{self, Policy};
-use claimhook_core::policy_settings::PolicySettings;
 use claimhook_git::Repo;
 
 /// The name of the policy, in the bare repository's own directory.

@@ -2,7 +2,7 @@
 
 use claimhook_core::decision::{Closing, ClosingKind};
 use claimhook_core::error::Result;
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_git::Id;
 
 use crate::gate::Gate;

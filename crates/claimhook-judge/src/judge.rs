@@ -53,11 +53,7 @@ impl Judge {
     /// The judge that `settings` describe, or `None` if they name no endpoint.
     ///
     /// Their relative paths start at `dir`, and `api_key_env` is looked up in `environment`.
-    pub fn with_environment(
-        settings: &JudgePolicy,
-        dir: &Path,
-        environment: &Environment,
-    ) -> Option<Self> {
+    pub fn new(settings: &JudgePolicy, dir: &Path, environment: &Environment) -> Option<Self> {
         let model = |name, settings| Model::new(name, settings, dir, environment);
         settings.url.is_some().then(|| Self {
             first: model("the judge", settings),

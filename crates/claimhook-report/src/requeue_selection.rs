@@ -7,7 +7,7 @@ use claimhook_client::requeue::{RequeueSelection, RequeuedItem};
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::ItemState;
 use claimhook_core::error::Result;
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_git::{Id, Repo};
 
 use crate::branch::{AcceptedBranch, BranchState, ProgressBucket, item_names, skip_causes};

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
 use claimhook_core::error::{Error, ErrorKind, Result};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use serde::Serialize;
 use serde_json::{Value, json};
 

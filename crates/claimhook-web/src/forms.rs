@@ -3,7 +3,7 @@
 use claimhook_client::{RepoLocation, Reviewer};
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::error::{Error, Result};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_core::text::fingerprint;
 use claimhook_gate::review::{EntryAction, EntryVersion, act_on_shown};
 use claimhook_git::Repo;

@@ -4,9 +4,8 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::{Environment, Reporter};
 
 use crate::access::{Access, ProxySettings};
 use crate::actions::Actions;

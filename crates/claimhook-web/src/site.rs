@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use claimhook_client::RepoLocation;
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, ErrorKind, Result};
+use claimhook_core::operation::Environment;
 use claimhook_gate::{Gate, Operator};
 use claimhook_report::night::NightFiles;
 

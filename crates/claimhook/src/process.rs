@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use claimhook_client::{RepoLocation, Reviewer, has_agent_at_work};
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::Environment;
 use claimhook_gate::identity::{agent_is_not_the_owner, is_under_runner};
 use claimhook_gate::{Gate, open_repo};
 use claimhook_git::Repo;

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use claimhook_core::error::{Error, ErrorKind};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_core::text::{one_line, printable_json};
 
 /// Shows what an operation reports on standard error.

@@ -7,9 +7,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_gate::{Gate, open_repo};
 use claimhook_git::config::Config;
 use claimhook_git::remote::{self, Remote};

@@ -6,10 +6,9 @@ use std::path::Path;
 
 use bstr::BString;
 use claimhook_core::checklist::Item;
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Finding;
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, counted, one_line};
 use claimhook_gate::secrets_in_history;

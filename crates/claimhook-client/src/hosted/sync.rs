@@ -11,10 +11,9 @@ use std::path::Path;
 
 use bstr::BString;
 use claimhook_core::claim::DEFAULT_PATH;
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Verdict;
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_gate::dry_run::DryRun;
 use claimhook_gate::land::{SyncedBranch, land_synced};
 use claimhook_gate::ledger::{LogFilter, read_log};

@@ -10,11 +10,10 @@ use std::path::{Path, PathBuf};
 
 use bstr::BString;
 use claimhook_core::decision::Decision;
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Verdict;
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::paths::spell;
-use claimhook_core::reporter::Reporter;
 use claimhook_core::text::{clip, fingerprint};
 use claimhook_gate::open_repo;
 use claimhook_git::Repo;

@@ -1,9 +1,8 @@
 //! Adds the stop hook to an agent's settings in a clone, and keeps all else that they hold.
 
-use std::fmt;
-use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::text::{decode, shell_word};

@@ -8,11 +8,11 @@ use crate::text;
 
 const SPLIT_FIX: &str = "Split the work into smaller pieces, each with its own claim.";
 
-/// The most bytes of a claim that nothing examines, such as keys that the gate does not know.
-pub const MAX_UNEXAMINED_BYTES: usize = 16 << 10;
+/// The most bytes of a claim that nothing checks, such as keys that the gate does not know.
+pub const MAX_UNCHECKED_BYTES: usize = 16 << 10;
 
 /// What each entry of a claim adds to that, for its keys and punctuation.
-const UNEXAMINED_BYTES_PER_ENTRY: usize = 128;
+const UNCHECKED_BYTES_PER_ENTRY: usize = 128;
 
 /// The finding for new content in `commit` that is above the size limit.
 pub fn file_bytes(limits: &Limits, change: &Change, commit: &str) -> Option<Finding> {
@@ -91,7 +91,7 @@ pub fn oversized_object(cause: &str) -> Finding {
 /// The fault of a claim file whose `content` holds much more than `claim`, which was read from it.
 ///
 /// Other keys are ignored, so without a limit they would carry content past the judge.
-pub fn unexamined_claim_content(claim: &Claim, content: &[u8]) -> Option<String> {
+pub fn unchecked_claim_content(claim: &Claim, content: &[u8]) -> Option<String> {
     // The most bytes that JSON takes for `text`, not counting spaces.
     let escaped_length = |text: &str| -> usize {
         let length = |c: char| match c {
@@ -102,23 +102,23 @@ pub fn unexamined_claim_content(claim: &Claim, content: &[u8]) -> Option<String>
         };
         text.chars().map(length).sum()
     };
-    let mut examined = escaped_length(&claim.summary);
+    let mut checked = escaped_length(&claim.summary);
     for entry in &claim.changes {
         if !is_claim_path(entry.path.trim_start_matches("./").as_bytes()) {
             let texts = [&entry.path, &entry.description]
                 .into_iter()
                 .chain(&entry.from);
-            examined += UNEXAMINED_BYTES_PER_ENTRY;
-            examined += texts.map(|text| escaped_length(text)).sum::<usize>();
+            checked += UNCHECKED_BYTES_PER_ENTRY;
+            checked += texts.map(|text| escaped_length(text)).sum::<usize>();
         }
     }
     let text = text::decode(content);
     let written = text.bytes().filter(|byte| !byte.is_ascii_whitespace());
-    let unexamined = written.count().saturating_sub(examined);
-    (unexamined > MAX_UNEXAMINED_BYTES).then(|| {
+    let unchecked = written.count().saturating_sub(checked);
+    (unchecked > MAX_UNCHECKED_BYTES).then(|| {
         format!(
-            "the claim holds {unexamined} bytes besides its summary and its changes, and the \
-             limit is {MAX_UNEXAMINED_BYTES}: take out the other keys"
+            "the claim holds {unchecked} bytes besides its summary and its changes, and the \
+             limit is {MAX_UNCHECKED_BYTES}: take out the other keys"
         )
     })
 }

@@ -14,8 +14,8 @@ use crate::install::{is_executable, shim_path};
 
 /// Adds the checks of the hooks of `repo` to `diagnosis`, and returns the host that it went by.
 ///
-/// `probe` is as for [`examine_server`](super::examine_server).
-pub fn examine_hooks(
+/// `probe` is as for [`check_server`](super::check_server).
+pub fn check_hooks(
     repo: &Repo,
     probe: impl FnOnce(&Repo, Option<&Path>) -> Result,
     diagnosis: &mut Diagnosis,

@@ -7,27 +7,26 @@ mod leftovers;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::Result;
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::text::counted;
 use claimhook_git::Repo;
 use claimhook_git::config::Config;
 
-use self::hooks::{examine_hooks, needs_install};
+use self::hooks::{check_hooks, needs_install};
 use self::judges::check_judges;
 use self::leftovers::remove_debris;
 pub use crate::diagnosis::{Diagnosis, DoctorCheck, DoctorStatus};
 use crate::gate::Gate;
 use crate::policy_file::{POLICY_FILE, policy_path, read_policy, read_settings};
-use crate::verify_setup::{MissingVerify, try_verify};
+use crate::verify::setup::{MissingVerify, try_verify};
 use crate::{host, queue};
 
 /// Adds the checks of the gate in the bare repository `repo` to `diagnosis`.
 ///
 /// `probe` makes a real push to the repository, and fails unless a gate answers it. If it is given
 /// a directory, git is to run the hooks there, as it does when the host starts it.
-pub fn examine_server(
+pub fn check_server(
     repo: Repo,
     environment: &Environment,
     probe: impl FnOnce(&Repo, Option<&Path>) -> Result,
@@ -41,13 +40,13 @@ pub fn examine_server(
         Ok(gate) => gate,
         Err(error) => return diagnosis.fail("ledger", error),
     };
-    examine_settings(&gate, diagnosis);
+    list_settings(&gate, diagnosis);
     diagnosis.check_rules(gate.policy());
     let integrity = gate.ledger().check_integrity().map(|()| "sound".to_owned());
     if diagnosis.record("ledger", integrity) == DoctorStatus::Ok {
         diagnosis.record("debris", tidy(&gate));
     }
-    let host = examine_hooks(gate.repo(), probe, diagnosis);
+    let host = check_hooks(gate.repo(), probe, diagnosis);
     for warning in host::warnings(gate.repo(), host, gate.policy()) {
         diagnosis.warn(warning.name, &warning.message, &warning.fix);
     }
@@ -130,7 +129,7 @@ fn check_repository_settings(gate: &Gate, diagnosis: &mut Diagnosis) {
 /// Adds a line for each file that gives the policy of `gate` a setting, if it has an `include`.
 ///
 /// It names keys and no values, which may be secret.
-pub fn examine_settings(gate: &Gate, diagnosis: &mut Diagnosis) {
+pub fn list_settings(gate: &Gate, diagnosis: &mut Diagnosis) {
     if gate.policy().include.is_empty() {
         return;
     }

@@ -17,7 +17,7 @@ use crate::ledger::pending_landings::{LandingEffects, PendingLanding};
 use crate::ledger::{
     Durability, Ledger, LedgerLock, LogEvent, entry_index, log, strikes, unjudged,
 };
-use crate::proof::recorder::{record_by_operator, record_examined};
+use crate::proof::recorder::{record_by_operator, record_evaluated};
 use crate::ref_update::RefUpdate;
 
 /// Counts strikes, parks and logs, and returns the final decision for each of `evaluations`.
@@ -103,7 +103,7 @@ fn enforce(
     Ok(decisions)
 }
 
-/// Refuses an examined update whose ref has moved since, as git would. That costs no strike.
+/// Refuses an checked update whose ref has moved since, as git would. That costs no strike.
 ///
 /// What was found of the claims is still told, but they are dropped, so nothing is struck or parked.
 fn refuse_if_race_is_lost(gate: &Gate, evaluation: &mut RefEvaluation) -> Result {
@@ -194,7 +194,7 @@ fn record_marks(
 ) -> Result {
     let context = EvaluationContext::on_server(gate);
     if !pusher.is_operator && !evaluation.is_persons_work {
-        record_examined(&context, lock, evaluation)
+        record_evaluated(&context, lock, evaluation)
     } else if moves_guarded_branch(gate.policy(), &evaluation.update) {
         record_by_operator(&context, lock, &evaluation.update, None)
     } else {

@@ -32,7 +32,7 @@ const MAX_RECORDED_ITEMS: usize = 20;
 const MAX_MERGED_LOOKUPS: usize = 200;
 
 /// Runs the exact checks on one `range` of a push to `reference`.
-pub fn examine_range(
+pub fn check_range(
     context: &EvaluationContext<'_>,
     reference: &str,
     range: Range<Id>,
@@ -42,12 +42,12 @@ pub fn examine_range(
     claim.findings = take_commit_findings(&claim.range, reading);
     let net = net_change(context, &mut claim, reading)?;
     let written = claim.range.claim.map(|index| &reading.claims[index]);
-    examine_net_change(context, reference, claim, written, net)
+    hold_against_claim(context, reference, claim, written, net)
 }
 
 /// Holds the `net` change of a range against the claim that is `written` for it. `net` has no claim
 /// files, and is absent if it was too large to read.
-pub fn examine_net_change(
+pub fn hold_against_claim(
     context: &EvaluationContext<'_>,
     reference: &str,
     mut claim: ClaimRange,
@@ -73,7 +73,7 @@ pub fn examine_net_change(
 /// Finds `TOO_MANY_COMMITS` for an update with `count` new commits.
 ///
 /// They cannot all be read, but a claim on the last one still says whose strike it is.
-pub fn examine_too_many_commits(
+pub fn range_of_too_many_commits(
     context: &EvaluationContext<'_>,
     update: &RefUpdate,
     count: usize,
@@ -93,7 +93,7 @@ pub fn examine_too_many_commits(
 }
 
 /// Finds `FILE_TOO_LARGE` for an update whose reading ended in `error`, at an oversized object.
-pub fn examine_oversized(update: &RefUpdate, error: &Error) -> ClaimRange {
+pub fn range_with_oversized_object(update: &RefUpdate, error: &Error) -> ClaimRange {
     let mut claim = unread_range(update, size::oversized_object(&error.to_string()));
     record_task(&mut claim, &update.reference);
     claim

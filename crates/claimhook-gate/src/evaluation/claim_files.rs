@@ -1,11 +1,11 @@
 //! Which changes under `.claim/` are bookkeeping. No rule reads those, so they may hold only what
-//! was examined as a claim. Any other change there is work, to be listed, counted and judged.
+//! was checked as a claim. Any other change there is work, to be listed, counted and judged.
 
 use std::collections::HashMap;
 
 use bstr::ByteSlice;
 use claimhook_core::change::{Change, TreeEntry};
-use claimhook_core::checks::size::MAX_UNEXAMINED_BYTES;
+use claimhook_core::checks::size::MAX_UNCHECKED_BYTES;
 use claimhook_core::claim::{self, is_claim_path};
 use claimhook_core::error::Result;
 use claimhook_git::{Id, Repo, parse_id};
@@ -107,7 +107,7 @@ impl KnownClaims<'_> {
         let replaced = self.written.iter().rev().filter(is_replaced);
         replaced.take_while(move |claim| {
             bytes += claim.entry.bytes;
-            bytes <= MAX_UNEXAMINED_BYTES as u64
+            bytes <= MAX_UNCHECKED_BYTES as u64
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Divides an update's new commits among their claims, and examines each range.
+//! Divides an update's new commits among their claims, and checks each range.
 //!
 //! Where that finds a fault, two other readings of the same commits are tried, so the usual push
 //! pays for neither: the work was merged after it was claimed, or it repeats accepted work.
@@ -8,23 +8,23 @@ use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::ranges::{NewCommits, Range};
 use claimhook_git::Id;
 
-use super::claim_checks::examine_range;
+use super::claim_checks::check_range;
 use super::commits::CommitReading;
 use super::context::EvaluationContext;
 use super::outcome::ClaimRange;
-use super::replays::examine_as_replay;
+use super::replays::check_as_replay;
 
 /// The most ranges of one update that are each tried as a repeat of accepted work.
 const MAX_REPLAY_SEARCHES: usize = 4;
 
 /// Runs the exact checks on each claim's range of `commits`, which were pushed to `reference`.
-pub fn examine_claims(
+pub fn check_claims(
     context: &EvaluationContext<'_>,
     reference: &str,
     commits: &NewCommits<Id>,
     reading: &mut CommitReading,
 ) -> Result<Vec<ClaimRange>> {
-    let mut claims = examine_ranges(
+    let mut claims = check_each_range(
         context,
         reference,
         commits.ranges(&reading.tasks()),
@@ -37,7 +37,7 @@ pub fn examine_claims(
     if findings_of(&claims).any(|finding| is_about_listing(finding.code))
         && let Some(ranges) = ranges_before_merges(commits, reading)
     {
-        let split = examine_ranges(context, reference, ranges, reading)?;
+        let split = check_each_range(context, reference, ranges, reading)?;
         if Verdict::of(findings_of(&split)) < Verdict::Rejected && keeps_items(&claims, &split) {
             return Ok(split);
         }
@@ -45,30 +45,30 @@ pub fn examine_claims(
     // A claim that was carried along covers nothing of its own, so all may be one range.
     if claims.len() > 1
         && let Some(all) = commits.ranges(&[]).pop()
-        && let Some(replay) = examine_as_replay(context, reference, &all, reading)?
+        && let Some(replay) = check_as_replay(context, reference, &all, reading)?
         && replay.findings.is_empty()
     {
         return Ok(vec![replay]);
     }
     let faulty = claims.iter_mut().filter(|claim| !claim.findings.is_empty());
     for claim in faulty.take(MAX_REPLAY_SEARCHES) {
-        if let Some(replay) = examine_as_replay(context, reference, &claim.range, reading)? {
+        if let Some(replay) = check_as_replay(context, reference, &claim.range, reading)? {
             *claim = replay;
         }
     }
     Ok(claims)
 }
 
-/// Examines `ranges`, and leaves the findings of their commits in `reading` for another try.
-fn examine_ranges(
+/// Checks `ranges`, and leaves the findings of their commits in `reading` for another try.
+fn check_each_range(
     context: &EvaluationContext<'_>,
     reference: &str,
     ranges: Vec<Range<Id>>,
     reading: &mut CommitReading,
 ) -> Result<Vec<ClaimRange>> {
     let commit_findings = reading.findings.clone();
-    let examine = |range| examine_range(context, reference, range, reading);
-    let claims = ranges.into_iter().map(examine).collect();
+    let check = |range| check_range(context, reference, range, reading);
+    let claims = ranges.into_iter().map(check).collect();
     reading.findings = commit_findings;
     claims
 }

@@ -77,7 +77,7 @@ pub fn find_written_claim(
             let content = without_secrets(repo.blob(entry)?);
             let (claim, mut faults) = Claim::salvage(&content);
             if faults.is_empty() {
-                faults.extend(size::unexamined_claim_content(&claim, &content));
+                faults.extend(size::unchecked_claim_content(&claim, &content));
             }
             (claim, faults)
         }

@@ -39,6 +39,6 @@ pub use self::leftovers::secrets_in_history;
 pub use self::next_steps::{add_next_steps, dry_run_decision};
 pub use self::outcome::{ClaimRange, RefEvaluation};
 pub use self::people::is_agents_commit;
-pub use self::pipeline::{examine_push, examine_update};
+pub use self::pipeline::{evaluate_push, evaluate_update};
 pub use self::ref_rules::{HistoryRule, lost_race_finding};
 pub use self::rejected_work::check_rejected_work;

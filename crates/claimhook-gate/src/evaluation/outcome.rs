@@ -8,10 +8,9 @@ use claimhook_core::checklist::Item;
 use claimhook_core::claim::Claim;
 use claimhook_core::decision::{ClaimRecord, Decision};
 use claimhook_core::finding::{Code, Finding, Verdict};
-use claimhook_core::generated::has_generated_name;
 use claimhook_core::policy::Policy;
 use claimhook_core::ranges::{NewCommits, Range};
-use claimhook_core::work::Work;
+use claimhook_core::work::{Work, has_generated_name};
 use claimhook_git::Id;
 
 use crate::ref_update::RefUpdate;
@@ -139,7 +138,7 @@ pub struct ClaimRange {
     pub draft: Option<Claim>,
     /// The net change, less the claim file and less a checklist in which only markers changed.
     pub changes: Vec<Change>,
-    /// The changed paths that are named like generated files, and are examined all the same.
+    /// The changed paths that are named like generated files, and are checked all the same.
     pub not_generated: HashSet<BString>,
     /// The paths that only repeat accepted work. A claim may list them, and need not.
     pub merged_paths: HashSet<String>,

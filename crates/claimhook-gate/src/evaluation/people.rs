@@ -1,7 +1,7 @@
 //! The rules for the policy's `people`, who push with no claim.
 //!
 //! A person may drive an agent with their own key. So a push of theirs that has an agent's commit is
-//! examined like anyone's.
+//! checked like anyone's.
 
 use claimhook_core::bookkeeping::ATTEMPT_TRAILER;
 use claimhook_core::claim;
@@ -18,7 +18,7 @@ use crate::ref_update::RefUpdate;
 
 /// Holds a person's `update` to the protected paths, the rule on secrets and `history_rule`. Returns
 /// `None` if one of its commits is an agent's.
-pub fn examine_persons_work(
+pub fn evaluate_persons_work(
     context: &EvaluationContext<'_>,
     update: &RefUpdate,
     history_rule: HistoryRule,

@@ -4,21 +4,21 @@ use claimhook_core::checks::size;
 use claimhook_core::error::{ErrorKind, Result};
 
 use super::checklist_merges::check_adopted_merges;
-use super::claim_checks::{examine_oversized, examine_too_many_commits};
-use super::claim_ranges::examine_claims;
+use super::claim_checks::{range_of_too_many_commits, range_with_oversized_object};
+use super::claim_ranges::check_claims;
 use super::commits::read_commits;
 use super::context::EvaluationContext;
 use super::dead_letters::check_dead_letters;
 use super::leftovers::check_leftovers;
 use super::new_commits::{CommitSearch, find_new_commits};
 use super::outcome::RefEvaluation;
-use super::people::examine_persons_work;
+use super::people::evaluate_persons_work;
 use super::ref_rules::{HistoryRule, NewTag, RefRule, check_rewrite, check_tags, classify_update};
 use super::rejected_work::check_rejected_work;
 use crate::ref_update::RefUpdate;
 
 /// Runs the exact checks on all the updates of one push.
-pub fn examine_push(
+pub fn evaluate_push(
     context: &EvaluationContext<'_>,
     updates: &[RefUpdate],
     pusher: &str,
@@ -40,7 +40,7 @@ pub fn examine_push(
                 RefEvaluation::new(update)
             }
             RefRule::Guarded(history_rule) => {
-                let mut evaluation = examine_update(context, update, history_rule)?;
+                let mut evaluation = evaluate_update(context, update, history_rule)?;
                 check_dead_letters(context, &mut evaluation, pusher)?;
                 check_rejected_work(context, &mut evaluation)?;
                 evaluation
@@ -60,27 +60,27 @@ pub fn examine_push(
 }
 
 /// Runs the exact checks on the commits of one update, whichever ref it is for.
-pub fn examine_update(
+pub fn evaluate_update(
     context: &EvaluationContext<'_>,
     update: RefUpdate,
     history_rule: HistoryRule,
 ) -> Result<RefEvaluation> {
-    match examine_commits(context, update.clone(), history_rule) {
+    match evaluate_commits(context, update.clone(), history_rule) {
         Err(error) if error.kind() == ErrorKind::ObjectTooLarge => Ok(RefEvaluation {
-            claims: vec![examine_oversized(&update, &error)],
+            claims: vec![range_with_oversized_object(&update, &error)],
             ..RefEvaluation::new(update)
         }),
         outcome => outcome,
     }
 }
 
-fn examine_commits(
+fn evaluate_commits(
     context: &EvaluationContext<'_>,
     update: RefUpdate,
     history_rule: HistoryRule,
 ) -> Result<RefEvaluation> {
     if context.is_person
-        && let Some(evaluation) = examine_persons_work(context, &update, history_rule)?
+        && let Some(evaluation) = evaluate_persons_work(context, &update, history_rule)?
     {
         return Ok(evaluation);
     }
@@ -96,10 +96,10 @@ fn examine_commits(
     match search {
         CommitSearch::TooMany(count) => evaluation
             .claims
-            .push(examine_too_many_commits(context, update, count)?),
+            .push(range_of_too_many_commits(context, update, count)?),
         CommitSearch::Found { commits, vouched } => {
             let mut reading = read_commits(context, update.old, &commits, &vouched)?;
-            evaluation.claims = examine_claims(context, &update.reference, &commits, &mut reading)?;
+            evaluation.claims = check_claims(context, &update.reference, &commits, &mut reading)?;
             check_leftovers(
                 context,
                 &update.reference,

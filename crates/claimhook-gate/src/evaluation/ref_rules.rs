@@ -191,10 +191,10 @@ pub fn check_tags(
         return Ok(());
     }
     let mut accepted = context.accepted_tips()?.to_vec();
-    let examined = evaluations
+    let checked = evaluations
         .iter()
         .filter(|evaluation| !evaluation.claims.is_empty());
-    accepted.extend(examined.map(|evaluation| evaluation.update.new));
+    accepted.extend(checked.map(|evaluation| evaluation.update.new));
     let tagged: Vec<Id> = tags.iter().map(|tag| tag.commit).collect();
     let unaccepted: HashSet<Id> = context
         .repo

@@ -1,6 +1,6 @@
 //! Recognises accepted work that comes back in new commits: a squash or a rebase of a branch.
 //!
-//! Such commits are examined as the merge of that branch would be, so they can bring in nothing
+//! Such commits are checked as the merge of that branch would be, so they can bring in nothing
 //! that a merge could not. Only what differs from that merge needs a claim.
 
 use std::collections::HashSet;
@@ -16,7 +16,7 @@ use claimhook_core::work::Work;
 use claimhook_git::{Commit, Diff, Id, Repo, short};
 
 use super::checklist_merges::check_merge;
-use super::claim_checks::examine_net_change;
+use super::claim_checks::hold_against_claim;
 use super::claim_files::KnownClaims;
 use super::claims::{WrittenClaim, find_written_claim};
 use super::commits::CommitReading;
@@ -40,8 +40,8 @@ struct Replay {
     rest: Vec<Change>,
 }
 
-/// Examines `range` as a repeat of accepted work, if it is one in whole or in part.
-pub fn examine_as_replay(
+/// Checks `range` as a repeat of accepted work, if it is one in whole or in part.
+pub fn check_as_replay(
     context: &EvaluationContext<'_>,
     reference: &str,
     range: &Range<Id>,
@@ -92,7 +92,7 @@ pub fn examine_as_replay(
     let written = written.filter(|written| has_own_work || !written.faults.is_empty());
     let false_claim = find_false_claim(repo, range, reading, source, &net)?;
     let in_force = false_claim.or(written.as_ref());
-    examine_net_change(context, reference, claim, in_force, Some(rest)).map(Some)
+    hold_against_claim(context, reference, claim, in_force, Some(rest)).map(Some)
 }
 
 /// A claim of `range` that is newly written, and lists a file which did not change.

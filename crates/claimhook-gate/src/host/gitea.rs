@@ -7,8 +7,8 @@ use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Command;
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::Environment;
 use claimhook_git::Repo;
 
 use crate::ref_update::RefUpdate;

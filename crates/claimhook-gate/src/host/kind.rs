@@ -5,9 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
+use claimhook_core::operation::Environment;
 use claimhook_git::config::Config;
 use claimhook_git::{Repo, setup};
 use nix::unistd::{Uid, User};

@@ -6,10 +6,9 @@ mod shims;
 
 use std::path::{Path, PathBuf};
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::policy::VerifyPolicy;
-use claimhook_core::reporter::Reporter;
 use claimhook_git::Repo;
 use claimhook_git::config::Config;
 use serde::Serialize;
@@ -22,7 +21,7 @@ use crate::gate::Gate;
 pub use crate::host::Host;
 use crate::host::{self, HOST_KEY, Recognition, forgejo, recognise};
 use crate::repository::open_bare;
-use crate::verify_setup::MissingVerify;
+use crate::verify::setup::MissingVerify;
 
 /// Where a gate is installed, and the settings that its operator should know of.
 #[derive(Debug, Serialize)]

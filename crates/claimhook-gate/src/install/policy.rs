@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::Reporter;
 use claimhook_core::policy::Policy;
-use claimhook_core::reporter::Reporter;
 use claimhook_core::test_command::report_of;
 use claimhook_core::text::decode;
 use claimhook_git::{Repo, write_atomically};

@@ -29,7 +29,7 @@ pub enum LogEvent {
     Sync,
     /// An operator brought skipped items back.
     Requeue,
-    /// A parked entry was examined again, and stayed open.
+    /// A parked entry was checked again, and stayed open.
     Retry,
     /// An operator approved an entry, and a new finding kept it open.
     Approve,

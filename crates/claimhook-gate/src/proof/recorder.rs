@@ -17,7 +17,7 @@ use crate::ledger::LedgerLock;
 use crate::ref_update::RefUpdate;
 
 /// Records the marks that the ticks of `evaluation` earned. Call it before the branch moves.
-pub fn record_examined(
+pub fn record_evaluated(
     context: &EvaluationContext<'_>,
     lock: &LedgerLock<'_>,
     evaluation: &RefEvaluation,
@@ -111,7 +111,7 @@ impl DoneItem {
         (origin.state == ItemState::Done).then_some(&origin.key)
     }
 
-    /// The keys by which the step's examination may know it.
+    /// The keys by which the step's evaluation may know it.
     fn earlier_keys(&self) -> Vec<&str> {
         let origins = self.origins.iter().flatten();
         let mut keys: Vec<&str> = origins.map(|origin| origin.key.as_str()).collect();

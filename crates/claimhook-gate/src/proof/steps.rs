@@ -32,7 +32,7 @@ pub enum StepAuthor {
     Agent(HashMap<String, BTreeSet<ProofMark>>),
 }
 
-/// The steps of an update that was examined: those of its ranges that can matter, oldest first.
+/// The steps of an update that was checked: those of its ranges that can matter, oldest first.
 pub fn of_evaluation(
     context: &EvaluationContext<'_>,
     evaluation: &RefEvaluation,

@@ -8,10 +8,9 @@ mod runner_call;
 use std::path::Path;
 
 use claimhook_core::decision::Decision;
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::{Environment, Reporter};
 
 use self::hook_input::PushRequest;
 use self::operator_call::answer_operator;
@@ -88,7 +87,7 @@ fn decide(
     let mut evaluations = if pusher.is_operator {
         updates.iter().cloned().map(RefEvaluation::new).collect()
     } else {
-        evaluation::examine_push(&context, updates, &pusher.name)?
+        evaluation::evaluate_push(&context, updates, &pusher.name)?
     };
     if request.is_check() {
         let mut decisions = answer_check(gate, &evaluations, pusher);

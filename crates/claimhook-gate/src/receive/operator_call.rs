@@ -3,7 +3,7 @@
 //! The probe itself is declined like any other, so the pusher's git changes no ref.
 
 use claimhook_core::error::{Error, Result};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use serde_json::{Value, json};
 
 use super::hook_input::PushRequest;

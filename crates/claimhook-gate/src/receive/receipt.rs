@@ -2,7 +2,7 @@
 
 use claimhook_core::decision::Decision;
 use claimhook_core::finding::{Code, Verdict};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use serde::Serialize;
 
 use super::hook_input::PushRequest;

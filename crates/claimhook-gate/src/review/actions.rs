@@ -3,7 +3,7 @@
 
 use claimhook_core::decision::{Closing, ClosingKind};
 use claimhook_core::error::{Error, ErrorKind, Result};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use serde::{Deserialize, Serialize};
 
 use super::land_entry::{Grounds, ReviewOutcome, ReviewResult, land_entry};

@@ -19,7 +19,7 @@ use crate::evaluation::{self, EvaluationContext, RefEvaluation};
 use crate::ledger::pending_landings::LandingEffects;
 use crate::ledger::{Ledger, LogEvent, entry_index, log, rejections, strikes, unjudged};
 use crate::move_branch::{BranchMover, MAX_RACES, MoveOutcome, kept_moving};
-use crate::proof::recorder::record_examined;
+use crate::proof::recorder::record_evaluated;
 use crate::queue::{self, QueueEntry};
 use crate::ref_update::{RefUpdate, hex_id};
 use crate::verdict_text;
@@ -229,7 +229,7 @@ fn move_and_close(
         }
         let context = EvaluationContext::on_server(mover.gate);
         require_no_new_rejection(known_rejected, &rejected_work_in(&context, entry)?)?;
-        record_examined(&context, lock, evaluation)?;
+        record_evaluated(&context, lock, evaluation)?;
         let stored: Vec<Id> = [update.old, entry.commit]
             .into_iter()
             .filter(|id| !id.is_null())

@@ -79,7 +79,7 @@ impl LandingPlan {
             return Ok(RefEvaluation::new(self.update.clone()));
         }
         let mut evaluation =
-            evaluation::examine_update(context, self.update.clone(), self.history_rule)?;
+            evaluation::evaluate_update(context, self.update.clone(), self.history_rule)?;
         evaluation::check_held_items(context, &mut evaluation, Some(&entry.name))?;
         Ok(evaluation)
     }

@@ -7,11 +7,12 @@ use std::path::Path;
 use claimhook_core::change::{Change, TreeEntry};
 use claimhook_core::checks::Evidence;
 use claimhook_core::error::Result;
-use claimhook_core::inline_tests::{RustChange, RustTestsAlone};
 use claimhook_core::manifests::is_manifest;
 use claimhook_core::policy::{Paths, Policy};
 use claimhook_core::source::only_comments_changed;
-use claimhook_core::staged_proof::{gains_an_exit, plant_failure};
+use claimhook_core::source::proof_runs::{
+    RustChange, RustTestsAlone, gains_an_exit, plant_failure,
+};
 use claimhook_git::{Id, Repo};
 use claimhook_sandbox::{CommandRun, RenameHints, TestId};
 

@@ -20,7 +20,7 @@ mod tree_runner;
 
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Verdict};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_core::strikes::branch_key;
 use claimhook_core::text::clip;
 

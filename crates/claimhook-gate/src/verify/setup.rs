@@ -4,10 +4,9 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::policy::Policy;
-use claimhook_core::reporter::Reporter;
 use claimhook_core::test_command;
 use claimhook_core::text::{clip, counted, decode};
 use claimhook_git::{ExportKind, Id, Repo, branch_name, browse};

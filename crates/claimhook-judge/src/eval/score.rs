@@ -117,8 +117,7 @@ pub fn score_judge(
     progress: &dyn EvalProgress,
 ) -> Result<EvalReport> {
     let policy = request.effective_policy()?;
-    let Some(judge) = Judge::with_environment(&policy.judge, &request.policy_dir, environment)
-    else {
+    let Some(judge) = Judge::new(&policy.judge, &request.policy_dir, environment) else {
         let results = cases.iter().map(|case| {
             CaseResult::new(
                 case.label(),

@@ -169,7 +169,7 @@ pub fn judge_at(url: &str, keys: &str, dir: &Path) -> Judge {
     let policy =
         Policy::parse(format!("[judge]\nurl = '{url}'\n{model}\n{keys}").as_bytes()).unwrap();
     let environment = Environment::from_iter([("JUDGE_KEY", "key-from-env")]);
-    Judge::with_environment(&policy.judge, dir, &environment).unwrap()
+    Judge::new(&policy.judge, dir, &environment).unwrap()
 }
 
 /// A cache that a test can look into.

@@ -13,7 +13,7 @@ use claimhook_core::bookkeeping::ATTEMPT_TRAILER;
 use claimhook_core::decision::{ClosingKind, Decision};
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Finding, Verdict};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_gate::ledger::{Ledger, LogEntry, LogEvent, LogFilter, read_log};
 use claimhook_gate::queue::{self, QueueEntry};
 use claimhook_git::{CommitDetails, Id};

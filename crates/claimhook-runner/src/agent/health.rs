@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::Environment;
 use claimhook_sandbox::{Limits, Place, Supervisor, Task, interrupt};
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};

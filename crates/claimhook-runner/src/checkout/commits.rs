@@ -6,7 +6,7 @@ use std::path::Path;
 
 use claimhook_core::checklist::Item;
 use claimhook_core::error::Result;
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_core::secrets::mask;
 use claimhook_git::{Id, RefEdit, Repo, parse_id};
 

@@ -19,9 +19,8 @@ use std::path::{Path, PathBuf};
 
 use claimhook_client::Upstream;
 use claimhook_client::merging::set_up_merging;
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::text::fingerprint;
 use claimhook_git::config::Config;
 use claimhook_git::{CleanCheckout, Id, Repo};

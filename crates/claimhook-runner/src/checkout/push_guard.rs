@@ -17,8 +17,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use claimhook_client::AGENT_AT_WORK_FILE;
-use claimhook_core::environment::Environment;
 use claimhook_core::error::Result;
+use claimhook_core::operation::Environment;
 use claimhook_git::Repo;
 
 use super::settings::{ConfigEntry, ConfigScope, format_setting, list_settings, write_privately};

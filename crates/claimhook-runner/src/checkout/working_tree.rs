@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use claimhook_core::checklist::{Checklist, Item, ItemState};
 use claimhook_core::claim::{self, is_claim_path};
 use claimhook_core::error::{Error, Result};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_git::{Id, RefEdit, parse_id};
 use jiff::Timestamp;
 

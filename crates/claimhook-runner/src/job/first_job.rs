@@ -6,8 +6,8 @@ use std::path::Path;
 
 use claimhook_client::land_command;
 use claimhook_core::checklist::{Checklist, Item, ItemState, Progress};
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::Environment;
 use claimhook_core::text::counted;
 use claimhook_gate::verify::setup::suggest_test_command;
 use claimhook_git::remote::resolved_url;

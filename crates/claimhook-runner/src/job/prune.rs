@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use claimhook_core::attempt::AttemptResult;
 use claimhook_core::checklist::ItemState;
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use jiff::Timestamp;
 
 use super::Job;

@@ -9,7 +9,7 @@ use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding, Verdict};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_core::text::clip;
 
 use super::outcome::Outcome;

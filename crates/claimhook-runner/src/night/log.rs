@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use claimhook_core::attempt::{AttemptRecord, AttemptResult};
 use claimhook_core::checklist::Progress;
 use claimhook_core::error::{Error, Result};
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_core::secrets::mask;
 use claimhook_core::text::clip;
 use claimhook_core::usage::UsageTotal;

@@ -8,8 +8,8 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use claimhook_core::environment::Environment;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::Environment;
 use claimhook_core::secrets::mask;
 use claimhook_git::{Git, Repo};
 use claimhook_report::night::NightFiles;

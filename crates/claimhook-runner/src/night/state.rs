@@ -3,9 +3,8 @@
 //! What is done is never stored here. Only the accepted branch says that.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io;
 use std::path::PathBuf;
+use std::{fs, io};
 
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::Item;

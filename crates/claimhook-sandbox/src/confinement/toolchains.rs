@@ -3,12 +3,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs;
-use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use claimhook_core::environment::Environment;
+use claimhook_core::operation::Environment;
 
 use super::bubblewrap::SandboxAccess;
 

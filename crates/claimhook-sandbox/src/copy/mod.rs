@@ -10,12 +10,11 @@ mod inventory;
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions, TryLockError};
-use std::io;
 use std::num::NonZeroUsize;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_git::{CleanCheckout, ExportEntry, ExportKind, Repo, TreeExport};

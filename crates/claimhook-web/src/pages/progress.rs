@@ -2,7 +2,7 @@
 
 use claimhook_client::RepoLocation;
 use claimhook_core::error::Result;
-use claimhook_core::reporter::Silent;
+use claimhook_core::operation::Silent;
 use claimhook_gate::ledger::read_attempts_under_way;
 use claimhook_git::branch_name;
 use claimhook_report::night::{NightSummary, recent_feed};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use claimhook_core::checklist::Progress;
-use claimhook_core::reporter::Reporter;
+use claimhook_core::operation::Reporter;
 use claimhook_core::text::one_line;
 use claimhook_runner::RunObserver;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
