@@ -180,6 +180,8 @@ fn every_kind_of_change_must_be_listed_and_can_be() {
         "git update-index --add --cacheinfo 160000,{},module; printf '\\211PNG\\0\\1' > logo.png",
         w.tip()
     ));
+    w.work
+        .sh("git config -f .gitmodules submodule.module.path module");
     std::fs::write(w.work.dir.join(OsStr::from_bytes(b"caf\xe9.txt")), "x\n").unwrap();
     let odd = [
         "app/[id].tsx",
@@ -198,6 +200,7 @@ fn every_kind_of_change_must_be_listed_and_can_be() {
         "dir",
         "src/b.py",
         "module",
+        ".gitmodules",
         "logo.png",
         "caf\\351.txt",
     ];

@@ -41,7 +41,7 @@ fn mutate(place: &Workdir, rng: &mut Rng) {
     place.sh(&(script + "git add -A; git commit -q --allow-empty -m work"));
 }
 
-/// Merges `other`, takes whatever git left of a conflict, and sometimes slips in more.
+/// Merges `other`, keeps both sides of each conflict, and sometimes slips in more.
 fn merge(place: &Workdir, other: &str, rng: &mut Rng) {
     let strategy = if rng.usize(..6) == 0 { "ours" } else { "ort" };
     place.run(
@@ -49,6 +49,7 @@ fn merge(place: &Workdir, other: &str, rng: &mut Rng) {
         &["merge", "--no-ff", "--no-commit", "-s", strategy, other],
     );
     place.sh(&format!("git checkout -q HEAD -- {CLAIM}"));
+    place.sh("find * -type f -exec sed -i '/^[<=>]/d' {} +");
     if rng.bool() {
         mutate(place, rng)
     } else {

@@ -6,8 +6,8 @@ use bstr::BString;
 use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
-use claimhook_core::policy::Policy;
-use claimhook_gate::dry_run::DryRun;
+
+use claimhook_gate::dry_run::{DryRun, DryRunOptions};
 use claimhook_gate::identity::unix_user;
 use claimhook_gate::queue::{self, QueueEntry};
 use claimhook_gate::verdict_text::{NO_JUDGE_NOTE, VerdictText};
@@ -47,7 +47,11 @@ impl CheckOutcome {
     /// The decision as the hook would print it.
     pub fn text(&self) -> String {
         // A check costs no strike, so their limit is never shown.
-        VerdictText::new(0, self.note).render(std::slice::from_ref(&self.decision))
+        let text = VerdictText {
+            note: self.note,
+            ..VerdictText::default()
+        };
+        text.render(vec![self.decision.clone().into()])
     }
 }
 
@@ -96,7 +100,10 @@ pub fn check(
     if repo.work_tree().is_none() {
         return match request.policy_file {
             Some(_) => checker.without_gate(&repo),
-            None => checker.on_server(&Gate::open(repo, environment)?),
+            None => {
+                let gate = Gate::open(repo, environment)?;
+                checker.on_head(DryRun::on_server(&gate), gate.repo(), &gate.operator().name)
+            }
         };
     }
     match Upstream::of(repo) {
@@ -128,48 +135,30 @@ pub(crate) fn check_agents_work(
 }
 
 impl Checker<'_> {
-    fn on_server(&self, gate: &Gate) -> Result<CheckOutcome> {
-        let (repo, head) = (gate.repo(), gate.repo().read_ref("HEAD")?);
-        let update = self.update(head.name, head.id);
-        self.run(
-            DryRun::on_server(gate),
-            repo,
-            gate.policy(),
-            update,
-            &gate.operator().name,
-        )
-    }
-
-    /// Checks by the request's policy, or by the default one, with no gate to ask.
-    fn without_gate(&self, repo: &Repo) -> Result<CheckOutcome> {
-        let policy = self
-            .request
-            .policy_file
-            .as_deref()
-            .map(read_policy)
-            .transpose()?
-            .unwrap_or_default();
+    /// Checks a push to the branch that `HEAD` names in `repo`, with no gate to ask.
+    fn on_head(&self, dry_run: DryRun<'_>, repo: &Repo, pusher: &str) -> Result<CheckOutcome> {
         let head = repo.read_ref("HEAD")?;
         let update = self.update(head.name, head.id);
-        self.run(
-            DryRun::new(repo, &policy, "refs/heads/"),
-            repo,
-            &policy,
-            update,
-            &unix_user(),
-        )
+        self.run(dry_run, DryRunOptions::default(), update, pusher)
+    }
+
+    /// Checks by the request's policy, or by the default one.
+    fn without_gate(&self, repo: &Repo) -> Result<CheckOutcome> {
+        let file = self.request.policy_file.as_deref();
+        let policy = file.map(read_policy).transpose()?.unwrap_or_default();
+        let dry_run = DryRun::new(repo, &policy, "refs/heads/");
+        self.on_head(dry_run, repo, &unix_user())
     }
 
     fn in_clone(&self, upstream: &Upstream) -> Result<CheckOutcome> {
         let repo = &upstream.repo;
-        let (mut pusher, mut dead_letters) = (unix_user(), Vec::new());
-        let mut is_person = false;
+        let (mut pusher, mut options) = (unix_user(), DryRunOptions::default());
         let policy = match &self.request.policy_file {
             Some(file) => read_policy(file)?,
             None => match upstream.probe() {
                 Ok(info) => {
-                    dead_letters = fetch_dead_letters(upstream, &info.pusher)?;
-                    is_person = info.is_person;
+                    options.dead_letters = fetch_dead_letters(upstream, &info.pusher)?;
+                    options.is_person = info.is_person && !self.as_agent;
                     pusher = info.pusher;
                     info.policy
                 }
@@ -177,20 +166,13 @@ impl Checker<'_> {
             },
         };
         let update = self.update(format!("refs/heads/{}", upstream.branch), upstream.tip()?);
-        let branch_prefix = upstream.branch_prefix();
-        let default_branch = format!(
-            "refs/heads/{}",
-            upstream.default_branch()?.unwrap_or_default()
-        );
-        let mut dry_run =
-            DryRun::new(repo, &policy, &branch_prefix).with_dead_letters(&dead_letters);
-        if is_person && !self.as_agent {
-            dry_run = dry_run.for_person();
-        }
         if self.request.range.is_none() && could_rewrite(repo, &update)? {
-            dry_run = dry_run.refusing_rewrites(&default_branch);
+            let default_branch = upstream.default_branch()?.unwrap_or_default();
+            options.default_branch = Some(format!("refs/heads/{default_branch}"));
         }
-        let outcome = self.run(dry_run, repo, &policy, update, &pusher)?;
+        let branch_prefix = upstream.branch_prefix();
+        let dry_run = DryRun::new(repo, &policy, &branch_prefix);
+        let outcome = self.run(dry_run, options, update, &pusher)?;
         let is_of_commits = self.request.range.is_none() && !self.request.worktree;
         if is_of_commits && !uncommitted_paths(repo)?.is_empty() {
             self.reporter.warning(
@@ -211,27 +193,21 @@ impl Checker<'_> {
 
     fn run(
         &self,
-        mut dry_run: DryRun<'_>,
-        repo: &Repo,
-        policy: &Policy,
+        dry_run: DryRun<'_>,
+        mut options: DryRunOptions,
         update: RefUpdate,
         pusher: &str,
     ) -> Result<CheckOutcome> {
-        if let Some(base) = self.range.base {
-            dry_run = dry_run.accepting_only(base);
-        }
+        let (repo, policy) = (dry_run.repo, dry_run.policy);
         let policy_file = self.request.policy_file.as_deref();
         let policy_dir = policy_file.and_then(Path::parent).unwrap_or(repo.git_dir());
+        (options.base, options.policy_dir) = (self.range.base, policy_dir.into());
         let note = match policy.judge.url {
             Some(_) => None,
             None if repo.work_tree().is_some() && policy_file.is_none() => Some(EXACT_CHECKS_NOTE),
             None => Some(NO_JUDGE_NOTE),
         };
-        let decision = dry_run.with_judge(policy_dir, self.environment).check(
-            update,
-            pusher,
-            self.reporter,
-        )?;
+        let decision = dry_run.check(update, pusher, &options, self.environment, self.reporter)?;
         Ok(CheckOutcome { decision, note })
     }
 }

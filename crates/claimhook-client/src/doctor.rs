@@ -132,7 +132,7 @@ fn prove_gate(repo: &Repo, remote: &str, hooks_dir: Option<&Path>) -> Result<Gat
 fn prove_destination(repo: &Repo, destination: &Remote<'_>, name: &str) -> Result<GateInfo> {
     // Objects go only where a push without any has shown that a gate declines a check.
     let probe = PushResult::of(probe_command_for(destination, &[]))?;
-    if probe.succeeded && probe.decision.is_some() {
+    if probe.succeeded && probe.reply.is_some() {
         return Err(not_in_force(name));
     }
     let info = GateInfo::from_probe(probe, name)?;
@@ -151,7 +151,7 @@ fn prove_destination(repo: &Repo, destination: &Remote<'_>, name: &str) -> Resul
             )),
         });
     }
-    let Some(decision) = &trial.decision else {
+    let Some(decision) = trial.decision() else {
         return Err(Error::environment(format!(
             "the gate at {name} did not answer a push that brings objects\n{}",
             trial.output

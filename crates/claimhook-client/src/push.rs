@@ -4,9 +4,10 @@
 use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Code;
-use claimhook_core::lease::LeaseTable;
 use claimhook_core::policy::Policy;
-use claimhook_gate::protocol::{CHECK_OPTION, JSON_OPTION, JSON_PREFIX, PROBE_REF};
+use claimhook_gate::protocol::{
+    CHECK_OPTION, JSON_OPTION, JSON_PREFIX, LeaseTable, PROBE_REF, PROTOCOL_VERSION, Reply,
+};
 use claimhook_git::remote::{PrePushHook, Remote, refused_push_options};
 use claimhook_git::{Git, Repo};
 use serde_json::Value;
@@ -19,26 +20,26 @@ const CLEAR_LINE: &str = "\u{1b}[K";
 pub struct PushResult {
     /// Whether git exited with 0.
     pub succeeded: bool,
-    /// The gate's decision; absent if the push never reached a gate.
-    pub decision: Option<Decision>,
-    /// All that git and the gate printed, less the decision's JSON.
+    /// The gate's reply; absent if the push never reached a gate.
+    pub reply: Option<Reply>,
+    /// All that git and the gate printed, less the reply's JSON.
     pub output: String,
 }
 
 impl PushResult {
     /// Reads what a push that asked for JSON printed on its standard error.
     pub fn from_output(succeeded: bool, stderr: &[u8]) -> Self {
-        let (mut decision, mut output) = (None, String::new());
+        let (mut reply, mut output) = (None, String::new());
         for line in String::from_utf8_lossy(stderr).lines() {
             let from_server = server_line(line);
             match from_server.and_then(|line| line.strip_prefix(JSON_PREFIX)) {
-                Some(json) => decision = serde_json::from_str(json).ok(),
+                Some(json) => reply = serde_json::from_str(json).ok(),
                 None => output.extend([from_server.unwrap_or(trim_line(line)), "\n"]),
             }
         }
         Self {
             succeeded,
-            decision,
+            reply,
             output,
         }
     }
@@ -47,9 +48,14 @@ impl PushResult {
     pub fn failed(output: String) -> Self {
         Self {
             succeeded: false,
-            decision: None,
+            reply: None,
             output,
         }
+    }
+
+    /// The gate's decision, if the push reached a gate.
+    pub fn decision(&self) -> Option<&Decision> {
+        Some(&self.reply.as_ref()?.decision)
     }
 
     /// Runs the push `command` to its end.
@@ -79,24 +85,27 @@ pub struct GateInfo {
     pub is_operator: bool,
     /// Whether the asker is one of the policy's `people`, who need no claim.
     pub is_person: bool,
-    /// Whether it knows the push option that names a verify command. The first release refuses it.
-    pub takes_verify_option: bool,
-    /// The leases that the probe asked about; `None` if the gate is too old to have any.
-    pub leases: Option<LeaseTable>,
+    /// The leases that the probe asked about.
+    pub leases: LeaseTable,
 }
 
 impl GateInfo {
     /// Reads the answer to a probe of `remote`.
     ///
-    /// A server with no gate is a usage error, and one that does not answer is an outage.
+    /// A server with no gate, or an older one, is a usage error, and one that does not answer is an outage.
     pub fn from_probe(result: PushResult, remote: &str) -> Result<Self> {
-        let Some(decision) = result.decision else {
+        let Some(reply) = result.reply else {
             return Err(no_gate(&result, remote));
         };
+        if reply.protocol < Some(PROTOCOL_VERSION) {
+            let cause =
+                format!("the gate at {remote} is older than this claimhook; upgrade the gate");
+            return Err(Error::usage(cause)
+                .with_hint("Where the gate is, run `claimhook install REPO` with this version."));
+        }
+        let decision = reply.decision;
         require_working_gate(&decision, remote)?;
-        // The option and the policy's table came in the same version.
-        let takes_verify_option = (decision.policy.iter()).any(|rules| rules["verify"].is_object());
-        let policy = decision.policy.and_then(read_rules);
+        let policy = reply.policy.and_then(read_rules);
         Ok(Self {
             policy: policy.ok_or_else(|| {
                 Error::environment(format!("cannot read the rules of the gate at {remote}"))
@@ -104,8 +113,7 @@ impl GateInfo {
             pusher: decision.pusher,
             is_operator: decision.operator,
             is_person: decision.person,
-            takes_verify_option,
-            leases: decision.leases,
+            leases: reply.leases.unwrap_or_default(),
         })
     }
 }

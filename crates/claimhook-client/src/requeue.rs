@@ -10,8 +10,8 @@ use claimhook_core::finding::Code;
 use claimhook_core::operation::Reporter;
 use claimhook_core::text::one_line;
 use claimhook_gate::identity::unix_user;
+use claimhook_gate::land::{RequeuePlan, land_requeue};
 use claimhook_gate::queue::{self, QueueEntry};
-use claimhook_gate::requeue::{RequeuePlan, land_requeue};
 use claimhook_gate::{Gate, Operator};
 use claimhook_git::config::Config;
 use claimhook_git::{Id, Repo};
@@ -212,7 +212,7 @@ fn requeue_by_push(
 /// Pushes `commit`, a child of `tip`. It returns `false` if another push came first.
 fn push_onto(upstream: &Upstream, tip: Id, commit: Id) -> Result<bool> {
     let repo = &upstream.repo;
-    let pushed = repo.keep(commit, &[tip], || Ok(upstream.push(commit)))??;
+    let pushed = repo.keep(commit, &[tip], || upstream.push(commit))?;
     if pushed.succeeded {
         return Ok(true);
     }
@@ -267,7 +267,7 @@ fn warn_if_gate_would_refuse(
 /// The error for a push that failed although no other push had moved the branch.
 fn push_error(pushed: &PushResult) -> Error {
     let output = pushed.output.trim_end();
-    match &pushed.decision {
+    match pushed.decision() {
         Some(decision) if decision.has(Code::DeadLetter) => not_an_operator(decision),
         Some(decision) if !decision.has(Code::GateError) && !decision.findings.is_empty() => {
             Error::declined(format!("the gate declined the requeue\n{output}"))

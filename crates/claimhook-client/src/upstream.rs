@@ -280,7 +280,7 @@ pub(crate) fn call_gate<T: DeserializeOwned>(
         .probe_command_with(&[option])
         .attempt_watching(|line| pass_on(line, reporter))?;
     let mut result = PushResult::from_output(succeeded, &stderr);
-    let Some(answer) = result.decision.as_mut().and_then(|it| it.answer.take()) else {
+    let Some(answer) = result.reply.as_mut().and_then(|it| it.answer.take()) else {
         return Err(explain_silence(result, &upstream.remote));
     };
     let unreadable = |cause| Error::environment(format!("cannot read the gate's answer: {cause}"));
@@ -304,16 +304,6 @@ fn pass_on(line: &str, reporter: &dyn Reporter) {
 
 /// The error for a push to `remote` that brought no answer.
 fn explain_silence(result: PushResult, remote: &str) -> Error {
-    let findings = result.decision.iter().flat_map(|it| &it.findings);
-    if findings
-        .into_iter()
-        .any(|it| it.message.contains(OPERATOR_OPTION))
-    {
-        return Error::usage(format!(
-            "the gate at {remote} is too old to take this from a clone"
-        ))
-        .with_hint("Run this on the server, or run `claimhook install` there with this version.");
-    }
     match GateInfo::from_probe(result, remote) {
         Err(error) if error.hint().is_some() => error,
         Err(error) => error.with_hint(

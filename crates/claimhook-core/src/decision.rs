@@ -4,6 +4,7 @@
 //! Later versions only add keys, so every key that was added has a default.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt;
 
 use gix_hash::ObjectId as Id;
 use serde::{Deserialize, Serialize};
@@ -11,9 +12,7 @@ use serde_with::{As, DisplayFromStr as Hex};
 
 use crate::checklist::Item;
 use crate::claim::Claim;
-pub use crate::closing::{Closing, ClosingKind};
 use crate::finding::{Code, Finding, Verdict};
-use crate::lease::LeaseTable;
 use crate::proof::{ItemProof, ProofMark};
 use crate::{secrets, strikes, text};
 
@@ -93,15 +92,6 @@ pub struct Decision {
     /// The verify commands that the pusher named in push options. Their scripts count as harness.
     #[serde(default, skip_serializing_if = "is_default")]
     pub runner_verify: Vec<String>,
-    /// The rules in force, sent in answer to a check.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub policy: Option<serde_json::Value>,
-    /// The runners' leases, sent in answer to a probe by a gate that has leases.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub leases: Option<LeaseTable>,
-    /// What came of an operator's request, sent in answer to the probe that carried it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub answer: Option<serde_json::Value>,
 }
 
 /// One range of commits and the claim that covered it.
@@ -177,10 +167,12 @@ impl Decision {
             parked_micros: 0,
             flaky: Vec::new(),
             runner_verify: Vec::new(),
-            policy: None,
-            leases: None,
-            answer: None,
         }
+    }
+
+    /// Whether the ref may move: the update is accepted, and is no dry run.
+    pub fn lands(&self) -> bool {
+        self.verdict == Verdict::Accepted && !self.check
     }
 
     /// Whether any listed finding has `code`.
@@ -373,6 +365,68 @@ impl NextStep {
     }
 }
 
+/// The ways in which a queue entry closes. Their spelling is part of the stable interface.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ClosingKind {
+    /// An operator landed it in spite of its findings.
+    Approved,
+    /// An operator turned it down.
+    Rejected,
+    /// It passed when it was checked again, and landed.
+    Retried,
+    /// An operator gave its task a fresh start.
+    Requeued,
+    /// Its commit reached its branch some other way.
+    Landed,
+    /// The same pusher's later claim for its task landed.
+    Superseded,
+    /// It waited only for the judge, was pushed again, and the judge rejected it.
+    Judged,
+    /// A way that a later version of the gate knows, met in a stored entry.
+    #[serde(other)]
+    Unknown,
+}
+
+impl ClosingKind {
+    /// The verdict under which the log records this closing.
+    pub fn verdict(self) -> Verdict {
+        match self {
+            Self::Approved | Self::Retried | Self::Landed => Verdict::Accepted,
+            Self::Rejected | Self::Judged => Verdict::Rejected,
+            Self::Requeued | Self::Superseded | Self::Unknown => Verdict::Parked,
+        }
+    }
+}
+
+impl fmt::Display for ClosingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// How a queue entry ended, by whose hand, and why.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Closing {
+    /// How the entry ended.
+    pub how: ClosingKind,
+    /// The operator who closed the entry, or the pusher whose push did.
+    pub by: String,
+    /// The operator's reason, if one was given.
+    pub reason: Option<String>,
+}
+
+impl Closing {
+    /// A closing of `kind` by the operator or pusher `by`.
+    pub fn new(kind: ClosingKind, by: &str, reason: Option<&str>) -> Self {
+        Self {
+            how: kind,
+            by: by.to_owned(),
+            reason: reason.map(str::to_owned),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -389,5 +443,12 @@ mod tests {
             (decision.verdict, decision.codes()),
             (Verdict::Parked, vec![Code::Unknown])
         );
+    }
+
+    #[test]
+    fn a_kind_keeps_its_released_spelling_and_a_later_one_is_unknown() {
+        let read = |spelling: &str| serde_json::from_value::<ClosingKind>(spelling.into()).unwrap();
+        assert_eq!(read("superseded"), ClosingKind::Superseded);
+        assert_eq!(read("expired"), ClosingKind::Unknown);
     }
 }

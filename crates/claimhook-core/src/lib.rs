@@ -13,13 +13,12 @@ pub mod change;
 pub mod checklist;
 pub mod checks;
 pub mod claim;
-mod closing;
 pub mod decision;
 mod diff;
 pub mod error;
 pub mod finding;
 mod harness;
-pub mod lease;
+
 pub mod manifests;
 pub mod operation;
 pub mod paths;

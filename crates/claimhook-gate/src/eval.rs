@@ -22,10 +22,9 @@ use claimhook_judge::{Judge, QuestionSet};
 use crate::evaluation::{
     ClaimRange, EvaluationContext, HistoryRule, evaluate_update, question_set,
 };
-use crate::gate::Gate;
+use crate::gate::{Gate, open_repo};
 use crate::queue::{self, QueueEntry};
 use crate::ref_update::RefUpdate;
-use crate::repository::open_repo;
 
 const WHERE_HINT: &str = "Run this in a clone that has the commit and its parent, \
                           or say where the clones are, as in --clones 'clones/{owner}/{name}'.";
@@ -142,8 +141,10 @@ fn read_claim<'a>(
         new: record.end,
     };
     // With no ledger, nothing that has happened since bears on the claim.
-    let context =
-        EvaluationContext::new(repo, gate.policy(), None, "refs/heads/").accepting_all_of(bases);
+    let context = EvaluationContext {
+        accepted_tips: bases.into(),
+        ..EvaluationContext::new(repo, gate.policy(), None, "refs/heads/")
+    };
     let mut evaluation = evaluate_update(&context, update, HistoryRule::Rewritable)?;
     let is_judged = |range: &ClaimRange| {
         range.is_claimed_work()
@@ -238,7 +239,7 @@ impl<'a> CommitTrees<'a> {
     fn of(repo: &'a Repo, id: Id) -> Result<Self> {
         let commit = repo.commit(id)?;
         let before = match commit.parents.first() {
-            Some(&parent) => repo.commit(parent)?.tree,
+            Some(&parent) => repo.tree_of(parent)?,
             None => repo.empty_tree(),
         };
         Ok(Self {

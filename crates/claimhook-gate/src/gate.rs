@@ -1,11 +1,11 @@
-//! A gated repository, opened: its objects, its policy and its ledger.
+//! Opens the repository that a user names, and the gate in it: its objects, its policy and its ledger.
 
 use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
 use claimhook_core::policy::Policy;
-use claimhook_git::{Id, Repo};
+use claimhook_git::{Id, Repo, setup};
 use claimhook_judge::Judge;
 
 use crate::effects::settle::settle;
@@ -14,7 +14,6 @@ use crate::ledger::{Ledger, unjudged};
 use crate::policy_file::{policy_path, read_policy};
 use crate::proof::old_log;
 use crate::queue;
-use crate::repository::open_repo;
 
 /// A bare repository with a gate installed. Every operation on the server is given one.
 pub struct Gate {
@@ -115,4 +114,34 @@ impl Gate {
     pub(crate) fn environment(&self) -> &Environment {
         &self.environment
     }
+}
+
+/// Opens the repository that git finds from `dir`, bare or not.
+pub fn open_repo(dir: &Path) -> Result<Repo> {
+    if !dir.is_dir() {
+        return Err(Error::usage(format!(
+            "{} is not a directory",
+            dir.display()
+        )));
+    }
+    Repo::discover(dir).map_err(|error| match error {
+        claimhook_git::Error::Git { message, .. } => {
+            Error::usage(message.trim_start_matches("fatal: "))
+                .with_hint("Run this in a repository, or name one with -C DIR.")
+        }
+        other => other.into(),
+    })
+}
+
+/// Opens the bare repository at `dir`.
+pub(crate) fn open_bare(dir: &Path) -> Result<Repo> {
+    let repo = open_repo(dir)?;
+    if !setup::is_bare(&repo)? {
+        let hint = "Name the repository that agents push to. For a host that takes no hooks, \
+                    run `claimhook init --gate DIR` in a clone.";
+        return Err(
+            Error::usage(format!("{} is not a bare repository", dir.display())).with_hint(hint),
+        );
+    }
+    Ok(repo)
 }

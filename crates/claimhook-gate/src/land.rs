@@ -1,8 +1,10 @@
-//! The `land` operation: takes a branch from another repository as an operator's push.
+//! What an operator lands with no claim: a branch from another repository, the result of a `sync`, and
+//! the commit of a requeue.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use claimhook_core::decision::{Closing, ClosingKind};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Reporter;
 use claimhook_git::remote::Remote;
@@ -12,6 +14,7 @@ use crate::gate::Gate;
 use crate::identity::Operator;
 use crate::ledger::LogEvent;
 use crate::move_branch::BranchMover;
+use crate::queue::{self, QueueEntry};
 use crate::ref_update::RefUpdate;
 
 /// What to land.
@@ -51,13 +54,9 @@ pub fn land(
         return Err(Error::usage(format!("{branch} is not a valid branch name")));
     }
     let was_empty = repo.read_ref("HEAD")?.id.is_null() && repo.refs(&["refs/heads/"])?.is_empty();
-    let mover = BranchMover {
-        gate,
-        operator,
-        reporter,
-    };
+    let mover = BranchMover::new(gate, operator, reporter);
     let landed = with_fetched(repo, request.source, &reference, |new| {
-        mover.advance(&reference, LogEvent::Land, |tip| {
+        mover.advance(&reference, LogEvent::Land, None, |tip| {
             if request.force || tip.is_null() || repo.is_ancestor(tip, new)? {
                 return Ok(Some(new));
             }
@@ -95,14 +94,10 @@ pub fn land_synced(
     reporter: &dyn Reporter,
 ) -> Result<bool> {
     let (repo, reference) = (gate.repo(), format!("refs/heads/{}", synced.branch));
-    let mover = BranchMover {
-        gate,
-        operator,
-        reporter,
-    };
+    let mover = BranchMover::new(gate, operator, reporter);
     let mut is_current = true;
     with_fetched(repo, synced.clone.as_os_str(), synced.clone_ref, |new| {
-        mover.advance_with_host(&reference, LogEvent::Sync, synced.host_tip, |tip| {
+        mover.advance(&reference, LogEvent::Sync, synced.host_tip, |tip| {
             is_current = tip.is_null() || repo.is_ancestor(tip, new)?;
             Ok(is_current.then_some(new))
         })
@@ -128,11 +123,7 @@ fn with_fetched<T>(
         );
     }
     let outcome = work(commit);
-    repo.edit_refs(&[RefEdit {
-        name: temporary_ref,
-        old: None,
-        new: repo.null_id(),
-    }])?;
+    repo.edit_refs(&[RefEdit::set(&temporary_ref, repo.null_id())])?;
     outcome
 }
 
@@ -146,4 +137,48 @@ fn resolve_source(repo: &Repo, source: &OsStr) -> Result<OsString> {
             .with_hint("After -C DIR a relative path starts in DIR. Give the clone's full path, such as \"$PWD\"."));
     }
     Ok(source)
+}
+
+/// What a requeue does to one tip of the branch.
+#[derive(Debug)]
+pub struct RequeuePlan {
+    /// The commit on that tip that brings the items back, unless the checklist needs no change.
+    pub commit: Option<Id>,
+    /// The dead letters to close.
+    pub dead_letters: Vec<QueueEntry>,
+}
+
+/// Carries out the plan that `plan` makes for the tip of `branch`.
+///
+/// `plan` is called again if a push moves the branch first.
+pub fn land_requeue(
+    gate: &Gate,
+    operator: &Operator,
+    branch: &str,
+    reason: Option<&str>,
+    reporter: &dyn Reporter,
+    mut plan: impl FnMut(Id) -> Result<RequeuePlan>,
+) -> Result {
+    let mut dead_letters = Vec::new();
+    let mover = BranchMover::new(gate, operator, reporter);
+    mover.advance(
+        &format!("refs/heads/{branch}"),
+        LogEvent::Requeue,
+        None,
+        |tip| {
+            let planned = plan(tip)?;
+            dead_letters = planned.dead_letters;
+            Ok(planned.commit)
+        },
+    )?;
+    let closing = Closing::new(ClosingKind::Requeued, &operator.name, reason);
+    gate.ledger().with_lock(|lock| {
+        // Landing the commit has closed those of its items, unless the ledger had lost track of them.
+        for entry in &dead_letters {
+            if entry.is_unchanged(gate.repo())? {
+                queue::store::close(gate.repo(), lock, entry, closing.clone())?;
+            }
+        }
+        Ok(())
+    })
 }

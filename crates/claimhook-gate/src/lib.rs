@@ -1,7 +1,7 @@
 //! The server's side of claimhook: what happens to a push, and what an operator does afterwards.
 //!
 //! The operations are [`receive`](receive::receive) for a push, those of [`review`],
-//! [`land`](land::land), [`land_requeue`](requeue::land_requeue), and those of [`install`] and
+//! [`land`](land::land), [`land_requeue`](land::land_requeue), and those of [`install`] and
 //! [`doctor`]. None of them prints, or reads the working directory or the environment.
 
 #![deny(missing_docs)]
@@ -27,15 +27,13 @@ pub mod protocol;
 pub mod queue;
 pub mod receive;
 mod ref_update;
-mod repository;
-pub mod requeue;
 pub mod review;
 pub mod verdict_text;
 pub mod verify;
 
 pub use self::evaluation::secrets_in_history;
 pub use self::gate::Gate;
+pub use self::gate::open_repo;
 pub use self::identity::Operator;
 pub use self::policy_file::read_policy;
 pub use self::ref_update::RefUpdate;
-pub use self::repository::open_repo;

@@ -1,6 +1,6 @@
 //! Moves a branch on an operator's word, with all that a push would have caused.
 
-use std::io::{Read, Seek, Write};
+use std::io::{Read, Seek};
 use std::process::Command;
 
 use claimhook_core::decision::Decision;
@@ -18,7 +18,7 @@ use crate::install::is_executable;
 use crate::ledger::pending_landings::{LandingEffects, PendingLanding};
 use crate::ledger::{LedgerLock, LogEvent, log, unjudged};
 use crate::proof::recorder::record_by_operator;
-use crate::ref_update::RefUpdate;
+use crate::ref_update::{RefUpdate, input_lines};
 
 /// How often to start over when pushes keep moving the branch.
 pub const MAX_RACES: usize = 20;
@@ -38,21 +38,20 @@ pub enum MoveOutcome {
     LostRace,
 }
 
-impl BranchMover<'_> {
+impl<'a> BranchMover<'a> {
+    pub fn new(gate: &'a Gate, operator: &'a Operator, reporter: &'a dyn Reporter) -> Self {
+        Self {
+            gate,
+            operator,
+            reporter,
+        }
+    }
+
     /// Moves `reference` to the commit that `make_commit` builds on its tip, and logs it as `event`.
+    /// The commits of `host_tip` come along, but not on the operator's word.
     ///
     /// `make_commit` runs again if a push gets there first, and returns `None` for nothing to do.
     pub fn advance(
-        &self,
-        reference: &str,
-        event: LogEvent,
-        make_commit: impl FnMut(Id) -> Result<Option<Id>>,
-    ) -> Result<Option<RefUpdate>> {
-        self.advance_with_host(reference, event, None, make_commit)
-    }
-
-    /// Like [`Self::advance`]. The commits of `host_tip` come along, but not on the operator's word.
-    pub fn advance_with_host(
         &self,
         reference: &str,
         event: LogEvent,
@@ -71,12 +70,8 @@ impl BranchMover<'_> {
                 new,
             };
             let outcome = self.move_branch(&update, |lock, edit| {
-                record_by_operator(
-                    &EvaluationContext::on_server(self.gate),
-                    lock,
-                    &update,
-                    host_tip,
-                )?;
+                let context = EvaluationContext::on_server(self.gate);
+                record_by_operator(&context, lock, &update, host_tip)?;
                 let bases = Vec::from_iter(Some(tip.id).filter(|id| !id.is_null()));
                 repo.keep(new, &bases, || repo.edit_refs(&[edit]))?;
                 let decision = Decision {
@@ -161,12 +156,9 @@ impl BranchMover<'_> {
             .envs(variables);
         // Files and not pipes, which a job that the hook leaves running would hold open.
         let mut run = || -> std::io::Result<()> {
-            let mut input = tempfile::tempfile()?;
-            writeln!(input, "{update}")?;
-            input.rewind()?;
             let mut output = tempfile::tempfile()?;
             let status = command
-                .stdin(input)
+                .stdin(input_lines([update])?)
                 .stdout(output.try_clone()?)
                 .stderr(output.try_clone()?)
                 .status()?;

@@ -1,6 +1,5 @@
 //! Hands one JSON event to the user's command. Nothing that the command does changes a verdict.
 
-use std::io::{Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -12,6 +11,7 @@ use claimhook_core::policy::Event;
 use serde_json::{Value, json};
 
 use crate::gate::Gate;
+use crate::ref_update::input_lines;
 
 /// How long to wait for the command. After that it is left to finish by itself.
 const MAX_WAIT: Duration = Duration::from_secs(2);
@@ -33,12 +33,9 @@ pub fn send(command: Command, event: &Value, reporter: &dyn Reporter) {
 }
 
 fn run(mut command: Command, event: &Value) -> std::io::Result<()> {
-    let mut input = tempfile::tempfile()?;
-    writeln!(input, "{event}")?;
-    input.rewind()?;
     // A child that shared our output would hold the push open, and could print a verdict line.
     let mut child = command
-        .stdin(input)
+        .stdin(input_lines([event])?)
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .process_group(0)

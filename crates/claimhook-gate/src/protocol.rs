@@ -1,5 +1,12 @@
 //! The words by which a clone and the hook understand each other over a plain `git push`.
 
+use claimhook_core::decision::Decision;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Rises with each release whose clones need something that an earlier gate lacks.
+pub const PROTOCOL_VERSION: u32 = 2;
+
 /// The push option that runs the exact checks, asks for the gate's rules, and lands nothing.
 pub const CHECK_OPTION: &str = "claimhook.check";
 
@@ -35,3 +42,90 @@ pub const PROBE_REF: &str = "refs/claimhook/probe";
 
 /// How a line of the hook's output that holds a decision as JSON starts.
 pub const JSON_PREFIX: &str = "claimhook-json: ";
+
+/// One line of the hook's JSON: the decision on a ref, and beside its keys what a clone asked for.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Reply {
+    /// What the gate decided.
+    #[serde(flatten)]
+    pub decision: Decision,
+    /// The rules in force, in the first reply to a check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<Value>,
+    /// The runners' leases, in the reply to a probe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leases: Option<LeaseTable>,
+    /// The `OperatorAnswer`, in the reply to a probe that carried an operator's request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Value>,
+    /// The gate's [`PROTOCOL_VERSION`], in the reply to a probe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<u32>,
+}
+
+impl From<Decision> for Reply {
+    fn from(decision: Decision) -> Self {
+        Self {
+            decision,
+            policy: None,
+            leases: None,
+            answer: None,
+            protocol: None,
+        }
+    }
+}
+
+/// All the leases that one runner wants from now on. The gate drops any other that it has.
+///
+/// Runners share one checklist by leases. A lease is only advice: no push is refused for lacking one.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LeaseRequest {
+    /// Stands for the runner's clone, and stays the same from run to run.
+    pub holder: String,
+    /// The name of the runner's machine, for people.
+    pub host: String,
+    /// The branch that the leases are for.
+    pub branch: String,
+    /// The keys to take or renew. Where another runner has one, this runner joins the line for it.
+    pub keep: Vec<String>,
+    /// Further keys, of which it takes the first that nobody has.
+    pub first_free: Vec<String>,
+}
+
+/// The leases on a branch, after a request.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LeaseTable {
+    /// How long a lease lasts unless it is renewed, by the gate's clock.
+    pub seconds: u32,
+    /// The leases, oldest first. Of those with one key, the first holds it and the others wait.
+    pub leases: Vec<Lease>,
+}
+
+/// One runner's hold on a key, or its place in the line for it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Lease {
+    /// What is leased, such as the key of an item.
+    pub key: String,
+    /// The name by which the gate knows the runner.
+    pub pusher: String,
+    /// The name that the runner gave for its machine.
+    pub host: String,
+    /// Whether it is the asking runner's.
+    pub own: bool,
+}
+
+impl LeaseTable {
+    /// The lease that holds `key`.
+    pub fn holder_of(&self, key: &str) -> Option<&Lease> {
+        self.leases.iter().find(|lease| lease.key == key)
+    }
+
+    /// How many other runners come before the asking one for `key`.
+    pub fn others_ahead(&self, key: &str) -> usize {
+        let line = self.leases.iter().filter(|lease| lease.key == key);
+        line.take_while(|lease| !lease.own).count()
+    }
+}

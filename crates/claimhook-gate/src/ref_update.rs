@@ -1,9 +1,12 @@
 //! The move of one ref, which is what a push asks for and a landing carries out.
 
 use std::fmt;
+use std::fs::File;
+use std::io::{self, Seek, Write};
 
 use claimhook_git::Id;
 use serde::{Deserialize, Serialize};
+use serde_with::{As, DisplayFromStr as Hex};
 
 /// One ref going from one object to another. It displays as a line of a hook's input.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,10 +14,10 @@ pub struct RefUpdate {
     /// The ref's full name.
     pub reference: String,
     /// Where it stood; null if it did not exist.
-    #[serde(with = "hex_id")]
+    #[serde(with = "As::<Hex>")]
     pub old: Id,
     /// Where it goes; null if it is deleted.
-    #[serde(with = "hex_id")]
+    #[serde(with = "As::<Hex>")]
     pub new: Id,
 }
 
@@ -24,16 +27,11 @@ impl fmt::Display for RefUpdate {
     }
 }
 
-/// Stores an object id as hexadecimal text, for `#[serde(with)]`.
-pub(crate) mod hex_id {
-    use claimhook_git::{Id, parse_id};
-    use serde::{Deserialize, Deserializer, Serializer, de};
-
-    pub fn serialize<S: Serializer>(id: &Id, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(id)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Id, D::Error> {
-        parse_id(&String::deserialize(deserializer)?).map_err(de::Error::custom)
-    }
+/// A file of `lines` for the input of a hook or another program. Unlike a pipe, it cannot fill up.
+pub(crate) fn input_lines(lines: impl IntoIterator<Item: fmt::Display>) -> io::Result<File> {
+    let text: String = lines.into_iter().map(|line| format!("{line}\n")).collect();
+    let mut file = tempfile::tempfile()?;
+    file.write_all(text.as_bytes())?;
+    file.rewind()?;
+    Ok(file)
 }

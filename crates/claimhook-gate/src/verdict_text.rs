@@ -6,9 +6,9 @@ use std::fmt::Write;
 
 use claimhook_core::decision::Decision;
 use claimhook_core::finding::{Code, Finding, Verdict};
-use claimhook_core::text::{clip, one_line};
+use claimhook_core::text::{clip, one_line, printable_json};
 
-use crate::protocol::{JSON_PREFIX, PROBE_REF};
+use crate::protocol::{JSON_PREFIX, PROBE_REF, Reply};
 
 /// What a pusher is told by a gate that has no judge.
 pub const NO_JUDGE_NOTE: &str = "No judge is configured: the exact checks alone decide.";
@@ -74,81 +74,58 @@ impl Detail {
 }
 
 /// Writes decisions as text that fits the output which git passes on.
+#[derive(Default)]
 pub struct VerdictText<'a> {
-    strike_limit: u32,
-    note: Option<&'a str>,
-    shows_json: bool,
+    /// The policy's number of strikes.
+    pub strike_limit: u32,
+    /// What is said once, before the verdicts.
+    pub note: Option<&'a str>,
+    /// Whether each reply is also given as a line of JSON.
+    pub shows_json: bool,
 }
 
-impl<'a> VerdictText<'a> {
-    /// `strike_limit` is the policy's number of strikes, and `note` is said once before the verdicts.
-    pub fn new(strike_limit: u32, note: Option<&'a str>) -> Self {
-        Self {
-            strike_limit,
-            note,
-            shows_json: false,
-        }
-    }
-
-    /// Sets whether each decision is also given as a line of JSON.
-    pub(crate) fn with_json(self, shows_json: bool) -> Self {
-        Self { shows_json, ..self }
-    }
-
+impl VerdictText<'_> {
     /// The findings and next steps of each ref, then one verdict line for each.
-    pub fn render(&self, decisions: &[Decision]) -> String {
-        match decisions {
+    pub fn render(&self, mut replies: Vec<Reply>) -> String {
+        match &mut replies[..] {
             // A program reads this answer, and needs all the rules however many there are.
-            [probe] if probe.reference == PROBE_REF && probe.policy.is_some() => {
-                self.render_with(&[probe], Detail::MOST)
+            [probe] if probe.decision.reference == PROBE_REF && probe.policy.is_some() => {
+                return self.render_with(&replies, Detail::MOST);
             }
-            [first, ..]
-                if first
-                    .policy
-                    .as_ref()
-                    .is_some_and(|rules| rules.to_string().len() > MAX_RULES_BYTES) =>
-            {
-                let mut decisions = decisions.to_vec();
-                decisions[0].policy = None;
-                self.render_to_fit(&decisions)
+            [first, ..] => {
+                (first.policy).take_if(|rules| rules.to_string().len() > MAX_RULES_BYTES);
             }
-            _ => self.render_to_fit(decisions),
+            [] => {}
         }
-    }
-
-    fn render_to_fit(&self, decisions: &[Decision]) -> String {
-        let all: Vec<&Decision> = decisions.iter().collect();
-        if all.len() <= MAX_BYTES / MIN_BYTES_PER_REF
+        if replies.len() <= MAX_BYTES / MIN_BYTES_PER_REF
             && let Some(text) = Detail::levels()
-                .map(|detail| self.render_with(&all, detail))
+                .map(|detail| self.render_with(&replies, detail))
                 .find(|text| fits(text))
         {
             return text;
         }
-        self.render_most_important(all)
+        self.render_most_important(replies)
     }
 
     /// Shows as many refs as fit, parked ones first, and says how many were left out.
-    fn render_most_important(&self, mut decisions: Vec<&Decision>) -> String {
-        decisions.sort_by_key(|decision| {
+    fn render_most_important(&self, mut replies: Vec<Reply>) -> String {
+        replies.sort_by_key(|Reply { decision, .. }| {
             (
                 decision.verdict != Verdict::Parked,
                 decision.has(Code::OtherRefDeclined),
             )
         });
-        let all_land = decisions
-            .iter()
-            .all(|decision| decision.verdict == Verdict::Accepted && !decision.check);
+        let all_land = replies.iter().all(|reply| reply.decision.lands());
         let fate = if all_land {
             "were accepted too"
         } else {
             "did not move"
         };
-        let mut shown = decisions.len().min(MAX_BYTES / MIN_BYTES_PER_REF);
+        let mut shown = replies.len().min(MAX_BYTES / MIN_BYTES_PER_REF);
         loop {
             shown = shown * 3 / 4;
-            let mut text = self.render_with(&decisions[..shown], Detail::LEAST);
-            let left_out = decisions.len() - shown;
+            let mut text = self.render_with(&replies[..shown], Detail::LEAST);
+            let left_out = replies.len() - shown;
             let _ = writeln!(
                 text,
                 "claimhook: {left_out} more refs {fate}; `claimhook log` on the server has each"
@@ -159,32 +136,32 @@ impl<'a> VerdictText<'a> {
         }
     }
 
-    fn render_with(&self, decisions: &[&Decision], detail: Detail) -> String {
+    fn render_with(&self, replies: &[Reply], detail: Detail) -> String {
         let (mut details, mut verdicts) = (String::new(), String::new());
-        for &decision in decisions {
-            let mut decision = decision.clone();
+        for mut reply in replies.iter().cloned() {
+            let decision = &mut reply.decision;
             decision.abridge(detail.findings_per_code, detail.chars_per_text);
             let is_draft_cut = !detail.shows_draft && decision.draft.take().is_some();
             if detail.findings_per_code < 10 {
                 decision.claims.clear();
                 decision.next.truncate(4);
             }
-            if decisions.len() > 1 && !(decision.findings.is_empty() && decision.advice.is_empty())
-            {
+            if replies.len() > 1 && !(decision.findings.is_empty() && decision.advice.is_empty()) {
                 let _ = writeln!(
                     details,
                     "claimhook: for {}:",
                     printable_ref(&decision.reference)
                 );
             }
-            details += &explanation(&decision);
+            details += &explanation(decision);
             if is_draft_cut {
                 details += DRAFT_TOO_LONG;
             }
+            let _ = writeln!(verdicts, "claimhook: {}", self.verdict_line(decision));
             if self.shows_json {
-                let _ = writeln!(details, "{JSON_PREFIX}{}", decision.to_json());
+                let json = printable_json(&serde_json::json!(reply).to_string());
+                let _ = writeln!(details, "{JSON_PREFIX}{json}");
             }
-            let _ = writeln!(verdicts, "claimhook: {}", self.verdict_line(&decision));
         }
         let note = self
             .note
@@ -298,7 +275,7 @@ fn finding_line(finding: &Finding) -> String {
 mod tests {
     use super::*;
 
-    fn rejected(reference: &str, findings: usize) -> Decision {
+    fn rejected(reference: &str, findings: usize) -> Reply {
         let finding = |n| {
             Finding::new(Code::UnclaimedChange, "m".repeat(5000), "f")
                 .at(format!("{n}\nclaimhook: ACCEPTED {}", "한".repeat(900)))
@@ -308,22 +285,26 @@ mod tests {
             findings: (0..findings).map(finding).collect(),
             ..Decision::new(reference, id, id, "agent")
         }
+        .into()
     }
 
     #[test]
     fn output_stays_small_and_ends_in_the_verdict() {
-        let writer = VerdictText::new(3, None).with_json(true);
-        let text = writer.render(&[rejected("refs/heads/main", 200)]);
+        let writer = VerdictText {
+            shows_json: true,
+            ..VerdictText::default()
+        };
+        let text = writer.render(vec![rejected("refs/heads/main", 200)]);
         assert!(text.len() < MAX_BYTES, "{}", text.len());
         assert!(text.ends_with("claimhook: REJECTED refs/heads/main\n"));
         assert!(
             !text.contains("\nclaimhook: ACCEPTED") && text.contains("more findings like these")
         );
 
-        let many: Vec<Decision> = (0..1000)
+        let many: Vec<Reply> = (0..1000)
             .map(|n| rejected(&format!("refs/tags/{n}"), 1))
             .collect();
-        let text = writer.render(&many);
+        let text = writer.render(many);
         assert!(
             text.len() < MAX_BYTES && text.contains("more refs did not move"),
             "{}",

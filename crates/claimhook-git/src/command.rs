@@ -116,28 +116,17 @@ impl Git {
     pub(crate) fn run_to_its_end(mut self, lock: File) -> Result<()> {
         let name = self.name();
         let output = self.command.process_group(0).stdin(lock).output();
-        match output.map_err(Error::io("run git"))? {
-            output if output.status.success() => Ok(()),
-            output => Err(failure(name, &output)),
-        }
+        stdout_of(name, output.map_err(Error::io("run git"))?).map(drop)
     }
 
     /// Runs the command, which must succeed, and returns its output.
     pub fn bytes(self) -> Result<Vec<u8>> {
-        let name = self.name();
-        let output = self.attempt()?;
-        if output.status.success() {
-            Ok(output.stdout)
-        } else {
-            Err(failure(name, &output))
-        }
+        stdout_of(self.name(), self.attempt()?)
     }
 
     /// Runs the command, which must succeed, and returns its output without the last line end.
     pub fn text(self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes()?)
-            .trim_end_matches('\n')
-            .to_owned())
+        Ok(text_of(&self.bytes()?))
     }
 
     /// Runs the command, which must succeed.
@@ -155,11 +144,7 @@ impl Git {
         let name = self.name();
         let output = self.attempt()?;
         match output.status.code() {
-            Some(0) => Ok(Some(
-                String::from_utf8_lossy(&output.stdout)
-                    .trim_end_matches('\n')
-                    .to_owned(),
-            )),
+            Some(0) => Ok(Some(text_of(&output.stdout))),
             Some(1) => Ok(None),
             _ => Err(failure(name, &output)),
         }
@@ -197,13 +182,8 @@ impl Git {
         if !second.status.success() && !first_is_the_cause {
             return Err(failure(next_name, &second));
         }
-        let first = first?;
-        if !first.status.success() {
-            return Err(failure(first_name, &first));
-        }
-        Ok(String::from_utf8_lossy(&second.stdout)
-            .trim_end()
-            .to_owned())
+        stdout_of(first_name, first?)?;
+        Ok(text_of(&second.stdout))
     }
 
     /// The subcommand, for errors.
@@ -238,6 +218,20 @@ impl Git {
             child.wait_with_output().map_err(Error::io("run git"))
         })
     }
+}
+
+/// What the subcommand `command` printed, unless it failed.
+fn stdout_of(command: String, output: Output) -> Result<Vec<u8>> {
+    if !output.status.success() {
+        return Err(failure(command, &output));
+    }
+    Ok(output.stdout)
+}
+
+/// What a command `printed`, without the last line end.
+fn text_of(printed: &[u8]) -> String {
+    let text = String::from_utf8_lossy(printed);
+    text.trim_end_matches('\n').to_owned()
 }
 
 /// The error for the subcommand `command`, which ended with `output`.

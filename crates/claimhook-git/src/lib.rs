@@ -31,8 +31,8 @@ pub use self::new_objects::KEEP_MARK;
 pub use self::refs::{
     AnnotatedTag, Journal, Ref, RefEdit, branch_name, is_valid_ref_name, ref_state,
 };
-pub use self::repo::Repo;
+pub use self::repo::{Merge, Repo};
 pub use self::setup::write_atomically;
 pub use self::trees::diff::Diff;
-pub use self::trees::merge::{Merge, MergeRules};
+pub use self::trees::merge::MergeRules;
 pub use self::trees::same_work::TreeChange;

@@ -43,17 +43,7 @@ impl Repo {
                 .to_string(),
             bytes: content.len() as u64,
         };
-        self.with_entry(tree, path.as_bytes(), Some(&entry))
-    }
-
-    /// Makes a copy of `tree` with `entry` at `path`, or with nothing there if it is `None`.
-    pub(crate) fn with_entry(
-        &self,
-        tree: Id,
-        path: &[u8],
-        entry: Option<&TreeEntry>,
-    ) -> Result<Id> {
-        self.with_entries(tree, [(path, entry)])
+        self.with_entries(tree, [(path.as_bytes(), Some(&entry))])
     }
 
     /// Makes a copy of `tree` in which each of `changes` is undone.
@@ -67,7 +57,8 @@ impl Repo {
         self.with_entries(tree, entries)
     }
 
-    fn with_entries<'a>(
+    /// Makes a copy of `tree` with each of `entries` at its path. `None` removes what is there.
+    pub(crate) fn with_entries<'a>(
         &self,
         tree: Id,
         entries: impl IntoIterator<Item = (&'a [u8], Option<&'a TreeEntry>)>,
@@ -145,12 +136,12 @@ impl Repo {
     ///
     /// Until then a concurrent `git gc` spares them: loose ones for being new, and a pack for its
     /// `.keep` file.
-    pub fn keep<T>(
+    pub fn keep<T, E: From<Error>>(
         &self,
         tip: Id,
         bases: &[Id],
-        write_ref: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
+        write_ref: impl FnOnce() -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
         if bases.contains(&tip) {
             return write_ref();
         }
@@ -160,7 +151,7 @@ impl Repo {
             .git(["rev-list", "--objects", "--quiet", "--stdin"])
             .input(revisions)
             .run();
-        let outcome = connectivity.and_then(|()| write_ref());
+        let outcome = connectivity.map_err(E::from).and_then(|()| write_ref());
         if let Some(keep_file) = keep_file {
             // If this fails, the pack only stays out of repacks until `doctor` runs.
             let _ = std::fs::remove_file(keep_file);

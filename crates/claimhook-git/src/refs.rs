@@ -71,6 +71,17 @@ pub struct RefEdit {
     pub new: Id,
 }
 
+impl RefEdit {
+    /// The edit that gives the ref `name` the value `new`, whatever it has now.
+    pub fn set(name: &str, new: Id) -> Self {
+        Self {
+            name: name.to_owned(),
+            old: None,
+            new,
+        }
+    }
+}
+
 /// Whether `name` starts with `refs/` and is a name that git allows.
 pub fn is_valid_ref_name(name: &str) -> bool {
     name.starts_with("refs/") && gix::validate::reference::name(name.into()).is_ok()
@@ -85,7 +96,7 @@ impl Repo {
     /// Reads `HEAD` or a ref with its full name, and follows symbolic refs.
     pub fn read_ref(&self, name: &str) -> Result<Ref> {
         // gix spares each push two processes, but finds no ref in a reftable.
-        if self.layout().git_dir.join("reftable").exists() {
+        if self.git_dir().join("reftable").exists() {
             self.read_ref_with_git(name)
         } else {
             self.read_ref_with_gix(name)
@@ -118,7 +129,7 @@ impl Repo {
     }
 
     fn read_ref_with_gix(&self, name: &str) -> Result<Ref> {
-        let store = gix::refs::file::Store::at(self.layout().git_dir.clone(), self.layout().hash);
+        let store = gix::refs::file::Store::at(self.git_dir().into(), self.store.hash());
         let mut name = name.to_owned();
         for _ in 0..MAX_SYMBOLIC_DEPTH {
             let target = store
@@ -168,11 +179,6 @@ impl Repo {
     /// Makes all of `edits` or none.
     pub fn edit_refs(&self, edits: &[RefEdit]) -> Result<()> {
         update_refs(self.git(SYNC_TO_DISK), edits)
-    }
-
-    /// The branches that have `commit` in their history. The repository itself must have it.
-    pub fn branches_containing(&self, commit: Id) -> Result<Vec<Ref>> {
-        self.refs_containing(commit, "refs/heads/")
     }
 
     /// The refs below `prefix` that have `commit` in their history.

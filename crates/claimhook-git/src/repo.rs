@@ -11,8 +11,14 @@ use crate::error::Result;
 use crate::id::Id;
 use crate::objects::ObjectStore;
 
-/// Two commits, the tree of git's merge of them, and the paths that conflict in it.
-type GitsMerge = ([Id; 2], Id, Vec<BString>);
+/// The outcome of merging commits.
+#[derive(Debug, Clone)]
+pub struct Merge {
+    /// The merged tree. Files that conflict have their markers in it.
+    pub tree: Id,
+    /// The paths that conflict.
+    pub conflicts: Vec<BString>,
+}
 
 /// A git repository, with the objects of the push that it is receiving, if any.
 ///
@@ -23,7 +29,7 @@ pub struct Repo {
     pub(crate) store: ObjectStore,
     /// A landing is merged when it is planned and again when it is checked, and each time git would
     /// walk back to the merge base.
-    pub(crate) last_merge: Cell<Option<GitsMerge>>,
+    pub(crate) last_merge: Cell<Option<([Id; 2], Merge)>>,
 }
 
 impl Repo {
@@ -54,12 +60,12 @@ impl Repo {
 
     /// The git directory that all working trees share.
     pub fn git_dir(&self) -> &Path {
-        &self.store.layout().git_dir
+        &self.store.layout.git_dir
     }
 
     /// The top of the working tree, if the repository was found from inside one.
     pub fn work_tree(&self) -> Option<&Path> {
-        self.store.layout().work_tree.as_deref()
+        self.store.layout.work_tree.as_deref()
     }
 
     /// Whether the repository lacks the older part of its history.
@@ -74,16 +80,11 @@ impl Repo {
 
     /// The id of the tree with no entries.
     pub fn empty_tree(&self) -> Id {
-        self.store.empty_tree()
-    }
-
-    /// Where the repository's files are.
-    pub(crate) fn layout(&self) -> &RepoLayout {
-        self.store.layout()
+        Id::empty_tree(self.store.hash())
     }
 
     /// `git ARGS` on the repository itself: what it writes stays, and it sees no quarantine.
     pub fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
-        self.store.layout().git(args)
+        self.store.layout.git(args)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::command::Git;
@@ -63,11 +63,17 @@ pub fn is_tracked(repo: &Repo, path: &str) -> Result<bool> {
 /// Replaces the file at `path` in one step, so that a reader or a crash finds the old content or the
 /// new. The file keeps its mode, and a new one gets the mode that the umask allows.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mode = fs::metadata(path).ok().map(|old| old.mode());
+    write_with_mode(path, content, mode)
+}
+
+/// Like [`write_atomically`], and the file has `mode` from its first moment if that is given.
+pub fn write_with_mode(path: &Path, content: &[u8], mode: Option<u32>) -> io::Result<()> {
     let mut file = tempfile::Builder::new()
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(path.parent().unwrap_or(path))?;
-    if let Ok(old) = fs::metadata(path) {
-        file.as_file().set_permissions(old.permissions())?;
+    if let Some(mode) = mode {
+        fs::set_permissions(&file, Permissions::from_mode(mode))?;
     }
     file.write_all(content)?;
     file.as_file().sync_all()?;

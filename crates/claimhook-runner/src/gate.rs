@@ -147,7 +147,8 @@ impl<'a> GateLink<'a> {
 
 /// The gate's decision on the last push of the job that has `dir`, in this run or an earlier one.
 pub(crate) fn last_decision(dir: &RunDir) -> Option<Decision> {
-    PushResult::from_output(false, &fs::read(dir.path(PUSH_OUTPUT)).ok()?).decision
+    let output = fs::read(dir.path(PUSH_OUTPUT)).ok()?;
+    PushResult::from_output(false, &output).decision().cloned()
 }
 
 /// The push options that name the verify `command` to the gate, which then parks a change to a

@@ -9,7 +9,8 @@ use claimhook_git::{Repo, setup};
 use tempfile::TempDir;
 
 use crate::diagnosis::Diagnosis;
-use crate::host::{Host, Recognition, forgejo, recognise};
+use crate::host::recognition::{Recognition, recognise};
+use crate::host::{Host, forgejo};
 use crate::install::{is_executable, shim_path};
 
 /// Adds the checks of the hooks of `repo` to `diagnosis`, and returns the host that it went by.

@@ -9,6 +9,7 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use claimhook_core::error::{Error, Result};
 use claimhook_git::{KEEP_MARK, Repo};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::ledger::LedgerLock;
 
@@ -84,10 +85,13 @@ fn temporary_files(dir: &Path) -> Vec<PathBuf> {
         matches!(name, "packed-refs.lock" | "packed-refs.new" | "HEAD.lock")
             || name.starts_with("claimhook-tmp-")
     }));
-    found.extend(files_in(&dir.join("reftable"), |name| {
-        name.ends_with(".lock")
-    }));
-    find_locks(&dir.join("refs"), &mut found);
+    for refs in ["refs", "reftable"] {
+        let files = WalkDir::new(dir.join(refs)).into_iter().flatten();
+        let paths = files
+            .filter(|it| !it.file_type().is_dir())
+            .map(DirEntry::into_path);
+        found.extend(paths.filter(|path| path.extension().is_some_and(|it| it == "lock")));
+    }
     found
 }
 
@@ -122,19 +126,6 @@ fn files_in(dir: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
         .filter(|entry| is_wanted(&entry.file_name().to_string_lossy()))
         .map(|entry| entry.path())
         .collect()
-}
-
-fn find_locks(dir: &Path, found: &mut Vec<PathBuf>) {
-    for path in files_in(dir, |_| true) {
-        if path.is_dir() {
-            find_locks(&path, found);
-        } else if path
-            .extension()
-            .is_some_and(|extension| extension == "lock")
-        {
-            found.push(path);
-        }
-    }
 }
 
 /// Whether a git may be at work in the repository `dir`. Where the system will not say, it may.

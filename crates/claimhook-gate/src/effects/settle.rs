@@ -14,7 +14,7 @@ use claimhook_core::strikes::keys_of_item;
 use claimhook_git::{Id, Repo};
 
 use crate::ledger::pending_landings::{self, PendingLanding};
-use crate::ledger::{Ledger, LedgerLock, entry_index, reasons, strikes};
+use crate::ledger::{Ledger, LedgerLock, entry_index, rejections, strikes};
 use crate::queue::{self, QueueEntry};
 use crate::ref_update::RefUpdate;
 
@@ -66,7 +66,7 @@ fn has_landed(repo: &Repo, update: &RefUpdate) -> Result<bool> {
 
 fn apply(repo: &Repo, policy: &Policy, lock: &LedgerLock<'_>, landing: &PendingLanding) -> Result {
     strikes::clear(lock, &landing.effects.strikes)?;
-    reasons::clear(lock, &landing.effects.keys)?;
+    rejections::clear_reasons(lock, &landing.effects.keys)?;
     close_finished_entries(repo, lock, landing)?;
     let old = landing.update.old;
     if landing.effects.operator && !old.is_null() && repo.has(old) {

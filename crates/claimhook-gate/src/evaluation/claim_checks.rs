@@ -14,15 +14,14 @@ use claimhook_core::text::clip;
 use claimhook_core::work::Work;
 use claimhook_git::{Diff, Id};
 
+use super::checklist;
 use super::claims::{WrittenClaim, find_left_over_claim, find_written_claim};
 use super::commits::CommitReading;
-use super::content::{check_content, find_not_generated};
+use super::content::{check_content, check_harness, find_not_generated};
 use super::context::EvaluationContext;
-use super::harness::check_harness;
 use super::merges::was_merged;
 use super::net_change::{net_change, separate_bookkeeping};
 use super::outcome::ClaimRange;
-use super::{checklist_merges, checklist_rules};
 use crate::ref_update::RefUpdate;
 
 /// How many ticked items a claim's record names.
@@ -60,10 +59,9 @@ pub fn hold_against_claim(
         claim.not_generated = find_not_generated(context, &claim.changes)?;
         check_files(context, &mut claim, written)?;
         if let Some(edit) = checklist_edit {
-            checklist_rules::check_edit(context, &mut claim, edit)?;
+            checklist::check_edit(context, &mut claim, edit)?;
         }
-        let merge_findings =
-            checklist_merges::check_merge(context, &claim.range.bases, claim.range.end)?;
+        let merge_findings = checklist::check_merge(context, &claim.range.bases, claim.range.end)?;
         claim.findings.extend(merge_findings);
     }
     record_task(&mut claim, reference);
@@ -83,7 +81,7 @@ pub fn range_of_too_many_commits(
     let commit = repo.commit(update.new)?;
     if let [parent] = commit.parents[..]
         && let Diff::Changes(changes) =
-            repo.diff(repo.commit(parent)?.tree, commit.tree, context.path_cap())?
+            repo.diff(repo.tree_of(parent)?, commit.tree, context.path_cap())?
     {
         let written = find_written_claim(repo, update.new, &commit, &changes, &[])?;
         attach_claim(&mut claim, written.as_ref());
@@ -178,7 +176,7 @@ fn check_file_set(
     let (repo, policy, range) = (context.repo, context.policy, &claim.range);
     let mut merged = HashSet::new();
     if range.bases.len() > 1 {
-        let tree = repo.commit(range.end)?.tree;
+        let tree = repo.tree_of(range.end)?;
         for path in work.unchanged.iter().take(MAX_MERGED_LOOKUPS) {
             let path = path.trim_start_matches("./");
             if was_merged(repo, &range.bases, tree, path.as_bytes())? {
@@ -210,7 +208,7 @@ fn check_claim_needed(
     if claim.changes.is_empty() && claim.ticked.is_empty() {
         return Ok(None);
     }
-    let left_over = find_left_over_claim(context.repo, context.repo.commit(claim.range.end)?.tree)?;
+    let left_over = find_left_over_claim(context.repo, context.repo.tree_of(claim.range.end)?)?;
     let changes: Vec<&Change> = claim.changes.iter().collect();
     Ok(Some(claim_matches::absent(left_over.as_deref(), &changes)))
 }

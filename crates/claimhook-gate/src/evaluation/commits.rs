@@ -1,4 +1,5 @@
-//! Each new commit by itself: protected paths, file sizes, and the claim that it writes.
+//! Finds the new commits of an update, which no guarded branch vouches for, and checks each by
+//! itself: protected paths, file sizes, and the claim that it writes.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,12 +12,12 @@ use claimhook_core::policy::Policy;
 use claimhook_core::ranges::NewCommits;
 use claimhook_git::{Commit, Diff, Id, short};
 
-use super::checklist_budget::ChecklistBudget;
-use super::checklist_rules::{check_protected, is_skip_or_requeue};
+use super::checklist::{ChecklistBudget, check_protected, is_skip_or_requeue};
 use super::claims::{WrittenClaim, find_written_claim};
 use super::context::EvaluationContext;
 use super::leftovers::find_secrets;
 use super::merges::changes_beyond_merge;
+use crate::ref_update::RefUpdate;
 
 /// The most parents that a merge may have. Each costs one trial merge.
 const MAX_PARENTS: usize = 32;
@@ -248,7 +249,7 @@ fn check_blended_paths(
         return Ok(Vec::new());
     };
     // Beyond the merge's own change, which fitted its cap, this is only what the others bring.
-    let changes = match repo.diff(repo.commit(first)?.tree, commit.tree, usize::MAX)? {
+    let changes = match repo.diff(repo.tree_of(first)?, commit.tree, usize::MAX)? {
         Diff::Changes(changes) => changes,
         Diff::TooLarge(figure) => {
             return Ok(vec![size::unreadable_commit(
@@ -281,7 +282,7 @@ fn any_has_result(
 ) -> Result<bool> {
     let repo = context.repo;
     for &commit in commits {
-        let old = repo.entry(repo.commit(commit)?.tree, &change.path)?;
+        let old = repo.entry_in(commit, &change.path)?;
         if old == change.new
             || is_skip_or_requeue(
                 context,
@@ -295,4 +296,79 @@ fn any_has_result(
         }
     }
     Ok(false)
+}
+
+/// The outcome of looking for an update's new commits.
+pub enum CommitSearch {
+    /// There are this many, which is over `limits.commits`.
+    TooMany(usize),
+    /// They are few enough to read.
+    Found {
+        commits: NewCommits<Id>,
+        /// Unjudged commits whose whole range is merged in as well. Their claims are spent.
+        vouched: HashSet<Id>,
+    },
+}
+
+/// Finds the new commits of `update`. The usual push needs no look at any other ref.
+pub fn find_new_commits(
+    context: &EvaluationContext<'_>,
+    update: &RefUpdate,
+) -> Result<CommitSearch> {
+    let (repo, limit) = (context.repo, context.policy.limits.commits);
+    let mut parents = match repo.pushed_on_top(update.new, update.old, limit)? {
+        Some(parents) => parents,
+        None => {
+            let commits = repo.commits_between(&[update.new], context.accepted_tips()?)?;
+            if commits.len() > limit {
+                return Ok(CommitSearch::TooMany(commits.len()));
+            }
+            let with_parents = |id| Ok((id, repo.commit(id)?.parents));
+            commits
+                .into_iter()
+                .map(with_parents)
+                .collect::<Result<_>>()?
+        }
+    };
+    let unjudged = add_unjudged_bases(context, update, &mut parents)?;
+    let commits = NewCommits::new(update.new, parents);
+    let unvouched: HashSet<Id> = repo
+        .commits_between(&unjudged, &commits.bases())?
+        .into_iter()
+        .collect();
+    let vouched: HashSet<Id> = unjudged
+        .into_iter()
+        .filter(|commit| !unvouched.contains(commit))
+        .collect();
+    let count = commits.in_order().len() - vouched.len();
+    Ok(if count > limit {
+        CommitSearch::TooMany(count)
+    } else {
+        CommitSearch::Found { commits, vouched }
+    })
+}
+
+/// Adds to `parents` the accepted commits that the update rests on and that were never judged as
+/// they stand, and returns them.
+fn add_unjudged_bases(
+    context: &EvaluationContext<'_>,
+    update: &RefUpdate,
+    parents: &mut HashMap<Id, Vec<Id>>,
+) -> Result<Vec<Id>> {
+    let mut stack: Vec<Id> = parents
+        .values()
+        .flatten()
+        .copied()
+        .chain([update.new])
+        .collect();
+    let mut added = Vec::new();
+    while let Some(commit) = stack.pop() {
+        if commit != update.old && !parents.contains_key(&commit) && context.is_unjudged(commit)? {
+            let own_parents = context.repo.commit(commit)?.parents;
+            stack.extend(&own_parents);
+            parents.insert(commit, own_parents);
+            added.push(commit);
+        }
+    }
+    Ok(added)
 }

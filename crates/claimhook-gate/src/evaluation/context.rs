@@ -23,9 +23,10 @@ pub struct EvaluationContext<'a> {
     /// Whether the pusher is one of the policy's `people`.
     pub is_person: bool,
     /// Where the gate's branches are: `refs/heads/` on the server, the remote's refs in a clone.
-    branch_prefix: &'a str,
-    /// The tips of the guarded branches, listed only for a push that needs them.
-    accepted_tips: OnceCell<Vec<Id>>,
+    pub branch_prefix: &'a str,
+    /// The tips of all accepted history. If they are not given, the guarded branches are listed once
+    /// a push needs them.
+    pub accepted_tips: OnceCell<Vec<Id>>,
 }
 
 impl<'a> EvaluationContext<'a> {
@@ -55,36 +56,6 @@ impl<'a> EvaluationContext<'a> {
             branch_prefix,
             accepted_tips: OnceCell::new(),
         }
-    }
-
-    /// Takes `base` as all the accepted history there is.
-    #[must_use]
-    pub fn accepting_only(self, base: Id) -> Self {
-        self.accepting_all_of(vec![base])
-    }
-
-    /// Takes `bases` as all the accepted history there is.
-    #[must_use]
-    pub fn accepting_all_of(self, bases: Vec<Id>) -> Self {
-        Self {
-            accepted_tips: OnceCell::from(bases),
-            ..self
-        }
-    }
-
-    /// Also counts the scripts that a runner's verify `commands` start as harness.
-    #[must_use]
-    pub fn with_runner_verify(self, commands: Vec<String>) -> Self {
-        Self {
-            runner_verify: commands,
-            ..self
-        }
-    }
-
-    /// Says whether the pusher is one of the policy's `people`.
-    #[must_use]
-    pub fn for_person(self, is_person: bool) -> Self {
-        Self { is_person, ..self }
     }
 
     /// The tips of the guarded branches. Parked refs, tags and other branches vouch for nothing.

@@ -5,20 +5,21 @@ use std::collections::HashSet;
 use claimhook_core::checklist::{Item, ItemState};
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Finding};
+use claimhook_core::policy::Policy;
 use claimhook_core::strikes::keys_of_item;
 use claimhook_core::text::clip;
 
 use super::context::EvaluationContext;
 use super::outcome::RefEvaluation;
 use crate::ledger::strikes::{self, TaskStrikes};
-use crate::ledger::{Ledger, reasons};
-use crate::queue;
+use crate::ledger::{Ledger, rejections};
+use crate::queue::{self, QueueEntry};
 
 /// How many items with a dead letter get a finding of their own.
 const MAX_HELD_ITEMS: usize = 10;
 
 /// The finding for a push of `task`, which waits as the dead letter `name`.
-pub fn dead_letter_finding(task: Option<&str>, name: &str) -> Finding {
+fn dead_letter_finding(task: Option<&str>, name: &str) -> Finding {
     match task {
         Some(task) => Finding::new(
             Code::DeadLetter,
@@ -35,7 +36,7 @@ pub fn dead_letter_finding(task: Option<&str>, name: &str) -> Finding {
 
 /// The finding for a push that reopens `item`, or ticks it through its sub-items, while it waits as
 /// the dead letter `name`.
-pub fn held_item_finding(item: &Item, name: &str, checklist: &str) -> Finding {
+fn held_item_finding(item: &Item, name: &str, checklist: &str) -> Finding {
     let title = clip(&item.title, 100);
     let (verb, fix) = match item.state {
         ItemState::Pending => ("ticks", "Leave its box empty, and go on to another item."),
@@ -67,7 +68,7 @@ pub fn check_dead_letters(
         let keys = &claim.record.keys;
         let task = strikes::of_task(ledger, Some(pusher), keys)?;
         claim.record.earlier_strikes = u32::try_from(task.strikes.len()).unwrap_or(u32::MAX);
-        claim.rejection_reason = reasons::get(ledger, keys)?;
+        claim.rejection_reason = rejections::reason(ledger, keys)?;
         if let Some(name) = open_dead_letter(context, &task, keys)? {
             claim
                 .findings
@@ -75,6 +76,30 @@ pub fn check_dead_letters(
         }
     }
     check_held_items(context, evaluation, None)
+}
+
+/// Adds `DEAD_LETTER` for the tasks and items that `dead_letters` hold up, where there is no ledger.
+pub fn check_listed_dead_letters(
+    policy: &Policy,
+    dead_letters: &[QueueEntry],
+    evaluation: &mut RefEvaluation,
+) {
+    for claim in &mut evaluation.claims {
+        for entry in dead_letters {
+            if let Some(item) = entry.decision.first_ticked(&claim.free_ticks) {
+                let finding = held_item_finding(item, &entry.name, &policy.checklist);
+                claim.findings.push(finding);
+            }
+        }
+        let is_own = |key| claim.record.keys.contains(key);
+        let mut entries = dead_letters.iter();
+        if let Some(task) = &claim.record.task
+            && let Some(entry) = entries.find(|it| it.decision.task_keys().iter().any(is_own))
+        {
+            let finding = dead_letter_finding(Some(task), &entry.name);
+            claim.findings.push(finding);
+        }
+    }
 }
 
 /// Adds `DEAD_LETTER` for the items that are reopened or ticked for free while they wait as one.

@@ -9,10 +9,10 @@ use claimhook_core::operation::Reporter;
 use claimhook_core::proof::ProofMark;
 use claimhook_judge::{Cache, Judge, NoCache, QuestionSet, task_text};
 
-use super::checklist_rules::mask_comments;
+use super::checklist::mask_comments;
 use super::context::EvaluationContext;
 use super::outcome::{ClaimRange, RefEvaluation};
-use crate::ledger::answers::AnswerCache;
+use crate::ledger::caches::AnswerCache;
 
 /// Adds the findings of `judge` to the claims of those `evaluations` that no exact check rejects.
 pub fn ask_judge(

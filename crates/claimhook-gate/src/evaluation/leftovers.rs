@@ -98,7 +98,7 @@ fn find_debris(context: &EvaluationContext<'_>, claim: &ClaimRange) -> Result<Ve
         Ok(text::decode(&content_of(context, entry)?).into_owned())
     };
     let (mut findings, mut submodules) = (Vec::new(), Vec::new());
-    let tree = context.repo.commit(claim.range.end)?.tree;
+    let tree = context.repo.tree_of(claim.range.end)?;
     for change in &claim.changes {
         let path = change.name();
         let is_moved = |new: &TreeEntry| {

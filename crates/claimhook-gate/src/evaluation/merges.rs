@@ -82,6 +82,6 @@ pub fn was_merged(repo: &Repo, bases: &[Id], tree: Id, path: &[u8]) -> Result<bo
 
 /// What each of `commits` has at `path`.
 pub fn entries_at(repo: &Repo, commits: &[Id], path: &[u8]) -> Result<Vec<Option<TreeEntry>>> {
-    let entry_in = |&commit: &Id| Ok(repo.entry(repo.commit(commit)?.tree, path)?);
+    let entry_in = |&commit: &Id| Ok(repo.entry_in(commit, path)?);
     commits.iter().map(entry_in).collect()
 }

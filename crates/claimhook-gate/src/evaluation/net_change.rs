@@ -1,18 +1,22 @@
-//! Works out the net change of a claim's range, and tells the work in it from the bookkeeping.
+//! Works out the net change of a claim's range, and tells the work in it from the bookkeeping. The
+//! draft of a claim lists that work.
 
 use claimhook_core::change::{Change, TreeEntry};
 use claimhook_core::checklist::ChecklistEdit;
 use claimhook_core::checks::{guarded_paths, size};
-use claimhook_core::error::Result;
+use claimhook_core::claim::Claim;
+use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Code;
+use claimhook_core::text::normal;
 use claimhook_git::{Diff, Repo, short};
 
-use super::checklist_rules::check_protected;
-use super::claim_files::KnownClaims;
-use super::commits::CommitReading;
+use super::checklist::check_protected;
+use super::claims::{KnownClaims, WrittenClaim};
+use super::commits::{CommitReading, CommitSearch, find_new_commits, read_commits};
 use super::context::EvaluationContext;
 use super::merges::changes_beyond_merge;
 use super::outcome::ClaimRange;
+use crate::ref_update::RefUpdate;
 
 /// All that the range of `claim` changes besides its claim files, or `None` if that is too large to
 /// read.
@@ -51,7 +55,7 @@ fn all_changes(
     {
         return Ok(Some(changes.clone()));
     }
-    let (tree, cap) = (repo.commit(range.end)?.tree, context.path_cap());
+    let (tree, cap) = (repo.tree_of(range.end)?, context.path_cap());
     let end = short(range.end);
     match changes_beyond_merge(context, reading.branch_tip, &range.bases, tree, cap)? {
         Diff::Changes(changes) => {
@@ -124,4 +128,46 @@ fn read_checklist_edit(repo: &Repo, change: &Change) -> Result<ChecklistEdit> {
 
 fn stays_the_same_kind_of_file(change: &Change) -> bool {
     matches!((&change.old, &change.new), (Some(old), Some(new)) if old.kind == new.kind && new.is_file())
+}
+
+/// A claim that lists the work up to `update.new`.
+///
+/// It goes on from the last claim that is not pushed, unless `task` names another task.
+pub fn draft_claim(
+    context: &EvaluationContext<'_>,
+    update: &RefUpdate,
+    task: Option<&str>,
+) -> Result<Claim> {
+    let CommitSearch::Found { commits, vouched } = find_new_commits(context, update)? else {
+        return Err(too_large());
+    };
+    let reading = read_commits(context, update.old, &commits, &vouched)?;
+    let claim = starting_claim(reading.claims.last(), task);
+    let mut tasks = reading.tasks();
+    tasks.push((update.new, Some(normal(&claim.task_id))));
+    let Some(range) = commits.ranges(&tasks).pop() else {
+        return Ok(claim);
+    };
+    let mut range = ClaimRange::new(range);
+    let net = net_change(context, &mut range, &reading)?.ok_or_else(too_large)?;
+    separate_bookkeeping(context, &mut range, net)?;
+    Ok(range.work(&claim, context.policy).draft(&claim))
+}
+
+/// The `last` claim if it is for `task` or for none, or else a blank one.
+fn starting_claim(last: Option<&WrittenClaim>, task: Option<&str>) -> Claim {
+    let last = last
+        .map(|written| written.claim.clone())
+        .unwrap_or_default();
+    let Some(task) = task else { return last };
+    let is_same_task = last.task_id == task || last.task_id.is_empty();
+    Claim {
+        task_id: task.to_owned(),
+        ..if is_same_task { last } else { Claim::default() }
+    }
+}
+
+fn too_large() -> Error {
+    Error::declined("this is more than one push can take")
+        .with_hint("`claimhook check` says which limit it is over.")
 }

@@ -7,8 +7,8 @@ use claimhook_core::finding::{Code, Finding};
 use claimhook_core::policy::Policy;
 use claimhook_git::{Id, branch_name, is_valid_ref_name, short};
 
+use super::commits::CommitSearch;
 use super::context::EvaluationContext;
-use super::new_commits::CommitSearch;
 use super::outcome::RefEvaluation;
 use crate::ref_update::RefUpdate;
 

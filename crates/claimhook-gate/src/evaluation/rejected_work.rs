@@ -12,7 +12,7 @@ use claimhook_core::finding::{Code, Finding};
 use claimhook_core::text::clip;
 use claimhook_git::{Diff, Id, short};
 
-use super::checklist_budget::read_within_limits;
+use super::checklist::read_within_limits;
 use super::context::EvaluationContext;
 use super::outcome::{ClaimRange, RefEvaluation};
 use crate::ledger::Ledger;
@@ -92,7 +92,7 @@ fn is_mended(
     let with = repo.merge_all(&parents, &rules)?.tree;
     let (Some(own), Some(later)) = (
         work_paths(context, without, with)?,
-        work_paths(context, with, repo.commit(range.end)?.tree)?,
+        work_paths(context, with, repo.tree_of(range.end)?)?,
     ) else {
         return Ok(false);
     };

@@ -15,10 +15,9 @@ use claimhook_core::ranges::Range;
 use claimhook_core::work::Work;
 use claimhook_git::{Commit, Diff, Id, Repo, short};
 
-use super::checklist_merges::check_merge;
+use super::checklist::check_merge;
 use super::claim_checks::hold_against_claim;
-use super::claim_files::KnownClaims;
-use super::claims::{WrittenClaim, find_written_claim};
+use super::claims::{KnownClaims, WrittenClaim, find_written_claim};
 use super::commits::CommitReading;
 use super::context::EvaluationContext;
 use super::merges::changes_beyond_merge;
@@ -75,7 +74,7 @@ pub fn check_as_replay(
     claim.merged_paths = repeated.iter().map(|change| change.name()).collect();
 
     let as_merge = Commit {
-        tree: repo.commit(range.end)?.tree,
+        tree: repo.tree_of(range.end)?,
         parents: [&range.bases[..], &[source]].concat(),
     };
     // Two accepted versions of the checklist can lose items or pass an annotation when they merge.
@@ -173,7 +172,7 @@ fn find_replay(
     let changed = work_paths(net);
     let (mut best, mut fewest) = (None, changed.len());
     let (repo, end) = (context.repo, range.end);
-    let sources = repo.most_alike(&candidates, net, repo.commit(end)?.tree)?;
+    let sources = repo.most_alike(&candidates, net, repo.tree_of(end)?)?;
     for source in sources.into_iter().take(MAX_TRIAL_MERGES) {
         let parents = [&range.bases[..], &[source]].concat();
         let Some(rest) = changes_beyond(context, range, &parents, reading)? else {
@@ -201,7 +200,7 @@ fn check_guarded_paths(
     repeated: &[&Change],
 ) -> Result<Vec<Finding>> {
     let (repo, paths) = (context.repo, &context.policy.paths);
-    let source_tree = repo.commit(source)?.tree;
+    let source_tree = repo.tree_of(source)?;
     let is_as_in_source = |change: &Change| -> Result<bool> {
         Ok(repo.entry(source_tree, &change.path)? == change.new)
     };
@@ -242,7 +241,7 @@ fn changes_beyond(
     parents: &[Id],
     reading: &CommitReading,
 ) -> Result<Option<Vec<Change>>> {
-    let (tree, cap) = (context.repo.commit(range.end)?.tree, context.path_cap());
+    let (tree, cap) = (context.repo.tree_of(range.end)?, context.path_cap());
     Ok(
         match changes_beyond_merge(context, reading.branch_tip, parents, tree, cap)? {
             Diff::Changes(changes) => Some(changes),

@@ -3,7 +3,6 @@
 //! Forgejo has the same hooks and variables, under the same names.
 
 use std::ffi::OsStr;
-use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Command;
 
@@ -11,7 +10,7 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
 use claimhook_git::Repo;
 
-use crate::ref_update::RefUpdate;
+use crate::ref_update::{RefUpdate, input_lines};
 
 /// The variable in which Gitea names the pusher.
 pub const PUSHER_VARIABLE: &str = "GITEA_PUSHER_NAME";
@@ -46,19 +45,12 @@ pub fn is_pull_request_ref_push(updates: &[RefUpdate], environment: &Environment
 ///
 /// It has run its check already, but tells no later hook how that went. So this runs it again.
 pub fn refusal(hooks: &Path, updates: &[RefUpdate], name: &str) -> Result<Option<String>> {
-    let is_allowed = || -> std::io::Result<bool> {
-        let lines: String = updates.iter().map(|update| format!("{update}\n")).collect();
-        let mut input = tempfile::tempfile()?;
-        input.write_all(lines.as_bytes())?;
-        input.rewind()?;
-        let output = Command::new(hooks.join(ACCESS_HOOK))
-            .stdin(input)
-            .output()?;
-        Ok(output.status.success())
-    };
-    let is_allowed =
-        is_allowed().map_err(Error::cannot(format_args!("run {name}'s pre-receive hook")))?;
-    Ok((!is_allowed).then(|| format!("{name} refuses this push, for the reason it gives above")))
+    let mut hook = Command::new(hooks.join(ACCESS_HOOK));
+    let output = input_lines(updates)
+        .and_then(|input| hook.stdin(input).output())
+        .map_err(Error::cannot(format_args!("run {name}'s pre-receive hook")))?;
+    let refusal = format!("{name} refuses this push, for the reason it gives above");
+    Ok((!output.status.success()).then_some(refusal))
 }
 
 /// The variables of a push by the first of `operator`, `other_operators` and the owner to have an

@@ -7,8 +7,7 @@ use claimhook_git::Repo;
 use claimhook_git::config::Config;
 use nix::unistd::Uid;
 
-use super::kind::{Host, owner};
-use super::{forgejo, gitlab};
+use super::{Host, forgejo, gitlab, owner};
 
 /// The key that remembers the host that an operator named.
 pub const HOST_KEY: &str = "claimhook.host";

@@ -17,10 +17,12 @@ use self::git_settings::{own_hooks_path, shared_hooks_dir};
 use self::policy::write_policy;
 pub use self::policy::{PolicyChoices, VerifyChoice};
 pub(crate) use self::shims::{is_executable, shim_path};
-use crate::gate::Gate;
+use crate::diagnosis::{Diagnosis, DoctorCheck};
+use crate::gate::{Gate, open_bare};
 pub use crate::host::Host;
-use crate::host::{self, HOST_KEY, Recognition, forgejo, recognise};
-use crate::repository::open_bare;
+use crate::host::forgejo;
+use crate::host::recognition::{HOST_KEY, Recognition, recognise};
+use crate::host::warnings::warn_of_surroundings;
 use crate::verify::setup::MissingVerify;
 
 /// Where a gate is installed, and the settings that its operator should know of.
@@ -68,8 +70,13 @@ pub fn install(
     }
     // The hooks go in last, so that a failure on the way leaves no gate that refuses everything.
     install_hooks(repo, host, binary)?;
-    for warning in host::warnings(repo, host, policy) {
-        reporter.warning(&format!("{}. {}", warning.message, warning.fix));
+    let mut weaknesses = Diagnosis::default();
+    warn_of_surroundings(repo, host, policy, &mut weaknesses);
+    for DoctorCheck { message, fix, .. } in weaknesses.checks() {
+        reporter.warning(&format!(
+            "{message}. {}",
+            fix.as_deref().unwrap_or_default()
+        ));
     }
     if host.hooks_dir(repo)?.is_none() {
         reporter.warning(&format!(
@@ -174,13 +181,15 @@ pub fn refuse_obstacles(repo: &Repo, host: Host) -> Result {
 
 /// Fails if the gate's scripts would go through a symlink, into a directory of other repositories.
 fn refuse_shared_dirs(repo: &Repo, host: Host) -> Result {
+    let refusal = |dir: &Path| {
+        let dir = dir.display();
+        Error::usage(format!(
+            "{dir} is a symlink, so other repositories may share it"
+        ))
+    };
     let hooks = repo.git_dir().join("hooks");
     if hooks.is_symlink() && host != Host::GitLab {
-        let cause = format!(
-            "{} is a symlink, so other repositories may share it",
-            hooks.display()
-        );
-        return Err(Error::usage(cause).with_hint(match host.hooks_path() {
+        return Err(refusal(&hooks).with_hint(match host.hooks_path() {
             Some(_) => {
                 "Make it a directory of this repository's own, and set core.hooksPath to the \
                  shared one: its hooks will keep running."
@@ -196,11 +205,7 @@ fn refuse_shared_dirs(repo: &Repo, host: Host) -> Result {
             if let Ok(target) = dir.read_link()
                 && target.parent() != shared.as_deref()
             {
-                let cause = format!(
-                    "{} is a symlink, so other repositories may share it",
-                    dir.display()
-                );
-                return Err(Error::usage(cause).with_hint(
+                return Err(refusal(dir).with_hint(
                     "Make it a directory of this repository's own, with a link to each hook.",
                 ));
             }

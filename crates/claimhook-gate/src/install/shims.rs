@@ -1,11 +1,12 @@
 //! The two shell scripts that git runs as hooks, and the hooks that were there before them.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::fs::{self};
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_git::Repo;
+use claimhook_git::setup::write_with_mode;
 use nix::unistd::{AccessFlags, access};
 
 use crate::host::Host;
@@ -218,16 +219,9 @@ pub fn replace_file(path: &Path, content: &str, mode: u32) -> Result {
     {
         return Ok(());
     }
-    let write = || -> std::io::Result<()> {
-        let dir = path.with_file_name("");
-        fs::create_dir_all(&dir)?;
-        let file =
-            tempfile::NamedTempFile::with_prefix_in(".claimhook-tmp-", dir)?.into_temp_path();
-        fs::write(&file, content)?;
-        fs::set_permissions(&file, Permissions::from_mode(mode))?;
-        Ok(file.persist(path)?)
-    };
-    write().map_err(Error::cannot(format_args!("write {}", path.display())))
+    fs::create_dir_all(path.with_file_name(""))
+        .and_then(|()| write_with_mode(path, content.as_bytes(), Some(mode)))
+        .map_err(Error::cannot(format_args!("write {}", path.display())))
 }
 
 /// Whether `path` is a file that this user may run, as git asks of a hook.

@@ -1,16 +1,17 @@
-//! The open ledger, its lock, and the queries that the tables' modules are written with.
+//! The ledger's file and its schema, its lock, and the queries that the tables' modules are written with.
 
 use std::cmp::Ordering;
+use std::fs;
 use std::ops::Deref;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use claimhook_core::error::Result;
+use claimhook_core::error::{Error, Result};
+use claimhook_git::Repo;
 use rusqlite::config::DbConfig;
 use rusqlite::types::FromSql;
-use rusqlite::{Connection, OpenFlags, Params, Row, Transaction, TransactionBehavior};
-
-use super::file;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, Transaction, TransactionBehavior};
 
 const FILE_NAME: &str = "claimhook.db";
 
@@ -47,9 +48,9 @@ impl Ledger {
     pub(crate) fn open(git_dir: &Path) -> Result<Self> {
         let path = git_dir.join(FILE_NAME);
         if !path.exists() {
-            file::create(&path, git_dir)?;
+            create(&path, git_dir)?;
         }
-        let db = connect(&path).map_err(|error| file::explain(&path, &error))?;
+        let db = connect(&path).map_err(|error| explain(&path, &error))?;
         let ledger = Self { db, path };
         ledger.migrate()?;
         Ok(ledger)
@@ -90,7 +91,7 @@ impl Ledger {
     /// Reads every page, and fails if one is damaged.
     pub(crate) fn check_integrity(&self) -> Result {
         match self.value::<String>("PRAGMA quick_check(1)", [])? {
-            Some(fault) if fault != "ok" => Err(file::damaged(&self.path, &fault)),
+            Some(fault) if fault != "ok" => Err(damaged(&self.path, &fault)),
             _ => Ok(()),
         }
     }
@@ -124,16 +125,16 @@ impl Ledger {
     }
 
     fn migrate(&self) -> Result {
-        if self.value("PRAGMA application_id", [])? != Some(file::APPLICATION_ID) {
-            return Err(file::damaged(&self.path, "it is not a claimhook ledger"));
+        if self.value("PRAGMA application_id", [])? != Some(APPLICATION_ID) {
+            return Err(damaged(&self.path, "it is not a claimhook ledger"));
         }
         let version = self.schema_version()?;
-        match version.cmp(&file::SCHEMA_VERSION) {
+        match version.cmp(&SCHEMA_VERSION) {
             Ordering::Equal => Ok(()),
-            Ordering::Greater => Err(file::too_new(&self.path, version)),
+            Ordering::Greater => Err(too_new(&self.path, version)),
             // Another process may have migrated it while this one waited for the lock.
             Ordering::Less => {
-                self.with_lock(|_| self.explained(file::migrate(&self.db, self.schema_version()?)))
+                self.with_lock(|_| self.explained(migrate(&self.db, self.schema_version()?)))
             }
         }
     }
@@ -143,11 +144,32 @@ impl Ledger {
     }
 
     fn explained<T>(&self, outcome: rusqlite::Result<T>) -> Result<T> {
-        outcome.map_err(|error| file::explain(&self.path, &error))
+        outcome.map_err(|error| explain(&self.path, &error))
     }
 }
 
 impl LedgerLock<'_> {
+    /// Calls `write`, and once more if it fails and one of the gate's `own_refs` was left locked.
+    ///
+    /// No other claimhook writes while the ledger is locked, so a ref's lock that outlasts git's wait
+    /// was left by a kill.
+    pub(crate) fn write_refs<'r, T>(
+        &self,
+        repo: &Repo,
+        own_refs: impl IntoIterator<Item = &'r str>,
+        write: impl Fn() -> claimhook_git::Result<T>,
+    ) -> claimhook_git::Result<T> {
+        write().or_else(|error| {
+            let unlock = |name: &&str| {
+                std::fs::remove_file(repo.git_dir().join(format!("{name}.lock"))).is_ok()
+            };
+            match own_refs.into_iter().filter(unlock).count() {
+                0 => Err(error),
+                _ => write(),
+            }
+        })
+    }
+
     /// Runs a statement that writes.
     pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result {
         let statement = self.db.prepare_cached(sql);
@@ -185,4 +207,105 @@ pub(super) fn json_list<T: serde::Serialize>(values: &[T]) -> String {
 /// The present time as the ledger stores it, in seconds since 1970.
 pub(super) fn now() -> i64 {
     jiff::Timestamp::now().as_second()
+}
+
+/// Entry `n` takes a ledger from schema version `n` to `n + 1`. A released entry never changes.
+const MIGRATIONS: &[&str] = &[
+    include_str!("schema.sql"),
+    include_str!("schema_2.sql"),
+    include_str!("schema_3.sql"),
+];
+
+/// The schema version that this code reads and writes.
+pub const SCHEMA_VERSION: usize = MIGRATIONS.len();
+
+/// Marks the file as a ledger ("CLHK"), so that no other program's database is taken for one.
+pub const APPLICATION_ID: u32 = 0x434c_484b;
+
+/// Makes an empty ledger at `path`, unless another process makes it first.
+///
+/// The file is built aside and then moved into place, so that no process meets half a ledger.
+pub fn create(path: &Path, git_dir: &Path) -> Result {
+    let build = || -> std::io::Result<()> {
+        let file =
+            tempfile::NamedTempFile::with_prefix_in("claimhook-tmp-", git_dir)?.into_temp_path();
+        write_schema(&file).map_err(std::io::Error::other)?;
+        share_like(&git_dir.join("objects"), &file)?;
+        let lock = fs::File::open(git_dir)?;
+        lock.lock()?;
+        if path.exists() {
+            return Ok(());
+        }
+        // The side files of a ledger that was moved away would be replayed into this one.
+        let side_files = ["db-wal", "db-shm"].map(|extension| path.with_extension(extension));
+        for side_file in side_files.iter().filter(|side_file| side_file.exists()) {
+            fs::remove_file(side_file)?;
+        }
+        file.persist(path)?;
+        Ok(())
+    };
+    build().map_err(Error::cannot(format_args!(
+        "create the ledger {}",
+        path.display()
+    )))
+}
+
+fn write_schema(path: &Path) -> rusqlite::Result<()> {
+    let db = Connection::open(path)?;
+    db.execute_batch(&format!("PRAGMA application_id = {APPLICATION_ID}; BEGIN"))?;
+    migrate(&db, 0)?;
+    db.execute_batch("COMMIT; PRAGMA journal_mode = WAL")
+}
+
+/// Lets whoever may write to `objects` write to `file`. SQLite does the same for its side files.
+fn share_like(objects: &Path, file: &Path) -> std::io::Result<()> {
+    let objects = fs::metadata(objects)?;
+    fs::set_permissions(file, fs::Permissions::from_mode(objects.mode() & 0o666))?;
+    if nix::unistd::Uid::effective().is_root() {
+        std::os::unix::fs::chown(file, Some(objects.uid()), Some(objects.gid()))?;
+    }
+    Ok(())
+}
+
+/// Takes `db` from the schema version `from` to [`SCHEMA_VERSION`].
+pub fn migrate(db: &Connection, from: usize) -> rusqlite::Result<()> {
+    for migration in MIGRATIONS.iter().skip(from) {
+        db.execute_batch(migration)?;
+    }
+    db.execute_batch(&format!("PRAGMA user_version = {SCHEMA_VERSION}"))
+}
+
+/// An error of SQLite's on the ledger at `path`, with the hint that fits its code.
+pub fn explain(path: &Path, error: &rusqlite::Error) -> Error {
+    let unusable = Error::environment(format!("cannot use the ledger {}: {error}", path.display()));
+    match error.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
+            damaged(path, &error.to_string())
+        }
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => unusable.with_hint(
+            "The server's disk may be full: an operator frees some space. Then push again.",
+        ),
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => unusable.with_hint(
+            "Every user who pushes must be able to write that file, its -wal and -shm files, \
+             and its directory.",
+        ),
+        _ => unusable,
+    }
+}
+
+/// The error for a ledger whose content cannot be trusted.
+pub fn damaged(path: &Path, cause: &str) -> Error {
+    Error::environment(format!("the ledger {} is damaged: {cause}", path.display())).with_hint(
+        "An operator restores it from a backup, or moves it away: the queue is kept, \
+         and the log and strikes start afresh.",
+    )
+}
+
+/// The error for a ledger that a later release has migrated to `version`.
+pub fn too_new(path: &Path, version: usize) -> Error {
+    Error::environment(format!(
+        "the ledger {} has schema version {version}, newer than this claimhook's {SCHEMA_VERSION}",
+        path.display()
+    ))
+    .with_hint("An operator installs the newer claimhook, and runs its `install`.")
 }

@@ -55,22 +55,10 @@ pub fn of_task(ledger: &Ledger, pusher: &str, key: &str) -> Result<Vec<String>> 
     )
 }
 
-/// An entry as the index has it.
-pub struct IndexedEntry {
-    pub name: String,
-    /// The pushed commit, in hex.
-    pub commit: String,
-}
-
-/// The entries of all pushers whose task has one of `keys`.
-pub fn with_any_key(ledger: &Ledger, keys: &[String]) -> Result<Vec<IndexedEntry>> {
+/// The name and the commit, in hex, of each entry of any pusher whose task has one of `keys`.
+pub fn with_any_key(ledger: &Ledger, keys: &[String]) -> Result<Vec<(String, String)>> {
     let sql = "SELECT DISTINCT name, id FROM parked WHERE key IN (SELECT value FROM json_each(?))";
-    ledger.rows(sql, [json_list(keys)], |row| {
-        Ok(IndexedEntry {
-            name: row.get(0)?,
-            commit: row.get(1)?,
-        })
-    })
+    ledger.rows(sql, [json_list(keys)], |row| row.try_into())
 }
 
 /// How many entries `pusher` has.

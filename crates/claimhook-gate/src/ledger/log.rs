@@ -92,7 +92,7 @@ pub(crate) fn append(lock: &LedgerLock<'_>, event: LogEvent, decision: &Decision
     let mut kept = Decision {
         draft: None,
         next: Vec::new(),
-        policy: None,
+
         ..decision.clone()
     };
     kept.abridge(FINDINGS_PER_CODE, FINDING_CHARS);

@@ -7,11 +7,11 @@ use claimhook_core::error::Result;
 use claimhook_git::Id;
 
 use super::connection::{Ledger, LedgerLock};
-use super::notes::{self, Note};
+use super::notes;
 
 /// Whether the index has every item of the record at `tip`.
 pub fn covers(ledger: &Ledger, tip: Id) -> Result<bool> {
-    notes::has(ledger, Note::ProofTip, &tip.to_string())
+    notes::has(ledger, notes::PROOF_TIP, &tip.to_string())
 }
 
 /// Whether the index has the item with this `key`.
@@ -28,5 +28,5 @@ pub fn extend_to<'a>(
     for key in keys {
         lock.execute("INSERT OR IGNORE INTO proof_items VALUES (?)", [key])?;
     }
-    notes::set(lock, Note::ProofTip, &tip.to_string())
+    notes::set(lock, notes::PROOF_TIP, &tip.to_string())
 }

@@ -7,7 +7,7 @@ use claimhook_core::error::Result;
 use claimhook_core::strikes::{BRANCH_PREFIX, DIFF_PREFIX};
 use claimhook_git::Id;
 
-use super::connection::{Ledger, LedgerLock};
+use super::connection::{Ledger, LedgerLock, json_list};
 
 /// One rejection by an operator.
 pub struct Rejection {
@@ -87,4 +87,30 @@ fn find(ledger: &Ledger, key: &str) -> Result<Option<Rejection>> {
         },
     )?;
     Ok(found.pop())
+}
+
+/// Why an operator rejected the last attempt at the task with `keys`. Its next attempt is told.
+pub fn reason(ledger: &Ledger, keys: &[String]) -> Result<Option<String>> {
+    for key in keys {
+        if let Some(reason) = ledger.value("SELECT reason FROM reasons WHERE key = ?", [key])? {
+            return Ok(Some(reason));
+        }
+    }
+    Ok(None)
+}
+
+/// Stores `reason` under each of `keys`.
+pub fn set_reason(lock: &LedgerLock<'_>, keys: &[String], reason: &str) -> Result {
+    lock.execute(
+        "INSERT OR REPLACE INTO reasons SELECT value, ? FROM json_each(?)",
+        [reason, &json_list(keys)],
+    )
+}
+
+/// Forgets the reasons under `keys`.
+pub fn clear_reasons(lock: &LedgerLock<'_>, keys: &[String]) -> Result {
+    lock.execute(
+        "DELETE FROM reasons WHERE key IN (SELECT value FROM json_each(?))",
+        [json_list(keys)],
+    )
 }

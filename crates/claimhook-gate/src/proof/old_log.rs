@@ -13,20 +13,19 @@ use claimhook_core::strikes::ITEM_PREFIX;
 use claimhook_git::Repo;
 
 use super::record::{PROOF_REF, ProofRecord, RecordedTick, WorkRange, done_items};
-use crate::ledger::notes::{self, Note};
-use crate::ledger::{Ledger, LogFilter, read_log};
+use crate::ledger::{Ledger, LogFilter, notes, read_log};
 
-/// The value of [`Note::OldLog`] that the ledger's migration sets.
+/// The value of [`notes::OLD_LOG`] that the ledger's migration sets.
 const UNREAD: &str = "unread";
 
 /// Records what the log proves, if it was written before there was a record and is still unread.
 pub fn import_once(repo: &Repo, policy: &Policy, ledger: &Ledger) -> Result {
-    if !notes::has(ledger, Note::OldLog, UNREAD)? {
+    if !notes::has(ledger, notes::OLD_LOG, UNREAD)? {
         return Ok(());
     }
     ledger.with_lock(|lock| {
         // An old ledger that is restored from a backup must not overrule a newer record.
-        if notes::has(lock, Note::OldLog, UNREAD)? && repo.read_ref(PROOF_REF)?.id.is_null() {
+        if notes::has(lock, notes::OLD_LOG, UNREAD)? && repo.read_ref(PROOF_REF)?.id.is_null() {
             let filter = LogFilter {
                 verdict: Some(Verdict::Accepted),
                 ..LogFilter::default()
@@ -40,7 +39,7 @@ pub fn import_once(repo: &Repo, policy: &Policy, ledger: &Ledger) -> Result {
             }
             record.save(repo, lock)?;
         }
-        notes::set(lock, Note::OldLog, "read")
+        notes::set(lock, notes::OLD_LOG, "read")
     })
 }
 
@@ -83,7 +82,7 @@ fn unticks_by_operator(
     decision: &Decision,
 ) -> Result<Vec<RecordedTick>> {
     let (old, new) = (decision.old, decision.new);
-    let list_in = |commit| repo.id_at(repo.commit(commit)?.tree, policy.checklist.as_bytes());
+    let list_in = |commit| repo.id_at(repo.tree_of(commit)?, policy.checklist.as_bytes());
     if old.is_null() || new.is_null() || list_in(old)? == list_in(new)? {
         return Ok(Vec::new());
     }

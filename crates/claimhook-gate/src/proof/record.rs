@@ -6,8 +6,9 @@ use claimhook_core::checklist::{Checklist, ItemState};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Policy;
 use claimhook_core::proof::ProofMark;
-use claimhook_git::{Id, Journal, Repo, parse_id};
+use claimhook_git::{Id, Journal, Repo};
 use serde::{Deserialize, Serialize};
+use serde_with::{As, DisplayFromStr as Hex};
 
 use crate::ledger::{LedgerLock, proof_index};
 
@@ -40,35 +41,37 @@ pub struct WorkRange {
 #[derive(Serialize, Deserialize)]
 struct StoredTick {
     item: String,
-    commit: String,
+    #[serde(with = "As::<Hex>")]
+    commit: Id,
     marks: BTreeSet<ProofMark>,
-    bases: Vec<String>,
+    #[serde(with = "As::<Vec<Hex>>")]
+    bases: Vec<Id>,
     /// The work's last commit, where that is not `commit`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    end: Option<String>,
+    #[serde(with = "As::<Option<Hex>>")]
+    end: Option<Id>,
 }
 
 impl RecordedTick {
     fn to_line(&self) -> String {
         let stored = StoredTick {
             item: self.item.clone(),
-            commit: self.commit.to_string(),
+            commit: self.commit,
             marks: self.marks.clone(),
-            bases: self.work.bases.iter().map(Id::to_string).collect(),
-            end: (self.work.end != self.commit).then(|| self.work.end.to_string()),
+            bases: self.work.bases.clone(),
+            end: (self.work.end != self.commit).then_some(self.work.end),
         };
         serde_json::json!(stored).to_string()
     }
 
     fn from_line(line: &str) -> Option<Self> {
         let stored: StoredTick = serde_json::from_str(line).ok()?;
-        let bases = stored.bases.iter().map(|base| parse_id(base).ok());
         Some(Self {
             work: WorkRange {
-                bases: bases.collect::<Option<_>>()?,
-                end: parse_id(stored.end.as_ref().unwrap_or(&stored.commit)).ok()?,
+                bases: stored.bases,
+                end: stored.end.unwrap_or(stored.commit),
             },
-            commit: parse_id(&stored.commit).ok()?,
+            commit: stored.commit,
             item: stored.item,
             marks: stored.marks,
         })
@@ -181,14 +184,7 @@ impl ProofRecord {
             return Ok(());
         }
         let journal = Journal::new(repo, PROOF_REF);
-        let tip = journal.append(&lines).or_else(|error| {
-            // No other claimhook writes while the ledger is locked, so a lock on the ref that
-            // outlasts the wait was left by a kill.
-            match std::fs::remove_file(repo.git_dir().join(format!("{PROOF_REF}.lock"))) {
-                Ok(()) => journal.append(&lines),
-                Err(_) => Err(error),
-            }
-        });
+        let tip = lock.write_refs(repo, [PROOF_REF], || journal.append(&lines));
         let keys = added.iter().map(|tick| tick.item.as_str());
         proof_index::extend_to(lock, tip.map_err(unusable)?, keys)
     }
@@ -214,8 +210,8 @@ pub fn read_checklist(repo: &Repo, policy: &Policy, commit: Id) -> Result<Vec<u8
     if commit.is_null() {
         return Ok(Vec::new());
     }
-    let file = repo.entry(repo.commit(commit)?.tree, policy.checklist.as_bytes())?;
-    match file.filter(|file| file.is_file() && file.bytes <= policy.limits.file_bytes) {
+    let file = repo.file_entry(commit, &policy.checklist)?;
+    match file.filter(|file| file.bytes <= policy.limits.file_bytes) {
         Some(file) => Ok(repo.blob(&file)?),
         None => Ok(Vec::new()),
     }

@@ -321,7 +321,7 @@ impl<'a> EarlierTicks<'a> {
         tick: &RecordedTick,
     ) -> Result<Option<Id>> {
         let (repo, guarded) = (self.context.repo, &self.context.policy.branches.guarded);
-        let mut branches = repo.branches_containing(tick.commit)?;
+        let mut branches = repo.refs_containing(tick.commit, "refs/heads/")?;
         branches.retain(|branch| guarded.matches(branch_name(&branch.name)));
         branches.sort_by_key(|branch| branch.name != self.update.reference);
         for branch in branches.iter().take(MAX_TRIED) {
@@ -362,12 +362,7 @@ impl<'a> EarlierTicks<'a> {
         let work = repo.change_of(&work.bases, work.end, &rules)?;
         let is_bookkeeping =
             |path: &[u8]| path == rules.checklist.as_bytes() || is_claim_path(path);
-        Ok(repo.has_change(
-            repo.commit(commit)?.tree,
-            work,
-            rules.checklist,
-            is_bookkeeping,
-        )?)
+        Ok(repo.has_change(repo.tree_of(commit)?, work, rules.checklist, is_bookkeeping)?)
     }
 
     fn is_done_in(&mut self, commit: Id, item: &str) -> Result<bool> {

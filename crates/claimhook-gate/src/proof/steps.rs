@@ -180,5 +180,5 @@ fn changes_checklist(context: &EvaluationContext<'_>, work: &WorkRange) -> Resul
 
 fn checklist_id(context: &EvaluationContext<'_>, commit: Id) -> Result<Option<Id>> {
     let (repo, path) = (context.repo, &context.policy.checklist);
-    Ok(repo.id_at(repo.commit(commit)?.tree, path.as_bytes())?)
+    Ok(repo.id_at(repo.tree_of(commit)?, path.as_bytes())?)
 }

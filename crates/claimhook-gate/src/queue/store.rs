@@ -8,9 +8,8 @@ use claimhook_core::finding::Verdict;
 use claimhook_git::{Id, RefEdit, Repo, ref_state};
 use jiff::{SignedDuration, Timestamp};
 
-use super::entry::{CLOSED, OPEN, QueueEntry, entries, subject};
-use crate::ledger::notes::{self, Note};
-use crate::ledger::{Ledger, LedgerLock, LogEvent, entry_index, log, rejections, strikes};
+use super::{CLOSED, OPEN, QueueEntry, entries, subject};
+use crate::ledger::{Ledger, LedgerLock, LogEvent, entry_index, log, notes, rejections, strikes};
 
 /// How long a closed entry is kept.
 const KEEP_CLOSED_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
@@ -31,34 +30,9 @@ pub fn park(
     };
     repo.keep(commit, bases, || {
         let tag = repo.write_tag(name, commit, &subject(&stored), &stored.to_json())?;
-        Ok(edit_refs(
-            repo,
-            lock,
-            &[RefEdit {
-                name: name.to_owned(),
-                old: None,
-                new: tag,
-            }],
-        ))
-    })??;
+        edit_refs(repo, lock, &[RefEdit::set(name, tag)])
+    })?;
     entry_index::add(lock, name, &stored)
-}
-
-/// Gives the open `entry` another `decision`. It stays as old as it is.
-pub fn update(
-    repo: &Repo,
-    lock: &LedgerLock<'_>,
-    entry: &QueueEntry,
-    decision: &Decision,
-) -> Result {
-    park(
-        repo,
-        lock,
-        &entry.name,
-        entry.commit,
-        &[entry.commit],
-        decision,
-    )
 }
 
 /// Moves `entry` to the closed ones, and clears the strikes that end with it.
@@ -75,10 +49,8 @@ pub fn close_with(
     also: Option<RefEdit>,
 ) -> Result {
     let (kind, verdict) = (closing.how, closing.how.verdict());
-    let decision = Decision {
-        closed: Some(closing),
-        ..entry.decision.clone()
-    };
+    let mut decision = entry.decision.clone();
+    decision.closed = Some(closing);
     let name = entry.closed_name();
     let mut edits = Vec::from_iter(also);
     // An unreadable entry may have no commit to keep.
@@ -89,11 +61,7 @@ pub fn close_with(
             &subject(&decision),
             &decision.to_json(),
         )?;
-        edits.push(RefEdit {
-            name: name.clone(),
-            old: None,
-            new: tag,
-        });
+        edits.push(RefEdit::set(&name, tag));
     }
     edits.push(deletion(repo, entry));
     edit_refs(repo, lock, &edits)?;
@@ -111,15 +79,8 @@ pub fn close_with(
             }
         }
     }
-    log::append(
-        lock,
-        LogEvent::Close,
-        &Decision {
-            verdict,
-            strike: 0,
-            ..decision
-        },
-    )
+    (decision.verdict, decision.strike) = (verdict, 0);
+    log::append(lock, LogEvent::Close, &decision)
 }
 
 /// Makes the ledger agree with the refs if those have changed behind its back.
@@ -141,12 +102,12 @@ pub fn catch_up(repo: &Repo, ledger: &Ledger) -> Result {
 }
 
 fn is_in_step(repo: &Repo, ledger: &Ledger) -> Result<bool> {
-    notes::has(ledger, Note::QueueState, &ref_state(repo, OPEN)?)
+    notes::has(ledger, notes::QUEUE_STATE, &ref_state(repo, OPEN)?)
 }
 
 /// Makes the ledger agree with the refs, which are the truth about the queue.
 pub fn reindex(repo: &Repo, lock: &LedgerLock<'_>) -> Result {
-    notes::set(lock, Note::QueueState, &ref_state(repo, OPEN)?)?;
+    notes::set(lock, notes::QUEUE_STATE, &ref_state(repo, OPEN)?)?;
     let open = entries(repo, OPEN)?;
     let open_names: HashSet<&str> = open.iter().map(|entry| entry.name.as_str()).collect();
     let indexed: HashSet<String> = entry_index::names(lock)?.into_iter().collect();
@@ -189,8 +150,8 @@ pub fn reindex(repo: &Repo, lock: &LedgerLock<'_>) -> Result {
 /// Calls [`expire_closed`] unless that was done today, since it reads every closed entry.
 pub fn expire_closed_daily(repo: &Repo, lock: &LedgerLock<'_>) -> Result {
     let today = Timestamp::now().strftime("%F").to_string();
-    if !notes::has(lock, Note::ExpiryDay, &today)? {
-        notes::set(lock, Note::ExpiryDay, &today)?;
+    if !notes::has(lock, notes::EXPIRY_DAY, &today)? {
+        notes::set(lock, notes::EXPIRY_DAY, &today)?;
         expire_closed(repo, lock)?;
     }
     Ok(())
@@ -220,34 +181,11 @@ fn deletion(repo: &Repo, entry: &QueueEntry) -> RefEdit {
 /// Makes `edits`. A ledger that agreed with the refs goes on to do so, as the caller updates it.
 fn edit_refs(repo: &Repo, lock: &LedgerLock<'_>, edits: &[RefEdit]) -> Result {
     let was_in_step = is_in_step(repo, lock)?;
-    edit_past_stale_locks(repo, lock, edits)?;
+    let names = edits.iter().map(|edit| edit.name.as_str());
+    let own_refs = names.filter(|name| name.starts_with(OPEN) || name.starts_with(CLOSED));
+    lock.write_refs(repo, own_refs, || repo.edit_refs(edits))?;
     if was_in_step {
-        notes::set(lock, Note::QueueState, &ref_state(repo, OPEN)?)?;
+        notes::set(lock, notes::QUEUE_STATE, &ref_state(repo, OPEN)?)?;
     }
     Ok(())
-}
-
-/// Makes `edits`, and removes any stale lock on a ref of the queue that is in their way.
-///
-/// No other claimhook writes while the ledger is locked, so a ref's lock that outlasts git's wait
-/// was left by a kill.
-fn edit_past_stale_locks(
-    repo: &Repo,
-    _lock: &LedgerLock<'_>,
-    edits: &[RefEdit],
-) -> claimhook_git::Result<()> {
-    let Err(error) = repo.edit_refs(edits) else {
-        return Ok(());
-    };
-    let removed = edits
-        .iter()
-        .filter(|edit| edit.name.starts_with(OPEN) || edit.name.starts_with(CLOSED))
-        .map(|edit| repo.git_dir().join(format!("{}.lock", edit.name)))
-        .filter(|lock_file| std::fs::remove_file(lock_file).is_ok())
-        .count();
-    if removed > 0 {
-        repo.edit_refs(edits)
-    } else {
-        Err(error)
-    }
 }

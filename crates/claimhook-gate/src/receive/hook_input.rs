@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
 use claimhook_core::text::clip;
@@ -187,39 +188,17 @@ pub fn pushed_object_dirs(
 fn split_alternates(mut list: &[u8]) -> Vec<PathBuf> {
     let mut paths = Vec::new();
     while !list.is_empty() {
-        let (path, rest) = unquote(list).unwrap_or_else(|| {
-            let end = list.iter().position(|&byte| byte == b':');
-            let (path, rest) = list.split_at(end.unwrap_or(list.len()));
-            (path.to_vec(), rest)
-        });
+        let (path, length) = match gix_quote::ansi_c::undo(list.into()) {
+            Ok((path, length)) if list[0] == b'"' => (path.to_vec(), length),
+            _ => {
+                let length = list.find_byte(b':').unwrap_or(list.len());
+                (list[..length].to_vec(), length)
+            }
+        };
         paths.push(OsString::from_vec(path).into());
-        list = rest.strip_prefix(b":").unwrap_or(rest);
+        list = list[length..].strip_prefix(b":").unwrap_or(&list[length..]);
     }
     paths
-}
-
-/// The quoted string at the start of `text`, if there is one, and the text after it.
-fn unquote(text: &[u8]) -> Option<(Vec<u8>, &[u8])> {
-    let (mut rest, mut unquoted) = (text.strip_prefix(b"\"")?, Vec::new());
-    loop {
-        let (byte, length) = match rest {
-            [] => return None,
-            [b'"', after @ ..] => return Some((unquoted, after)),
-            [b'\\', b'0'..=b'3', ..] => {
-                let digits = str::from_utf8(rest.get(1..4)?).ok()?;
-                (u8::from_str_radix(digits, 8).ok()?, 4)
-            }
-            [b'\\', escaped, ..] => {
-                // These letters stand for the control characters 7 to 13.
-                let mut controls = b"abtnvfr".iter().zip(7..);
-                let control = controls.find(|(letter, _)| *letter == escaped);
-                (control.map_or(*escaped, |(_, byte)| byte), 2)
-            }
-            [byte, ..] => (*byte, 1),
-        };
-        unquoted.push(byte);
-        rest = &rest[length..];
-    }
 }
 
 #[cfg(test)]

@@ -1,9 +1,7 @@
 //! The `pre-receive` hook: the whole path of one push, from git's input to the verdicts.
 
 mod hook_input;
-mod operator_call;
-mod receipt;
-mod runner_call;
+mod probe;
 
 use std::path::Path;
 
@@ -11,18 +9,20 @@ use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::operation::{Environment, Reporter};
+use serde::Serialize;
 
 use self::hook_input::PushRequest;
-use self::operator_call::answer_operator;
-pub use self::receipt::Receipt;
-use self::runner_call::answer_runner;
-use crate::effects::record::{decline_together, record_decisions};
+use self::probe::{answer_operator, answer_runner};
+use crate::effects::{decline_together, record_decisions};
 use crate::evaluation::{self, EvaluationContext, RefEvaluation};
 use crate::gate::Gate;
 use crate::host::{self, Host};
 use crate::identity::Pusher;
 use crate::ledger::{Durability, LogEvent, log};
+use crate::notify;
+use crate::protocol::{PROTOCOL_VERSION, Reply};
 use crate::ref_update::RefUpdate;
+use crate::verdict_text::{NO_JUDGE_NOTE, VerdictText};
 use crate::verify::{RememberedFailures, verify_claims};
 
 /// With less free space than this, a failure with no other explanation is put down to the disk.
@@ -48,18 +48,15 @@ pub fn receive(
     let gate = match gate {
         Ok(gate) => gate,
         Err(error) => {
-            let decisions = refuse_all(
-                &request.updates,
-                &gate_error(&error, working_dir),
-                "unknown",
-            );
-            return Ok(Receipt::new(None, &request, decisions));
+            let finding = gate_error(&error, working_dir);
+            let replies = refuse_all(&request.updates, &finding, "unknown");
+            return Ok(Receipt::new(None, &request, replies));
         }
     };
     let pusher = Pusher::identify(gate.policy(), environment);
-    let decisions = decide(&gate, &request, &pusher, reporter)
+    let replies = decide(&gate, &request, &pusher, reporter)
         .unwrap_or_else(|error| refuse_and_log(&gate, &request, &pusher, &error));
-    Ok(Receipt::new(Some(gate), &request, decisions))
+    Ok(Receipt::new(Some(gate), &request, replies))
 }
 
 /// The path of one push: the host's own rules, the exact checks, verify, the judge, the effects.
@@ -68,7 +65,7 @@ fn decide(
     request: &PushRequest,
     pusher: &Pusher,
     reporter: &dyn Reporter,
-) -> Result<Vec<Decision>> {
+) -> Result<Vec<Reply>> {
     request.refuse_unknown_options()?;
     gate.settle()?;
     let (repo, updates) = (gate.repo(), &request.updates);
@@ -81,21 +78,23 @@ fn decide(
     {
         return Ok(refuse_all(updates, &finding, &pusher.name));
     }
-    let context = EvaluationContext::on_server(gate)
-        .with_runner_verify(request.runner_verify())
-        .for_person(pusher.is_person);
+    let context = EvaluationContext {
+        runner_verify: request.runner_verify(),
+        is_person: pusher.is_person,
+        ..EvaluationContext::on_server(gate)
+    };
     let mut evaluations = if pusher.is_operator {
         updates.iter().cloned().map(RefEvaluation::new).collect()
     } else {
         evaluation::evaluate_push(&context, updates, &pusher.name)?
     };
     if request.is_check() {
-        let mut decisions = answer_check(gate, &evaluations, pusher);
+        let mut replies = answer_check(gate, &evaluations, pusher);
         if request.is_probe() {
-            decisions[0].leases = Some(answer_runner(gate, request, &pusher.name)?);
-            decisions[0].answer = answer_operator(gate, request, pusher, reporter);
+            replies[0].leases = Some(answer_runner(gate, request, &pusher.name)?);
+            replies[0].answer = answer_operator(gate, request, pusher, reporter);
         }
-        return Ok(decisions);
+        return Ok(replies);
     }
     if !pusher.is_operator {
         verify_claims(gate, &mut evaluations, RememberedFailures::Use, reporter)?;
@@ -103,11 +102,12 @@ fn decide(
     if let Some(judge) = gate.judge() {
         evaluation::ask_judge(&context, &judge, &mut evaluations, reporter)?;
     }
-    record_decisions(gate, evaluations, pusher, request.push_id())
+    let decisions = record_decisions(gate, evaluations, pusher, request.push_id())?;
+    Ok(decisions.into_iter().map(Reply::from).collect())
 }
 
-/// The decisions of a check, with the gate's rules in the first.
-fn answer_check(gate: &Gate, evaluations: &[RefEvaluation], pusher: &Pusher) -> Vec<Decision> {
+/// The replies to a check, with the gate's rules in the first.
+fn answer_check(gate: &Gate, evaluations: &[RefEvaluation], pusher: &Pusher) -> Vec<Reply> {
     let decide = |evaluation| Decision {
         operator: pusher.is_operator,
         person: pusher.is_person,
@@ -115,8 +115,9 @@ fn answer_check(gate: &Gate, evaluations: &[RefEvaluation], pusher: &Pusher) -> 
     };
     let mut decisions: Vec<Decision> = evaluations.iter().map(decide).collect();
     decline_together(&mut decisions);
-    decisions[0].policy = Some(serde_json::json!(gate.policy()));
-    decisions
+    let mut replies: Vec<Reply> = decisions.into_iter().map(Reply::from).collect();
+    replies[0].policy = Some(serde_json::json!(gate.policy()));
+    replies
 }
 
 /// Rejects every ref because the gate could not decide. That costs no strike.
@@ -127,26 +128,24 @@ fn refuse_and_log(
     request: &PushRequest,
     pusher: &Pusher,
     error: &Error,
-) -> Vec<Decision> {
+) -> Vec<Reply> {
     let finding = gate_error(error, gate.repo().git_dir());
-    let decisions = refuse_all(&request.updates, &finding, &pusher.name);
-    if request.is_check() {
-        return decisions;
+    let replies = refuse_all(&request.updates, &finding, &pusher.name);
+    if !request.is_check() {
+        // The ledger may be the very thing that failed.
+        let _ = gate.ledger().transaction(Durability::Unsynced, |lock| {
+            let append = |reply: &Reply| log::append(lock, LogEvent::Push, &reply.decision);
+            replies.iter().try_for_each(append)
+        });
     }
-    // The ledger may be the very thing that failed.
-    let _ = gate.ledger().transaction(Durability::Unsynced, |lock| {
-        decisions
-            .iter()
-            .try_for_each(|decision| log::append(lock, LogEvent::Push, decision))
-    });
-    decisions
+    replies
 }
 
-fn refuse_all(updates: &[RefUpdate], finding: &Finding, pusher: &str) -> Vec<Decision> {
+fn refuse_all(updates: &[RefUpdate], finding: &Finding, pusher: &str) -> Vec<Reply> {
     let refuse = |update: &RefUpdate| {
         RefEvaluation::refused(update.clone(), finding.clone()).decision(pusher)
     };
-    updates.iter().map(refuse).collect()
+    updates.iter().map(refuse).map(Reply::from).collect()
 }
 
 /// The finding for `error` in the repository at `dir`.
@@ -172,4 +171,86 @@ fn is_disk_full(dir: &Path) -> bool {
     nix::sys::statvfs::statvfs(dir).is_ok_and(|disk| {
         u128::from(disk.blocks_available()) * u128::from(disk.fragment_size()) < FULL_DISK_BYTES
     })
+}
+
+/// What the gate made of one push.
+#[derive(Default, Serialize)]
+pub struct Receipt {
+    accepted: bool,
+    #[serde(rename = "decisions")]
+    replies: Vec<Reply>,
+    #[serde(skip)]
+    wants_json: bool,
+    /// Absent if the gate could not be opened.
+    #[serde(skip)]
+    gate: Option<Gate>,
+}
+
+impl Receipt {
+    fn new(gate: Option<Gate>, request: &PushRequest, mut replies: Vec<Reply>) -> Self {
+        replies[0].protocol = request.is_probe().then_some(PROTOCOL_VERSION);
+        let all_land = replies.iter().all(|reply| reply.decision.lands());
+        Self {
+            accepted: all_land && replies.len() == request.updates.len(),
+            replies,
+            wants_json: request.wants_json(),
+            gate,
+        }
+    }
+
+    /// The receipt of a push that the host makes for its own records, of which nothing is said.
+    fn exempt() -> Self {
+        Self {
+            accepted: true,
+            ..Self::default()
+        }
+    }
+
+    /// Whether every ref is explicitly accepted. Only then may the hook exit 0.
+    pub fn is_accepted(&self) -> bool {
+        self.accepted
+    }
+
+    /// What the pusher reads: findings, next steps, and a verdict line for each ref.
+    pub fn text(&self) -> String {
+        let text = VerdictText {
+            strike_limit: self.gate.as_ref().map_or(0, |gate| gate.policy().strikes),
+            note: self.note(),
+            shows_json: self.wants_json,
+        };
+        text.render(self.replies.clone())
+    }
+
+    /// Runs the policy's `notify` command for each decision. It can take seconds, so answer first.
+    pub fn notify(&self, reporter: &dyn Reporter) {
+        let Some(gate) = &self.gate else { return };
+        for decision in self.decisions().filter(|decision| !decision.check) {
+            notify::announce(gate, decision, reporter);
+        }
+    }
+
+    fn decisions(&self) -> impl Iterator<Item = &Decision> {
+        self.replies.iter().map(|reply| &reply.decision)
+    }
+
+    /// Says which rules did not apply, where the pusher might think that they did.
+    fn note(&self) -> Option<&'static str> {
+        let (gate, first) = (self.gate.as_ref()?, self.decisions().next()?);
+        if first.operator {
+            Some("An operator's push: no rule applies.")
+        } else if first.person && self.decisions().all(|it| it.claims.is_empty()) {
+            Some("A person's push: it needs no claim.")
+        } else if self
+            .decisions()
+            .all(|decision| decision.has(Code::GateError))
+        {
+            None
+        } else if gate.policy().judge.url.is_none() {
+            Some(NO_JUDGE_NOTE)
+        } else {
+            first
+                .check
+                .then_some("A check runs the exact checks only: a real push also meets the judge.")
+        }
+    }
 }

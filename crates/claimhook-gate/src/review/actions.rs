@@ -10,7 +10,7 @@ use super::land_entry::{Grounds, ReviewOutcome, ReviewResult, land_entry};
 use super::version::EntryVersion;
 use crate::gate::Gate;
 use crate::identity::Operator;
-use crate::ledger::reasons;
+use crate::ledger::rejections;
 use crate::move_branch::BranchMover;
 use crate::queue::{self, QueueEntry};
 
@@ -36,18 +36,9 @@ pub fn approve(
     reporter: &dyn Reporter,
 ) -> Result<ReviewOutcome> {
     let entry = queue::find(queue::entries(gate.repo(), queue::OPEN)?, &approval.entry)?;
-    let mover = BranchMover {
-        gate,
-        operator,
-        reporter,
-    };
-    let reason = approval.reason.as_deref();
-    land_entry(
-        &mover,
-        &entry,
-        Grounds::Approval { reason },
-        approval.shown.as_ref(),
-    )
+    let mover = BranchMover::new(gate, operator, reporter);
+    let (reason, shown) = (approval.reason.as_deref(), approval.shown.as_ref());
+    land_entry(&mover, &entry, Grounds::Approval { reason }, shown)
 }
 
 /// Closes the open entry that `wanted` names. Its task's next attempt is told `reason`.
@@ -74,14 +65,10 @@ fn reject_version(
         shown.map_or(Ok(()), |shown| shown.require_entry(&entry))?;
         let closing = Closing::new(ClosingKind::Rejected, &operator.name, Some(reason));
         queue::store::close(repo, lock, &entry, closing)?;
-        reasons::set(lock, entry.decision.task_keys(), reason)?;
+        rejections::set_reason(lock, entry.decision.task_keys(), reason)?;
         queue::store::expire_closed_daily(repo, lock)?;
-        Ok(ReviewOutcome::new(
-            &entry,
-            ReviewResult::Rejected {
-                closed_as: entry.closed_name(),
-            },
-        ))
+        let closed_as = entry.closed_name();
+        Ok(ReviewResult::Rejected { closed_as }.of(&entry))
     })
 }
 
@@ -117,11 +104,7 @@ pub fn retry(
         RetryTarget::Named(wanted) => vec![queue::find(open, wanted)?],
         RetryTarget::All => open,
     };
-    let mover = BranchMover {
-        gate,
-        operator,
-        reporter,
-    };
+    let mover = BranchMover::new(gate, operator, reporter);
     let mut outcomes = Vec::new();
     // Newest first: when a task's last attempt lands, it closes the earlier ones.
     for entry in entries.iter().rev() {
@@ -148,12 +131,10 @@ fn retry_entry(
     shown: Option<&EntryVersion>,
 ) -> Result<ReviewOutcome> {
     match land_entry(mover, entry, Grounds::Retry, shown) {
-        Err(error) if error.kind() == ErrorKind::Declined => Ok(ReviewOutcome::new(
-            entry,
-            ReviewResult::CannotLand {
-                error: error.to_string(),
-            },
-        )),
+        Err(error) if error.kind() == ErrorKind::Declined => {
+            let error = error.to_string();
+            Ok(ReviewResult::CannotLand { error }.of(entry))
+        }
         outcome => outcome,
     }
 }
@@ -183,11 +164,7 @@ pub fn act_on_shown(
             .with_hint("Look at it again, to see who closed it.")
     })?;
     version.require_entry(&entry)?;
-    let mover = BranchMover {
-        gate,
-        operator,
-        reporter,
-    };
+    let mover = BranchMover::new(gate, operator, reporter);
     match action {
         EntryAction::Approve(reason) => {
             land_entry(&mover, &entry, Grounds::Approval { reason }, Some(version))

@@ -116,7 +116,7 @@ fn inspect_claim(gate: &Gate, record: &ClaimRecord, work: &ClaimedWork) -> Resul
     let repo = gate.repo();
     let (claim, _) = Claim::salvage(work.claim.as_deref().unwrap_or_default().as_bytes());
     let before = repo.merged_tree(&record.bases, &gate.policy().checklist)?;
-    let mut changes = match repo.diff(before, repo.commit(record.end)?.tree, usize::MAX)? {
+    let mut changes = match repo.diff(before, repo.tree_of(record.end)?, usize::MAX)? {
         Diff::Changes(changes) => changes,
         Diff::TooLarge(_) => Vec::new(),
     };

@@ -11,17 +11,18 @@ use claimhook_core::finding::{Finding, Verdict};
 use claimhook_core::proof::ProofMark;
 use claimhook_git::{Id, Repo};
 use serde::{Deserialize, Serialize};
+use serde_with::{As, DisplayFromStr as Hex};
 
 use super::landing_plan::{LandingMethod, LandingPlan, rejected_work_in, waive_listed};
 use super::version::{EntryVersion, require_no_new_rejection};
-use crate::effects::record::mark_unjudged;
+use crate::effects::mark_unjudged;
 use crate::evaluation::{self, EvaluationContext, RefEvaluation};
 use crate::ledger::pending_landings::LandingEffects;
 use crate::ledger::{Ledger, LogEvent, entry_index, log, rejections, strikes, unjudged};
 use crate::move_branch::{BranchMover, MAX_RACES, MoveOutcome, kept_moving};
 use crate::proof::recorder::record_evaluated;
 use crate::queue::{self, QueueEntry};
-use crate::ref_update::{RefUpdate, hex_id};
+use crate::ref_update::RefUpdate;
 use crate::verdict_text;
 use crate::verify::{RememberedFailures, verify_claims};
 
@@ -55,8 +56,8 @@ pub fn land_entry(
         }
     }
     for _ in 0..MAX_RACES {
-        let context = EvaluationContext::on_server(mover.gate)
-            .with_runner_verify(entry.decision.runner_verify.clone());
+        let mut context = EvaluationContext::on_server(mover.gate);
+        context.runner_verify = entry.decision.runner_verify.clone();
         let plan = LandingPlan::new(&context, entry, &mover.operator.name)?;
         if let Some(shown) = shown {
             shown.require_landing(&context, &plan)?;
@@ -84,7 +85,8 @@ pub fn land_entry(
             for line in verdict_text::advice(&landing.decision.advice, "").lines() {
                 mover.reporter.warning(line);
             }
-            return Ok(ReviewOutcome::landed(entry, plan.update));
+            let RefUpdate { reference, new, .. } = plan.update;
+            return Ok(ReviewResult::Landed { reference, new }.of(entry));
         }
     }
     Err(kept_moving(&entry.decision.reference))
@@ -193,16 +195,13 @@ fn keep_open(
     };
     mover.gate.ledger().with_lock(|lock| {
         if updated.findings != earlier.findings && entry.is_unchanged(repo)? {
-            queue::store::update(repo, lock, entry, &updated)?;
+            let QueueEntry { name, commit, .. } = entry;
+            queue::store::park(repo, lock, name, *commit, &[*commit], &updated)?;
         }
         log::append(lock, event, &fresh)
     })?;
-    Ok(ReviewOutcome::new(
-        entry,
-        ReviewResult::StillHasFindings {
-            findings: fresh.findings,
-        },
-    ))
+    let findings = fresh.findings;
+    Ok(ReviewResult::StillHasFindings { findings }.of(entry))
 }
 
 /// Moves the branch and closes `entry`, unless that has changed while the tests ran, or carries more
@@ -234,15 +233,8 @@ fn move_and_close(
             .into_iter()
             .filter(|id| !id.is_null())
             .collect();
-        repo.keep(update.new, &stored, || {
-            Ok(queue::store::close_with(
-                repo,
-                lock,
-                entry,
-                closing,
-                Some(edit),
-            ))
-        })??;
+        let close = || queue::store::close_with(repo, lock, entry, closing, Some(edit));
+        repo.keep(update.new, &stored, close)?;
         mark_unjudged(lock, evaluation)?;
         if plan.method != LandingMethod::Replay {
             unjudged::remove(lock, entry.commit)?;
@@ -297,7 +289,7 @@ pub enum ReviewResult {
         #[serde(rename = "ref")]
         reference: String,
         /// The branch's new tip.
-        #[serde(with = "hex_id")]
+        #[serde(with = "As::<Hex>")]
         new: Id,
     },
     /// It is closed, and its work did not land.
@@ -317,22 +309,13 @@ pub enum ReviewResult {
     },
 }
 
-impl ReviewOutcome {
-    pub(super) fn new(entry: &QueueEntry, result: ReviewResult) -> Self {
-        Self {
+impl ReviewResult {
+    /// The outcome in which this became of `entry`.
+    pub(super) fn of(self, entry: &QueueEntry) -> ReviewOutcome {
+        ReviewOutcome {
             entry: entry.name.clone(),
-            landed: matches!(result, ReviewResult::Landed { .. }),
-            result,
+            landed: matches!(self, Self::Landed { .. }),
+            result: self,
         }
-    }
-
-    pub(super) fn landed(entry: &QueueEntry, update: RefUpdate) -> Self {
-        Self::new(
-            entry,
-            ReviewResult::Landed {
-                reference: update.reference,
-                new: update.new,
-            },
-        )
     }
 }

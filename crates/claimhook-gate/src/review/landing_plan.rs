@@ -278,19 +278,13 @@ fn replay(context: &EvaluationContext<'_>, entry: &QueueEntry, onto: Id) -> Resu
             continue;
         }
         let base = repo.merged_tree(&claim.bases, &context.policy.checklist)?;
-        let merge = repo.merge_trees(base, tree_of(repo, head)?, end.tree, &rules)?;
+        let ours = head.map_or(Ok(repo.empty_tree()), |head| repo.tree_of(head))?;
+        let merge = repo.merge_trees(base, ours, end.tree, &rules)?;
         let tree = clean_tree(merge, entry, hint)?;
         let message = format!("{}\n\nParked as {}.", end.message.trim_end(), entry.name);
         head = Some(repo.make_commit(tree, head.as_slice(), pusher, &message)?);
     }
     Ok(head.unwrap_or(onto))
-}
-
-fn tree_of(repo: &Repo, commit: Option<Id>) -> Result<Id> {
-    Ok(match commit {
-        Some(commit) => repo.commit(commit)?.tree,
-        None => repo.empty_tree(),
-    })
 }
 
 /// The rules by which `entry` merges with its branch.

@@ -36,7 +36,7 @@ pub fn full_patch(
         return Ok(patch);
     }
     let limits = &policy.limits;
-    if let Diff::Changes(changes) = repo.diff(before, repo.commit(end)?.tree, usize::MAX)? {
+    if let Diff::Changes(changes) = repo.diff(before, repo.tree_of(end)?, usize::MAX)? {
         for change in changes {
             if except.is_none_or(|path| change.path != path)
                 && is_binary_to_git(repo, &change, limits.file_bytes)?

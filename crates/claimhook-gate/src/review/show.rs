@@ -73,12 +73,13 @@ pub fn show(
 ) -> Result<EntryDetails> {
     let entry = find_open_or_closed(repo, wanted)?;
     let decision = &entry.decision;
-    let context = EvaluationContext::new(repo, policy, ledger, branch_prefix)
-        .with_runner_verify(decision.runner_verify.clone());
-    let read_work = |record| {
+    let mut context = EvaluationContext::new(repo, policy, ledger, branch_prefix);
+    context.runner_verify = decision.runner_verify.clone();
+    let read_work = |record: &ClaimRecord| {
+        let before = repo.merged_tree(&record.bases, &policy.checklist)?;
         Ok(ClaimedWork {
             claim: claim_text(repo, record)?,
-            diff: diff(repo, policy, record)?,
+            diff: full_patch(repo, policy, before, record.end, record.file.as_deref())?,
         })
     };
     let stored_claims = decision.claims.iter().filter(|_| !decision.withheld);
@@ -146,8 +147,8 @@ fn preview(
         return Ok(None);
     }
     let before = match evaluation.bases().first() {
-        _ if !old.is_null() => context.repo.commit(old)?.tree,
-        Some(&base) => context.repo.commit(base)?.tree,
+        _ if !old.is_null() => context.repo.tree_of(old)?,
+        Some(&base) => context.repo.tree_of(base)?,
         None => context.repo.empty_tree(),
     };
     Ok(Some(LandingPreview {
@@ -162,15 +163,10 @@ fn claim_text(repo: &Repo, record: &ClaimRecord) -> Result<Option<String>> {
     let (Some(commit), Some(file)) = (record.commit, &record.file) else {
         return Ok(None);
     };
-    match repo.entry(repo.commit(commit)?.tree, file.as_bytes())? {
+    match repo.entry_in(commit, file.as_bytes())? {
         Some(entry) if entry.is_file() && entry.bytes <= claim::MAX_BYTES => {
             Ok(Some(text::decode(&repo.blob(&entry)?).into_owned()))
         }
         _ => Ok(None),
     }
-}
-
-fn diff(repo: &Repo, policy: &Policy, record: &ClaimRecord) -> Result<String> {
-    let before = repo.merged_tree(&record.bases, &policy.checklist)?;
-    full_patch(repo, policy, before, record.end, record.file.as_deref())
 }

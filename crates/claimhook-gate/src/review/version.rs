@@ -7,7 +7,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use claimhook_core::error::{Error, Result};
-use claimhook_core::text::{fingerprint, normal};
+use claimhook_core::text::fingerprint;
 use claimhook_git::{Repo, write_atomically};
 use serde::{Deserialize, Serialize};
 
@@ -46,13 +46,12 @@ struct LandingFingerprint {
 impl LandingFingerprint {
     fn of(context: &EvaluationContext<'_>, plan: &LandingPlan) -> Result<Self> {
         let (repo, update) = (context.repo, &plan.update);
-        let ends =
-            fingerprint([update.old, repo.commit(update.new)?.tree].map(|id| id.to_string()));
+        let ends = fingerprint([update.old, repo.tree_of(update.new)?].map(|id| id.to_string()));
         // A new branch gets the entry's own commits, unless they are made again.
         let lines = if update.old.is_null() {
             ends.clone()
         } else {
-            let before = repo.commit(update.old)?.tree;
+            let before = repo.tree_of(update.old)?;
             let patch = full_patch(repo, context.policy, before, update.new, None)?;
             fingerprint(changed_lines(&patch))
         };
@@ -146,16 +145,9 @@ impl ShownEntries {
 
     /// Records that `entry` was shown at `version`.
     pub fn remember(mut self, entry: &QueueEntry, version: &EntryVersion) {
-        let decision = &entry.decision;
-        let items = decision.claims.iter().flat_map(|claim| &claim.items);
         self.entries.retain(|it| it.version.entry != entry.name);
         self.entries.push(ShownEntry {
-            tasks: decision
-                .task
-                .iter()
-                .chain(items)
-                .map(|it| fold(it))
-                .collect(),
+            tasks: entry.task_names(),
             version: version.clone(),
         });
         let excess = self.entries.len().saturating_sub(MAX_REMEMBERED);
@@ -170,7 +162,7 @@ impl ShownEntries {
         let newest_first = || self.entries.iter().rev();
         let found = named
             .and_then(|named| newest_first().find(|it| it.version.entry == named.name))
-            .or_else(|| newest_first().find(|it| it.tasks.contains(&fold(wanted))));
+            .or_else(|| newest_first().find(|it| it.tasks.contains(&queue::fold_name(wanted))));
         Ok(found.map(|it| it.version.clone()))
     }
 
@@ -189,9 +181,4 @@ impl ShownEntries {
             serde_json::json!(self.entries).to_string().as_bytes(),
         );
     }
-}
-
-/// A task's name in the form in which names are compared.
-fn fold(task: &str) -> String {
-    normal(task.trim()).to_lowercase()
 }

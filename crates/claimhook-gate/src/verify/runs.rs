@@ -12,7 +12,7 @@ use super::findings::{cannot_run, cannot_verify, out_of_time};
 use super::suite::{Attempt, Interruptible, is_clean, report_with_passes};
 use super::tree_runner::{TreeRun, TreeRunner};
 use crate::gate::Gate;
-use crate::ledger::verify_runs;
+use crate::ledger::caches;
 
 /// How a progress line names a run of a base.
 const BASE_NAME: &str = "the tests on the base";
@@ -83,7 +83,7 @@ impl<'a> PushRuns<'a> {
             Some(run) => run,
             None => {
                 let run = Rc::new(self.execute(job, name, attempt)?);
-                verify_runs::remember(self.gate.ledger(), &key, &run);
+                caches::remember_run(self.gate.ledger(), &key, &run);
                 self.made.insert(key.clone(), Rc::clone(&run));
                 run
             }
@@ -117,9 +117,9 @@ impl<'a> PushRuns<'a> {
         let ledger = self.gate.ledger();
         let key = fingerprint(["cache", base.command, &self.runner.settings_fingerprint()]);
         let is_wanted = base.is_accepted && !self.gate.policy().verify.cache.is_empty();
-        if is_wanted && verify_runs::recall(ledger, &key).is_none() {
+        if is_wanted && caches::recall_run(ledger, &key).is_none() {
             let run = self.run(base, BASE_NAME, Attempt::Fresh)?;
-            verify_runs::remember(ledger, &key, &run);
+            caches::remember_run(ledger, &key, &run);
         }
         Ok(())
     }
@@ -127,7 +127,7 @@ impl<'a> PushRuns<'a> {
     /// Forgets the failures of this push, once they have led to a finding. The cause may be a missing
     /// package, and the next push must not be blamed after that is installed.
     pub fn forget_failures(&mut self) {
-        verify_runs::forget(self.gate.ledger(), &std::mem::take(&mut self.failures));
+        caches::forget_runs(self.gate.ledger(), &std::mem::take(&mut self.failures));
     }
 
     /// The whole tree is part of the key: a command may read the checklist or the claim too.
@@ -143,7 +143,7 @@ impl<'a> PushRuns<'a> {
         if fresh || self.made.contains_key(&key) {
             return self.made.get(&key).cloned();
         }
-        verify_runs::recall(self.gate.ledger(), &key)
+        caches::recall_run(self.gate.ledger(), &key)
             .filter(|run| self.memory == RememberedFailures::Use || is_clean(run))
             .map(Rc::new)
     }

@@ -177,7 +177,7 @@ impl Trial<'_> {
             );
             return Ok(());
         }
-        let tree = repo.commit(tip.id)?.tree;
+        let tree = repo.tree_of(tip.id)?;
         self.reporter
             .progress(&format!("running `{}` on {branch}", self.command));
         let run = self.run(tree, &[])?;

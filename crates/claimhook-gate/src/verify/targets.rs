@@ -51,7 +51,7 @@ pub fn targets_of(gate: &Gate, evaluation: &RefEvaluation) -> Result<Vec<Target>
     {
         return Ok(Vec::new());
     }
-    let tree = repo.commit(update.new)?.tree;
+    let tree = repo.tree_of(update.new)?;
     let mut commits = vec![update.old];
     if repo.default_branch()?.id == update.new {
         commits = vec![update.new];
@@ -71,7 +71,7 @@ fn range_target(gate: &Gate, evaluation: &RefEvaluation, index: usize) -> Result
     let earlier_ends: Vec<Id> = earlier.map(|claim| claim.range.end).collect();
     let commits = base_commits(gate, evaluation.update.old, claim, &earlier_ends)?;
     let bases = base_trees(gate, &commits, &earlier_ends)?;
-    let tree = gate.repo().commit(claim.range.end)?.tree;
+    let tree = gate.repo().tree_of(claim.range.end)?;
     Ok(Target {
         range: Some(index),
         tree,
@@ -111,7 +111,7 @@ fn base_trees(gate: &Gate, commits: &[Id], earlier_ends: &[Id]) -> Result<Vec<Ba
     }
     let base_tree = |commit: &Id| {
         Ok(BaseTree {
-            tree: repo.commit(*commit)?.tree,
+            tree: repo.tree_of(*commit)?,
             is_accepted: !earlier_ends.contains(commit),
         })
     };

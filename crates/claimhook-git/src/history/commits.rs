@@ -69,6 +69,11 @@ impl Repo {
         Ok(Commit { tree, parents })
     }
 
+    /// The root tree of `commit`.
+    pub fn tree_of(&self, commit: Id) -> Result<Id> {
+        Ok(self.commit(commit)?.tree)
+    }
+
     /// Reads the time and parents of the commit `id`.
     pub(crate) fn dated_commit(&self, id: Id) -> Result<DatedCommit> {
         let data = self.store.read_metadata(id, ObjectKind::Commit)?;

@@ -32,7 +32,8 @@ const MAX_REMEMBERED_BYTES: usize = 1 << 20;
 
 /// All the objects that can be read: stored, pushed, or made for the moment.
 pub(crate) struct ObjectStore {
-    layout: RepoLayout,
+    /// The repository that these objects belong to.
+    pub(crate) layout: RepoLayout,
     /// The repository's own objects, with its alternates.
     stored: ObjectDir,
     /// The objects that the current push brought. gix does not find them by itself.
@@ -76,19 +77,9 @@ impl ObjectStore {
         })
     }
 
-    /// The repository that these objects belong to.
-    pub(crate) fn layout(&self) -> &RepoLayout {
-        &self.layout
-    }
-
     /// The kind of the objects' ids.
     pub(crate) fn hash(&self) -> HashKind {
         self.layout.hash
-    }
-
-    /// The id of the tree with no entries.
-    pub(crate) fn empty_tree(&self) -> Id {
-        Id::empty_tree(self.hash())
     }
 
     /// The repository's own `objects` directory.
@@ -134,7 +125,7 @@ impl ObjectStore {
 
     /// The content of a commit, tag or tree. Fails if it is not of this `kind`, or is too large.
     pub(crate) fn read_metadata(&self, id: Id, kind: ObjectKind) -> Result<Vec<u8>> {
-        if id == self.empty_tree() && kind == ObjectKind::Tree {
+        if id.is_empty_tree() && kind == ObjectKind::Tree {
             return Ok(Vec::new());
         }
         if let Some(content) = self.recall(id, kind) {

@@ -207,7 +207,7 @@ impl Repo {
             .args([&old.to_string(), &new.to_string(), "--"])
             .args(except.map(|path| format!(":(exclude,literal){path}")))
             // Attributes in a pushed tree must not hide a diff.
-            .env("GIT_ATTR_SOURCE", self.store.empty_tree().to_string())
+            .env("GIT_ATTR_SOURCE", self.empty_tree().to_string())
             .text()
     }
 

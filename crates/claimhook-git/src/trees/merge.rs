@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::id::{Id, parse_id};
 use crate::new_objects::DEFAULT_AUTHOR;
 use crate::objects::temporary_dir;
-use crate::repo::Repo;
+use crate::repo::{Merge, Repo};
 
 const ATTRIBUTES_FILE: &[u8] = b".gitattributes";
 
@@ -44,28 +44,19 @@ impl<'a> MergeRules<'a> {
     }
 }
 
-/// The outcome of merging commits.
-#[derive(Debug, Clone)]
-pub struct Merge {
-    /// The merged tree. Files that conflict have their markers in it.
-    pub tree: Id,
-    /// The paths that conflict.
-    pub conflicts: Vec<BString>,
-}
-
 impl Repo {
     /// Merges any number of commits by `rules`. Where claim files conflict, the later commit wins.
     pub fn merge_all(&self, tips: &[Id], rules: &MergeRules<'_>) -> Result<Merge> {
         let tips = self.independent(tips)?;
         let mut all = Merge {
-            tree: self.store.empty_tree(),
+            tree: self.empty_tree(),
             conflicts: Vec::new(),
         };
         let Some((&first, rest)) = tips.split_first() else {
             return Ok(all);
         };
         let mut merged = first;
-        all.tree = self.commit(first)?.tree;
+        all.tree = self.tree_of(first)?;
         for (index, &next) in rest.iter().enumerate() {
             let step = self.merge_two(merged, next, rules)?;
             all.tree = step.tree;
@@ -88,8 +79,8 @@ impl Repo {
         let (claim_paths, mut conflicts): (Vec<BString>, Vec<BString>) =
             conflicts.into_iter().partition(|path| is_claim_path(path));
         for path in claim_paths {
-            let their_claim = self.entry(self.commit(theirs)?.tree, &path)?;
-            tree = self.with_entry(tree, &path, their_claim.as_ref())?;
+            let their_claim = self.entry_in(theirs, &path)?;
+            tree = self.with_entries(tree, [(path.as_slice(), their_claim.as_ref())])?;
         }
         if let Some(merged) = self.merge_checklist(ours, theirs, checklist_path)? {
             tree = self.with_file(tree, checklist_path, &merged.bytes)?;
@@ -104,13 +95,10 @@ impl Repo {
     /// Git's own merge, made again if a file that conflicts is one to merge by union.
     fn merge_with_unions(&self, ours: Id, theirs: Id, rules: &MergeRules<'_>) -> Result<Merge> {
         let plain = match self.last_merge.take() {
-            Some((commits, tree, conflicts)) if commits == [ours, theirs] => {
-                Merge { tree, conflicts }
-            }
+            Some((commits, merge)) if commits == [ours, theirs] => merge,
             _ => self.merge_with_git(ours, theirs, &[])?,
         };
-        self.last_merge
-            .set(Some(([ours, theirs], plain.tree, plain.conflicts.clone())));
+        self.last_merge.set(Some(([ours, theirs], plain.clone())));
         let mut conflicts = plain.conflicts.clone();
         conflicts.retain(|path| !is_claim_path(path) && path != rules.checklist);
         let mut unions = Vec::new();
@@ -139,7 +127,7 @@ impl Repo {
             .args(["--name-only", "--no-messages", "-z"])
             .args([ours.to_string(), theirs.to_string()])
             // Attributes in a pushed tree must not choose how it is merged.
-            .env("GIT_ATTR_SOURCE", self.store.empty_tree().to_string())
+            .env("GIT_ATTR_SOURCE", self.empty_tree().to_string())
             .attempt()?;
         let mut fields = output
             .stdout
@@ -212,7 +200,7 @@ impl Repo {
     /// Those of `paths` that the attributes in `commit` merge by union.
     pub(crate) fn union_paths(&self, commit: Id, paths: &[BString]) -> Result<Vec<BString>> {
         let work_tree = temporary_dir()?;
-        let tree = self.commit(commit)?.tree;
+        let tree = self.tree_of(commit)?;
         let (mut bytes, mut mentions_union) = (0, false);
         for file in attribute_files_above(paths) {
             let Some(entry) = self.entry(tree, &file)?.filter(|entry| entry.is_file()) else {

@@ -50,12 +50,15 @@ impl Repo {
             .map_or(Ok(None), |node| self.entry_of(node))
     }
 
+    /// What is at `path` in `commit`, unless that is nothing or a directory.
+    pub fn entry_in(&self, commit: Id, path: &[u8]) -> Result<Option<TreeEntry>> {
+        self.entry(self.tree_of(commit)?, path)
+    }
+
     /// What is at `path` in `commit`, if that is a regular file.
-    pub(crate) fn file_entry(&self, commit: Id, path: &str) -> Result<Option<TreeEntry>> {
-        let tree = self.commit(commit)?.tree;
-        Ok(self
-            .entry(tree, path.as_bytes())?
-            .filter(TreeEntry::is_file))
+    pub fn file_entry(&self, commit: Id, path: &str) -> Result<Option<TreeEntry>> {
+        let entry = self.entry_in(commit, path.as_bytes())?;
+        Ok(entry.filter(TreeEntry::is_file))
     }
 
     /// The id of whatever is at `path` in `tree`.

@@ -12,10 +12,10 @@ use claimhook_core::change::{Change, TreeEntry};
 use claimhook_core::claim::is_claim_path;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
-use super::merge::{Merge, MergeRules};
+use super::merge::MergeRules;
 use crate::error::Result;
 use crate::id::Id;
-use crate::repo::Repo;
+use crate::repo::{Merge, Repo};
 
 /// The largest file whose lines are compared here. A larger one is left to git's merge.
 const MAX_COMPARED_BYTES: u64 = 256 << 10;
@@ -46,7 +46,7 @@ impl Repo {
     pub fn change_of(&self, bases: &[Id], end: Id, rules: &MergeRules<'_>) -> Result<TreeChange> {
         Ok(TreeChange {
             before: self.merge_all(bases, rules)?.tree,
-            after: self.commit(end)?.tree,
+            after: self.tree_of(end)?,
         })
     }
 
@@ -60,7 +60,7 @@ impl Repo {
         let step = changes.len().div_ceil(SAMPLE_PATHS).max(1);
         let mut scored = Vec::new();
         for &id in commits {
-            let own_tree = self.commit(id)?.tree;
+            let own_tree = self.tree_of(id)?;
             let (mut equal, mut changed) = (0, 0);
             for change in changes.iter().step_by(step) {
                 let entry = self.entry(own_tree, &change.path)?;

@@ -1,10 +1,9 @@
 //! The kinds of reply that real endpoints give.
 
-use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread;
+use std::{fs, thread};
 
 use claimhook_core::finding::Code::{self, *};
 use claimhook_judge::NoCache;

@@ -127,7 +127,7 @@ impl Checkout<'_> {
     pub(super) fn store_tree(&self, tree: Id, parent: Id) -> Result<Id> {
         let repo = self.repo();
         let commit = repo.make_commit(tree, &[parent], "claimhook", "Work in progress")?;
-        repo.keep(commit, &[parent], || Ok(()))?;
+        repo.keep(commit, &[parent], || Result::Ok(()))?;
         Ok(commit)
     }
 

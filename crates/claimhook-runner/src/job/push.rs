@@ -79,9 +79,9 @@ impl Job<'_> {
                 output,
             )));
         }
-        match result.decision {
-            Some(decision) if is_verdict_on_commit(&decision) => {
-                Ok(Outcome::Declined(Box::new(decision)))
+        match result.decision() {
+            Some(decision) if is_verdict_on_commit(decision) => {
+                Ok(Outcome::Declined(Box::new(decision.clone())))
             }
             _ => Ok(self.after_postponed_push(item, candidate, result)?),
         }
@@ -95,7 +95,7 @@ impl Job<'_> {
         result: PushResult,
     ) -> Result<Outcome> {
         let mut reason = format!("the push failed\n{}", result.output);
-        if let Some(decision) = result.decision.filter(|it| !it.findings.is_empty()) {
+        if let Some(decision) = result.decision().filter(|it| !it.findings.is_empty()) {
             reason = verdict_text::findings(&decision.findings, "");
             if decision.has(Code::RefNotAllowed) {
                 let cause = format!("the gate takes no push to this branch\n{reason}");
@@ -150,5 +150,7 @@ fn is_refusal_by_another_hook(result: &PushResult) -> bool {
     // Git has no exit status for this, only the last words of its line for the ref.
     let mut lines = result.output.lines();
     lines.any(|line| line.contains("[remote rejected]") && line.ends_with("hook declined)"))
-        && (result.decision.iter()).all(|decision| decision.findings.is_empty())
+        && result
+            .decision()
+            .is_none_or(|decision| decision.findings.is_empty())
 }

@@ -11,9 +11,10 @@ use std::time::{Duration, Instant};
 use claimhook_client::GateInfo;
 use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::error::Result;
-use claimhook_core::lease::{LeaseRequest, LeaseTable};
 use claimhook_core::text::fingerprint;
-use claimhook_gate::protocol::{ATTEMPT_OPTION, LEASE_OPTION, MAX_ATTEMPTS_PER_CALL};
+use claimhook_gate::protocol::{
+    ATTEMPT_OPTION, LEASE_OPTION, LeaseRequest, LeaseTable, MAX_ATTEMPTS_PER_CALL,
+};
 use serde_json::json;
 
 use super::log::{EventLog, locked};
@@ -198,7 +199,7 @@ impl<'a> Leases<'a> {
         let options = push_options(&request, &attempts);
         let mut answer = gate.probe(&options)?;
         self.log.note_reported(&attempts);
-        state.table = answer.leases.take().unwrap_or_default();
+        state.table = std::mem::take(&mut answer.leases);
         state.answered_at = Some(Instant::now());
         Ok(answer)
     }

@@ -1,11 +1,40 @@
-//! The finished runs of verify, by which a push that was cut off goes on where it was.
+//! The judge's answers and verify's finished runs. By them the same push gets the same answer, and
+//! one that was cut off goes on where it was.
 //!
-//! Errors are dropped: a run that is not remembered is only made again.
+//! Errors are dropped: what is not remembered is only done again. A ledger that fails here fails
+//! again when the decision is recorded, and that declines the push.
 
 use claimhook_sandbox::CommandRun;
 use rusqlite::params;
 
 use super::connection::{Durability, Ledger, json_list, now};
+
+const MAX_ANSWERS: i64 = 50_000;
+
+/// The ledger's table of answers, as the judge uses it.
+pub struct AnswerCache<'a>(pub &'a Ledger);
+
+impl claimhook_judge::Cache for AnswerCache<'_> {
+    fn get(&self, key: &str) -> Option<String> {
+        self.0
+            .value("SELECT answer FROM answers WHERE key = ?", [key])
+            .ok()
+            .flatten()
+    }
+
+    fn put(&self, key: &str, answer: &str) {
+        let _ = self.0.transaction(Durability::Unsynced, |lock| {
+            lock.execute(
+                "INSERT OR IGNORE INTO answers (key, answer) VALUES (?, ?)",
+                [key, answer],
+            )?;
+            lock.execute(
+                "DELETE FROM answers WHERE id <= (SELECT max(id) FROM answers) - ?",
+                [MAX_ANSWERS],
+            )
+        });
+    }
+}
 
 /// The most that all remembered runs take, each counted as at least [`MIN_RUN_BYTES`].
 const MAX_TOTAL_BYTES: i64 = 64 << 20;
@@ -18,7 +47,7 @@ const MAX_RUN_BYTES: i64 = 16 << 20;
 const MAX_AGE_SECS: i64 = 24 * 3600;
 
 /// The run that was remembered under `key`.
-pub fn recall(ledger: &Ledger, key: &str) -> Option<CommandRun> {
+pub fn recall_run(ledger: &Ledger, key: &str) -> Option<CommandRun> {
     let sql = "SELECT run FROM verify_runs WHERE key = ? AND time > ?";
     let json: String = ledger
         .value(sql, params![key, now() - MAX_AGE_SECS])
@@ -27,7 +56,7 @@ pub fn recall(ledger: &Ledger, key: &str) -> Option<CommandRun> {
 }
 
 /// Remembers `run` under `key`, and forgets the oldest runs if there is no room.
-pub fn remember(ledger: &Ledger, key: &str, run: &CommandRun) {
+pub fn remember_run(ledger: &Ledger, key: &str, run: &CommandRun) {
     let Ok(json) = serde_json::to_string(run) else {
         return;
     };
@@ -52,7 +81,7 @@ pub fn remember(ledger: &Ledger, key: &str, run: &CommandRun) {
 }
 
 /// Forgets the runs with these `keys`.
-pub fn forget(ledger: &Ledger, keys: &[String]) {
+pub fn forget_runs(ledger: &Ledger, keys: &[String]) {
     let sql = "DELETE FROM verify_runs WHERE key IN (SELECT value FROM json_each(?))";
     let _ = ledger.transaction(Durability::Unsynced, |lock| {
         lock.execute(sql, [json_list(keys)])
@@ -61,7 +90,29 @@ pub fn forget(ledger: &Ledger, keys: &[String]) {
 
 #[cfg(test)]
 mod tests {
+    use claimhook_judge::Cache;
+
     use super::*;
+
+    #[test]
+    fn the_first_answer_stands_until_it_is_the_oldest_of_a_full_cache() {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::create_dir(dir.path().join("objects")).unwrap();
+        let ledger = Ledger::open(dir.path()).unwrap();
+        let cache = AnswerCache(&ledger);
+        cache.put("first", "false");
+        cache.put("first", "true");
+        assert_eq!(cache.get("first").as_deref(), Some("false"));
+        let fill = "INSERT INTO answers VALUES (?, 'second', 'true')";
+        ledger
+            .with_lock(|lock| lock.execute(fill, [MAX_ANSWERS]))
+            .unwrap();
+        cache.put("third", "true");
+        assert_eq!(
+            ["first", "second", "third"].map(|key| cache.get(key).is_some()),
+            [false, true, true]
+        );
+    }
 
     #[test]
     fn a_run_is_kept_until_it_is_old_or_crowded_out() {
@@ -72,20 +123,20 @@ mod tests {
             r#"{"ending": {"exited": 1}, "output": "", "duration": [1, 0], "report": {"Ok": {}}}"#;
         let run: CommandRun = serde_json::from_str(run).unwrap();
         let edit = |sql: &str| ledger.with_lock(|lock| lock.execute(sql, [])).unwrap();
-        let kept = || ["a", "b", "c"].map(|key| recall(&ledger, key).is_some());
-        remember(&ledger, "a", &run);
-        remember(&ledger, "b", &run);
+        let kept = || ["a", "b", "c"].map(|key| recall_run(&ledger, key).is_some());
+        remember_run(&ledger, "a", &run);
+        remember_run(&ledger, "b", &run);
         edit(&format!(
             "UPDATE verify_runs SET bytes = {}",
             MAX_TOTAL_BYTES / 2
         ));
-        remember(&ledger, "c", &run);
+        remember_run(&ledger, "c", &run);
         assert_eq!(kept(), [false, true, true]);
         edit(&format!(
             "UPDATE verify_runs SET time = time - {MAX_AGE_SECS} WHERE key = 'b'"
         ));
         assert_eq!(kept(), [false, false, true]);
-        forget(&ledger, &["c".to_owned()]);
+        forget_runs(&ledger, &["c".to_owned()]);
         assert_eq!(kept(), [false; 3]);
     }
 }

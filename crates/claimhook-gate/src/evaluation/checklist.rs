@@ -1,0 +1,356 @@
+//! Holds an update to the rules for the checklist: its edits, and merges that lose items or move
+//! ticks. A budget bounds the time and memory that reading the list's versions may take.
+
+use claimhook_core::change::{Body, Change, FileDiff, TreeEntry};
+use claimhook_core::checklist::{
+    ChecklistEdit, ChecklistSize, Item, MergeFault, audit_merge, faults_between,
+    only_skips_or_requeues, with_comments_masked,
+};
+use claimhook_core::checks::{checklist_shrunk, guarded_paths, ticks};
+use claimhook_core::claim::is_claim_path;
+use claimhook_core::error::Result;
+use claimhook_core::finding::{Code, Finding};
+use claimhook_core::ranges::NewCommits;
+use claimhook_core::strikes::item_key;
+use claimhook_git::{Id, Repo};
+
+use super::context::EvaluationContext;
+use super::outcome::ClaimRange;
+use crate::ledger::entry_index;
+use crate::queue;
+use crate::ref_update::RefUpdate;
+
+/// Adds the findings about `edit` to `claim`, and notes the items that later steps need.
+pub fn check_edit(
+    context: &EvaluationContext<'_>,
+    claim: &mut ClaimRange,
+    edit: ChecklistEdit,
+) -> Result {
+    let (path, limit) = (&context.policy.checklist, context.policy.limits.ticks);
+    let has_work = claim
+        .changes
+        .iter()
+        .any(|change| change.path != *path && !is_claim_path(&change.path));
+    let mut findings = ticks::check(&edit, has_work, limit, path);
+    if let Some(reason) = claim.no_change_reason() {
+        ticks::claim_no_change(&mut findings, &edit, reason);
+    }
+    claim.findings.extend(findings);
+    claim.findings.extend(checklist_shrunk::check(&edit, path));
+    claim
+        .findings
+        .extend(check_parked_parents(context, claim, &edit.free_ticks)?);
+    claim.ticks_too_widely = edit.ticks_everything || edit.tick_count() > limit;
+    claim.free_ticks = edit.free_ticks;
+    claim.reopened = edit.reopened;
+    Ok(())
+}
+
+/// Finds a parent among `free_ticks` whose own work waits for review, so that its children do not
+/// show it to be done.
+fn check_parked_parents(
+    context: &EvaluationContext<'_>,
+    claim: &ClaimRange,
+    free_ticks: &[Item],
+) -> Result<Option<Finding>> {
+    let Some(ledger) = context.ledger.filter(|_| !free_ticks.is_empty()) else {
+        return Ok(None);
+    };
+    let keys: Vec<String> = free_ticks.iter().map(item_key).collect();
+    for (name, commit) in entry_index::with_any_key(ledger, &keys)? {
+        // An entry that this very range brings is judged along with it.
+        let is_carried = commit
+            .parse::<Id>()
+            .is_ok_and(|commit| claim.range.commits.contains(&commit));
+        if is_carried {
+            continue;
+        }
+        // The index may hold keys that an earlier version gave to a claim that ticked everything.
+        if let Some(entry) = queue::read_entry(context.repo, &name)?
+            && !entry.decision.dead_letter
+            && let Some(item) = entry.decision.first_ticked(free_ticks)
+        {
+            return Ok(Some(ticks::parked_parent(
+                item,
+                &entry.name,
+                &context.policy.checklist,
+            )));
+        }
+    }
+    Ok(None)
+}
+
+/// Finds `PROTECTED_PATH` for `change` in `commit`, unless it only skips or requeues items.
+pub fn check_protected(
+    context: &EvaluationContext<'_>,
+    change: &Change,
+    commit: &str,
+) -> Result<Option<Finding>> {
+    let finding = guarded_paths::protected(&context.policy.paths.protected, change, commit);
+    if finding.is_some() && is_skip_or_requeue(context, change)? {
+        return Ok(None);
+    }
+    Ok(finding)
+}
+
+/// Whether `change` is to the checklist, and only moves items between pending and skipped.
+pub fn is_skip_or_requeue(context: &EvaluationContext<'_>, change: &Change) -> Result<bool> {
+    let (Some(old), Some(new)) = (&change.old, &change.new) else {
+        return Ok(false);
+    };
+    if change.path != context.policy.checklist || !new.is_file() || old.kind != new.kind {
+        return Ok(false);
+    }
+    let before = read_within_limits(context.repo, Some(old))?;
+    let after = read_within_limits(context.repo, Some(new))?;
+    Ok(before
+        .zip(after)
+        .is_some_and(|(before, after)| only_skips_or_requeues(&before, &after)))
+}
+
+/// Masks the comments in `diff` if it is the checklist's, before a judge reads it.
+pub fn mask_comments(context: &EvaluationContext<'_>, diff: &mut FileDiff) {
+    if diff.path != context.policy.checklist {
+        return;
+    }
+    for side in [&mut diff.before, &mut diff.after].into_iter().flatten() {
+        if let Body::Text(text) = &mut side.body {
+            *text = with_comments_masked(text);
+        }
+    }
+}
+
+/// The findings about the merge of `bases`, on which the commit `end` builds.
+///
+/// A net change starts from that merge, so no other rule sees what the merge itself does.
+pub fn check_merge(context: &EvaluationContext<'_>, bases: &[Id], end: Id) -> Result<Vec<Finding>> {
+    let faults = find_faults(context, bases, end)?;
+    Ok(checklist_shrunk::check_merge(
+        &faults,
+        &context.policy.checklist,
+    ))
+}
+
+/// The findings about the merges that `update` takes over from other accepted branches.
+///
+/// Such a merge may have been let in there by an operator or by an earlier version, which says
+/// nothing for this branch. Merges that the default branch has are not questioned.
+pub fn check_adopted_merges(
+    context: &EvaluationContext<'_>,
+    update: &RefUpdate,
+    commits: &NewCommits<Id>,
+) -> Result<Vec<Finding>> {
+    let repo = context.repo;
+    let mut adopted = commits.bases();
+    if commits.in_order().is_empty() {
+        adopted.push(update.new);
+    }
+    adopted.retain(|&commit| commit != update.old);
+    if update.old.is_null() || adopted.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (Some(before), Some(after)) =
+        (read_at(context, update.old)?, read_at(context, update.new)?)
+    else {
+        return Ok(Vec::new());
+    };
+    if before == after {
+        return Ok(Vec::new());
+    }
+    let mut settled = vec![update.old];
+    // In a clone, `HEAD` is the pusher's own work.
+    if context.ledger.is_some() {
+        settled.extend(Some(repo.default_branch()?.id).filter(|id| !id.is_null()));
+    }
+    let (mut faults, mut budget) = (Vec::new(), ChecklistBudget::default());
+    for commit in repo.commits_between(&adopted, &settled)? {
+        let parents = repo.commit(commit)?.parents;
+        // Every one of them was accepted, so those that cannot be paid for stand as they are.
+        if budget.spend_on_merge(context, &parents)?.is_some() {
+            break;
+        }
+        faults.extend(find_faults(context, &parents, commit)?);
+    }
+    if !faults.is_empty() {
+        faults = faults_between(faults, &before, &after);
+    }
+    Ok(checklist_shrunk::check_merge(
+        &faults,
+        &context.policy.checklist,
+    ))
+}
+
+/// The faults of the automatic merge of `parents` that the checklist at `end` still has.
+fn find_faults(
+    context: &EvaluationContext<'_>,
+    parents: &[Id],
+    end: Id,
+) -> Result<Vec<MergeFault>> {
+    let (repo, path) = (context.repo, &context.policy.checklist);
+    if parents.len() < 2 {
+        return Ok(Vec::new());
+    }
+    let mut entries = Vec::new();
+    for &commit in parents.iter().chain([&end]) {
+        entries.push(repo.file_entry(commit, path)?);
+    }
+    entries.dedup();
+    if entries.len() < 2 {
+        return Ok(Vec::new());
+    }
+    let parents = repo.independent(parents)?;
+    let [first, others @ ..] = &parents[..] else {
+        return Ok(Vec::new());
+    };
+    if others.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut ancestor = Some(*first);
+    for &other in others {
+        ancestor = ancestor
+            .map(|found| repo.merge_base(found, other))
+            .transpose()?
+            .flatten();
+    }
+    // With no base to read, nothing counts as removed by a parent, which errs on the safe side.
+    let base = ancestor
+        .map(|commit| read_at(context, commit))
+        .transpose()?
+        .flatten();
+    let read_or_empty = |&commit: &Id| Ok(read_at(context, commit)?.unwrap_or_default());
+    let sides = parents
+        .iter()
+        .map(read_or_empty)
+        .collect::<Result<Vec<_>>>()?;
+    let automatic = repo.entry(repo.merged_tree(&parents, path)?, path.as_bytes())?;
+    let automatic = read_within_limits(repo, automatic.as_ref())?;
+    Ok(audit_merge(
+        &base.unwrap_or_default(),
+        &sides,
+        &automatic.unwrap_or_default(),
+        &read_or_empty(&end)?,
+    ))
+}
+
+/// The checklist at `commit`, or `None` if it is past a limit.
+fn read_at(context: &EvaluationContext<'_>, commit: Id) -> Result<Option<Vec<u8>>> {
+    let entry = context.repo.file_entry(commit, &context.policy.checklist)?;
+    read_within_limits(context.repo, entry.as_ref())
+}
+
+/// How many edits of the largest checklist one update may hold.
+const EDITS_PER_UPDATE: usize = 3;
+
+/// How many edits each parent of a merge costs, if the parents' checklists differ.
+const EDITS_PER_PARENT: usize = 3;
+
+/// What an update may still spend, in the unit of [`ChecklistSize::weight`].
+pub struct ChecklistBudget {
+    left: usize,
+}
+
+impl Default for ChecklistBudget {
+    fn default() -> Self {
+        Self {
+            left: EDITS_PER_UPDATE * ChecklistSize::MAX_WEIGHT,
+        }
+    }
+}
+
+impl ChecklistBudget {
+    /// Pays for comparing the checklist's versions in `changes`, or returns why they are not read.
+    pub fn spend_on_edit(
+        &mut self,
+        context: &EvaluationContext<'_>,
+        changes: &[Change],
+    ) -> Result<Option<Finding>> {
+        let path = &context.policy.checklist;
+        let change = changes.iter().find(|change| change.path == *path);
+        let versions = change
+            .iter()
+            .flat_map(|change| [&change.new, &change.old])
+            .flatten();
+        self.spend(context, versions, 1)
+    }
+
+    /// Pays for merging the checklists of `parents`, or returns why they are not merged.
+    pub fn spend_on_merge(
+        &mut self,
+        context: &EvaluationContext<'_>,
+        parents: &[Id],
+    ) -> Result<Option<Finding>> {
+        if parents.len() < 2 {
+            return Ok(None);
+        }
+        let mut versions = Vec::new();
+        for &parent in parents {
+            versions.push(context.repo.file_entry(parent, &context.policy.checklist)?);
+        }
+        versions.dedup();
+        if versions.len() < 2 {
+            return Ok(None);
+        }
+        self.spend(
+            context,
+            versions.iter().flatten(),
+            EDITS_PER_PARENT * parents.len(),
+        )
+    }
+
+    /// Pays for `edits` comparisons of the largest of `versions`.
+    fn spend<'a>(
+        &mut self,
+        context: &EvaluationContext<'_>,
+        versions: impl Iterator<Item = &'a TreeEntry>,
+        edits: usize,
+    ) -> Result<Option<Finding>> {
+        let path = &context.policy.checklist;
+        let mut weight = 0;
+        for version in versions.filter(|version| version.is_file()) {
+            let size = measure(context.repo, version)?;
+            if let Some(excess) = size.excess() {
+                let fix = "Take that version out of your commits. If the accepted branch has it, an \
+                           operator must shorten the list.";
+                let finding = Finding::new(Code::FileTooLarge, format!("has {excess}"), fix);
+                return Ok(Some(finding.at(path)));
+            }
+            weight = weight.max(size.weight());
+        }
+        let Some(left) = self.left.checked_sub(weight * edits) else {
+            let message = format!(
+                "is changed or merged too often in one push for its size; the limit is {} changes, \
+                 and a merge counts as {EDITS_PER_PARENT} for each parent",
+                Self::default().left / weight
+            );
+            let fix = "Push these commits a few at a time, and rebase in place of merging.";
+            return Ok(Some(
+                Finding::new(Code::TooManyCommits, message, fix).at(path),
+            ));
+        };
+        self.left = left;
+        Ok(None)
+    }
+}
+
+/// The content of the checklist `entry`, or `None` if it is past a limit. No file reads as empty.
+pub fn read_within_limits(repo: &Repo, entry: Option<&TreeEntry>) -> Result<Option<Vec<u8>>> {
+    match entry.filter(|entry| entry.is_file()) {
+        None => Ok(Some(Vec::new())),
+        Some(entry) if entry.bytes > ChecklistSize::MAX_BYTES => Ok(None),
+        Some(entry) => {
+            let bytes = repo.blob(entry)?;
+            Ok(ChecklistSize::of(&bytes)
+                .excess()
+                .is_none()
+                .then_some(bytes))
+        }
+    }
+}
+
+fn measure(repo: &Repo, entry: &TreeEntry) -> Result<ChecklistSize> {
+    Ok(if entry.bytes > ChecklistSize::MAX_BYTES {
+        ChecklistSize::of_length(entry.bytes)
+    } else {
+        ChecklistSize::of(&repo.blob(entry)?)
+    })
+}
