@@ -4,7 +4,6 @@ use std::path::Path;
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
-use claimhook_core::policy::Policy;
 use claimhook_gate::doctor::{Diagnosis, check_server, list_settings};
 use claimhook_gate::open_repo;
 use claimhook_gate::protocol::{CHECK_OPTION, JSON_OPTION};
@@ -65,8 +64,9 @@ fn check_clone(
                 upstream.remote, info.pusher
             );
             diagnosis.record("gate", Ok(message));
-            if let Some(gate) = gate_by_path(&upstream.repo, &upstream.remote, environment) {
-                list_settings(&gate, diagnosis);
+            let gate = gate_by_path(&upstream.repo, &upstream.remote, environment);
+            if let Some(gate) = &gate {
+                list_settings(gate, diagnosis);
             }
             diagnosis.check_rules(&info.policy);
             if info.is_operator {
@@ -79,7 +79,16 @@ fn check_clone(
                 let message = "you are one of the policy's people, so your pushes need no claim";
                 diagnosis.record("pusher", Ok(message.to_owned()));
             }
-            check_verify(upstream, &info.policy, environment, reporter, diagnosis)?;
+            if let Some(missing) = MissingVerify::of(&info.policy, &upstream.repo, upstream.tip()?)
+            {
+                diagnosis.warn("verify", missing.message, &missing.fix);
+            } else if let Some(gate) = &gate {
+                // A push to a gate that is reached by path runs the command as this user too.
+                try_verify(gate, upstream.repo.work_tree(), reporter, diagnosis);
+            } else {
+                let message = "the gate has a command. Only doctor on the server tries it";
+                diagnosis.record("verify", Ok(message.to_owned()));
+            }
         }
         Err(error) => diagnosis.fail("gate", error),
     }
@@ -89,25 +98,6 @@ fn check_clone(
             "a pull may conflict in the claim or the checklist",
             "Run `claimhook init`.",
         );
-    }
-    Ok(())
-}
-
-/// Tries the verify command of a gate that is reached by path, where a push runs it as this user too.
-fn check_verify(
-    upstream: &Upstream,
-    policy: &Policy,
-    environment: &Environment,
-    reporter: &dyn Reporter,
-    diagnosis: &mut Diagnosis,
-) -> Result {
-    if let Some(missing) = MissingVerify::of(policy, &upstream.repo, upstream.tip()?) {
-        diagnosis.warn("verify", missing.message, &missing.fix);
-    } else if let Some(gate) = gate_by_path(&upstream.repo, &upstream.remote, environment) {
-        try_verify(&gate, upstream.repo.work_tree(), reporter, diagnosis);
-    } else {
-        let message = "the gate has a command. Only doctor on the server tries it";
-        diagnosis.record("verify", Ok(message.to_owned()));
     }
     Ok(())
 }

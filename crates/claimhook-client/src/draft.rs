@@ -21,18 +21,16 @@ use claimhook_core::work::Work;
 use claimhook_gate::dry_run::DryRun;
 use claimhook_gate::{RefUpdate, open_repo};
 use claimhook_git::{Repo, write_atomically};
-use serde::Serialize;
 
 use crate::upstream::Upstream;
 
 /// A drafted claim, and the file that it belongs in.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct ClaimDraft {
     /// The claim, with the descriptions that are not written yet left blank.
     pub claim: Claim,
     /// The file's path in the repository.
     pub file: String,
-    #[serde(skip)]
     full_path: PathBuf,
 }
 
@@ -79,21 +77,17 @@ pub fn draft_claim(
     let policy = upstream
         .remembered_policy()
         .unwrap_or_else(|| upstream.policy(reporter));
-    let UntrackedFiles {
-        claimed,
-        owners,
-        unknown,
-    } = UntrackedFiles::of(repo)?;
-    if !owners.is_empty() {
+    let untracked = UntrackedFiles::of(repo)?;
+    if !untracked.owners.is_empty() {
         reporter.warning(&format!(
             "the draft leaves out {} of the clone's owner. Run `git add` on any file that belongs to this work",
-            counted(owners.len(), "untracked file")
+            counted(untracked.owners.len(), "untracked file")
         ));
     }
     let update = RefUpdate {
         reference: upstream.branch.clone(),
         old: upstream.tip()?,
-        new: repo.snapshot(&[claimed, unknown].concat())?,
+        new: repo.snapshot(&[untracked.claimed, untracked.unknown].concat())?,
     };
     let claim = DryRun::new(repo, &policy, &upstream.branch_prefix()).draft_claim(&update, task)?;
     Ok(ClaimDraft {

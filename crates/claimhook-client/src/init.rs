@@ -14,7 +14,6 @@ use claimhook_gate::{Gate, open_repo};
 use claimhook_git::config::Config;
 use claimhook_git::remote::{self, Remote};
 use claimhook_git::{Repo, branch_name, setup};
-use serde::Serialize;
 
 use crate::draft::UntrackedFiles;
 use crate::merging::{GIT_FILE, MARKDOWN, set_up_merging, write_block};
@@ -26,14 +25,15 @@ use crate::upstream::Upstream;
 pub struct InitRequest {
     /// The path of the program that the hooks and merge drivers will run.
     pub binary: String,
-    /// The local gate to make, if the clone's remote has none.
-    pub local_gate: Option<LocalGateRequest>,
+    /// The local gate to make: its directory, which is new, empty or a gate made before, and what goes
+    /// into its policy if it has none yet.
+    pub local_gate: Option<(PathBuf, PolicyChoices)>,
     /// The agents whose stop hooks to install.
     pub agents: Vec<StopHookAgent>,
 }
 
 /// What `init` did.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct InitSummary {
     /// The local gate, if one was asked for.
     pub local_gate: Option<LocalGate>,
@@ -62,17 +62,7 @@ pub fn init(
     let hook_edits: Vec<StopHookEdit> = (request.agents.iter())
         .map(|&agent| StopHookEdit::prepare(&work_tree, agent, &request.binary))
         .collect::<Result<_>>()?;
-    let make_gate = |gate| {
-        make_local_gate(
-            &repo,
-            &work_tree,
-            gate,
-            &request.binary,
-            environment,
-            reporter,
-        )
-    };
-    let local_gate = request.local_gate.as_ref().map(make_gate).transpose()?;
+    let local_gate = make_local_gate(&repo, &work_tree, request, environment, reporter)?;
     let upstream = Upstream::of(repo)?;
     let policy = upstream.policy(reporter);
     set_up_merging(&upstream.repo, &policy.checklist, &request.binary)?;
@@ -122,28 +112,15 @@ fn agent_instructions(policy: &Policy) -> String {
         .replace("@VERIFY@", &verify)
 }
 
-/// Where to make a local gate, and with what policy.
-#[derive(Debug)]
-pub struct LocalGateRequest {
-    /// Its directory: a new one, an empty one, or a gate made before.
-    pub dir: PathBuf,
-    /// What goes into its policy, if it has none yet.
-    pub choices: PolicyChoices,
-}
-
 /// A local gate, and how its clone reaches it.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct LocalGate {
     /// Where it is, and its settings.
     pub installation: Installation,
     /// The clone's branch that now pushes to it.
     pub branch: String,
-    /// Its name as a remote of the clone.
+    /// Its name as a remote of the clone: `origin`, or `gate` if the clone has a host.
     pub remote: &'static str,
-    /// The shell command that puts the user's own commits in, unjudged, and nothing of the host's.
-    pub land_command: String,
-    /// The shell command that sends accepted work to the host, if the clone has one.
-    pub publish_command: Option<String>,
     /// What came of trying the verify command, if one was asked for.
     pub verify_trial: Option<Diagnosis>,
 }
@@ -154,16 +131,19 @@ pub fn land_command(gate: &str, clone: &Path, branch: &str) -> String {
     format!("claimhook -C {gate} land {clone} {branch}")
 }
 
-/// Makes a gate from the current branch of `repo`, and has that branch push to it and pull from it.
+/// Makes any gate that `request` asks for from the current branch of `repo`, and has that branch push to
+/// it and pull from it.
 fn make_local_gate(
     repo: &Repo,
     work_tree: &Path,
-    request: &LocalGateRequest,
-    binary: &str,
+    request: &InitRequest,
     environment: &Environment,
     reporter: &dyn Reporter,
-) -> Result<LocalGate> {
-    let (dir, reference) = (&request.dir, branch_with_a_commit(repo)?);
+) -> Result<Option<LocalGate>> {
+    let Some((dir, mut choices)) = request.local_gate.clone() else {
+        return Ok(None);
+    };
+    let (dir, reference) = (&dir, branch_with_a_commit(repo)?);
     let branch = branch_name(&reference);
     let is_new = !dir.exists()
         || dir
@@ -174,21 +154,16 @@ fn make_local_gate(
     }
     // No forge serves a repository that was made just now, wherever it lies.
     let host = is_new.then_some(Host::Plain);
-    let mut choices = request.choices.clone();
     if let Some(verify) = &mut choices.verify {
         let toolchains = known_toolchains(&verify.command, work_tree, environment);
         verify.readable.extend(toolchains);
     }
-    let installation = install(dir, host, binary, &choices, environment, reporter)?;
+    let installation = install(dir, host, &request.binary, &choices, environment, reporter)?;
     let gate = Gate::open(open_repo(dir)?, environment)?;
     // Only the first import goes in unjudged: running this again must not be a way around the gate.
     if gate.repo().refs(&["refs/heads/"])?.is_empty() {
-        land(
-            &gate,
-            &gate.operator(),
-            &LandRequest::new(work_tree.as_os_str(), branch),
-            reporter,
-        )?;
+        let import = LandRequest::new(work_tree.as_os_str(), branch);
+        land(&gate, &gate.operator(), &import, reporter)?;
     }
 
     let url = installation.repository.to_string_lossy();
@@ -197,25 +172,20 @@ fn make_local_gate(
     Config::of(repo).set(&format!("branch.{branch}.remote"), remote)?;
     Config::of(repo).set(&format!("branch.{branch}.merge"), &reference)?;
     if let Ok(inside) = installation.repository.strip_prefix(work_tree) {
-        write_block(
-            &repo.git_dir().join("info/exclude"),
-            &GIT_FILE,
-            &format!("/{}/\n", inside.display()),
-        )?;
+        let excludes = repo.git_dir().join("info/exclude");
+        write_block(&excludes, &GIT_FILE, &format!("/{}/\n", inside.display()))?;
     }
     let verify_trial = choices.verify.map(|_| {
         let mut diagnosis = Diagnosis::default();
         try_verify(&gate, Some(work_tree), reporter, &mut diagnosis);
         diagnosis
     });
-    Ok(LocalGate {
+    Ok(Some(LocalGate {
         branch: branch.to_owned(),
         remote,
-        land_command: land_command(&url, work_tree, branch),
-        publish_command: (remote == "gate").then(|| "claimhook publish --branch NAME".to_owned()),
         installation,
         verify_trial,
-    })
+    }))
 }
 
 /// The full name of the current branch, which must have a commit.

@@ -11,26 +11,6 @@ use claimhook_core::operation::Environment;
 use claimhook_git::config::Config;
 use claimhook_git::{Repo, parse_id, work_tree};
 
-/// The three versions of a file that git hands a merge driver, as paths.
-#[derive(Debug, Clone, Copy)]
-pub struct FileVersions<'a> {
-    /// The common ancestor's.
-    pub base: &'a Path,
-    /// The current branch's. Git takes the result from this file.
-    pub ours: &'a Path,
-    /// The other side's.
-    pub theirs: &'a Path,
-}
-
-/// How a merge driver ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum MergeOutcome {
-    /// The file is merged.
-    Clean,
-    /// The file has conflict markers, for a person or an agent to resolve.
-    Conflict,
-}
-
 /// Has git in the clone `repo` run `binary` to merge claims and the file `checklist`.
 ///
 /// The settings are the clone's own, so no pushed file decides how anything merges.
@@ -55,12 +35,8 @@ pub fn set_up_merging(repo: &Repo, checklist: &str, binary: &str) -> Result {
     let pattern = checklist.replace(is_special, "?");
     let attributes =
         format!("/.claim/*.json merge=claimhook-claim\n/{pattern} merge=claimhook-checklist\n");
-    write_block(
-        &repo.git_dir().join("info/attributes"),
-        &GIT_FILE,
-        &attributes,
-    )
-    .map(drop)
+    let path = repo.git_dir().join("info/attributes");
+    write_block(&path, &GIT_FILE, &attributes).map(drop)
 }
 
 /// Whether [`set_up_merging`] has run in `repo`.
@@ -74,28 +50,26 @@ fn driver_key(kind: &str) -> String {
 
 /// The driver for a claim, which git runs in `dir`: it keeps the side that is not pushed yet.
 ///
-/// In a pull's merge that is ours. In a rebase, a cherry-pick or a stash it is theirs.
-pub fn merge_claim(
-    dir: &Path,
-    files: FileVersions<'_>,
-    environment: &Environment,
-) -> Result<MergeOutcome> {
-    let unpushed = if is_merging_fetched_work(dir, environment)? {
-        files.ours
-    } else {
-        files.theirs
-    };
-    write_result(files, &read(unpushed)?)
+/// In a pull's merge that is ours. In a rebase, a cherry-pick or a stash it is theirs. Git takes the
+/// result from the file `ours`.
+pub fn merge_claim(dir: &Path, ours: &Path, theirs: &Path, environment: &Environment) -> Result {
+    if is_merging_fetched_work(dir, environment)? {
+        return Ok(());
+    }
+    write_result(ours, &read(theirs)?)
 }
 
-/// The driver for the checklist, which git runs in `dir`: it merges item by item.
-pub fn merge_checklist(dir: &Path, files: FileVersions<'_>) -> Result<MergeOutcome> {
-    let merged = checklist::merge(&read(files.base)?, &read(files.ours)?, &read(files.theirs)?);
-    if !merged.clean {
-        work_tree::write_conflict_markers(dir, files.base, files.ours, files.theirs)?;
-        return Ok(MergeOutcome::Conflict);
+/// The driver for the checklist, which git runs in `dir`: it merges item by item into the file `ours`.
+///
+/// Returns whether the merge is clean. If it is not, `ours` has conflict markers.
+pub fn merge_checklist(dir: &Path, base: &Path, ours: &Path, theirs: &Path) -> Result<bool> {
+    let merged = checklist::merge(&read(base)?, &read(ours)?, &read(theirs)?);
+    if merged.clean {
+        write_result(ours, &merged.bytes)?;
+    } else {
+        work_tree::write_conflict_markers(dir, base, ours, theirs)?;
     }
-    write_result(files, &merged.bytes)
+    Ok(merged.clean)
 }
 
 fn is_merging_fetched_work(dir: &Path, environment: &Environment) -> Result<bool> {
@@ -116,9 +90,16 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).map_err(Error::cannot(format_args!("read {}", path.display())))
 }
 
-fn write_result(files: FileVersions<'_>, content: &[u8]) -> Result<MergeOutcome> {
-    std::fs::write(files.ours, content).map_err(Error::cannot("write the merged file"))?;
-    Ok(MergeOutcome::Clean)
+/// The content of a file of the user's; empty if the file does not exist.
+pub(crate) fn read_if_present(path: &Path) -> Result<Vec<u8>> {
+    match std::fs::read(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        read => read.map_err(Error::cannot(format_args!("read {}", path.display()))),
+    }
+}
+
+fn write_result(ours: &Path, content: &[u8]) -> Result {
+    std::fs::write(ours, content).map_err(Error::cannot("write the merged file"))
 }
 
 /// The two lines between which our block stands.
@@ -144,10 +125,7 @@ pub(crate) const GIT_FILE: Markers = Markers {
 /// A file without them gets the block at its end. Returns whether the file changed.
 pub(crate) fn write_block(path: &Path, markers: &Markers, body: &str) -> Result<bool> {
     let Markers { begin, end } = markers;
-    let old = match std::fs::read(path) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
-        read => read.map_err(Error::cannot(format_args!("read {}", path.display())))?,
-    };
+    let old = read_if_present(path)?;
     if old.contains(&0) {
         return Err(
             Error::usage(format!("{} is not UTF-8 text", path.display()))

@@ -11,15 +11,15 @@ use claimhook_core::operation::Reporter;
 use claimhook_core::text::one_line;
 use claimhook_gate::identity::unix_user;
 use claimhook_gate::land::{RequeuePlan, land_requeue};
-use claimhook_gate::queue::{self, QueueEntry};
+use claimhook_gate::queue::QueueEntry;
 use claimhook_gate::{Gate, Operator};
 use claimhook_git::config::Config;
 use claimhook_git::{Id, Repo};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_with::{As, DisplayFromStr as Hex};
 
 use crate::push::PushResult;
-use crate::reviewer::{Reviewer, Route};
+use crate::reviewer::Reviewer;
 use crate::upstream::Upstream;
 
 /// How often a clone pushes at most, while other pushes keep moving the branch.
@@ -33,20 +33,30 @@ const USE_THE_SERVER: &str = "An operator runs this same command in the server's
 pub type Select<'a> = &'a dyn Fn(&Repo, Id) -> Result<RequeueSelection>;
 
 /// What a requeue brings back, as the branch stood at one commit.
-#[derive(Default)]
+#[derive(Debug, Default, Serialize)]
 pub struct RequeueSelection {
-    /// The skipped items, in the order of the checklist.
+    /// The skipped items that become pending, in the order of the checklist.
     pub items: Vec<RequeuedItem>,
-    /// The dead letters of `items`. They close when an operator's commit brings the items back.
-    pub dead_letters_of_items: Vec<QueueEntry>,
-    /// The dead letters that no commit can close, since they have no item marked `[!]`.
-    pub dead_letters_without_item: Vec<QueueEntry>,
-    /// The path of the checklist.
-    pub checklist_path: String,
-    /// The checklist with `items` pending.
-    pub checklist: Vec<u8>,
+    /// The dead letters that close. Those of `items` come first, and close when an operator's commit
+    /// brings the items back. No commit can close the rest, since they have no item marked `[!]`.
+    #[serde(serialize_with = "names_only")]
+    pub dead_letters: Vec<QueueEntry>,
+    /// How many of `dead_letters` belong to `items`.
+    #[serde(skip)]
+    pub dead_letters_of_items: usize,
+    /// The path of the checklist, and its content with `items` pending.
+    #[serde(skip)]
+    pub checklist: (String, Vec<u8>),
     /// Why nothing was selected; `None` if something was.
+    #[serde(skip)]
     pub why_nothing: Option<String>,
+}
+
+fn names_only<S: Serializer>(
+    entries: &[QueueEntry],
+    out: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    out.collect_seq(entries.iter().map(|entry| &entry.name))
 }
 
 /// What a requeue did, or would do. It serialises as `claimhook requeue --json` prints it.
@@ -59,13 +69,9 @@ pub struct RequeueOutcome {
     /// The branch's new tip; `None` in a dry run, or if the checklist needed no change.
     #[serde(with = "As::<Option<Hex>>")]
     pub commit: Option<Id>,
-    /// The skipped items that become pending, in the order of the checklist.
-    pub items: Vec<RequeuedItem>,
-    /// The dead letters that close.
-    pub dead_letters: Vec<RequeuedDeadLetter>,
-    /// Why there was nothing to requeue; `None` if there was something.
-    #[serde(skip)]
-    pub why_nothing: Option<String>,
+    /// What was brought back.
+    #[serde(flatten)]
+    pub selection: RequeueSelection,
 }
 
 /// A skipped item that a requeue makes pending.
@@ -77,17 +83,6 @@ pub struct RequeuedItem {
     pub title: String,
     /// Why it was skipped.
     pub cause: SkipCause,
-}
-
-/// A dead letter that a requeue closes. It serialises as its name.
-#[derive(Debug, Serialize)]
-#[serde(transparent)]
-pub struct RequeuedDeadLetter {
-    /// The full name of its ref while it was open.
-    pub name: String,
-    /// The codes of its findings and its task, on one line.
-    #[serde(skip)]
-    pub subject: String,
 }
 
 impl Reviewer {
@@ -102,49 +97,33 @@ impl Reviewer {
         select: Select<'_>,
         reporter: &dyn Reporter,
     ) -> Result<RequeueOutcome> {
-        let (selection, commit) = match &mut self.route {
-            Route::Files(gate, operator) => {
+        let (selection, commit) = match &mut self {
+            Self::Files(gate, operator, _) => {
                 requeue_at_gate(gate, operator, branch, reason, select, reporter)?
             }
-            Route::Push(upstream) => {
+            Self::Push(upstream) => {
                 branch.clone_into(&mut upstream.branch);
                 requeue_by_push(upstream, reason, select, reporter)?
             }
         };
         self.refresh_clone(reporter);
-        let describe = |entry: &QueueEntry| RequeuedDeadLetter {
-            name: entry.name.clone(),
-            subject: queue::subject(&entry.decision),
-        };
         Ok(RequeueOutcome {
             branch: branch.to_owned(),
             dry_run: reason.is_none(),
             commit,
-            dead_letters: selection.dead_letters().map(describe).collect(),
-            items: selection.items,
-            why_nothing: selection.why_nothing,
+            selection,
         })
     }
 }
 
 impl RequeueSelection {
-    /// All the selected dead letters, those of the items first.
-    fn dead_letters(&self) -> impl Iterator<Item = &QueueEntry> {
-        self.dead_letters_of_items
-            .iter()
-            .chain(&self.dead_letters_without_item)
-    }
-
     /// Makes the commit on `tip` that brings the items back, if there are any. No ref reaches it yet.
     fn commit(&self, repo: &Repo, tip: Id, author: &str, reason: &str) -> Result<Option<Id>> {
         if self.items.is_empty() {
             return Ok(None);
         }
-        let tree = repo.with_file(
-            repo.commit(tip)?.tree,
-            &self.checklist_path,
-            &self.checklist,
-        )?;
+        let (path, content) = &self.checklist;
+        let tree = repo.with_file(repo.commit(tip)?.tree, path, content)?;
         let message = format!("{REQUEUE_PREFIX}{}", one_line(reason));
         Ok(Some(repo.make_commit(tree, &[tip], author, &message)?))
     }
@@ -168,10 +147,9 @@ fn requeue_at_gate(
     land_requeue(gate, operator, branch, Some(reason), reporter, |tip| {
         selection = select(repo, tip)?;
         commit = selection.commit(repo, tip, &operator.name, reason)?;
-        let dead_letters = selection.dead_letters().cloned().collect();
         Ok(RequeuePlan {
             commit,
-            dead_letters,
+            dead_letters: selection.dead_letters.clone(),
         })
     })?;
     Ok((selection, commit))
@@ -196,8 +174,15 @@ fn requeue_by_push(
         };
         if commit.map_or(Ok(true), |commit| push_onto(upstream, tip, commit))? {
             drop_dead_letters_without_item(&mut selection, reporter)?;
-            if reason.is_none() {
-                warn_if_gate_would_refuse(upstream, &selection, reporter);
+            let needs_operator = !selection.dead_letters.is_empty();
+            if reason.is_none()
+                && needs_operator
+                && upstream.probe().is_ok_and(|it| !it.is_operator)
+            {
+                reporter.warning(&format!(
+                    "the gate would refuse this: only an operator brings back a dead letter. \
+                     {USE_THE_SERVER}."
+                ));
             }
             return Ok((selection, commit));
         }
@@ -232,7 +217,7 @@ fn drop_dead_letters_without_item(
     selection: &mut RequeueSelection,
     reporter: &dyn Reporter,
 ) -> Result {
-    let dropped = std::mem::take(&mut selection.dead_letters_without_item);
+    let dropped = (selection.dead_letters).split_off(selection.dead_letters_of_items);
     let Some(example) = dropped.first() else {
         return Ok(());
     };
@@ -247,21 +232,6 @@ fn drop_dead_letters_without_item(
     }
     reporter.warning(&format!("{cause}. {USE_THE_SERVER}."));
     Ok(())
-}
-
-/// Warns, for a dry run, if `selection` needs an operator and the gate says that this is none.
-fn warn_if_gate_would_refuse(
-    upstream: &Upstream,
-    selection: &RequeueSelection,
-    reporter: &dyn Reporter,
-) {
-    let needs_operator = !selection.dead_letters_of_items.is_empty();
-    if needs_operator && upstream.probe().is_ok_and(|gate| !gate.is_operator) {
-        reporter.warning(&format!(
-            "the gate would refuse this: only an operator brings back a dead letter. \
-             {USE_THE_SERVER}."
-        ));
-    }
 }
 
 /// The error for a push that failed although no other push had moved the branch.

@@ -10,21 +10,14 @@ use claimhook_gate::{Gate, Operator};
 use crate::gate_access::own_gate;
 use crate::upstream::{RepoLocation, Upstream, call_gate};
 
-/// Someone who asks for what only an operator may do.
-pub struct Reviewer {
-    pub(crate) route: Route,
-    /// The clone in which they work, if it is one that opens its gate directly.
-    owners_clone: Option<Upstream>,
-}
-
-/// How a request reaches the gate.
+/// Someone who asks for what only an operator may do, by how their requests reach the gate.
 #[expect(
     clippy::large_enum_variant,
     reason = "there is one for a whole command"
 )]
-pub(crate) enum Route {
-    /// Through its files: on the server, or as the owner of a local gate.
-    Files(Gate, Operator),
+pub enum Reviewer {
+    /// Through its files: on the server, or as the owner of a local gate, who works in a clone.
+    Files(Gate, Operator, Option<Upstream>),
     /// Through `git push`. The gate decides by the transport's identity.
     Push(Upstream),
 }
@@ -40,35 +33,19 @@ impl Reviewer {
             RepoLocation::Clone(clone) => {
                 match own_gate(&clone.repo, &clone.remote, environment)? {
                     Some(gate) => (gate, Some(clone)),
-                    None => {
-                        return Ok(Self {
-                            route: Route::Push(clone),
-                            owners_clone: None,
-                        });
-                    }
+                    None => return Ok(Self::Push(clone)),
                 }
             }
         };
         let operator = gate.operator();
-        Ok(Self {
-            owners_clone,
-            ..Self::on_server(gate, operator)
-        })
-    }
-
-    /// The `operator` of `gate`, whom the caller has identified.
-    pub fn on_server(gate: Gate, operator: Operator) -> Self {
-        Self {
-            route: Route::Files(gate, operator),
-            owners_clone: None,
-        }
+        Ok(Self::Files(gate, operator, owners_clone))
     }
 
     /// Lands the entry that `approval` names, as [`review::approve`] does.
     pub fn approve(&self, approval: Approval, reporter: &dyn Reporter) -> Result<ReviewOutcome> {
-        let outcome = match &self.route {
-            Route::Files(gate, operator) => review::approve(gate, operator, &approval, reporter)?,
-            Route::Push(upstream) => {
+        let outcome = match self {
+            Self::Files(gate, operator, _) => review::approve(gate, operator, &approval, reporter)?,
+            Self::Push(upstream) => {
                 call_gate(upstream, &OperatorCall::Approve(approval), reporter)?
             }
         };
@@ -83,9 +60,9 @@ impl Reviewer {
         reason: &str,
         reporter: &dyn Reporter,
     ) -> Result<ReviewOutcome> {
-        let outcome = match &self.route {
-            Route::Files(gate, operator) => review::reject(gate, operator, wanted, reason)?,
-            Route::Push(upstream) => {
+        let outcome = match self {
+            Self::Files(gate, operator, _) => review::reject(gate, operator, wanted, reason)?,
+            Self::Push(upstream) => {
                 let call = OperatorCall::Reject {
                     entry: wanted.to_owned(),
                     reason: reason.to_owned(),
@@ -104,11 +81,11 @@ impl Reviewer {
         reporter: &dyn Reporter,
         on_outcome: impl FnMut(&ReviewOutcome),
     ) -> Result<RetrySummary> {
-        let summary = match &self.route {
-            Route::Files(gate, operator) => {
+        let summary = match self {
+            Self::Files(gate, operator, _) => {
                 review::retry(gate, operator, target, reporter, on_outcome)?
             }
-            Route::Push(upstream) => {
+            Self::Push(upstream) => {
                 let entry = match target {
                     RetryTarget::Named(wanted) => Some(wanted.to_owned()),
                     RetryTarget::All => None,
@@ -125,17 +102,17 @@ impl Reviewer {
 
     /// The entries of the log that match `filter`, oldest first.
     pub fn log(&self, filter: LogFilter, reporter: &dyn Reporter) -> Result<Vec<LogEntry>> {
-        match &self.route {
-            Route::Files(gate, _) => read_log(gate.ledger(), &filter),
-            Route::Push(upstream) => call_gate(upstream, &OperatorCall::Log { filter }, reporter),
+        match self {
+            Self::Files(gate, ..) => read_log(gate.ledger(), &filter),
+            Self::Push(upstream) => call_gate(upstream, &OperatorCall::Log { filter }, reporter),
         }
     }
 
     /// Lets the clone, if there is one, see what has just changed at the gate.
     pub(crate) fn refresh_clone(&self, reporter: &dyn Reporter) {
-        let clone = match &self.route {
-            Route::Files(..) => self.owners_clone.as_ref(),
-            Route::Push(upstream) => Some(upstream),
+        let clone = match self {
+            Self::Files(_, _, owners_clone) => owners_clone.as_ref(),
+            Self::Push(upstream) => Some(upstream),
         };
         if let Some(Err(error)) = clone.map(Upstream::fetch) {
             reporter.warning(&format!(

@@ -20,8 +20,8 @@ mod requeue_selection;
 mod status;
 mod story;
 
-pub use self::branch::ProgressBucket;
 pub use self::branch::proof::ProofCounts;
+pub use self::branch::{ProgressBucket, ledger_at};
 pub use self::pull_request::pull_request_text;
 pub use self::report::requeues::PastRequeue;
 pub use self::report::timeline::TimelinePoint;
@@ -30,4 +30,4 @@ pub use self::requeue_selection::{RequeueFilter, RequeueSelector};
 pub use self::status::items::{ItemCost, ItemListing, ListedItem};
 pub use self::status::metrics::prometheus_metrics;
 pub use self::status::{Status, StatusRequest, status, status_of_commit};
-pub use self::story::{DeclinedPush, DiffSource, ItemStory, MarkerChange, StoryRequest, show};
+pub use self::story::{DeclinedPush, DiffSource, ItemName, ItemStory, MarkerChange, show};

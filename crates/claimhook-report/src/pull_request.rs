@@ -1,6 +1,7 @@
 //! The text of a pull request for published work: each item with its proof, and what is unfinished.
 
-use claimhook_client::hosted::{Publication, PublishedItem};
+use claimhook_client::hosted::Publication;
+use claimhook_core::checklist::Item;
 use claimhook_core::error::Result;
 use claimhook_core::proof::ProofMark;
 use claimhook_core::secrets::mask;
@@ -62,20 +63,15 @@ pub fn pull_request_text(repo: &Repo, publication: &Publication) -> Result<Strin
 }
 
 /// The marks that the published `item` has at the gate. The host may have moved it to another heading.
-fn marks_of<'s>(state: &'s BranchState, item: &PublishedItem) -> &'s [ProofMark] {
-    let done = || {
-        state
-            .items()
-            .filter(|(_, it)| it.bucket == ProgressBucket::Done)
-    };
+fn marks_of<'s>(state: &'s BranchState, item: &Item) -> &'s [ProofMark] {
+    let is_done = |(_, status): &(&Item, &ItemStatus)| status.bucket == ProgressBucket::Done;
+    let done = || state.items().filter(is_done);
     let only_namesake = || {
         let mut namesakes = done().filter(|(own, _)| own.title == item.title);
         namesakes.next().filter(|_| namesakes.next().is_none())
     };
-    match done()
-        .find(|(own, _)| own.key == item.key)
-        .or_else(only_namesake)
-    {
+    let same_key = done().find(|(own, _)| own.key == item.key);
+    match same_key.or_else(only_namesake) {
         Some((_, status)) => &status.proof,
         None => &[ProofMark::Unchecked],
     }

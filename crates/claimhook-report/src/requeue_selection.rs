@@ -62,26 +62,27 @@ impl RequeueSelector {
             RequeueFilter::Named(names) => by_name(state, names)?,
         };
         let entries_of_items = entries_of(state, &items);
-        let dead_letters_among = |positions: &BTreeSet<usize>| -> Vec<_> {
+        let dead_letters_among = |positions: &BTreeSet<usize>| {
             let entries = positions.iter().map(|&position| &state.queue[position]);
-            entries
-                .filter(|it| it.decision.dead_letter)
-                .cloned()
-                .collect()
+            Vec::from_iter(entries.filter(|it| it.decision.dead_letter).cloned())
         };
-        let dead_letters_without_item = dead_letters_among(&(&entries - &entries_of_items));
-        let why_nothing = (items.is_empty() && dead_letters_without_item.is_empty())
+        let mut dead_letters = dead_letters_among(&entries_of_items);
+        let dead_letters_of_items = dead_letters.len();
+        dead_letters.extend(dead_letters_among(&(&entries - &entries_of_items)));
+        let why_nothing = (items.is_empty() && dead_letters.is_empty())
             .then(|| explain_empty(state, &self.filter, self.branch()));
         let positions = Vec::from_iter(items);
+        let describe = |&position: &usize| RequeuedItem {
+            line: state.item(position).line,
+            title: state.item(position).title.clone(),
+            cause: (state.item_status(position).cause.clone()).unwrap_or(SkipCause::Unknown),
+        };
+        let checklist = state.checklist.with_state(&positions, ItemState::Pending);
         Ok(RequeueSelection {
-            items: positions
-                .iter()
-                .map(|&at| describe_item(state, at))
-                .collect(),
-            dead_letters_of_items: dead_letters_among(&entries_of_items),
-            dead_letters_without_item,
-            checklist_path: state.checklist_path.to_owned(),
-            checklist: state.checklist.with_state(&positions, ItemState::Pending),
+            items: positions.iter().map(describe).collect(),
+            dead_letters,
+            dead_letters_of_items,
+            checklist: (state.checklist_path.to_owned(), checklist),
             why_nothing: why_nothing.transpose()?,
         })
     }
@@ -103,13 +104,10 @@ fn by_cause(state: &BranchState, is_wanted: impl Fn(&SkipCause) -> bool) -> Cand
     let skipped = state.positions_where(|_, status| status.bucket == ProgressBucket::Skipped);
     let entries_of_skipped = entries_of(state, &skipped);
     let items = state.positions_where(|_, status| status.cause.as_ref().is_some_and(&is_wanted));
-    let entries = (0..state.queue.len())
-        .filter(|position| !entries_of_skipped.contains(position))
-        .filter(|&position| {
-            is_wanted(&skip_causes::of_dead_letter(
-                &state.queue[position].decision,
-            ))
-        });
+    let cause_of = |position: usize| skip_causes::of_dead_letter(&state.queue[position].decision);
+    let entries = (0..state.queue.len()).filter(|position| {
+        !entries_of_skipped.contains(position) && is_wanted(&cause_of(*position))
+    });
     Candidates {
         items: items.into_iter().collect(),
         entries: entries.collect(),
@@ -142,16 +140,6 @@ fn entries_of<'a>(
         .flat_map(|&position| &state.item_status(position).entries)
         .copied()
         .collect()
-}
-
-fn describe_item(state: &BranchState, position: usize) -> RequeuedItem {
-    let item = state.item(position);
-    let cause = state.item_status(position).cause.clone();
-    RequeuedItem {
-        line: item.line,
-        title: item.title.clone(),
-        cause: cause.unwrap_or(SkipCause::Unknown),
-    }
 }
 
 /// Whether a cause as a user typed it means `cause`, as `stub-added` means `STUB_ADDED`.

@@ -12,7 +12,7 @@ use claimhook_core::proof::ProofMark;
 use claimhook_core::secrets::mask;
 use claimhook_core::text::clip;
 use claimhook_core::usage::UsageTotal;
-use claimhook_gate::ledger::{LogEvent, LogFilter, read_log};
+use claimhook_gate::ledger::LogEvent;
 use claimhook_gate::proof::ProofRecord;
 use claimhook_gate::queue;
 use claimhook_git::{Id, branch_name, parse_id};
@@ -20,22 +20,21 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::branch::history::commit_time;
-use crate::branch::{AcceptedBranch, BranchState, ProgressBucket, attempts_at, item_names};
+use crate::branch::{
+    AcceptedBranch, BranchState, ProgressBucket, attempts_at, item_names, log_with_verdict,
+};
 use crate::night::NightFiles;
 use crate::status::items::WaitingItem;
 
 /// How many characters of a commit's message are kept.
 const MAX_MESSAGE_CHARS: usize = 4000;
 
-/// What [`show()`] is asked for.
-#[derive(Debug, Clone, Default)]
-pub struct StoryRequest {
-    /// The item: its label, its line, its text or a part of that, or the task of its queue entry.
-    pub item: String,
-    /// The item's line, which is then taken in place of `item`.
-    pub line: Option<usize>,
-    /// The branch to read; `None` for the server's default branch or the clone's upstream.
-    pub branch: Option<String>,
+/// How [`show()`] is told of an item.
+pub enum ItemName<'a> {
+    /// Its label, its line, its text or a part of that, or the task of its queue entry.
+    Typed(&'a str),
+    /// Its line, and nothing else that has this number.
+    Line(usize),
 }
 
 /// One item's story. It serialises as `claimhook show --json` prints it.
@@ -86,20 +85,21 @@ pub struct DeclinedPush {
     pub findings: Vec<Finding>,
 }
 
-/// Tells the story of the item that `request` names.
+/// Tells the story of the item `name` on the branch `requested`, or else on the default one.
 ///
 /// A clone fetches first. If it cannot, it warns and reports on what it last fetched.
 pub fn show(
     location: &RepoLocation,
-    request: &StoryRequest,
+    name: ItemName<'_>,
+    requested: Option<&str>,
     reporter: &dyn Reporter,
 ) -> Result<ItemStory> {
     location.refresh(reporter)?;
-    let branch = AcceptedBranch::find(location, request.branch.as_deref(), reporter)?;
+    let branch = AcceptedBranch::find(location, requested, reporter)?;
     let state = branch.read_state(location.repo())?;
-    let position = match request.line {
-        Some(line) => item_names::find_at_line(&state, line)?,
-        None => item_names::find_one(&state, request.item.trim())?,
+    let position = match name {
+        ItemName::Line(line) => item_names::find_at_line(&state, line)?,
+        ItemName::Typed(text) => item_names::find_one(&state, text.trim())?,
     };
     let (item, status) = (state.item(position), state.item_status(position));
 
@@ -140,26 +140,12 @@ fn declined_pushes(
     state: &BranchState,
     item: &Item,
 ) -> Result<Vec<DeclinedPush>> {
-    let entries = [
-        queue::entries(state.repo, queue::CLOSED)?,
-        state.queue.clone(),
-    ]
-    .concat();
-    let mut decisions: Vec<_> = (entries.into_iter())
-        .map(|entry| (entry.time, entry.decision))
-        .collect();
-    if let RepoLocation::Server(gate) = location {
-        let rejections = LogFilter {
-            verdict: Some(Verdict::Rejected),
-            ..LogFilter::default()
-        };
-        let logged = read_log(gate.ledger(), &rejections)?.into_iter();
-        decisions.extend(
-            logged
-                .filter(|entry| entry.event == LogEvent::Push)
-                .map(|entry| (entry.time, entry.decision)),
-        );
-    }
+    let closed = queue::entries(state.repo, queue::CLOSED)?;
+    let entries = closed.into_iter().chain(state.queue.clone());
+    let mut decisions = Vec::from_iter(entries.map(|entry| (entry.time, entry.decision)));
+    let logged = log_with_verdict(location, Verdict::Rejected)?.into_iter();
+    let rejections = logged.filter(|entry| entry.event == LogEvent::Push);
+    decisions.extend(rejections.map(|entry| (entry.time, entry.decision)));
     decisions.retain(|(_, it)| branch_name(&it.reference) == branch.name && it.concerns(item));
     decisions.sort_by_key(|(time, decision)| (*time, decision.strike));
     let pushes = decisions.into_iter().map(|(time, decision)| DeclinedPush {
@@ -252,7 +238,7 @@ impl ItemDiff {
         let (source, work) = if state.item_status(position).bucket == ProgressBucket::Done {
             let work = accepted_work(state, position, history)?;
             (DiffSource::Accepted, work)
-        } else if let Some(work) = queued_work(state, position)? {
+        } else if let Some(work) = queued_work(state, position) {
             (DiffSource::Queued, Some(work))
         } else {
             let mut commits = attempts.iter().rev().filter_map(|it| it.commit.as_deref());
@@ -289,17 +275,11 @@ fn accepted_work(
     Ok((history.last()).and_then(|change| single_commit(state, &change.commit)))
 }
 
-fn queued_work(state: &BranchState, position: usize) -> Result<Option<Work>> {
-    let newest = state.item_status(position).entries.last();
-    let decision = newest.map(|&entry| &state.queue[entry].decision);
-    let Some(decision) = decision.filter(|decision| !decision.withheld) else {
-        return Ok(None);
-    };
-    let mut claims = decision.claims.iter();
-    match claims.rfind(|claim| claim.task == decision.task) {
-        Some(claim) => Ok(Some((claim.bases.clone(), claim.end))),
-        None => Ok(None),
-    }
+fn queued_work(state: &BranchState, position: usize) -> Option<Work> {
+    let &newest = state.item_status(position).entries.last()?;
+    let decision = &state.queue[newest].decision;
+    let claim = (decision.claims.iter()).rfind(|claim| claim.task == decision.task)?;
+    (!decision.withheld).then(|| (claim.bases.clone(), claim.end))
 }
 
 /// The change that the commit `hex` makes to its first parent, if both are here.

@@ -35,19 +35,14 @@ pub struct Access {
     operator_header: Option<HeaderName>,
 }
 
-/// What is to be done with a request that is not refused.
+/// What is to be done with a request.
 pub enum Admission {
     /// Answer it, for the operator that a proxy has named, if any.
-    Enter { operator: Option<String> },
+    Enter(Option<String>),
     /// Set this cookie, and send the browser to the same page without the token.
     Exchange { cookie: String, location: String },
-}
-
-/// Why a request is not let in.
-pub struct Refusal {
-    pub status: StatusCode,
-    /// What the visitor can do about it. It holds nothing of the request's.
-    pub advice: &'static str,
+    /// Refuse it, and say what the visitor can do about that. The advice holds nothing of the request's.
+    Refuse(StatusCode, &'static str),
 }
 
 impl Access {
@@ -63,21 +58,17 @@ impl Access {
                     .with_hint("Give one such as X-Forwarded-User.")
             })
         };
+        let (url, header) = (
+            proxy.public_url.as_deref(),
+            proxy.operator_header.as_deref(),
+        );
         Ok(Self {
             address,
             token: token_file.map_or_else(new_secret, read_token)?,
             session: new_secret()?,
             form_token: new_secret()?,
-            public: proxy
-                .public_url
-                .as_deref()
-                .map(parse_public_url)
-                .transpose()?,
-            operator_header: proxy
-                .operator_header
-                .as_deref()
-                .map(parse_header)
-                .transpose()?,
+            public: url.map(parse_public_url).transpose()?,
+            operator_header: header.map(parse_header).transpose()?,
         })
     }
 
@@ -98,18 +89,25 @@ impl Access {
     }
 
     /// Decides on a request for `uri` with these `headers`.
-    pub fn admit(&self, uri: &Uri, headers: &HeaderMap) -> std::result::Result<Admission, Refusal> {
-        self.check_host_and_origin(headers)?;
+    pub fn admit(&self, uri: &Uri, headers: &HeaderMap) -> Admission {
+        if let Err(advice) = self.check_host_and_origin(headers) {
+            return Admission::Refuse(StatusCode::FORBIDDEN, advice);
+        }
         if let Some(name) = &self.operator_header {
             // A cookie would let anyone whom the proxy has logged in go round it, under any name.
             if !self.has_bearer_token(headers) {
-                return Err(Refusal {
-                    status: StatusCode::UNAUTHORIZED,
-                    advice: "Come through the proxy, which must send the token as `Authorization: Bearer TOKEN`.",
-                });
+                return Admission::Refuse(
+                    StatusCode::UNAUTHORIZED,
+                    "Come through the proxy, which must send the token as `Authorization: Bearer TOKEN`.",
+                );
             }
-            let operator = Some(operator_in(headers, name)?);
-            return Ok(Admission::Enter { operator });
+            return match only_value(headers, name) {
+                None | Some("") => Admission::Refuse(
+                    StatusCode::FORBIDDEN,
+                    "The proxy did not say who you are. It must set the header of --operator-header, once.",
+                ),
+                Some(operator) => Admission::Enter(Some(operator.to_owned())),
+            };
         }
         let has_credentials = self.has_cookie(headers) || self.has_bearer_token(headers);
         let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
@@ -123,18 +121,18 @@ impl Access {
             let separator = if query.is_empty() { "" } else { "?" };
             // A path that starts with two slashes would name another site.
             let path = uri.path().trim_start_matches(['/', '\\']);
-            return Ok(Admission::Exchange {
+            return Admission::Exchange {
                 cookie: self.cookie(),
                 location: format!("/{path}{separator}{query}"),
-            });
+            };
         }
         if !has_credentials {
-            return Err(Refusal {
-                status: StatusCode::UNAUTHORIZED,
-                advice: "Open the whole URL that `claimhook serve` printed, with its token. Each start has a new one.",
-            });
+            return Admission::Refuse(
+                StatusCode::UNAUTHORIZED,
+                "Open the whole URL that `claimhook serve` printed, with its token. Each start has a new one.",
+            );
         }
-        Ok(Admission::Enter { operator: None })
+        Admission::Enter(None)
     }
 
     /// Whether a form that was sent with `form_token` came from one of our pages.
@@ -142,15 +140,9 @@ impl Access {
         is_same_secret(form_token, &self.form_token)
     }
 
-    fn check_host_and_origin(&self, headers: &HeaderMap) -> std::result::Result<(), Refusal> {
-        let forbidden = |advice| Refusal {
-            status: StatusCode::FORBIDDEN,
-            advice,
-        };
+    fn check_host_and_origin(&self, headers: &HeaderMap) -> std::result::Result<(), &'static str> {
         let host = only_value(headers, &HOST).filter(|host| self.is_own_host(host));
-        let host = host.ok_or(forbidden(
-            "This server does not answer to that name. Use localhost or its address, or start it with --public-url.",
-        ))?;
+        let host = host.ok_or("This server does not answer to that name. Use localhost or its address, or start it with --public-url.")?;
         let mut own_origins = vec![format!("http://{host}")];
         own_origins.extend((self.public.iter()).map(|(scheme, name)| format!("{scheme}://{name}")));
         let is_own = |origin: &str| {
@@ -159,9 +151,9 @@ impl Access {
                 .any(|own| own.eq_ignore_ascii_case(origin))
         };
         if headers.contains_key(ORIGIN) && !only_value(headers, &ORIGIN).is_some_and(is_own) {
-            return Err(forbidden(
+            return Err(
                 "This request came from another site's page. Behind a proxy, give --public-url.",
-            ));
+            );
         }
         Ok(())
     }
@@ -210,14 +202,6 @@ impl Access {
         let token = only_value(headers, &AUTHORIZATION).and_then(|it| it.strip_prefix("Bearer "));
         token.is_some_and(|token| is_same_secret(token, &self.token))
     }
-}
-
-fn operator_in(headers: &HeaderMap, name: &HeaderName) -> std::result::Result<String, Refusal> {
-    let operator = only_value(headers, name).filter(|it| !it.is_empty());
-    operator.map(str::to_owned).ok_or(Refusal {
-        status: StatusCode::FORBIDDEN,
-        advice: "The proxy did not say who you are. It must set the header of --operator-header, once.",
-    })
 }
 
 /// The value of the header `name`, if there is just one and it is text.

@@ -41,11 +41,11 @@ pub struct ActionSubject {
 /// One action, under way or over.
 pub struct Action {
     pub subject: ActionSubject,
-    state: Mutex<ActionState>,
+    pub state: Mutex<ActionState>,
 }
 
 /// How far an action has got.
-#[derive(Clone, Default, Serialize)]
+#[derive(Default, Serialize)]
 pub struct ActionState {
     lines: VecDeque<String>,
     /// The operation's result under `done`, or its error under `failed`.
@@ -66,7 +66,11 @@ impl Actions {
         let running = Arc::clone(&action);
         let (ended, end) = mpsc::channel();
         let run = move || {
-            running.end(work(&*running));
+            let end = match work(&*running) {
+                Ok(done) => json!({"done": done}),
+                Err(error) => json!({"failed": {"cause": error.to_string(), "hint": error.hint()}}),
+            };
+            locked(&running.state).end = Some(end);
             ended.send(())
         };
         (std::thread::Builder::new().spawn(run)).map_err(Error::cannot("start a thread"))?;
@@ -94,20 +98,6 @@ impl Actions {
         }
         actions.push_back((number, action));
         number
-    }
-}
-
-impl Action {
-    /// How far it has got just now.
-    pub fn state(&self) -> ActionState {
-        locked(&self.state).clone()
-    }
-
-    fn end(&self, result: Result<Value>) {
-        locked(&self.state).end = Some(match result {
-            Ok(done) => json!({"done": done}),
-            Err(error) => json!({"failed": {"cause": error.to_string(), "hint": error.hint()}}),
-        });
     }
 }
 

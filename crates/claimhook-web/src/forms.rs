@@ -48,7 +48,7 @@ pub struct RequeueForm {
     branch: String,
     #[serde(deserialize_with = "from_hex")]
     cause: String,
-    /// The [`version_of_titles`] of the items that were shown.
+    /// The fingerprint of the titles that were shown, so that the requeue applies to just those items.
     version: String,
     reason: String,
 }
@@ -109,22 +109,17 @@ pub fn requeue(visitor: &Visitor, form: RequeueForm) -> Result<String> {
         let selector = RequeueSelector::new(&location, Some(&form.branch), filter, reporter)?;
         let select_as_shown = |repo: &Repo, tip| {
             let selection = selector.select(repo, tip)?;
-            if version_of_titles(selection.items.iter().map(|item| &item.title)) != form.version {
+            if fingerprint(selection.items.iter().map(|item| &item.title)) != form.version {
                 return Err(Error::declined("the items skipped for this cause have changed since they were shown; nothing was done")
                     .with_hint("Look at them again."));
             }
             Ok(selection)
         };
-        let reviewer = Reviewer::on_server(visitor.open(&form.repo)?.gate, open.operator);
+        let reviewer = Reviewer::Files(visitor.open(&form.repo)?.gate, open.operator, None);
         let outcome =
             reviewer.requeue(selector.branch(), Some(&reason), &select_as_shown, reporter)?;
         Ok(json!(outcome))
     })
-}
-
-/// Identifies a list of items, so that a requeue applies to those that were shown.
-pub fn version_of_titles<'a>(titles: impl Iterator<Item = &'a String>) -> String {
-    fingerprint(titles)
 }
 
 fn start(

@@ -15,10 +15,13 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::access::Admission;
-use crate::html::{Page, STYLE_SHEET};
+use crate::html::{self, Page, STYLE_SHEET};
 use crate::pages::{self, entry, progress};
 use crate::site::{Site, Visitor};
 use crate::{connections, forms};
+
+const SCRIPT: &str = include_str!("../assets/script.js");
+const ICON: &str = include_str!("../assets/icon.svg");
 
 /// The headers of every response. A page loads only this server's own style sheet and script.
 const SAFETY_HEADERS: [(HeaderName, &str); 6] = [
@@ -52,15 +55,9 @@ pub fn router(site: Arc<Site>) -> Router {
         .route("/style.css", asset("text/css; charset=utf-8", STYLE_SHEET))
         .route(
             "/script.js",
-            asset(
-                "text/javascript; charset=utf-8",
-                include_str!("../assets/script.js"),
-            ),
+            asset("text/javascript; charset=utf-8", SCRIPT),
         )
-        .route(
-            "/icon.svg",
-            asset("image/svg+xml", include_str!("../assets/icon.svg")),
-        )
+        .route("/icon.svg", asset("image/svg+xml", ICON))
         .fallback(no_such_page)
         .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn(connections::await_body))
@@ -70,19 +67,15 @@ pub fn router(site: Arc<Site>) -> Router {
 /// Lets a request in or refuses it, before anything else looks at it.
 async fn guard(State(site): State<Arc<Site>>, mut request: Request, next: Next) -> Response {
     let mut response = match site.access.admit(request.uri(), request.headers()) {
-        Ok(Admission::Enter { operator }) => {
-            let visitor = Visitor {
-                site,
-                named: operator,
-            };
-            request.extensions_mut().insert(visitor);
+        Admission::Enter(named) => {
+            request.extensions_mut().insert(Visitor { site, named });
             next.run(request).await
         }
-        Ok(Admission::Exchange { cookie, location }) => {
+        Admission::Exchange { cookie, location } => {
             ([(header::SET_COOKIE, cookie)], Redirect::to(&location)).into_response()
         }
-        Err(refusal) => {
-            (refusal.status, format!("claimhook: {}\n", refusal.advice)).into_response()
+        Admission::Refuse(status, advice) => {
+            (status, format!("claimhook: {advice}\n")).into_response()
         }
     };
     for (name, value) in SAFETY_HEADERS {
@@ -159,15 +152,13 @@ async fn respond(
 }
 
 fn error_page(visitor: &Visitor, status: StatusCode, error: &Error) -> Response {
-    let page = Page {
-        template: "error.html",
-        data: json!({"status": status.canonical_reason(), "cause": error.to_string(), "hint": error.hint()}),
-    };
-    render(visitor, status, page).unwrap_or_else(|_| (status, error.to_string()).into_response())
+    let data = json!({"status": status.canonical_reason(), "cause": error.to_string(), "hint": error.hint()});
+    render(visitor, status, ("error.html", data))
+        .unwrap_or_else(|_| (status, error.to_string()).into_response())
 }
 
-fn render(visitor: &Visitor, status: StatusCode, mut page: Page) -> Result<Response> {
-    page.data["form_token"] = json!(visitor.site.access.form_token);
-    page.data["visitor"] = json!(visitor.named);
-    Ok((status, Html(visitor.site.templates.render(&page)?)).into_response())
+fn render(visitor: &Visitor, status: StatusCode, (template, mut data): Page) -> Result<Response> {
+    data["form_token"] = json!(visitor.site.access.form_token);
+    data["visitor"] = json!(visitor.named);
+    Ok((status, Html(html::render(template, &data)?)).into_response())
 }

@@ -9,7 +9,7 @@ use claimhook_core::operation::{Environment, Reporter};
 
 use crate::access::{Access, ProxySettings};
 use crate::actions::Actions;
-use crate::html::Templates;
+
 use crate::html::diff::load_syntaxes;
 use crate::site::{Repository, Site};
 use crate::{connections, routes};
@@ -55,7 +55,6 @@ pub fn serve(
     let site = Arc::new(Site {
         repositories,
         access,
-        templates: Templates::new()?,
         actions: Actions::default(),
         environment: environment.clone(),
     });

@@ -13,13 +13,11 @@ use claimhook_report::night::NightFiles;
 
 use crate::access::Access;
 use crate::actions::Actions;
-use crate::html::Templates;
 
 /// The state of the server.
 pub struct Site {
     pub repositories: Vec<Repository>,
     pub access: Access,
-    pub templates: Templates,
     pub actions: Actions,
     /// The environment in which gates are opened.
     pub environment: Environment,

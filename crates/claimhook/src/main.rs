@@ -16,8 +16,8 @@ use claimhook_core::error::{Error, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    check, claim, completions_and_man, eval, hooks, init, install, progress, queue, run,
-    sync_and_publish, watch_and_stop,
+    claim_and_check, completions_and_man, eval, hooks, night, progress, queue, setup,
+    sync_and_publish,
 };
 
 /// Holds a coding agent's claim against the real diff of its push.
@@ -39,20 +39,20 @@ Exit codes: 0 done, 1 declined or unfinished, 2 wrong usage or configuration, 3 
 
 #[derive(Subcommand)]
 enum Command {
-    Install(install::InstallArgs),
-    Uninstall(install::UninstallArgs),
-    Doctor(install::DoctorArgs),
-    Init(init::InitArgs),
+    Install(setup::InstallArgs),
+    Uninstall(setup::UninstallArgs),
+    Doctor(setup::DoctorArgs),
+    Init(setup::InitArgs),
     Sync(sync_and_publish::SyncArgs),
     Publish(sync_and_publish::PublishArgs),
-    Land(install::LandArgs),
-    Claim(claim::ClaimArgs),
-    Check(check::CheckArgs),
+    Land(setup::LandArgs),
+    Claim(claim_and_check::ClaimArgs),
+    Check(claim_and_check::CheckArgs),
     Review(queue::ReviewArgs),
     Serve(queue::ServeArgs),
-    Run(run::RunArgs),
-    Watch(watch_and_stop::WatchArgs),
-    Stop(watch_and_stop::StopArgs),
+    Run(night::RunArgs),
+    Watch(night::WatchArgs),
+    Stop(night::StopArgs),
     Status(progress::StatusArgs),
     Show(progress::ShowArgs),
     Report(progress::ReportArgs),
@@ -67,7 +67,7 @@ enum Command {
     #[command(hide = true)]
     MergeFile(hooks::MergeFileArgs),
     #[command(hide = true, name = claimhook_sandbox::SUPERVISE_SUBCOMMAND)]
-    Supervise(run::SuperviseArgs),
+    Supervise(night::SuperviseArgs),
 }
 
 fn main() -> ExitCode {

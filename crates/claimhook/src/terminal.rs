@@ -38,8 +38,11 @@ pub fn report_error(error: &Error) -> ExitCode {
     ExitCode::from(error.kind().exit_code())
 }
 
-/// The exit code of a command that ran, and found its work declined or unfinished.
-pub fn declined() -> ExitCode {
+/// The exit code of a command that ran. Unless it `has_succeeded`, its work is declined or unfinished.
+pub fn success_if(has_succeeded: bool) -> ExitCode {
+    if has_succeeded {
+        return ExitCode::SUCCESS;
+    }
     ExitCode::from(ErrorKind::Declined.exit_code())
 }
 

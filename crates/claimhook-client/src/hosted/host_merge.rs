@@ -111,13 +111,8 @@ fn correct_users_merge(
     };
     let rules = project.merge_rules(host_commit);
     let plain = repo.merge_all(&[gate_tip, host_commit], &rules)?;
-    let informed = merge_with_pieces(
-        project,
-        shared,
-        pieces,
-        repo.commit(gate_tip)?.tree,
-        host_commit,
-    )?;
+    let gate_tree = repo.commit(gate_tip)?.tree;
+    let informed = merge_with_pieces(project, shared, pieces, gate_tree, host_commit)?;
     let edited = repo.changes(plain.tree, our_tree)?;
     // The checklist merges item by item, so a correction cannot hit the wrong line there.
     let is_settled_by_user = |path: &BString| {

@@ -15,5 +15,5 @@ mod publish;
 mod sync;
 mod work;
 
-pub use self::publish::{Publication, PublishRequest, PublishedCommit, PublishedItem, publish};
-pub use self::sync::{SyncOutcome, SyncRequest, sync};
+pub use self::publish::{Publication, PublishRequest, PublishedCommit, publish};
+pub use self::sync::{SyncOutcome, sync};

@@ -15,7 +15,8 @@ use claimhook_gate::secrets_in_history;
 use claimhook_git::config::Config;
 use claimhook_git::remote::Remote;
 use claimhook_git::{Id, Repo, TreeChange, branch_name, is_valid_ref_name};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use super::host_merge::{HostMerge, merge_host};
 use super::project::{HostBranch, HostedProject};
@@ -53,7 +54,8 @@ pub struct Publication {
     /// The commits, oldest first. With none, the host has all the work and nothing was pushed.
     pub commits: Vec<PublishedCommit>,
     /// The items that they tick.
-    pub items: Vec<PublishedItem>,
+    #[serde(serialize_with = "titles_only")]
+    pub items: Vec<Item>,
     /// The gate's commit that was published.
     #[serde(skip)]
     pub gate_tip: Id,
@@ -71,14 +73,8 @@ pub struct PublishedCommit {
     pub subject: String,
 }
 
-/// An item that a [`Publication`] ticks.
-#[derive(Debug, Serialize)]
-pub struct PublishedItem {
-    /// Its text.
-    pub title: String,
-    /// Its key in the published checklist.
-    #[serde(skip)]
-    pub key: String,
+fn titles_only<S: Serializer>(items: &[Item], out: S) -> std::result::Result<S::Ok, S::Error> {
+    out.collect_seq(items.iter().map(|item| json!({"title": item.title})))
 }
 
 /// Publishes what the gate has accepted on the current branch of the clone at `dir`.
@@ -110,17 +106,8 @@ pub fn publish(
 
     let merge = merge_host(&project, gate_tip, &host)?;
     let past = PastPublication::all(repo)?;
-    let squash = if request.squash {
-        Squash::All
-    } else {
-        let squashes = past
-            .iter()
-            .flat_map(|it| &it.copies)
-            .filter(|it| it.is_squash);
-        Squash::Pieces(squashes.flat_map(|it| &it.pieces).copied().collect())
-    };
-    let copies = Copies::make(&project, &merge, gate_tip, host.tip, &squash)?;
-    refuse_secrets(&project, &copies, host.tip, request.squash)?;
+    let copies = Copies::make(&project, &merge, gate_tip, host.tip, request.squash, &past)?;
+    refuse_secrets(&copies, host.tip, request.squash)?;
     if !copies.remainder.is_empty() {
         reporter.warning(&format!(
             "the last commit belongs to no item, so look at it. It has what else the gate's branch changes in {}",
@@ -148,23 +135,13 @@ pub fn publish(
             subject: repo.pushed_commit_details(id)?.subject().to_owned(),
         })
     };
-    let ticked = ticked_items(
-        &project,
-        repo.commit(host.tip)?.tree,
-        repo.commit(copies.tip)?.tree,
-    )?;
     Ok(Publication {
         remote: remote.to_owned(),
         branch: branch.to_owned(),
         onto: host.name,
         dry_run: request.dry_run,
         commits: copies.commits.iter().map(describe).collect::<Result<_>>()?,
-        items: (ticked.into_iter())
-            .map(|item| PublishedItem {
-                title: item.title,
-                key: item.key,
-            })
-            .collect(),
+        items: ticked_items(&project, repo.commit(host.tip)?.tree, copies.tree)?,
         gate_tip,
         checklist: project.checklist().to_owned(),
     })
@@ -181,18 +158,9 @@ fn accepted_tip(project: &HostedProject) -> Result<Id> {
 }
 
 /// Fails if a file or a message of `copies` would bring a secret to the host, which is at `host_tip`.
-fn refuse_secrets(
-    project: &HostedProject,
-    copies: &Copies<'_>,
-    host_tip: Id,
-    is_squash: bool,
-) -> Result {
-    let findings = secrets_in_history(
-        project.repo(),
-        project.gate.policy(),
-        copies.tip,
-        &[host_tip],
-    )?;
+fn refuse_secrets(copies: &Copies<'_>, host_tip: Id, is_squash: bool) -> Result {
+    let (repo, policy) = (copies.project.repo(), copies.project.gate.policy());
+    let findings = secrets_in_history(repo, policy, copies.tip, &[host_tip])?;
     if findings.is_empty() {
         return Ok(());
     }
@@ -242,13 +210,6 @@ fn refuse_foreign_commits(
 /// The longest subject that is made from an item's title.
 const MAX_SUBJECT_CHARS: usize = 72;
 
-/// Which work is published as one commit, with none of its history.
-enum Squash {
-    All,
-    /// The pieces that were published so before. Their history stays hidden for good.
-    Pieces(HashSet<Id>),
-}
-
 /// A chain of temporary commits on the host's tip.
 struct Copies<'a> {
     project: &'a HostedProject,
@@ -267,13 +228,15 @@ struct Copies<'a> {
 impl<'a> Copies<'a> {
     /// Copies the unpublished work of `merge` onto `host_tip`. The gate's branch is at `gate_tip`.
     ///
-    /// The chain ends with the tree of `merge`, less claims and skips, however its pieces apply.
+    /// The chain ends with the tree of `merge`, less claims and skips, however its pieces apply. With
+    /// `squash_all` the chain is one commit, with none of the history.
     fn make(
         project: &'a HostedProject,
         merge: &HostMerge,
         gate_tip: Id,
         host_tip: Id,
-        squash: &Squash,
+        squash_all: bool,
+        past: &[PastPublication],
     ) -> Result<Self> {
         let repo = project.repo();
         let host_tree = repo.commit(host_tip)?.tree;
@@ -298,34 +261,30 @@ impl<'a> Copies<'a> {
             commits: Vec::new(),
             remainder: Vec::new(),
         };
-        let (hidden, shown): (Vec<&WorkPiece>, Vec<&WorkPiece>) =
-            merge.unpublished.iter().partition(|piece| match squash {
-                Squash::All => true,
-                Squash::Pieces(pieces) => pieces.contains(&piece.end),
-            });
-        let squashed_tree = match squash {
-            Squash::All => target,
-            Squash::Pieces(_) => {
-                (hidden.iter()).try_fold(host_tree, |tree, piece| copies.with_piece(tree, piece))?
-            }
+        // The history of work that was once published in a squash stays hidden for good.
+        let squashes = past
+            .iter()
+            .flat_map(|it| &it.copies)
+            .filter(|it| it.is_squash);
+        let squashed: HashSet<&Id> = squashes.flat_map(|it| &it.pieces).collect();
+        let (hidden, shown): (Vec<&WorkPiece>, Vec<&WorkPiece>) = (merge.unpublished.iter())
+            .partition(|piece| squash_all || squashed.contains(&piece.end));
+        let squashed_tree = if squash_all {
+            target
+        } else {
+            (hidden.iter()).try_fold(host_tree, |tree, piece| copies.with_piece(tree, piece))?
         };
         copies.add_squash(&hidden, squashed_tree, gate_tip)?;
         for piece in shown {
             let tree = copies.with_piece(copies.tree, piece)?;
             let message = message_of(piece, &ticked_items(project, copies.tree, tree)?);
-            copies.add(
-                piece.end,
-                tree,
-                &with_trailers(&message, SOURCE, &[piece.end]),
-            )?;
+            let message = with_trailers(&message, SOURCE, &[piece.end]);
+            copies.add(piece.end, tree, &message)?;
         }
         let remainder = repo.changes(copies.tree, target)?.into_iter();
         copies.remainder = remainder.map(|change| change.name()).collect();
-        copies.add(
-            gate_tip,
-            target,
-            &with_trailers(REMAINDER_SUBJECT, SOURCE, &[gate_tip]),
-        )?;
+        let message = with_trailers(REMAINDER_SUBJECT, SOURCE, &[gate_tip]);
+        copies.add(gate_tip, target, &message)?;
         Ok(copies)
     }
 

@@ -34,13 +34,6 @@ const RESULT_REF: &str = "refs/claimhook/synced";
 /// How often to start over while a night keeps moving the gate's branch.
 const MAX_RACES: usize = 20;
 
-/// What to sync with.
-#[derive(Debug, Default)]
-pub struct SyncRequest {
-    /// The host's remote; `None` for `origin`, or else the only remote that is no gate.
-    pub remote: Option<String>,
-}
-
 /// What `sync` did.
 #[derive(Debug, Default, Serialize)]
 pub struct SyncOutcome {
@@ -65,13 +58,15 @@ pub struct SyncOutcome {
 }
 
 /// Syncs the current branch of the clone at `dir`. A conflict changes nothing.
+///
+/// With no `host_remote`, the host is `origin`, or else the only remote that is no gate.
 pub fn sync(
     dir: &Path,
-    request: &SyncRequest,
+    host_remote: Option<&str>,
     environment: &Environment,
     reporter: &dyn Reporter,
 ) -> Result<SyncOutcome> {
-    let project = HostedProject::open(dir, request.remote.as_deref(), environment, reporter)?;
+    let project = HostedProject::open(dir, host_remote, environment, reporter)?;
     let local = local_tip(&project)?;
     let host = match &project.host_remote {
         Some(remote) => project.fetch_host(remote)?,
@@ -328,17 +323,13 @@ fn refuse_claims(project: &HostedProject, local: Id, host_tips: &[Id]) -> Result
 
 /// Whether the gate's branch once had the claim of `commit`.
 fn is_copy_of_accepted_work(project: &HostedProject, commit: Id) -> Result<bool> {
-    let (repo, tip, path) = (
-        project.repo(),
-        project.upstream.tip()?,
-        DEFAULT_PATH.as_bytes(),
-    );
-    Ok(match repo.id_at(repo.commit(commit)?.tree, path)? {
-        Some(claim) if !tip.is_null() => {
-            repo.once_held(&[tip], path, claim, SEARCH_DEPTH as usize)?
-        }
-        _ => false,
-    })
+    let (repo, tip) = (project.repo(), project.upstream.tip()?);
+    let path = DEFAULT_PATH.as_bytes();
+    let claim = repo.id_at(repo.commit(commit)?.tree, path)?;
+    let Some(claim) = claim.filter(|_| !tip.is_null()) else {
+        return Ok(false);
+    };
+    Ok(repo.once_held(&[tip], path, claim, SEARCH_DEPTH as usize)?)
 }
 
 /// The titles of the items that the `own` commits tick, and that are done in `result`.

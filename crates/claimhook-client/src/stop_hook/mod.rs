@@ -16,11 +16,11 @@ use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::paths::spell;
 use claimhook_core::text::{clip, fingerprint};
 use claimhook_gate::open_repo;
-use claimhook_git::Repo;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 pub(crate) use self::settings::StopHookEdit;
-pub use self::settings::{InstalledStopHook, StopHookAgent};
+pub use self::settings::{InstalledStopHook, STOP_HOOK_AGENTS, StopHookAgent};
 use crate::check::check_agents_work;
 use crate::draft::UntrackedFiles;
 use crate::gate_access::is_runners_agent;
@@ -44,54 +44,30 @@ struct StopInput {
     stop_hook_active: bool,
 }
 
-/// What a stop hook prints, as JSON. With no `decision` the agent stops.
-#[derive(Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct StopReply {
-    /// `block` sends the agent back.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub decision: Option<&'static str>,
-    /// What the model is told then.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    /// What the person is shown.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub system_message: Option<String>,
+/// The reply that sends the agent back, and tells its model the `reason`.
+fn send_back(reason: &str) -> Value {
+    json!({"decision": "block", "reason": clip(reason, MAX_REASON_CHARS)})
 }
 
-impl StopReply {
-    fn sending_back(reason: &str) -> Self {
-        Self {
-            decision: Some("block"),
-            reason: Some(clip(reason, MAX_REASON_CHARS).into_owned()),
-            system_message: None,
-        }
-    }
-
-    fn telling_the_person(message: String) -> Self {
-        Self {
-            system_message: Some(message),
-            ..Self::default()
-        }
-    }
+/// The reply that lets the agent stop, and shows the person `message`.
+fn tell_the_person(message: String) -> Value {
+    json!({"systemMessage": message})
 }
 
 /// Answers an agent that wants to stop, and that started its hook in `dir` with `input`.
 ///
-/// It cannot fail: an agent takes some failures of a hook for a block, and would never end.
+/// The reply is the JSON for the hook to print, and an empty one lets the agent stop. This cannot fail:
+/// an agent takes some failures of a hook for a block, and would never end.
 pub fn answer_stop(
     dir: &Path,
     input: &[u8],
     environment: &Environment,
     reporter: &dyn Reporter,
-) -> StopReply {
+) -> Value {
     let input: StopInput = serde_json::from_slice(input).unwrap_or_default();
-    let dir = input
-        .cwd
-        .as_deref()
-        .map_or(dir.to_owned(), |cwd| dir.join(cwd));
+    let dir = (input.cwd.as_ref()).map_or(dir.to_owned(), |cwd| dir.join(cwd));
     decide(&dir, &input, environment, reporter).unwrap_or_else(|error| {
-        StopReply::telling_the_person(format!("claimhook could not check this work: {error}"))
+        tell_the_person(format!("claimhook could not check this work: {error}"))
     })
 }
 
@@ -100,11 +76,11 @@ fn decide(
     input: &StopInput,
     environment: &Environment,
     reporter: &dyn Reporter,
-) -> Result<StopReply> {
+) -> Result<Value> {
     let repo = open_repo(dir)?;
     // The runner checks its agents' work itself, and they cannot reach the gate.
     if is_runners_agent(&repo, environment) {
-        return Ok(StopReply::default());
+        return Ok(json!({}));
     }
     let upstream = Upstream::of(repo)?;
     let transcript = input.transcript_path.as_ref();
@@ -112,30 +88,30 @@ fn decide(
     let mut untracked = UntrackedFiles::of(&upstream.repo)?;
     untracked.record_owners(&upstream.repo, session_start)?;
     let outcome = check_agents_work(&upstream, &untracked.claimed, environment, reporter)?;
-    let (decision, counter) = (
-        &outcome.decision,
-        BlockCounter::of(&upstream.repo, &input.session_id),
-    );
+    let decision = &outcome.decision;
+    let session = fingerprint([&input.session_id]);
+    let record = upstream.repo.git_dir().join(DIRECTORY).join(session);
     let reminder = remind_of(&untracked.unknown);
     if decision.verdict == Verdict::Accepted {
         if reminder.is_empty() {
-            counter.reset();
-        } else if counter.count_block(fingerprint([&reminder]), 1, input.stop_hook_active)? {
-            return Ok(StopReply::sending_back(&reminder));
+            // A count that stays only lets the agent go sooner.
+            let _ = fs::remove_file(&record);
+        } else if count_block(&record, fingerprint([&reminder]), 1, input)? {
+            return Ok(send_back(&reminder));
         }
-        return Ok(StopReply::default());
+        return Ok(json!({}));
     }
 
     let is_at_fault = decision.findings.iter().any(|it| it.code.strikes());
     let limit = if is_at_fault { MAX_BLOCKS } else { 1 };
-    if !counter.count_block(fingerprint_of(decision), limit, input.stop_hook_active)? {
+    if !count_block(&record, fingerprint_of(decision), limit, input)? {
         let codes: Vec<String> = decision.codes().iter().map(ToString::to_string).collect();
-        return Ok(StopReply::telling_the_person(format!(
+        return Ok(tell_the_person(format!(
             "claimhook: the gate would not accept this work ({}). `claimhook check --worktree` says why.",
             codes.join(", ")
         )));
     }
-    Ok(StopReply::sending_back(&format!(
+    Ok(send_back(&format!(
         "This work is not done: the repository's gate would not accept it. Mend what it names below. \
          If you cannot, or if the changes are not yours, say so to the user.\n\n{}{reminder}",
         outcome.text()
@@ -172,43 +148,23 @@ struct SessionRecord {
     let_go_with: Option<String>,
 }
 
-/// Counts how often the hook has sent one session of an agent back, since some agents never do.
-struct BlockCounter {
-    path: PathBuf,
-}
-
-impl BlockCounter {
-    /// The count of `session` in the clone `repo`.
-    fn of(repo: &Repo, session: &str) -> Self {
-        Self {
-            path: repo.git_dir().join(DIRECTORY).join(fingerprint([session])),
-        }
-    }
-
-    /// Whether to block a stop with these `findings`, which is then counted.
-    ///
-    /// After `limit` blocks the agent is let go. It is blocked again only in a later turn, which is one
-    /// that `is_sent_back` is false for, and only for other findings.
-    fn count_block(&self, findings: String, limit: u32, is_sent_back: bool) -> Result<bool> {
-        let saved = fs::read(&self.path).unwrap_or_default();
-        let old: SessionRecord = serde_json::from_slice(&saved).unwrap_or_default();
-        let was_let_go = (old.let_go_with).is_some_and(|known| is_sent_back || known == findings);
-        let should_block = !was_let_go && old.blocks < limit;
-        let new = SessionRecord {
-            blocks: if should_block { old.blocks + 1 } else { 0 },
-            let_go_with: (!should_block).then_some(findings),
-        };
-        let save = || {
-            fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
-            fs::write(&self.path, serde_json::json!(new).to_string())
-        };
-        save().map_err(Error::cannot(format_args!("write {}", self.path.display())))?;
-        Ok(should_block)
-    }
-
-    /// Forgets the session's blocks.
-    fn reset(&self) {
-        // A count that stays only lets the agent go sooner.
-        let _ = fs::remove_file(&self.path);
-    }
+/// Whether to block a stop with these `findings`. The block is counted in the session's file `record`,
+/// since some agents keep no count.
+///
+/// After `limit` blocks the agent is let go. It is blocked again only in a later turn, and only for
+/// other findings.
+fn count_block(record: &Path, findings: String, limit: u32, input: &StopInput) -> Result<bool> {
+    let saved = fs::read(record).unwrap_or_default();
+    let old: SessionRecord = serde_json::from_slice(&saved).unwrap_or_default();
+    let was_let_go =
+        (old.let_go_with).is_some_and(|known| input.stop_hook_active || known == findings);
+    let should_block = !was_let_go && old.blocks < limit;
+    let new = SessionRecord {
+        blocks: if should_block { old.blocks + 1 } else { 0 },
+        let_go_with: (!should_block).then_some(findings),
+    };
+    fs::create_dir_all(record.with_file_name(""))
+        .and_then(|()| fs::write(record, json!(new).to_string()))
+        .map_err(Error::cannot(format_args!("write {}", record.display())))?;
+    Ok(should_block)
 }

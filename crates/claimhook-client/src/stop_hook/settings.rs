@@ -1,82 +1,70 @@
 //! Adds the stop hook to an agent's settings in a clone, and keeps all else that they hold.
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::text::{decode, shell_word};
 use claimhook_git::{Repo, setup, write_atomically};
-use serde::Serialize;
 use serde_json::{Value, json};
+
+use crate::merging::read_if_present;
 
 /// What follows the binary's path in the hook's command. An earlier entry is known by it.
 const ARGUMENTS: &str = " hook agent-stop";
 
 /// An agent that has a stop hook.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum StopHookAgent {
-    /// Claude Code.
-    Claude,
-    /// Codex.
-    Codex,
-    /// Gemini CLI.
-    Gemini,
-}
-
-impl StopHookAgent {
+#[derive(Debug, Clone, Copy)]
+pub struct StopHookAgent {
+    /// Its name on the command line.
+    pub name: &'static str,
+    /// Its name in messages.
+    pub title: &'static str,
     /// The file with its hooks, from the top of the working tree.
-    fn file(self) -> &'static str {
-        match self {
-            Self::Claude => ".claude/settings.json",
-            Self::Codex => ".codex/hooks.json",
-            Self::Gemini => ".gemini/settings.json",
-        }
-    }
-
+    pub file: &'static str,
     /// Its name for the end of a turn.
-    fn event(self) -> &'static str {
-        match self {
-            Self::Claude | Self::Codex => "Stop",
-            Self::Gemini => "AfterAgent",
-        }
-    }
-
-    fn requirement(self) -> Option<&'static str> {
-        match self {
-            Self::Claude => None,
-            Self::Codex => Some(
-                "Codex skips it in silence unless it trusts the project and the hook. `codex exec` needs --dangerously-bypass-hook-trust.",
-            ),
-            Self::Gemini => Some(
-                "Gemini CLI loads it only in a trusted folder. With --prompt, set GEMINI_CLI_TRUST_WORKSPACE=true.",
-            ),
-        }
-    }
+    event: &'static str,
+    /// What the user must do before the agent runs the hook.
+    pub requirement: Option<&'static str>,
 }
 
-impl fmt::Display for StopHookAgent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Claude => "Claude Code",
-            Self::Codex => "Codex",
-            Self::Gemini => "Gemini CLI",
-        })
-    }
-}
+/// Every agent that has a stop hook.
+pub const STOP_HOOK_AGENTS: [StopHookAgent; 3] = [
+    StopHookAgent {
+        name: "claude",
+        title: "Claude Code",
+        file: ".claude/settings.json",
+        event: "Stop",
+        requirement: None,
+    },
+    StopHookAgent {
+        name: "codex",
+        title: "Codex",
+        file: ".codex/hooks.json",
+        event: "Stop",
+        requirement: Some(
+            "Codex skips it in silence unless it trusts the project and the hook. `codex exec` needs --dangerously-bypass-hook-trust.",
+        ),
+    },
+    StopHookAgent {
+        name: "gemini",
+        title: "Gemini CLI",
+        file: ".gemini/settings.json",
+        event: "AfterAgent",
+        requirement: Some(
+            "Gemini CLI loads it only in a trusted folder. With --prompt, set GEMINI_CLI_TRUST_WORKSPACE=true.",
+        ),
+    },
+];
 
 /// A stop hook that is in place.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct InstalledStopHook {
     /// Whose it is.
     pub agent: StopHookAgent,
-    /// The file that has it, from the top of the working tree.
-    pub file: &'static str,
-    /// Whether that file has just changed, and is one that git tracks.
+    /// Whether the agent's file has just changed, and is one that git tracks.
     pub needs_commit: bool,
-    /// What the user must do before the agent runs it.
-    pub requirement: Option<&'static str>,
 }
 
 /// An agent's settings with the hook added, ready to be written.
@@ -90,27 +78,23 @@ pub(crate) struct StopHookEdit {
 impl StopHookEdit {
     /// Reads the settings of `agent` in `work_tree`, and adds a hook that runs `binary`.
     pub fn prepare(work_tree: &Path, agent: StopHookAgent, binary: &str) -> Result<Self> {
-        let path = work_tree.join(agent.file());
+        let path = work_tree.join(agent.file);
         let command = shell_word(binary) + ARGUMENTS;
         let unusable = |cause: &dyn fmt::Display| {
-            Error::usage(format!("cannot add the hook to {}: {cause}", agent.file())).with_hint(
+            Error::usage(format!("cannot add the hook to {}: {cause}", agent.file)).with_hint(
                 format!(
                     "Make it plain JSON, with no comments, or add this under hooks.{} yourself: {}",
-                    agent.event(),
+                    agent.event,
                     group_for(&command)
                 ),
             )
         };
-        let bytes = match fs::read(&path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
-            read => read.map_err(Error::cannot(format_args!("read {}", path.display())))?,
-        };
-        let old: Value = match decode(&bytes).trim() {
+        let old: Value = match decode(&read_if_present(&path)?).trim() {
             "" => json!({}),
             text => serde_json::from_str(text).map_err(|cause| unusable(&cause))?,
         };
         let mut new = old.clone();
-        add_hook(&mut new, agent.event(), &command)
+        add_hook(&mut new, agent.event, &command)
             .ok_or_else(|| unusable(&"its hooks are not a table of lists"))?;
         Ok(Self {
             agent,
@@ -121,7 +105,7 @@ impl StopHookEdit {
 
     /// Writes the settings. A file that git does not track is excluded, so that no claim must list it.
     pub fn write(self, repo: &Repo) -> Result<InstalledStopHook> {
-        let file = self.agent.file();
+        let file = self.agent.file;
         let is_tracked = setup::is_tracked(repo, file)?;
         if !is_tracked {
             exclude(repo, file)?;
@@ -132,9 +116,7 @@ impl StopHookEdit {
         }
         Ok(InstalledStopHook {
             agent: self.agent,
-            file,
             needs_commit: is_tracked && self.new_text.is_some(),
-            requirement: self.agent.requirement(),
         })
     }
 }

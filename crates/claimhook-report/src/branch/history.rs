@@ -6,10 +6,9 @@
 
 use std::cell::RefCell;
 use std::collections::{BinaryHeap, HashMap, HashSet};
-use std::ops::ControlFlow;
 use std::rc::Rc;
 
-use claimhook_core::bookkeeping::{self, CAUSE_TRAILER};
+use claimhook_core::bookkeeping::CAUSE_TRAILER;
 use claimhook_core::checklist::{Checklist, Item, ItemState};
 use claimhook_core::error::Result;
 use claimhook_git::{CommitDetails, Id, Repo, browse};
@@ -22,9 +21,9 @@ const CHECKLIST_PROBE_INTERVAL: usize = 256;
 
 /// The commits that one tip reaches. Each is read when it is first asked for, and only once.
 pub(crate) struct CommitHistory<'a> {
-    repo: &'a Repo,
-    checklist_path: &'a str,
-    tip: Id,
+    pub repo: &'a Repo,
+    pub checklist_path: &'a str,
+    pub tip: Id,
     cache: RefCell<HashMap<Id, Option<Rc<CommitDetails>>>>,
 }
 
@@ -83,44 +82,33 @@ impl<'a> CommitHistory<'a> {
         Ok(chain)
     }
 
-    /// Every commit, those of merged branches too, newest first.
-    pub fn all_commits(&self) -> Result<Vec<Rc<CommitDetails>>> {
-        let mut commits = Vec::new();
-        self.walk(|commit| {
-            commits.push(Rc::clone(commit));
-            Ok(ControlFlow::Continue(()))
-        })?;
-        Ok(commits)
-    }
-
-    /// Calls `visit` with the commits of [`Self::all_commits`] in turn, until it breaks.
-    pub fn walk(
-        &self,
-        mut visit: impl FnMut(&Rc<CommitDetails>) -> Result<ControlFlow<()>>,
-    ) -> Result {
+    /// Every commit, those of merged branches too, newest first. Each is read as the walk nears it.
+    pub fn walk(&self) -> impl Iterator<Item = Result<Rc<CommitDetails>>> {
         let mut newest_first = BinaryHeap::from([(0, self.tip)]);
         let mut seen = HashSet::new();
         let mut next_in_chain = Some(self.tip);
         let mut depth = 0;
-        while let Some((_, id)) = newest_first.pop() {
+        let mut next = move || {
+            let Some((_, id)) = newest_first.pop() else {
+                return Ok(None);
+            };
+            // Only the tip can be absent, since a parent is queued once it has been read.
             let Some(commit) = self.commit(id)? else {
-                continue;
+                return Ok(None);
             };
             if next_in_chain == Some(id) {
                 next_in_chain = commit.parents.first().copied();
                 depth += 1;
                 if self.is_known_to_predate_checklist(&commit, depth)? {
-                    break;
+                    return Ok(None);
                 }
-            }
-            if visit(&commit)?.is_break() {
-                break;
             }
             for &parent in commit.parents.iter().filter(|&&parent| seen.insert(parent)) {
                 newest_first.extend(self.commit(parent)?.map(|parent| (parent.time, parent.id)));
             }
-        }
-        Ok(())
+            Ok(Some(commit))
+        };
+        std::iter::from_fn(move || next().transpose())
     }
 
     /// Whether a check is due at `depth` in the first-parent chain, and finds no checklist.
@@ -138,11 +126,6 @@ impl<'a> CommitHistory<'a> {
 /// When `commit` was made, by its committer's word.
 pub(crate) fn commit_time(commit: &CommitDetails) -> Timestamp {
     Timestamp::from_second(commit.time).unwrap_or_default()
-}
-
-/// The reason that `commit` gives, if a requeue made it.
-pub(crate) fn requeue_reason(commit: &CommitDetails) -> Option<&str> {
-    bookkeeping::requeue_reason(commit.subject())
 }
 
 /// Why each attempt failed, as written in a commit that the runner made to skip an item.
@@ -244,12 +227,12 @@ pub(crate) struct VersionReader<'a> {
 }
 
 impl<'a> VersionReader<'a> {
-    /// A reader of the file `path`, which holds `current` at the branch's tip.
-    pub fn new(repo: &'a Repo, path: &'a str, current: Rc<Checklist>) -> Self {
+    /// A reader of the checklist in `history`, which is `current` at the tip.
+    pub fn new(history: &CommitHistory<'a>, current: &Rc<Checklist>) -> Self {
         Self {
-            repo,
-            path,
-            current,
+            repo: history.repo,
+            path: history.checklist_path,
+            current: Rc::clone(current),
             last_version: ChecklistVersion::empty(),
             last_file: None,
         }
@@ -288,12 +271,8 @@ impl<'a> VersionReader<'a> {
     }
 }
 
-/// The content of `path` in `tree`, or `None` if no regular file is there.
-pub(crate) fn read_file(repo: &Repo, tree: Id, path: &str) -> Result<Option<Vec<u8>>> {
-    content_of(repo, browse::file_id(repo, tree, path)?)
-}
-
-fn content_of(repo: &Repo, file: Option<Id>) -> Result<Option<Vec<u8>>> {
+/// The content of `file`, if there is one.
+pub(crate) fn content_of(repo: &Repo, file: Option<Id>) -> Result<Option<Vec<u8>>> {
     Ok(file
         .map(|file| browse::file_content(repo, file))
         .transpose()?)

@@ -46,14 +46,23 @@ pub(crate) fn find_at_line(state: &BranchState, line: usize) -> Result<usize> {
     })
 }
 
-/// Finds what `name` stands for in a requeue. It is an error if that is several skipped items.
+/// Finds what `name` stands for in a requeue. Of the items that it names, only those count
+/// that are skipped or have a dead letter, and it is an error if there are several.
 pub(crate) fn find_requeueable(state: &BranchState, name: &str) -> Result<NameMatch> {
-    let found = resolve(state, name)?;
-    if found.entries.is_empty() {
-        only_requeueable_item(state, name, found.items)
-    } else {
-        Ok(found)
+    let mut found = resolve(state, name)?;
+    if !found.entries.is_empty() {
+        return Ok(found);
     }
+    found.items.retain(|&position| {
+        let status = state.item_status(position);
+        let is_dead_letter = |&entry: &usize| state.queue[entry].decision.dead_letter;
+        status.bucket == ProgressBucket::Skipped || status.entries.iter().any(is_dead_letter)
+    });
+    if found.items.len() > 1 {
+        let hint = "Give more of the text, or the line's number. --item can be repeated.";
+        return Err(ambiguous(state, name, &found.items).with_hint(hint));
+    }
+    Ok(found)
 }
 
 /// Finds all that `name` stands for. It is an error if that is nothing.
@@ -101,27 +110,6 @@ fn entries_named(state: &BranchState, name: &str) -> Vec<usize> {
             entry.decision.task.as_deref() == Some(name) || found_ref.as_ref() == Some(&entry.name)
         })
         .collect()
-}
-
-/// Keeps those of `items` that are skipped or have a dead letter, of which there may be one.
-fn only_requeueable_item(
-    state: &BranchState,
-    name: &str,
-    mut items: Vec<usize>,
-) -> Result<NameMatch> {
-    items.retain(|&position| {
-        let status = state.item_status(position);
-        let is_dead_letter = |&entry: &usize| state.queue[entry].decision.dead_letter;
-        status.bucket == ProgressBucket::Skipped || status.entries.iter().any(is_dead_letter)
-    });
-    if items.len() > 1 {
-        let hint = "Give more of the text, or the line's number. --item can be repeated.";
-        return Err(ambiguous(state, name, &items).with_hint(hint));
-    }
-    Ok(NameMatch {
-        items,
-        entries: Vec::new(),
-    })
 }
 
 fn not_found(name: &str) -> Error {

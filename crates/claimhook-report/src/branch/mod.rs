@@ -16,17 +16,18 @@ use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{Checklist, Item, ItemState, Progress};
 use claimhook_core::error::{Error, ErrorKind, Result};
+use claimhook_core::finding::Verdict;
 use claimhook_core::operation::Reporter;
 use claimhook_core::policy::Policy;
 use claimhook_core::proof::ProofMark;
 use claimhook_core::strikes::keys_of_item;
-use claimhook_gate::ledger::{Ledger, read_attempts};
+use claimhook_gate::ledger::{Ledger, LogEntry, LogFilter, read_attempts, read_log};
 use claimhook_gate::queue::{self, QueueEntry};
 use claimhook_git::{Id, Repo, branch_name, browse, is_valid_ref_name};
 use serde::Serialize;
 
 use self::history::{CommitHistory, VersionReader};
-use self::proof::{ProofCounts, marks_of_items};
+use self::proof::marks_of_items;
 use crate::night::{AttemptJournal, NightFiles};
 
 /// How many other branches are suggested in place of one that does not exist.
@@ -173,38 +174,6 @@ pub(crate) struct ItemStatus {
     pub proof: Vec<ProofMark>,
 }
 
-impl ItemStatus {
-    /// `recorded_cause` is what the runner's commit gives, and wins over a dead letter's cause.
-    fn new(
-        item: &Item,
-        queue: &[QueueEntry],
-        index: &EntryIndex,
-        recorded_cause: Option<SkipCause>,
-        proof: Vec<ProofMark>,
-    ) -> Self {
-        let entries = match item.state {
-            ItemState::Done => Vec::new(),
-            ItemState::Pending | ItemState::Skipped => index.entries_for(item),
-        };
-        let bucket = ProgressBucket::of(item.state, || !entries.is_empty());
-        let last_dead_letter = entries
-            .iter()
-            .map(|&position| &queue[position].decision)
-            .rfind(|decision| decision.dead_letter);
-        let cause = (bucket == ProgressBucket::Skipped).then(|| {
-            recorded_cause
-                .or_else(|| last_dead_letter.map(skip_causes::of_dead_letter))
-                .unwrap_or(SkipCause::Unknown)
-        });
-        Self {
-            bucket,
-            entries,
-            cause,
-            proof,
-        }
-    }
-}
-
 /// The checklist at one commit, the open queue entries, and where that leaves each item.
 pub(crate) struct BranchState<'a> {
     pub repo: &'a Repo,
@@ -227,23 +196,37 @@ impl<'a> BranchState<'a> {
         let file = if tip.is_null() {
             None
         } else {
-            history::read_file(repo, repo.commit(tip)?.tree, checklist_path)?
+            browse::file_id(repo, repo.commit(tip)?.tree, checklist_path)?
         };
-        let checklist = Rc::new(Checklist::parse(file.as_deref().unwrap_or_default()));
+        let content = history::content_of(repo, file)?;
+        let checklist = Rc::new(Checklist::parse(&content.unwrap_or_default()));
         let queue = queue::entries(repo, queue::OPEN)?;
         let history = CommitHistory::new(repo, checklist_path, tip);
-        let mut causes =
-            skip_causes::from_commits(repo, checklist_path, tip, &checklist, &history)?;
+        let mut causes = skip_causes::from_commits(&checklist, &history)?;
         let index = EntryIndex::new(&queue);
-        let statuses = checklist
-            .items()
-            .iter()
-            .zip(marks_of_items(repo, &checklist, &history)?)
-            .map(|(item, marks)| {
-                let cause = causes.remove(&item.key).flatten();
-                ItemStatus::new(item, &queue, &index, cause, marks)
-            })
-            .collect();
+        let status_of = |(item, proof): (&Item, Vec<ProofMark>)| {
+            let entries = match item.state {
+                ItemState::Done => Vec::new(),
+                ItemState::Pending | ItemState::Skipped => index.entries_for(item),
+            };
+            let bucket = ProgressBucket::of(item.state, || !entries.is_empty());
+            let mut decisions = entries.iter().map(|&position| &queue[position].decision);
+            let last_dead_letter = decisions.rfind(|decision| decision.dead_letter);
+            // What the runner's commit gives wins over a dead letter's cause.
+            let cause = (bucket == ProgressBucket::Skipped).then(|| {
+                (causes.remove(&item.key).flatten())
+                    .or_else(|| last_dead_letter.map(skip_causes::of_dead_letter))
+                    .unwrap_or(SkipCause::Unknown)
+            });
+            ItemStatus {
+                bucket,
+                entries,
+                cause,
+                proof,
+            }
+        };
+        let marks = marks_of_items(&checklist, &history)?;
+        let statuses = checklist.items().iter().zip(marks).map(status_of).collect();
         Ok(Self {
             repo,
             checklist_path,
@@ -282,17 +265,12 @@ impl<'a> BranchState<'a> {
 
     /// A reader for earlier versions of the checklist.
     pub fn version_reader(&self) -> VersionReader<'a> {
-        VersionReader::new(self.repo, self.checklist_path, Rc::clone(&self.checklist))
+        VersionReader::new(&self.history, &self.checklist)
     }
 
     /// How many items are in each bucket.
     pub fn progress(&self) -> Progress {
         ProgressBucket::count(self.statuses.iter().map(|status| status.bucket))
-    }
-
-    /// How the done items are known.
-    pub fn proof(&self) -> ProofCounts {
-        ProofCounts::of(self.statuses.iter().map(|status| status.proof.as_slice()))
     }
 
     /// Each cause with the items skipped for it: the largest group first, then by spelling.
@@ -355,10 +333,10 @@ pub(crate) struct EntryIndex<'a> {
 }
 
 impl<'a> EntryIndex<'a> {
-    /// Indexes `entries`. Answers are positions in this slice.
-    pub fn new(entries: &'a [QueueEntry]) -> Self {
+    /// Indexes `entries`. Answers are positions among them.
+    pub fn new(entries: impl IntoIterator<Item = &'a QueueEntry>) -> Self {
         let mut positions_by_key = HashMap::<_, Vec<usize>>::new();
-        for (position, entry) in entries.iter().enumerate() {
+        for (position, entry) in entries.into_iter().enumerate() {
             for key in entry.decision.keys() {
                 positions_by_key
                     .entry(key.as_str())
@@ -388,11 +366,20 @@ impl<'a> EntryIndex<'a> {
 }
 
 /// The gate's ledger, which only the server has.
-pub(crate) fn ledger_at(location: &RepoLocation) -> Option<&Ledger> {
+pub fn ledger_at(location: &RepoLocation) -> Option<&Ledger> {
     match location {
         RepoLocation::Server(gate) => Some(gate.ledger()),
         RepoLocation::Clone(_) => None,
     }
+}
+
+/// What the gate's log has with `verdict`, oldest first. A clone has no log.
+pub(crate) fn log_with_verdict(location: &RepoLocation, verdict: Verdict) -> Result<Vec<LogEntry>> {
+    let filter = LogFilter {
+        verdict: Some(verdict),
+        ..LogFilter::default()
+    };
+    ledger_at(location).map_or(Ok(Vec::new()), |ledger| read_log(ledger, &filter))
 }
 
 /// The attempts that are known at `location`, oldest first.

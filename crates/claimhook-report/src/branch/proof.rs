@@ -1,13 +1,12 @@
 //! Finds how each done item is known, from the gate's record, and counts the items by that.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ops::ControlFlow;
 
 use claimhook_core::checklist::{Checklist, Item, ItemState};
 use claimhook_core::error::Result;
 use claimhook_core::proof::ProofMark;
 use claimhook_gate::proof::ProofRecord;
-use claimhook_git::{Id, Repo};
+use claimhook_git::Id;
 use serde::Serialize;
 
 use super::history::CommitHistory;
@@ -55,15 +54,22 @@ impl ProofCounts {
 ///
 /// A done item has at least one, if only `unchecked`. Any other item has none.
 pub(crate) fn marks_of_items(
-    repo: &Repo,
     checklist: &Checklist,
     history: &CommitHistory,
 ) -> Result<Vec<Vec<ProofMark>>> {
-    let record = ProofRecord::read(repo)?;
+    let record = ProofRecord::read(history.repo)?;
     let is_done = |item: &Item| item.state == ItemState::Done;
     let done = checklist.items().iter().filter(|item| is_done(item));
     let newest_ticks = done.filter_map(|item| record.ticks_of(&item.key).next());
-    let held = commits_as_far_as(history, newest_ticks.map(|tick| tick.commit).collect())?;
+    // The history is read only as far back as the newest tick of each item.
+    let mut unmet: HashSet<Id> = newest_ticks.map(|tick| tick.commit).collect();
+    let (mut held, mut commits) = (HashSet::new(), history.walk());
+    while !unmet.is_empty()
+        && let Some(commit) = commits.next().transpose()?
+    {
+        held.insert(commit.id);
+        unmet.remove(&commit.id);
+    }
 
     let marks_of = |item: &Item| {
         if !is_done(item) {
@@ -79,19 +85,4 @@ pub(crate) fn marks_of_items(
         marks
     };
     Ok(checklist.items().iter().map(marks_of).collect())
-}
-
-/// The commits of `history`, from its tip back until all of `wanted` have been met.
-fn commits_as_far_as(history: &CommitHistory, mut wanted: HashSet<Id>) -> Result<HashSet<Id>> {
-    let mut met = HashSet::new();
-    history.walk(|commit| {
-        met.insert(commit.id);
-        wanted.remove(&commit.id);
-        Ok(if wanted.is_empty() {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        })
-    })?;
-    Ok(met)
 }

@@ -6,20 +6,17 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::ops::ControlFlow;
 use std::rc::Rc;
 
-use claimhook_core::bookkeeping::{SKIP_PREFIX, SkipCause};
+use claimhook_core::bookkeeping::{SKIP_PREFIX, SkipCause, requeue_reason};
 use claimhook_core::checklist::{Checklist, ItemState};
 use claimhook_core::decision::Decision;
 use claimhook_core::error::Result;
 use claimhook_core::text::clip;
-use claimhook_git::{CommitDetails, Id, Repo, parse_id, write_atomically};
+use claimhook_git::{CommitDetails, Id, parse_id, write_atomically};
 use serde::{Deserialize, Serialize};
 
-use super::history::{
-    CommitHistory, ItemTransition, VersionReader, cause_trailers, requeue_reason,
-};
+use super::history::{CommitHistory, ItemTransition, VersionReader, cause_trailers};
 
 /// Where a longer cause is cut off. Anyone who can push can write one.
 const MAX_CAUSE_CHARS: usize = 40;
@@ -30,7 +27,10 @@ const MAX_STRETCH: usize = 1024;
 /// Fewer skip commits than this are read one by one.
 const MIN_TAKEN_TOGETHER: usize = 5;
 
-/// The result of the last search, kept in the git directory.
+/// The file in the git directory that holds the [`CauseCache`].
+const CACHE_FILE: &str = "claimhook-causes.json";
+
+/// The result of the last search.
 ///
 /// With it, a search looks only at newer commits.
 #[derive(Default, Serialize, Deserialize)]
@@ -42,55 +42,41 @@ struct CauseCache {
     causes: CausesByKey,
 }
 
-impl CauseCache {
-    const FILE_NAME: &str = "claimhook-causes.json";
-
-    /// The stored result, or `None` if there is none that can be read.
-    fn load(repo: &Repo) -> Option<Self> {
-        let bytes = fs::read(repo.git_dir().join(Self::FILE_NAME)).ok()?;
-        serde_json::from_slice(&bytes).ok()
-    }
-}
-
 /// The causes that the runner's commits give for the skipped items of `checklist`.
 ///
-/// `checklist` is the file `path` at `tip`, and `history` is that of `tip`.
+/// `checklist` is the one at the tip of `history`.
 pub(crate) fn from_commits(
-    repo: &Repo,
-    path: &str,
-    tip: Id,
     checklist: &Rc<Checklist>,
     history: &CommitHistory,
 ) -> Result<CausesByKey> {
-    let versions = VersionReader::new(repo, path, Rc::clone(checklist));
-    let mut search = CauseSearch::new(checklist, history, versions);
+    let (repo, path, tip) = (history.repo, history.checklist_path, history.tip);
+    let mut search = CauseSearch::new(checklist, history);
     if search.is_complete() {
         return search.finish();
     }
-    let cache = CauseCache::load(repo)
+    let file = repo.git_dir().join(CACHE_FILE);
+    let cache = serde_json::from_slice::<CauseCache>(&fs::read(&file).unwrap_or_default())
+        .ok()
         .filter(|cache| cache.checklist == path)
         .unwrap_or_default();
     let cached_tip = parse_id(&cache.tip).ok();
     let mut has_passed_merge = false;
 
-    history.walk(|commit| {
+    let mut commits = history.walk();
+    while !search.is_complete()
+        && let Some(commit) = commits.next().transpose()?
+    {
         if Some(commit.id) == cached_tip {
             search.adopt(&cache.causes)?;
             // The rest were skipped by hand, unless a merge brought in commits not yet visited.
             if !has_passed_merge {
-                return Ok(ControlFlow::Break(()));
+                break;
             }
         } else {
             has_passed_merge |= commit.parents.len() > 1;
-            search.visit(commit)?;
+            search.visit(&commit)?;
         }
-        Ok(if search.is_complete() {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        })
-    })?;
-
+    }
     let result = CauseCache {
         tip: tip.to_string(),
         checklist: path.to_owned(),
@@ -99,7 +85,6 @@ pub(crate) fn from_commits(
     // A shallow clone may be deepened, and then give a better answer at the same tip.
     if cached_tip != Some(tip) && !repo.is_shallow() {
         // Without the cache the next search is only slower.
-        let file = repo.git_dir().join(CauseCache::FILE_NAME);
         let _ = write_atomically(&file, serde_json::json!(result).to_string().as_bytes());
     }
     Ok(result.causes)
@@ -137,27 +122,19 @@ struct CauseSearch<'a> {
 }
 
 impl<'a> CauseSearch<'a> {
-    /// A search for the causes of all the skipped items of `checklist`, the newest of `versions`.
-    fn new(
-        checklist: &'a Checklist,
-        history: &'a CommitHistory<'a>,
-        versions: VersionReader<'a>,
-    ) -> Self {
+    /// A search for the causes of all the skipped items of `checklist`.
+    fn new(checklist: &'a Rc<Checklist>, history: &'a CommitHistory<'a>) -> Self {
         let unresolved: HashSet<&str> = checklist
             .items()
             .iter()
             .filter(|item| item.state == ItemState::Skipped)
             .map(|item| item.key.as_str())
             .collect();
-        let causes = unresolved
-            .iter()
-            .map(|&key| (key.to_owned(), None))
-            .collect();
         Self {
             history,
-            versions,
+            versions: VersionReader::new(history, checklist),
+            causes: HashMap::from_iter(unresolved.iter().map(|&key| (key.to_owned(), None))),
             unresolved,
-            causes,
             stretch: Stretch::default(),
         }
     }
@@ -172,7 +149,8 @@ impl<'a> CauseSearch<'a> {
         if self.stretch.next != Some(commit.id) || self.stretch.length == MAX_STRETCH {
             self.end_stretch()?;
         }
-        let (is_requeue, is_skip) = (requeue_reason(commit).is_some(), cause_of(commit).is_some());
+        let is_requeue = requeue_reason(commit.subject()).is_some();
+        let is_skip = cause_of(commit).is_some();
         match commit.parents[..] {
             [parent] if !is_requeue => {
                 self.stretch.next = Some(parent);

@@ -14,7 +14,7 @@ use claimhook_core::decision::{ClosingKind, Decision};
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Finding, Verdict};
 use claimhook_core::operation::Reporter;
-use claimhook_gate::ledger::{Ledger, LogEntry, LogEvent, LogFilter, read_log};
+use claimhook_gate::ledger::{LogEntry, LogEvent};
 use claimhook_gate::queue::{self, QueueEntry};
 use claimhook_git::{CommitDetails, Id};
 use jiff::Timestamp;
@@ -22,7 +22,7 @@ use serde::Serialize;
 
 use self::requeues::PastRequeue;
 use self::timeline::{Timeline, TimelinePoint, closing_kind};
-use crate::branch::{AcceptedBranch, BranchState, ledger_at};
+use crate::branch::{AcceptedBranch, BranchState, ledger_at, log_with_verdict};
 use crate::status::{Status, StatusRequest, status_at};
 
 /// How many attempts are listed even if no task needed so many.
@@ -49,30 +49,21 @@ pub fn report(
     };
     let status = status_at(location, &state, &branch.name, &request, reporter)?;
 
-    let ledger = ledger_at(location);
     let closed = queue::entries(state.repo, queue::CLOSED)?;
-    let commits = state.history.all_commits()?;
-    let parked_log = log_with_verdict(ledger, Verdict::Parked)?.unwrap_or_default();
+    let commits = state.history.walk().collect::<Result<Vec<_>>>()?;
+    let parked_log = log_with_verdict(location, Verdict::Parked)?;
     let timeline = Timeline::read(&state, &closed, &parked_log)?;
     let requeues = requeues::find(&state, &commits, &closed, &timeline)?;
-    let accepted_log = log_with_verdict(ledger, Verdict::Accepted)?;
+    let log = log_with_verdict(location, Verdict::Accepted)?;
+    let accepted_log = ledger_at(location).map(|_| log.as_slice());
     let strikes = branch.policy.strikes;
     Ok(ProgressReport {
         status,
         history: timeline.points,
         requeues,
-        attempts: AttemptCounts::new(&commits, &closed, accepted_log.as_deref(), strikes),
+        attempts: AttemptCounts::new(&commits, &closed, accepted_log, strikes),
         queue: OpenEntry::list(&state),
     })
-}
-
-/// What the log has with `verdict`, oldest first; `None` where there is no ledger.
-fn log_with_verdict(ledger: Option<&Ledger>, verdict: Verdict) -> Result<Option<Vec<LogEntry>>> {
-    let filter = LogFilter {
-        verdict: Some(verdict),
-        ..LogFilter::default()
-    };
-    ledger.map(|ledger| read_log(ledger, &filter)).transpose()
 }
 
 /// A status with its history. It serialises as `claimhook report --json` prints it.
@@ -175,19 +166,12 @@ impl AttemptCounts {
             if approved.contains(&commit.id) {
                 counts.approved += 1;
             } else if let Some(attempt @ 1..) = attempt {
-                counts.add_pass(attempt);
+                let attempt = attempt.min(MAX_LISTED_ATTEMPTS);
+                counts.passed.resize(counts.passed.len().max(attempt), 0);
+                counts.passed[attempt - 1] += 1;
             }
         }
         counts
-    }
-
-    /// Counts a task that passed on `attempt`, which is at least 1.
-    fn add_pass(&mut self, attempt: usize) {
-        let attempt = attempt.min(MAX_LISTED_ATTEMPTS);
-        if self.passed.len() < attempt {
-            self.passed.resize(attempt, 0);
-        }
-        self.passed[attempt - 1] += 1;
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use claimhook_core::bookkeeping::requeue_reason;
 use claimhook_core::checklist::ItemState;
 use claimhook_core::decision::ClosingKind;
 use claimhook_core::error::Result;
@@ -12,8 +13,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_with::{As, DisplayFromStr as Hex};
 
-use super::timeline::{Timeline, closing_kind};
-use crate::branch::history::{commit_time, requeue_reason};
+use super::timeline::Timeline;
+use crate::branch::history::commit_time;
 use crate::branch::{BranchState, EntryIndex};
 
 /// Dead letters that closed for the same reason within this time of a requeue are a part of it.
@@ -73,7 +74,7 @@ fn in_commits(
         .filter(|commit| commit.parents.len() == 1)
     {
         let position = timeline.requeue_points.get(&commit.id).copied();
-        let reason = requeue_reason(commit);
+        let reason = requeue_reason(commit.subject());
         if position.is_none() && reason.is_none() {
             continue;
         }
@@ -107,16 +108,12 @@ fn add_requeued_dead_letters(
     closed: &[QueueEntry],
     timeline: &Timeline,
 ) {
-    let requeued: Vec<QueueEntry> = closed
-        .iter()
-        .filter(|entry| closing_kind(&entry.decision) == Some(ClosingKind::Requeued))
-        .cloned()
-        .collect();
-    let index = EntryIndex::new(&requeued);
+    let index = EntryIndex::new(closed);
     for item in state.checklist.items() {
         for position in index.entries_for(item) {
-            let entry = &requeued[position];
-            let closing = entry.decision.closed.as_ref();
+            let entry = &closed[position];
+            let closing =
+                (entry.decision.closed.as_ref()).filter(|it| it.how == ClosingKind::Requeued);
             // With no reason it was closed by a commit, which is among the requeues already.
             if let Some(reason) = closing.and_then(|closing| closing.reason.as_deref()) {
                 let requeue = find_or_insert(requeues, entry.time, reason, timeline);

@@ -12,7 +12,7 @@ use claimhook_git::Id;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use crate::branch::history::{ChecklistVersion, CommitHistory, ItemTransition, commit_time};
+use crate::branch::history::{ChecklistVersion, ItemTransition, commit_time};
 use crate::branch::{BranchState, EntryIndex, ProgressBucket};
 
 /// How long after a requeue's commit a closing counts as simultaneous with it.
@@ -49,39 +49,37 @@ impl Timeline {
         closed: &[QueueEntry],
         parked_log: &[LogEntry],
     ) -> Result<Self> {
-        let entries: Vec<QueueEntry> = state.queue.iter().chain(closed).cloned().collect();
-        let index = EntryIndex::new(&entries);
-        let mut queue = QueueReplay::new(&state.queue, closed, parked_log, &state.history)?;
+        let index = EntryIndex::new(state.queue.iter().chain(closed));
+        let mut replay = Replay::new(state, closed, parked_log)?;
         let landed_at = landing_times(closed);
         let mut versions = state.version_reader();
 
         let mut timeline = Self::default();
-        let mut checklist = IndexedVersion::empty();
         for commit in state.history.first_parent_chain(None)?.iter().rev() {
             // Work that waited in the queue was not done when it was committed.
             let time = landed_at
                 .get(&commit.id)
                 .copied()
                 .unwrap_or(commit_time(commit));
-            timeline.add_queue_changes(&mut queue, &checklist, time);
+            timeline.add_queue_changes(&mut replay, time);
 
             let version = versions.read(commit.tree)?;
             let is_requeue = version
-                .transitions_from(&checklist.version)
+                .transitions_from(&replay.checklist)
                 .iter()
                 .any(ItemTransition::is_requeue);
-            checklist.replace(version, &index);
+            replay.replace_checklist(version, &index);
             if is_requeue {
-                queue.close_until(time.saturating_add(CLOSING_DELAY).unwrap_or(time));
+                replay.close_until(time.saturating_add(CLOSING_DELAY).unwrap_or(time));
             }
-            timeline.add(time, checklist.progress(&queue));
+            timeline.add(time, replay.progress());
             if is_requeue {
                 timeline
                     .requeue_points
                     .insert(commit.id, timeline.points.len() - 1);
             }
         }
-        timeline.add_queue_changes(&mut queue, &checklist, Timestamp::MAX);
+        timeline.add_queue_changes(&mut replay, Timestamp::MAX);
         Ok(timeline)
     }
 
@@ -92,14 +90,9 @@ impl Timeline {
     }
 
     /// Adds what happens in the queue before `limit`, while the checklist stays as it is.
-    fn add_queue_changes(
-        &mut self,
-        queue: &mut QueueReplay,
-        checklist: &IndexedVersion,
-        limit: Timestamp,
-    ) {
-        while let Some(time) = queue.advance_before(limit) {
-            self.add(time, checklist.progress(queue));
+    fn add_queue_changes(&mut self, replay: &mut Replay, limit: Timestamp) {
+        while let Some(time) = replay.advance_before(limit) {
+            self.add(time, replay.progress());
         }
     }
 
@@ -126,48 +119,16 @@ fn landing_times(closed: &[QueueEntry]) -> HashMap<Id, Timestamp> {
         .collect()
 }
 
-/// A version of the checklist, with the queue entries that ever worked on each of its items.
-struct IndexedVersion {
-    version: ChecklistVersion,
-    /// For each item, the positions of its entries.
-    entries_by_item: Vec<Vec<usize>>,
-}
-
-impl IndexedVersion {
-    fn empty() -> Self {
-        Self {
-            version: ChecklistVersion::empty(),
-            entries_by_item: Vec::new(),
-        }
-    }
-
-    /// Moves on to `version`. Entries are looked up again only if its items may be other ones.
-    fn replace(&mut self, version: ChecklistVersion, index: &EntryIndex) {
-        if !version.shares_items_with(&self.version) {
-            self.entries_by_item = version
-                .items()
-                .map(|(item, _)| index.entries_for(item))
-                .collect();
-        }
-        self.version = version;
-    }
-
-    /// The counts of items while the queue is as `queue` has it.
-    fn progress(&self, queue: &QueueReplay) -> Progress {
-        let items = self.version.items().zip(&self.entries_by_item);
-        ProgressBucket::count(items.map(|((_, state), entries)| {
-            ProgressBucket::of(state, || entries.iter().any(|&entry| queue.is_open(entry)))
-        }))
-    }
-}
-
 /// How the entry with this decision was closed; `None` if it was not.
 pub(super) fn closing_kind(decision: &Decision) -> Option<ClosingKind> {
     decision.closed.as_ref().map(|closing| closing.how)
 }
 
-/// The review queue at some moment of its past. It starts empty, and only moves forward.
-struct QueueReplay {
+/// The checklist and the review queue at some past moment. Both start empty, and only move forward.
+struct Replay {
+    checklist: ChecklistVersion,
+    /// For each item of `checklist`, the positions in `spans` of the entries that ever worked on it.
+    entries_by_item: Vec<Vec<usize>>,
     /// When each entry opened and closed. What never happened, or is not known, is `Timestamp::MAX`.
     spans: Vec<(Timestamp, Timestamp)>,
     /// The times in `spans` that are still to come.
@@ -178,16 +139,9 @@ struct QueueReplay {
     closed_until: Timestamp,
 }
 
-impl QueueReplay {
-    /// A replay of the entries `open` followed by `closed`, which are known by their positions.
-    ///
-    /// `parked_log` has the parked pushes, oldest first, and is empty in a clone.
-    fn new(
-        open: &[QueueEntry],
-        closed: &[QueueEntry],
-        parked_log: &[LogEntry],
-        history: &CommitHistory,
-    ) -> Result<Self> {
+impl Replay {
+    /// A replay of the open entries of `state` followed by `closed`, which are known by their positions.
+    fn new(state: &BranchState, closed: &[QueueEntry], parked_log: &[LogEntry]) -> Result<Self> {
         // Read backwards, so that the first push wins where several were parked under one name.
         let first_parked: HashMap<&str, Timestamp> = parked_log
             .iter()
@@ -196,16 +150,20 @@ impl QueueReplay {
             .filter_map(|logged| Some((logged.decision.parked_as.as_deref()?, logged.time)))
             .collect();
 
-        let mut spans = Vec::from_iter(open.iter().map(|entry| (entry.time, Timestamp::MAX)));
+        let mut spans =
+            Vec::from_iter(state.queue.iter().map(|entry| (entry.time, Timestamp::MAX)));
         for entry in closed {
             // A closed entry has only the time of its closing. The log knows when it opened, and
             // without the log the time of its commit is the best guess.
             let name = entry.decision.parked_as.as_deref();
             let logged = name.and_then(|name| first_parked.get(name).copied());
-            let committed = history.commit(entry.commit)?.map(|it| commit_time(&it));
-            spans.push((logged.or(committed).unwrap_or(Timestamp::MAX), entry.time));
+            let committed = state.history.commit(entry.commit)?;
+            let opened = logged.or(committed.as_deref().map(commit_time));
+            spans.push((opened.unwrap_or(Timestamp::MAX), entry.time));
         }
         Ok(Self {
+            checklist: ChecklistVersion::empty(),
+            entries_by_item: Vec::new(),
             upcoming: spans.iter().flat_map(|span| [span.0, span.1]).collect(),
             spans,
             opened_until: Timestamp::MIN,
@@ -215,11 +173,7 @@ impl QueueReplay {
 
     /// Plays all the events of the next moment and returns its time, if that is before `limit`.
     fn advance_before(&mut self, limit: Timestamp) -> Option<Timestamp> {
-        let time = self
-            .upcoming
-            .first()
-            .copied()
-            .filter(|&time| time < limit)?;
+        let &time = self.upcoming.first().filter(|&&time| time < limit)?;
         self.upcoming.remove(&time);
         self.opened_until = time;
         self.close_until(time);
@@ -231,9 +185,26 @@ impl QueueReplay {
         self.closed_until = self.closed_until.max(time);
     }
 
-    /// Whether the entry at `position` is open at the moment that the replay has reached.
-    fn is_open(&self, position: usize) -> bool {
-        let (opened, closed) = self.spans[position];
-        opened <= self.opened_until && closed > self.closed_until
+    /// Moves on to `version`. Entries are looked up again only if its items may be other ones.
+    fn replace_checklist(&mut self, version: ChecklistVersion, index: &EntryIndex) {
+        if !version.shares_items_with(&self.checklist) {
+            let entries = version.items().map(|(item, _)| index.entries_for(item));
+            self.entries_by_item = entries.collect();
+        }
+        self.checklist = version;
+    }
+
+    /// The counts of items at the moment that the replay has reached.
+    fn progress(&self) -> Progress {
+        let is_open = |&entry: &usize| {
+            let (opened, closed) = self.spans[entry];
+            opened <= self.opened_until && closed > self.closed_until
+        };
+        let items = self.checklist.items().zip(&self.entries_by_item);
+        ProgressBucket::count(
+            items.map(|((_, state), entries)| {
+                ProgressBucket::of(state, || entries.iter().any(is_open))
+            }),
+        )
     }
 }

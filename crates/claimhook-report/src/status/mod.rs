@@ -72,14 +72,8 @@ pub(crate) fn status_at(
         RepoLocation::Clone(clone) => NightSummary::read(&NightFiles::of(&clone.repo)),
     };
     let attempts = attempts_at(location, branch)?;
-    let status = Status::new(
-        state,
-        branch,
-        request,
-        ledger_at(location),
-        &attempts,
-        night,
-    )?;
+    let ledger = ledger_at(location);
+    let status = Status::new(state, branch, request, ledger, &attempts, night)?;
     if status.proof.unchecked() > 0 && location.repo().is_shallow() {
         reporter.warning(
             "this clone is shallow, so older ticks show as unchecked; \
@@ -102,14 +96,8 @@ pub fn status_of_commit(
 ) -> Result<Status> {
     let state = BranchState::read(repo, &policy.checklist, tip)?;
     let attempts = AttemptJournal::of(files).read();
-    Status::new(
-        &state,
-        branch,
-        &StatusRequest::default(),
-        None,
-        &attempts,
-        None,
-    )
+    let request = StatusRequest::default();
+    Status::new(&state, branch, &request, None, &attempts, None)
 }
 
 /// How far a branch's checklist has got. It serialises as `claimhook status --json` prints it.
@@ -211,8 +199,7 @@ impl Status {
             .unwrap_or_else(|| "Skipped and parked work is not done.".to_owned());
         let repo = state.repo;
         let red = red_branch(repo, state.checklist_path, state.tip);
-        let mut warnings = Vec::from_iter(red.iter().map(|red| StatusWarning::red(branch, red)));
-        warnings.extend(recent::warnings(state, &history, &activity));
+        let warnings = recent::warnings(state, branch, red.as_ref(), &history, &activity);
         let is_running = night.iter().any(|night| night.state == NightState::Running);
         Ok(Self {
             directory: repo.work_tree().unwrap_or(repo.git_dir()).to_owned(),
@@ -222,7 +209,7 @@ impl Status {
             progress,
             total: progress.total(),
             percent: progress.percent(),
-            proof: state.proof(),
+            proof: ProofCounts::of(state.items().map(|(_, status)| status.proof.as_slice())),
             note,
             needs_review: state.queue.len(),
             dead_letters: state
@@ -230,7 +217,11 @@ impl Status {
                 .iter()
                 .filter(|entry| entry.decision.dead_letter)
                 .count(),
-            oldest: oldest_entry(state),
+            oldest: state.queue.first().map(|entry| OldestEntry {
+                entry: entry.name.clone(),
+                time: entry.time,
+                subject: queue::subject(&entry.decision),
+            }),
             red,
             warnings,
             since: activity,
@@ -242,23 +233,6 @@ impl Status {
             listing: request.list_items.then(|| ItemListing::new(state)),
         })
     }
-
-    /// Drops the next steps, for a status that is shown before an error that has its own fix.
-    #[must_use]
-    pub fn without_advice(self) -> Self {
-        Self {
-            next: Vec::new(),
-            ..self
-        }
-    }
-}
-
-fn oldest_entry(state: &BranchState) -> Option<OldestEntry> {
-    state.queue.first().map(|entry| OldestEntry {
-        entry: entry.name.clone(),
-        time: entry.time,
-        subject: queue::subject(&entry.decision),
-    })
 }
 
 fn skip_groups(state: &BranchState) -> Vec<SkipGroup> {

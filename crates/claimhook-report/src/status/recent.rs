@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::rc::Rc;
 
+use claimhook_core::bookkeeping::requeue_reason;
 use claimhook_core::checklist::{Item, ItemState, Progress};
 use claimhook_core::error::Result;
 use claimhook_core::text::counted;
@@ -15,7 +16,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::branch::BranchState;
-use crate::branch::history::{ChecklistVersion, VersionReader, cause_trailers, requeue_reason};
+use crate::branch::history::{ChecklistVersion, VersionReader, cause_trailers};
 
 /// Into how many parts a period is always cut in the search for edits of the checklist's text.
 const MIN_SAMPLES: usize = 32;
@@ -51,14 +52,8 @@ impl RecentActivity {
         history: &RecentHistory,
         ledger: Option<&Ledger>,
     ) -> Result<Self> {
-        let RecentHistory {
-            since,
-            commits,
-            first,
-            current,
-            ..
-        } = history;
-        let growth = |before: usize, now: usize| now.cast_signed() - before.cast_signed();
+        let (since, first, current) = (history.since, &history.first, &history.current);
+        let growth = |state| current.count(state).cast_signed() - first.count(state).cast_signed();
         let done_before = first.count(ItemState::Done);
         let progress_before = Progress {
             done: done_before,
@@ -66,25 +61,21 @@ impl RecentActivity {
             ..Progress::default()
         };
         Ok(Self {
-            time: *since,
-            done: growth(done_before, current.count(ItemState::Done)),
-            skipped: growth(
-                first.count(ItemState::Skipped),
-                current.count(ItemState::Skipped),
-            ),
-            total: growth(first.total(), current.total()),
+            time: since,
+            done: growth(ItemState::Done),
+            skipped: growth(ItemState::Skipped),
+            total: current.total().cast_signed() - first.total().cast_signed(),
             percent_before: progress_before.percent(),
-            requeues: commits
-                .iter()
-                .filter(|commit| requeue_reason(commit).is_some())
+            requeues: (history.commits.iter())
+                .filter(|commit| requeue_reason(commit.subject()).is_some())
                 .count(),
             queued: state
                 .queue
                 .iter()
-                .filter(|entry| entry.time >= *since)
+                .filter(|entry| entry.time >= since)
                 .count(),
             pushes: ledger
-                .map(|ledger| count_pushes(ledger, *since))
+                .map(|ledger| count_pushes(ledger, since))
                 .transpose()?,
         })
     }
@@ -217,54 +208,49 @@ impl fmt::Display for StatusWarningKind {
     }
 }
 
-/// All the warnings about a branch and its recent history.
+/// All the warnings about `branch`, which is in `state` and may be `red`, and about its recent history.
 pub(super) fn warnings(
     state: &BranchState,
+    branch: &str,
+    red: Option<&RedBranch>,
     history: &RecentHistory,
     activity: &RecentActivity,
 ) -> Vec<StatusWarning> {
-    let doubtful_lines = state
-        .checklist
-        .warnings()
-        .iter()
-        .map(|warning| StatusWarning {
-            kind: StatusWarningKind::Checklist,
-            message: format!("{}, {warning}", state.checklist_path),
-        });
-    stalled(history, activity)
-        .into_iter()
-        .chain(shrunk(&history.fullest, &history.current))
-        .chain(doubtful_lines)
-        .collect()
+    use StatusWarningKind::{Checklist, Red, Shrunk, Stalled};
+    let mut messages = vec![
+        (Red, red.map(|red| failing(branch, red))),
+        (Stalled, stalled(history, activity)),
+        (Shrunk, shrunk(&history.fullest, &history.current)),
+    ];
+    for doubt in state.checklist.warnings() {
+        let message = format!("{}, {doubt}", state.checklist_path);
+        messages.push((Checklist, Some(message)));
+    }
+    let warning =
+        |(kind, message): (_, Option<_>)| message.map(|message| StatusWarning { kind, message });
+    messages.into_iter().filter_map(warning).collect()
 }
 
-impl StatusWarning {
-    /// The warning that `branch` is `red`.
-    pub(super) fn red(branch: &str, red: &RedBranch) -> Self {
-        let more = if red.failing > red.tests.len() {
-            ", …"
-        } else {
-            ""
-        };
-        let symptom = match red.failing {
-            0 => "the verify command fails there".to_owned(),
-            count => format!(
-                "it has {} ({}{more})",
-                counted(count, "failing test"),
-                red.tests.join(", ")
-            ),
-        };
-        Self {
-            kind: StatusWarningKind::Red,
-            message: format!(
-                "{branch} is red: {symptom}. No work is marked `verified` until that is mended."
-            ),
-        }
-    }
+/// The warning that `branch` is `red`.
+fn failing(branch: &str, red: &RedBranch) -> String {
+    let more = if red.failing > red.tests.len() {
+        ", …"
+    } else {
+        ""
+    };
+    let symptom = match red.failing {
+        0 => "the verify command fails there".to_owned(),
+        count => format!(
+            "it has {} ({}{more})",
+            counted(count, "failing test"),
+            red.tests.join(", ")
+        ),
+    };
+    format!("{branch} is red: {symptom}. No work is marked `verified` until that is mended.")
 }
 
 /// Warns if the whole period, or the end of it, has brought nothing but skips.
-fn stalled(history: &RecentHistory, activity: &RecentActivity) -> Option<StatusWarning> {
+fn stalled(history: &RecentHistory, activity: &RecentActivity) -> Option<String> {
     let streak = history
         .commits
         .iter()
@@ -277,10 +263,7 @@ fn stalled(history: &RecentHistory, activity: &RecentActivity) -> Option<StatusW
     } else {
         return None;
     };
-    Some(StatusWarning {
-        kind: StatusWarningKind::Stalled,
-        message: format!("{symptom} Look for one cause in the environment."),
-    })
+    Some(symptom + " Look for one cause in the environment.")
 }
 
 /// How many done items with each title stand where `before` had none, as under "Finished".
@@ -299,7 +282,7 @@ fn done_items_in_new_places<'a>(
 }
 
 /// Warns if there are fewer items than `before`, or if unfinished ones have gone.
-fn shrunk(before: &ChecklistVersion, now: &ChecklistVersion) -> Option<StatusWarning> {
+fn shrunk(before: &ChecklistVersion, now: &ChecklistVersion) -> Option<String> {
     let kept: HashSet<&str> = now.items().map(|(item, _)| item.key.as_str()).collect();
     let mut moved_ticks = done_items_in_new_places(before, now);
     let mut is_accounted_for = |item: &Item| match moved_ticks.get_mut(item.title.as_str()) {
@@ -334,8 +317,5 @@ fn shrunk(before: &ChecklistVersion, now: &ChecklistVersion) -> Option<StatusWar
             counted(lost, "unfinished item")
         ));
     }
-    (!sentences.is_empty()).then(|| StatusWarning {
-        kind: StatusWarningKind::Shrunk,
-        message: sentences.join(" "),
-    })
+    (!sentences.is_empty()).then(|| sentences.join(" "))
 }

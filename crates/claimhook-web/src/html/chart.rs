@@ -27,8 +27,10 @@ pub struct Chart {
     height: usize,
     /// The tallest first, so that each is painted over the one before.
     areas: Vec<ChartArea>,
-    levels: Vec<GridLine>,
-    times: Vec<TimeLabel>,
+    /// The horizontal lines: the number of items of each, and its place from the bottom.
+    levels: Vec<(usize, f64)>,
+    /// The times on the horizontal axis, each with its place from the left.
+    times: Vec<(Timestamp, f64)>,
     /// One for each requeue, in the same order.
     marks: Vec<RequeueMark>,
     /// How many rows the labels of the marks take.
@@ -41,20 +43,6 @@ struct ChartArea {
     bucket: ProgressBucket,
     /// SVG path data.
     path: String,
-}
-
-/// A horizontal line at a number of items.
-#[derive(Serialize)]
-struct GridLine {
-    count: usize,
-    bottom: f64,
-}
-
-/// A time on the horizontal axis.
-#[derive(Serialize)]
-struct TimeLabel {
-    time: Timestamp,
-    left: f64,
 }
 
 /// A vertical line at a requeue.
@@ -118,15 +106,12 @@ fn area_path(points: &[TimelinePoint], height: usize, top: fn(&Progress) -> usiz
 }
 
 /// A line at `most_items`, and at round numbers that are far enough below it to be told apart.
-fn grid_lines(most_items: usize, height: usize) -> Vec<GridLine> {
+fn grid_lines(most_items: usize, height: usize) -> Vec<(usize, f64)> {
     (0..most_items)
         .step_by(grid_spacing(most_items))
         .filter(|count| (most_items - count) * 12 > most_items)
         .chain([most_items])
-        .map(|count| GridLine {
-            count,
-            bottom: percent(count, height),
-        })
+        .map(|count| (count, percent(count, height)))
         .collect()
 }
 
@@ -139,16 +124,12 @@ fn grid_spacing(most_items: usize) -> usize {
 }
 
 /// A label at both ends, and at each quarter if there are points enough. There must be one.
-fn time_labels(points: &[TimelinePoint]) -> Vec<TimeLabel> {
+fn time_labels(points: &[TimelinePoint]) -> Vec<(Timestamp, f64)> {
     let width = points.len();
     let quarters: &[usize] = if width < 5 { &[0, 4] } else { &[0, 1, 2, 3, 4] };
-    quarters
-        .iter()
-        .map(|&quarter| TimeLabel {
-            time: points[(width * quarter / 4).min(width - 1)].time,
-            left: percent(quarter, 4),
-        })
-        .collect()
+    let time_at = |quarter: usize| points[(width * quarter / 4).min(width - 1)].time;
+    let label = |&quarter: &usize| (time_at(quarter), percent(quarter, 4));
+    quarters.iter().map(label).collect()
 }
 
 /// Gives the label of each mark the first row with room for it, the newest mark first.

@@ -5,6 +5,8 @@
 pub mod chart;
 pub mod diff;
 
+use std::sync::LazyLock;
+
 use claimhook_core::error::{Error, Result};
 use claimhook_core::text::{self, clip, counted, is_unprintable};
 use claimhook_core::usage::{Usage, UsageTotal};
@@ -23,56 +25,47 @@ macro_rules! embed {
     };
 }
 
-/// The compiled templates.
-pub struct Templates(Environment<'static>);
+/// The name of a template, and what to fill it with.
+pub type Page = (&'static str, serde_json::Value);
 
-/// A template, and what to fill it with.
-pub struct Page {
-    pub template: &'static str,
-    pub data: serde_json::Value,
-}
+const SOURCES: [(&str, &str); 11] = embed!(
+    "action.html",
+    "action-state.html",
+    "base.html",
+    "chart.html",
+    "entry.html",
+    "error.html",
+    "item.html",
+    "night.html",
+    "parts.html",
+    "progress.html",
+    "queue.html"
+);
 
-impl Templates {
-    /// Compiles them all.
-    pub fn new() -> Result<Self> {
-        let mut templates = Environment::new();
-        templates.set_formatter(|out, state, value| match value.as_str() {
-            // What is marked safe is the output of a macro, which has been through here.
-            Some(text) if !value.is_safe() && text.contains(is_hidden) => escape_formatter(
-                out,
-                state,
-                &Value::from(escape_where(&text.replace("\r\n", "\n"), is_hidden)),
-            ),
-            _ => escape_formatter(out, state, value),
-        });
-        add_filters(&mut templates);
-        for (name, source) in embed!(
-            "action.html",
-            "action-state.html",
-            "base.html",
-            "chart.html",
-            "entry.html",
-            "error.html",
-            "item.html",
-            "night.html",
-            "parts.html",
-            "progress.html",
-            "queue.html"
-        ) {
-            (templates.add_template(name, source)).map_err(Error::cannot("read a template"))?;
+/// Each template is compiled when it is first used.
+static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut templates = Environment::new();
+    templates.set_formatter(|out, state, value| match value.as_str() {
+        // What is marked safe is the output of a macro, which has been through here.
+        Some(text) if !value.is_safe() && text.contains(is_hidden) => {
+            let shown = escape_where(&text.replace("\r\n", "\n"), is_hidden);
+            escape_formatter(out, state, &Value::from(shown))
         }
+        _ => escape_formatter(out, state, value),
+    });
+    add_filters(&mut templates);
+    templates.set_loader(|wanted| {
         // The report's file holds the style sheet that the served pages link to.
-        (templates.add_template("style.css", STYLE_SHEET))
-            .map_err(Error::cannot("read the style sheet"))?;
-        Ok(Self(templates))
-    }
+        let mut sources = SOURCES.into_iter().chain([("style.css", STYLE_SHEET)]);
+        Ok(sources.find_map(|(name, source)| (name == wanted).then(|| source.to_owned())))
+    });
+    templates
+});
 
-    /// The HTML of `page`.
-    pub fn render(&self, page: &Page) -> Result<String> {
-        let template = self.0.get_template(page.template);
-        (template.and_then(|it| it.render(Serde(&page.data))))
-            .map_err(Error::cannot("fill in the page"))
-    }
+/// The HTML of `template`, filled in with `data`.
+pub fn render(template: &str, data: &serde_json::Value) -> Result<String> {
+    let template = TEMPLATES.get_template(template);
+    (template.and_then(|it| it.render(Serde(data)))).map_err(Error::cannot("fill in the page"))
 }
 
 fn add_filters(templates: &mut Environment<'static>) {

@@ -61,10 +61,7 @@ pub fn entry(visitor: &Visitor, query: EntryQuery) -> Result<Page> {
         "only_file": query.file,
     });
     data["claims"] = Value::Array(claim_views);
-    Ok(Page {
-        template: "entry.html",
-        data,
-    })
+    Ok(("entry.html", data))
 }
 
 fn claim_view(

@@ -42,10 +42,9 @@ pub fn queue(visitor: &Visitor, query: QueueQuery) -> Result<Page> {
         }
         repositories.push(section);
     }
-    Ok(Page {
-        template: "queue.html",
-        data: json!({"repositories": repositories, "is_closed": is_closed, "max_closed": MAX_CLOSED}),
-    })
+    let data =
+        json!({"repositories": repositories, "is_closed": is_closed, "max_closed": MAX_CLOSED});
+    Ok(("queue.html", data))
 }
 
 fn rows_of(visitor: &Visitor, repository: &str, is_closed: bool) -> Result<Vec<Value>> {
@@ -69,10 +68,8 @@ fn rows_of(visitor: &Visitor, repository: &str, is_closed: bool) -> Result<Vec<V
         let closed = queue::entries(gate.repo(), queue::CLOSED)?;
         closed.iter().rev().take(MAX_CLOSED).map(row).collect()
     } else {
-        queue::entries(gate.repo(), queue::OPEN)?
-            .iter()
-            .map(row)
-            .collect()
+        let open = queue::entries(gate.repo(), queue::OPEN)?;
+        open.iter().map(row).collect()
     })
 }
 
@@ -89,8 +86,9 @@ pub fn action(visitor: &Visitor, query: ActionQuery) -> Result<Page> {
     if visitor.named.is_some() {
         visitor.open(&action.subject.repo)?;
     }
-    Ok(Page {
-        template: query.part.map_or("action.html", |_| "action-state.html"),
-        data: json!({"number": query.number, "subject": action.subject, "state": action.state()}),
-    })
+    let data = json!({"number": query.number, "subject": action.subject, "state": action.state});
+    Ok((
+        query.part.map_or("action.html", |_| "action-state.html"),
+        data,
+    ))
 }

@@ -3,17 +3,17 @@
 use claimhook_client::RepoLocation;
 use claimhook_core::error::Result;
 use claimhook_core::operation::Silent;
+use claimhook_core::text::fingerprint;
 use claimhook_gate::ledger::read_attempts_under_way;
 use claimhook_git::branch_name;
 use claimhook_report::night::{NightSummary, recent_feed};
-use claimhook_report::{ProgressReport, Status, StatusRequest, StoryRequest};
+use claimhook_report::{ItemName, ProgressReport, Status, StatusRequest};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::forms::version_of_titles;
 use crate::html::chart::Chart;
-use crate::html::{Page, Templates};
+use crate::html::{self, Page};
 use crate::site::{Repository, Visitor, name_of};
 
 /// How many of the night's last lines are shown.
@@ -72,10 +72,7 @@ pub fn report_page(report: &ProgressReport) -> Result<String> {
     let mut data = data_of(report);
     data["repo"] = json!(name_of(&report.status.directory));
     data["is_file"] = json!(true);
-    Templates::new()?.render(&Page {
-        template: "progress.html",
-        data,
-    })
+    html::render("progress.html", &data)
 }
 
 fn data_of(report: &ProgressReport) -> Value {
@@ -92,7 +89,7 @@ pub fn progress(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
     let mut data = data_of(&report);
     data["shown"] = data["commit"].clone();
     for (index, group) in report.status.skips.iter().enumerate() {
-        data["skips"][index]["version"] = json!(version_of_titles(group.items.iter()));
+        data["skips"][index]["version"] = json!(fingerprint(&group.items));
     }
     let branches = target.location.repo().refs(&["refs/heads/"])?;
     let names = branches
@@ -101,10 +98,7 @@ pub fn progress(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
         .map(|it| branch_name(&it.name));
     data["branches"] = json!(Vec::from_iter(names));
     target.add_night(&mut data, &report.status)?;
-    Ok(Page {
-        template: "progress.html",
-        data,
-    })
+    Ok(("progress.html", data))
 }
 
 /// The counts and the night, which the page of progress asks for again and again.
@@ -118,23 +112,15 @@ pub fn night(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
     let mut data = json!(status);
     data["shown"] = json!(query.shown.filter(|commit| !commit.is_empty()));
     target.add_night(&mut data, &status)?;
-    Ok(Page {
-        template: "night.html",
-        data,
-    })
+    Ok(("night.html", data))
 }
 
 /// One item's story.
 pub fn item(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
     let target = Target::open(visitor, &query)?;
-    let request = StoryRequest {
-        item: query.item.unwrap_or_default(),
-        line: query.line,
-        branch: target.branch.clone(),
-    };
-    let story = claimhook_report::show(&target.location, &request, &Silent)?;
-    Ok(Page {
-        template: "item.html",
-        data: json!({"repo": query.repo, "branch": target.branch, "story": story}),
-    })
+    let text = ItemName::Typed(query.item.as_deref().unwrap_or_default());
+    let (name, branch) = (query.line.map_or(text, ItemName::Line), target.branch);
+    let story = claimhook_report::show(&target.location, name, branch.as_deref(), &Silent)?;
+    let data = json!({"repo": query.repo, "branch": branch, "story": story});
+    Ok(("item.html", data))
 }

@@ -9,9 +9,9 @@ use claimhook_gate::eval::{CaseRepositories, score_on_reviews};
 use claimhook_gate::read_policy;
 use claimhook_judge::eval::{CalibrationGoal, EvalReport, EvalRequest, read_cases, score_judge};
 
-use crate::process;
-use crate::terminal::print_json;
-use crate::views::eval::{EvalProgressBar, ScoreTable};
+use crate::terminal::{print_as, success_if};
+use crate::views::live_line::LiveLine;
+use crate::{process, views};
 
 /// Score a judge on labelled cases
 #[derive(clap::Args)]
@@ -70,20 +70,15 @@ impl EvalArgs {
     /// Scores the judge, and prints the report.
     pub fn run(self) -> Result<ExitCode> {
         let report = self.score()?;
-        if self.json {
-            print_json(&report);
-        } else {
-            anstream::print!("{}", ScoreTable(&report));
-        }
-        Ok(match report.calibration {
-            Some(calibration) if !calibration.meets_goal() => ExitCode::FAILURE,
-            _ => ExitCode::SUCCESS,
-        })
+        print_as(self.json, &report, views::eval::print_score);
+        Ok(success_if(
+            report.calibration.is_none_or(|it| it.meets_goal()),
+        ))
     }
 
     fn score(&self) -> Result<EvalReport> {
         let environment = process::environment();
-        let progress = EvalProgressBar::new();
+        let progress = LiveLine::for_eval();
         if let Some(file) = &self.file {
             let request = self.request(self.policy.as_deref(), &environment)?;
             let (dir, pattern) = (process::working_dir()?, self.clones.as_deref());

@@ -5,13 +5,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use claimhook_client::merging::{FileVersions, MergeOutcome, merge_checklist, merge_claim};
+use claimhook_client::merging::{merge_checklist, merge_claim};
 use claimhook_client::stop_hook::answer_stop;
 use claimhook_core::error::{Error, Result};
 use claimhook_gate::receive::receive;
 
 use crate::process;
-use crate::terminal::{Terminal, declined, print_json};
+use crate::terminal::{Terminal, print_json, success_if};
 
 /// The most that is read of an agent's input, which holds its last message.
 const MAX_STOP_INPUT_BYTES: u64 = 16 << 20;
@@ -47,19 +47,11 @@ pub fn pre_receive() -> Result<ExitCode> {
     std::io::stdin()
         .read_to_end(&mut input)
         .map_err(Error::cannot("read the hook's input"))?;
-    let receipt = receive(
-        &process::working_dir()?,
-        &process::environment(),
-        &input,
-        &Terminal,
-    )?;
+    let dir = process::working_dir()?;
+    let receipt = receive(&dir, &process::environment(), &input, &Terminal)?;
     anstream::eprint!("{}", receipt.text());
     receipt.notify(&Terminal);
-    Ok(if receipt.is_accepted() {
-        ExitCode::SUCCESS
-    } else {
-        declined()
-    })
+    Ok(success_if(receipt.is_accepted()))
 }
 
 /// Tells an agent whether it may stop. It always exits 0, since an agent takes 2 for a block.
@@ -69,12 +61,8 @@ fn agent_stop() -> ExitCode {
     let _ = std::io::stdin()
         .take(MAX_STOP_INPUT_BYTES)
         .read_to_end(&mut input);
-    print_json(&answer_stop(
-        Path::new("."),
-        &input,
-        &process::environment(),
-        &Terminal,
-    ));
+    let reply = answer_stop(Path::new("."), &input, &process::environment(), &Terminal);
+    print_json(&reply);
     ExitCode::SUCCESS
 }
 
@@ -98,18 +86,12 @@ impl MergeFileArgs {
     /// Merges the file. Git takes any exit code but 0 for a conflict.
     pub fn run(self) -> Result<ExitCode> {
         let dir = process::working_dir()?;
-        let files = FileVersions {
-            base: &self.base,
-            ours: &self.ours,
-            theirs: &self.theirs,
-        };
-        let outcome = match self.kind {
-            MergedFile::Claim => merge_claim(&dir, files, &process::environment())?,
-            MergedFile::Checklist => merge_checklist(&dir, files)?,
-        };
-        Ok(match outcome {
-            MergeOutcome::Clean => ExitCode::SUCCESS,
-            MergeOutcome::Conflict => declined(),
-        })
+        let (base, ours, theirs) = (&self.base, &self.ours, &self.theirs);
+        match self.kind {
+            MergedFile::Claim => {
+                merge_claim(&dir, ours, theirs, &process::environment()).map(|()| ExitCode::SUCCESS)
+            }
+            MergedFile::Checklist => merge_checklist(&dir, base, ours, theirs).map(success_if),
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use claimhook_core::error::{Error, Result};
-use claimhook_report::{StatusRequest, StoryRequest, prometheus_metrics};
+use claimhook_report::{ItemName, StatusRequest, prometheus_metrics};
 use jiff::Timestamp;
 
 use crate::terminal::{Terminal, print_as, print_json, print_line};
@@ -76,12 +76,8 @@ pub struct ShowArgs {
 impl ShowArgs {
     /// Reads the story, and prints it.
     pub fn run(self) -> Result<ExitCode> {
-        let request = StoryRequest {
-            item: self.item,
-            line: None,
-            branch: self.branch,
-        };
-        let mut story = claimhook_report::show(&process::location()?, &request, &Terminal)?;
+        let (name, branch) = (ItemName::Typed(&self.item), self.branch.as_deref());
+        let mut story = claimhook_report::show(&process::location()?, name, branch, &Terminal)?;
         story.diff.take_if(|_| self.no_diff);
         print_as(self.json, &story, views::story::print);
         Ok(ExitCode::SUCCESS)

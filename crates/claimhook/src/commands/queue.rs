@@ -10,11 +10,11 @@ use claimhook_core::finding::Verdict;
 use claimhook_gate::ledger::LogFilter;
 use claimhook_gate::review::{self, Approval, RetryTarget, ShownEntries};
 use claimhook_gate::{open_repo, queue};
-use claimhook_report::{RequeueFilter, RequeueSelector};
+use claimhook_report::{RequeueFilter, RequeueSelector, ledger_at};
 use claimhook_web::{ProxySettings, ServeRequest, serve};
 use jiff::Timestamp;
 
-use crate::terminal::{Terminal, declined, print_as, print_json, print_line};
+use crate::terminal::{Terminal, print_as, print_json, print_line, success_if};
 use crate::views::queue as view;
 use crate::{process, times};
 
@@ -111,11 +111,7 @@ impl ReviewArgs {
                 print_as(self.json, &outcome, view::print_outcome);
             }
             ReviewAction::Retry { entry, .. } => {
-                return self.retry(
-                    entry
-                        .as_deref()
-                        .map_or(RetryTarget::All, RetryTarget::Named),
-                );
+                return self.retry(entry.as_deref());
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -124,10 +120,7 @@ impl ReviewArgs {
     fn show(&self, wanted: &str) -> Result {
         let location = open_refreshed()?;
         let (repo, policy) = (location.repo(), location.policy(&Terminal));
-        let ledger = match &location {
-            RepoLocation::Server(gate) => Some(gate.ledger()),
-            RepoLocation::Clone(_) => None,
-        };
+        let ledger = ledger_at(&location);
         let details = review::show(repo, &policy, ledger, &location.branch_prefix(), wanted)?;
         if let Some(version) = &details.version {
             ShownEntries::of(repo).remember(&details.entry, version);
@@ -161,7 +154,9 @@ impl ReviewArgs {
         Ok(())
     }
 
-    fn retry(&self, target: RetryTarget<'_>) -> Result<ExitCode> {
+    /// Retries the entry `wanted`, or else all of them.
+    fn retry(&self, wanted: Option<&str>) -> Result<ExitCode> {
+        let target = wanted.map_or(RetryTarget::All, RetryTarget::Named);
         let summary = process::reviewer()?.retry(target, &Terminal, |outcome| {
             if !self.json {
                 view::print_outcome(outcome);
@@ -172,11 +167,7 @@ impl ReviewArgs {
         } else if summary.outcomes.is_empty() {
             view::print_entries(&[]);
         }
-        Ok(if summary.still_open > 0 {
-            declined()
-        } else {
-            ExitCode::SUCCESS
-        })
+        Ok(success_if(summary.still_open == 0))
     }
 }
 

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use claimhook_client::hosted::{PublishRequest, SyncRequest, publish, sync};
+use claimhook_client::hosted::{PublishRequest, publish, sync};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::secrets::mask;
 use claimhook_report::pull_request_text;
 
-use crate::terminal::{Terminal, print_json};
+use crate::terminal::{Terminal, print_as};
 use crate::{process, views};
 
 /// Put the host's new commits and your own into the local gate, and bring accepted work to your branch
@@ -56,20 +56,9 @@ pub struct PublishArgs {
 impl SyncArgs {
     /// Syncs, and says what went where.
     pub fn run(self) -> Result<ExitCode> {
-        let request = SyncRequest {
-            remote: self.remote,
-        };
-        let outcome = sync(
-            &process::working_dir()?,
-            &request,
-            &process::environment(),
-            &Terminal,
-        )?;
-        if self.json {
-            print_json(&outcome);
-        } else {
-            views::hosted::print_sync(&outcome);
-        }
+        let (dir, remote) = (process::working_dir()?, self.remote.as_deref());
+        let outcome = sync(&dir, remote, &process::environment(), &Terminal)?;
+        print_as(self.json, &outcome, views::hosted::print_sync);
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -83,17 +72,9 @@ impl PublishArgs {
             dry_run: self.dry_run,
             squash: self.squash,
         };
-        let publication = publish(
-            &process::working_dir()?,
-            &request,
-            &process::environment(),
-            &Terminal,
-        )?;
-        if self.json {
-            print_json(&publication);
-        } else {
-            views::hosted::print_publication(&publication);
-        }
+        let dir = process::working_dir()?;
+        let publication = publish(&dir, &request, &process::environment(), &Terminal)?;
+        print_as(self.json, &publication, views::hosted::print_publication);
         if let Some(path) = &self.description {
             let text = pull_request_text(&process::open_clone()?, &publication)?;
             std::fs::write(path, mask(&text).as_bytes()).map_err(|cause| {

@@ -37,13 +37,8 @@ pub fn print_sync(outcome: &SyncOutcome) {
 
 /// Prints the commits that were pushed, or would be.
 pub fn print_publication(publication: &Publication) {
-    let Publication {
-        remote,
-        branch,
-        onto,
-        commits,
-        ..
-    } = publication;
+    let (remote, branch) = (&publication.remote, &publication.branch);
+    let (onto, commits) = (&publication.onto, &publication.commits);
     if commits.is_empty() {
         return print_line(format_args!(
             "Nothing to publish: {onto} has all the accepted work."

@@ -3,6 +3,7 @@
 use claimhook_core::text::{clip, counted, duration};
 use claimhook_report::night::{FeedLine, NightState, NightSummary};
 
+use crate::terminal::print_line;
 use crate::times;
 
 /// How many lines of the reason for a night's end are shown.
@@ -33,6 +34,11 @@ pub fn summary(night: &NightSummary) -> Vec<String> {
     lines.extend(jobs(night));
     lines.extend(night.fix.iter().map(|fix| format!("  fix: {fix}")));
     lines
+}
+
+/// Prints the [`summary`] of `night`.
+pub fn print_summary(night: &NightSummary) {
+    summary(night).iter().for_each(print_line);
 }
 
 /// A line for each job: what it is doing, or what it was doing when the night died.

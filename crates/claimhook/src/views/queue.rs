@@ -145,28 +145,26 @@ pub fn print_outcome(outcome: &ReviewOutcome) {
 /// Prints a summary, and then a line for each item and each dead letter.
 pub fn print_requeue(outcome: &RequeueOutcome) {
     print_line(requeue_summary(outcome));
-    for item in &outcome.items {
+    for item in &outcome.selection.items {
         let title = clip(&item.title, 100);
         print_line(format_args!(
             "  line {}: {title} ({})",
             item.line, item.cause
         ));
     }
-    for dead_letter in &outcome.dead_letters {
-        print_line(format_args!(
-            "  {}: {}",
-            dead_letter.name, dead_letter.subject
-        ));
+    for dead_letter in &outcome.selection.dead_letters {
+        let subject = queue::subject(&dead_letter.decision);
+        print_line(format_args!("  {}: {subject}", dead_letter.name));
     }
 }
 
 fn requeue_summary(outcome: &RequeueOutcome) -> String {
-    if let Some(explanation) = &outcome.why_nothing {
+    if let Some(explanation) = &outcome.selection.why_nothing {
         return format!("Nothing to requeue. {explanation}");
     }
     let counts = [
-        (outcome.items.len(), "item"),
-        (outcome.dead_letters.len(), "dead letter"),
+        (outcome.selection.items.len(), "item"),
+        (outcome.selection.dead_letters.len(), "dead letter"),
     ];
     let counts: Vec<String> = counts
         .into_iter()
@@ -196,43 +194,26 @@ pub fn print_log(entries: &[LogEntry]) {
 }
 
 fn log_columns(entry: &LogEntry) -> Vec<String> {
-    let LogEntry {
-        time,
-        event,
-        decision,
-        ..
-    } = entry;
+    let (event, decision) = (entry.event, &entry.decision);
     let (what, who) = match &decision.closed {
         Some(closing) => (format!("{event} {}", closing.how), &closing.by),
         None => (format!("{event} {}", decision.verdict), &decision.pusher),
     };
     let mut columns = vec![
-        times::local(*time),
+        times::local(entry.time),
         format!("{what:<16} {who}"),
         branch_name(&decision.reference).to_owned(),
         claimhook_git::short(decision.new),
     ];
-    let reason = decision
-        .closed
-        .as_ref()
-        .and_then(|closing| closing.reason.as_ref());
-    columns.extend(
-        decision
-            .task
-            .as_ref()
-            .map(|task| format!("task {}", clip(task, 60))),
-    );
+    columns.extend((decision.task.iter()).map(|task| format!("task {}", clip(task, 60))));
     columns.extend(decision.codes().iter().map(ToString::to_string));
     columns.extend((decision.advice_codes().iter()).map(|code| format!("advice: {code}")));
     columns.extend((decision.strike > 0).then(|| format!("strike {}", decision.strike)));
     columns.extend(decision.dead_letter.then(|| "dead letter".to_owned()));
     columns.extend(decision.operator.then(|| "operator".to_owned()));
     columns.extend(decision.person.then(|| "person".to_owned()));
-    columns.extend(
-        decision
-            .observed
-            .map(|verdict| format!("observed: would be {verdict}")),
-    );
+    columns.extend((decision.observed).map(|verdict| format!("observed: would be {verdict}")));
+    let reason = decision.closed.as_ref().and_then(|it| it.reason.as_ref());
     columns.extend(reason.map(|reason| format!("reason: {reason}")));
     columns
 }

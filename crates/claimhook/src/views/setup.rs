@@ -100,14 +100,14 @@ pub fn print_init(summary: &InitSummary) {
 }
 
 fn print_stop_hook(hook: &InstalledStopHook) {
-    let (agent, file) = (hook.agent, hook.file);
+    let (agent, file) = (hook.agent.title, hook.agent.file);
     println!("{file} now has {agent} hear the gate's findings before it stops.");
     if hook.needs_commit {
         println!(
             "  Git tracks that file, so commit the change. It names this machine's claimhook."
         );
     }
-    if let Some(requirement) = hook.requirement {
+    if let Some(requirement) = hook.agent.requirement {
         println!("  {requirement}");
     }
 }
@@ -128,8 +128,8 @@ fn print_local_gate(gate: &LocalGate) {
         gate.branch, gate.remote
     );
     println!("  your own commits, unjudged:  claimhook sync");
-    if let Some(command) = &gate.publish_command {
-        println!("  publish what was accepted:   {command}");
+    if gate.remote == "gate" {
+        println!("  publish what was accepted:   claimhook publish --branch NAME");
     }
 }
 

@@ -1,4 +1,5 @@
-//! `claimhook run`, and the hidden `claimhook supervise` that it and the gate start for each command.
+//! `claimhook run`, which starts a night, and `watch` and `stop`, which follow or end it. The runner and
+//! the gate start the hidden `claimhook supervise` for each command.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use claimhook_client::Upstream;
 use claimhook_core::error::{Error, Result};
+use claimhook_report::night::{stop, watch};
 use claimhook_runner::{
     AgentCommand, AgentPreset, HealthCheck, MAX_JOBS, ProcessInfo, RunEnd, RunOutcome, RunSettings,
     read_instructions,
@@ -17,7 +19,8 @@ use claimhook_sandbox::{SupervisorStreams, supervise};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
 
-use crate::views::run::RunView;
+use crate::terminal::{print_as, print_json, print_line};
+use crate::views::live_line::LiveLine;
 use crate::{process, terminal, times, views};
 
 const AFTER_HELP: &str = "\
@@ -110,11 +113,15 @@ pub struct SuperviseArgs {
 impl RunArgs {
     /// Works through the checklist, and prints the status at the end.
     pub fn run(self) -> Result<ExitCode> {
-        let process = process_info()?;
+        let process = ProcessInfo {
+            environment: process::environment(),
+            working_dir: process::working_dir()?,
+            binary: process::binary()?,
+        };
         let repo = process::open_clone()?;
         let settings = self.settings(&process)?;
         let clone = Upstream::of(repo)?;
-        let outcome = claimhook_runner::run(clone, &settings, &process, &RunView::start())?;
+        let outcome = claimhook_runner::run(clone, &settings, &process, &LiveLine::for_night())?;
         Ok(self.show(outcome))
     }
 
@@ -158,7 +165,7 @@ impl RunArgs {
             Some(mut status) => {
                 if error.is_some() {
                     // The error follows, and its own fix is the next step.
-                    status = status.without_advice();
+                    status.next.clear();
                     if let Some(night) = &mut status.run {
                         (night.reason, night.fix) = (None, None);
                     }
@@ -200,16 +207,61 @@ fn preset_parser() -> impl TypedValueParser<Value = AgentPreset> {
         .try_map(|name| AgentPreset::named(&name).ok_or("no such agent"))
 }
 
-fn process_info() -> Result<ProcessInfo> {
-    Ok(ProcessInfo {
-        environment: process::environment(),
-        working_dir: process::working_dir()?,
-        binary: process::binary()?,
-    })
-}
-
 fn duplicate(stream: impl AsFd) -> Result<File> {
     let copy = stream.as_fd().try_clone_to_owned();
     copy.map(File::from)
         .map_err(Error::cannot("use the runner's streams"))
+}
+
+/// Follow the night that runs in this clone, with what its agents say and do
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  claimhook watch --quiet\n\n\
+                        It ends when the night does. Ctrl-C ends only the watching.")]
+pub struct WatchArgs {
+    /// Show only the runner's own lines
+    #[arg(long, short)]
+    quiet: bool,
+    /// Print each line as JSON, and last the night itself
+    #[arg(long)]
+    json: bool,
+}
+
+/// End the night that runs in this clone, once the attempts under way are over
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  claimhook stop --wait\n\n\
+                        Finished work still lands. To end the agents at once, send the runner Ctrl-C or SIGTERM.")]
+pub struct StopArgs {
+    /// Return only when the night has ended
+    #[arg(long)]
+    wait: bool,
+}
+
+impl WatchArgs {
+    /// Prints the night's lines as they come, and then how it ended.
+    pub fn run(self) -> Result<ExitCode> {
+        let night = watch(&process::open_clone()?, |line| match line {
+            _ if self.quiet && line.from_agent => {}
+            _ if self.json => print_json(line),
+            _ => print_line(views::night::feed_line(line)),
+        })?;
+        print_as(self.json, &night, views::night::print_summary);
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl StopArgs {
+    /// Asks the night to stop, and says what it still waits for.
+    pub fn run(self) -> Result<ExitCode> {
+        let clone = process::open_clone()?;
+        let Some(night) = stop(&clone)? else {
+            print_line("No night is running in this clone.");
+            return Ok(ExitCode::SUCCESS);
+        };
+        print_line("The night starts no more attempts, and ends once those under way are over.");
+        views::night::jobs(&night).iter().for_each(print_line);
+        if self.wait {
+            views::night::print_summary(&watch(&clone, |_| ())?);
+        }
+        Ok(ExitCode::SUCCESS)
+    }
 }

@@ -1,12 +1,15 @@
-//! `claimhook install`, `uninstall`, `doctor` and `land`: setting a gate up, and proving that it works.
+//! `claimhook install`, `uninstall`, `doctor`, `land` and `init`: setting up a gate and a clone, and
+//! proving that they work.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use claimhook_client::doctor::doctor;
+use claimhook_client::init::{InitRequest, init};
+use claimhook_client::stop_hook::{STOP_HOOK_AGENTS, StopHookAgent};
 use claimhook_core::error::{ErrorKind, Result};
-use claimhook_gate::install::{Host, PolicyChoices, install, uninstall};
+use claimhook_gate::install::{Host, PolicyChoices, VerifyChoice, install, uninstall};
 use claimhook_gate::land::{LandRequest, land};
 use claimhook_git::{branch_name, short};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -23,7 +26,7 @@ pub struct InstallArgs {
     #[arg(default_value = ".")]
     repo: PathBuf,
     /// The software that serves the repository, for when install cannot tell
-    #[arg(long, ignore_case = true, value_parser = host_parser())]
+    #[arg(long, ignore_case = true, value_parser = one_of(Host::ALL, Host::name))]
     host: Option<Host>,
     #[command(flatten)]
     policy: PolicyArgs,
@@ -72,14 +75,8 @@ impl InstallArgs {
     /// Installs the gate, and prints its settings.
     pub fn run(self) -> Result<ExitCode> {
         let (binary, environment) = (process::binary()?, process::environment());
-        let installation = install(
-            &self.repo,
-            self.host,
-            &binary,
-            &self.policy.into(),
-            &environment,
-            &Terminal,
-        )?;
+        let (repo, choices) = (&self.repo, self.policy.into());
+        let installation = install(repo, self.host, &binary, &choices, &environment, &Terminal)?;
         views::setup::print_installation(&installation);
         Ok(ExitCode::SUCCESS)
     }
@@ -97,9 +94,15 @@ impl UninstallArgs {
     }
 }
 
-fn host_parser() -> impl TypedValueParser<Value = Host> {
-    PossibleValuesParser::new(Host::ALL.iter().map(|host| host.name()))
-        .try_map(|name| name.parse::<Host>())
+/// Reads a flag's value as the one of `choices` that has this `name`.
+fn one_of<T: Copy + Send + Sync + 'static>(
+    choices: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().copied().map(name)).try_map(move |given| {
+        let is_meant = |&choice: &T| name(choice).eq_ignore_ascii_case(&given);
+        choices.iter().copied().find(is_meant).ok_or("no such name")
+    })
 }
 
 /// Prove that the gate is live, the policy valid and the judge and tests working, and clear what killed pushes left
@@ -149,6 +152,45 @@ impl LandArgs {
             Some(update) => anstream::println!("Landed {} on {branch}.", short(update.new)),
             None => anstream::println!("Nothing to land: {branch} is up to date."),
         }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Tell agents the protocol in AGENTS.md, and set up merging for the claim and the checklist
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  claimhook init
+  claimhook init --agent claude
+  claimhook init --gate ../app-gate.git --verify 'npm test'
+  claimhook init --gate ../app-gate.git --judge-url http://127.0.0.1:8000/v1 --judge-model NAME")]
+#[command(mut_group("PolicyArgs", |group| group.requires("gate")))]
+pub struct InitArgs {
+    /// Also make a gate in DIR and have the current branch push to it, for a host that takes no hooks
+    #[arg(long, value_name = "DIR")]
+    gate: Option<PathBuf>,
+    /// Have that gate run COMMAND on each push in a sandbox, and take a tick only with a test that failed before
+    #[arg(long, value_name = "COMMAND", requires = "gate")]
+    verify: Option<String>,
+    /// Also install this agent's stop hook, so that it hears the gate's findings before it stops. Repeatable
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    #[arg(value_parser = one_of(&STOP_HOOK_AGENTS, |agent| agent.name))]
+    agent: Vec<StopHookAgent>,
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+impl InitArgs {
+    /// Sets the clone up, and says what was done.
+    pub fn run(self) -> Result<ExitCode> {
+        let dir = process::working_dir()?;
+        let mut choices = PolicyChoices::from(self.policy);
+        choices.verify = self.verify.map(VerifyChoice::new).transpose()?;
+        let request = InitRequest {
+            binary: process::binary()?,
+            local_gate: self.gate.map(|dir| (dir, choices)),
+            agents: self.agent,
+        };
+        views::setup::print_init(&init(&dir, &request, &process::environment(), &Terminal)?);
         Ok(ExitCode::SUCCESS)
     }
 }
