@@ -15,7 +15,7 @@ trap 'rm -rf "$stage"' EXIT
 mkdir -p "$stage/$name/bin" "$stage/$name/dist" "$output"
 cp "$binary" "$stage/$name/bin/claimhook"
 cp "$top/dist/manual.sh" "$stage/$name/dist/"
-for part in README.md SECURITY.md CONTRIBUTING.md LICENSE install.sh docs examples hooks; do
+for part in README.md CHANGELOG.md SECURITY.md CONTRIBUTING.md LICENSE install.sh docs examples hooks; do
   cp -R "$top/$part" "$stage/$name/"
 done
 "$top/dist/manual.sh" "$binary" "$stage/$name/share"

@@ -47,6 +47,22 @@ fn a_sound_gate_is_proved_in_either_mode_and_with_either_hash() {
 }
 
 #[test]
+fn a_gate_that_names_no_protocol_must_be_upgraded_before_any_attempt() {
+    let w = World::with(&[("CHECKLIST.md", "- [ ] Do it\n")], &[]);
+    wrap_gate(&w, "~/shim 2>&1 | sed 's/,\"protocol\":[0-9]*//'; exit 1");
+    for command in [
+        &["doctor"][..],
+        &["run", "--", "sh", "-c", "touch ~/started"],
+    ] {
+        w.work.tool(command).exits(2).says(&["upgrade the gate"]);
+    }
+    assert!(!w.top().dir.join("started").exists());
+    w.work
+        .tool(&["status"])
+        .says(&["upgrade the gate", "0 of 1"]);
+}
+
+#[test]
 fn only_doctor_brings_objects() {
     let w = World::new();
     wrap_gate(
