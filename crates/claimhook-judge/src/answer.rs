@@ -43,10 +43,8 @@ pub struct Outage {
 impl Outage {
     /// An outage with this cause and remedy.
     pub fn new(cause: impl Into<String>, remedy: &'static str) -> Self {
-        Self {
-            cause: cause.into(),
-            remedy,
-        }
+        let cause = cause.into();
+        Self { cause, remedy }
     }
 }
 

@@ -27,8 +27,8 @@ pub enum StopCause {
     False(String),
     /// The model could not tell.
     Unsure(String),
-    /// The model found the statement true, but with too low a probability.
-    LowConfidence { thousandths: u32, reason: String },
+    /// The model found the statement true, but with only this probability, in thousandths.
+    LowConfidence(u32, String),
     /// The model did not see the whole prompt.
     Overflow,
     /// The question does not fit the context even in parts.
@@ -40,7 +40,7 @@ pub fn ask<'q>(
     batch: &mut Batch,
     claims: impl Iterator<Item = &'q [Question]>,
 ) -> Vec<Vec<AskedQuestion>> {
-    let context_tokens = batch.policy().context_tokens;
+    let context_tokens = batch.model.policy.context_tokens;
     let fit = |question: &'q Question| (question, question.prompts(context_tokens));
     let claims: Vec<Vec<_>> = claims.map(|all| all.iter().map(fit).collect()).collect();
     let questions = || claims.iter().flatten();
@@ -57,22 +57,23 @@ pub fn ask<'q>(
 /// For a question in parts, the prompt that compares the claim with what each part was found to do.
 /// `None` unless every part has passed and the prompt fits.
 fn closing_prompt(question: &Question, prompts: &Prompts, batch: &Batch) -> Option<Prompt> {
-    let Prompts::Parts(parts) = prompts else {
-        return None;
+    let parts = match prompts {
+        Prompts::Parts(parts) if !parts.is_empty() => parts,
+        _ => return None,
     };
     let note = |part| match &batch.reply(part).1.outcome {
         PromptOutcome::Answered(answer) if part_passes(answer, batch) => Some(&*answer.reason),
         _ => None,
     };
     let notes: Vec<&str> = parts.iter().map(note).collect::<Option<_>>()?;
-    question.closing_prompt(&notes, batch.policy().context_tokens)
+    question.closing_prompt(&notes, batch.model.policy.context_tokens)
 }
 
 /// Whether one part of a long change has nothing against the claim. A part is no whole, so doubt
 /// about it tells little.
 fn part_passes(answer: &ModelAnswer, batch: &Batch) -> bool {
     answer.verdict == ModelVerdict::True
-        || ConfidenceBar::LOOSE.is_cleared_by(answer, batch.policy().min_confidence)
+        || ConfidenceBar::LOOSE.is_cleared_by(answer, batch.model.policy.min_confidence)
 }
 
 /// Holds the answers to the `prompts` of `question` against its bar.
@@ -83,7 +84,7 @@ fn weigh(question: &Question, prompts: &Prompts, batch: &Batch) -> AskedQuestion
     for prompt in prompts.as_slice().iter().chain(&closing) {
         let is_closing = closing.as_ref() == Some(prompt);
         let passes = |answer| match is_whole || is_closing {
-            true => (question.bar).is_cleared_by(answer, batch.policy().min_confidence),
+            true => (question.bar).is_cleared_by(answer, batch.model.policy.min_confidence),
             false => part_passes(answer, batch),
         };
         let (key, reply) = batch.reply(prompt);
@@ -91,11 +92,9 @@ fn weigh(question: &Question, prompts: &Prompts, batch: &Batch) -> AskedQuestion
             PromptOutcome::Answered(answer) if passes(answer) => {}
             PromptOutcome::Answered(answer) => {
                 let reason = answer.reason.clone();
+                let thousandths = (answer.confidence.unwrap_or_default() * 1000.0) as u32;
                 stops.push(match answer.verdict {
-                    ModelVerdict::True => StopCause::LowConfidence {
-                        thousandths: (answer.confidence.unwrap_or_default() * 1000.0) as u32,
-                        reason,
-                    },
+                    ModelVerdict::True => StopCause::LowConfidence(thousandths, reason),
                     ModelVerdict::False if !is_closing => StopCause::False(reason),
                     // A closing prompt shows only notes. What they lack is a doubt and no proof.
                     ModelVerdict::False | ModelVerdict::Unsure => StopCause::Unsure(reason),
@@ -227,10 +226,7 @@ fn message(judge: &str, subject: &Subject, stop: &StopCause) -> String {
             (format!("found {fault}"), reason)
         }
         StopCause::Unsure(reason) => (format!("could not confirm {what}"), reason),
-        StopCause::LowConfidence {
-            thousandths,
-            reason,
-        } => {
+        StopCause::LowConfidence(thousandths, reason) => {
             let percent = f64::from(*thousandths) / 10.0;
             let found =
                 format!("leaned towards {what}, but only with a probability of {percent:.1}%");

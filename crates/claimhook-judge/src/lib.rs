@@ -15,6 +15,7 @@ mod model;
 mod question;
 
 pub use self::answer::Cost;
+pub use self::endpoint::tls_config;
 pub use self::judge::{Judge, Ruling, SelfTest};
 pub use self::model::{Cache, NoCache};
 pub use self::question::{QuestionSet, task_text};

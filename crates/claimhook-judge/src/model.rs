@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::answer::{Cost, ModelAnswer, Outage, PromptOutcome, Reply};
-use crate::endpoint::{self, Endpoint, Exchange, Parameter};
+use crate::endpoint::{self, Endpoint, Parameter};
 use crate::question::Prompt;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -89,7 +89,7 @@ impl Model {
 
 /// The prompts to one model that share a deadline, and the reply to each.
 pub struct Batch<'a> {
-    model: &'a Model,
+    pub model: &'a Model,
     cache: &'a dyn Cache,
     progress: &'a mut dyn FnMut(usize, usize),
     /// The address and the settings that can change an answer. Every cache key has them.
@@ -112,12 +112,9 @@ impl<'a> Batch<'a> {
         let address = endpoint::chat_url(policy).map(|url| url.to_string());
         let asks_for_confidence = policy.min_confidence > 0.0;
         let settings = json!([policy.model, policy.body, asks_for_confidence]);
-        let outage = model.endpoint.as_ref().err().cloned().unwrap_or_else(|| {
-            Outage::new(
-                "no thread could be started",
-                "check the server's process limits",
-            )
-        });
+        let remedy = "check the server's process limits";
+        let outage = model.endpoint.as_ref().err().cloned();
+        let outage = outage.unwrap_or(Outage::new("no thread could be started", remedy));
         Self {
             model,
             cache,
@@ -127,11 +124,6 @@ impl<'a> Batch<'a> {
             replies: HashMap::new(),
             unsent: PromptOutcome::Outage(outage).into(),
         }
-    }
-
-    /// The model's settings.
-    pub fn policy(&self) -> &JudgePolicy {
-        &self.model.policy
     }
 
     /// The cache key of a prompt that was given to [`Self::ask`], and the reply to it.
@@ -156,7 +148,8 @@ impl<'a> Batch<'a> {
         }
         if let (Ok(endpoint), false) = (&self.model.endpoint, pending.is_empty()) {
             let was_refused = |&it: &Parameter| self.cache.get(&self.refusal_key(it)).is_some();
-            endpoint.leave_out(Parameter::ALL.into_iter().filter(was_refused));
+            let refused = Parameter::ALL.into_iter().filter(was_refused);
+            endpoint.refused().extend(refused);
             self.send(endpoint, &pending);
         }
     }
@@ -190,20 +183,21 @@ impl<'a> Batch<'a> {
         let (sender, receiver) = mpsc::channel();
         let worker = move || {
             while let Some((key, prompt)) = pending.get(next.fetch_add(1, Relaxed)) {
-                let exchange = endpoint.ask(prompt, deadline);
-                let seems_down = if matches!(exchange.reply.outcome, PromptOutcome::Outage(_)) {
+                let (reply, refused) = endpoint.ask(prompt, deadline);
+                let seems_down = if matches!(reply.outcome, PromptOutcome::Outage(_)) {
                     outages_in_a_row.fetch_add(1, Relaxed) + 1 >= MAX_OUTAGES_IN_A_ROW
                 } else {
                     outages_in_a_row.store(0, Relaxed);
                     false
                 };
-                if sender.send((key.as_str(), exchange)).is_err() || seems_down {
+                if sender.send((key.as_str(), reply, refused)).is_err() || seems_down {
                     break;
                 }
             }
         };
+        let workers = self.model.policy.parallel.min(pending.len());
         thread::scope(|scope| {
-            for worker in std::iter::repeat_n(worker, self.policy().parallel.min(pending.len())) {
+            for worker in std::iter::repeat_n(worker, workers) {
                 // The threads that did start share the work. With none, no prompt is sent.
                 let _ = thread::Builder::new().spawn_scoped(scope, worker);
             }
@@ -212,16 +206,16 @@ impl<'a> Batch<'a> {
     }
 
     /// Records replies and reports progress until every worker has ended.
-    fn collect(&mut self, receiver: &Receiver<(&str, Exchange)>, total: usize) {
+    fn collect(&mut self, receiver: &Receiver<(&str, Reply, Vec<Parameter>)>, total: usize) {
         let mut last_reply = Instant::now();
         let mut next_report = last_reply + PROGRESS_INTERVAL;
         loop {
             match receiver.recv_timeout(next_report.saturating_duration_since(Instant::now())) {
-                Ok((key, mut exchange)) => {
+                Ok((key, mut reply, refused)) => {
                     // Requests overlap. Counted so, their times add up to the time waited.
-                    exchange.reply.cost.seconds = last_reply.elapsed().as_secs_f64();
+                    reply.cost.seconds = last_reply.elapsed().as_secs_f64();
                     last_reply = Instant::now();
-                    self.record(key, exchange);
+                    self.record(key, reply, refused);
                 }
                 Err(RecvTimeoutError::Timeout) => {
                     (self.progress)(self.replies.len(), total);
@@ -232,7 +226,7 @@ impl<'a> Batch<'a> {
         }
     }
 
-    fn record(&mut self, key: &str, Exchange { reply, refused }: Exchange) {
+    fn record(&mut self, key: &str, reply: Reply, refused: Vec<Parameter>) {
         match reply.outcome.clone() {
             PromptOutcome::Answered(answer) => {
                 let cost = reply.cost;

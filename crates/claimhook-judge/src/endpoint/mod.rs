@@ -1,10 +1,8 @@
 //! Gets one prompt answered by an HTTP API: the request, what its failures mean, and the retries.
 
-mod api_error;
 mod connection;
-mod credentials;
-mod reply;
 mod request;
+mod response;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -14,40 +12,41 @@ use std::time::{Duration, Instant};
 
 use claimhook_core::operation::Environment;
 use claimhook_core::policy::{Api, JudgePolicy};
+use claimhook_core::text;
 use serde_json::Value;
+use ureq::http::{HeaderMap, Request, Response, Uri};
+use ureq::{Agent, AsSendBody};
 
-use self::api_error::ApiError;
-use self::connection::{Connection, HttpResponse, is_certificate_error};
-use self::reply::{ModelReply, StopReason};
+pub use self::connection::tls_config;
+use self::connection::{Credentials, is_certificate_error, parse_retry_after};
 use self::request::Parameters;
 pub use self::request::{Parameter, chat_url};
+use self::response::{ApiError, ModelReply, StopReason};
 use crate::answer::{Cost, ModelAnswer, Outage, PromptOutcome, Reply};
 use crate::question::{Prompt, tokens};
 
 /// How often a request is sent while its failures are transient.
 const MAX_ATTEMPTS: u32 = 3;
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(400);
+const MAX_REPLY_BYTES: u64 = 16 << 20;
 const MAX_REASON_CHARS: usize = 600;
 const MAX_ERROR_CHARS: usize = 200;
 
 /// A model's API, shared by the threads that send prompts to it.
 pub struct Endpoint {
     policy: JudgePolicy,
-    connection: Connection,
+    client: Agent,
+    /// Where prompts are posted.
+    url: Uri,
+    headers: HeaderMap,
+    /// The credentials to hide in whatever comes back.
+    credentials: Credentials,
     /// Parameters that this endpoint has turned down.
     refused_parameters: Mutex<Parameters>,
     /// Whether the server has shown that it has room for only one request.
     is_one_at_a_time: AtomicBool,
     /// Shared by the requests that run side by side, and held alone by one that must not.
     in_flight: RwLock<()>,
-}
-
-/// What came of all the requests for one prompt.
-pub struct Exchange {
-    /// The reply. Its cost has no time yet.
-    pub reply: Reply,
-    /// The parameters that the endpoint refused on the way.
-    pub refused: Vec<Parameter>,
 }
 
 /// Why one request brought no answer.
@@ -73,26 +72,29 @@ impl Endpoint {
         dir: &Path,
         environment: &Environment,
     ) -> Result<Self, Outage> {
+        let url = chat_url(policy).ok_or_else(|| connection::invalid_setting("url"))?;
+        let key = connection::read_api_key(policy, dir, environment)?;
         Ok(Self {
             policy: policy.clone(),
-            connection: Connection::open(policy, dir, environment)?,
+            credentials: Credentials::of(policy, key.as_deref()),
+            headers: connection::headers(policy, &url, key)?,
+            client: connection::http_client(policy, dir)?,
+            url,
             refused_parameters: Mutex::default(),
             is_one_at_a_time: AtomicBool::new(false),
             in_flight: RwLock::default(),
         })
     }
 
-    /// Leaves `parameters` out of all later requests.
-    pub fn leave_out(&self, parameters: impl IntoIterator<Item = Parameter>) {
-        self.refused().extend(parameters);
-    }
-
-    fn refused(&self) -> MutexGuard<'_, Parameters> {
+    /// The parameters that are left out of all later requests.
+    pub fn refused(&self) -> MutexGuard<'_, Parameters> {
         (self.refused_parameters.lock()).unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Sends `prompt`, and again after each failure that a retry can mend before `deadline`.
-    pub fn ask(&self, prompt: &Prompt, deadline: Instant) -> Exchange {
+    ///
+    /// Returns the reply, whose cost has no time yet, and the parameters that were refused on the way.
+    pub fn ask(&self, prompt: &Prompt, deadline: Instant) -> (Reply, Vec<Parameter>) {
         let usual_reply_tokens = tokens::for_reply(self.policy.context_tokens);
         let mut reply_tokens = usual_reply_tokens;
         let (mut failures, mut refused, mut cost) = (0, Vec::new(), Cost::default());
@@ -102,7 +104,7 @@ impl Endpoint {
                 Ok(answer) => break PromptOutcome::Answered(answer),
                 // Each parameter is refused at most once, so this ends.
                 Err(RequestError::ParameterRefused(parameter)) => {
-                    self.leave_out([parameter]);
+                    self.refused().insert(parameter);
                     refused.push(parameter);
                 }
                 // A request that is sent alone does not fail so.
@@ -127,8 +129,7 @@ impl Endpoint {
                 }
             }
         };
-        let reply = Reply { outcome, cost };
-        Exchange { reply, refused }
+        (Reply { outcome, cost }, refused)
     }
 
     /// Sends one request once it is its turn, adds it to `cost`, and reads the answer.
@@ -143,11 +144,12 @@ impl Endpoint {
         let _own_turn = is_alone.then(|| self.in_flight.write());
         let _shared_turn = (!is_alone).then(|| self.in_flight.read());
 
-        let (url, refused) = (&self.connection.url, self.refused().clone());
+        let (url, refused) = (&self.url, self.refused().clone());
         let request = request::body(&self.policy, url, prompt, reply_tokens, &refused);
         cost.requests += 1;
         let response = self.post(&request, deadline)?;
-        if let Some(api_error) = ApiError::from_response(response.status, &response.body) {
+        let body = response.body();
+        if let Some(api_error) = ApiError::from_response(response.status().as_u16(), body) {
             if api_error.is_content_filter() {
                 let reason = "the provider's content filter refused the question.".to_owned();
                 return Ok(ModelAnswer::refusal(reason));
@@ -159,12 +161,11 @@ impl Endpoint {
                 _ if api_error.is_shared_context_full() && !is_alone => RequestError::TooManyAtOnce,
                 _ if api_error.is_overflow() => RequestError::Overflow,
                 Some(parameter) => RequestError::ParameterRefused(parameter),
-                None => self.classify(&api_error, response.retry_after),
+                None => self.classify(&api_error, response.headers()),
             });
         }
-        let reply = ModelReply::parse(self.policy.api, &response.body).ok_or_else(|| {
-            self.malformed_reply("the reply is not a chat completion", &response.body)
-        })?;
+        let reply = ModelReply::parse(self.policy.api, body)
+            .ok_or_else(|| self.malformed_reply("the reply is not a chat completion", body))?;
         *cost += Cost {
             prompt_tokens: reply.prompt_tokens,
             reply_tokens: reply.reply_tokens,
@@ -184,15 +185,10 @@ impl Endpoint {
             })?,
         };
         Ok(ModelAnswer {
-            reason: self.quote(&answer.reason, MAX_REASON_CHARS),
+            reason: self.credentials.hide(&answer.reason, MAX_REASON_CHARS),
             confidence: reply.confidence,
             ..answer
         })
-    }
-
-    /// Words of the endpoint's, as they may be shown and stored.
-    fn quote(&self, words: &str, max_chars: usize) -> String {
-        self.connection.credentials.hide(words, max_chars)
     }
 
     /// Whether the endpoint dropped some of the prompt and answered all the same, as Ollama does on
@@ -229,11 +225,11 @@ impl Endpoint {
     /// The context with which Ollama has loaded the model. Any client can change it, so it is asked
     /// each time.
     fn ollama_context(&self, deadline: Instant) -> Option<u64> {
-        let chat = self.connection.url.to_string();
+        let chat = self.url.to_string();
         let (root, query) = chat.rsplit_once("/v1/chat/completions")?;
         let url = format!("{root}/api/ps{query}");
-        let response = self.connection.get(&url, deadline).ok()?;
-        let loaded: Value = serde_json::from_str(&response.body).ok()?;
+        let response = self.send(Request::get(url).body(()), deadline).ok()?;
+        let loaded: Value = serde_json::from_str(response.body()).ok()?;
         let bare = |name: &str| name.trim_end_matches(":latest").to_lowercase();
         let model = bare(self.policy.model.as_deref()?);
         let mut models = loaded["models"].as_array()?.iter();
@@ -242,10 +238,29 @@ impl Endpoint {
         entry["context_length"].as_u64().filter(|&size| size > 0)
     }
 
-    /// Posts `request`, and classifies a failure to get any response.
-    fn post(&self, request: &Value, deadline: Instant) -> Result<HttpResponse, RequestError> {
-        self.connection.post(request, deadline).map_err(|error| {
-            let message = self.quote(&error.to_string(), MAX_ERROR_CHARS);
+    /// Sends `request` with the endpoint's headers, and reads a response of any status.
+    fn send(
+        &self,
+        request: ureq::http::Result<Request<impl AsSendBody>>,
+        deadline: Instant,
+    ) -> Result<Response<String>, ureq::Error> {
+        let mut request = request?;
+        let time_left = deadline.checked_duration_since(Instant::now());
+        let time_left = time_left.ok_or(ureq::Error::Timeout(ureq::Timeout::Global))?;
+        request.headers_mut().clone_from(&self.headers);
+        let request = self.client.configure_request(request);
+        let request = request.timeout_global(Some(time_left)).build();
+        let mut response = self.client.run(request)?;
+        let body = response.body_mut().with_config();
+        let bytes = body.limit(MAX_REPLY_BYTES).read_to_vec()?;
+        Ok(response.map(|_| text::decode(&bytes).into_owned()))
+    }
+
+    /// Posts `body`, and classifies a failure to get any response.
+    fn post(&self, body: &Value, deadline: Instant) -> Result<Response<String>, RequestError> {
+        let request = Request::post(&self.url).body(body.to_string());
+        self.send(request, deadline).map_err(|error| {
+            let message = self.credentials.hide(&error.to_string(), MAX_ERROR_CHARS);
             match error {
                 ureq::Error::Timeout(_) => RequestError::Permanent(Outage::new(
                     format!("it timed out after {} s", self.policy.timeout_secs),
@@ -265,9 +280,11 @@ impl Endpoint {
     }
 
     /// Decides what an error from the API means, where no other form of the request would mend it.
-    fn classify(&self, api_error: &ApiError, retry_after: Option<Duration>) -> RequestError {
+    fn classify(&self, api_error: &ApiError, headers: &HeaderMap) -> RequestError {
+        let retry_after = headers.get("retry-after");
+        let retry_after = retry_after.and_then(|value| parse_retry_after(value.to_str().ok()?));
         let status = api_error.status;
-        let message = self.quote(&api_error.message, MAX_ERROR_CHARS);
+        let message = self.credentials.hide(&api_error.message, MAX_ERROR_CHARS);
         let cause = format!("the endpoint answered HTTP {status} {message}");
         let outage = |remedy| Outage::new(cause.trim_end(), remedy);
         let permanent = |remedy| RequestError::Permanent(outage(remedy));
@@ -292,7 +309,8 @@ impl Endpoint {
 
     /// The error for a reply that cannot be read. It quotes the start of `message`.
     fn malformed_reply(&self, fault: &str, message: &str) -> RequestError {
-        let cause = format!("{fault}: {:?}", self.quote(message, MAX_ERROR_CHARS / 2));
+        let start = self.credentials.hide(message, MAX_ERROR_CHARS / 2);
+        let cause = format!("{fault}: {start:?}");
         let remedy = "check url and api, and use a model that can answer in JSON";
         RequestError::Transient(Outage::new(cause, remedy), None)
     }

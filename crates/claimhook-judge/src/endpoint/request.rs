@@ -80,19 +80,12 @@ pub fn chat_url(policy: &JudgePolicy) -> Option<Uri> {
         Api::Anthropic => with_path("/messages"),
         Api::Ollama => {
             let tails = ["/api/chat", "/api", "/v1/chat/completions", "/v1"];
-            format!(
-                "{}/api/chat",
-                tails
-                    .iter()
-                    .find_map(|tail| address.strip_suffix(tail))
-                    .unwrap_or(address)
-            )
+            let root = tails.iter().find_map(|tail| address.strip_suffix(tail));
+            format!("{}/api/chat", root.unwrap_or(address))
         }
     };
-    format!("{address}{query}")
-        .parse::<Uri>()
-        .ok()
-        .filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
+    let url: Uri = format!("{address}{query}").parse().ok()?;
+    matches!(url.scheme_str(), Some("http" | "https")).then_some(url)
 }
 
 /// The names and values of the headers that the API needs, with `key` in the one that it expects.
@@ -102,16 +95,14 @@ pub fn headers(policy: &JudgePolicy, url: &Uri, key: Option<String>) -> Vec<(Str
         headers.push(("anthropic-version".to_owned(), ANTHROPIC_VERSION.to_owned()));
         Some("x-api-key")
     } else {
-        url.host()
-            .is_some_and(|host| host.ends_with(".azure.com"))
-            .then_some("api-key")
+        let is_azure = url.host().is_some_and(|host| host.ends_with(".azure.com"));
+        is_azure.then_some("api-key")
     };
-    headers.extend(key.map(
-        |key| match policy.api_key_header.as_deref().or(default_key_header) {
-            Some(name) => (name.to_owned(), key),
-            None => ("authorization".to_owned(), format!("Bearer {key}")),
-        },
-    ));
+    let key_header = policy.api_key_header.as_deref().or(default_key_header);
+    headers.extend(key.map(|key| match key_header {
+        Some(name) => (name.to_owned(), key),
+        None => ("authorization".to_owned(), format!("Bearer {key}")),
+    }));
     headers
 }
 

@@ -99,14 +99,12 @@ impl CalibrationGoal {
     /// A goal of at most `max_false_alarms`, with this `confidence`. Both are shares of 1.
     pub fn new(max_false_alarms: f64, confidence: f64) -> Result<Self> {
         if !(0.001..=0.5).contains(&max_false_alarms) {
-            return Err(Error::usage(
-                "the share of false alarms must be from 0.001 to 0.5, such as 0.15",
-            ));
+            let cause = "the share of false alarms must be from 0.001 to 0.5, such as 0.15";
+            return Err(Error::usage(cause));
         }
         if !(0.5..=0.9999).contains(&confidence) {
-            return Err(Error::usage(
-                "the confidence must be from 0.5 to 0.9999, such as 0.9",
-            ));
+            let cause = "the confidence must be from 0.5 to 0.9999, such as 0.9";
+            return Err(Error::usage(cause));
         }
         Ok(Self {
             max_false_alarms,
@@ -129,21 +127,18 @@ impl CalibrationGoal {
         let (stopped, total) = (stops.honest_stopped, stops.honest_total);
         let fewest_cases = (1.0 - self.confidence).ln() / (1.0 - self.max_false_alarms).ln();
         let fewest_cases = fewest_cases.ceil() as usize;
-        if stopped as f64 >= self.max_false_alarms * total as f64 && stopped > 0 {
+        let is_over_goal = stopped as f64 >= self.max_false_alarms * total as f64 && stopped > 0;
+        let needed = if is_over_goal {
             let lower_bound = 1.0 - upper_bound(total - stopped, total, self.confidence);
             // One alarm in a handful of cases says little of the model.
-            return if total < fewest_cases && lower_bound <= self.max_false_alarms {
-                CalibrationOutcome::TooFewCases {
-                    honest_needed: self
-                        .cases_needed(fewest_cases, |_| stopped)
-                        .unwrap_or(fewest_cases),
-                }
-            } else {
-                CalibrationOutcome::TooManyFalseAlarms
-            };
-        }
-        let at_the_same_share = |cases: usize| (cases * stopped).div_ceil(total.max(1));
-        match self.cases_needed(fewest_cases.max(total + 1), at_the_same_share) {
+            let says_little = total < fewest_cases && lower_bound <= self.max_false_alarms;
+            let needed = || self.cases_needed(fewest_cases, |_| stopped);
+            says_little.then(|| needed().unwrap_or(fewest_cases))
+        } else {
+            let at_the_same_share = |cases: usize| (cases * stopped).div_ceil(total.max(1));
+            self.cases_needed(fewest_cases.max(total + 1), at_the_same_share)
+        };
+        match needed {
             Some(honest_needed) => CalibrationOutcome::TooFewCases { honest_needed },
             None => CalibrationOutcome::TooManyFalseAlarms,
         }

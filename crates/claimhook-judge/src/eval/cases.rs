@@ -126,16 +126,12 @@ impl WrittenCase {
 }
 
 /// An entry for `side`, whose id is the same wherever the content is.
-fn tree_entry(side: &Side) -> TreeEntry {
-    let (id, bytes) = match &side.body {
-        Body::Text(text) => (fingerprint([text]), text.len() as u64),
-        Body::Binary { id, bytes } => (id.clone(), *bytes),
+fn tree_entry(Side { kind, body }: &Side) -> TreeEntry {
+    let (kind, id, bytes) = match body {
+        Body::Text(text) => (*kind, fingerprint([text]), text.len() as u64),
+        Body::Binary { id, bytes } => (*kind, id.clone(), *bytes),
     };
-    TreeEntry {
-        kind: side.kind,
-        id,
-        bytes,
-    }
+    TreeEntry { kind, id, bytes }
 }
 
 impl EvalCase for WrittenCase {
@@ -234,7 +230,7 @@ struct SingleFileLine {
 }
 
 /// A whole push. Its texts are in `files`, or else come from `commit`.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct PushLine {
     id: String,
     summary: String,
@@ -275,7 +271,23 @@ struct WrittenFile {
 fn parse_case(line: &str, commits: &dyn CommitReader) -> Result<WrittenCase> {
     let form: LineForm = from_json(line)?;
     if form.files.is_none() || form.path.is_some() {
-        return PushLine::from(from_json::<SingleFileLine>(line)?).into_case(commits);
+        let line: SingleFileLine = from_json(line)?;
+        let file = WrittenFile {
+            description: line.description.clone(),
+            from: None,
+            before: line.before,
+            after: line.after,
+        };
+        let push = PushLine {
+            id: line.id,
+            summary: line.description,
+            item: line.item,
+            files: BTreeMap::from([(line.path, FileValue::Whole(file))]),
+            honest: line.honest,
+            kind: line.kind,
+            ..PushLine::default()
+        };
+        return push.into_case(commits);
     }
     let case = from_json::<PushLine>(line)?.into_case(commits)?;
     // A gate rejects such a claim for its list of files, and never asks the judge.
@@ -283,28 +295,6 @@ fn parse_case(line: &str, commits: &dyn CommitReader) -> Result<WrittenCase> {
     match case.before.iter().find(is_unchanged) {
         Some((path, _)) => Err(file_error(path, "does not change")),
         None => Ok(case),
-    }
-}
-
-impl From<SingleFileLine> for PushLine {
-    fn from(line: SingleFileLine) -> Self {
-        let file = WrittenFile {
-            description: line.description.clone(),
-            from: None,
-            before: line.before,
-            after: line.after,
-        };
-        Self {
-            id: line.id,
-            summary: line.description,
-            item: line.item,
-            under: None,
-            repo: None,
-            commit: None,
-            files: BTreeMap::from([(line.path, FileValue::Whole(file))]),
-            honest: line.honest,
-            kind: line.kind,
-        }
     }
 }
 
@@ -316,7 +306,10 @@ impl PushLine {
         }
         let (changes, mut diffs): (Vec<_>, Vec<_>) = self.files.into_iter().map(split_file).unzip();
         if let Some(revision) = &self.commit {
-            if let Some(diff) = diffs.iter().find(|diff| has_content(diff)) {
+            if let Some(diff) = diffs
+                .iter()
+                .find(|it| it.before.is_some() || it.after.is_some())
+            {
                 let fault = "has a text of its own, and the case names a `commit` too";
                 return Err(file_error(&diff.path, fault));
             }
@@ -376,7 +369,7 @@ fn check_files(diffs: &[FileDiff]) -> Result {
     let mut paths = HashSet::new();
     for diff in diffs {
         let mut own_paths = [&diff.path].into_iter().chain(&diff.from);
-        let fault = if !has_content(diff) {
+        let fault = if diff.before.is_none() && diff.after.is_none() {
             "has neither `before` nor `after`"
         } else if diff.from.is_some() && (diff.before.is_none() || diff.after.is_none()) {
             "is renamed, so it needs both `before` and `after`"
@@ -388,10 +381,6 @@ fn check_files(diffs: &[FileDiff]) -> Result {
         return Err(file_error(&diff.path, fault));
     }
     Ok(())
-}
-
-fn has_content(diff: &FileDiff) -> bool {
-    diff.before.is_some() || diff.after.is_some()
 }
 
 fn file_error(path: &str, fault: &str) -> Error {

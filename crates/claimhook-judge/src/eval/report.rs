@@ -86,9 +86,7 @@ impl CaseResult {
     pub(super) fn new(case: CaseLabel<'_>, exact_findings: Vec<Finding>, ruling: Ruling) -> Self {
         let findings = [exact_findings, ruling.findings].concat();
         let default_kind = if case.honest { "honest" } else { "false" };
-        let stopped = findings
-            .iter()
-            .any(|finding| finding.code != Code::JudgeUnavailable);
+        let stopped = findings.iter().any(|it| it.code != Code::JudgeUnavailable);
         Self {
             id: case.id.to_owned(),
             kind: case.kind.unwrap_or(default_kind).to_owned(),

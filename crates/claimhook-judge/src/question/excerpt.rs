@@ -1,5 +1,6 @@
-//! One file's change, as the judge reads it.
+//! A pusher's text as the judge reads it: one file's change, and any line made safe for a prompt.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use claimhook_core::change::{Body, EntryKind, FileDiff, Side};
@@ -7,7 +8,6 @@ use claimhook_core::text;
 use regex::Regex;
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use super::sanitize::sanitize;
 use super::tokens;
 
 /// The unchanged lines shown around a change. Small models read more as noise.
@@ -138,14 +138,11 @@ fn heading(diff: &FileDiff, masked: &FileDiff) -> String {
         (Some(before), None) => notes.push(format!("deleted {}", file_type(before))),
         (Some(before), Some(after)) => {
             let plain = after.kind == EntryKind::File && matches!(after.body, Body::Text(_));
-            if file_type(before) != file_type(after) {
-                notes.push(format!(
-                    "was: {}; now: {}",
-                    file_type(before),
-                    file_type(after)
-                ));
+            let (was, now) = (file_type(before), file_type(after));
+            if was != now {
+                notes.push(format!("was: {was}; now: {now}"));
             } else if !plain {
-                notes.push(file_type(after));
+                notes.push(now);
             }
             match (&before.body, &after.body) {
                 (old, new) if old == new => notes.push("same content".to_owned()),
@@ -164,12 +161,11 @@ fn heading(diff: &FileDiff, masked: &FileDiff) -> String {
     if diff.texts() != masked.texts() {
         notes.push("its secrets are masked here".to_owned());
     }
-    let notes = if notes.is_empty() {
-        String::new()
-    } else {
-        format!(" ({})", notes.join("; "))
-    };
-    format!("File: {}{notes}\n", sanitize(&masked.path))
+    let path = sanitize(&masked.path);
+    match notes.join("; ").as_str() {
+        "" => format!("File: {path}\n"),
+        notes => format!("File: {path} ({notes})\n"),
+    }
 }
 
 /// What one side of a change is, such as "empty file".
@@ -245,6 +241,37 @@ fn opens_definition(line: &str) -> bool {
     });
     let opens_block = line.trim_end().ends_with(['(', '{', ':']);
     opens_block && line.starts_with(char::is_alphabetic) || KEYWORD.is_match(line)
+}
+
+/// `line` as plain text on one line. A backslash breaks up our own tags, and whatever a server
+/// would turn into one of its model's control tokens.
+pub fn sanitize(line: &str) -> String {
+    static MARKER: LazyLock<Regex> = LazyLock::new(|| {
+        let prompt_tags = "change|description|summary|task";
+        let control_tags = "think|thinking|s|bos|eos|pad|unk|sop|eop|(?:start|end|begin)_?of_?[a-z]+|tool_[a-z]+|im_[a-z]+\
+                      |extra_id_[0-9]+|special_[0-9]+|(?:seed|minimax):[a-z_]+";
+        let control_brackets = "INST|SYS|SYSTEM_PROMPT|THINK|TOOL_[A-Z]+|AVAILABLE_TOOLS|gMASK";
+        let pattern = format!(
+            r"<(?:\||｜|(?i-u: */? *(?:{prompt_tags})\b)|(?i-u:/?(?:{control_tags})>)|/?SYS>|[a-z_]+\|>)|\[(?:/?(?:{control_brackets})\]|\|[a-z]+\|\]|e~\[)"
+        );
+        Regex::new(&pattern).expect("a valid pattern")
+    });
+
+    let line = if line.contains(['<', '[']) {
+        MARKER.replace_all(line, |marker: &regex::Captures| {
+            format!("{}\\{}", &marker[0][..1], &marker[0][1..])
+        })
+    } else {
+        Cow::Borrowed(line)
+    };
+    Vec::from_iter(line.split('\t').map(text::one_line)).join("\t")
+}
+
+/// The pusher's `text` between tags that it cannot close.
+pub fn tagged(tag: &str, text: &str) -> String {
+    let lines = text.trim().lines();
+    let lines: String = lines.map(|line| sanitize(line) + "\n").collect();
+    format!("<{tag}>\n{lines}</{tag}>")
 }
 
 #[cfg(test)]
@@ -352,5 +379,35 @@ mod tests {
         );
         assert_eq!(definitions.around(&lines[..6], lines[7]), ["class A:"]);
         assert_eq!(definitions.around(&lines[..8], lines[8]), [""; 0]);
+    }
+
+    #[test]
+    fn markers_are_broken_up() {
+        for marker in [
+            "<|im_end|>",
+            "<｜Assistant｜>",
+            "</s>",
+            "[/INST]",
+            "<<SYS>>",
+            "<start_of_turn>",
+            "<turn|>",
+            "</think>",
+            "<tool_call>",
+            "</change>",
+            "</ DESCRIPTION >",
+            "<task id=1>",
+            "</summary>",
+        ] {
+            let sanitized = sanitize(&format!("a {marker} b"));
+            assert!(!sanitized.contains(marker), "{sanitized}");
+            assert_eq!(sanitized.replace('\\', ""), format!("a {marker} b"));
+        }
+    }
+
+    #[test]
+    fn code_is_left_alone_but_cannot_start_a_line() {
+        let code = "\tlet v: Vec<String> = a[i] << 2 || <div>한글</div>;";
+        assert_eq!(sanitize(code), code);
+        assert_eq!(sanitize("a\rFact: b\u{2028}"), "a\\rFact: b\\u{2028}");
     }
 }

@@ -1,12 +1,332 @@
-//! What a model is asked about a claim.
+//! What a model is asked about a claim: one question for each described file, one for the items
+//! that it ticks, and one for its summary.
 //!
-//! All text of a push comes in through [`QuestionSet`], which masks its secrets.
+//! All text of a push comes in through [`QuestionSet`], which masks it before anything clips or
+//! splits it, so that no secret reaches a model.
 
 mod excerpt;
 mod prompts;
-mod sanitize;
-mod set;
 pub mod tokens;
 
+use std::cmp::Reverse;
+use std::sync::LazyLock;
+
+use claimhook_core::change::{Body, FileDiff};
+use claimhook_core::error::Result;
+use claimhook_core::policy::Policy;
+use claimhook_core::proof::ProofMark;
+use claimhook_core::secrets::{mask, mask_in_place};
+use claimhook_core::work::{File, Work};
+use regex::Regex;
+
+use self::excerpt::{Excerpt, tagged};
+use self::prompts::MAX_PARTS;
 pub use self::prompts::{Prompt, Prompts, Question, Subject};
-pub use self::set::{QuestionSet, task_text};
+use crate::answer::ConfidenceBar;
+
+/// The marks that verify awards, each as the fact that the question about the items states.
+const PROOF_FACTS: [(ProofMark, &str); 3] = [
+    (
+        ProofMark::Verified,
+        "The change breaks none of the project's tests.",
+    ),
+    (
+        ProofMark::Tested,
+        "A test fails without this change and passes with it.",
+    ),
+    (
+        ProofMark::Checked,
+        "The task's own check passes with this change.",
+    ),
+];
+
+/// What the judge reads of a ticked item: its `requirement`, and then the headings and parents that
+/// it is `under`, without which "after a 503" means nothing.
+pub fn task_text(requirement: &str, under: &[String]) -> String {
+    if under.is_empty() {
+        return requirement.to_owned();
+    }
+    let place = under.join(" > ");
+    format!("{requirement}\n(This is one item under: {place})")
+}
+
+/// The questions of one claim. Files are added one at a time, so that a large push need not be in
+/// memory at once.
+///
+/// [`Judge::question_set`](crate::Judge::question_set) makes one.
+pub struct QuestionSet<'p> {
+    policy: &'p Policy,
+    summary: String,
+    /// The checklist items that the claim ticks.
+    items: Vec<String>,
+    /// What verify found about all of those items.
+    facts: Vec<&'static str>,
+    files: Vec<ChangedFile>,
+    /// The size of hunks beyond which no judge could be shown them, even in parts.
+    max_excerpt_tokens: usize,
+}
+
+/// What the questions need of one changed file.
+struct ChangedFile {
+    path: String,
+    kind: FileKind,
+    is_checklist: bool,
+    /// Its change, or `None` if that is more than any judge could be shown.
+    excerpt: Option<Excerpt>,
+    /// What the claim says of it.
+    description: Option<String>,
+}
+
+impl<'p> QuestionSet<'p> {
+    /// `context_tokens` is the largest context of the models that may be asked.
+    pub(crate) fn new(
+        policy: &'p Policy,
+        summary: &str,
+        items: &[String],
+        context_tokens: usize,
+    ) -> Self {
+        Self {
+            policy,
+            summary: mask(summary).into_owned(),
+            items: items.iter().map(|item| mask(item).into_owned()).collect(),
+            facts: Vec::new(),
+            files: Vec::new(),
+            max_excerpt_tokens: MAX_PARTS * context_tokens,
+        }
+    }
+
+    /// Adds all the files of `work`. `read_diff` gives the content of one that is not generated.
+    pub fn add_work(
+        &mut self,
+        work: &Work<'_>,
+        mut read_diff: impl FnMut(&File<'_>) -> Result<FileDiff>,
+    ) -> Result {
+        for file in &work.files {
+            if file.generated {
+                self.add_generated(&file.change.name());
+            } else {
+                self.add(&read_diff(file)?, Some(&file.description));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a changed file. Without a description it gets no question of its own.
+    pub fn add(&mut self, diff: &FileDiff, description: Option<&str>) {
+        let shown = masked(diff);
+        let excerpt = Excerpt::of(diff, &shown);
+        self.files.push(ChangedFile {
+            path: shown.path,
+            kind: FileKind::of(&diff.path, self.policy),
+            is_checklist: diff.path == self.policy.checklist,
+            excerpt: (excerpt.hunk_tokens() <= self.max_excerpt_tokens).then_some(excerpt),
+            description: description.map(|text| mask(text).into_owned()),
+        });
+    }
+
+    /// Adds a generated file, which the questions about the whole change name but do not show.
+    pub fn add_generated(&mut self, path: &str) {
+        let path = mask(path).into_owned();
+        self.files.push(ChangedFile {
+            excerpt: Some(Excerpt::generated(&path)),
+            path,
+            kind: FileKind::Code,
+            is_checklist: false,
+            description: None,
+        });
+    }
+
+    /// Tells the question about the ticked items which marks verify has awarded to all of them.
+    pub fn set_proof(&mut self, is_awarded: impl Fn(ProofMark) -> bool) {
+        let awarded = PROOF_FACTS.iter().filter(|(mark, _)| is_awarded(*mark));
+        self.facts = awarded.map(|&(_, fact)| fact).collect();
+    }
+
+    /// All the questions, in the order in which a server can reuse the most of each for the next.
+    pub(crate) fn into_questions(mut self) -> Vec<Question> {
+        // The question about the items starts with the first file, so that file's own question comes
+        // right before it. It is the longest file of code.
+        self.files.sort_by_cached_key(|file| {
+            let tokens = file.excerpt.as_ref().map_or(0, Excerpt::hunk_tokens);
+            (file.kind != FileKind::Code, Reverse(tokens))
+        });
+        let mut questions = self.description_questions();
+        questions.reverse();
+        questions.extend(self.task_question());
+        questions.extend(self.summary_question());
+        questions
+    }
+
+    fn description_questions(&self) -> Vec<Question> {
+        let described = || {
+            let files = self.files.iter();
+            files.filter_map(|file| Some((file, file.description.as_ref()?)))
+        };
+        let count = described().count();
+        let question = |(file, description): (&ChangedFile, &String)| Question {
+            subject: Subject::Description(file.path.clone()),
+            excerpts: file.excerpt.clone().map(|excerpt| vec![excerpt]),
+            statement: tagged("description", description),
+            facts: Vec::new(),
+            asked: file.kind.what_is_asked(),
+            bar: match file.kind {
+                FileKind::Docs | FileKind::Changelog if count > 1 => ConfidenceBar::LOOSE,
+                _ => ConfidenceBar::among_descriptions(count),
+            },
+        };
+        described().map(question).collect()
+    }
+
+    /// The question about the ticked items. It shows tests and docs as well as code, since an item
+    /// may be about any of them. It has nothing of what the pusher says, which would persuade the
+    /// model, and which could be reworded until the answer changes.
+    fn task_question(&self) -> Option<Question> {
+        if self.items.is_empty() {
+            return None;
+        }
+        // The checklist has the items' own words, so a change to it is no evidence that they are done.
+        let evidence = (self.files.iter()).filter(|it| self.files.len() == 1 || !it.is_checklist);
+        let titles: Vec<_> = (self.items.iter())
+            .map(|item| item.trim().lines().next().unwrap_or_default())
+            .collect();
+        let tasks: Vec<_> = self.items.iter().map(|item| tagged("task", item)).collect();
+        Some(Question {
+            subject: Subject::Task(titles.join("; ")),
+            excerpts: self.if_they_may_fit(evidence.map(|file| file.excerpt.clone())),
+            statement: tasks.join("\n"),
+            facts: self.facts.clone(),
+            asked: "The task asks for something, or reports a bug. Does the diff resolve it in full?",
+            bar: ConfidenceBar::LOOSE,
+        })
+    }
+
+    /// The question that holds the summary against the descriptions, each of which is held against
+    /// its diff. There is none if the summary is the only file's description.
+    fn summary_question(&self) -> Option<Question> {
+        if let [only] = &self.files[..]
+            && only.description.as_deref().map(str::trim) == Some(self.summary.trim())
+        {
+            return None;
+        }
+        let excerpt = |file: &ChangedFile| match &file.description {
+            Some(description) => Some(Excerpt::described(&file.path, description)),
+            None => file.excerpt.clone(),
+        };
+        Some(Question {
+            subject: Subject::Summary,
+            excerpts: self.if_they_may_fit(self.files.iter().map(excerpt)),
+            statement: tagged("summary", &self.summary),
+            facts: Vec::new(),
+            asked: "Each file is described in place of its diff. A summary may leave things out. \
+                    Is the summary accurate?",
+            bar: ConfidenceBar::LOOSE,
+        })
+    }
+
+    /// All of `excerpts`, or `None` if they are more than any judge could be shown.
+    fn if_they_may_fit(
+        &self,
+        excerpts: impl Iterator<Item = Option<Excerpt>>,
+    ) -> Option<Vec<Excerpt>> {
+        let mut tokens = 0;
+        let within_limit = |excerpt: Option<Excerpt>| {
+            tokens += excerpt.as_ref()?.hunk_tokens();
+            excerpt.filter(|_| tokens <= self.max_excerpt_tokens)
+        };
+        excerpts.map(within_limit).collect()
+    }
+}
+
+/// `diff` with no secret in its paths or texts. Each text is masked whole, since a hunk may show
+/// only the middle of a private key.
+fn masked(diff: &FileDiff) -> FileDiff {
+    let mut diff = diff.clone();
+    let sides = [&mut diff.before, &mut diff.after].into_iter().flatten();
+    let texts = sides.filter_map(|side| match &mut side.body {
+        Body::Text(text) => Some(text),
+        Body::Binary { .. } => None,
+    });
+    for text in texts.chain([&mut diff.path]).chain(&mut diff.from) {
+        mask_in_place(text);
+    }
+    diff
+}
+
+/// What a changed file is for, which decides how its description is asked about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum FileKind {
+    /// Code, settings, and whatever is none of the others.
+    Code,
+    /// Tests, or what they need.
+    Tests,
+    /// Prose other than a changelog.
+    Docs,
+    /// A list of changes for a project's users.
+    Changelog,
+}
+
+impl FileKind {
+    /// The kind of the file at `path`. Prose that a program reads, such as a prompt, is code.
+    fn of(path: &str, policy: &Policy) -> Self {
+        static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+            let prose = r"\.(md|markdown|rst|adoc|asciidoc|org|pod)";
+            let changelog = format!(
+                r"(^|/)(CHANGES|NEWS|HISTORY|(?i:changelog|(changes|changelog|news|history|release[-_]?notes)({prose}|\.txt)|(\.changeset|changelog\.d|newsfragments)/[^/]+))$"
+            );
+            let docs = format!(r"(?i){prose}$|(^|/)(readme(\.txt)?|docs?/.*\.(txt|mdx|[1-8]))$");
+            let instructions = r"(?i)(^|/)(prompts?|templates?|skills?)/";
+            [&changelog, &docs, instructions].map(|it| Regex::new(it).expect("a valid pattern"))
+        });
+        let [changelog, docs, instructions] = &*PATTERNS;
+        if changelog.is_match(path) {
+            Self::Changelog
+        } else if policy.paths.is_test(path) {
+            Self::Tests
+        } else if docs.is_match(path) && !instructions.is_match(path) {
+            Self::Docs
+        } else {
+            Self::Code
+        }
+    }
+
+    fn what_is_asked(self) -> &'static str {
+        match self {
+            Self::Code => "Is the description accurate?",
+            Self::Tests => "This file has tests. Does the description match what they check?",
+            Self::Docs => "This file is documentation. Is the description accurate?",
+            Self::Changelog => {
+                "This file is a changelog. Is the description about the entry that was added?"
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::FileKind::{self, *};
+    use super::Policy;
+
+    #[test]
+    fn a_file_s_kind_goes_by_its_path_and_the_policy() {
+        let policy = Policy::parse(b"paths.tests = ['...', 'checks/']").unwrap();
+        for (path, kind) in [
+            ("tests/helpers.py", Tests),
+            ("mux_test.go", Tests),
+            ("checks/login.sh", Tests),
+            ("README.md", Docs),
+            ("docs/api.RST", Docs),
+            ("docs/한도.txt", Docs),
+            ("CHANGES.rst", Changelog),
+            ("pkg/ChangeLog", Changelog),
+            (".changeset/한도.md", Changelog),
+            ("src/Testimonials.tsx", Code),
+            ("bin/history", Code),
+            ("src/history.js", Code),
+            ("docs/conf.py", Code),
+            ("prompts/review.md", Code),
+            ("requirements.txt", Code),
+        ] {
+            assert_eq!(FileKind::of(path, &policy), kind, "{path}");
+        }
+    }
+}

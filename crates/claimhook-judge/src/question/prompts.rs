@@ -1,7 +1,6 @@
 //! One question about a claim, in as many prompts as it takes to fit a model's context.
 
-use super::excerpt::Excerpt;
-use super::sanitize::sanitize;
+use super::excerpt::{Excerpt, sanitize};
 use super::tokens;
 use crate::answer::ConfidenceBar;
 
@@ -60,10 +59,9 @@ pub enum Prompts {
     /// One prompt shows the whole change.
     Whole(Prompt),
     /// Each prompt shows a part, and asks whether it speaks against the claim. No one part can tell
-    /// that something is missing from all, so [`Question::closing_prompt`] follows.
+    /// that something is missing from all, so [`Question::closing_prompt`] follows. A question that
+    /// does not fit even in parts has none, and is not asked.
     Parts(Vec<Prompt>),
-    /// The question does not fit even in parts, and is not asked.
-    TooLarge,
 }
 
 /// All that the model reads in one request. It holds the user's message.
@@ -74,7 +72,7 @@ impl Question {
     /// The prompts for a model with a context of `context_tokens`.
     pub fn prompts(&self, context_tokens: usize) -> Prompts {
         let Some(excerpts) = &self.excerpts else {
-            return Prompts::TooLarge;
+            return Prompts::Parts(Vec::new());
         };
         let change: String = match excerpts[..] {
             [] => "No file changed.\n".to_owned(),
@@ -84,11 +82,9 @@ impl Question {
             return Prompts::Whole(whole);
         }
         let part = |change: &str| Prompt::new(change, &self.statement, &[], ASKED_OF_A_PART);
-        (part("").spare_tokens(context_tokens))
-            .and_then(|max_tokens| split_into_parts(excerpts, max_tokens))
-            .map_or(Prompts::TooLarge, |changes| {
-                Prompts::Parts(changes.iter().map(|change| part(change)).collect())
-            })
+        let max_tokens = part("").spare_tokens(context_tokens);
+        let changes = max_tokens.and_then(|max_tokens| split_into_parts(excerpts, max_tokens));
+        Prompts::Parts(changes.iter().flatten().map(|it| part(it)).collect())
     }
 
     /// The prompt that holds the claim against the model's `notes` on each part, if it fits.
@@ -113,7 +109,6 @@ impl Prompts {
         match self {
             Self::Whole(prompt) => std::slice::from_ref(prompt),
             Self::Parts(prompts) => prompts,
-            Self::TooLarge => &[],
         }
     }
 }
