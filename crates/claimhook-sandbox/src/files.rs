@@ -5,12 +5,12 @@
 
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use claimhook_core::error::{Error, Result};
-use nix::fcntl::AT_FDCWD;
+use nix::fcntl::{AT_FDCWD, OFlag};
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::geteuid;
@@ -22,7 +22,8 @@ const PREFIX: &str = "claimhook-scratch-";
 /// the run left behind.
 #[derive(Debug)]
 pub struct ScratchDir {
-    root: PathBuf,
+    /// The directory around the tree, for files that the sandbox needs.
+    pub(crate) root: PathBuf,
     tree: PathBuf,
     /// Tells other processes that the directory is in use.
     _lock: File,
@@ -31,20 +32,13 @@ pub struct ScratchDir {
 impl ScratchDir {
     /// Makes one in `parent`, and removes those that this user's killed processes left there.
     pub fn create(parent: &Path) -> Result<Self> {
-        Self::create_locked(parent).map_err(Error::cannot(format!(
-            "make a directory in {}",
-            parent.display()
-        )))
+        let action = format!("make a directory in {}", parent.display());
+        Self::create_locked(parent).map_err(Error::cannot(action))
     }
 
     /// The directory that the command runs in. It starts empty, for the caller to fill.
     pub fn tree(&self) -> &Path {
         &self.tree
-    }
-
-    /// The directory around the tree, for files that the sandbox needs.
-    pub(crate) fn root(&self) -> &Path {
-        &self.root
     }
 
     fn create_locked(parent: &Path) -> io::Result<Self> {
@@ -83,9 +77,7 @@ impl Drop for ScratchDir {
 fn remove_abandoned(parent: &Path) {
     let is_ours = |entry: &fs::DirEntry| {
         entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && entry
-                .metadata()
-                .is_ok_and(|metadata| metadata.is_dir() && metadata.uid() == geteuid().as_raw())
+            && entry.metadata().is_ok_and(|it| is_own_directory(&it))
     };
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     for entry in entries.filter(is_ours) {
@@ -102,18 +94,14 @@ const LONG_PATH_BYTES: usize = 2048;
 
 /// Checks that the value `path` of the setting `key` names something inside a tree.
 pub(crate) fn path_inside_tree(key: &str, path: &str) -> Result<PathBuf> {
-    let parts = || {
-        Path::new(path)
-            .components()
-            .filter(|part| *part != Component::CurDir)
-    };
-    if parts().next().is_none() || !parts().all(|part| matches!(part, Component::Normal(_))) {
-        return Err(
-            Error::usage(format!("{key} {path:?} is not a path inside the project"))
-                .with_hint("Give it relative to the project's root, with no `..`."),
-        );
+    let parts = Path::new(path).components();
+    let parts = Vec::from_iter(parts.filter(|part| *part != Component::CurDir));
+    if parts.is_empty() || !parts.iter().all(|it| matches!(it, Component::Normal(_))) {
+        let cause = format!("{key} {path:?} is not a path inside the project");
+        let hint = "Give it relative to the project's root, with no `..`.";
+        return Err(Error::usage(cause).with_hint(hint));
     }
-    Ok(parts().collect())
+    Ok(parts.iter().collect())
 }
 
 /// Whether `path` is a directory itself, and not a link to one.
@@ -126,6 +114,12 @@ pub(crate) fn is_directory_inside(root: &Path, relative: &Path) -> bool {
     relative
         .ancestors()
         .all(|ancestor| is_real_directory(&root.join(ancestor).components().collect::<PathBuf>()))
+}
+
+/// Opens a file for reading. It fails on a link, and does not wait on a named pipe.
+pub(crate) fn open_without_following(path: &Path) -> io::Result<File> {
+    let flags = (OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK).bits();
+    File::options().read(true).custom_flags(flags).open(path)
 }
 
 /// Gives the owner the permission bits `needed`, if any is lacking.
@@ -234,14 +228,17 @@ pub(crate) fn own_directory(parent: &Path) -> PathBuf {
     parent.join(format!("user-{}", geteuid()))
 }
 
+fn is_own_directory(metadata: &Metadata) -> bool {
+    metadata.is_dir() && metadata.uid() == geteuid().as_raw()
+}
+
 /// Makes a directory that only this user can enter, or checks that the one there is theirs.
 pub(crate) fn create_own_directory(path: &Path) -> io::Result<()> {
     if let Some(parent) = path.parent() {
         fs::create_dir_all(parent)?;
     }
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-    let metadata = fs::symlink_metadata(path)?;
-    if !metadata.is_dir() || metadata.uid() != geteuid().as_raw() {
+    if !is_own_directory(&fs::symlink_metadata(path)?) {
         let cause = format!("{} is not this user's own directory", path.display());
         return Err(io::Error::other(cause));
     }

@@ -108,7 +108,7 @@ pub(crate) fn add_options(
     } else {
         command.args(["--symlink", "../dev/null", INPUT]);
     }
-    let packages = scratch.root().join("node_modules");
+    let packages = scratch.root.join("node_modules");
     if packages.exists() {
         command.arg("--bind").arg(packages);
         command.arg("/claimhook/node_modules");
@@ -176,7 +176,7 @@ fn visible_paths(
     for (name, text) in stand_in_files() {
         let path = Path::new("/etc").join(name);
         if !path.ancestors().any(|above| mounts.contains_key(above)) {
-            let source = scratch.root().join(name);
+            let source = scratch.root.join(name);
             fs::write(&source, text)?;
             mounts.insert(path, Mount::ReadOnly(source));
         }
@@ -213,7 +213,7 @@ fn hide_paths(
     let mut hidden = access.hidden.clone();
     hidden.push("/usr/local/etc".into());
     // Other runs have their directories beside this one.
-    hidden.extend(scratch.root().parent().map(Path::to_owned));
+    hidden.extend(scratch.root.parent().map(Path::to_owned));
     hidden.extend(java_settings().map(|path| path.join("management/jmxremote.password")));
     for path in &access.readable {
         hidden.extend(CREDENTIALS.iter().map(|name| path.join(name)));
@@ -222,17 +222,15 @@ fn hide_paths(
     let mut hidden: Vec<PathBuf> = hidden.iter().flat_map(fs::canonicalize).collect();
     hidden.sort();
 
-    let empty_file = scratch.root().join("empty");
+    let empty_file = scratch.root.join("empty");
     fs::write(&empty_file, "")?;
     for secret in hidden {
         let shown_at = |(path, mount): (&PathBuf, &Mount)| {
             let Mount::ReadOnly(source) = mount else {
                 return None;
             };
-            let place: PathBuf = path
-                .iter()
-                .chain(secret.strip_prefix(source).ok()?)
-                .collect();
+            let inside = secret.strip_prefix(source).ok()?;
+            let place: PathBuf = path.iter().chain(inside).collect();
             let nearest = place.ancestors().find(|above| mounts.contains_key(*above));
             (nearest == Some(path)).then_some(place)
         };

@@ -110,17 +110,17 @@ impl Sandbox {
         supervisor.env_clear();
         supervisor.envs(toolchains::variables(&self.access));
         for (variable, name) in [("HOME", "home"), ("TMPDIR", "tmp")] {
-            let directory = scratch.root().join(name);
+            let directory = scratch.root.join(name);
             fs::create_dir_all(&directory)?;
             supervisor.env(variable, directory);
         }
         if self.isolation != SandboxChoice::Bubblewrap {
             // The copy may lie inside a repository, which a test's git must not take for its own.
-            supervisor.env("GIT_CEILING_DIRECTORIES", scratch.root());
+            supervisor.env("GIT_CEILING_DIRECTORIES", &scratch.root);
         }
 
         let name = format!("answers-{:x}", fastrand::u64(..));
-        let answers = scratch.root().join(name);
+        let answers = scratch.root.join(name);
         mkfifo(&answers, Mode::S_IRUSR | Mode::S_IWUSR)?;
         supervisor.arg(&answers);
         match &self.isolation {
@@ -169,7 +169,7 @@ impl Sandbox {
     /// Checks that the readable paths exist, and offers the packages among them in the directory
     /// above the tree, where Node.js looks.
     fn prepare_readable(&self, scratch: &ScratchDir) -> io::Result<()> {
-        let packages = scratch.root().join("node_modules");
+        let packages = scratch.root.join("node_modules");
         for path in &self.access.readable {
             fs::metadata(path).map_err(|error| {
                 let path = path.display();

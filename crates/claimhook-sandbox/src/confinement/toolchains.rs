@@ -178,26 +178,16 @@ fn is_toolchain(path: &Path, environment: &Environment) -> bool {
         &["bin/python3", "lib/pkgconfig/python3.pc"],
         &["bin/java", "release"],
     ];
-    let holds_home = (environment.get("HOME")).is_some_and(|it| Path::new(it).starts_with(path));
-    let is_general = holds_home
+    let holds = |dir: &str| Path::new(dir).starts_with(path);
+    let is_general = environment.get("HOME").is_some_and(holds)
         || has(path, ".git") && !has(path, "libexec/pyenv")
         || path.ends_with(".local")
-        || ["/usr/local", "/opt", "/home"]
-            .map(Path::new)
-            .iter()
-            .any(|it| it.starts_with(path));
+        || ["/usr/local", "/opt", "/home"].into_iter().any(holds);
     !is_general && (MARKS.iter()).any(|marks| marks.iter().all(|name| has(path, name)))
 }
 
 /// Adds the toolchain at `path`, with the directories that it works from.
 fn add_toolchain(found: &mut ToolchainPaths, path: &Path, environment: &Environment) {
-    let named_or_in_home = |variable: &str, name: &str| {
-        let in_home = || Some(Path::new(environment.get_os("HOME")?).join(name));
-        environment
-            .get_os(variable)
-            .map(Into::into)
-            .or_else(in_home)
-    };
     if found.known.iter().any(|known| known == path) {
         return;
     }
@@ -205,28 +195,20 @@ fn add_toolchain(found: &mut ToolchainPaths, path: &Path, environment: &Environm
     if let Some(base) = base_python(path) {
         add_program(found, &base.join("bin/python3"), environment);
     }
-    let helpers: [(&str, Option<PathBuf>, &str); 3] = [
-        (
-            "bin/rustup",
-            named_or_in_home("RUSTUP_HOME", ".rustup"),
-            "toolchains",
-        ),
-        (
-            "bin/cargo",
-            named_or_in_home("CARGO_HOME", ".cargo"),
-            "registry",
-        ),
-        ("bin/go", named_or_in_home("GOPATH", "go"), "pkg/mod"),
-    ];
-    for (program, directory, mark) in helpers {
+    for (program, variable, name_in_home, mark) in [
+        ("bin/rustup", "RUSTUP_HOME", ".rustup", "toolchains"),
+        ("bin/cargo", "CARGO_HOME", ".cargo", "registry"),
+        ("bin/go", "GOPATH", "go", "pkg/mod"),
+    ] {
+        let in_home = || Some(Path::new(environment.get_os("HOME")?).join(name_in_home));
+        let named = environment.get_os(variable).map(PathBuf::from);
+        let directory = named.or_else(in_home);
         if let Some(directory) = directory.filter(|it| has(path, program) && has(it, mark)) {
             // A GOPATH may also hold the user's own projects, or be their home.
-            let list = if has(&directory, "src") || has(&directory, ".ssh") {
-                &mut found.unknown
-            } else {
-                &mut found.known
-            };
-            add(list, directory);
+            match has(&directory, "src") || has(&directory, ".ssh") {
+                true => add(&mut found.unknown, directory),
+                false => add(&mut found.known, directory),
+            }
         }
     }
 }

@@ -25,10 +25,8 @@ pub struct BuildCache {
 impl BuildCache {
     /// A cache, stored in `directory`, of `paths`, which are relative to a tree.
     pub fn new(directory: &Path, paths: &[String]) -> Result<Self> {
-        let mut paths = paths
-            .iter()
-            .map(|path| path_inside_tree("the cache directory", path))
-            .collect::<Result<Vec<_>>>()?;
+        let inside = |path: &String| path_inside_tree("the cache directory", path);
+        let mut paths = paths.iter().map(inside).collect::<Result<Vec<_>>>()?;
         paths.sort();
         paths.dedup_by(|inner, outer| inner.starts_with(outer));
         Ok(Self {
@@ -99,7 +97,7 @@ impl BuildCache {
     fn swap_in(&self, staging: &ScratchDir, lock: File) -> io::Result<()> {
         lock.lock()?;
         if self.kept().exists() {
-            fs::rename(self.kept(), staging.root().join("old"))?;
+            fs::rename(self.kept(), staging.root.join("old"))?;
         }
         // Its time marks the moment after which nothing in it was built.
         touch(staging.tree())?;

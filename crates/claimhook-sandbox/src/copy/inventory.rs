@@ -26,79 +26,67 @@ pub(crate) struct InventoryEntry {
 }
 
 /// What was written into a copy, by path. The top directory has the empty path.
-#[derive(Debug, Default)]
-pub(crate) struct Inventory {
-    pub(crate) entries: HashMap<OsString, InventoryEntry>,
+pub(crate) type Inventory = HashMap<OsString, InventoryEntry>;
+
+/// Reads what [`save`] wrote. It fails after a restart of the machine, since nothing was
+/// synced and a crash may have lost any file's content.
+pub fn load(file: &Path) -> io::Result<Inventory> {
+    let bytes = fs::read(file)?;
+    let mut fields = bytes.split(|&byte| byte == 0);
+    if fields.next() != Some(&header()?) {
+        return Err(io::Error::other("it is from before a restart"));
+    }
+    let fields: Vec<&[u8]> = fields.collect();
+    let text = |field: &[u8]| String::from_utf8_lossy(field).into_owned();
+    let (rows, _) = fields.as_chunks();
+    let entries = rows.iter().map(|[path, version, status, digest]| {
+        let [version, status, digest] = [version, status, digest].map(|field| text(field));
+        let (path, stamp) = (OsStr::from_bytes(path), Stamp { status, digest });
+        (path.to_owned(), InventoryEntry { version, stamp })
+    });
+    Ok(entries.collect())
 }
 
-impl Inventory {
-    /// Reads what [`Self::save`] wrote. It fails after a restart of the machine, since nothing was
-    /// synced and a crash may have lost any file's content.
-    pub(crate) fn load(file: &Path) -> io::Result<Self> {
-        let bytes = fs::read(file)?;
-        let mut fields = bytes.split(|&byte| byte == 0);
-        if fields.next() != Some(&header()?) {
-            return Err(io::Error::other("it is from before a restart"));
+pub fn save(inventory: &Inventory, file: &Path) -> io::Result<()> {
+    let mut bytes = header()?;
+    for (path, InventoryEntry { version, stamp }) in inventory {
+        let texts = [version, &stamp.status, &stamp.digest].map(String::as_bytes);
+        for field in [path.as_bytes()].into_iter().chain(texts) {
+            bytes.push(0);
+            bytes.extend_from_slice(field);
         }
-        let fields: Vec<&[u8]> = fields.collect();
-        let text = |field: &[u8]| String::from_utf8_lossy(field).into_owned();
-        let (rows, _) = fields.as_chunks();
-        let entries = rows.iter().map(|[path, version, status, digest]| {
-            let entry = InventoryEntry {
-                version: text(version),
-                stamp: Stamp {
-                    status: text(status),
-                    digest: text(digest),
-                },
-            };
-            (OsStr::from_bytes(path).to_owned(), entry)
-        });
-        Ok(Self {
-            entries: entries.collect(),
-        })
     }
+    fs::write(file, bytes)
+}
 
-    pub(crate) fn save(&self, file: &Path) -> io::Result<()> {
-        let mut bytes = header()?;
-        for (path, InventoryEntry { version, stamp }) in &self.entries {
-            let texts = [version, &stamp.status, &stamp.digest].map(String::as_bytes);
-            for field in [path.as_bytes()].into_iter().chain(texts) {
-                bytes.push(0);
-                bytes.extend_from_slice(field);
+/// Removes from `tree` whatever `all` does not list or no longer has its stamp, and returns the list
+/// of what is left. It fails if the top directory itself has changed.
+pub fn sweep(mut all: Inventory, tree: &Path, detection: ChangeDetection) -> io::Result<Inventory> {
+    let mut left = HashMap::with_capacity(all.len());
+    let mut keep_if_unchanged = |relative: &Path, path: &Path, metadata: &fs::Metadata| {
+        let listed = all.remove_entry(relative.as_os_str());
+        let unchanged = listed.filter(|(_, it)| it.stamp.matches(path, metadata, detection));
+        let is_kept = unchanged.is_some();
+        left.extend(unchanged);
+        is_kept
+    };
+    if !keep_if_unchanged(Path::new(""), tree, &fs::symlink_metadata(tree)?) {
+        return Err(io::Error::other("the top directory has changed"));
+    }
+    let mut unread = vec![PathBuf::new()];
+    while let Some(directory) = unread.pop() {
+        let children = fs::read_dir(tree.join(&directory))?;
+        for child in children.collect::<io::Result<Vec<_>>>()? {
+            let relative = directory.join(child.file_name());
+            let (path, metadata) = (child.path(), child.metadata()?);
+            if keep_if_unchanged(&relative, &path, &metadata) {
+                unread.extend(metadata.is_dir().then_some(relative));
+            } else {
+                remove_tree(&path)?;
             }
         }
-        fs::write(file, bytes)
     }
-
-    /// Removes from `tree` all that is not listed or no longer has its stamp, and returns the list
-    /// of what is left. It fails if the top directory itself has changed.
-    pub(crate) fn sweep(mut self, tree: &Path, detection: ChangeDetection) -> io::Result<Self> {
-        let mut left = HashMap::with_capacity(self.entries.len());
-        let mut keep_if_unchanged = |relative: &Path, path: &Path, metadata: &fs::Metadata| {
-            let listed = self.entries.remove_entry(relative.as_os_str());
-            let unchanged = listed.filter(|(_, it)| it.stamp.matches(path, metadata, detection));
-            let is_kept = unchanged.is_some();
-            left.extend(unchanged);
-            is_kept
-        };
-        if !keep_if_unchanged(Path::new(""), tree, &fs::symlink_metadata(tree)?) {
-            return Err(io::Error::other("the top directory has changed"));
-        }
-        let mut unread = vec![PathBuf::new()];
-        while let Some(directory) = unread.pop() {
-            let children = fs::read_dir(tree.join(&directory))?;
-            for child in children.collect::<io::Result<Vec<_>>>()? {
-                let relative = directory.join(child.file_name());
-                let (path, metadata) = (child.path(), child.metadata()?);
-                if keep_if_unchanged(&relative, &path, &metadata) {
-                    unread.extend(metadata.is_dir().then_some(relative));
-                } else {
-                    remove_tree(&path)?;
-                }
-            }
-        }
-        Ok(Self { entries: left })
-    }
+    Ok(left)
 }
 
 /// The first field of the file: its format, and which start of the machine wrote it.
@@ -116,41 +104,30 @@ const ATTRIBUTE_BYTES: usize = 4096;
 /// How many milliseconds to wait for a file system's clock to move on.
 const CLOCK_WAITS: usize = 20;
 
-/// When an inode last changed (its ctime). The kernel sets it, and no process can choose it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct ChangeTime {
-    seconds: i64,
-    nanoseconds: i64,
+/// When an inode last changed (its ctime), in seconds and nanoseconds. The kernel sets it, and no
+/// process can choose it.
+pub fn change_time(metadata: &Metadata) -> (i64, i64) {
+    (metadata.ctime(), metadata.ctime_nsec())
 }
 
-impl ChangeTime {
-    pub(crate) fn of(metadata: &Metadata) -> Self {
-        Self {
-            seconds: metadata.ctime(),
-            nanoseconds: metadata.ctime_nsec(),
+/// The time on the file system of `directory`, after a short wait for it to pass `time`.
+///
+/// That clock moves in steps, and a second change within one step would not show.
+pub fn wait_until_past(time: (i64, i64), directory: &Path) -> io::Result<(i64, i64)> {
+    let read_clock = || io::Result::Ok(change_time(&tempfile::tempfile_in(directory)?.metadata()?));
+    for _ in 0..CLOCK_WAITS {
+        if read_clock()? > time {
+            break;
         }
+        thread::sleep(Duration::from_millis(1));
     }
-
-    /// The time on the file system of `directory`, after a short wait for it to pass `self`.
-    ///
-    /// That clock moves in steps, and a second change within one step would not show.
-    pub(crate) fn wait_until_past(self, directory: &Path) -> io::Result<Self> {
-        let read_clock =
-            || -> io::Result<Self> { Ok(Self::of(&tempfile::tempfile_in(directory)?.metadata()?)) };
-        for _ in 0..CLOCK_WAITS {
-            if read_clock()? > self {
-                break;
-            }
-            thread::sleep(Duration::from_millis(1));
-        }
-        read_clock()
-    }
+    read_clock()
 }
 
 /// What shows that a file's content has changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ChangeDetection {
-    /// Its [`ChangeTime`].
+    /// Its [`change_time`].
     ByTime,
     /// The content itself too. On tmpfs, for one, a write through `mmap` may leave the time alone.
     ByContent,
@@ -158,7 +135,7 @@ pub(crate) enum ChangeDetection {
 
 impl ChangeDetection {
     /// What can be relied on in `directory`.
-    pub(crate) fn for_directory(directory: &Path) -> Self {
+    pub fn for_directory(directory: &Path) -> Self {
         let reliable = [EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC];
         if statfs(directory).is_ok_and(|found| reliable.contains(&found.filesystem_type())) {
             Self::ByTime
@@ -178,28 +155,19 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    pub(crate) fn take(
-        path: &Path,
-        metadata: &Metadata,
-        detection: ChangeDetection,
-    ) -> io::Result<Self> {
+    pub fn take(path: &Path, metadata: &Metadata, detection: ChangeDetection) -> io::Result<Self> {
         Ok(Self {
             status: status(metadata),
             digest: digest(path, metadata, detection)?,
         })
     }
 
-    pub(crate) fn is_of_directory(&self) -> bool {
+    pub fn is_of_directory(&self) -> bool {
         self.status.starts_with(DIRECTORY)
     }
 
     /// Whether `path` still has this stamp. Nothing is opened unless its status is the same.
-    pub(crate) fn matches(
-        &self,
-        path: &Path,
-        metadata: &Metadata,
-        detection: ChangeDetection,
-    ) -> bool {
+    pub fn matches(&self, path: &Path, metadata: &Metadata, detection: ChangeDetection) -> bool {
         self.status == status(metadata)
             && digest(path, metadata, detection).is_ok_and(|found| found == self.digest)
     }
@@ -211,8 +179,8 @@ fn status(metadata: &Metadata) -> String {
         let (user, group) = (metadata.uid(), metadata.gid());
         format!("{DIRECTORY} {inode} {mode} {user} {group}")
     } else {
-        let (size, seconds) = (metadata.size(), metadata.ctime());
-        format!("{inode} {mode} {size} {seconds} {}", metadata.ctime_nsec())
+        let (size, (seconds, nanoseconds)) = (metadata.size(), change_time(metadata));
+        format!("{inode} {mode} {size} {seconds} {nanoseconds}")
     }
 }
 

@@ -11,18 +11,19 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions, TryLockError};
 use std::num::NonZeroUsize;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_git::{CleanCheckout, ExportEntry, ExportKind, Repo, TreeExport};
-use nix::fcntl::OFlag;
 
 use self::cache::BuildCache;
-use self::inventory::{ChangeDetection, ChangeTime, Inventory, InventoryEntry, Stamp};
-use crate::files::{ScratchDir, create_own_directory, own_directory, remove_tree, touch};
+use self::inventory::{ChangeDetection, Inventory, InventoryEntry, Stamp, change_time};
+use crate::files::{
+    ScratchDir, create_own_directory, open_without_following, own_directory, remove_tree, touch,
+};
 
 /// How often a run that waits looks for a free [`Slot`].
 const SLOT_POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -83,14 +84,14 @@ impl SpareCopies {
         // A spare that cannot be used is removed with the scratch directory.
         copy.inventory = self.take_spare(&copy, wanted).unwrap_or_default();
         for entry in wanted {
-            if !copy.inventory.entries.contains_key(entry.path.as_os_str()) {
+            if !copy.inventory.contains_key(entry.path.as_os_str()) {
                 before_write(&entry.path)?;
                 export.write(entry, copy.scratch.tree())?;
             }
         }
         if cache.restore(&copy.scratch)? > 0 {
             // A file that is dated anew needs a new stamp.
-            copy.inventory.entries.clear();
+            copy.inventory.clear();
         }
         stamp_new_paths(&mut copy, wanted).map_err(Error::cannot("list the copy's files"))?;
         Ok(copy)
@@ -111,21 +112,21 @@ impl SpareCopies {
     /// Fills the empty tree of `copy` with what a spare has of `wanted`, and returns that part.
     fn take_spare(&self, copy: &TreeCopy, wanted: &[ExportEntry]) -> io::Result<Inventory> {
         create_own_directory(&own_directory(&self.parent))?;
-        let spare = copy.scratch.root().join("taken");
+        let spare = copy.scratch.root.join("taken");
         if !self.places().any(|place| fs::rename(place, &spare).is_ok()) {
             return Ok(Inventory::default());
         }
         let versions: HashMap<&OsStr, String> = (wanted.iter())
             .map(|entry| (entry.path.as_os_str(), version_of(entry)))
             .collect();
-        let mut inventory = Inventory::load(&spare.join(INVENTORY))?;
-        inventory.entries.retain(|path, entry| {
+        let mut inventory = inventory::load(&spare.join(INVENTORY))?;
+        inventory.retain(|path, entry| {
             path.is_empty() || versions.get(path.as_os_str()) == Some(&entry.version)
         });
         let tree = spare.join(TREE);
-        let inventory = inventory.sweep(&tree, copy.detection)?;
+        let inventory = inventory::sweep(inventory, &tree, copy.detection)?;
         // A stamp does not cover a directory's times, which a run may have set.
-        for (path, entry) in &inventory.entries {
+        for (path, entry) in &inventory {
             if entry.stamp.is_of_directory() {
                 touch(&tree.join(path))?;
             }
@@ -136,17 +137,14 @@ impl SpareCopies {
 
     fn store_spare(&self, copy: TreeCopy) -> io::Result<()> {
         create_own_directory(&own_directory(&self.parent))?;
-        let inventory = copy.inventory.sweep(copy.scratch.tree(), copy.detection)?;
-        let spare = copy.scratch.root().join("spare");
+        let inventory = inventory::sweep(copy.inventory, copy.scratch.tree(), copy.detection)?;
+        let spare = copy.scratch.root.join("spare");
         fs::create_dir(&spare)?;
-        inventory.save(&spare.join(INVENTORY))?;
+        inventory::save(&inventory, &spare.join(INVENTORY))?;
         fs::rename(copy.scratch.tree(), spare.join(TREE))?;
-        // A rename onto a place that holds a copy fails.
-        if self.places().any(|place| fs::rename(&spare, place).is_ok()) {
-            Ok(())
-        } else {
-            Err(io::Error::other("there are spare copies enough"))
-        }
+        // A rename onto a place that holds a copy fails. If all do, the spare is not needed.
+        let _ = self.places().any(|it| fs::rename(&spare, it).is_ok());
+        Ok(())
     }
 }
 
@@ -161,12 +159,10 @@ fn version_of(entry: &ExportEntry) -> String {
 /// Adds the paths that were just written to the inventory. A file that could still change within
 /// the same step of the clock is left out, and so is never used again.
 fn stamp_new_paths(copy: &mut TreeCopy, wanted: &[ExportEntry]) -> io::Result<()> {
-    let (tree, entries) = (copy.scratch.tree(), &mut copy.inventory.entries);
+    let (tree, entries) = (copy.scratch.tree(), &mut copy.inventory);
     fs::set_permissions(tree, Permissions::from_mode(0o755))?;
     let mut new_files = Vec::new();
-    let paths = wanted
-        .iter()
-        .map(|entry| (entry.path.as_path(), Some(entry)));
+    let paths = wanted.iter().map(|it| (it.path.as_path(), Some(it)));
     for (relative, entry) in paths.chain([(Path::new(""), None)]) {
         if entries.contains_key(relative.as_os_str()) {
             continue;
@@ -174,7 +170,7 @@ fn stamp_new_paths(copy: &mut TreeCopy, wanted: &[ExportEntry]) -> io::Result<()
         let path = tree.join(relative);
         let metadata = fs::symlink_metadata(&path)?;
         if !metadata.is_dir() {
-            new_files.push((relative, ChangeTime::of(&metadata)));
+            new_files.push((relative, change_time(&metadata)));
         }
         let listed = InventoryEntry {
             version: entry.map(version_of).unwrap_or_default(),
@@ -183,7 +179,7 @@ fn stamp_new_paths(copy: &mut TreeCopy, wanted: &[ExportEntry]) -> io::Result<()
         entries.insert(relative.into(), listed);
     }
     let latest = new_files.iter().map(|(_, time)| *time).max();
-    let now = (latest.unwrap_or_default()).wait_until_past(copy.scratch.root())?;
+    let now = inventory::wait_until_past(latest.unwrap_or_default(), &copy.scratch.root)?;
     for (path, _) in new_files.iter().filter(|(_, time)| *time >= now) {
         entries.remove(path.as_os_str());
     }
@@ -193,9 +189,7 @@ fn stamp_new_paths(copy: &mut TreeCopy, wanted: &[ExportEntry]) -> io::Result<()
 /// The right to one run, shared by processes and Unix users through a file lock. It is free again
 /// when it is dropped or its process dies.
 #[derive(Debug)]
-pub struct Slot {
-    lock: File,
-}
+pub struct Slot(File);
 
 impl Slot {
     /// Takes one of the `count` slots in `directory`, or gives `None` if all are still taken at
@@ -212,11 +206,7 @@ impl Slot {
         loop {
             for index in 0..files.len() {
                 match files[index].try_lock() {
-                    Ok(()) => {
-                        return Ok(Some(Self {
-                            lock: files.swap_remove(index),
-                        }));
-                    }
+                    Ok(()) => return Ok(Some(Self(files.swap_remove(index)))),
                     Err(TryLockError::WouldBlock) => {}
                     Err(TryLockError::Error(error)) => return Err(cannot()(error)),
                 }
@@ -233,7 +223,7 @@ impl Slot {
 impl Drop for Slot {
     fn drop(&mut self) {
         // Closing is not enough while a child that another thread is starting shares the file.
-        let _ = self.lock.unlock();
+        let _ = self.0.unlock();
     }
 }
 
@@ -247,9 +237,5 @@ fn open_slot_file(directory: &Path, number: usize) -> io::Result<File> {
         // If another process was first, its file serves.
         let _ = new.persist_noclobber(&path);
     }
-    let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
-    File::options()
-        .read(true)
-        .custom_flags(flags.bits())
-        .open(path)
+    open_without_following(&path)
 }

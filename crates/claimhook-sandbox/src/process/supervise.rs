@@ -51,6 +51,7 @@ pub struct SupervisorStreams {
 }
 
 /// What the supervisor's threads tell its main thread.
+#[derive(PartialEq)]
 enum ProcessEvent {
     /// The command exited with this code.
     CommandExited(u8),
@@ -148,11 +149,8 @@ fn exit_code_for(signal: Signal) -> u8 {
 fn end_descendants(command: Pid, events: &Receiver<ProcessEvent>) {
     signal_descendants(command, Signal::SIGTERM);
     let started = Instant::now();
-    while !matches!(
-        events.recv_timeout(POLL_INTERVAL),
-        Ok(ProcessEvent::AllReaped)
-    ) && started.elapsed() < KILL_DEADLINE
-    {
+    let are_all_reaped = || events.recv_timeout(POLL_INTERVAL) == Ok(ProcessEvent::AllReaped);
+    while !are_all_reaped() && started.elapsed() < KILL_DEADLINE {
         if started.elapsed() > GRACE_PERIOD {
             signal_descendants(command, Signal::SIGKILL);
         }
@@ -233,11 +231,8 @@ pub fn machine_memory_mb() -> Option<u64> {
         let text = fs::read_to_string(format!("/sys/fs/cgroup/{file}")).ok()?;
         Some(text.trim().parse::<u64>().ok()? >> 20)
     });
-    container_limits
-        .into_iter()
-        .flatten()
-        .chain([machine])
-        .min()
+    let limits = container_limits.into_iter().flatten();
+    Some(limits.fold(machine, u64::min))
 }
 
 /// The number in the line `NAME 123 kB` of `text`.

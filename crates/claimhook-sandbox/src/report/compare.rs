@@ -18,18 +18,12 @@ const NAMELESS: &str = "[#]";
 pub fn new_failures(base: &TestReport, changed: &TestReport) -> Vec<TestId> {
     // For each name, how many failing tests are gone, and how many more passing ones came than went.
     let mut moves: BTreeMap<String, (i64, i64)> = BTreeMap::new();
-    for (test, status) in base
-        .tests()
-        .filter(|(test, _)| changed.status(test).is_none())
-    {
+    for (test, status) in tests_only_in(base, changed) {
         let (failing, passing) = moves.entry(last_part(&test.name).into()).or_default();
         *failing += i64::from(status.is_failure() && status != TestStatus::NotLoaded);
         *passing -= i64::from(status == TestStatus::Passed);
     }
-    for (test, status) in changed
-        .tests()
-        .filter(|(test, _)| base.status(test).is_none())
-    {
+    for (test, status) in tests_only_in(changed, base) {
         if let Some((_, passing)) = moves.get_mut(last_part(&test.name)) {
             *passing += i64::from(status == TestStatus::Passed);
         }
@@ -46,11 +40,11 @@ pub fn new_failures(base: &TestReport, changed: &TestReport) -> Vec<TestId> {
                 *failing < (*passing).max(0)
             }),
     };
-    changed
-        .tests()
-        .filter(is_new)
-        .map(|(test, _)| test)
-        .collect()
+    Vec::from_iter(changed.tests().filter(is_new).map(|(test, _)| test))
+}
+
+fn tests_only_in(report: &TestReport, other: &TestReport) -> Vec<(TestId, TestStatus)> {
+    Vec::from_iter(report.tests().filter(|it| other.status(&it.0).is_none()))
 }
 
 /// The tests that pass `with` a change and do not `without` it, where `without` is a run of the
@@ -124,10 +118,8 @@ pub fn lost_tests(base: &TestReport, changed: &TestReport, hints: &RenameHints) 
     // By name: the new tests that stand in for none yet, and how many further cases they have.
     let mut new: BTreeMap<&str, (Vec<&TestId>, usize)> = BTreeMap::new();
     for (test, cases) in after.iter().filter(|(_, cases)| cases.ran > 0) {
-        if before
-            .get(test)
-            .is_none_or(|old| test.name == NAMELESS && old.ran < cases.ran)
-        {
+        let has_grown = |old: &Cases| test.name == NAMELESS && old.ran < cases.ran;
+        if before.get(test).is_none_or(has_grown) {
             let (tests, further_cases) = new.entry(last_part(&test.name)).or_default();
             tests.push(test);
             *further_cases += cases.ran - 1;
@@ -145,24 +137,20 @@ pub fn lost_tests(base: &TestReport, changed: &TestReport, hints: &RenameHints) 
         let Some((tests, further_cases)) = new_name.and_then(|name| new.get_mut(&**name)) else {
             return true;
         };
-        let left = tests
-            .pop()
-            .map(|_| *further_cases)
-            .or(further_cases.checked_sub(1));
-        *further_cases = left.unwrap_or(0);
-        left.is_none()
+        if tests.pop().is_some() {
+            return false;
+        }
+        let is_gone = *further_cases == 0;
+        *further_cases = further_cases.saturating_sub(1);
+        is_gone
     });
 
     let mut by_suite: BTreeMap<&str, Vec<BTreeSet<String>>> = BTreeMap::new();
-    for test in new
-        .values()
-        .flat_map(|(tests, _)| tests)
-        .filter(|_| hints.edits_old_tests)
-    {
-        by_suite
-            .entry(&test.suite)
-            .or_default()
-            .push(words(last_part(&test.name)));
+    if hints.edits_old_tests {
+        for test in new.values().flat_map(|(tests, _)| tests) {
+            let names = by_suite.entry(&test.suite).or_default();
+            names.push(words(last_part(&test.name)));
+        }
     }
     let mut comparisons_left = MAX_COMPARISONS;
     let mut take_rewording = |test: &TestId| {
@@ -180,10 +168,8 @@ pub fn lost_tests(base: &TestReport, changed: &TestReport, hints: &RenameHints) 
 /// A report's tests, by their names without parameters.
 fn group_cases(report: &TestReport) -> BTreeMap<TestId, Cases> {
     let mut tests = BTreeMap::<TestId, Cases>::new();
-    for (case, status) in report
-        .tests()
-        .filter(|(_, it)| *it != TestStatus::NotLoaded)
-    {
+    let is_test = |(_, status): &(_, _)| *status != TestStatus::NotLoaded;
+    for (case, status) in report.tests().filter(is_test) {
         let test = TestId::new(&case.suite, &without_parameters(&case.name));
         let cases = tests.entry(test).or_default();
         cases.ran += usize::from(status != TestStatus::Skipped);

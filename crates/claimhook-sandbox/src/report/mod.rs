@@ -3,23 +3,21 @@
 pub(crate) mod compare;
 pub(crate) mod results;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, decode, fingerprint};
 use globset::{GlobBuilder, GlobMatcher};
-use nix::fcntl::OFlag;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use walkdir::{DirEntry, WalkDir};
 
 use self::results::{ReportFault, TestId, TestReport, TestStatus};
 use crate::confinement::bubblewrap::TREE;
-use crate::files::{is_directory_inside, path_inside_tree};
+use crate::files::{is_directory_inside, open_without_following, path_inside_tree};
 
 /// The most that all the reports of a run may hold.
 const MAX_BYTES: u64 = 64 << 20;
@@ -123,10 +121,7 @@ fn read_file(entry: &DirEntry, allowance: &mut u64) -> io::Result<Vec<u8>> {
     if !entry.file_type().is_file() {
         return Err(io::Error::other("not a regular file"));
     }
-    let file = File::options()
-        .read(true)
-        .custom_flags((OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK).bits())
-        .open(entry.path())?;
+    let file = open_without_following(entry.path())?;
     let size = file.metadata()?.len();
     *allowance = allowance.checked_sub(size).ok_or_else(|| {
         io::Error::other(format!("reports are limited to {} MiB", MAX_BYTES >> 20))
@@ -202,10 +197,8 @@ impl JunitReader {
             (kind @ ("testsuite" | "testsuites"), _) => {
                 self.suite_count += 1;
                 let name = (kind == "testsuite").then(|| self.name(tag, "name"));
-                return Ok(Element::Suite(
-                    name.transpose()?.unwrap_or_default(),
-                    self.suite_count,
-                ));
+                let name = name.transpose()?.unwrap_or_default();
+                return Ok(Element::Suite(name, self.suite_count));
             }
             ("testcase", _) => return Ok(Element::Test(self.read_test(tag, open)?)),
             ("skipped", Some(Element::Test(test))) => {
@@ -238,9 +231,8 @@ impl JunitReader {
         // jest-junit leaves the separator before the title of a test that is in no `describe`.
         let name = self.name(tag, "name")?.trim_start_matches("> ").to_owned();
         let path = joined(&suites);
-        let is_script = [".js", ".cjs", ".mjs", ".ts", ".cts", ".mts"]
-            .iter()
-            .any(|it| name.ends_with(it));
+        let extensions = [".js", ".cjs", ".mjs", ".ts", ".cts", ".mts"];
+        let is_script = extensions.iter().any(|it| name.ends_with(it));
         let id = match class.as_str() {
             // A file that has no test, or does not load, stands in for its tests.
             NODE_CLASS if path.is_empty() && is_script => TestId::new(&name, &name),
@@ -280,25 +272,19 @@ impl JunitReader {
         Ok(name)
     }
 
-    fn finish(mut self, succeeded: bool) -> TestReport {
+    fn finish(self, succeeded: bool) -> TestReport {
+        let mut tests = self.tests;
         // The sort is stable, so the tries of a test stay in their order.
-        self.tests
-            .sort_by(|a, b| (&a.id, &a.position).cmp(&(&b.id, &b.position)));
-        for namesakes in self.tests.chunk_by_mut(|a, b| a.id == b.id) {
-            if namesakes
-                .iter()
-                .any(|test| test.origin != namesakes[0].origin)
-            {
+        tests.sort_by(|a, b| (&a.id, &a.position).cmp(&(&b.id, &b.position)));
+        for namesakes in tests.chunk_by_mut(|a, b| a.id == b.id) {
+            if namesakes.iter().any(|it| it.origin != namesakes[0].origin) {
                 for test in namesakes {
                     test.id.name = joined(&[&test.origin, &test.id.name]);
                 }
             }
         }
-        mark_retries(&mut self.tests, succeeded);
-        self.tests
-            .into_iter()
-            .map(|test| (test.id, test.status))
-            .collect()
+        mark_retries(&mut tests, succeeded);
+        TestReport::from_iter(tests.into_iter().map(|test| (test.id, test.status)))
     }
 }
 
@@ -335,22 +321,16 @@ fn mark_retries(tests: &mut [TestCase], succeeded: bool) {
     let has_failed =
         |test: &TestCase| matches!(test.status, TestStatus::Failed | TestStatus::Errored);
     let (mut made_good, mut fails_each_time) = (Vec::new(), false);
-    for tries in tests
-        .chunk_by_mut(is_same)
-        .filter(|tries| tries.iter().any(has_failed))
-    {
+    for tries in tests.chunk_by_mut(is_same) {
         match tries {
-            [.., last] if last.status == TestStatus::Passed => made_good.push(tries),
+            _ if !tries.iter().any(has_failed) => {}
+            [.., last] if last.status == TestStatus::Passed => made_good.extend(tries),
             [_, _, ..] if tries.iter().all(has_failed) => fails_each_time = true,
             _ => return,
         }
     }
     if succeeded != fails_each_time {
-        for test in made_good
-            .into_iter()
-            .flatten()
-            .filter(|test| has_failed(test))
-        {
+        for test in made_good.into_iter().filter(|test| has_failed(test)) {
             test.status = TestStatus::Retried;
         }
     }
@@ -368,9 +348,6 @@ fn attribute(tag: &BytesStart, name: &str) -> io::Result<String> {
     };
     // A parameter may hold a character that XML forbids. It then stays as it was written.
     let value = attribute.normalized_value(XmlVersion::Implicit1_0);
-    Ok(value
-        .as_deref()
-        .unwrap_or(&attribute.value)
-        .trim()
-        .to_owned())
+    let value = value.as_deref().unwrap_or(&attribute.value);
+    Ok(value.trim().to_owned())
 }
