@@ -94,18 +94,13 @@ impl<'a> GateLink<'a> {
 
     /// Fetches the gate's branches and its queue.
     pub fn fetch(self) -> Result {
-        let answer = self.call(
-            self.upstream.fetch_command(),
-            OTHER_OUTPUT,
-            TRANSFER_TIMEOUT,
-        )?;
+        let fetch = self.upstream.fetch_command();
+        let answer = self.call(fetch, OTHER_OUTPUT, TRANSFER_TIMEOUT)?;
         if answer.succeeded {
             return Ok(());
         }
-        let (remote, output) = (&self.upstream.remote, answer.output);
-        Err(Error::environment(format!(
-            "cannot fetch from {remote}\n{output}"
-        )))
+        let cause = format!("cannot fetch from {}", self.upstream.remote);
+        Err(Error::environment(format!("{cause}\n{}", answer.output)))
     }
 
     /// Pushes `commit` to the accepted branch, with these further push `options`.
@@ -129,10 +124,8 @@ impl<'a> GateLink<'a> {
         let child = start().map_err(Error::cannot("run git"))?;
         let Some(succeeded) = wait_or_kill(child, &file, limit, || check_signal().is_err()) else {
             check_signal()?;
-            return Ok(PushResult::failed(format!(
-                "no answer in {} s",
-                limit.as_secs()
-            )));
+            let seconds = limit.as_secs();
+            return Ok(PushResult::failed(format!("no answer in {seconds} s")));
         };
         let output = fs::read(&path).unwrap_or_default();
         let mut result = PushResult::from_output(succeeded, &output);

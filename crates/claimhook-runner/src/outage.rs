@@ -1,6 +1,6 @@
 //! An outage, which is a failure that is not the item's fault and may pass, and the wait for it.
 //!
-//! A step of a job that meets a new kind of outage returns `Outcome::outage` with its reason.
+//! A step of a job that meets a new kind of outage returns `Outcome::Outage` with its reason.
 //! A new way in which an agent reports one goes in `agent/faults.rs`.
 
 use std::time::{Duration, Instant};
@@ -13,20 +13,13 @@ use crate::night::log::EventLog;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// The limit on the whole wait for [`OutageKind::LikelySetup`], besides `--max-wait`.
+const WRONG_SETUP_WAIT: Duration = Duration::from_secs(30);
 
 /// How long a night that is ending still waits for the gate, to land what it has finished.
 pub(crate) const LAST_WAIT: Duration = Duration::from_secs(15);
 
-/// Something that kept a step from succeeding, and that may pass.
-pub(crate) struct Outage {
-    pub kind: OutageKind,
-    /// What is wrong, for a person.
-    pub reason: String,
-    /// A limit on the whole wait, besides `--max-wait`.
-    pub limit: Option<Duration>,
-}
-
-/// What an outage holds up.
+/// What an outage holds up, which decides how long it is waited for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum OutageKind {
     /// A call to the gate, or the verifying of finished work.
@@ -35,17 +28,8 @@ pub(crate) enum OutageKind {
     Agent,
     /// An attempt, where only the agent's own word tells of the outage.
     ReportedByAgent,
-}
-
-impl Outage {
-    pub fn new(kind: OutageKind, reason: String) -> Self {
-        let limit = None;
-        Self {
-            kind,
-            reason,
-            limit,
-        }
-    }
+    /// An attempt, by an agent that fails on every item, where a wrong set-up is the likelier cause.
+    LikelySetup,
 }
 
 /// One job's wait for the current outage, in pauses that double.
@@ -82,24 +66,24 @@ impl<'n> Backoff<'n> {
         self.since = self.since.map(|since| since + time);
     }
 
-    /// Whether [`Self::wait`] would give up on `outage`. It says so only once for each outage.
-    pub fn take_last_chance(&mut self, outage: &Outage) -> bool {
-        self.time_left(outage).is_zero() && !std::mem::replace(&mut self.has_had_last_chance, true)
+    /// Whether [`Self::wait`] would give up on an outage of this `kind`. It says so once per outage.
+    pub fn take_last_chance(&mut self, kind: OutageKind) -> bool {
+        self.time_left(kind).is_zero() && !std::mem::replace(&mut self.has_had_last_chance, true)
     }
 
-    /// Pauses for `outage`, or fails if the limit is used up.
-    pub fn wait(&mut self, outage: &Outage) -> Result {
+    /// Pauses for the outage that `reason` describes, or fails if the limit is used up.
+    pub fn wait(&mut self, kind: OutageKind, reason: &str) -> Result {
         interrupt::check()?;
         let night = self.night;
-        let is_unneeded = || outage.kind != OutageKind::Landing && night.limit_reached().is_some();
+        let is_unneeded = || kind != OutageKind::Landing && night.limit_reached().is_some();
         if is_unneeded() {
             return Ok(());
         }
-        let pause = self.next_pause.min(self.time_left(outage));
+        let pause = self.next_pause.min(self.time_left(kind));
         if pause.is_zero() || self.is_too_late() {
-            return Err(self.give_up(outage));
+            return Err(self.give_up(kind, reason));
         }
-        let (seconds, reason) = (pause.as_secs_f32().ceil(), first_lines(&outage.reason));
+        let (seconds, reason) = (pause.as_secs_f32().ceil(), first_lines(reason));
         (self.log).say(format!("waiting {seconds} s, at no strike: {reason}"));
         self.log.doing(&format!("waiting: {reason}"));
         self.since.get_or_insert_with(Instant::now);
@@ -115,7 +99,7 @@ impl<'n> Backoff<'n> {
         loop {
             match call() {
                 Err(error) if error.kind().is_outage() => {
-                    backoff.wait(&Outage::new(OutageKind::Landing, error.to_string()))?;
+                    backoff.wait(OutageKind::Landing, &error.to_string())?;
                 }
                 result => return result,
             }
@@ -126,8 +110,11 @@ impl<'n> Backoff<'n> {
         self.since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
-    fn time_left(&self, outage: &Outage) -> Duration {
-        let limit = self.limit.min(outage.limit.unwrap_or(Duration::MAX));
+    fn time_left(&self, kind: OutageKind) -> Duration {
+        let limit = match kind {
+            OutageKind::LikelySetup => self.limit.min(WRONG_SETUP_WAIT),
+            _ => self.limit,
+        };
         limit.saturating_sub(self.waited())
     }
 
@@ -135,12 +122,12 @@ impl<'n> Backoff<'n> {
         self.waited() >= LAST_WAIT && self.night.ends_waiting().is_some()
     }
 
-    fn give_up(&self, outage: &Outage) -> Error {
+    fn give_up(&self, kind: OutageKind, reason: &str) -> Error {
         let seconds = self.waited().as_secs();
-        let cause = format!("gave up after waiting {seconds} s: {}", outage.reason);
-        let next = match outage.limit {
-            Some(_) => "Mend the cause, and run again.",
-            None => "Run again when it has passed, or raise --max-wait.",
+        let cause = format!("gave up after waiting {seconds} s: {reason}");
+        let next = match kind {
+            OutageKind::LikelySetup => "Mend the cause, and run again.",
+            _ => "Run again when it has passed, or raise --max-wait.",
         };
         let hint = format!("This cost no strike, and the work so far is kept. {next}");
         Error::environment(cause).with_hint(hint)

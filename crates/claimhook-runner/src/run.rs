@@ -8,15 +8,15 @@ use claimhook_core::checklist::Progress;
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::secrets::mask;
 use claimhook_report::Status;
-use claimhook_report::night::{NightState, NightSummary};
+use claimhook_report::night::{NightState, NightSummary, is_stop_requested};
 use claimhook_sandbox::{interrupt, kill_tagged};
 use serde_json::json;
 
 use crate::gate::GateLink;
 use crate::job::Job;
+use crate::night::Night;
 use crate::night::log::RunObserver;
 use crate::night::state::RunState;
-use crate::night::{Limit, Night};
 use crate::outage::Backoff;
 use crate::settings::{ProcessInfo, RunSettings};
 
@@ -88,7 +88,7 @@ pub fn run(
 
     let end = record_end(&night, result);
     if let Some(status) = &mut status {
-        status.run = NightSummary::read(night.dir.files());
+        status.run = NightSummary::read(&night.dir.files);
     }
     let stop = |reason: &str| json!({"event": "stop", "reason": mask(reason), "status": status});
     night.notify(match &end {
@@ -102,7 +102,7 @@ pub fn run(
 /// Reads the saved state, ends what the last run left running, and asks the gate for its rules.
 fn resume(night: &Night, clone: &Upstream) -> Result<GateInfo> {
     let mut saved = RunState::read(&night.dir)?;
-    if let Some(last_run) = saved.run_id.replace(night.dir.run_id().to_owned()) {
+    if let Some(last_run) = saved.run_id.replace(night.dir.run_id.clone()) {
         kill_tagged(&last_run);
     }
     let mut wait = night.settings.max_wait;
@@ -162,7 +162,8 @@ fn keep_alive(night: &Night, is_over: &Receiver<()>) {
     let clone = night.open_clone();
     let (mut last_sign, mut knows_of_stop) = (Instant::now(), false);
     while is_over.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-        if !knows_of_stop && night.ends_waiting() == Some(Limit::StopRequested) {
+        let is_asked = || is_stop_requested(&night.dir.files, &night.dir.run_id);
+        if !knows_of_stop && !night.shared().has_failed && is_asked() {
             knows_of_stop = true;
             let line = "asked to stop once the attempts under way are over";
             (night.log).change_summary(|summary| summary.reason = Some(line.to_owned()));

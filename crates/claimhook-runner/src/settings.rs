@@ -63,9 +63,8 @@ impl RunSettings {
     pub(crate) fn check(&self) -> Result {
         if (self.verify.iter()).any(|command| command.len() > MAX_VERIFY_BYTES) {
             let cause = format!("--verify is longer than {} KiB", MAX_VERIFY_BYTES >> 10);
-            return Err(
-                Error::usage(cause).with_hint("Put the commands in a script, and name that.")
-            );
+            let hint = "Put the commands in a script, and name that.";
+            return Err(Error::usage(cause).with_hint(hint));
         }
         if !(1..=MAX_JOBS).contains(&self.jobs) {
             return Err(Error::usage(format!("--jobs must be from 1 to {MAX_JOBS}")));
@@ -91,14 +90,11 @@ pub fn read_instructions(path: &Path, working_dir: &Path) -> Result<String> {
     let refuse =
         |cause: &dyn Display| Error::usage(format!("--prompt {}: {cause}", path.display()));
     let mut bytes = Vec::new();
+    let hint = "Name a file of instructions, not the text itself.";
     File::open(working_dir.join(path))
-        .and_then(|file| {
-            file.take(MAX_INSTRUCTIONS_BYTES + 1)
-                .read_to_end(&mut bytes)
-        })
-        .map_err(|cause| {
-            refuse(&cause).with_hint("Name a file of instructions, not the text itself.")
-        })?;
+        .map(|file| file.take(MAX_INSTRUCTIONS_BYTES + 1))
+        .and_then(|mut file| file.read_to_end(&mut bytes))
+        .map_err(|cause| refuse(&cause).with_hint(hint))?;
     if bytes.len() as u64 > MAX_INSTRUCTIONS_BYTES {
         return Err(refuse(&"it is larger than 4 MiB"));
     }

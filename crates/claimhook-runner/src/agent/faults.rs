@@ -10,8 +10,7 @@ use claimhook_core::text::clip;
 use claimhook_sandbox::Ending;
 use regex::Regex;
 
-use super::events::AgentError;
-use super::output::AgentOutput;
+use super::output::{AgentError, AgentOutput};
 
 /// How many of the last plain lines are read. Earlier ones are work, or trouble that passed.
 const LAST_LINES: usize = 6;

@@ -2,14 +2,13 @@
 
 use std::net::IpAddr;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
 use claimhook_sandbox::{Limits, Place, Supervisor, Task, interrupt};
 use ureq::http::Uri;
-use ureq::tls::{RootCerts, TlsConfig};
+use ureq::tls::RootCerts;
 use ureq::{Agent, Proxy, ProxyProtocol};
 
 /// How long a health check may take.
@@ -70,26 +69,14 @@ impl HealthCheck {
             },
             ..Task::shell(script, Place::User(working_dir))
         })?;
-        let fault = || {
-            format!(
-                "the health check {}\n{}",
-                run.ending,
-                run.last_lines(2, 300)
-            )
-        };
-        Ok((!run.ending.is_success()).then(fault))
+        let (ending, output) = (run.ending, run.last_lines(2, 300));
+        Ok((!ending.is_success()).then(|| format!("the health check {ending}\n{output}")))
     }
 }
 
-#[allow(
-    deprecated,
-    reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
-)]
 fn url_fault(url: Uri, environment: &Environment) -> Result<Option<String>> {
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
     let client = Agent::config_builder()
-        .tls_config(tls.root_certs(RootCerts::WebPki).build())
+        .tls_config(claimhook_judge::tls_config(RootCerts::WebPki))
         .proxy(proxy_for(&url, environment))
         .timeout_global(Some(TIMEOUT))
         .build()

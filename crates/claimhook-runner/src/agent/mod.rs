@@ -1,7 +1,6 @@
 //! The agent: its command line, which is a preset for a known agent or any command, and in the
 //! modules below its prompt, its health check, and what its output means.
 
-mod events;
 pub mod faults;
 pub mod health;
 pub mod output;
@@ -109,11 +108,6 @@ impl AgentPreset {
             ],
         }
     }
-
-    /// The option that names the prompt's file, for an agent that does not read standard input.
-    fn prompt_option(self) -> Option<&'static str> {
-        (self == Self::Aider).then_some("--message-file")
-    }
 }
 
 /// The command that starts the agent.
@@ -142,10 +136,8 @@ impl AgentCommand {
             (None, None) => return Err(Error::usage("no agent is named")),
         };
         if !is_installed(program, working_dir, environment) {
-            let cause = format!(
-                "the agent {} is not an executable file here or on PATH",
-                program.display()
-            );
+            let program = program.display();
+            let cause = format!("the agent {program} is not an executable file here or on PATH");
             return Err(Error::usage(cause).with_hint(
                 "Install it, or give its path and then each argument as a word of its own \
                  after `--`.",
@@ -174,8 +166,9 @@ impl AgentCommand {
                 _ => word.clone(),
             });
         }
-        if let Some(option) = self.preset.and_then(AgentPreset::prompt_option) {
-            words.extend([option.into(), prompt_file.into()]);
+        if self.preset == Some(AgentPreset::Aider) {
+            // aider does not read its prompt from standard input.
+            words.extend(["--message-file".into(), prompt_file.into()]);
         }
         words
     }
@@ -208,10 +201,8 @@ fn is_installed(program: &OsStr, working_dir: &Path, environment: &Environment) 
         return is_executable(&working_dir.join(program));
     }
     let search_path = environment.get_os("PATH").unwrap_or_default();
-    search_path
-        .as_bytes()
-        .split(|&byte| byte == b':')
-        .any(|dir| is_executable(&working_dir.join(OsStr::from_bytes(dir)).join(program)))
+    std::env::split_paths(search_path)
+        .any(|dir| is_executable(&working_dir.join(dir).join(program)))
 }
 
 fn has_slash(program: &OsStr) -> bool {

@@ -8,7 +8,7 @@ use claimhook_core::policy::Policy;
 use claimhook_core::text::{clip, counted, one_line};
 use claimhook_git::short;
 
-use crate::checkout::rebase::StartingPoint;
+use crate::checkout::working_tree::StartingPoint;
 use crate::night::branch::WorkUnit;
 use crate::night::state::Strike;
 use crate::settings::RunSettings;
@@ -28,14 +28,6 @@ const MAX_SECTION_CHARS: usize = 8000;
 /// How many it holds of the text under each heading further up.
 const MAX_OUTER_SECTION_CHARS: usize = 2000;
 
-/// Why an item that was skipped is pending again.
-pub(crate) struct Requeue {
-    /// The reason that was given.
-    pub reason: String,
-    /// The last attempt that failed before that, if this clone made it.
-    pub last_failure: Option<AttemptRecord>,
-}
-
 /// The prompt for one attempt. It displays as Markdown.
 pub(crate) struct AgentPrompt<'a> {
     /// The item to work on.
@@ -51,7 +43,9 @@ pub(crate) struct AgentPrompt<'a> {
     /// Why an operator rejected the item's parked work.
     pub rejection_reason: Option<&'a str>,
     /// Why the item was requeued, if it was.
-    pub requeue: Option<Requeue>,
+    pub requeue_reason: Option<&'a str>,
+    /// The last attempt that failed before that requeue, if this clone made it.
+    pub last_failure: Option<AttemptRecord>,
     /// What the agent finds in the checkout.
     pub start: &'a StartingPoint,
 }
@@ -125,11 +119,9 @@ impl AgentPrompt<'_> {
             )?;
         }
         for (count, text) in (1..).zip(&texts) {
-            let is_nearest = count == texts.len();
-            let limit = if is_nearest {
-                MAX_SECTION_CHARS
-            } else {
-                MAX_OUTER_SECTION_CHARS
+            let limit = match count == texts.len() {
+                true => MAX_SECTION_CHARS,
+                false => MAX_OUTER_SECTION_CHARS,
             };
             writeln!(f, "{}", fenced(&clip(text, limit)))?;
         }
@@ -137,20 +129,17 @@ impl AgentPrompt<'_> {
     }
 
     fn write_requeue(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Some(requeue) = &self.requeue else {
+        let Some(reason) = self.requeue_reason else {
             return Ok(());
         };
-        let reason = fenced(&clip(&requeue.reason, 4000));
+        let reason = fenced(&clip(reason, 4000));
         write!(
             f,
             "\n## Why this item is back\n\nIt was skipped, and then requeued with this reason:\n\n{reason}"
         )?;
-        if let Some(failure) = &requeue.last_failure {
-            writeln!(
-                f,
-                "\nBefore that, its last attempt failed: {}.",
-                failure.summary
-            )?;
+        if let Some(failure) = &self.last_failure {
+            let summary = &failure.summary;
+            writeln!(f, "\nBefore that, its last attempt failed: {summary}.")?;
             if !failure.detail.is_empty() {
                 write!(f, "\n{}", fenced(&failure.detail))?;
             }
@@ -179,8 +168,7 @@ impl AgentPrompt<'_> {
             counted(limits.files, "file"),
             counted(limits.lines, "line"),
             limits.file_bytes
-        )?;
-        Ok(())
+        )
     }
 
     /// Names each command that will be run on the work.
@@ -292,10 +280,8 @@ impl AgentPrompt<'_> {
         let first_shown = self.strikes.len().saturating_sub(MAX_STRIKES_SHOWN);
         for (index, strike) in self.strikes.iter().enumerate().skip(first_shown) {
             writeln!(f, "Attempt {} failed: {}.\n", index + 1, strike.summary)?;
-            let later_strikes = &self.strikes[index + 1..];
-            let is_repeated = later_strikes
-                .iter()
-                .any(|later| later.detail == strike.detail);
+            let mut later = self.strikes[index + 1..].iter();
+            let is_repeated = later.any(|later| later.detail == strike.detail);
             if !strike.detail.is_empty() && !is_repeated {
                 writeln!(f, "{}", fenced(&strike.detail))?;
             }
@@ -318,12 +304,8 @@ fn pattern_list(patterns: &[&String]) -> String {
 ///
 /// The key keeps items with the same text from sharing strikes at the gate.
 fn task_id(item: &Item) -> String {
-    let words: Vec<&str> = item
-        .title
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .take(5)
-        .collect();
+    let words = item.title.split(|c: char| !c.is_alphanumeric());
+    let words: Vec<&str> = words.filter(|word| !word.is_empty()).take(5).collect();
     let slug: String = words.join("-").chars().take(40).collect();
     let id = format!("{slug}-{}", &item.key[..6]);
     id.trim_start_matches('-').to_owned()
@@ -331,12 +313,8 @@ fn task_id(item: &Item) -> String {
 
 /// `text` as a Markdown code block, with a fence that nothing inside it can close.
 fn fenced(text: &str) -> String {
-    let longest = text
-        .split(|c| c != '`')
-        .map(str::len)
-        .max()
-        .unwrap_or_default();
-    let fence = "`".repeat(longest.max(2) + 1);
+    let runs = text.split(|c| c != '`').map(str::len);
+    let fence = "`".repeat(runs.fold(2, usize::max) + 1);
     format!("{fence}\n{}\n{fence}\n", text.trim_end())
 }
 

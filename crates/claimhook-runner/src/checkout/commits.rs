@@ -1,19 +1,28 @@
-//! Writes the runner's commits, and keeps each attempt's commit under a ref until it is pruned.
+//! Writes the runner's commits and their messages: an attempt's work, a skip, and a parent's tick.
+//! Only the runner may say in a message that verify passed. Each attempt's commit is kept under a
+//! ref until it is pruned.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use bstr::BString;
+use claimhook_core::bookkeeping::{ATTEMPT_TRAILER, CAUSE_TRAILER, SKIP_PREFIX, VERIFIED_TRAILER};
+use claimhook_core::change::TreeEntry;
 use claimhook_core::checklist::Item;
+use claimhook_core::claim::{self, Claim};
+use claimhook_core::decision::Decision;
 use claimhook_core::error::Result;
 use claimhook_core::operation::Reporter;
 use claimhook_core::secrets::mask;
-use claimhook_git::{Id, RefEdit, Repo, parse_id};
+use claimhook_core::text::{clip, counted, one_line};
+use claimhook_git::{Id, Merge, MergeRules, RefEdit, Repo, parse_id};
+use regex::Regex;
 
-use super::messages::{with_verified_trailers, without_verified_words};
 use super::{Checkout, REPOSITORY_NAME};
 use crate::night::run_dir::write_file;
-use crate::night::state::SavedWork;
+use crate::night::state::{ItemRecord, SavedWork, Strike};
 
 /// The prefix of the refs that keep each attempt's files, here and in the user's clone.
 const ATTEMPT_REFS: &str = "refs/claimhook/attempts/";
@@ -46,6 +55,56 @@ impl Checkout<'_> {
         }
     }
 
+    /// Whether `work` conflicts with `tip`.
+    pub fn has_conflicts(&self, work: &SavedWork, tip: Id) -> Result<bool> {
+        let merge = self.merge_work(work, tip)?;
+        Ok(merge.is_some_and(|merge| !merge.conflicts.is_empty()))
+    }
+
+    /// Makes `work` one commit on `tip`. The inner error has the paths at which it conflicts, and is
+    /// empty if it changes nothing there.
+    pub fn rebase(
+        &self,
+        work: &SavedWork,
+        tip: Id,
+    ) -> Result<std::result::Result<Id, Vec<String>>> {
+        let Some(merge) = self.merge_work(work, tip)? else {
+            return Ok(Err(Vec::new()));
+        };
+        if !merge.conflicts.is_empty() || merge.tree == self.repo().commit(tip)?.tree {
+            let paths = merge.conflicts.iter().map(BString::to_string);
+            return Ok(Err(paths.collect()));
+        }
+        self.store_tree(merge.tree, tip)?;
+        let message = self.messages(&["-1", &work.commit.to_string()])?;
+        self.commit(merge.tree, tip, &message).map(Ok)
+    }
+
+    /// Merges `work` with `tip`.
+    ///
+    /// Returns `None` if the branch no longer holds the work's base: a merge would then bring back
+    /// what an operator took out.
+    pub(super) fn merge_work(&self, work: &SavedWork, tip: Id) -> Result<Option<Merge>> {
+        let repo = self.repo();
+        if !repo.is_ancestor(work.base, tip)? {
+            return Ok(None);
+        }
+        if work.base == tip {
+            return Ok(Some(Merge {
+                tree: repo.commit(work.commit)?.tree,
+                conflicts: Vec::new(),
+            }));
+        }
+        let rules = MergeRules::new(&self.checklist, vec![tip]);
+        let mut merge = repo.merge_all(&[tip, work.commit], &rules)?;
+        // The work's claim is kept whole. Two claims can merge cleanly into one that nobody wrote.
+        let claim = repo.file_in(work.commit, claim::DEFAULT_PATH)?;
+        if !claim.is_empty() && claim != repo.file_in(work.base, claim::DEFAULT_PATH)? {
+            merge.tree = repo.with_file(merge.tree, claim::DEFAULT_PATH, &claim)?;
+        }
+        Ok(Some(merge))
+    }
+
     /// Keeps `commit` as the files of the attempt `name`.
     pub fn keep_attempt(&self, name: &str, commit: Id) -> Result {
         self.set_ref(&format!("{ATTEMPT_REFS}{name}"), commit)
@@ -72,26 +131,12 @@ impl Checkout<'_> {
             return Ok(());
         };
         let name = saved.attempt.clone();
-        let (attempt, candidate) = (
-            format!("{ATTEMPT_REFS}{name}"),
-            format!("{CANDIDATE_REFS}{name}"),
-        );
+        let attempt = format!("{ATTEMPT_REFS}{name}");
+        let candidate = format!("{CANDIDATE_REFS}{name}");
         let other_job = self.run_dir.for_job(saved.job)?.path(REPOSITORY_NAME);
-        let found = self
-            .fetch(
-                self.repo(),
-                &other_job,
-                &saved.commit.to_string(),
-                &candidate,
-            )
-            .or_else(|_| {
-                self.fetch(
-                    self.repo(),
-                    self.users_clone.git_dir(),
-                    &attempt,
-                    &candidate,
-                )
-            });
+        let fetch = |source, what| self.fetch(self.repo(), source, what, &candidate);
+        let (commit, clone) = (saved.commit.to_string(), self.users_clone.git_dir());
+        let found = fetch(&other_job, &commit).or_else(|_| fetch(clone, &attempt));
         self.reopen()?;
         if let Err(error) = found {
             (self.log).warning(&format!("starting afresh, without attempt {name}: {error}"));
@@ -183,4 +228,147 @@ fn delete_refs(repo: &Repo, names: &HashSet<String>) -> Result<bool> {
         repo.edit_refs(&edits)?;
     }
     Ok(!edits.is_empty())
+}
+
+/// The trailer's key and the mark's name, in any case and with any punctuation between the letters.
+static VERIFIED_WORDS: LazyLock<Regex> = LazyLock::new(|| {
+    let [key, mark] = ["claimhookverified", "runnerverified"].map(|word| {
+        let letters: Vec<String> = word.chars().map(String::from).collect();
+        letters.join(r"[^\p{Alphabetic}\p{N} ]*")
+    });
+    Regex::new(&format!("(?i){key}|{mark}")).expect("the pattern is valid")
+});
+
+/// The message for an attempt that changed `base_tree` into `tree`.
+///
+/// It is made of `agent_messages`, those of the agent's own commits. If there are none, it is the
+/// item's title, and the claim's summary if the attempt changed the claim.
+pub(crate) fn work_message(
+    repo: &Repo,
+    record: Option<&ItemRecord>,
+    agent_messages: &str,
+    base_tree: Id,
+    tree: Id,
+) -> Result<String> {
+    let number = record.map_or(1, ItemRecord::attempt_number);
+    let trailer = format!("{ATTEMPT_TRAILER}: {number}");
+    if !agent_messages.trim().is_empty() {
+        let with_trailer = repo
+            .git(["interpret-trailers", "--no-divider", "--if-exists=replace"])
+            .args(["--trailer", &trailer])
+            .input(format!("{}\n", agent_messages.trim()));
+        return Ok(with_trailer.text()? + "\n");
+    }
+    let title = record.map_or("", |record| &record.title);
+    let path = claim::DEFAULT_PATH.as_bytes();
+    let (old, new) = (repo.entry(base_tree, path)?, repo.entry(tree, path)?);
+    let summary = read_claim(repo, new.as_ref().filter(|_| new != old))?.summary;
+    let mut paragraphs = vec![
+        one_line(&clip(title, 72)),
+        one_line(&clip(&mask(&summary), 1000)),
+        trailer,
+    ];
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    Ok(paragraphs.join("\n\n") + "\n")
+}
+
+/// The message that skips `item`, with the cause of each of its `strikes`.
+pub(crate) fn skip_message(
+    item: &Item,
+    strikes: &[Strike],
+    dead_letter: Option<&Decision>,
+) -> String {
+    let failures = counted(strikes.len(), "failure");
+    let mut message = format!("{SKIP_PREFIX}{} ({failures})\n\n", subject(item));
+    for (number, strike) in (1..).zip(strikes) {
+        message += &format!("Attempt {number}: {}.\n", strike.summary);
+    }
+    if let Some(entry) = dead_letter.and_then(|decision| decision.parked_as.as_ref()) {
+        let entry = one_line(entry);
+        message += &format!("The gate holds it as the dead letter {entry}.\n");
+    }
+    message.push('\n');
+    for strike in strikes {
+        message += &format!("{CAUSE_TRAILER}: {}\n", strike.cause);
+    }
+    message
+}
+
+/// The message that ticks `parent` once its sub-items are done.
+pub(crate) fn tick_message(parent: &Item) -> String {
+    let subject = subject(parent);
+    format!("tick: {subject}\n\nAll of its sub-items are done.\n")
+}
+
+/// The start of the item's title, short enough for a commit's subject.
+fn subject(item: &Item) -> String {
+    one_line(&item.title.chars().take(60).collect::<String>())
+}
+
+/// The claim in the file `entry`, as far as it can be read. A link or a huge file gives an empty one.
+pub(crate) fn read_claim(repo: &Repo, entry: Option<&TreeEntry>) -> Result<Claim> {
+    match entry.filter(|entry| entry.is_file() && entry.bytes <= claim::MAX_BYTES) {
+        Some(entry) => Ok(Claim::salvage(&repo.blob(entry)?).0),
+        None => Ok(Claim::default()),
+    }
+}
+
+/// `message` without the trailer's key or the mark's name, in any case and with any punctuation.
+///
+/// A line that starts with one of them is dropped.
+fn without_verified_words(message: &str) -> String {
+    let starts_with_one = |line: &&str| {
+        let first = VERIFIED_WORDS.find(line.trim_start());
+        first.is_some_and(|found| found.start() == 0)
+    };
+    let lines = message.split_inclusive('\n');
+    let kept = lines.filter(|line| !starts_with_one(line));
+    kept.map(|line| VERIFIED_WORDS.replace_all(line, "[mark]"))
+        .collect()
+}
+
+/// `message` with one trailer for each of the `verified` items, and no other mention of one.
+fn with_verified_trailers(message: &str, verified: &[Item]) -> String {
+    let mut message = without_verified_words(message).trim().to_owned() + "\n";
+    let last_line = message.lines().next_back().unwrap_or_default();
+    let ends_in_trailers = last_line.starts_with(ATTEMPT_TRAILER) && message.contains("\n\n");
+    if !verified.is_empty() && !ends_in_trailers {
+        message.push('\n');
+    }
+    for item in verified {
+        message += &format!("{VERIFIED_TRAILER}: {}\n", item.key);
+    }
+    message
+}
+
+#[cfg(test)]
+mod tests {
+    use claimhook_core::checklist::Checklist;
+
+    use super::*;
+
+    #[test]
+    fn no_spelling_of_the_runners_word_survives() {
+        for (message, expected) in [
+            ("a\n\nClaimhook-Verified: 1\nb\n", "a\n\nb\n"),
+            ("a\n \tCLAIMHOOK-verified : 1\r\n", "a\n"),
+            ("a\nClaim\0hoo\u{212a}_Veri\u{200b}fied=1", "a\n"),
+            ("a\rClaimhook-Verified: 1", "a\r[mark]: 1"),
+            ("가 runner_verified, Runner-Verified.", "가 [mark], [mark]."),
+            ("The runner verified it.\n", "The runner verified it.\n"),
+        ] {
+            assert_eq!(without_verified_words(message), expected);
+        }
+    }
+
+    #[test]
+    fn signing_a_message_again_changes_nothing() {
+        let list = Checklist::parse(b"- [ ] a\n- [ ] b\n");
+        for message in ["Work\n", "Work\n\nClaimhook-Attempt: 1\n"] {
+            let signed = with_verified_trailers(message, list.items());
+            assert_eq!(signed.matches(VERIFIED_TRAILER).count(), 2);
+            assert_eq!(with_verified_trailers(&signed, list.items()), signed);
+            assert_eq!(with_verified_trailers(&signed, &[]), message);
+        }
+    }
 }

@@ -45,24 +45,13 @@ const PRE_PUSH_SCRIPT: &str = include_str!("pre-push");
 /// Where a checkout's two halves are. A `.git` file in the working tree links them.
 #[derive(Clone)]
 pub(crate) struct Layout {
-    work_dir: PathBuf,
-    git_dir: PathBuf,
+    /// The top of the working tree, as an absolute path.
+    pub work_dir: PathBuf,
+    /// The repository, as an absolute path.
+    pub git_dir: PathBuf,
 }
 
 impl Layout {
-    /// The checkout with its files in `work_dir` and its repository in `git_dir`, both absolute.
-    pub fn new(work_dir: PathBuf, git_dir: PathBuf) -> Self {
-        Self { work_dir, git_dir }
-    }
-
-    pub fn work_dir(&self) -> &Path {
-        &self.work_dir
-    }
-
-    pub fn git_dir(&self) -> &Path {
-        &self.git_dir
-    }
-
     /// Where commits are checked out to be verified. It has the working tree's name.
     pub fn clean_copy_dir(&self) -> PathBuf {
         let name = self.work_dir.file_name().unwrap_or_default();
@@ -176,26 +165,17 @@ impl Layout {
         Ok(())
     }
 
-    /// Whether the working tree is linked to this repository.
-    pub fn is_linked(&self) -> bool {
-        fs::read(self.work_dir.join(".git")).is_ok_and(|found| found == self.link_content())
-    }
-
     /// Writes the `.git` file, without which git would search the directories above.
     fn link(&self) -> Result {
         if !(self.work_dir.symlink_metadata()).is_ok_and(|found| found.is_dir()) {
             remove(&self.work_dir)?;
             make_dir(&self.work_dir)?;
         }
-        if !self.is_linked() {
+        if !is_linked(&self.work_dir, &self.git_dir) {
             remove(&self.work_dir.join(".git"))?;
-            write_file(&self.work_dir.join(".git"), self.link_content())?;
+            write_file(&self.work_dir.join(".git"), link_to(&self.git_dir))?;
         }
         Ok(())
-    }
-
-    fn link_content(&self) -> Vec<u8> {
-        [b"gitdir: ", self.git_dir.as_os_str().as_bytes(), b"\n"].concat()
     }
 
     fn discarded_repository(&self) -> PathBuf {
@@ -235,6 +215,15 @@ impl Layout {
         }
         remove(&registry)
     }
+}
+
+/// Whether the working tree `work_dir` is linked to the repository `git_dir`.
+pub(super) fn is_linked(work_dir: &Path, git_dir: &Path) -> bool {
+    fs::read(work_dir.join(".git")).is_ok_and(|found| found == link_to(git_dir))
+}
+
+fn link_to(git_dir: &Path) -> Vec<u8> {
+    [b"gitdir: ", git_dir.as_os_str().as_bytes(), b"\n"].concat()
 }
 
 /// The directory of the worktree that `entry` registers, if that worktree points back at it.

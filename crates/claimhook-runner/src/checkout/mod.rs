@@ -4,14 +4,12 @@
 //! it is deleted with the clone. The working tree is elsewhere, since build tools search parent
 //! directories and skip paths below `.git`.
 
-mod commits;
+pub mod commits;
 mod layout;
-pub mod messages;
 pub mod packages;
 mod push_guard;
-pub mod rebase;
 mod settings;
-mod working_tree;
+pub mod working_tree;
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -27,7 +25,7 @@ use claimhook_git::{CleanCheckout, Id, Repo};
 use claimhook_sandbox::{check_out_clean_copy, interrupt};
 use nix::unistd::{Uid, User};
 
-use self::layout::Layout;
+use self::layout::{Layout, is_linked};
 use self::packages::InstalledPackages;
 use self::push_guard::PushGuard;
 use self::settings::{clean_copy_settings, inherit_settings};
@@ -73,7 +71,8 @@ impl<'n> Checkout<'n> {
     ) -> Result<Self> {
         let git_dir = run_dir.path(REPOSITORY_NAME);
         let is_old = git_dir.symlink_metadata().is_ok();
-        let layout = Layout::new(locate_work_dir(night, run_dir.job())?, git_dir);
+        let work_dir = locate_work_dir(night, run_dir.job, &git_dir)?;
+        let layout = Layout { work_dir, git_dir };
         let set_up = || Self::set_up(night, run_dir, log, checklist, layout.clone());
         match set_up() {
             Err(fault) if is_old && interrupt::caught_signal().is_none() => {
@@ -95,9 +94,9 @@ impl<'n> Checkout<'n> {
     ) -> Result<Self> {
         let clone = night.open_clone()?;
         layout.init(run_dir, &clone.repo)?;
-        inherit_settings(run_dir, &clone, layout.git_dir())?;
+        inherit_settings(run_dir, &clone, &layout.git_dir)?;
         let upstream = Upstream {
-            repo: Repo::discover(layout.work_dir())?,
+            repo: Repo::discover(&layout.work_dir)?,
             ..clone
         };
         let (repo, users_clone) = (&upstream.repo, clone.repo);
@@ -137,7 +136,7 @@ impl<'n> Checkout<'n> {
 
     /// The top of the working tree.
     pub fn dir(&self) -> &Path {
-        self.layout.work_dir()
+        &self.layout.work_dir
     }
 
     pub fn repo(&self) -> &Repo {
@@ -172,14 +171,9 @@ impl<'n> Checkout<'n> {
 
     /// Fails if a ref is broken, or if an object of the newest commits cannot be read.
     fn check_objects(&self) -> Result {
-        let walk = [
-            "rev-list",
-            "--quiet",
-            "--objects",
-            "--max-count=200",
-            "--all",
-        ];
-        self.git(&walk).map(drop)
+        let walk = self.repo().git(["rev-list", "--quiet", "--objects"]);
+        let newest = walk.args(["--max-count=200", "--all"]);
+        self.run_dir.run_git(newest).map(drop)
     }
 
     /// Runs git in the checkout, and returns its output.
@@ -189,15 +183,14 @@ impl<'n> Checkout<'n> {
 }
 
 /// The working tree that the saved state names for `job` if it is still there, or else a new place.
-fn locate_work_dir(night: &Night, job: usize) -> Result<PathBuf> {
+fn locate_work_dir(night: &Night, job: usize, git_dir: &Path) -> Result<PathBuf> {
     let known = night.shared().state.job(job).checkout.clone();
     // A copy of the clone has the original's state, and must not take over its working tree.
     let dir = make_work_dir(&night.open_clone()?.repo, job, &night.process.environment);
-    let git_dir = night.dir.for_job(job)?.path(REPOSITORY_NAME);
-    if let Some(known) = &known
-        && (Layout::new(known.clone(), git_dir).is_linked() || dir.as_ref().ok() == Some(known))
+    if let Some(work_dir) = known
+        && (is_linked(&work_dir, git_dir) || dir.as_ref().ok() == Some(&work_dir))
     {
-        return Ok(known.clone());
+        return Ok(work_dir);
     }
     let dir = dir?;
     night.update_state(|state| {

@@ -15,6 +15,7 @@ use claimhook_core::error::{Error, Result};
 use claimhook_git::Repo;
 
 use super::layout::remove;
+use super::settings::escape_wildcards;
 use crate::night::run_dir::RunDir;
 
 /// The directories that package managers install into, at any depth.
@@ -39,7 +40,7 @@ pub(crate) struct InstalledPackages {
     /// The top of that working tree.
     source: PathBuf,
     /// Their paths from there.
-    dirs: Vec<String>,
+    pub dirs: Vec<String>,
 }
 
 impl InstalledPackages {
@@ -62,25 +63,10 @@ impl InstalledPackages {
         Ok(Self { source, dirs })
     }
 
-    /// Their paths, from the top of the project.
-    pub fn dirs(&self) -> &[String] {
-        &self.dirs
-    }
-
     /// Lines that make git ignore the copies, whatever made it ignore the originals.
     pub fn ignore_patterns(&self) -> String {
-        let mut patterns = String::new();
-        for dir in &self.dirs {
-            patterns.push('/');
-            for character in dir.chars() {
-                if matches!(character, '*' | '?' | '[' | '\\') {
-                    patterns.push('\\');
-                }
-                patterns.push(character);
-            }
-            patterns.push_str("/\n");
-        }
-        patterns
+        let pattern = |dir: &String| format!("/{}/\n", escape_wildcards(dir));
+        self.dirs.iter().map(pattern).collect()
     }
 
     /// Copies each directory that the working tree at the canonical path `top` lacks.
@@ -153,13 +139,10 @@ fn relocate_venv(venv: &Path, old_top: &Path, new_top: &Path) -> std::io::Result
     for file in files {
         let text = fs::read(&file)?;
         if text.contains_str(old) && !text.contains(&0) {
-            let (permissions, text) = (
-                file.metadata()?.permissions(),
-                replace_project_path(&text, old, new),
-            );
+            let permissions = file.metadata()?.permissions();
             // A new file, since this one may be read-only, or a hard link.
             fs::remove_file(&file)?;
-            fs::write(&file, text)?;
+            fs::write(&file, replace_project_path(&text, old, new))?;
             fs::set_permissions(&file, permissions)?;
         }
     }

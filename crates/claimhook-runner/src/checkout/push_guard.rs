@@ -21,7 +21,10 @@ use claimhook_core::error::Result;
 use claimhook_core::operation::Environment;
 use claimhook_git::Repo;
 
-use super::settings::{ConfigEntry, ConfigScope, format_setting, list_settings, write_privately};
+use super::settings::{
+    ConfigEntry, ConfigScope, escape_wildcards, format_setting, format_settings, list_settings,
+    write_privately,
+};
 use crate::night::run_dir::make_dir;
 
 /// What git quotes in its error, and so what the agent reads.
@@ -34,6 +37,11 @@ const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
 /// How the URLs start that name a repository on this machine.
 const LOCAL_PREFIXES: [&str; 3] = ["/", ".", "file://"];
 
+const SYSTEM_FILE: &str = "system.config";
+const USER_FILE: &str = "user.config";
+const SENDER_FILE: &str = "sender.config";
+const RECEIVER_FILE: &str = "receiver.config";
+
 /// The settings files that stop pushes, and the variables that make git read them.
 pub(crate) struct PushGuard {
     dir: PathBuf,
@@ -45,11 +53,6 @@ pub(crate) struct PushGuard {
 }
 
 impl PushGuard {
-    const SYSTEM_FILE: &str = "system.config";
-    const USER_FILE: &str = "user.config";
-    const SENDER_FILE: &str = "sender.config";
-    const RECEIVER_FILE: &str = "receiver.config";
-
     /// A guard for the remotes of the user's `clone`, with its files in `dir`.
     ///
     /// No push at all works from `clone`, from a repository inside its git directory, or from the
@@ -62,38 +65,29 @@ impl PushGuard {
     ) -> Result<Self> {
         let settings = list_settings(clone)?;
         let receivers = local_repositories(clone, &settings);
-        let system = system_settings(&settings, &receivers, &dir.join(Self::RECEIVER_FILE));
+        let system = system_settings(&settings, &receivers, &dir.join(RECEIVER_FILE));
         // Only the receiving side reads this number, and it stops there, before it takes anything.
         let receiver = format_setting("receive.unpackLimit", REFUSAL);
 
         // These come after the repository's own settings, and so can take those back.
-        let mut parameters = environment
-            .get_os(PARAMETERS)
-            .unwrap_or_default()
-            .to_owned();
+        let mut parameters = OsString::from(environment.get_os(PARAMETERS).unwrap_or_default());
         for key in [clone.git_dir(), verify_git_dir].map(include_keys).concat() {
-            add_parameter(&mut parameters, &key, &dir.join(Self::SENDER_FILE));
+            add_parameter(&mut parameters, &key, &dir.join(SENDER_FILE));
         }
         let variables = vec![
-            (
-                "GIT_CONFIG_SYSTEM".into(),
-                dir.join(Self::SYSTEM_FILE).into(),
-            ),
+            ("GIT_CONFIG_SYSTEM".into(), dir.join(SYSTEM_FILE).into()),
             ("GIT_CONFIG_NOSYSTEM".into(), "0".into()),
             (PARAMETERS.into(), parameters),
         ];
         Ok(Self {
             dir,
             files: [
-                (Self::SYSTEM_FILE, system),
-                (Self::SENDER_FILE, sender_settings(&settings)),
-                (Self::RECEIVER_FILE, receiver),
+                (SYSTEM_FILE, system),
+                (SENDER_FILE, sender_settings(&settings)),
+                (RECEIVER_FILE, receiver),
             ],
             variables,
-            user_settings: (settings.iter())
-                .filter(|entry| entry.scope == ConfigScope::User)
-                .map(|entry| format_setting(&entry.key, &entry.value))
-                .collect(),
+            user_settings: format_settings(&settings, |entry| entry.scope == ConfigScope::User),
         })
     }
 
@@ -106,19 +100,17 @@ impl PushGuard {
         Ok(self.variables.clone())
     }
 
-    /// Writes a fresh copy of the user's global settings, and returns the variable that has git use
-    /// it. A command's `git config --global` then changes only that copy. Call [`Self::activate`] first.
-    pub fn copy_user_settings(&self) -> Result<(String, OsString)> {
-        let copy = self.dir.join(Self::USER_FILE);
-        write_privately(&copy, &self.user_settings)?;
-        Ok(("GIT_CONFIG_GLOBAL".into(), copy.into()))
-    }
-
-    /// Stops pushes from `checkout` with or without the variables, until its layout is repaired.
-    pub fn guard_checkout(&self, checkout: &Repo) -> Result {
-        let sender = self.dir.join(Self::SENDER_FILE);
+    /// Like [`Self::activate`], for an agent in `checkout`. Pushes from there then fail even without
+    /// the variables, until its layout is repaired. The agent gets a fresh copy of the user's global
+    /// settings, so that its `git config --global` changes only that copy.
+    pub fn activate_for_agent(&self, checkout: &Repo) -> Result<Vec<(String, OsString)>> {
+        let mut variables = self.activate()?;
+        let (sender, copy) = (self.dir.join(SENDER_FILE), self.dir.join(USER_FILE));
         let include = format_setting("include.path", &sender.to_string_lossy());
-        write_privately(&checkout.git_dir().join(AGENT_AT_WORK_FILE), include)
+        write_privately(&checkout.git_dir().join(AGENT_AT_WORK_FILE), include)?;
+        write_privately(&copy, &self.user_settings)?;
+        variables.push(("GIT_CONFIG_GLOBAL".into(), copy.into()));
+        Ok(variables)
     }
 }
 
@@ -153,22 +145,15 @@ fn system_settings(settings: &[ConfigEntry], receivers: &[PathBuf], refusal: &Pa
     for key in receivers.iter().flat_map(|path| include_keys(path)) {
         text += &format_setting(&key, &refusal.to_string_lossy());
     }
-    for entry in settings {
-        if entry.scope == ConfigScope::System {
-            text += &format_setting(&entry.key, &entry.value);
-        }
-    }
-    text
+    text + &format_settings(settings, |entry| entry.scope == ConfigScope::System)
 }
 
 /// The further settings of the repositories from which no push may work.
 fn sender_settings(settings: &[ConfigEntry]) -> String {
     let mut text = block_pushes_to("");
     text.extend(LOCAL_PREFIXES.map(block_pushes_to));
-    let remotes = settings.iter().filter_map(|entry| {
-        let rest = entry.key.strip_prefix("remote.")?;
-        rest.strip_suffix(".url")
-    });
+    let keys = settings.iter().map(|entry| &entry.key);
+    let remotes = keys.filter_map(|key| key.strip_prefix("remote.")?.strip_suffix(".url"));
     for remote in remotes.collect::<BTreeSet<_>>() {
         // From git 2.46 on, an empty value takes back the earlier ones.
         text += &format_setting(&format!("remote.{remote}.pushurl"), "");
@@ -225,14 +210,8 @@ fn local_repositories(clone: &Repo, settings: &[ConfigEntry]) -> Vec<PathBuf> {
 
 /// The keys that include a file in the repository `git_dir`, and in any repository inside that.
 fn include_keys(git_dir: &Path) -> [String; 2] {
-    let mut pattern = String::new();
-    for character in git_dir.to_string_lossy().chars() {
-        match character {
-            '*' | '?' | '[' | '\\' => pattern.extend(['\\', character]),
-            // A key cannot hold these.
-            '\n' | char::REPLACEMENT_CHARACTER => pattern.push('*'),
-            _ => pattern.push(character),
-        }
-    }
+    let pattern = escape_wildcards(&git_dir.to_string_lossy());
+    // A key cannot hold these.
+    let pattern = pattern.replace(['\n', char::REPLACEMENT_CHARACTER], "*");
     ["", "/**"].map(|end| format!("includeIf.gitdir:{pattern}{end}.path"))
 }

@@ -80,13 +80,10 @@ pub(super) fn inherit_settings(run_dir: &RunDir, clone: &Upstream, git_dir: &Pat
 /// The settings for a clean copy of a commit of `checkout`: all that hold there, but for its layout.
 pub(super) fn clean_copy_settings(checkout: &Upstream) -> Result<String> {
     let storage = checkout.repo.git_dir().join("lfs");
-    let mut text = format_setting("lfs.storage", &storage.to_string_lossy());
-    for entry in list_settings(&checkout.repo)? {
-        if !is_layout_key(&entry.key) {
-            text += &format_setting(&entry.key, &entry.value);
-        }
-    }
-    Ok(text + &tracking_settings(checkout))
+    let settings = list_settings(&checkout.repo)?;
+    Ok(format_setting("lfs.storage", &storage.to_string_lossy())
+        + &format_settings(&settings, |entry| !is_layout_key(&entry.key))
+        + &tracking_settings(checkout))
 }
 
 /// Every setting that holds in `repo`, in git's order, with each include replaced by its content.
@@ -125,6 +122,21 @@ pub(super) fn format_setting(key: &str, value: &str) -> String {
     format!("[{section}]\n\t{name} = {}\n", quoted(value))
 }
 
+/// Those of `settings` that are `wanted`, each as [`format_setting`] spells it.
+pub(super) fn format_settings(
+    settings: &[ConfigEntry],
+    wanted: fn(&ConfigEntry) -> bool,
+) -> String {
+    let entries = settings.iter().filter(|entry| wanted(entry));
+    String::from_iter(entries.map(|entry| format_setting(&entry.key, &entry.value)))
+}
+
+/// A pattern, as git reads one, that matches just `path`.
+pub(super) fn escape_wildcards(path: &str) -> String {
+    let escape = |text: String, special| text.replace(special, &format!("\\{special}"));
+    "\\*?[".chars().fold(path.to_owned(), escape)
+}
+
 /// Replaces the file at `path` with one that only its owner can read: it may hold credentials.
 pub(super) fn write_privately(path: &Path, content: impl AsRef<[u8]>) -> Result {
     let write = || {
@@ -160,24 +172,17 @@ fn copied_settings(clone: &Repo) -> Result<String> {
 
 /// Whether `key` describes one repository's layout, and so must not be copied to another.
 fn is_layout_key(key: &str) -> bool {
-    LAYOUT_KEY_PREFIXES
-        .iter()
-        .any(|start| key.starts_with(start))
+    LAYOUT_KEY_PREFIXES.iter().any(|it| key.starts_with(it))
         || LAYOUT_KEY_SUFFIXES.iter().any(|end| key.ends_with(end))
 }
 
 /// The settings that have a branch of the same name track the accepted branch.
 fn tracking_settings(Upstream { remote, branch, .. }: &Upstream) -> String {
     let refspec = format!("+refs/heads/*:refs/remotes/{remote}/*");
-    [
-        format_setting(&format!("remote.{remote}.fetch"), &refspec),
-        format_setting(&format!("branch.{branch}.remote"), remote),
-        format_setting(
-            &format!("branch.{branch}.merge"),
-            &format!("refs/heads/{branch}"),
-        ),
-    ]
-    .concat()
+    let merge = format!("refs/heads/{branch}");
+    format_setting(&format!("remote.{remote}.fetch"), &refspec)
+        + &format_setting(&format!("branch.{branch}.remote"), remote)
+        + &format_setting(&format!("branch.{branch}.merge"), &merge)
 }
 
 /// The settings that every checkout has, whatever the clone's are.

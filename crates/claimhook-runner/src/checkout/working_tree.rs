@@ -1,25 +1,28 @@
-//! The files of a checkout: switching them to a commit, and staging what an agent made of them.
+//! The files of a checkout: laying them out for an attempt, and staging what an agent made of them.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use bstr::BString;
 use claimhook_core::checklist::{Checklist, Item, ItemState};
 use claimhook_core::claim::{self, is_claim_path};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Reporter;
-use claimhook_git::{Id, RefEdit, parse_id};
+use claimhook_git::{Diff, Id, Merge, RefEdit, Repo, parse_id};
 use jiff::Timestamp;
 
 use super::Checkout;
 use super::layout::remove;
 use crate::night::run_dir::make_dir;
+use crate::night::state::SavedWork;
 
 /// How many paths one command line holds, well below any system's limit on its length.
-pub(super) const PATHS_PER_COMMAND: usize = 100;
+const PATHS_PER_COMMAND: usize = 100;
 
 /// Where the refs go that an agent made, since they may hold work.
 const LEFTOVER_REFS: &str = "refs/claimhook/leftovers/";
@@ -39,9 +42,55 @@ pub(crate) struct StagedFiles {
     pub messages: String,
 }
 
+/// What an agent finds in the checkout when its attempt starts.
+pub(crate) struct StartingPoint {
+    /// The tree of the files.
+    pub tree: Id,
+    /// The tree of the claims' directory in that.
+    pub claims: Option<Id>,
+    /// The commit of the earlier work that the files include.
+    pub earlier_work: Option<Id>,
+    /// The paths at which that work conflicts with the branch. They are as the branch has them.
+    pub conflicts: Vec<BString>,
+}
+
 impl Checkout<'_> {
+    /// Checks out `tip`, with the files of any earlier `work` as uncommitted changes.
+    pub fn restore_work(&self, work: Option<&SavedWork>, tip: Id) -> Result<StartingPoint> {
+        let repo = self.repo();
+        let (mut tree, mut earlier_work, mut conflicts) =
+            (repo.commit(tip)?.tree, None, Vec::new());
+        if let Some(work) = work
+            && let Some(merge) = self.merge_work(work, tip)?
+        {
+            let mut merged = work.commit;
+            if work.base != tip {
+                merged = self.store_tree(merge.tree, tip)?;
+            }
+            self.switch_to(merged)?;
+            for paths in merge.conflicts.chunks(PATHS_PER_COMMAND) {
+                let restore = repo
+                    .git(["--literal-pathspecs", "restore", "-SW"])
+                    .args(["--source", &tip.to_string(), "--"])
+                    .args(paths.iter().map(|path| OsStr::from_bytes(path)));
+                self.run_dir.run_git(restore)?;
+            }
+            self.git(&["reset", "--quiet", &tip.to_string(), "--"])?;
+            tree = without_conflicts(repo, &merge, tip)?;
+            (earlier_work, conflicts) = (Some(work.commit), merge.conflicts);
+        } else {
+            self.switch_to(tip)?;
+        }
+        Ok(StartingPoint {
+            claims: repo.id_at(tree, claim::DIRECTORY.as_bytes())?,
+            tree,
+            earlier_work,
+            conflicts,
+        })
+    }
+
     /// Leaves exactly the files of `commit`, and those that git ignores, such as build caches.
-    pub(super) fn switch_to(&self, commit: Id) -> Result {
+    fn switch_to(&self, commit: Id) -> Result {
         self.layout.repair()?;
         self.layout.restore_excludes()?;
         self.move_refs_aside()?;
@@ -49,22 +98,16 @@ impl Checkout<'_> {
         let tracked = self.tracked_files()?;
         reset_modes(self.dir(), tracked.iter().map(|(path, _)| path.as_str()))?;
         if tracked.iter().any(|&(_, is_unwatched)| is_unwatched) {
-            remove(&self.layout.git_dir().join("index"))?;
+            remove(&self.layout.git_dir.join("index"))?;
             self.git(&["read-tree", "HEAD"])?;
         }
         let (branch, commit) = (&self.upstream.branch, &commit.to_string());
         self.git(&["checkout", "--quiet", "--force", "-B", branch, commit, "--"])?;
         self.git(&["clean", "--quiet", "-ffd"])?;
-        let update = [
-            "submodule",
-            "--quiet",
-            "update",
-            "--init",
-            "--recursive",
-            "--force",
-        ];
+        let update = self.repo().git(["submodule", "--quiet", "update"]);
+        let update = update.args(["--init", "--recursive", "--force"]);
         if self.dir().join(".gitmodules").exists()
-            && let Err(error) = self.git(&update)
+            && let Err(error) = self.run_dir.run_git(update)
         {
             self.log.warning(&error.to_string());
         }
@@ -85,22 +128,17 @@ impl Checkout<'_> {
             return Ok(None);
         }
         let (base, messages) = self.agents_commits(started_on)?;
-        if !self.layout.git_dir().join("index").exists() {
+        if !self.layout.git_dir.join("index").exists() {
             self.make_index(base)?;
         }
         if was_sparse {
             self.restore_sparse_files()?;
         }
         self.flatten_nested_repositories()?;
-        let add = [
-            "-c",
-            "core.safecrlf=false",
-            "add",
-            "--all",
-            "--ignore-errors",
-        ];
+        let add = self.repo().git(["-c", "core.safecrlf=false"]);
+        let add = add.args(["add", "--all", "--ignore-errors"]);
         // With 1, git has left out a path that it cannot add.
-        self.run_dir.run_git_allowing(self.repo().git(add), &[1])?;
+        self.run_dir.run_git_allowing(add, &[1])?;
         let tree = self.stage_even_if_ignored(&self.claim_files())?;
         Ok(Some(StagedFiles {
             base,
@@ -193,9 +231,8 @@ impl Checkout<'_> {
         self.git(&["read-tree", &base.to_string()])?;
         // A submodule's repository may be lost too, and git then stages nothing at all.
         for entry in self.git(&["ls-files", "--stage", "-z"])?.split('\0') {
-            if let Some((_, path)) = entry
-                .split_once('\t')
-                .filter(|_| entry.starts_with("160000"))
+            if entry.starts_with("160000")
+                && let Some((_, path)) = entry.split_once('\t')
                 && let dir = self.dir().join(path)
                 && dir.canonicalize().is_ok_and(|real| real == dir)
                 && self.git(&["-C", path, "rev-parse"]).is_err()
@@ -277,6 +314,18 @@ impl Checkout<'_> {
         }
         Ok(())
     }
+}
+
+/// The tree of `merge`, with what `tip` has at each path that conflicts.
+fn without_conflicts(repo: &Repo, merge: &Merge, tip: Id) -> Result<Id> {
+    if !merge.conflicts.is_empty()
+        && let Diff::Changes(mut changes) =
+            repo.diff(repo.commit(tip)?.tree, merge.tree, usize::MAX)?
+    {
+        changes.retain(|change| merge.conflicts.contains(&change.path));
+        return Ok(repo.without_changes(merge.tree, &Vec::from_iter(&changes))?);
+    }
+    Ok(merge.tree)
 }
 
 /// Gives `files` in `work_dir`, and their directories, the modes that a new checkout would have.

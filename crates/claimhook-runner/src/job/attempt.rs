@@ -13,11 +13,10 @@ use claimhook_core::text::clip;
 use claimhook_sandbox::{Ending, Limits, Place, Task};
 use jiff::Timestamp;
 
-use super::outcome::{Outcome, StepResult};
-use super::{Assignment, Job};
+use super::{Assignment, Job, Outcome, StepResult};
 use crate::agent::output::AgentOutput;
-use crate::agent::prompt::{AgentPrompt, Requeue};
-use crate::checkout::rebase::StartingPoint;
+use crate::agent::prompt::AgentPrompt;
+use crate::checkout::working_tree::StartingPoint;
 use crate::night::branch::{WorkUnit, last_rejection};
 use crate::night::log::quoted_title;
 use crate::night::run_dir::write_file;
@@ -47,7 +46,7 @@ impl Job<'_> {
     /// Runs the agent on `item`, if its model is up and the accepted branch passes verify.
     pub(super) fn run_agent(&mut self, item: &mut Assignment) -> StepResult<Attempt> {
         if let Some(fault) = self.fault_before_attempt()? {
-            return Err(Outcome::outage(OutageKind::Agent, fault));
+            return Err(Outcome::Outage(OutageKind::Agent, fault));
         }
         // Those checks may have taken long.
         if self.night.stops_agents().is_some() {
@@ -78,12 +77,8 @@ impl Job<'_> {
             return Ok(None);
         };
         self.log.doing("checking health");
-        let process = self.night.process;
-        health.fault(
-            self.dir.supervisor(),
-            &process.working_dir,
-            &process.environment,
-        )
+        let (process, supervisor) = (self.night.process, self.dir.supervisor());
+        health.fault(supervisor, &process.working_dir, &process.environment)
     }
 
     /// Checks out the tip with the last attempt's files, and takes back that attempt's tick.
@@ -104,11 +99,8 @@ impl Job<'_> {
     fn compose_prompt(&mut self, item: &Assignment, start: &StartingPoint) -> Result<String> {
         let (record, upstream) = (&item.record, &self.checkout.upstream);
         let requeued_for = (self.requeues).find(&upstream.repo, &self.branch, &item.key)?;
-        let requeue = requeued_for.map(|reason| Requeue {
-            reason,
-            // Once the item has new strikes, they say more.
-            last_failure: (self.log.last_failure(&item.key)).filter(|_| record.strikes.is_empty()),
-        });
+        // Once the item has new strikes, they say more.
+        let last_failure = (self.log.last_failure(&item.key)).filter(|_| record.strikes.is_empty());
         let rejection = last_rejection(upstream, self.listed(item), record)?;
         let reason = rejection.and_then(|entry| entry.decision.closed?.reason);
         let prompt = AgentPrompt {
@@ -118,7 +110,8 @@ impl Job<'_> {
             settings: self.night.settings,
             strikes: &record.strikes,
             rejection_reason: reason.as_deref(),
-            requeue,
+            requeue_reason: requeued_for.as_deref(),
+            last_failure,
             start,
         };
         Ok(prompt.to_string())
@@ -135,7 +128,7 @@ impl Job<'_> {
                 name: format!("{time}-{}", state.attempts_started),
                 base: self.branch.tip,
             };
-            state.job(self.index()).running = Some(running.clone());
+            state.job(self.dir.job).running = Some(running.clone());
             running
         })?;
         item.attempt = Some(running.name.clone());
@@ -186,13 +179,11 @@ impl Job<'_> {
         self.log.add_section(name, "prompt", prompt);
         self.log.add_section(name, "agent", "");
 
-        let place = Place::Checkout(self.checkout.dir());
+        let dir = self.checkout.dir();
+        let place = Place::Checkout(dir);
         let task = match settings.escalate.as_ref().filter(|_| item.escalated) {
             Some(script) => Task::shell(script, place),
-            None => Task::new(
-                settings.agent.words(self.checkout.dir(), &prompt_file),
-                place,
-            ),
+            None => Task::new(settings.agent.words(dir, &prompt_file), place),
         };
         let (mut output, mut show) = (AgentOutput::default(), self.log.agent_writer());
         let started = Instant::now();
@@ -240,12 +231,10 @@ impl Job<'_> {
         prompt_file: &Path,
     ) -> Result<Vec<(String, OsString)>> {
         let title = clip(&self.listed(item).title, MAX_ITEM_CHARS).replace('\0', "");
-        let (number, job) = (item.record.attempt_number(), self.index() + 1);
+        let (number, job) = (item.record.attempt_number(), self.dir.job + 1);
         let guard = &self.checkout.push_guard;
-        let mut variables = guard.activate()?;
-        guard.guard_checkout(self.checkout.repo())?;
+        let mut variables = guard.activate_for_agent(self.checkout.repo())?;
         variables.extend([
-            guard.copy_user_settings()?,
             ("CLAIMHOOK_PROMPT".into(), prompt_file.into()),
             ("CLAIMHOOK_ITEM".into(), title.into()),
             ("CLAIMHOOK_ATTEMPT".into(), number.to_string().into()),

@@ -12,17 +12,16 @@ use claimhook_core::attempt::AttemptResult;
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::change::Change;
 use claimhook_core::checklist::{Checklist, Item, ItemState};
-use claimhook_core::claim::{self, Claim, is_claim_path};
+use claimhook_core::claim::{self, is_claim_path};
 use claimhook_core::error::Result;
 use claimhook_core::text::clip;
 use claimhook_git::{Diff, Id, Repo};
 use claimhook_sandbox::Ending;
 
 use super::attempt::Attempt;
-use super::outcome::{Outcome, StepResult};
-use super::{Assignment, Job};
+use super::{Assignment, Job, Outcome, StepResult};
 use crate::agent::faults::{AgentFault, FaultKind};
-use crate::checkout::messages::work_message;
+use crate::checkout::commits::{read_claim, work_message};
 use crate::night::blame::UnexplainedFailure;
 use crate::night::branch::{WorkUnit, find_item};
 use crate::night::schedule::Step;
@@ -142,7 +141,7 @@ impl Job<'_> {
             return Err(match fault.kind {
                 FaultKind::Setup => cannot_work(fault.text.clone()),
                 FaultKind::Passing => {
-                    Outcome::outage(OutageKind::ReportedByAgent, fault.describe(item.escalated))
+                    Outcome::Outage(OutageKind::ReportedByAgent, fault.describe(item.escalated))
                 }
             });
         }
@@ -151,7 +150,7 @@ impl Job<'_> {
             return Err(cannot_work(output.failure_words()));
         }
         if let Some(fault) = self.health_fault()? {
-            return Err(Outcome::outage(OutageKind::Agent, fault));
+            return Err(Outcome::Outage(OutageKind::Agent, fault));
         }
 
         let has_handed_in = has_new_work && !ending.is_timeout();
@@ -273,14 +272,22 @@ impl Job<'_> {
         if self.secrets_in(base, commit)?.is_empty() {
             checkout.copy_attempt_to_users_clone(&attempt.name);
         }
-        changes.work = Some(SavedWork::new(&attempt.name, base, commit, self.index()));
+        changes.work = Some(SavedWork {
+            attempt: attempt.name.clone(),
+            base,
+            commit,
+            ready: false,
+            declined: false,
+            declined_for: None,
+            job: self.dir.job,
+        });
         changes.tree = Some(tree);
         Ok(changes)
     }
 
     /// Keeps the files of an attempt that a signal or a crash cut short, if there is one, at no strike.
     pub fn keep_unfinished_attempt(&mut self) -> Result {
-        let running = self.night.shared().state.job(self.index()).running.clone();
+        let running = self.night.shared().state.job(self.dir.job).running.clone();
         let Some(attempt) = running else {
             return Ok(());
         };
@@ -310,7 +317,7 @@ impl Job<'_> {
             }
         }
         self.night.update_state(|state| {
-            state.job(self.index()).running = None;
+            state.job(self.dir.job).running = None;
             if let Some(record) = state.items.get_mut(&attempt.key) {
                 record.work = work;
             }
@@ -350,29 +357,20 @@ fn strike_for(record: &ItemRecord, attempt: &Attempt, changes: &Changes) -> Stri
 
 /// Whether `changes` has a claim, and no file in `dir` that was written after it.
 fn is_claim_newest(dir: &Path, changes: &[Change]) -> bool {
-    let last_write = |of_claims: bool| {
-        let chosen = changes
-            .iter()
-            .filter(|it| is_claim_path(&it.path) == of_claims);
-        let files = chosen.map(|change| dir.join(OsStr::from_bytes(&change.path)));
-        files
-            .filter_map(|file| file.symlink_metadata().ok()?.modified().ok())
-            .max()
+    let written_at = |change: &Change| {
+        let file = dir.join(OsStr::from_bytes(&change.path));
+        file.symlink_metadata().ok()?.modified().ok()
     };
-    last_write(true).is_some_and(|claim| Some(claim) >= last_write(false))
+    let (claims, others): (Vec<_>, _) = changes.iter().partition(|it| is_claim_path(&it.path));
+    let [claim, other] = [claims, others].map(|it| it.into_iter().filter_map(written_at).max());
+    claim.is_some() && claim >= other
 }
 
 /// Whether `changes` has any file but a claim, or a claim that gives a reason in `no_change`.
 fn is_deliverable(repo: &Repo, changes: &[Change]) -> Result<bool> {
     for change in changes {
-        if !is_claim_path(&change.path) {
-            return Ok(true);
-        }
-        if let Some(entry) = &change.new
-            && entry.is_file()
-            && entry.bytes <= claim::MAX_BYTES
-            && Claim::salvage(&repo.blob(entry)?).0.no_change.is_some()
-        {
+        let claim = || read_claim(repo, change.new.as_ref());
+        if !is_claim_path(&change.path) || claim()?.no_change.is_some() {
             return Ok(true);
         }
     }

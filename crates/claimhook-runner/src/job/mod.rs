@@ -5,9 +5,7 @@
 
 mod attempt;
 mod collect;
-mod first_job;
-mod outcome;
-mod prune;
+mod housekeeping;
 mod push;
 mod record;
 mod take;
@@ -17,21 +15,22 @@ use std::sync::MutexGuard;
 
 use claimhook_client::GateInfo;
 use claimhook_core::checklist::Item;
+use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Policy;
 use claimhook_git::Id;
 use claimhook_sandbox::interrupt;
 
-use self::outcome::StepResult;
 use crate::checkout::Checkout;
 use crate::gate::GateLink;
 use crate::night::Night;
+use crate::night::blame::UnexplainedFailure;
 use crate::night::branch::{Branch, RequeueReasons};
 use crate::night::log::EventLog;
 use crate::night::run_dir::RunDir;
 use crate::night::schedule::Step;
-use crate::night::state::ItemRecord;
-use crate::outage::{Backoff, first_lines};
+use crate::night::state::{ItemRecord, Strike};
+use crate::outage::{Backoff, OutageKind, first_lines};
 
 /// One job of a night.
 pub(crate) struct Job<'n> {
@@ -128,11 +127,6 @@ impl<'n> Job<'n> {
         result
     }
 
-    /// The job's index, from 0.
-    fn index(&self) -> usize {
-        self.dir.job()
-    }
-
     fn gate(&self) -> GateLink<'_> {
         GateLink::new(&self.dir, &self.checkout.upstream)
     }
@@ -182,7 +176,7 @@ impl<'n> Job<'n> {
     /// It is one write, so a kill can neither lose an attempt's strike nor count it twice.
     fn save(&self, item: &Assignment) -> Result {
         self.night.update_state(|state| {
-            state.job(self.index()).running = None;
+            state.job(self.dir.job).running = None;
             if let Some(record) = state.items.get_mut(&item.key) {
                 record.clone_from(&item.record);
             }
@@ -202,5 +196,55 @@ impl Assignment {
             step,
             record,
         }
+    }
+}
+
+/// What a step hands to the next one, or else the outcome that ends the item's way there.
+type StepResult<T = ()> = std::result::Result<T, Outcome>;
+
+/// What came of taking an item. `record` says what follows from each outcome.
+enum Outcome {
+    /// The push landed. The item counts as done or skipped once a fetch shows it so.
+    Landed,
+    /// The attempt failed, and that is the item's fault.
+    Strike(Strike),
+    /// The gate rejected or parked the commit for what it holds.
+    Declined(Box<Decision>),
+    /// Something failed that is not the item's fault and may pass. The text tells a person what.
+    Outage(OutageKind, String),
+    /// The agent failed, and only an attempt at another item can show whose fault that is.
+    Unexplained(Box<UnexplainedFailure>),
+    /// The agent cannot work until a person has mended its set-up.
+    CannotWork {
+        /// The agent's own words for the fault.
+        words: String,
+        /// Whether its model had answered in this attempt, so that other items may still work.
+        has_answered: bool,
+    },
+    /// The branch moved, and the work no longer fits it. It conflicts at these paths, if at any.
+    Conflict(Vec<String>),
+    /// An operator rejected this work while it was parked.
+    RejectedByOperator,
+    /// The work passes only with packages that the agent installed, and verify does not.
+    PackagesMissing,
+    /// A parent whose sub-items are done fails a command, as this sentence says.
+    ParentNeedsWork(String),
+    /// The gate could not verify the work, which stays parked while the night goes on.
+    LeftUnverified,
+    /// The branch moved or a limit was reached meanwhile, so the next step is picked afresh.
+    Stale,
+    /// The job cannot go on.
+    Error(Error),
+}
+
+impl From<Error> for Outcome {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl From<claimhook_git::Error> for Outcome {
+    fn from(error: claimhook_git::Error) -> Self {
+        Self::Error(error.into())
     }
 }

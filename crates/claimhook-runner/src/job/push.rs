@@ -10,9 +10,8 @@ use claimhook_gate::protocol::PUSH_ID_OPTION;
 use claimhook_gate::verdict_text;
 use claimhook_git::short;
 
-use super::outcome::{Outcome, StepResult};
 use super::verify::Candidate;
-use super::{Assignment, Job};
+use super::{Assignment, Job, Outcome, StepResult};
 use crate::gate::{last_decision, verify_options};
 use crate::night::schedule::Step;
 use crate::night::state::{MAX_DETAIL_CHARS, Strike};
@@ -42,13 +41,8 @@ impl Job<'_> {
             // A gate that was switched off overnight must not be given work that then counts as done.
             let leases = &self.night.leases;
             self.policy = self.backoff.retry(|| leases.probe(self.gate()))?.policy;
-            options.extend(
-                self.night
-                    .settings
-                    .verify
-                    .iter()
-                    .flat_map(|it| verify_options(it)),
-            );
+            let verify = self.night.settings.verify.as_deref();
+            options.extend(verify.into_iter().flat_map(verify_options));
             // However often this attempt's work is sent, the gate counts one strike for it.
             options.push(format!("{PUSH_ID_OPTION}{attempt}"));
         }
@@ -73,11 +67,8 @@ impl Job<'_> {
             self.hook_refusals = 0;
             let summary = "another hook on the server refused it";
             let output = clip(&result.output, MAX_DETAIL_CHARS);
-            return Ok(Outcome::Strike(Strike::new(
-                SkipCause::Hook,
-                summary,
-                output,
-            )));
+            let strike = Strike::new(SkipCause::Hook, summary, output);
+            return Ok(Outcome::Strike(strike));
         }
         match result.decision() {
             Some(decision) if is_verdict_on_commit(decision) => {
@@ -116,7 +107,7 @@ impl Job<'_> {
         if self.gate().fetch().is_ok() && self.checkout.upstream.tip()? != candidate.base {
             return Ok(Outcome::Stale);
         }
-        Ok(Outcome::outage(OutageKind::Landing, reason))
+        Ok(Outcome::Outage(OutageKind::Landing, reason))
     }
 
     /// Records the verdict on the last push of the job at `index`, if its run died before it could.

@@ -2,8 +2,6 @@
 //!
 //! Every strike is given here, and every wait for an outage of the agent's starts here.
 
-use std::time::Duration;
-
 use claimhook_core::attempt::AttemptResult;
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::decision::Decision;
@@ -12,18 +10,13 @@ use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::operation::Reporter;
 use claimhook_core::text::clip;
 
-use super::outcome::Outcome;
-use super::{Assignment, Job};
+use super::{Assignment, Job, Outcome};
 use crate::agent::faults::{FaultKind, cannot_use_model};
 use crate::night::blame::{Blame, UnexplainedFailure};
 use crate::night::log::quoted_title;
 use crate::night::schedule::Step;
 use crate::night::state::{Strike, code_list};
-use crate::outage::{Outage, OutageKind};
-
-/// How long to wait for an agent that fails on every item, where a wrong set-up is likelier than
-/// an outage.
-const WRONG_SETUP_WAIT: Duration = Duration::from_secs(30);
+use crate::outage::OutageKind;
 
 impl Job<'_> {
     /// Does all that follows from `outcome`. The saved state then says what the item's next step is.
@@ -35,7 +28,7 @@ impl Job<'_> {
             Outcome::Error(error) => return Err(error),
             Outcome::Strike(strike) => self.record_strike(item, strike)?,
             Outcome::Declined(decision) => self.record_verdict(item, &decision)?,
-            Outcome::Outage(outage) => self.record_outage(&item, &outage)?,
+            Outcome::Outage(kind, reason) => self.record_outage(&item, kind, &reason)?,
             Outcome::Unexplained(failure) => self.record_unexplained(item, *failure)?,
             Outcome::CannotWork {
                 words,
@@ -71,7 +64,7 @@ impl Job<'_> {
                 self.log.say(summary);
             }
             Outcome::ParentNeedsWork(summary) => {
-                self.night.shared().schedule.require_work(&item.key);
+                self.night.shared().schedule.needing_work.insert(item.key);
                 self.log.say(format!(
                     "the sub-items of {title} are done, but {summary}; it goes to the agent"
                 ));
@@ -145,28 +138,27 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// Waits for `outage`, at no strike.
-    fn record_outage(&mut self, item: &Assignment, outage: &Outage) -> Result {
-        if outage.kind != OutageKind::Landing {
-            self.save_outage(item, &outage.reason)?;
+    /// Waits for an outage, at no strike.
+    fn record_outage(&mut self, item: &Assignment, kind: OutageKind, reason: &str) -> Result {
+        if kind != OutageKind::Landing {
+            self.save_outage(item, reason)?;
         }
-        if outage.kind == OutageKind::ReportedByAgent {
+        if kind == OutageKind::ReportedByAgent {
             // An agent's word alone ends no night: its outage may hold for this one item.
             let has_others = self.branch.list.pending_for_agents().nth(1).is_some();
             let why = match item.escalated {
                 true => Some("that is --escalate"),
-                false => (has_others && self.backoff.take_last_chance(outage))
+                false => (has_others && self.backoff.take_last_chance(kind))
                     .then_some("that may hold for one item only"),
             };
             if let Some(why) = why
                 && self.night.shared().schedule.put_off(&item.key)
             {
-                let reason = &outage.reason;
                 (self.log).warning(&format!("{reason}; {why}, so other items come first"));
                 return Ok(());
             }
         }
-        self.backoff.wait(outage)
+        self.backoff.wait(kind, reason)
     }
 
     /// Lets the attempts at other items decide whose fault `failure` is.
@@ -174,7 +166,7 @@ impl Job<'_> {
         let (blame, may_pass) = {
             let shared = &mut *self.night.shared();
             let suspects = &mut shared.schedule.suspects;
-            let has_worked = suspects.has_agent_worked() && !failure.words.is_empty();
+            let has_worked = suspects.has_agent_worked && !failure.words.is_empty();
             let blame = suspects.blame(&item.key, failure.clone());
             (blame, has_worked || shared.agents_at_work > 0)
         };
@@ -195,16 +187,14 @@ impl Job<'_> {
             Blame::Environment => "whatever the item",
             Blame::Unknown => "on the one item that the others wait for",
         };
-        let (reason, is_short) = match &failure.suspected {
-            Some(fault) => (
-                fault.describe(item.escalated),
-                fault.kind == FaultKind::Setup,
-            ),
+        let (reason, is_setup) = match &failure.suspected {
+            Some(it) => (it.describe(item.escalated), it.kind == FaultKind::Setup),
             None => (format!("the agent fails, {scope}: it {ending}"), !may_pass),
         };
-        let mut outage = Outage::new(OutageKind::Agent, reason);
-        outage.limit = is_short.then_some(WRONG_SETUP_WAIT);
-        self.record_outage(&item, &outage)
+        match is_setup {
+            true => self.record_outage(&item, OutageKind::LikelySetup, &reason),
+            false => self.record_outage(&item, OutageKind::Agent, &reason),
+        }
     }
 
     /// Ends the night. The other items come first if only the agent of `--escalate` cannot work, or

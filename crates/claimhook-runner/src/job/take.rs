@@ -11,8 +11,7 @@ use claimhook_core::text::{counted, duration};
 use claimhook_sandbox::interrupt;
 use serde_json::json;
 
-use super::outcome::{Outcome, StepResult};
-use super::{Assignment, Job};
+use super::{Assignment, Job, Outcome, StepResult};
 use crate::night::log::{locked, quoted_title};
 use crate::night::schedule::{Offer, Step, lease_keys};
 use crate::night::state::ItemRecord;
@@ -49,7 +48,7 @@ impl Job<'_> {
                 Found::AllTaken(other_runner) => other_runner,
             };
             if let Some(limit) = night.ends_waiting() {
-                night.stop_early(limit.to_string());
+                night.stop_early(limit);
                 return Ok(None);
             }
             let mut pause = JOB_PAUSE;
@@ -83,7 +82,7 @@ impl Job<'_> {
         self.read_branch()?;
         loop {
             let releases = leases.releases();
-            let holdings = leases.holdings(self.index());
+            let holdings = leases.holdings(self.dir.job);
             let mut offers = night.offers(&self.branch, &holdings);
             let limit = night.limit_reached().filter(|_| !offers.is_empty());
             offers.retain(|offer| limit.is_none() || offer.step != Step::Attempt);
@@ -102,7 +101,7 @@ impl Job<'_> {
                 (quoted_title(title), leases.holder_of(&offer.lease_key))
             });
             if let Some(limit) = limit {
-                night.stop_early(limit.to_string());
+                night.stop_early(limit);
             } else if other_runner.is_some() || !holdings.of_other_jobs.is_empty() {
                 return Ok((Found::AllTaken(other_runner), releases));
             } else if self.bring_back_items()? {
@@ -126,11 +125,11 @@ impl Job<'_> {
         self.log.note_item(None);
         let keys: Vec<String> = offers.iter().map(|it| it.lease_key.clone()).collect();
         let leases = &self.night.leases;
-        (self.backoff).retry(|| leases.take_item(self.gate(), self.index(), &keys))
+        (self.backoff).retry(|| leases.take_item(self.gate(), self.dir.job, &keys))
     }
 
     pub(super) fn release_item(&self) {
-        self.night.leases.release_item(self.gate(), self.index());
+        self.night.leases.release_item(self.gate(), self.dir.job);
         self.log.note_item(None);
     }
 
@@ -156,7 +155,7 @@ impl Job<'_> {
         self.landing_turn = Some(locked(&night.landing_turn));
         let started = Instant::now();
         loop {
-            let ahead = (self.backoff).retry(|| leases.ask_to_land(self.gate(), self.index()))?;
+            let ahead = (self.backoff).retry(|| leases.ask_to_land(self.gate(), self.dir.job))?;
             // The turn only saves wasted work, so a runner that is stuck with it is passed in the end.
             let limit = match night.ends_waiting() {
                 Some(_) => LAST_WAIT,
@@ -172,7 +171,7 @@ impl Job<'_> {
 
         let _planning = locked(&night.planning_turn);
         self.read_branch()?;
-        let holdings = leases.holdings(self.index());
+        let holdings = leases.holdings(self.dir.job);
         let offers = night.offers(&self.branch, &holdings);
         let is_this_step = |offer: &&Offer| {
             offer.step == item.step && self.branch.list.items()[offer.index].key == item.key
@@ -185,7 +184,7 @@ impl Job<'_> {
 
     pub(super) fn end_landing_turn(&mut self) {
         if let Some(_turn) = self.landing_turn.take() {
-            self.night.leases.end_landing(self.gate(), self.index());
+            self.night.leases.end_landing(self.gate(), self.dir.job);
         }
     }
 
@@ -193,7 +192,7 @@ impl Job<'_> {
     fn read_branch(&mut self) -> Result {
         self.fetch_branch()?;
         // An item that another job has is left to that job.
-        let busy = self.night.leases.holdings(self.index()).of_other_jobs;
+        let busy = self.night.leases.holdings(self.dir.job).of_other_jobs;
         let leased = (self.branch.list.items().iter()).zip(lease_keys(&self.branch.list));
         let in_busy_groups = leased.filter(|(_, lease_key)| busy.contains(*lease_key));
         let busy: HashSet<&String> = in_busy_groups.map(|(it, _)| &it.key).chain(&busy).collect();

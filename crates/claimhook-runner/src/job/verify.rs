@@ -16,9 +16,8 @@ use claimhook_gate::secrets_in_history;
 use claimhook_git::{Diff, Id, short};
 use claimhook_sandbox::{CommandRun, Limits, Place, Task};
 
-use super::outcome::{Outcome, StepResult};
-use super::{Assignment, Job};
-use crate::checkout::messages::{skip_message, tick_message};
+use super::{Assignment, Job, Outcome, StepResult};
+use crate::checkout::commits::{skip_message, tick_message};
 use crate::checkout::packages::{InstalledPackages, holds_packages};
 use crate::night::branch::{WorkUnit, last_rejection};
 use crate::night::log::{locked, quoted_title};
@@ -87,14 +86,11 @@ impl Job<'_> {
         }
         // The trailers are written first, so that the very commit that is verified is pushed.
         let commit = self.checkout.mark_as_verified(commit, tip, verified)?;
-        if let Some(work) = item
-            .record
-            .work
-            .as_mut()
-            .filter(|_| item.step == Step::Land)
+        if item.step == Step::Land
+            && let Some(work) = &mut item.record.work
         {
             // The state names the commit that is pushed, to match a verdict or a rejection with it.
-            (work.base, work.commit, work.job) = (tip, commit, self.index());
+            (work.base, work.commit, work.job) = (tip, commit, self.dir.job);
             self.checkout.keep_candidate(&work.attempt, commit)?;
             self.save(item)?;
         }
@@ -182,14 +178,14 @@ impl Job<'_> {
         if let Some(outage) = item.agent_outage.take() {
             // The outage cut the agent off, so the work is probably just unfinished.
             item.record.return_to_agent();
-            return Err(Outcome::outage(OutageKind::ReportedByAgent, outage));
+            return Err(Outcome::Outage(OutageKind::ReportedByAgent, outage));
         }
         let mut detail = failure.run.last_lines(OUTPUT_LINES, MAX_DETAIL_CHARS);
         if let Some(advice) = self.advice_on_left_out_files(candidate, &detail) {
             detail = format!("{detail}\n\n{advice}");
         }
         if let Some(fault) = self.environment_fault()? {
-            return Err(Outcome::outage(OutageKind::Landing, fault));
+            return Err(Outcome::Outage(OutageKind::Landing, fault));
         }
         if self.only_lacks_packages(candidate)? {
             return Err(Outcome::PackagesMissing);
@@ -215,7 +211,7 @@ impl Job<'_> {
                 .with_hint(format!(
                     "Make it pass in a fresh checkout of the branch, with any install step in it. \
                      Its output is in {}.",
-                    self.dir.files().logs_dir().display()
+                    self.dir.files.logs_dir().display()
                 ))),
             fault => Ok(fault),
         }
@@ -322,7 +318,7 @@ impl Job<'_> {
             return Ok(false);
         }
         let installed = InstalledPackages::find(repo, &self.dir)?;
-        if installed.dirs().is_empty() {
+        if installed.dirs.is_empty() {
             return Ok(false);
         }
         let heading = "again, with the packages that the agent installed";

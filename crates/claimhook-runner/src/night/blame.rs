@@ -80,7 +80,8 @@ pub(crate) struct Suspects {
     by_key: HashMap<String, Suspect>,
     /// One example of each failure that two items have had.
     shared: Vec<UnexplainedFailure>,
-    has_agent_worked: bool,
+    /// Whether any attempt of this run has shown that the agent can work.
+    pub has_agent_worked: bool,
 }
 
 impl Suspects {
@@ -133,10 +134,7 @@ impl Suspects {
         if self.shared.iter().any(|known| known.is_like(failure)) {
             return true;
         }
-        let is_shared = self
-            .by_key
-            .values()
-            .any(|other| other.failure.is_like(failure));
+        let is_shared = self.by_key.values().any(|it| it.failure.is_like(failure));
         self.shared.extend(is_shared.then(|| failure.clone()));
         is_shared
     }
@@ -148,11 +146,6 @@ impl Suspects {
         for suspect in self.by_key.values_mut() {
             suspect.note_other_end(escalated, started);
         }
-    }
-
-    /// Whether any attempt of this run has shown that the agent can work.
-    pub fn has_agent_worked(&self) -> bool {
-        self.has_agent_worked
     }
 
     /// Whether the item `key` waits until another has been tried.

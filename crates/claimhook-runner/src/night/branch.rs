@@ -21,8 +21,8 @@ pub(crate) struct Branch {
     pub tip: Id,
     /// The checklist in that commit.
     pub list: Checklist,
-    /// The queue's open entries for this branch.
-    open_entries: Vec<QueueEntry>,
+    /// The decisions of the queue's open entries for this branch.
+    open_decisions: Vec<Decision>,
     /// The name by which the gate knows the runner.
     pub pusher: String,
     /// The path of the checklist.
@@ -38,10 +38,11 @@ impl Branch {
             let hint = "Switch to a branch that tracks the gate, or push this one first.";
             return Err(Error::usage(cause).with_hint(hint));
         }
+        let open = branch_entries(upstream, queue::OPEN)?;
         Ok(Self {
             tip,
             list: Checklist::parse(&upstream.repo.file_in(tip, checklist)?),
-            open_entries: branch_entries(upstream, queue::OPEN)?,
+            open_decisions: open.into_iter().map(|entry| entry.decision).collect(),
             pusher: pusher.to_owned(),
             path: checklist.to_owned(),
         })
@@ -94,14 +95,14 @@ impl Branch {
                 && self.is_taken_up(item, state)
         };
         self.dead_letter(item, state).is_none()
-            && self.open_decisions().any(|decision| {
+            && self.open_decisions.iter().any(|decision| {
                 is_about(decision, item, state.items.get(&item.key)) && !will_push_again(decision)
             })
     }
 
     /// The decision that made this runner's work on `item` a dead letter, if one did.
     pub fn dead_letter(&self, item: &Item, state: &RunState) -> Option<&Decision> {
-        self.open_decisions().find(|decision| {
+        self.open_decisions.iter().find(|decision| {
             decision.dead_letter
                 && decision.pusher == self.pusher
                 && is_about(decision, item, state.items.get(&item.key))
@@ -120,10 +121,6 @@ impl Branch {
     fn list_at(&self, repo: &Repo, commit: Id) -> Result<Checklist> {
         Ok(Checklist::parse(&repo.file_in(commit, &self.path)?))
     }
-
-    fn open_decisions(&self) -> impl Iterator<Item = &Decision> {
-        self.open_entries.iter().map(|entry| &entry.decision)
-    }
 }
 
 /// The reason of each item's last requeue, from the subject of the commit that brought it back.
@@ -139,15 +136,10 @@ impl RequeueReasons {
     pub fn find(&mut self, repo: &Repo, branch: &Branch, key: &str) -> Result<Option<String>> {
         let known = self.searched.filter(|&known| repo.has(known));
         let requeues = repo
-            .git([
-                "rev-list",
-                "--basic-regexp",
-                &format!("--grep=^{REQUEUE_PREFIX}"),
-            ])
-            .args([
-                format!("--max-count={MAX_REQUEUES}"),
-                branch.tip.to_string(),
-            ])
+            .git(["rev-list", "--basic-regexp"])
+            .args([format!("--grep=^{REQUEUE_PREFIX}")])
+            .args([format!("--max-count={MAX_REQUEUES}")])
+            .args([branch.tip.to_string()])
             .args(known.map(|known| format!("^{known}")))
             .args(["--"]);
         for commit in requeues.text()?.lines().rev() {

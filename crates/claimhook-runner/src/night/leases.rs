@@ -67,10 +67,8 @@ impl<'a> Leases<'a> {
     pub fn new(dir: &RunDir, branch: &str, log: EventLog<'a>) -> Self {
         // The holder's name is the same in each run here. A copy of the clone has another host name,
         // path or time of making, also in another container of the same image.
-        let (host, dir) = (
-            nix::unistd::gethostname().unwrap_or_default(),
-            dir.files().dir(),
-        );
+        let host = nix::unistd::gethostname().unwrap_or_default();
+        let dir = dir.files.dir();
         let made = format!("{:?}", dir.metadata().and_then(|dir| dir.created()).ok());
         let blank_request = LeaseRequest {
             holder: fingerprint([host.as_bytes(), dir.as_os_str().as_bytes(), made.as_bytes()]),

@@ -83,7 +83,7 @@ impl<'a> EventLog<'a> {
         jobs: usize,
         observer: &'a dyn RunObserver,
     ) -> Result<Self> {
-        let files = dir.files().clone();
+        let files = dir.files.clone();
         let attempts = AttemptJournal::of(&files).compact()?;
         // A night that was killed, or that lost the gate, has not told it of its last attempts.
         let unfinished = NightSummary::read(&files).filter(|it| it.state != NightState::Finished);
@@ -98,7 +98,7 @@ impl<'a> EventLog<'a> {
         let feed = File::options().append(true).create(true).open(&path);
         let feed = feed.map_err(Error::cannot(format!("write {}", path.display())))?;
         let mut summary = NightSummary {
-            id: dir.run_id().to_owned(),
+            id: dir.run_id.clone(),
             branch: branch.to_owned(),
             started: Timestamp::now(),
             ..NightSummary::default()

@@ -9,7 +9,6 @@ pub mod schedule;
 pub mod state;
 
 use std::collections::HashSet;
-use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard};
@@ -79,21 +78,6 @@ pub(crate) struct Shared {
     pub lasting_fault: Option<Error>,
 }
 
-/// Why a night starts no more attempts. It displays as a reason for a person.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Limit {
-    /// One of its jobs has ended with an error.
-    JobFailed,
-    /// Someone ran `claimhook stop`.
-    StopRequested,
-    /// The time of `--until` has come.
-    Time,
-    /// It has spent this many dollars, which is `--max-cost` or more.
-    Cost(f64),
-    /// It has made this many attempts, which is `--max-attempts`.
-    Attempts(u32),
-}
-
 impl<'a> Night<'a> {
     /// Locks `clone` against other runners, and begins the night's log.
     pub fn begin(
@@ -150,29 +134,31 @@ impl<'a> Night<'a> {
         (shared.schedule).offers(branch, &shared.state, holdings, self.settings.strikes)
     }
 
-    /// Why no attempt may be planned, if that is so.
-    pub fn limit_reached(&self) -> Option<Limit> {
+    /// Why no attempt may be planned, if that is so, as the rest of a sentence that starts "stopped".
+    pub fn limit_reached(&self) -> Option<String> {
         let attempts = self.shared().attempts;
         let is_used_up = (self.settings.max_attempts).is_some_and(|limit| attempts >= limit);
-        (self.stops_agents()).or(is_used_up.then_some(Limit::Attempts(attempts)))
+        let attempts = counted(attempts as usize, "attempt");
+        (self.stops_agents()).or(is_used_up.then(|| format!("after {attempts} (--max-attempts)")))
     }
 
     /// Why no agent may start, not even for an attempt that is planned.
-    pub fn stops_agents(&self) -> Option<Limit> {
+    pub fn stops_agents(&self) -> Option<String> {
         let spent = self.log.dollars_spent();
         let too_much = spent.filter(|&cost| self.settings.max_cost.is_some_and(|max| cost >= max));
-        self.ends_waiting().or(too_much.map(Limit::Cost))
+        let reason = |cost| format!("after spending {} (--max-cost)", dollars(cost));
+        self.ends_waiting().or(too_much.map(reason))
     }
 
     /// Why the night should end soon, and so waits out no long outage.
-    pub fn ends_waiting(&self) -> Option<Limit> {
+    pub fn ends_waiting(&self) -> Option<String> {
         if self.shared().has_failed {
-            Some(Limit::JobFailed)
-        } else if is_stop_requested(self.dir.files(), self.dir.run_id()) {
-            Some(Limit::StopRequested)
+            Some("after an error".to_owned())
+        } else if is_stop_requested(&self.dir.files, &self.dir.run_id) {
+            Some("as `claimhook stop` asked".to_owned())
         } else {
             let is_late = (self.settings.until).is_some_and(|until| Timestamp::now() >= until);
-            is_late.then_some(Limit::Time)
+            is_late.then(|| "at the time limit (--until)".to_owned())
         }
     }
 
@@ -194,20 +180,5 @@ impl<'a> Night<'a> {
             command.current_dir(&self.process.working_dir);
         }
         claimhook_gate::notify::send(command, &event, &self.log);
-    }
-}
-
-impl Display for Limit {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::JobFailed => f.write_str("after an error"),
-            Self::StopRequested => f.write_str("as `claimhook stop` asked"),
-            Self::Time => f.write_str("at the time limit (--until)"),
-            Self::Cost(spent) => write!(f, "after spending {} (--max-cost)", dollars(spent)),
-            Self::Attempts(count) => {
-                let attempts = counted(count as usize, "attempt");
-                write!(f, "after {attempts} (--max-attempts)")
-            }
-        }
     }
 }

@@ -29,23 +29,21 @@ const LEFTOVER_WAIT: Duration = Duration::from_secs(180);
 /// an earlier run still does.
 #[derive(Clone)]
 pub(crate) struct RunDir {
-    run: Arc<LockedRun>,
+    /// The files that all jobs share.
+    pub files: NightFiles,
+    /// The id with which this run tags its processes, so that a later run can find any survivor.
+    pub run_id: String,
     /// The job's index, from 0.
-    job: usize,
+    pub job: usize,
     /// Put in the environment of the job's commands. It starts with the run's id.
     tag: String,
-}
-
-struct LockedRun {
-    files: NightFiles,
-    id: String,
     /// The program that supervises commands.
     supervisor: PathBuf,
     has_askpass: bool,
     /// Shared with each git process and supervisor, so it stays locked until the last has ended.
-    children_lock: File,
+    children_lock: Arc<File>,
     /// Held by this process alone, so it is free as soon as the runner dies.
-    _runner_lock: File,
+    _runner_lock: Arc<File>,
 }
 
 impl RunDir {
@@ -57,47 +55,30 @@ impl RunDir {
         let runner_lock = lock_out_other_runners(&files.lock_file())?;
         let children_lock = wait_for_leftovers(&files.dir().join("busy"), on_wait)?;
         let now = Timestamp::now().as_nanosecond();
-        let run = LockedRun {
+        let run_id = format!("{}-{now}", std::process::id());
+        Ok(Self {
+            tag: format!("{run_id}.0"),
+            job: 0,
             files,
-            id: format!("{}-{now}", std::process::id()),
+            run_id,
             supervisor: this_program(),
             has_askpass: environment.get_os("SSH_ASKPASS").is_some(),
-            children_lock,
-            _runner_lock: runner_lock,
-        };
-        Ok(Self::of_job(Arc::new(run), 0))
+            children_lock: Arc::new(children_lock),
+            _runner_lock: Arc::new(runner_lock),
+        })
     }
 
     /// The same directory as the job at `index` uses it.
     pub fn for_job(&self, index: usize) -> Result<Self> {
-        let dir = Self::of_job(Arc::clone(&self.run), index);
+        let mut dir = self.clone();
+        (dir.job, dir.tag) = (index, format!("{}.{index}", self.run_id));
         make_dir(&dir.path(""))?;
         Ok(dir)
     }
 
-    fn of_job(run: Arc<LockedRun>, job: usize) -> Self {
-        let tag = format!("{}.{job}", run.id);
-        Self { run, job, tag }
-    }
-
-    /// The job's index, from 0.
-    pub fn job(&self) -> usize {
-        self.job
-    }
-
-    /// The id with which this run tags its processes, so that a later run can find any survivor.
-    pub fn run_id(&self) -> &str {
-        &self.run.id
-    }
-
-    /// The files that all jobs share.
-    pub fn files(&self) -> &NightFiles {
-        &self.run.files
-    }
-
     /// The path of the job's own file or directory `name`.
     pub fn path(&self, name: &str) -> PathBuf {
-        let top = self.files().dir();
+        let top = self.files.dir();
         match self.job {
             0 => top.join(name),
             index => top.join(format!("job-{}", index + 1)).join(name),
@@ -107,9 +88,9 @@ impl RunDir {
     /// Runs the user's commands and the agent, in processes that the next run will wait for.
     pub fn supervisor(&self) -> Supervisor<'_> {
         Supervisor {
-            program: &self.run.supervisor,
+            program: &self.supervisor,
             tag: &self.tag,
-            lock: Some(&self.run.children_lock),
+            lock: Some(&self.children_lock),
         }
     }
 
@@ -118,7 +99,7 @@ impl RunDir {
     /// It has a process group of its own, so that a signal to the runner's group cannot cut a ref
     /// update or a push in half.
     pub fn git_command(&self, git: Git) -> Result<Command> {
-        let lock = self.run.children_lock.try_clone();
+        let lock = self.children_lock.try_clone();
         let mut command = git.into_command();
         command
             .stdin(lock.map_err(Error::cannot("share the runner's lock"))?)
@@ -127,7 +108,7 @@ impl RunDir {
             // The checkout's pre-push hook knows an agent's push by this variable.
             .env_remove("CLAIMHOOK_ITEM");
         // Nobody is there to type a passphrase, and ssh would wait for one.
-        if !self.run.has_askpass {
+        if !self.has_askpass {
             command.env("SSH_ASKPASS", "false");
         }
         command.env("SSH_ASKPASS_REQUIRE", "force");
@@ -203,12 +184,9 @@ fn wait_for_leftovers(path: &Path, on_wait: impl FnOnce()) -> Result<File> {
 /// Locks the file at `path`. Returns `None` if another process still holds it after `limit`.
 fn try_lock_for(path: &Path, limit: Duration) -> Result<Option<File>> {
     let cannot_lock = || Error::cannot(format!("lock {}", path.display()));
-    let file = File::options()
-        .read(true)
-        .append(true)
-        .create(true)
-        .open(path)
-        .map_err(cannot_lock())?;
+    let mut options = File::options();
+    let file = options.read(true).append(true).create(true).open(path);
+    let file = file.map_err(cannot_lock())?;
     let started = Instant::now();
     loop {
         match file.try_lock() {

@@ -55,7 +55,7 @@ pub(crate) struct Schedule {
     /// For the key of each item that was put off, whether it still is.
     put_off: HashMap<String, bool>,
     /// The keys of the parents that fail their commands although their sub-items are done.
-    needing_work: HashSet<String>,
+    pub needing_work: HashSet<String>,
 }
 
 impl Schedule {
@@ -117,18 +117,12 @@ impl Schedule {
             .map(|(index, is_free_tick)| Offer {
                 index,
                 lease_key: keys[index].to_owned(),
-                step: if is_free_tick {
-                    Step::TickParent
-                } else {
-                    next_step(branch, &items[index], state, strikes)
+                step: match is_free_tick {
+                    true => Step::TickParent,
+                    false => next_step(branch, &items[index], state, strikes),
                 },
             })
             .collect()
-    }
-
-    /// Has the agent work on the parent `key`, which cannot be ticked for free.
-    pub fn require_work(&mut self, key: &str) {
-        self.needing_work.insert(key.to_owned());
     }
 
     /// Leaves the item `key` alone for the rest of the run, as when the gate will not take its marker.

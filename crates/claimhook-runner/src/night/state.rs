@@ -132,7 +132,7 @@ pub(crate) struct Strike {
 impl RunState {
     /// Reads the state, which is empty before a clone's first run.
     pub fn read(run_dir: &RunDir) -> Result<Self> {
-        let path = run_dir.files().dir().join(FILE);
+        let path = run_dir.files.dir().join(FILE);
         let name = path.display();
         let bytes = match fs::read(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
@@ -166,7 +166,7 @@ impl RunState {
 
     /// Writes the state, all of it or nothing, even through a power cut.
     pub fn save(&self, run_dir: &RunDir) -> Result {
-        let path = run_dir.files().dir().join(FILE);
+        let path = run_dir.files.dir().join(FILE);
         let write = || write_atomically(&path, &serde_json::to_vec_pretty(self)?);
         write().map_err(Error::cannot(format!("write {}", path.display())))
     }
@@ -248,21 +248,6 @@ impl ItemRecord {
     }
 }
 
-impl SavedWork {
-    /// The unfinished work of `attempt`, which is `commit` on `base` in the repository of `job`.
-    pub fn new(attempt: &str, base: Id, commit: Id, job: usize) -> Self {
-        Self {
-            attempt: attempt.to_owned(),
-            base,
-            commit,
-            ready: false,
-            declined: false,
-            declined_for: None,
-            job,
-        }
-    }
-}
-
 impl Strike {
     /// A strike with these parts, less any secret in them.
     pub fn new(cause: SkipCause, summary: impl AsRef<str>, detail: impl AsRef<str>) -> Self {
@@ -287,7 +272,7 @@ impl Strike {
 
     /// The strike for work that was not pushed, since it holds the secrets in `findings`.
     pub fn for_secrets(findings: &[Finding]) -> Self {
-        let (code, first) = (Code::SecretAdded, findings.first().map(headline));
+        let code = Code::SecretAdded;
         let places: Vec<String> = findings.iter().take(20).map(headline).collect();
         let detail = format!(
             "{}\nTake each secret out of the files and the claim, and have the code read it from the \
@@ -295,10 +280,8 @@ impl Strike {
              commit needs rewriting.",
             places.join("\n")
         );
-        let summary = format!(
-            "it was not pushed, for {code}: {}",
-            first.unwrap_or_default()
-        );
+        let first = places.first().map_or("", String::as_str);
+        let summary = format!("it was not pushed, for {code}: {first}");
         Self::new(SkipCause::Finding(code), summary, detail)
     }
 }

@@ -1,20 +1,27 @@
-//! What the first job does for the whole night: it checks at the start that the accepted checklist is
-//! the one that the user meant, and sums up at the end.
+//! What a job does besides taking items. Each job starts by pruning old attempts. The first job also
+//! checks that the accepted checklist is the one that the user meant, and sums up at the end.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use claimhook_client::land_command;
+use claimhook_core::attempt::AttemptResult;
 use claimhook_core::checklist::{Checklist, Item, ItemState, Progress};
 use claimhook_core::error::{Error, Result};
-use claimhook_core::operation::Environment;
+use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::text::counted;
 use claimhook_gate::verify::setup::suggest_test_command;
 use claimhook_git::remote::resolved_url;
 use claimhook_report::{Status, status_of_commit};
+use jiff::Timestamp;
 
 use super::Job;
 use crate::night::log::quoted_title;
+
+/// How long a done item's attempts are kept, from the start of its last one.
+const KEPT_FOR: Duration = Duration::from_secs(3 * 24 * 60 * 60);
 
 impl Job<'_> {
     /// Checks the list, and says where the night works and what will check its work.
@@ -31,14 +38,14 @@ impl Job<'_> {
                 suggestion.map_or("COMMAND".to_owned(), |command| format!("'{command}'"))
             ));
         }
-        if let dirs @ [_, ..] = self.checkout.packages.dirs() {
+        if let dirs @ [_, ..] = self.checkout.packages.dirs.as_slice() {
             log.say(format!(
                 "using copies of your {}; if an item may add a package, --verify must install it",
                 dirs.join(", ")
             ));
         }
         let (branch, pusher) = (self.remote_branch(), &self.branch.pusher);
-        let (checkout, logs) = (self.checkout.dir().display(), self.dir.files().logs_dir());
+        let (checkout, logs) = (self.checkout.dir().display(), self.dir.files.logs_dir());
         log.say(format!("working on {branch} as {pusher} in {checkout}"));
         log.say(format!("logs are in {}", logs.display()));
         if settings.agent.never_gives_cost() {
@@ -90,7 +97,7 @@ impl Job<'_> {
     /// The status of the accepted branch as this job last fetched it.
     pub fn status(&mut self) -> Result<Status> {
         self.checkout.reopen()?;
-        let (upstream, files) = (&self.checkout.upstream, self.dir.files());
+        let (upstream, files) = (&self.checkout.upstream, &self.dir.files);
         let tip = upstream.tip()?;
         status_of_commit(&upstream.repo, &self.policy, tip, &upstream.branch, files)
     }
@@ -98,11 +105,8 @@ impl Job<'_> {
     /// Fails if the accepted list has no items. Warns of what is odd in it, and of pending items
     /// that only the user's own copy has.
     fn check_checklist(&self) -> Result {
-        let (branch, path, log) = (
-            self.remote_branch(),
-            &self.policy.checklist,
-            &self.night.log,
-        );
+        let (path, log) = (&self.policy.checklist, &self.night.log);
+        let branch = self.remote_branch();
         for warning in self.branch.list.warnings() {
             log.say(format!("warning: {path}: {warning}"));
         }
@@ -166,5 +170,48 @@ impl Job<'_> {
         } else {
             "Commit the list, and push it with a claim or as an operator.".to_owned()
         })
+    }
+
+    /// Prunes this job's repository. The first job also prunes the user's clone and the logs.
+    pub(super) fn prune_attempts(&mut self) {
+        let (cutoff, is_first) = (Timestamp::now() - KEPT_FOR, self.dir.job == 0);
+        let expired = self.expired_attempts(cutoff);
+        if let Err(error) = self.checkout.delete_attempts(&expired, is_first) {
+            (self.log).warning(&format!("cannot prune old attempts: {error}"));
+        }
+        if !is_first {
+            return;
+        }
+        let logs = fs::read_dir(self.dir.files.logs_dir());
+        for log in logs.into_iter().flatten().flatten().map(|it| it.path()) {
+            let name = log.file_stem().unwrap_or_default().to_string_lossy();
+            // These hold the runs of verify that belong to no attempt.
+            let is_no_attempts = name.starts_with("base-") || name.starts_with("tick-");
+            let is_old = || {
+                (log.metadata().and_then(|it| it.modified()))
+                    .is_ok_and(|at| Timestamp::try_from(at).is_ok_and(|at| at < cutoff))
+            };
+            if expired.contains(&*name) || (is_no_attempts && is_old()) {
+                // The next night tries again.
+                let _ = fs::remove_file(&log);
+            }
+        }
+    }
+
+    /// The names of the attempts at the items that are done, and were last tried before `cutoff`.
+    fn expired_attempts(&self, cutoff: Timestamp) -> HashSet<String> {
+        let attempts = self.log.attempts();
+        let items = self.branch.list.items().iter();
+        let states: HashMap<_, _> = items.map(|item| (&item.key, item.state)).collect();
+        let last_attempts: HashMap<_, _> = attempts.iter().map(|it| (&it.key, it)).collect();
+        let is_expired = |key: &String| {
+            let last = last_attempts[key];
+            // An item may have been taken off the list since its work landed.
+            let has_landed = last.result == AttemptResult::Landed;
+            let is_done = (states.get(key)).map_or(has_landed, |&it| it == ItemState::Done);
+            is_done && last.started < cutoff
+        };
+        let expired = attempts.iter().filter(|attempt| is_expired(&attempt.key));
+        expired.map(|attempt| attempt.name.clone()).collect()
     }
 }
