@@ -18,8 +18,6 @@ mod diff;
 pub mod error;
 pub mod finding;
 mod harness;
-
-pub mod manifests;
 pub mod operation;
 pub mod paths;
 pub mod policy;
@@ -32,3 +30,5 @@ pub mod test_command;
 pub mod text;
 pub mod usage;
 pub mod work;
+
+pub use self::paths as manifests;

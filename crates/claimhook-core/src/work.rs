@@ -7,8 +7,9 @@ use std::collections::HashMap;
 use crate::change::{Change, EntryKind};
 use crate::claim::{Claim, ClaimedChange};
 use crate::diff;
-use crate::paths::{Patterns, file_name, fold_case};
+use crate::paths::{file_name, fold_case};
 use crate::policy::Limits;
+use crate::policy::patterns::Patterns;
 use crate::text::{self, normal};
 
 /// One file of the change. A rename is one file with two paths.

@@ -4,7 +4,7 @@
 use crate::change::Change;
 use crate::claim::is_claim_path;
 use crate::finding::{Code, Finding};
-use crate::paths::Patterns;
+use crate::policy::patterns::Patterns;
 
 /// The finding for a change that `commit` makes to a protected path. Each commit is checked,
 /// because a change stays in the history even if a later commit undoes it.

@@ -12,8 +12,9 @@ use crate::harness::{
     Floors, HarnessFileKind, RIVAL_FILES, SettingRole, Settings, StartedHarness, deciding_hooks,
     may_serve_usual_tasks, narrows, script_settings,
 };
-use crate::paths::{USUAL, directory_of, file_name, join};
+use crate::paths::{directory_of, file_name, join};
 use crate::policy::Paths;
+use crate::policy::patterns::USUAL;
 use crate::source::TestPaths;
 
 const FIX: &str = "Leave the way the tests are run as it was, and make them pass. \

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::change::{Change, TreeEntry};
 use crate::claim::is_claim_path;
 use crate::finding::{Code, Finding};
-use crate::paths::Patterns;
+use crate::policy::patterns::Patterns;
 use crate::secrets::{self, Secret};
 use crate::text;
 

@@ -4,6 +4,8 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
+use smart_default::SmartDefault;
+
 use crate::diff::pair_off;
 use crate::text;
 
@@ -42,19 +44,10 @@ pub(super) fn in_file<T>(
 }
 
 /// The values of one kind that a claim's files lost and gained.
-#[derive(Debug)]
+#[derive(Debug, SmartDefault)]
 pub(super) struct Tally<T> {
     pub removed: Vec<Located<T>>,
     pub added: Vec<Located<T>>,
-}
-
-impl<T> Default for Tally<T> {
-    fn default() -> Self {
-        Self {
-            removed: Vec::new(),
-            added: Vec::new(),
-        }
-    }
 }
 
 impl<T: Clone + Hash + Eq> Tally<T> {

@@ -9,8 +9,7 @@ use std::path::PathBuf;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
-
-use crate::text::CheckedString;
+use smart_default::SmartDefault;
 
 /// The HTTP API that the judge's endpoint speaks.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -39,7 +38,7 @@ pub enum Authority {
 }
 
 /// The `[judge]` table: which model to ask, and how to reach it.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, SmartDefault, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct JudgePolicy {
     /// The endpoint's URL. Without one, there is no judge.
@@ -60,15 +59,19 @@ pub struct JudgePolicy {
     pub api: Api,
     /// How long to wait for the judge, in seconds, for the whole push and with retries included.
     #[serde(deserialize_with = "timeout_secs")]
+    #[default(60)]
     pub timeout_secs: u64,
     /// The most requests that are in flight at once.
     #[serde(deserialize_with = "parallel")]
+    #[default(8)]
     pub parallel: usize,
     /// The model's context window, which a prompt and its reply share.
     #[serde(deserialize_with = "context_tokens")]
+    #[default(16_384)]
     pub context_tokens: usize,
     /// The probability that a "yes" needs in a push of one file, where the endpoint gives one.
     #[serde(deserialize_with = "min_confidence")]
+    #[default(0.6)]
     pub min_confidence: f64,
     /// PEM certificates to trust in place of the bundled roots.
     pub ca_file: Option<PathBuf>,
@@ -86,29 +89,6 @@ pub struct JudgePolicy {
     pub authority: Option<Authority>,
     /// The judge that is asked what this one would stop, and whose answer stands.
     pub second: Option<Box<JudgePolicy>>,
-}
-
-impl Default for JudgePolicy {
-    fn default() -> Self {
-        Self {
-            url: None,
-            model: None,
-            api_key_file: None,
-            api_key_env: None,
-            api_key_header: None,
-            api: Api::OpenAi,
-            timeout_secs: 60,
-            parallel: 8,
-            context_tokens: 16_384,
-            min_confidence: 0.6,
-            ca_file: None,
-            proxy: None,
-            headers: BTreeMap::new(),
-            body: Map::new(),
-            authority: None,
-            second: None,
-        }
-    }
 }
 
 impl JudgePolicy {
@@ -148,64 +128,54 @@ impl JudgePolicy {
     }
 }
 
+/// Reads a string, and fails with `fault` unless it `is_valid`.
+fn valid_string<'de, D: Deserializer<'de>>(
+    deserializer: D,
+    is_valid: fn(&str) -> bool,
+    fault: &str,
+) -> Result<Option<String>, D::Error> {
+    let value = String::deserialize(deserializer)?;
+    if !is_valid(&value) {
+        return Err(D::Error::custom(fault));
+    }
+    Ok(Some(value))
+}
+
 fn url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let check = |url: &str| {
+    let is_url = |url: &str| {
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
-        let known = ["http", "https"]
-            .iter()
-            .any(|known| scheme.eq_ignore_ascii_case(known));
-        if !known
-            || rest.is_empty()
-            || rest.starts_with('/')
-            || !rest.chars().all(|c| c.is_ascii_graphic())
-        {
-            return Err(
-                "this is not an http or https URL, such as \"http://127.0.0.1:8000/v1\"".to_owned(),
-            );
-        }
-        Ok(())
+        matches!(scheme.to_ascii_lowercase().as_str(), "http" | "https")
+            && rest.starts_with(|c| c != '/')
+            && rest.chars().all(|c| c.is_ascii_graphic())
     };
-    deserializer.deserialize_str(CheckedString(check)).map(Some)
+    let fault = "this is not an http or https URL, such as \"http://127.0.0.1:8000/v1\"";
+    valid_string(deserializer, is_url, fault)
 }
 
 fn model<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let check = |name: &str| match name.trim() {
-        "" => Err("model is blank; name the model to ask".to_owned()),
-        _ => Ok(()),
-    };
-    deserializer.deserialize_str(CheckedString(check)).map(Some)
+    let fault = "model is blank; name the model to ask";
+    valid_string(deserializer, |name| !name.trim().is_empty(), fault)
 }
 
 fn key_variable<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let check = |name: &str| {
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            return Err(
-                "api_key_env takes the name of a variable, such as \"OPENAI_API_KEY\", not the key"
-                    .to_owned(),
-            );
-        }
-        Ok(())
-    };
-    deserializer.deserialize_str(CheckedString(check)).map(Some)
+    let fault = "api_key_env takes the name of a variable, such as \"OPENAI_API_KEY\", not the key";
+    valid_string(deserializer, is_variable_name, fault)
 }
 
-fn check_header_name(name: &str) -> Result<(), String> {
-    if name.is_empty()
-        || !name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    {
-        return Err(
-            "a header's name has only letters, digits and hyphens, such as \"api-key\"".to_owned(),
-        );
-    }
-    Ok(())
+pub(super) fn is_variable_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+const BAD_HEADER_NAME: &str =
+    "a header's name has only letters, digits and hyphens, such as \"api-key\"";
+
+fn is_header_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    !name.is_empty() && name.chars().all(is_allowed)
 }
 
 fn key_header<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    deserializer
-        .deserialize_str(CheckedString(check_header_name))
-        .map(Some)
+    valid_string(deserializer, is_header_name, BAD_HEADER_NAME)
 }
 
 fn headers<'de, D: Deserializer<'de>>(
@@ -217,22 +187,15 @@ fn headers<'de, D: Deserializer<'de>>(
             "headers is a table, such as { X-Team = \"gate\" }",
         ));
     };
-    let header = |(name, value): (String, Value)| {
-        check_header_name(&name)?;
-        match value {
-            Value::String(value) if value.chars().all(|c| c == ' ' || c.is_ascii_graphic()) => {
-                Ok((name, value))
-            }
-            _ => Err(format!(
-                "the value of the header {name} must be a string of printable ASCII"
-            )),
-        }
+    let is_printable = |c: char| c == ' ' || c.is_ascii_graphic();
+    let header = |(name, value): (String, Value)| match value {
+        _ if !is_header_name(&name) => Err(D::Error::custom(BAD_HEADER_NAME)),
+        Value::String(value) if value.chars().all(is_printable) => Ok((name, value)),
+        _ => Err(D::Error::custom(format!(
+            "the value of the header {name} must be a string of printable ASCII"
+        ))),
     };
-    table
-        .into_iter()
-        .map(header)
-        .collect::<Result<_, String>>()
-        .map_err(D::Error::custom)
+    table.into_iter().map(header).collect()
 }
 
 fn body<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Map<String, Value>, D::Error> {
@@ -253,11 +216,9 @@ fn integer_in_range<'de, D: Deserializer<'de>>(
 ) -> Result<usize, D::Error> {
     let value = usize::deserialize(deserializer)?;
     if !range.contains(&value) {
-        return Err(D::Error::custom(format!(
-            "{key} must be from {} to {}",
-            range.start(),
-            range.end()
-        )));
+        let (least, most) = range.into_inner();
+        let fault = format!("{key} must be from {least} to {most}");
+        return Err(D::Error::custom(fault));
     }
     Ok(value)
 }
@@ -282,4 +243,78 @@ fn min_confidence<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::
         ));
     }
     Ok(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::policy::Policy;
+
+    #[test]
+    fn an_error_names_its_line_and_quotes_no_secret() {
+        for (line, expected) in [
+            ("url = 'localhost:8000/s3cret'", "not an http or https URL"),
+            (
+                "proxy = 'socks5://me:s3cret@proxy'",
+                "not an http or https URL",
+            ),
+            ("model = ' '", "model is blank"),
+            ("api_key_env = 'sk-s3cret'", "not the key"),
+            ("api_key_header = 'api-key: s3cret'", "a header's name"),
+            ("headers = 'X-Key: s3cret'", "headers is a table"),
+            ("headers = { X-Key = \"s3cret\\n\" }", "printable ASCII"),
+            ("body = { stream = true }", "sets `stream` itself"),
+            ("authority = 'warn'", "`advise`, `park`, `reject`"),
+            (
+                "second.url = 'localhost/s3cret'",
+                "not an http or https URL",
+            ),
+            ("min_confidence = 97", "below 1"),
+            ("parallel = 0", "from 1 to 256"),
+            ("timeout_secs = 0", "from 1 to 86400"),
+            ("context_tokens = 512", "from 4096"),
+        ] {
+            let error = Policy::parse(format!("[judge]\n{line}").as_bytes())
+                .unwrap_err()
+                .to_string();
+            assert!(
+                error.starts_with("line 2: ")
+                    && error.contains(expected)
+                    && !error.contains("s3cret"),
+                "{error}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_body_takes_nested_tables() {
+        let policy =
+            Policy::parse(b"[judge.body]\nchat_template_kwargs.enable_thinking = false").unwrap();
+        assert_eq!(
+            policy.judge.body["chat_template_kwargs"]["enable_thinking"],
+            false
+        );
+    }
+
+    #[test]
+    fn a_second_judge_is_whole_and_follows_a_first() {
+        let endpoint = "url = 'http://judge.test'\nmodel = 'm'";
+        let third = format!("{endpoint}\n[judge.second.second]\n{endpoint}");
+        for (first, second, expected) in [
+            ("", endpoint, "there is no first judge"),
+            (endpoint, "model = 'larger'", "url is not set"),
+            (
+                endpoint,
+                "url = 'http://judge.test'",
+                "url is set but model",
+            ),
+            (endpoint, &third, "there can be no third judge"),
+        ] {
+            let policy = format!("[judge]\n{first}\n[judge.second]\n{second}");
+            let error = Policy::parse(policy.as_bytes()).unwrap_err().to_string();
+            assert!(
+                error.starts_with(&format!("[judge.second]: {expected}")),
+                "{error}"
+            );
+        }
+    }
 }

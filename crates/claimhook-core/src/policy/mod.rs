@@ -3,18 +3,17 @@
 
 pub mod includes;
 mod judge;
-#[cfg(test)]
-mod judge_tests;
+pub mod patterns;
 mod verify;
 
 use std::path::PathBuf;
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Deserializer, Serialize};
+use smart_default::SmartDefault;
 
 pub use self::judge::{Api, Authority, JudgePolicy};
+use self::patterns::{BranchPatterns, Patterns, USUAL};
 pub use self::verify::{SandboxChoice, VerifyPolicy};
-use crate::paths::{Patterns, USUAL, fold_case};
 use crate::source::TestPaths;
 use crate::text::{self, CheckedString};
 
@@ -58,7 +57,7 @@ pub enum Mode {
 ///
 /// Serialising a policy gives what the gate tells pushers: the rules, without operators, endpoints
 /// or the server's paths.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     /// The policy files that are read before this one, as it names them.
@@ -77,9 +76,11 @@ pub struct Policy {
     #[serde(skip_serializing, deserialize_with = "variable_name")]
     pub pusher_env: Option<String>,
     /// The strike that makes a task a dead letter; 0 for never.
+    #[default(3)]
     pub strikes: u32,
     /// The path of the task list, from the top of the tree.
     #[serde(deserialize_with = "path_in_tree")]
+    #[default("CHECKLIST.md")]
     pub checklist: String,
     /// Which branches are guarded.
     pub branches: Branches,
@@ -100,91 +101,32 @@ pub struct Policy {
 }
 
 /// The `[branches]` table.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Branches {
     /// Branches whose pushes need a claim.
+    #[default(BranchPatterns::all())]
     pub guarded: BranchPatterns,
     /// Branches that may only grow, besides the default branch.
     pub append_only: BranchPatterns,
 }
 
-impl Default for Branches {
-    fn default() -> Self {
-        let guarded = BranchPatterns {
-            written: vec!["**".to_owned()],
-            globs: GlobSet::empty(),
-        };
-        Self {
-            guarded,
-            append_only: BranchPatterns::default(),
-        }
-    }
-}
-
-/// Globs over whole branch names: `*` stays within one part of a name, and `**` does not.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(try_from = "Vec<String>", into = "Vec<String>")]
-pub struct BranchPatterns {
-    written: Vec<String>,
-    globs: GlobSet,
-}
-
-impl BranchPatterns {
-    /// Whether one of the patterns is `**`, which matches every branch.
-    pub fn matches_all(&self) -> bool {
-        self.written.iter().any(|pattern| pattern == "**")
-    }
-
-    /// Whether a pattern matches `branch`, in any case. The name comes without `refs/heads/`.
-    pub fn matches(&self, branch: &str) -> bool {
-        self.matches_all() || self.globs.is_match(fold_case(branch))
-    }
-}
-
-impl TryFrom<Vec<String>> for BranchPatterns {
-    type Error = String;
-
-    fn try_from(written: Vec<String>) -> Result<Self, String> {
-        let mut globs = GlobSetBuilder::new();
-        // `**` is the usual policy, and is answered without compiling anything.
-        for pattern in written.iter().filter(|pattern| *pattern != "**") {
-            let name = pattern.trim().trim_start_matches("refs/heads/");
-            if name.is_empty() || name.starts_with('!') {
-                return Err(format!(
-                    "bad pattern {pattern:?}: name branches, as in \"main\" or \"release/*\""
-                ));
-            }
-            let glob = fold_case(name) + if name.ends_with('/') { "**" } else { "" };
-            let glob = GlobBuilder::new(&glob).literal_separator(true).build();
-            globs.add(glob.map_err(|error| format!("bad pattern {pattern:?}: {}", error.kind()))?);
-        }
-        Ok(Self {
-            globs: globs.build().map_err(|error| error.to_string())?,
-            written,
-        })
-    }
-}
-
-impl From<BranchPatterns> for Vec<String> {
-    fn from(patterns: BranchPatterns) -> Self {
-        patterns.written
-    }
-}
-
 /// The `[paths]` table: paths that get special treatment.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Paths {
     /// Paths that only an operator may add, change, delete or rename.
     #[serde(deserialize_with = "protected_paths")]
+    #[default(Patterns::built_in(&[ENV_FILES, GUARDED_FILES].concat()))]
     pub protected: Patterns,
     /// Paths whose every change is parked for a person.
     pub review: Patterns,
     /// Paths that must be claimed, but are neither judged nor counted in lines.
+    #[default(Patterns::built_in(&["*.lock", "package-lock.json", "pnpm-lock.yaml", "go.sum"]))]
     pub generated: Patterns,
     /// Paths that decide which tests run, and whose every change is parked. [`USUAL`] stands
     /// for the settings of the common test runners. An empty list switches the rule off.
+    #[default(Patterns::built_in(&[USUAL]))]
     pub harness: Patterns,
     /// Paths whose keys and tokens are made up, and so are no secrets.
     pub fake_secrets: Patterns,
@@ -211,42 +153,52 @@ impl Paths {
 }
 
 /// The `[limits]` table: the most that the gate takes.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// Changed files under one claim.
+    #[default(100)]
     pub files: usize,
     /// Lines added plus lines removed under one claim.
+    #[default(5000)]
     pub lines: usize,
     /// Checklist items ticked under one claim.
+    #[default(1)]
     pub ticks: usize,
     /// The size of one file, in bytes.
+    #[default(5 << 20)]
     pub file_bytes: u64,
     /// New commits for one ref of a push.
+    #[default(200)]
     pub commits: usize,
     /// Open parked entries for one pusher.
+    #[default(200)]
     pub parked: usize,
 }
 
 /// The `[checks]` table: switches for the rules that read source text.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Checks {
     /// Whether lost or skipped tests park a push.
+    #[default(true)]
     pub tests: bool,
     /// Whether a new stub parks a push that ticks an item.
+    #[default(true)]
     pub stubs: bool,
     /// Whether a new private key or token rejects a push.
+    #[default(true)]
     pub secrets: bool,
 }
 
 /// The `[notify]` table: a command that is told of decisions.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, SmartDefault, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Notify {
     /// The program and its arguments, run without a shell. Empty for none.
     pub command: Vec<String>,
     /// The outcomes for which it is run.
+    #[default(vec![Event::Parked, Event::DeadLetter])]
     pub events: Vec<Event>,
 }
 
@@ -286,8 +238,7 @@ impl Policy {
             let offset = error.span().map_or(0, |span| span.start.min(source.len()));
             let before_error = &source.as_bytes()[..offset];
             let line = 1 + before_error.iter().filter(|&&byte| byte == b'\n').count();
-            let odd_space = source.lines().nth(line - 1).and_then(odd_space_note);
-            let note = odd_space.unwrap_or_default();
+            let note = odd_space_note(source.lines().nth(line - 1).unwrap_or_default());
             PolicyError(format!("line {line}: {}{note}", error.message()))
         })
     }
@@ -295,9 +246,8 @@ impl Policy {
     /// Checks the rules that involve more than one key.
     pub(crate) fn validate(&self) -> Result<(), PolicyError> {
         self.judge.validate().map_err(PolicyError)?;
-        self.verify
-            .validate()
-            .map_err(|message| PolicyError(format!("[verify]: {message}")))
+        let in_table = |message| PolicyError(format!("[verify]: {message}"));
+        self.verify.validate().map_err(in_table)
     }
 
     /// Whether `pusher` is one of `people`, and no operator. An empty name never is.
@@ -313,78 +263,14 @@ impl Policy {
 }
 
 /// Names a space in `line` that TOML does not take for one, as in text pasted from a web page.
-fn odd_space_note(line: &str) -> Option<String> {
-    let space = line.chars().find(|c| c.is_whitespace() && !c.is_ascii())?;
-    Some(format!(
-        "; the line holds U+{:04X}, which only looks like a space",
-        u32::from(space)
-    ))
-}
-
-impl Default for Policy {
-    fn default() -> Self {
-        Self {
-            include: Vec::new(),
-            mode: Mode::Enforce,
-            operators: Vec::new(),
-            people: Vec::new(),
-            pusher_env: None,
-            strikes: 3,
-            checklist: "CHECKLIST.md".to_owned(),
-            branches: Branches::default(),
-            paths: Paths::default(),
-            limits: Limits::default(),
-            checks: Checks::default(),
-            verify: VerifyPolicy::default(),
-            judge: JudgePolicy::default(),
-            notify: Notify::default(),
-        }
-    }
-}
-
-impl Default for Paths {
-    fn default() -> Self {
-        let lock_files = ["*.lock", "package-lock.json", "pnpm-lock.yaml", "go.sum"];
-        Self {
-            protected: Patterns::built_in(&[ENV_FILES, GUARDED_FILES].concat()),
-            review: Patterns::default(),
-            generated: Patterns::built_in(&lock_files),
-            harness: Patterns::built_in(&[USUAL]),
-            fake_secrets: Patterns::default(),
-            tests: TestPaths::default(),
-        }
-    }
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            files: 100,
-            lines: 5000,
-            ticks: 1,
-            file_bytes: 5 << 20,
-            commits: 200,
-            parked: 200,
-        }
-    }
-}
-
-impl Default for Notify {
-    fn default() -> Self {
-        Self {
-            command: Vec::new(),
-            events: vec![Event::Parked, Event::DeadLetter],
-        }
-    }
-}
-
-impl Default for Checks {
-    fn default() -> Self {
-        Self {
-            tests: true,
-            stubs: true,
-            secrets: true,
-        }
+fn odd_space_note(line: &str) -> String {
+    match line
+        .chars()
+        .find(|c| c.is_whitespace() && !c.is_ascii())
+        .map(u32::from)
+    {
+        Some(space) => format!("; the line holds U+{space:04X}, which only looks like a space"),
+        None => String::new(),
     }
 }
 
@@ -394,11 +280,8 @@ fn protected_paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Pattern
     let patterns = Patterns::deserialize(deserializer)?;
     let written = patterns.written();
     let is_copied = (GUARDED_FILES.iter()).all(|file| written.iter().any(|it| it == file));
-    if !is_copied
-        || written
-            .iter()
-            .any(|it| it.trim_start_matches('!') == ENV_FILES[0])
-    {
+    let names_env_files = |pattern: &String| pattern.trim_start_matches('!') == ENV_FILES[0];
+    if !is_copied || written.iter().any(names_env_files) {
         return Ok(patterns);
     }
     let env_files = ENV_FILES.iter().map(|&pattern| pattern.to_owned());
@@ -409,7 +292,7 @@ fn protected_paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Pattern
 /// Reads the name of an environment variable whose value the pusher cannot choose.
 fn variable_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     let check = |name: &str| {
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        if !judge::is_variable_name(name) {
             return Err(format!(
                 "{name:?} is not the name of an environment variable, such as \"GL_USER\""
             ));

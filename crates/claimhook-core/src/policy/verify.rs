@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 /// How the gate proves work. With no `command` it runs nothing.
 ///
 /// Pushers are told the command and what it must show, and nothing of the server's paths.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct VerifyPolicy {
     /// The command, run by `sh` in a clean copy of the commit.
@@ -17,8 +18,10 @@ pub struct VerifyPolicy {
     /// Whether a tick must earn the mark `tested` or `checked`.
     pub require_proof: bool,
     /// The longest that one run may take.
+    #[default(900)]
     pub timeout_secs: u64,
     /// The longest that all the runs and waits of one push may take.
+    #[default(3600)]
     pub push_secs: u64,
     /// The most memory that one run may take, with all its processes, in MiB. By default it is a
     /// share of the machine's.
@@ -44,21 +47,16 @@ impl VerifyPolicy {
     /// Finds the settings that cannot work, or that would silently do nothing.
     pub(super) fn validate(&self) -> Result<(), String> {
         const ADD_COMMAND: &str = "add the project's test command, such as command = \"npm test\"";
-        match &self.command {
+        let command_fault = match &self.command {
             Some(command) if command.trim().is_empty() => {
-                return Err(format!(
-                    "command is blank; {ADD_COMMAND}, or remove the key"
-                ));
+                Some(("command is blank", ", or remove the key"))
             }
-            None if self.require_proof => {
-                return Err(format!(
-                    "require_proof is set but command is not; {ADD_COMMAND}"
-                ));
-            }
-            None if self.report.is_some() => {
-                return Err(format!("report is set but command is not; {ADD_COMMAND}"));
-            }
-            _ => {}
+            None if self.require_proof => Some(("require_proof is set but command is not", "")),
+            None if self.report.is_some() => Some(("report is set but command is not", "")),
+            _ => None,
+        };
+        if let Some((fault, other_fix)) = command_fault {
+            return Err(format!("{fault}; {ADD_COMMAND}{other_fix}"));
         }
         for (key, seconds) in [
             ("timeout_secs", self.timeout_secs),
@@ -116,23 +114,6 @@ impl TryFrom<toml::Value> for SandboxChoice {
                 Ok(words) if !words.is_empty() => Ok(Self::Wrapper(words)),
                 _ => Err(EXPECTED),
             },
-        }
-    }
-}
-
-impl Default for VerifyPolicy {
-    fn default() -> Self {
-        Self {
-            command: None,
-            report: None,
-            require_proof: false,
-            timeout_secs: 900,
-            push_secs: 3600,
-            memory_mb: None,
-            sandbox: SandboxChoice::default(),
-            network: false,
-            readable: Vec::new(),
-            cache: Vec::new(),
         }
     }
 }

@@ -2,8 +2,10 @@
 //! policy's `paths.tests` for the rest.
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
-use crate::paths::{Patterns, USUAL, extension, names_files};
+use crate::paths::extension;
+use crate::policy::patterns::{Patterns, USUAL, names_files};
 use crate::text::run_together;
 
 /// Words that say which tests are meant, as in `unittests`, `androidTest` and `tests-e2e`.
@@ -42,15 +44,9 @@ pub(crate) enum TestRole {
 /// The policy's `paths.tests`: the files that are tests, or that only tests use.
 ///
 /// The last entry that covers a path decides, and `"..."` covers the usual layouts.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, SmartDefault, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct TestPaths(Patterns);
-
-impl Default for TestPaths {
-    fn default() -> Self {
-        Self(Patterns::built_in(&[USUAL]))
-    }
-}
+pub struct TestPaths(#[default(Patterns::built_in(&[USUAL]))] Patterns);
 
 impl TestPaths {
     /// Whether the file at `path` is a test, or something that only tests use.

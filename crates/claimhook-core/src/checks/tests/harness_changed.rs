@@ -8,8 +8,8 @@ use proptest::test_runner::RngSeed;
 use crate::change::{Change, EntryKind, FileTree, Side, TreeEntry};
 use crate::checks::harness_changed::{TreePair, check};
 use crate::error::Result;
-use crate::paths::Patterns;
 use crate::policy::Paths;
+use crate::policy::patterns::Patterns;
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 
