@@ -33,7 +33,7 @@ pub fn requeue_reason(subject: &str) -> Option<&str> {
 
 /// Why an attempt at an item failed, and so why the item was skipped. It is stored as its spelling.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(from = "String", into = "String")]
+#[serde(from = "String", rename_all = "kebab-case")]
 pub enum SkipCause {
     /// The agent changed nothing.
     NoChange,
@@ -45,11 +45,13 @@ pub enum SkipCause {
     Verify,
     /// A hook other than the gate refused the push.
     Hook,
-    /// The gate declined the push with this finding.
-    Finding(Code),
     /// Nothing records a cause.
     Unknown,
+    /// The gate declined the push with this finding.
+    #[serde(untagged)]
+    Finding(Code),
     /// A word that a person or a later version wrote.
+    #[serde(untagged)]
     Other(String),
 }
 
@@ -76,24 +78,9 @@ impl From<String> for SkipCause {
     }
 }
 
-impl From<SkipCause> for String {
-    fn from(cause: SkipCause) -> Self {
-        cause.to_string()
-    }
-}
-
 impl fmt::Display for SkipCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoChange => f.pad("no-change"),
-            Self::Timeout => f.pad("timeout"),
-            Self::AgentError => f.pad("agent-error"),
-            Self::Verify => f.pad("verify"),
-            Self::Hook => f.pad("hook"),
-            Self::Finding(code) => f.pad(&code.to_string()),
-            Self::Unknown => f.pad("unknown"),
-            Self::Other(word) => f.pad(word),
-        }
+        self.serialize(f)
     }
 }
 
@@ -115,6 +102,11 @@ mod tests {
         ] {
             assert_eq!(SkipCause::from(word), cause);
             assert_eq!(cause.to_string(), word);
+            assert_eq!(serde_json::to_value(&cause).unwrap(), word);
+            assert_eq!(
+                serde_json::from_value::<SkipCause>(word.into()).unwrap(),
+                cause
+            );
         }
     }
 }

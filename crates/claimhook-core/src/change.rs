@@ -171,16 +171,12 @@ impl FileDiff {
 
     /// The text before and after. A side that is absent or binary is empty.
     pub fn texts(&self) -> (&str, &str) {
-        fn text(side: Option<&Side>) -> &str {
-            match side {
-                Some(Side {
-                    body: Body::Text(text),
-                    ..
-                }) => text,
+        let texts =
+            [&self.before, &self.after].map(|side| match side.as_ref().map(|it| &it.body) {
+                Some(Body::Text(text)) => text.as_str(),
                 _ => "",
-            }
-        }
-        (text(self.before.as_ref()), text(self.after.as_ref()))
+            });
+        texts.into()
     }
 
     /// Counts the lines added plus the lines removed. A binary side has no lines. Counting stops

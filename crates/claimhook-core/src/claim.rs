@@ -80,20 +80,11 @@ impl Claim {
     pub fn salvage(bytes: &[u8]) -> (Self, Vec<String>) {
         let source = text::decode(bytes);
         let mut reader = ClaimReader::default();
+        let unreadable = |fault| (Self::default(), vec![fault]);
         let claim = match serde_json::from_str(&source) {
             Ok(Value::Object(object)) => reader.claim(&object),
-            Ok(_) => {
-                return (
-                    Self::default(),
-                    vec!["the claim is not a JSON object".to_owned()],
-                );
-            }
-            Err(error) => {
-                return (
-                    Self::default(),
-                    vec![describe_syntax_error(&source, &error)],
-                );
-            }
+            Ok(_) => return unreadable("the claim is not a JSON object".to_owned()),
+            Err(error) => return unreadable(describe_syntax_error(&source, &error)),
         };
         if reader.faults.is_empty()
             && let Err(error) = serde_json::from_str::<KeysOnce>(&source)
@@ -112,11 +103,8 @@ impl Claim {
     pub fn to_json(&self) -> String {
         let quoted = |value: &str| text::printable_json(&Value::from(value).to_string());
         let entry = |change: &ClaimedChange| {
-            let from = change
-                .from
-                .as_ref()
-                .map(|from| format!(", \"from\": {}", quoted(from)))
-                .unwrap_or_default();
+            let from = change.from.as_deref().map(quoted);
+            let from = from.map_or(String::new(), |from| format!(", \"from\": {from}"));
             let (path, description) = (quoted(&change.path), quoted(&change.description));
             format!("\n    {{ \"path\": {path}{from}, \"description\": {description} }}")
         };
@@ -216,11 +204,7 @@ impl ClaimReader {
                 .filter_map(|(n, entry)| self.change(n, entry))
                 .collect(),
             other => {
-                let fault = if other.is_some() {
-                    "is not a list"
-                } else {
-                    "is missing"
-                };
+                let fault = other.map_or("is missing", |_| "is not a list");
                 self.faults.push(format!("\"changes\" {fault}"));
                 Vec::new()
             }

@@ -56,11 +56,7 @@ impl<Id: Copy + Eq + Hash> NewCommits<Id> {
                 Visit::Leave(commit) => order.push(commit),
             }
         }
-        let position = order
-            .iter()
-            .enumerate()
-            .map(|(index, &commit)| (commit, index))
-            .collect();
+        let position = order.iter().copied().zip(0..).collect();
         Self {
             order,
             position,
@@ -97,11 +93,7 @@ impl<Id: Copy + Eq + Hash> NewCommits<Id> {
                 return true;
             }
             // A commit listed before `ancestor` cannot have it in its history.
-            let is_later = self
-                .position
-                .get(&commit)
-                .is_some_and(|&position| position > ancestor_position);
-            if is_later && seen.insert(commit) {
+            if self.position.get(&commit) > Some(&ancestor_position) && seen.insert(commit) {
                 stack.extend(self.parents(commit));
             }
         }

@@ -51,7 +51,14 @@ impl<'a> Work<'a> {
         claim: &Claim,
         is_generated: impl Fn(&Change) -> bool,
     ) -> Self {
-        let mut matcher = ClaimMatcher::new(changes, is_generated);
+        let mut matcher = ClaimMatcher {
+            changes,
+            is_generated: changes.iter().map(|change| is_generated(change)).collect(),
+            descriptions: vec![Vec::new(); changes.len()],
+            renamed_from: vec![None; changes.len()],
+            is_rename_source: vec![false; changes.len()],
+            unchanged: Vec::new(),
+        };
         matcher.match_entries(claim);
         matcher.detect_exact_renames();
         matcher.into_work()
@@ -86,17 +93,6 @@ struct ClaimMatcher<'a, 'input> {
 }
 
 impl<'a, 'input> ClaimMatcher<'a, 'input> {
-    fn new(changes: &'input [&'a Change], is_generated: impl Fn(&Change) -> bool) -> Self {
-        Self {
-            changes,
-            is_generated: changes.iter().map(|change| is_generated(change)).collect(),
-            descriptions: vec![Vec::new(); changes.len()],
-            renamed_from: vec![None; changes.len()],
-            is_rename_source: vec![false; changes.len()],
-            unchanged: Vec::new(),
-        }
-    }
-
     /// Gives each of the claim's entries to the change that it names, and records the renames that
     /// the entries declare.
     fn match_entries(&mut self, claim: &'input Claim) {

@@ -1,10 +1,10 @@
 //! Comparing two versions of a checklist, to find what a push ticked, skipped, reopened or lost.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::iter::successors;
 
 use super::encoding::{self, Bom};
-use super::item::{Annotation, Annotations, GroupId, Item, ItemState};
+use super::item::{Annotation, Annotations, Item, ItemState};
 use super::list::{Checklist, Descendants};
 use super::pairing::Pairing;
 use crate::diff::pair_off;
@@ -41,8 +41,8 @@ pub struct ChecklistEdit {
     pub split_while_skipped: Vec<Item>,
     /// The ticks, free or not, of items that are `manual` in either version.
     pub manual_ticks: Vec<Item>,
-    /// The changes to annotations that need a person's consent.
-    pub annotation_changes: Vec<AnnotationChange>,
+    /// A sentence for each change to annotations that needs a person's consent.
+    pub annotation_changes: Vec<String>,
     /// Whether several pieces of work were ticked, and no other is left for an agent.
     pub ticks_everything: bool,
     /// Whether nothing differs but markers, line ends and the byte order mark.
@@ -54,17 +54,15 @@ impl ChecklistEdit {
     pub fn between(before: &[u8], after: &[u8]) -> Self {
         let before = Checklist::parse(before);
         let after = before.parse_version(after);
-        let pairing = Pairing::of(&before, &after)
-            .with_moved_done()
-            .with_moved_ticks();
+        let pairing = Pairing::of(&before, &after).with_moved_ticks();
         let mut edit = Self {
             markers_only: differ_only_in_markers(&before, &after),
-            annotation_changes: annotation_changes(&before, &after, &pairing),
-            split_while_skipped: split_while_skipped(&before, &after, &pairing),
+            annotation_changes: annotation_changes(&pairing),
+            split_while_skipped: split_while_skipped(&pairing),
             ..Self::default()
         };
-        edit.add_state_changes(&before, &after, &pairing);
-        edit.add_missing_items(&before, &pairing);
+        edit.add_state_changes(&pairing);
+        edit.add_missing_items(&pairing);
         edit.ticks_everything = edit.tick_count() > 1 && after.next_pending(|_| false).is_none();
         edit
     }
@@ -79,8 +77,9 @@ impl ChecklistEdit {
             .count()
     }
 
-    fn add_state_changes(&mut self, before: &Checklist, after: &Checklist, pairing: &Pairing<'_>) {
-        let old_children = old_children_now(before, after, pairing);
+    fn add_state_changes(&mut self, pairing: &Pairing<'_>) {
+        let (before, after) = (pairing.old, pairing.new);
+        let old_children = old_children_now(pairing);
         let old_headings = before.items.iter().flat_map(|it| &it.headings).collect();
         for (index, children) in after.descendants().into_iter().enumerate() {
             let (now, origin) = (&after.items[index], pairing.origin[index]);
@@ -123,8 +122,8 @@ impl ChecklistEdit {
         }
     }
 
-    fn add_missing_items(&mut self, before: &Checklist, pairing: &Pairing<'_>) {
-        let items = before.items.iter().zip(&pairing.survives);
+    fn add_missing_items(&mut self, pairing: &Pairing<'_>) {
+        let items = pairing.old.items.iter().zip(&pairing.survives);
         (self.removed_done, self.lost) = items
             .filter(|&(_, &survives)| !survives)
             .map(|(item, _)| item.clone())
@@ -151,37 +150,29 @@ pub fn only_skips_or_requeues(before: &[u8], after: &[u8]) -> bool {
 
 /// For each old item, the state that the items nested in it have now, wherever they have gone. An
 /// unfinished one that is missing stays unfinished.
-fn old_children_now(
-    before: &Checklist,
-    after: &Checklist,
-    pairing: &Pairing<'_>,
-) -> Vec<Descendants> {
-    let mut states: Vec<ItemState> = before.items.iter().map(|item| item.state).collect();
-    for (now, origin) in after.items.iter().zip(&pairing.origin) {
+fn old_children_now(pairing: &Pairing<'_>) -> Vec<Descendants> {
+    let mut states: Vec<ItemState> = pairing.old.items.iter().map(|item| item.state).collect();
+    for (now, origin) in pairing.new.items.iter().zip(&pairing.origin) {
         if let Some(origin) = *origin {
             states[origin] = now.state;
         }
     }
-    before.descendants_given(|index| states[index])
+    pairing.old.descendants_given(|index| states[index])
 }
 
-/// The skipped items of `before` that have a child which they did not have.
-fn split_while_skipped(before: &Checklist, after: &Checklist, pairing: &Pairing<'_>) -> Vec<Item> {
-    let mut split = Vec::new();
-    for (child, origin) in after.items.iter().zip(&pairing.origin) {
+/// The old skipped items that have a child which they did not have.
+fn split_while_skipped(pairing: &Pairing<'_>) -> Vec<Item> {
+    let old = &pairing.old.items;
+    let mut split = BTreeSet::new();
+    for (child, origin) in pairing.new.items.iter().zip(&pairing.origin) {
         if let Some(parent) = child.parent.and_then(|parent| pairing.origin[parent])
-            && before.items[parent].state == ItemState::Skipped
-            && origin.is_none_or(|origin| before.items[origin].parent != Some(parent))
+            && old[parent].state == ItemState::Skipped
+            && origin.is_none_or(|origin| old[origin].parent != Some(parent))
         {
-            split.push(parent);
+            split.insert(parent);
         }
     }
-    split.sort_unstable();
-    split.dedup();
-    split
-        .into_iter()
-        .map(|index| before.items[index].clone())
-        .collect()
+    split.into_iter().map(|index| old[index].clone()).collect()
 }
 
 fn differ_only_in_markers(before: &Checklist, after: &Checklist) -> bool {
@@ -226,89 +217,58 @@ fn old_outline_above(
     headings.chain(parents.into_iter().rev()).collect()
 }
 
-/// A change to the annotations that needs a person's consent.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum AnnotationChange {
-    /// A `check` or `together` is new, or is on another item or heading.
-    Added {
-        /// The comment.
-        comment: String,
-        /// Its line in the new version.
-        line: usize,
-    },
-    /// An annotation is gone from its item or heading, or says something else.
-    Removed {
-        /// The comment.
-        comment: String,
-        /// Its line in the old version.
-        line: usize,
-    },
-    /// The comments are all there, but others cover this item than before.
-    Reassigned {
-        /// The item's title and line.
-        item: String,
-    },
-}
-
-/// Compares the annotations of two versions. Adding `manual` or `after` only holds an agent back,
-/// and is not listed.
-fn annotation_changes(
-    before: &Checklist,
-    after: &Checklist,
-    pairing: &Pairing<'_>,
-) -> Vec<AnnotationChange> {
-    let [mut removed, mut added] = [before, after].map(|list| Vec::from_iter(&list.annotations));
+/// Describes the annotations that are gone from their item or heading, say something else, or are
+/// new there. Adding `manual` or `after` only holds an agent back, and is not listed.
+fn annotation_changes(pairing: &Pairing<'_>) -> Vec<String> {
+    let mut removed = Vec::from_iter(&pairing.old.annotations);
+    let mut added = Vec::from_iter(&pairing.new.annotations);
     pair_off(&mut removed, &mut added, |&it| (&it.annotation, &it.holder));
-    let removed = removed
-        .into_iter()
-        .filter(|placed| placed.holder.is_some() && placed.annotation != Annotation::Ignore)
-        .map(|placed| AnnotationChange::Removed {
-            comment: placed.annotation.quoted(),
-            line: placed.line,
-        });
-    let added = added
-        .into_iter()
-        .filter(|placed| {
-            matches!(
-                placed.annotation,
-                Annotation::Check(_) | Annotation::Together
-            )
-        })
-        .map(|placed| AnnotationChange::Added {
-            comment: placed.annotation.quoted(),
-            line: placed.line,
-        });
-    let changes: Vec<AnnotationChange> = removed.chain(added).collect();
+    removed.retain(|it| it.holder.is_some() && it.annotation != Annotation::Ignore);
+    added.retain(|it| matches!(it.annotation, Annotation::Check(_) | Annotation::Together));
+    let mut changes = Vec::new();
+    for (annotations, fate) in [(removed, "changed or removed"), (added, "added")] {
+        for placed in annotations {
+            let (comment, line) = (placed.annotation.quoted(), placed.line);
+            changes.push(format!(
+                "The annotation {comment} (line {line}) was {fate}."
+            ));
+        }
+    }
     if changes.is_empty() {
-        reassigned(before, after, pairing)
+        reassigned(pairing)
     } else {
         changes
     }
 }
 
-/// The items whose annotations differ although no comment does, as when one goes to a namesake.
-fn reassigned(
-    before: &Checklist,
-    after: &Checklist,
-    pairing: &Pairing<'_>,
-) -> Vec<AnnotationChange> {
-    let mut groups = GroupMapping::default();
+/// Describes the items whose annotations differ although no comment does, as when a comment goes to
+/// a namesake.
+fn reassigned(pairing: &Pairing<'_>) -> Vec<String> {
+    // An item has stayed with the same items if the old and the new groups match one to one.
+    let (mut new_of_old, mut old_of_new) = (HashMap::new(), HashMap::new());
+    let mut keeps_group = |old: &Item, now: &Item| match (old.group(), now.group()) {
+        (Some(old), Some(new)) => {
+            *new_of_old.entry(old).or_insert(new) == new
+                && *old_of_new.entry(new).or_insert(old) == old
+        }
+        (old, new) => old == new,
+    };
     let mut changes = Vec::new();
-    for (index, now) in after.items.iter().enumerate() {
-        let is_kept = match pairing.origin[index] {
+    for (now, origin) in pairing.new.items.iter().zip(&pairing.origin) {
+        let is_kept = match origin.map(|origin| &pairing.old.items[origin]) {
             None => now.check().is_none(),
-            Some(origin) => {
-                let old = &before.items[origin];
+            Some(old) => {
                 // A finished item that moves leaves behind what its heading or parent says.
-                let is_put_away = now.state == ItemState::Done
-                    && before.anchors[origin].place != after.anchors[index].place;
+                let is_put_away = now.state == ItemState::Done && old.place != now.place;
                 keeps_own_annotations(old, now)
-                    && (is_put_away
-                        || ((now.manual || !old.manual) && groups.agree(old.group(), now.group())))
+                    && (is_put_away || ((now.manual || !old.manual) && keeps_group(old, now)))
             }
         };
         if !is_kept {
-            changes.push(AnnotationChange::Reassigned { item: now.label() });
+            let item = now.label();
+            changes.push(format!(
+                "The item {item} no longer has the annotations that it had."
+            ));
         }
     }
     changes
@@ -316,28 +276,8 @@ fn reassigned(
 
 fn keeps_own_annotations(old: &Item, now: &Item) -> bool {
     // The labels are sorted.
-    let is_kept = |label| now.annotations.after.binary_search(label).is_ok();
-    old.check() == now.check() && old.annotations.after.iter().all(is_kept)
-}
-
-/// Which new group each old group has become, and the reverse.
-#[derive(Default)]
-struct GroupMapping {
-    new_of_old: HashMap<GroupId, GroupId>,
-    old_of_new: HashMap<GroupId, GroupId>,
-}
-
-impl GroupMapping {
-    /// Notes one item's groups, and says whether it has stayed with the same items.
-    fn agree(&mut self, old: Option<GroupId>, new: Option<GroupId>) -> bool {
-        match (old, new) {
-            (Some(old), Some(new)) => {
-                *self.new_of_old.entry(old).or_insert(new) == new
-                    && *self.old_of_new.entry(new).or_insert(old) == old
-            }
-            _ => old == new,
-        }
-    }
+    let is_kept = |label| now.after().binary_search(label).is_ok();
+    old.check() == now.check() && old.after().iter().all(is_kept)
 }
 
 #[cfg(test)]

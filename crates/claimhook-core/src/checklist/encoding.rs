@@ -123,6 +123,14 @@ pub(super) fn lines(mut rest: &[u8]) -> impl Iterator<Item = RawLine<'_>> {
     })
 }
 
+/// What may stand before the text of a line: indentation, and the markers of quotes and lists.
+pub(super) const MARGIN: &[u8] = b" \t>-+*.)0123456789";
+
+/// How many bytes at the start of `bytes` are in `set`.
+pub(super) fn run_length(bytes: &[u8], set: &[u8]) -> usize {
+    bytes.iter().take_while(|byte| set.contains(byte)).count()
+}
+
 /// The most boxes that the gate reads.
 const MAX_BOXES: usize = 50_000;
 
@@ -159,16 +167,12 @@ impl ChecklistSize {
             bytes: bytes.len(),
             ..Self::default()
         };
+        let count = |bytes: &[u8], set: &[u8]| bytes.iter().filter(|it| set.contains(it)).count();
         let (mut deepest, mut levels) = (0, 0);
         for line in text.lines().flat_map(|line| line.split('\r')) {
             let line = line.as_bytes();
-            let is_margin = |byte: &&u8| byte.is_ascii_digit() || b" \t>-+*.)".contains(byte);
-            let margin = line.iter().take_while(is_margin).count();
-            size.markup += 1 + line.iter().filter(|byte| MARKUP.contains(byte)).count();
-            size.markup += line[..margin]
-                .iter()
-                .filter(|byte| b".)".contains(byte))
-                .count();
+            let margin = run_length(line, MARGIN);
+            size.markup += 1 + count(line, MARKUP) + count(&line[..margin], b".)");
             size.boxes += usize::from(matches!(line[margin..], [b'[', _, b']', ..]));
             if margin < line.len() || line.iter().any(|byte| b">-+*.)".contains(byte)) {
                 // A level takes two columns, a tab up to four, and a quote mark one.

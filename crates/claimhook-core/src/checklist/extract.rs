@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
+use std::slice::from_ref;
 
 use unicode_normalization::{IsNormalized, is_nfc_quick};
 
 use super::encoding;
-use super::item::{self, Annotation, Annotations, Item, ItemAnchor, PlacedAnnotation};
+use super::item::{self, Annotation, Annotations, GroupId, Item, PlacedAnnotation};
 use super::outline::{ByteRole, Holder, MarkdownOutline, Task};
 use crate::text::{self, fingerprint};
 
@@ -17,16 +18,8 @@ const HEADING_CHARS: usize = 200;
 /// heading.
 const HEADING_COPY_BYTES: usize = 4 << 20;
 
-/// The items of a checklist, and the anchor of each at the same index.
-pub(super) struct CountedItems {
-    pub items: Vec<Item>,
-    pub anchors: Vec<ItemAnchor>,
-    /// Every annotation of the file, whether or not it is on a counted item.
-    pub annotations: Vec<PlacedAnnotation>,
-}
-
 /// The counted items of `outline`, which was read from `bytes`.
-pub(super) fn counted_items(outline: &MarkdownOutline, bytes: &[u8]) -> CountedItems {
+pub(super) fn counted_items(outline: &MarkdownOutline, bytes: &[u8]) -> Vec<Item> {
     let sections = sections(outline);
     let no_section = Section::default();
     let mut markers = outline
@@ -34,9 +27,17 @@ pub(super) fn counted_items(outline: &MarkdownOutline, bytes: &[u8]) -> CountedI
         .match_indices('[')
         .zip(encoding::after_brackets(bytes));
     let mut occurrences = HashMap::<_, usize>::new();
-    let (mut items, mut anchors) = (Vec::<Item>::new(), Vec::<ItemAnchor>::new());
+    let mut items = Vec::<Item>::new();
     let mut item_of_task = vec![None; outline.tasks.len()];
-    let mut annotations = annotations_by_task(outline);
+    let mut comments = HashMap::<Holder, Vec<&Annotation>>::new();
+    for comment in &outline.annotations {
+        if let Some(holder) = comment.holder {
+            comments
+                .entry(holder)
+                .or_default()
+                .push(&comment.annotation);
+        }
+    }
     let mut copied_bytes = 0;
 
     for (index, task) in outline.tasks.iter().enumerate() {
@@ -49,11 +50,8 @@ pub(super) fn counted_items(outline: &MarkdownOutline, bytes: &[u8]) -> CountedI
             continue;
         }
         let wording = fingerprint([wording(outline, &task.pieces)]);
-        let place = fingerprint([
-            section.key.as_str(),
-            parent.map_or("", |parent| &anchors[parent].place),
-            &wording,
-        ]);
+        let parent_place = parent.map_or("", |parent| &items[parent].place);
+        let place = fingerprint([&section.key, parent_place, &wording]);
         // An ignored duplicate keeps its number, so that ignoring it renames no other item.
         let occurrence = occurrences.entry((parent, place.clone())).or_default();
         *occurrence += 1;
@@ -64,20 +62,10 @@ pub(super) fn counted_items(outline: &MarkdownOutline, bytes: &[u8]) -> CountedI
             break;
         };
         let parent_key = parent.map_or("", |parent| &items[parent].key);
-        let key = fingerprint([
-            section.key.as_str(),
-            parent_key,
-            &wording,
-            &occurrence.to_string(),
-        ]);
+        let key = fingerprint([&section.key, parent_key, &wording, &occurrence.to_string()]);
         item_of_task[index] = Some(items.len());
-        anchors.push(ItemAnchor {
-            marker,
-            last_line: last_line(outline, task),
-            wording,
-            place,
-        });
         let block = block(outline, task, &[ByteRole::Quote]);
+        let own_comments = comments.remove(&Holder::Task(index));
         items.push(Item {
             key,
             title: title(outline, task),
@@ -88,63 +76,41 @@ pub(super) fn counted_items(outline: &MarkdownOutline, bytes: &[u8]) -> CountedI
             line: outline.line(task.bracket),
             parent,
             headings: section.copy_headings(&mut copied_bytes),
-            annotations: Annotations {
-                group: task.directives.group,
-                ..annotations.remove(&index).unwrap_or_default()
-            },
+            annotations: combine(own_comments.unwrap_or_default(), task.directives.group),
+            marker_offset: marker,
+            last_line: last_line(outline, task),
+            wording,
+            place,
         });
     }
-    CountedItems {
-        items,
-        anchors,
-        annotations: placed_annotations(outline),
+    items
+}
+
+/// What the `comments` on a task of this `group` say together.
+fn combine(comments: Vec<&Annotation>, group: Option<GroupId>) -> Annotations {
+    let (mut commands, mut labels) = (Vec::new(), BTreeSet::new());
+    for annotation in comments {
+        match annotation {
+            Annotation::Check(command) => commands.push(command.as_str()),
+            Annotation::After(list) => labels.extend(list.split([',', '，', '、']).map(str::trim)),
+            Annotation::Manual | Annotation::Ignore | Annotation::Together => {}
+        }
+    }
+    labels.remove("");
+    Annotations {
+        check: item::all_of(&commands),
+        after: labels.into_iter().map(str::to_owned).collect(),
+        group,
     }
 }
 
-/// The `check` and `after` annotations of each task that has any, by the task's index.
-fn annotations_by_task(outline: &MarkdownOutline) -> HashMap<usize, Annotations> {
-    let mut comments = HashMap::<usize, Vec<&Annotation>>::new();
-    for comment in &outline.annotations {
-        if let Some(Holder::Task(task)) = comment.holder {
-            comments.entry(task).or_default().push(&comment.annotation);
-        }
-    }
-    let combine = |comments: Vec<&Annotation>| {
-        let (mut commands, mut after) = (Vec::new(), Vec::new());
-        for annotation in comments {
-            match annotation {
-                Annotation::Check(command) => commands.push(command.as_str()),
-                Annotation::After(labels) => after.extend(labels.split([',', '，', '、'])),
-                Annotation::Manual | Annotation::Ignore | Annotation::Together => {}
-            }
-        }
-        let labels: BTreeSet<&str> = after
-            .into_iter()
-            .map(str::trim)
-            .filter(|label| !label.is_empty())
-            .collect();
-        Annotations {
-            check: item::all_of(&commands),
-            after: labels.into_iter().map(str::to_owned).collect(),
-            group: None,
-        }
-    };
-    comments
-        .into_iter()
-        .map(|(task, comments)| (task, combine(comments)))
-        .collect()
-}
-
-/// Every annotation, with the text of what it is on.
-fn placed_annotations(outline: &MarkdownOutline) -> Vec<PlacedAnnotation> {
+/// Every annotation, whether or not it is on a counted item, with the text of what it is on.
+pub(super) fn placed_annotations(outline: &MarkdownOutline) -> Vec<PlacedAnnotation> {
     // One long item can hold many comments, so its text is hashed once.
     let mut fingerprints = HashMap::<Holder, String>::new();
     let mut fingerprint_of = |holder: Holder| {
         let (kind, pieces) = match holder {
-            Holder::Heading(index) => (
-                "heading",
-                std::slice::from_ref(&outline.headings[index].text),
-            ),
+            Holder::Heading(index) => ("heading", from_ref(&outline.headings[index].text)),
             Holder::Task(index) => ("task", &outline.tasks[index].pieces[..]),
             Holder::PlainBullet => ("bullet", &[][..]),
         };
@@ -190,7 +156,7 @@ fn sections(outline: &MarkdownOutline) -> Vec<Section> {
             .parent
             .map(|parent| sections[parent].clone())
             .unwrap_or_default();
-        let wording = wording(outline, std::slice::from_ref(&heading.text));
+        let wording = wording(outline, from_ref(&heading.text));
         section.key = fingerprint([section.key, wording]);
         let title = on_one_line(outline, heading.text.clone());
         section
@@ -226,14 +192,10 @@ fn on_one_line(outline: &MarkdownOutline, range: Range<usize>) -> String {
 /// The task's first paragraph on one line, without the `*` that marks an optional task.
 pub(super) fn title(outline: &MarkdownOutline, task: &Task) -> String {
     let after_box = &outline.text[task.title.start..];
-    let optional_mark = ["* ", "\\* "]
-        .into_iter()
-        .find(|mark| after_box.starts_with(mark))
-        .unwrap_or_default();
-    on_one_line(
-        outline,
-        task.title.start + optional_mark.len()..task.title.end,
-    )
+    let mut marks = ["* ", "\\* "].into_iter();
+    let mark = marks.find(|mark| after_box.starts_with(mark));
+    let start = task.title.start + mark.map_or(0, str::len);
+    on_one_line(outline, start..task.title.end)
 }
 
 /// The task's block without its comments.
@@ -257,11 +219,7 @@ fn block(outline: &MarkdownOutline, task: &Task, without: &[ByteRole]) -> String
     for piece in &task.pieces {
         let source = outline.text_without(piece.clone(), without);
         for line in source.trim_end().lines() {
-            let indent = line
-                .bytes()
-                .take(margin)
-                .take_while(|b| b" \t".contains(b))
-                .count();
+            let indent = encoding::run_length(line.as_bytes(), b" \t").min(margin);
             block.extend([&line[indent..], "\n"]);
         }
     }

@@ -1,13 +1,15 @@
 //! One item of a checklist: its text, its state, its place in the file, and the comments that say
 //! how it is to be worked on: `manual`, `check`, `after` and `together`.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 use super::encoding;
-use crate::text::fingerprint;
+use crate::text::{clip, fingerprint};
 
 /// What the marker in a box says.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ItemState {
     /// Still to do: `[ ]`, or another tool's marker such as `[-]`.
@@ -69,6 +71,15 @@ pub struct Item {
     pub headings: Vec<String>,
     /// What [`Self::check`], [`Self::after`] and [`Self::group`] read.
     pub annotations: Annotations,
+    /// The offset of the marker in the file's bytes.
+    pub(super) marker_offset: usize,
+    /// The last line of its text before its first child.
+    pub(super) last_line: usize,
+    /// A fingerprint of the text alone, by which the item is known wherever it is moved.
+    pub(super) wording: String,
+    /// A fingerprint of its headings, parents and text. Unlike the key, it stays the same when a
+    /// duplicate is added or removed.
+    pub(super) place: String,
 }
 
 impl Item {
@@ -89,26 +100,8 @@ impl Item {
 
     /// How a finding names the item.
     pub(crate) fn label(&self) -> String {
-        format!(
-            "\"{}\" (line {})",
-            crate::text::clip(&self.title, 80),
-            self.line
-        )
+        format!("\"{}\" (line {})", clip(&self.title, 80), self.line)
     }
-}
-
-/// Where an item is in its file, and how to recognise it in another version of the file.
-#[derive(Debug, Clone)]
-pub(super) struct ItemAnchor {
-    /// The offset of the marker in the file's bytes.
-    pub marker: usize,
-    /// The last line of the item's text before its first child.
-    pub last_line: usize,
-    /// A fingerprint of the text alone.
-    pub wording: String,
-    /// A fingerprint of its headings, parents and text. Unlike the key, it stays the same when a
-    /// duplicate is added or removed.
-    pub place: String,
 }
 
 /// What comments say of one item, besides `manual`.
@@ -142,14 +135,11 @@ impl Annotation {
     /// Reads a whole comment, from `<!--` to `-->`. Returns `None` for an ordinary note.
     pub fn parse(comment: &str) -> Option<Self> {
         let word = comment.trim_matches(|c: char| c.is_whitespace() || "<!->".contains(c));
-        for (name, annotation) in [
-            ("manual", Self::Manual),
-            ("ignore", Self::Ignore),
-            ("together", Self::Together),
-        ] {
-            if word.eq_ignore_ascii_case(name) {
-                return Some(annotation);
-            }
+        match word.to_ascii_lowercase().as_str() {
+            "manual" => return Some(Self::Manual),
+            "ignore" => return Some(Self::Ignore),
+            "together" => return Some(Self::Together),
+            _ => {}
         }
         let body = comment.strip_prefix("<!--")?.strip_suffix("-->")?;
         // A command may end in a dash, so dashes are decoration only where both ends have them.
@@ -160,24 +150,19 @@ impl Annotation {
         };
         let (name, argument) = body.split_once([':', '：'])?;
         let lines: Vec<&str> = argument.trim().lines().map(str::trim).collect();
-        if lines.is_empty() {
-            None
-        } else if name.trim().eq_ignore_ascii_case("manual") {
+        match name.trim().to_ascii_lowercase().as_str() {
+            _ if lines.is_empty() => None,
             // What follows says why, for people to read.
-            Some(Self::Manual)
-        } else if name.trim().eq_ignore_ascii_case("check") {
-            Some(Self::Check(lines.join("\n")))
-        } else if name.trim().eq_ignore_ascii_case("after") {
-            Some(Self::After(lines.join(" ")))
-        } else {
-            None
+            "manual" => Some(Self::Manual),
+            "check" => Some(Self::Check(lines.join("\n"))),
+            "after" => Some(Self::After(lines.join(" "))),
+            _ => None,
         }
     }
 
     /// The comment as a finding quotes it.
     pub fn quoted(&self) -> String {
-        let with_argument =
-            |name, text| format!("<!-- {name}: {} -->", crate::text::clip(text, 80));
+        let with_argument = |name, text| format!("<!-- {name}: {} -->", clip(text, 80));
         match self {
             Self::Manual => "<!-- manual -->".to_owned(),
             Self::Ignore => "<!-- ignore -->".to_owned(),
@@ -214,20 +199,28 @@ pub(super) fn all_of(commands: &[&str]) -> Option<String> {
 /// cannot tell them apart.
 pub fn with_comments_masked(text: &str) -> String {
     let text = encoding::text(text.as_bytes());
-    let (mut masked, mut rest) = (String::new(), text.as_str());
-    while let Some(start) = rest.find("<!--") {
-        let length = rest[start..]
-            .find("-->")
-            .map_or(rest.len() - start, |at| at + 3);
-        let comment = &rest[start..start + length];
-        masked.push_str(&rest[..start]);
+    let (mut masked, mut copied) = (String::new(), 0);
+    for range in comments_in(&text) {
+        masked += &text[copied..range.start];
+        copied = range.end;
+        let comment = &text[range];
         match Annotation::parse(comment) {
             Some(Annotation::Manual | Annotation::Ignore | Annotation::Together) => {
-                masked.push_str(comment);
+                masked += comment
             }
             _ => masked.extend(["<!-- comment ", &fingerprint([comment])[..6], " -->"]),
         }
-        rest = &rest[start + length..];
     }
-    masked + rest
+    masked + &text[copied..]
+}
+
+/// The range of each HTML comment in `text`. A comment that is not closed ends with the text.
+pub(super) fn comments_in(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end + text[end..].find("<!--")?;
+        let closer = text[start..].find("-->");
+        end = closer.map_or(text.len(), |at| start + at + 3);
+        Some(start..end)
+    })
 }

@@ -4,20 +4,17 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::encoding;
-use super::extract::{self, CountedItems};
-use super::item::{Item, ItemAnchor, ItemState, PlacedAnnotation};
+use super::item::{Item, ItemState, PlacedAnnotation};
 use super::order::WorkOrder;
 use super::outline::{ByteRole, MarkdownOutline, Task};
-use super::uncounted::{self, LeftOut, Uncounted};
+use super::uncounted::{self, LeftOut};
+use super::{encoding, extract};
 
 /// A task list as read from a file.
 #[derive(Debug, Clone)]
 pub struct Checklist {
     pub(super) bytes: Vec<u8>,
     pub(super) items: Vec<Item>,
-    /// One for each item, at the same index.
-    pub(super) anchors: Vec<ItemAnchor>,
     pub(super) annotations: Vec<PlacedAnnotation>,
     left_out: Vec<LeftOut>,
     warnings: Vec<String>,
@@ -29,22 +26,14 @@ impl Checklist {
     pub fn parse(bytes: &[u8]) -> Self {
         let text = encoding::text(bytes);
         let outline = MarkdownOutline::of(&text);
-        let CountedItems {
-            items,
-            anchors,
-            annotations,
-        } = extract::counted_items(&outline, bytes);
-        let Uncounted {
-            left_out,
-            mut warnings,
-        } = uncounted::find(&outline);
+        let items = extract::counted_items(&outline, bytes);
+        let (left_out, mut warnings) = uncounted::find(&outline);
         warnings.splice(..0, encoding::warning(bytes, &text));
         warnings.extend(WorkOrder::of(&items).warnings);
         Self {
             bytes: bytes.to_vec(),
             items,
-            anchors,
-            annotations,
+            annotations: extract::placed_annotations(&outline),
             left_out,
             warnings,
         }
@@ -95,8 +84,8 @@ impl Checklist {
     /// The file with the items at `indexes` set to `state`, which changes one byte for each.
     pub fn with_state(&self, indexes: &[usize], state: ItemState) -> Vec<u8> {
         let mut bytes = self.bytes.clone();
-        for anchor in indexes.iter().filter_map(|&index| self.anchors.get(index)) {
-            bytes[anchor.marker] = state.marker();
+        for item in indexes.iter().filter_map(|&index| self.items.get(index)) {
+            bytes[item.marker_offset] = state.marker();
         }
         bytes
     }
@@ -108,8 +97,8 @@ impl Checklist {
             return None;
         }
         let mut remarked = self.bytes.clone();
-        let mut states = Vec::with_capacity(self.anchors.len());
-        for &ItemAnchor { marker, .. } in &self.anchors {
+        let mut states = Vec::with_capacity(self.items.len());
+        for marker in self.items.iter().map(|item| item.marker_offset) {
             remarked[marker] = bytes[marker];
             states.push(ItemState::of(bytes[marker])?);
         }
@@ -171,7 +160,7 @@ impl Checklist {
 
     /// The byte in the box of the item at `index`.
     pub(super) fn marker(&self, index: usize) -> u8 {
-        self.bytes[self.anchors[index].marker]
+        self.bytes[self.items[index].marker_offset]
     }
 
     /// The file with every counted box emptied.

@@ -26,21 +26,17 @@ pub struct Merged {
 /// So markers never conflict, and a tick on an item that the other side reworded or removed is
 /// dropped. If a version is past the limits of [`ChecklistSize`], the result is `ours`, as a conflict.
 pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Merged {
-    if base == ours || base == theirs || ours == theirs {
-        return Merged {
-            bytes: pick_changed([base, ours, theirs]).to_vec(),
-            clean: true,
-        };
-    }
     let files = [base, ours, theirs];
-    if files
-        .iter()
-        .any(|bytes| ChecklistSize::of(bytes).excess().is_some())
-    {
-        return Merged {
-            bytes: ours.to_vec(),
-            clean: false,
-        };
+    let whole = |file: &[u8], clean| Merged {
+        bytes: file.to_vec(),
+        clean,
+    };
+    if base == ours || base == theirs || ours == theirs {
+        return whole(pick_changed(files), true);
+    }
+    let is_too_large = |file| ChecklistSize::of(file).excess().is_some();
+    if files.into_iter().any(is_too_large) {
+        return whole(ours, false);
     }
     let base = Checklist::parse(&Bom::of(base).strip(base));
     let [ours, theirs] =
@@ -48,10 +44,7 @@ pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Merged {
     let lists = [&base, &ours, &theirs];
     let line_end = pick_changed(lists.map(line_end)).unwrap_or(b"\n");
     let units = lists.map(|list| split_into_units(list, line_end));
-    let Merged {
-        bytes: mut text,
-        clean,
-    } = merge_units(&units[0], &units[1], &units[2]);
+    let (mut text, clean) = merge_units(&units[0], &units[1], &units[2]);
     if pick_changed(lists.map(lacks_final_line_end)) {
         text.pop_if(|last| *last == b'\n');
         text.pop_if(|last| *last == b'\r');
@@ -88,18 +81,18 @@ fn split_into_units(list: &Checklist, merged_line_end: &[u8]) -> Vec<Unit> {
     // mixed.
     let keeps_line_ends = line_end(list) == Some(merged_line_end);
     let unmarked = list.unmarked();
-    let mut items = list.items.iter().zip(&list.anchors).peekable();
+    let mut items = list.items.iter().peekable();
     let (mut units, mut item_end) = (Vec::<Unit>::new(), 0);
     let lines = encoding::lines(&list.bytes).zip(encoding::lines(&unmarked));
     for (number, (line, unmarked_line)) in (1..).zip(lines) {
-        let item = items.next_if(|(item, _)| item.line <= number);
+        let item = items.next_if(|item| item.line <= number);
         if item.is_some() || number > item_end {
             units.push(Unit {
                 text: Vec::new(),
                 bytes: Vec::new(),
                 is_item: item.is_some(),
             });
-            item_end = item.map_or(number, |(_, anchor)| anchor.last_line);
+            item_end = item.map_or(number, |item| item.last_line);
         }
         if let Some(unit) = units.last_mut() {
             let end = if keeps_line_ends && !line.end.is_empty() {
@@ -119,8 +112,8 @@ fn with_merged_markers(merged: &Checklist, [base, ours, theirs]: [&Checklist; 3]
     let our_markers = markers_on_side(merged, base, ours);
     let their_markers = markers_on_side(merged, base, theirs);
     let mut bytes = merged.bytes.clone();
-    for (index, anchor) in merged.anchors.iter().enumerate() {
-        bytes[anchor.marker] = merge_marker(our_markers[index], their_markers[index]);
+    for (index, item) in merged.items.iter().enumerate() {
+        bytes[item.marker_offset] = merge_marker(our_markers[index], their_markers[index]);
     }
     bytes
 }
@@ -215,7 +208,7 @@ impl Unit {
     }
 
     fn indent(&self) -> usize {
-        self.text.iter().take_while(|b| b" \t".contains(b)).count()
+        encoding::run_length(&self.text, b" \t")
     }
 }
 
@@ -233,11 +226,12 @@ struct Hunk<'a> {
     units: &'a [Unit],
 }
 
-/// Merges both sides' changes to `base`. A conflict keeps our units and then theirs.
+/// Merges both sides' changes to `base`, and says whether there was no conflict. A conflict keeps
+/// our units and then theirs.
 ///
 /// A usual line merge, such as git's, calls two changes a conflict when they are on adjacent lines.
 /// In a list that is the common case, so here only changes that overlap conflict.
-fn merge_units(base: &[Unit], ours: &[Unit], theirs: &[Unit]) -> Merged {
+fn merge_units(base: &[Unit], ours: &[Unit], theirs: &[Unit]) -> (Vec<u8>, bool) {
     let mut hunks = Vec::new();
     collect_hunks(base, theirs, MergeSide::Theirs, &mut hunks);
     let kept = collect_hunks(base, ours, MergeSide::Ours, &mut hunks);
@@ -275,12 +269,8 @@ fn merge_units(base: &[Unit], ours: &[Unit], theirs: &[Unit]) -> Merged {
         }
     }
     merged.extend(&kept[copied_until..]);
-    let bytes = merged
-        .iter()
-        .flat_map(|unit| &unit.bytes)
-        .copied()
-        .collect();
-    Merged { bytes, clean }
+    let bytes = merged.iter().flat_map(|unit| &unit.bytes);
+    (bytes.copied().collect(), clean)
 }
 
 /// Adds the changes from `base` to `version` to `hunks`. Returns the base, with the version's own
@@ -292,6 +282,7 @@ fn collect_hunks<'a>(
     hunks: &mut Vec<Hunk<'a>>,
 ) -> Vec<&'a Unit> {
     let mut kept: Vec<&Unit> = base.iter().collect();
+    let mut add = |base, units| hunks.push(Hunk { side, base, units });
     for step in edit_script(base, version) {
         let (tag, old, new) = step.as_tag_tuple();
         let units = &version[new];
@@ -300,17 +291,11 @@ fn collect_hunks<'a>(
         } else if old.len() == units.len() {
             // Neighbours reworded one for one are separate changes, so the other side may add
             // between them.
-            hunks.extend(old.zip(units.chunks(1)).map(|(at, units)| Hunk {
-                side,
-                base: at..at + 1,
-                units,
-            }));
+            for (at, unit) in old.zip(units.chunks(1)) {
+                add(at..at + 1, unit);
+            }
         } else {
-            hunks.push(Hunk {
-                side,
-                base: old,
-                units,
-            });
+            add(old, units);
         }
     }
     kept

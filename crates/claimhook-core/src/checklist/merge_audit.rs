@@ -29,8 +29,6 @@ pub struct MergeFault {
     pub kind: MergeFaultKind,
     /// The item in the merged list, or in a parent's if it is lost.
     pub item: Item,
-    /// A fingerprint of its text, by which it is known wherever it is moved.
-    wording: String,
 }
 
 /// The faults of the checklist `merged`, whose `parents` have the common ancestor `base`.
@@ -53,9 +51,9 @@ pub fn audit_merge(
     if !faults.is_empty() && automatic != merged {
         let remaining: HashSet<(MergeFaultKind, String)> = faults_of(merged)
             .into_iter()
-            .map(|fault| (fault.kind, fault.wording))
+            .map(|fault| (fault.kind, fault.item.wording))
             .collect();
-        faults.retain(|fault| remaining.contains(&(fault.kind, fault.wording.clone())));
+        faults.retain(|fault| remaining.contains(&(fault.kind, fault.item.wording.clone())));
     }
     faults
 }
@@ -66,7 +64,7 @@ pub fn faults_between(mut faults: Vec<MergeFault>, before: &[u8], after: &[u8]) 
     let after = before.parse_version(after);
     let pairing = Pairing::of(&before, &after).with_moved_done();
     let gone = (0..before.items.len()).filter(|&index| !pairing.survives[index]);
-    let gone: HashSet<&String> = gone.map(|index| &before.anchors[index].wording).collect();
+    let gone: HashSet<&String> = gone.map(|index| &before.items[index].wording).collect();
     let is_changed = |&index: &usize| {
         let now = &after.items[index];
         pairing.origin[index].is_none_or(|origin| {
@@ -75,10 +73,10 @@ pub fn faults_between(mut faults: Vec<MergeFault>, before: &[u8], after: &[u8]) 
         })
     };
     let changed = (0..after.items.len()).filter(is_changed);
-    let changed: HashSet<&String> = changed.map(|index| &after.anchors[index].wording).collect();
+    let changed: HashSet<&String> = changed.map(|index| &after.items[index].wording).collect();
     faults.retain(|fault| match fault.kind {
-        MergeFaultKind::Lost => gone.contains(&fault.wording),
-        _ => changed.contains(&fault.wording),
+        MergeFaultKind::Lost => gone.contains(&fault.item.wording),
+        _ => changed.contains(&fault.item.wording),
     });
     faults
 }
@@ -132,16 +130,14 @@ impl<'a> MergeAudit<'a> {
             let mut sides = sides.iter().zip(&in_place);
             sides.find_map(|(side, origin)| Some(side.in_base[origin[index]?]))
         };
-        let is_placed: Vec<bool> = (0..merged.items.len())
-            .map(|index| in_base_by_place(index).is_some())
-            .collect();
+        let is_placed = |index| in_base_by_place(index).is_some();
         let origins = pairings
             .into_iter()
             .zip(sides)
             .map(|(pairing, side)| {
                 pairing
                     .with_same_source(&side.in_base, |index| in_base_by_place(index).flatten())
-                    .with_moved_except(&is_placed)
+                    .with_moved_except(is_placed)
                     .origin
             })
             .collect();
@@ -157,7 +153,6 @@ impl<'a> MergeAudit<'a> {
         let fault = |kind, list: &Checklist, index: usize| MergeFault {
             kind,
             item: list.items[index].clone(),
-            wording: list.anchors[index].wording.clone(),
         };
         let mut faults = Vec::new();
         let mut lost_places = HashSet::new();

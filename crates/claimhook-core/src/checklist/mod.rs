@@ -20,7 +20,7 @@ mod pairing;
 mod tests;
 mod uncounted;
 
-pub use self::edit::{AnnotationChange, ChecklistEdit, only_skips_or_requeues};
+pub use self::edit::{ChecklistEdit, only_skips_or_requeues};
 pub use self::encoding::ChecklistSize;
 pub use self::item::{Annotations, GroupId, Item, ItemState, with_comments_masked};
 pub use self::list::{Checklist, Progress};

@@ -4,7 +4,7 @@
 //! Tables and unclosed blocks are always reported. The other shapes can also be notes, so they are
 //! reported only once every counted item is done.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use super::item::ItemState;
@@ -15,11 +15,8 @@ use crate::text::{clip, counted};
 /// A warning for each place where `outline` has open work that is not counted.
 pub(super) fn warnings(outline: &MarkdownOutline) -> Vec<String> {
     let lines = visible_lines(outline);
-    let mut warnings: Vec<String> = outline
-        .hidden
-        .iter()
-        .filter_map(|block| unclosed_block(outline, block))
-        .collect();
+    let hidden = || outline.hidden.iter();
+    let mut warnings = Vec::from_iter(hidden().filter_map(|block| unclosed_block(outline, block)));
     warnings.extend(tables(&lines));
     let mut counted_tasks = outline
         .tasks
@@ -29,20 +26,11 @@ pub(super) fn warnings(outline: &MarkdownOutline) -> Vec<String> {
     if counted_tasks.peek().is_some() && counted_tasks.all(|task| task.state == ItemState::Done) {
         let mut offsets = plain_list_items(outline);
         offsets.extend(parts_without_items(outline));
-        offsets.extend(
-            outline
-                .hidden
-                .iter()
-                .filter_map(|block| indented_box(outline, block)),
-        );
-        let mut numbers: Vec<usize> = offsets.into_iter().map(|at| outline.line(at)).collect();
-        numbers.extend(
-            lines
-                .iter()
-                .filter(|line| says_open(line))
-                .map(|line| line.number),
-        );
-        warnings.extend(summary(outline, numbers));
+        offsets.extend(hidden().filter_map(|block| indented_box(outline, block)));
+        let open_lines = lines.iter().filter(|line| says_open(line));
+        let numbers = offsets.into_iter().map(|at| outline.line(at));
+        let numbers = numbers.chain(open_lines.map(|line| line.number));
+        warnings.extend(summary(outline, numbers.collect()));
     }
     warnings
 }
@@ -202,27 +190,20 @@ fn has_open_label(text: &str, is_listed: bool) -> bool {
     {
         return open_words::is_open_status(value) || open_words::has_negative_sign(value);
     }
-    let tag = text
-        .strip_prefix(['[', '('])
-        .and_then(|rest| rest.split_once([']', ')']));
-    let tag = tag
-        .filter(|(_, rest)| !rest.starts_with('('))
-        .map(|(tag, _)| tag);
-    let suffix = text
-        .rsplit_once([':', '：', '(', '[', '—', '–'])
-        .map(|(_, suffix)| suffix);
-    let after_dash = text.rsplit_once(" - ").map(|(_, suffix)| suffix);
+    let bracketed = text.strip_prefix(['[', '(']);
+    let tag = bracketed.and_then(|rest| rest.split_once([']', ')']));
+    let ends_open = |(_, suffix)| open_words::is_open_status(suffix);
     is_listed
-        && [tag, suffix, after_dash]
-            .into_iter()
-            .flatten()
-            .any(open_words::is_open_status)
+        && (tag
+            .is_some_and(|(tag, rest)| !rest.starts_with('(') && open_words::is_open_status(tag))
+            || text
+                .rsplit_once([':', '：', '(', '[', '—', '–'])
+                .is_some_and(ends_open)
+            || text.rsplit_once(" - ").is_some_and(ends_open))
 }
 
 /// One warning for all the lines with these `numbers`.
-fn summary(outline: &MarkdownOutline, mut numbers: Vec<usize>) -> Option<String> {
-    numbers.sort_unstable();
-    numbers.dedup();
+fn summary(outline: &MarkdownOutline, numbers: BTreeSet<usize>) -> Option<String> {
     let first = *numbers.first()?;
     let text = outline.text.lines().nth(first - 1)?.trim();
     let more = match numbers.len() - 1 {
@@ -252,20 +233,16 @@ enum ListPurpose {
 /// The offsets of the list items with no box that look like tasks, by their neighbours or by what
 /// their list is called.
 fn plain_list_items(outline: &MarkdownOutline) -> Vec<usize> {
-    let holds_task = bullets_with_tasks(outline);
+    let holds_task = with_ancestors(
+        &outline.bullets,
+        |bullet| bullet.parent,
+        outline.tasks.iter().map(|task| task.bullet),
+    );
     let sections_with_tasks = sections_with_tasks(outline);
     let bullets = outline.bullets.iter().zip(holds_task);
     let outermost: Vec<(&Bullet, bool)> = bullets
         .filter(|(bullet, _)| bullet.parent.is_none())
         .collect();
-    let text_of = |bullet: &Bullet| {
-        without_margin(
-            outline.text[bullet.start..]
-                .lines()
-                .next()
-                .unwrap_or_default(),
-        )
-    };
     let follows_blank_line = |bullet: &Bullet| {
         let above = &outline.text[..outline.line_start(bullet.start)];
         above
@@ -287,7 +264,8 @@ fn plain_list_items(outline: &MarkdownOutline) -> Vec<usize> {
                 if holds_task || bullet.directives.ignore {
                     continue;
                 }
-                let text = text_of(bullet);
+                let first_line = outline.text[bullet.start..].lines().next();
+                let text = without_margin(first_line.unwrap_or_default());
                 let looks_open = is_among_items
                     || purpose == ListPurpose::Work
                     || (purpose == ListPurpose::NearPlan && open_words::has_negative_sign(text))
@@ -341,32 +319,26 @@ fn is_closed(text: &str) -> bool {
     open_words::is_done_status(text) || text.starts_with("~~") || word.eq_ignore_ascii_case("none")
 }
 
-/// For each list item, whether it is a task or has one anywhere below it.
-fn bullets_with_tasks(outline: &MarkdownOutline) -> Vec<bool> {
-    let mut has_tasks = vec![false; outline.bullets.len()];
-    for task in &outline.tasks {
-        has_tasks[task.bullet] = true;
-    }
-    for (index, bullet) in outline.bullets.iter().enumerate().rev() {
-        if let Some(parent) = bullet.parent {
-            has_tasks[parent] |= has_tasks[index];
+/// For each of `nodes`, whether it or a node below it is `marked`. Parents come before children.
+fn with_ancestors<T>(
+    nodes: &[T],
+    parent_of: fn(&T) -> Option<usize>,
+    marked: impl Iterator<Item = usize>,
+) -> Vec<bool> {
+    let mut is_marked = vec![false; nodes.len()];
+    marked.for_each(|index| is_marked[index] = true);
+    for (index, node) in nodes.iter().enumerate().rev() {
+        if let Some(parent) = parent_of(node) {
+            is_marked[parent] |= is_marked[index];
         }
     }
-    has_tasks
+    is_marked
 }
 
 /// For each heading, whether there is a task anywhere below it.
 fn sections_with_tasks(outline: &MarkdownOutline) -> Vec<bool> {
-    let mut has_tasks = vec![false; outline.headings.len()];
-    for heading in outline.tasks.iter().filter_map(|task| task.heading) {
-        has_tasks[heading] = true;
-    }
-    for (index, heading) in outline.headings.iter().enumerate().rev() {
-        if let Some(parent) = heading.parent {
-            has_tasks[parent] |= has_tasks[index];
-        }
-    }
-    has_tasks
+    let with_task = outline.tasks.iter().filter_map(|task| task.heading);
+    with_ancestors(&outline.headings, |heading| heading.parent, with_task)
 }
 
 fn heading_title<'a>(outline: &MarkdownOutline<'a>, index: usize) -> &'a str {

@@ -1,6 +1,7 @@
 //! Which items must wait for others: reading `after` comments and "(depends on ...)", and finding
 //! the items that would wait for ever.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
@@ -21,10 +22,8 @@ pub struct WorkOrder {
 impl WorkOrder {
     /// The order of `items`, which are all the items of one list.
     pub fn of(items: &[Item]) -> Self {
-        let Prerequisites {
-            mut pairs,
-            mut warnings,
-        } = Prerequisites::of(items);
+        let mut warnings = Vec::new();
+        let mut pairs = prerequisites(items, &mut warnings);
         if pairs.is_empty() {
             let awaited = Vec::new();
             return Self { awaited, warnings };
@@ -144,40 +143,28 @@ const DEPENDS_ON: &str = "depends on";
 /// The most items that a range such as `T01-T09` may span, which keeps the cost linear.
 const MAX_RANGE_ITEMS: usize = 100;
 
-/// The prerequisites of a list's unfinished items.
-#[derive(Default)]
-pub(super) struct Prerequisites {
-    /// Each pair is the index of an item, and that of one which it names.
-    pub pairs: Vec<(usize, usize)>,
-    /// One for each name that fits no item.
-    pub warnings: Vec<String>,
-}
-
-impl Prerequisites {
-    /// Finds the items that the unfinished ones among `items` name.
-    pub fn of(items: &[Item]) -> Self {
-        let mut found = Self::default();
-        let mut index_of_names = None;
-        for (index, item) in items.iter().enumerate() {
-            let in_text = labels_in_text(&item.title);
-            if item.state == ItemState::Done || (item.after().is_empty() && in_text.is_empty()) {
-                continue;
-            }
-            let known = index_of_names.get_or_insert_with(|| NameIndex::of(items));
-            let in_comments = item.after().iter().flat_map(|entry| known.names_in(entry));
-            for name in in_comments.chain(in_text) {
-                match known.resolve(name, index) {
-                    Some(named) => found.pairs.extend(named.map(|first| (index, first))),
-                    None => found.warnings.push(format!(
-                        "line {}: no item has the label \"{}\", so this one does not wait for it",
-                        item.line,
-                        clip(name, 80)
-                    )),
-                }
+/// Pairs the index of each unfinished item with that of each item which it names. A name that fits
+/// no item adds to `warnings`.
+fn prerequisites(items: &[Item], warnings: &mut Vec<String>) -> Vec<(usize, usize)> {
+    let mut pairs = Vec::new();
+    let known = LazyCell::new(|| NameIndex::of(items));
+    for (index, item) in items.iter().enumerate() {
+        if item.state == ItemState::Done {
+            continue;
+        }
+        let in_comments = item.after().iter().flat_map(|entry| known.names_in(entry));
+        for name in in_comments.chain(labels_in_text(&item.title)) {
+            match known.resolve(name, index) {
+                Some(named) => pairs.extend(named.map(|first| (index, first))),
+                None => warnings.push(format!(
+                    "line {}: no item has the label \"{}\", so this one does not wait for it",
+                    item.line,
+                    clip(name, 80)
+                )),
             }
         }
-        found
     }
+    pairs
 }
 
 /// The indexes of the items that have each label or title, in document order.

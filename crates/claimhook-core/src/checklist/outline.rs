@@ -6,12 +6,14 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 
-use super::item::{Annotation, GroupId, ItemState};
+use super::encoding::{MARGIN, run_length};
+use super::item::{Annotation, GroupId, ItemState, comments_in};
 
 /// What the next Markdown event belongs to.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 enum ParsePosition {
     /// Nothing whose text is collected.
+    #[default]
     Blocks,
     /// The start of a list item, where a box may stand.
     ItemStart,
@@ -22,6 +24,7 @@ enum ParsePosition {
 }
 
 /// The headings and tasks of a Markdown text.
+#[derive(Default)]
 pub(super) struct MarkdownOutline<'a> {
     pub text: &'a str,
     /// The role of each byte of `text`.
@@ -43,21 +46,12 @@ pub(super) struct MarkdownOutline<'a> {
 impl<'a> MarkdownOutline<'a> {
     /// Parses `text`, which must have `\n` for line ends.
     pub fn of(text: &'a str) -> Self {
+        let after_line_ends = text.match_indices('\n').map(|(at, _)| at + 1);
         let mut outline = Self {
             text,
             roles: vec![ByteRole::Text; text.len()],
-            headings: Vec::new(),
-            tasks: Vec::new(),
-            annotations: Vec::new(),
-            hidden: Vec::new(),
-            open_lists: Vec::new(),
-            line_starts: std::iter::once(0)
-                .chain(text.match_indices('\n').map(|(at, _)| at + 1))
-                .collect(),
-            bullets: Vec::new(),
-            open_bullet: None,
-            quote_depth: 0,
-            position: ParsePosition::Blocks,
+            line_starts: std::iter::once(0).chain(after_line_ends).collect(),
+            ..Self::default()
         };
         // The parser's task-list extension stays off: it knows only `[ ]` and `[x]`, and a marker
         // must never change the structure.
@@ -158,15 +152,8 @@ impl<'a> MarkdownOutline<'a> {
     fn open_item(&mut self, from: usize) {
         // After a tab, the parser's range can start before the indentation.
         let bytes = self.text.as_bytes();
-        let margin = bytes[from..]
-            .iter()
-            .take_while(|b| b" \t\n>".contains(b))
-            .count();
-        let start = from + margin;
-        let digits = bytes[start..]
-            .iter()
-            .take_while(|b| b.is_ascii_digit())
-            .count();
+        let start = from + run_length(&bytes[from..], b" \t\n>");
+        let digits = run_length(&bytes[start..], b"0123456789");
         self.set_role(start..bytes.len().min(start + digits + 1), ByteRole::Bullet);
         let parent = self.open_bullet.replace(self.bullets.len());
         let task = parent.and_then(|parent| self.bullets[parent].task);
@@ -210,10 +197,8 @@ impl<'a> MarkdownOutline<'a> {
             return;
         };
         self.open_bullet = self.bullets[bullet].parent;
-        let Some(task) = self.bullets[bullet]
-            .task
-            .filter(|&task| self.tasks[task].bullet == bullet)
-        else {
+        let is_own = |&task: &usize| self.tasks[task].bullet == bullet;
+        let Some(task) = self.bullets[bullet].task.filter(is_own) else {
             return;
         };
         if let Some(piece) = self.tasks[task].pieces.last_mut() {
@@ -249,15 +234,10 @@ impl<'a> MarkdownOutline<'a> {
     }
 
     /// Marks the comments in a range of HTML, and applies those that are annotations.
-    fn read_comments(&mut self, mut html: Range<usize>) {
-        let text = self.text;
-        while let Some(found) = text.get(html.clone()).and_then(|html| html.find("<!--")) {
-            let start = html.start + found;
-            let end = text[start..html.end]
-                .find("-->")
-                .map_or(html.end, |at| start + at + 3);
+    fn read_comments(&mut self, html: Range<usize>) {
+        for found in comments_in(self.text.get(html.clone()).unwrap_or_default()) {
+            let (start, end) = (html.start + found.start, html.start + found.end);
             self.set_role(start..end, ByteRole::Comment);
-            html.start = end;
 
             self.hidden.push(start..end);
             let comment = self.text_without(start..end, &[ByteRole::Quote]);
@@ -338,18 +318,16 @@ impl<'a> MarkdownOutline<'a> {
 
 /// Whether `event` is a part of a paragraph's running text.
 fn is_inline(event: &Event) -> bool {
-    let spans = |tag| {
-        matches!(
-            tag,
-            TagEnd::Emphasis | TagEnd::Strong | TagEnd::Link | TagEnd::Image
-        )
+    let tag = match event {
+        Event::Start(tag) => tag.to_end(),
+        Event::End(tag) => *tag,
+        Event::Rule | Event::Html(_) => return false,
+        _ => return true,
     };
-    match event {
-        Event::Start(tag) => spans(tag.to_end()),
-        Event::End(tag) => spans(*tag),
-        Event::Rule | Event::Html(_) => false,
-        _ => true,
-    }
+    matches!(
+        tag,
+        TagEnd::Emphasis | TagEnd::Strong | TagEnd::Link | TagEnd::Image
+    )
 }
 
 /// The state of the box at `bracket`. Kiro marks an optional task as `[ ]*`.
@@ -375,10 +353,7 @@ fn with_bounded_nesting(text: &str) -> String {
     let mut bounded = String::with_capacity(text.len());
     for line in text.split_inclusive('\n') {
         let bytes = line.as_bytes();
-        let margin = bytes
-            .iter()
-            .take_while(|b| b.is_ascii_digit() || b" \t>-+*.)".contains(b))
-            .count();
+        let margin = run_length(bytes, MARGIN);
         let is_bullet = |at: usize| {
             b"-+*.)".contains(&bytes[at]) && bytes.get(at + 1).is_none_or(|b| *b <= b' ')
         };

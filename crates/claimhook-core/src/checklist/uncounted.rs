@@ -45,14 +45,9 @@ impl fmt::Display for LeftOutReason {
     }
 }
 
-/// The boxes that are not counted, and the warnings for the list's author.
-pub(super) struct Uncounted {
-    pub left_out: Vec<LeftOut>,
-    pub warnings: Vec<String>,
-}
-
-/// Looks through every line for boxes that are left out and for likely mistakes.
-pub(super) fn find(outline: &MarkdownOutline) -> Uncounted {
+/// Looks through every line, and returns the boxes that are left out and the warnings of likely
+/// mistakes.
+pub(super) fn find(outline: &MarkdownOutline) -> (Vec<LeftOut>, Vec<String>) {
     let (mut left_out, mut warnings) = (Vec::new(), Vec::new());
     let mut tasks = outline.tasks.iter().peekable();
     let comments = outline.annotations.iter();
@@ -63,50 +58,37 @@ pub(super) fn find(outline: &MarkdownOutline) -> Uncounted {
     for (source, line) in outline.text.split_inclusive('\n').zip(1..) {
         let start = end;
         end += source.len();
+        let mut warn = |message: &str| warnings.push(format!("line {line}: {message}"));
+        let mut leave_out = |text, why| left_out.push(LeftOut { line, text, why });
         if let Some(task) = tasks.next_if(|task| task.bracket < end) {
             let marker = outline.text.as_bytes()[task.bracket + 1];
             if task.directives.ignore {
-                left_out.push(LeftOut {
-                    line,
-                    text: extract::title(outline, task),
-                    why: LeftOutReason::Ignored,
-                });
+                leave_out(extract::title(outline, task), LeftOutReason::Ignored);
             } else if ItemState::FOREIGN_MARKERS.contains(&marker) {
                 let marker = char::from(marker);
-                warnings.push(format!(
-                    "line {line}: [{marker}] counts as pending; write [ ], [x] or [!]"
+                warn(&format!(
+                    "[{marker}] counts as pending; write [ ], [x] or [!]"
                 ));
             }
         } else if is_coloured_item(source) && outline.roles[start] == ByteRole::Text {
-            warnings.push(format!(
-                "line {line}: this is not read as an item; remove its terminal colour codes"
-            ));
+            warn("this is not read as an item; remove its terminal colour codes");
         } else if let Some((at, rest)) = find_box_lookalike(source) {
-            let mut leave_out = |why| {
-                left_out.push(LeftOut {
-                    line,
-                    text: rest.trim().to_owned(),
-                    why,
-                })
-            };
             match outline.roles[start + at] {
-                ByteRole::Code => leave_out(LeftOutReason::Code),
-                ByteRole::Comment => leave_out(LeftOutReason::Comment),
-                _ => warnings.push(malformed_item_warning(line, source, rest)),
+                ByteRole::Code => leave_out(rest.trim().to_owned(), LeftOutReason::Code),
+                ByteRole::Comment => leave_out(rest.trim().to_owned(), LeftOutReason::Comment),
+                _ => warn(&malformed_item_warning(source, rest)),
             }
         }
         if is_broken_heading(source) && outline.roles[start] == ByteRole::Text {
-            warnings.push(format!(
-                "line {line}: this is not read as a heading; put a plain space after the #"
-            ));
+            warn("this is not read as a heading; put a plain space after the #");
         }
         while let Some(comment) = without_effect.next_if(|comment| comment.start < end) {
             let place = match comment.annotation {
                 Annotation::Check(_) | Annotation::After(_) => "an item",
                 _ => "an item or heading",
             };
-            warnings.push(format!(
-                "line {line}: this comment has no effect; put it on the line of {place}"
+            warn(&format!(
+                "this comment has no effect; put it on the line of {place}"
             ));
         }
     }
@@ -115,21 +97,19 @@ pub(super) fn find(outline: &MarkdownOutline) -> Uncounted {
         let more = warnings.drain(MAX_WARNINGS..).count();
         warnings.push(format!("and {}", text::counted(more, "more warning")));
     }
-    Uncounted { left_out, warnings }
+    (left_out, warnings)
 }
 
-/// Says how to mend line number `line`, whose text `source` has a box but is not an item.
-fn malformed_item_warning(line: usize, source: &str, after_box: &str) -> String {
+/// Says how to mend the line `source`, which has a box but is not an item.
+fn malformed_item_warning(source: &str, after_box: &str) -> String {
     let through_box = &source[..source.len() - after_box.len()];
     if through_box.contains(is_non_ascii_space) {
-        return format!(
-            "line {line}: this is not read as an item; replace its no-break or wide spaces with \
-             plain ones"
-        );
+        return "this is not read as an item; replace its no-break or wide spaces with plain ones"
+            .to_owned();
     }
     format!(
-        "line {line}: \"{}\" is not read as an item; write it as \"- [ ] text\", indented at most \
-         4 spaces more than its parent, with a blank line after any paragraph or HTML above it",
+        "\"{}\" is not read as an item; write it as \"- [ ] text\", indented at most 4 spaces more \
+         than its parent, with a blank line after any paragraph or HTML above it",
         text::clip(source.trim(), 60)
     )
 }

@@ -2,7 +2,7 @@
 //! ticks an item that no parent ticked. That can raise the percentage without work, so a person
 //! decides.
 
-use crate::checklist::{AnnotationChange, ChecklistEdit, Item, MergeFault, MergeFaultKind};
+use crate::checklist::{ChecklistEdit, Item, MergeFault, MergeFaultKind};
 use crate::finding::{Code, Finding};
 use crate::text::counted;
 
@@ -54,20 +54,9 @@ fn about_items(items: &[Item], noun: &str, fate: &str, fix: &str) -> Vec<Finding
     abridged(items, one, rest, fix)
 }
 
-fn about_annotations(changes: &[AnnotationChange]) -> Vec<Finding> {
-    let one = |change: &AnnotationChange| match change {
-        AnnotationChange::Added { comment, line } => {
-            format!("The annotation {comment} (line {line}) was added.")
-        }
-        AnnotationChange::Removed { comment, line } => {
-            format!("The annotation {comment} (line {line}) was changed or removed.")
-        }
-        AnnotationChange::Reassigned { item } => {
-            format!("The item {item} no longer has the annotations that it had.")
-        }
-    };
+fn about_annotations(changes: &[String]) -> Vec<Finding> {
     let rest = |count| format!("And {} to annotations.", counted(count, "more change"));
-    abridged(changes, one, rest, ANNOTATION_FIX)
+    abridged(changes, String::clone, rest, ANNOTATION_FIX)
 }
 
 /// A finding worded by `one` for each of the first `faults`, and one by `rest` for the others.

@@ -147,7 +147,7 @@ fn other_edits_leave_annotations_alone() {
             "# G <!-- together -->\n# Finished\n- [x] a <!-- check: x -->",
         ),
     ] {
-        assert_eq!(edit(before, after).annotation_changes, [], "{after}");
+        assert!(edit(before, after).annotation_changes.is_empty(), "{after}");
     }
 }
 
