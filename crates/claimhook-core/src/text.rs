@@ -63,6 +63,11 @@ pub fn clip(text: &str, chars: usize) -> Cow<'_, str> {
     }
 }
 
+/// Clips the name of a test, a function or a setting to the length at which it is kept and shown.
+pub(crate) fn shorten(name: &str) -> String {
+    clip(name, 120).into_owned()
+}
+
 /// `word` quoted as one word of a shell command.
 pub fn shell_word(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| "''".to_owned(), Into::into)

@@ -30,12 +30,8 @@ pub fn absent(left_over: Option<&str>, changes: &[&Change]) -> Finding {
                 "is missing{misplaced}: this repository takes work only with a claim that says \
                  what changed"
             );
-            Finding::new(
-                Code::ClaimMissing,
-                message,
-                "Write that file, and commit it with the work.",
-            )
-            .at(DEFAULT_PATH)
+            let fix = "Write that file, and commit it with the work.";
+            Finding::new(Code::ClaimMissing, message, fix).at(DEFAULT_PATH)
         }
     }
 }
@@ -71,12 +67,8 @@ pub fn file_set(work: &Work<'_>, may_list: impl Fn(&str) -> bool) -> Vec<Finding
         }
         Finding::new(Code::UnclaimedChange, message, fix).at(change.name())
     });
-    let names: Vec<String> = work
-        .unclaimed
-        .iter()
-        .take(MAX_NEAR_MISSES)
-        .map(|change| change.name())
-        .collect();
+    let near = work.unclaimed.iter().take(MAX_NEAR_MISSES);
+    let names: Vec<String> = near.map(|change| change.name()).collect();
     let unchanged = work
         .unchanged
         .iter()
@@ -85,12 +77,9 @@ pub fn file_set(work: &Work<'_>, may_list: impl Fn(&str) -> bool) -> Vec<Finding
         let hint = if index < MAX_NEAR_MISSES {
             near_miss_hint(path, &names)
         } else {
-            None
+            String::new()
         };
-        let message = format!(
-            "is listed, but these commits do not change it{}",
-            hint.unwrap_or_default()
-        );
+        let message = format!("is listed, but these commits do not change it{hint}");
         let fix = "Commit the change if it is missing (see `git status --ignored`), \
                    or take the entry out of \"changes\".";
         Finding::new(Code::ClaimedNotChanged, message, fix).at(path)
@@ -99,17 +88,17 @@ pub fn file_set(work: &Work<'_>, may_list: impl Fn(&str) -> bool) -> Vec<Finding
 }
 
 /// A hint to append to the message, if `path` was probably meant as one or more of `changed`.
-fn near_miss_hint(path: &str, changed: &[String]) -> Option<String> {
+/// Otherwise it is empty.
+fn near_miss_hint(path: &str, changed: &[String]) -> String {
     let directory = format!("{}/", path.trim_end_matches('/'));
-    if let Some(name) = changed
-        .iter()
-        .find(|name| look_alike(name, path.trim()) || path.ends_with(&format!("/{name}")))
-    {
-        Some(format!("; git spells it {name}"))
+    let is_meant =
+        |name: &&String| look_alike(name, path.trim()) || path.ends_with(&format!("/{name}"));
+    if let Some(name) = changed.iter().find(is_meant) {
+        format!("; git spells it {name}")
     } else if path.contains('*') || changed.iter().any(|name| name.starts_with(&directory)) {
-        Some("; list each file, not a directory or a glob".to_owned())
+        "; list each file, not a directory or a glob".to_owned()
     } else {
-        None
+        String::new()
     }
 }
 
@@ -151,16 +140,12 @@ mod tests {
             " src/a.py",
         ] {
             assert_eq!(
-                near_miss_hint(path, &changed).unwrap(),
+                near_miss_hint(path, &changed),
                 "; git spells it src/a.py",
                 "{path}"
             );
         }
-        assert!(
-            near_miss_hint("src", &changed)
-                .unwrap()
-                .contains("not a directory")
-        );
-        assert_eq!(near_miss_hint("src/b.py", &changed), None);
+        assert!(near_miss_hint("src", &changed).contains("not a directory"));
+        assert_eq!(near_miss_hint("src/b.py", &changed), "");
     }
 }

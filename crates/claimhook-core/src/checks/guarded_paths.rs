@@ -26,14 +26,8 @@ pub fn review(patterns: &Patterns, change: &Change) -> Option<Finding> {
         "was {}, and a person reviews every change to {pattern}",
         change.verb()
     );
-    Some(
-        Finding::new(
-            Code::ReviewPath,
-            message,
-            "Nothing to mend: an operator will approve or reject it.",
-        )
-        .at(change.name()),
-    )
+    let fix = "Nothing to mend: an operator will approve or reject it.";
+    Some(Finding::new(Code::ReviewPath, message, fix).at(change.name()))
 }
 
 /// The pattern that covers the changed path or, for a symlink or submodule, anything below it.

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use super::tally::list_some;
-use crate::change::{Body, Change, EntryKind, FileTree, Side, read_text};
+use crate::change::{Body, Change, EntryKind, FileTree, read_text};
 use crate::checklist::Item;
 use crate::error::Result;
 use crate::finding::{Code, Finding};
@@ -41,8 +41,8 @@ pub struct TreePair<'a> {
 
 /// One finding for each of `changes` that alters the harness.
 ///
-/// `commands` are those that verify the work. A
-/// rename is a deletion and an addition, and is judged as both.
+/// `commands` are those that verify the work. A rename is a deletion and an addition, and is judged
+/// as both.
 pub fn check(
     paths: &Paths,
     commands: &[String],
@@ -274,20 +274,20 @@ impl HarnessComparison<'_> {
     }
 
     fn settings(&self, kind: HarnessFileKind, path: &str, tree: &dyn FileTree) -> Result<Settings> {
-        let mut opaque = Settings::default();
-        match tree.file(path)? {
-            Some(Side {
-                kind: EntryKind::File | EntryKind::Executable,
-                body: Body::Text(text),
-            }) => return kind.settings(path, &text, tree, &self.started),
+        let Some(file) = tree.file(path)? else {
+            return Ok(Settings::default());
+        };
+        match file.body {
+            Body::Text(text) if matches!(file.kind, EntryKind::File | EntryKind::Executable) => {
+                kind.settings(path, &text, tree, &self.started)
+            }
             // Any settings may lie behind a link, or in content that cannot be read.
-            Some(Side {
-                body: Body::Text(target) | Body::Binary { id: target, .. },
-                ..
-            }) => opaque.add("the whole file", SettingRole::Restricts, &target),
-            None => {}
+            Body::Text(target) | Body::Binary { id: target, .. } => Ok(Settings::only(
+                "the whole file",
+                SettingRole::Restricts,
+                &target,
+            )),
         }
-        Ok(opaque)
     }
 
     /// The test files that were there before and that `path` governs, from the top of its scope.
@@ -310,10 +310,8 @@ impl HarnessComparison<'_> {
 
 /// The coverage floors of the file at `path` in `tree`.
 fn floors(tree: &dyn FileTree, path: &str) -> Result<Floors> {
-    Ok(Floors::read(
-        path,
-        &read_text(tree, path)?.unwrap_or_default(),
-    ))
+    let text = read_text(tree, path)?.unwrap_or_default();
+    Ok(Floors::read(path, &text))
 }
 
 fn quoted(names: &[String]) -> String {

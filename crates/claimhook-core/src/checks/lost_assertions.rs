@@ -40,12 +40,8 @@ pub(super) fn findings(edits: &[BodyEdit<'_>], helpers: &HashMap<u32, bool>) -> 
     for diff in &mut diffs {
         diff.pair_by_subject();
     }
-    drop_moved(&mut diffs, |assertion| {
-        (assertion.subject, assertion.strength)
-    });
-    drop_moved(&mut diffs, |assertion| {
-        (assertion.expectation, assertion.strength)
-    });
+    drop_moved(&mut diffs, |it| (it.subject, it.strength));
+    drop_moved(&mut diffs, |it| (it.expectation, it.strength));
     let mut losses: Vec<_> = diffs
         .into_iter()
         .map(|diff| (diff.edit, diff.count_lost(helpers)))
@@ -60,22 +56,17 @@ pub(super) fn findings(edits: &[BodyEdit<'_>], helpers: &HashMap<u32, bool>) -> 
 
 /// Sets aside each removed assertion that some body has gained, as `key` tells, with its new copy.
 fn drop_moved(diffs: &mut [AssertionDiff], key: impl Fn(&AssertionSummary) -> (u32, Strength)) {
-    let mut available: HashMap<_, usize> = HashMap::new();
-    for assertion in diffs.iter().flat_map(|diff| &diff.added) {
-        *available.entry(key(assertion)).or_default() += 1;
+    let (mut removed, mut added) = (Vec::new(), Vec::new());
+    for (index, diff) in diffs.iter_mut().enumerate() {
+        removed.extend(diff.removed.drain(..).map(|it| (index, it)));
+        added.extend(diff.added.drain(..).map(|it| (index, it)));
     }
-    let take = |counts: &mut HashMap<_, usize>, assertion: &AssertionSummary| {
-        let count = counts.get_mut(&key(assertion)).filter(|count| **count > 0);
-        count.map(|count| *count -= 1).is_some()
-    };
-    let mut moved: HashMap<_, usize> = HashMap::new();
-    for diff in diffs.iter_mut() {
-        for assertion in diff.removed.extract_if(.., |it| take(&mut available, it)) {
-            *moved.entry(key(assertion)).or_default() += 1;
-        }
+    pair_off(&mut removed, &mut added, |(_, it)| key(it));
+    for (index, assertion) in removed {
+        diffs[index].removed.push(assertion);
     }
-    for diff in diffs {
-        diff.added.retain(|assertion| !take(&mut moved, assertion));
+    for (index, assertion) in added {
+        diffs[index].added.push(assertion);
     }
 }
 
@@ -92,15 +83,12 @@ impl<'a> AssertionDiff<'a> {
         // With a counterpart in another new branch, an assertion has been split into cases.
         let mut in_branches = added.clone();
         in_branches.retain(|it| it.reach == Reach::Conditional);
-        let split = pair_off(&mut now_conditional, &mut in_branches, |it| it.subject);
-        let loosened = split
-            .iter()
-            .filter(|(old, new)| new.strength.is_looser_than(old.strength));
+        let loosened = pair_and_count_looser(&mut now_conditional, &mut in_branches);
         Self {
             edit,
             removed,
             added,
-            weakened: now_conditional.len() + loosened.count(),
+            weakened: now_conditional.len() + loosened,
         }
     }
 
@@ -108,11 +96,7 @@ impl<'a> AssertionDiff<'a> {
     fn pair_by_subject(&mut self) {
         let (removed, added) = (&mut self.removed, &mut self.added);
         pair_off(removed, added, |it| (it.subject, it.strength));
-        let pairs = pair_off(removed, added, |it| it.subject);
-        let loosened = pairs
-            .iter()
-            .filter(|(old, new)| new.strength.is_looser_than(old.strength));
-        self.weakened += loosened.count();
+        self.weakened += pair_and_count_looser(removed, added);
     }
 
     /// How many assertions are weakened, or are gone with nothing in their place.
@@ -157,6 +141,16 @@ impl<'a> AssertionDiff<'a> {
         let implicit = new.implicit_checks.saturating_sub(old.implicit_checks);
         self.weakened + count_unreplaced(&self.removed, &self.added, implicit)
     }
+}
+
+/// Takes out the assertions that pair off by their subject, and counts those that are now looser.
+fn pair_and_count_looser<'a>(
+    old: &mut Vec<&'a AssertionSummary>,
+    new: &mut Vec<&'a AssertionSummary>,
+) -> usize {
+    let mut pairs = pair_off(old, new, |it| it.subject);
+    pairs.retain(|(old, new)| new.strength.is_looser_than(old.strength));
+    pairs.len()
 }
 
 /// How many of `removed` are left when each of `added` replaces one that demanded no more, and each

@@ -21,14 +21,15 @@ pub mod ticks;
 
 use std::collections::BTreeMap;
 
-use self::stub_added::{StubChanges, StubFunction};
-use self::tally::{shorten, union};
+use self::stub_added::StubChanges;
+use self::tally::union;
 use self::test_summary::FileTests;
 use self::tests_weakened::TestChanges;
 use crate::change::FileDiff;
 use crate::finding::Finding;
 use crate::policy::{Checks, Paths};
-use crate::source::{self, ScannedFile, TestPaths};
+use crate::source::{self, Stub, TestPaths};
+use crate::text::shorten;
 
 /// The tests and stubs that a claim's files gained and lost. It keeps no file's text.
 #[derive(Debug, Default)]
@@ -55,8 +56,8 @@ impl Evidence {
         let old = match conflict_sides(before) {
             // A resolved conflict had what either side had. Markers that are still there afterwards
             // are content, as in a test of a merge tool.
-            Some(sides) if conflict_sides(after).is_none() => {
-                read(old_path, &sides.ours).union(read(old_path, &sides.theirs))
+            Some([ours, theirs]) if conflict_sides(after).is_none() => {
+                read(old_path, &ours).union(read(old_path, &theirs))
             }
             _ => read(old_path, before),
         };
@@ -72,11 +73,10 @@ impl Evidence {
     /// The findings of the rules that `checks` switches on: `TESTS_WEAKENED` and, if the claim
     /// `ticks` a checklist item, `STUB_ADDED`.
     pub fn findings(&self, checks: &Checks, ticks: bool) -> Vec<Finding> {
-        let mut findings = if checks.tests {
-            self.tests.findings()
-        } else {
-            Vec::new()
-        };
+        let mut findings = Vec::new();
+        if checks.tests {
+            findings.extend(self.tests.findings());
+        }
         if checks.stubs && ticks {
             findings.extend(self.stubs.findings());
         }
@@ -93,23 +93,19 @@ impl Evidence {
 #[derive(Default)]
 struct FileFacts {
     tests: FileTests,
-    stubs: Vec<StubFunction>,
+    stubs: Vec<Stub>,
     base_classes: Vec<String>,
 }
 
 impl FileFacts {
     fn read(tests: &TestPaths, path: &str, text: &str) -> Self {
-        let Some(ScannedFile { source, outline }) = source::scan(tests, path, text) else {
+        let Some((source, outline)) = source::scan(tests, path, text) else {
             return Self::default();
         };
         Self {
             tests: FileTests::of(&source, &outline),
-            stubs: outline.stubs.iter().map(StubFunction::from).collect(),
-            base_classes: outline
-                .base_classes
-                .iter()
-                .map(|name| shorten(name))
-                .collect(),
+            stubs: outline.stubs,
+            base_classes: outline.base_classes.into_iter().map(shorten).collect(),
         }
     }
 
@@ -117,20 +113,15 @@ impl FileFacts {
     fn union(self, other: Self) -> Self {
         Self {
             tests: self.tests.union(other.tests),
-            stubs: union(self.stubs, other.stubs, StubFunction::clone),
+            stubs: union(self.stubs, other.stubs, Stub::clone),
             base_classes: Vec::new(),
         }
     }
 }
 
-/// The whole file, with every conflict resolved for one side and for the other.
-struct ConflictSides {
-    ours: String,
-    theirs: String,
-}
-
-/// Splits `text` into our version and theirs. `None` if it has no complete conflict.
-fn conflict_sides(text: &str) -> Option<ConflictSides> {
+/// The whole `text` with every conflict resolved for our side, and for theirs. `None` if it has no
+/// complete conflict.
+fn conflict_sides(text: &str) -> Option<[String; 2]> {
     if !text.contains("<<<<<<<") {
         return None;
     }
@@ -158,5 +149,5 @@ fn conflict_sides(text: &str) -> Option<ConflictSides> {
             Part::Base => {}
         }
     }
-    (found && part == Part::Common).then_some(ConflictSides { ours, theirs })
+    (found && part == Part::Common).then_some([ours, theirs])
 }

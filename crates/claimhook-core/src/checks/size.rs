@@ -35,51 +35,33 @@ pub fn file_bytes(limits: &Limits, change: &Change, commit: &str) -> Option<Find
 
 /// The finding for a claim that covers `count` files, if that is too many.
 pub fn files(limits: &Limits, count: usize) -> Option<Finding> {
-    let message = || {
-        format!(
-            "{count} files changed under one claim; the limit is {}",
-            limits.files
-        )
-    };
-    (count > limits.files).then(|| Finding::new(Code::DiffTooLarge, message(), SPLIT_FIX))
+    let limit = limits.files;
+    let message = format!("{count} files changed under one claim; the limit is {limit}");
+    (count > limit).then(|| Finding::new(Code::DiffTooLarge, message, SPLIT_FIX))
 }
 
 /// The finding for a claim that covers at least `count` changed lines, if that is too many.
 pub fn lines(limits: &Limits, count: usize) -> Option<Finding> {
-    let message = || {
-        format!(
-            "at least {count} lines changed under one claim; the limit is {}",
-            limits.lines
-        )
-    };
-    (count > limits.lines).then(|| Finding::new(Code::DiffTooLarge, message(), SPLIT_FIX))
+    let limit = limits.lines;
+    let message = format!("at least {count} lines changed under one claim; the limit is {limit}");
+    (count > limit).then(|| Finding::new(Code::DiffTooLarge, message, SPLIT_FIX))
 }
 
 /// The finding for a commit whose tree was too large to read to its end. `figure` says how much was
 /// read.
 pub fn unreadable_commit(limits: &Limits, commit: &str, figure: &str) -> Finding {
-    let message = format!(
-        "commit {commit} changes {figure}; the limit is {} files",
-        limits.files
-    );
-    Finding::new(
-        Code::DiffTooLarge,
-        message,
-        "Take those files out of your commits, and push smaller pieces.",
-    )
+    let limit = limits.files;
+    let message = format!("commit {commit} changes {figure}; the limit is {limit} files");
+    let fix = "Take those files out of your commits, and push smaller pieces.";
+    Finding::new(Code::DiffTooLarge, message, fix)
 }
 
 /// The finding for a push of `count` new commits, which the caller has found to be too many.
 pub fn commits(limits: &Limits, count: usize) -> Finding {
-    let message = format!(
-        "{count} new commits in one push; the limit is {}",
-        limits.commits
-    );
-    Finding::new(
-        Code::TooManyCommits,
-        message,
-        "Squash them, or push them a few at a time.",
-    )
+    let limit = limits.commits;
+    let message = format!("{count} new commits in one push; the limit is {limit}");
+    let fix = "Squash them, or push them a few at a time.";
+    Finding::new(Code::TooManyCommits, message, fix)
 }
 
 /// The finding for a commit, tag or tree that is too large to read. `cause` names it and the limit.

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use super::tally::{Located, Tally, list_some, shorten};
+use super::tally::{Located, Tally, list_some};
 use crate::finding::{Code, Finding};
 use crate::source::Stub;
 use crate::text::counted;
@@ -14,26 +14,10 @@ const FIX: &str = "Write the missing code, or leave the item unticked until it i
 /// The most names of extended classes that are kept for one claim.
 const MAX_BASE_CLASSES: usize = 10_000;
 
-/// A [`Stub`] that outlives the text of its file.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(super) struct StubFunction {
-    name: String,
-    class: Option<String>,
-}
-
-impl From<&Stub<'_>> for StubFunction {
-    fn from(stub: &Stub<'_>) -> Self {
-        Self {
-            name: shorten(stub.name),
-            class: stub.class.map(shorten),
-        }
-    }
-}
-
 /// The stubs that a claim's files lost and gained.
 #[derive(Debug, Default)]
 pub(super) struct StubChanges {
-    pub functions: Tally<StubFunction>,
+    pub functions: Tally<Stub>,
     /// The classes whose methods are for subclasses to fill in.
     base_classes: HashSet<String>,
 }
@@ -58,7 +42,7 @@ impl StubChanges {
 }
 
 /// The finding for the new stubs of one file, of which there is at least one.
-fn finding(stubs: &[&Located<StubFunction>]) -> Finding {
+fn finding(stubs: &[&Located<Stub>]) -> Finding {
     let message = format!(
         "The claim ticks an item, but adds {} whose body only says \"not implemented\": {}.",
         counted(stubs.len(), "function"),

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use smart_default::SmartDefault;
 
 use crate::diff::pair_off;
-use crate::text;
 
 /// Both lists, with what they share counted once.
 pub(super) fn union<T, K: Hash + Eq>(
@@ -16,12 +15,8 @@ pub(super) fn union<T, K: Hash + Eq>(
     key: impl Fn(&T) -> K,
 ) -> Vec<T> {
     let shared = pair_off(&mut ours, &mut theirs, key);
-    shared
-        .into_iter()
-        .map(|(item, _)| item)
-        .chain(ours)
-        .chain(theirs)
-        .collect()
+    let shared = shared.into_iter().map(|(item, _)| item);
+    shared.chain(ours).chain(theirs).collect()
 }
 
 /// A value that was found in the file at `path`.
@@ -65,11 +60,6 @@ impl<T: Clone + Hash + Eq> Tally<T> {
         pair_off(&mut removed, &mut added, |&it| key(&it.value));
         (removed, added)
     }
-}
-
-/// Clips a name to the length at which it is kept and shown.
-pub(super) fn shorten(name: &str) -> String {
-    text::clip(name, 120).into_owned()
 }
 
 /// Lists the first few names and counts the rest, as in "a, b, c, d, e and 4 more".

@@ -4,18 +4,19 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::tally::{shorten, union};
+use super::tally::union;
 use crate::diff::pair_off;
 use crate::source::{
-    Assertion, ControlFlow, Function, Language, Reach, SourceOutline, Strength, TokenKind,
-    TokenList, function_at, is_test_boilerplate, read_assertions,
+    Assertion, ControlFlow, Language, Reach, SourceOutline, Strength, TokenKind, TokenList,
+    function_end, is_test_boilerplate, read_assertions,
 };
+use crate::text::shorten;
 
 /// How many of a test's words are kept. The bound keeps the work linear.
 const SAMPLE_SIZE: usize = 48;
 
 /// Enough of one test to recognise it after a move, a rename or an edit.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct TestSummary {
     pub name: String,
     /// It exercises no code, so it cannot replace a test that does.
@@ -31,6 +32,10 @@ pub(super) struct TestSummary {
     pub has_subtests: bool,
     /// What it asserts.
     pub body: BodyAssertions,
+    /// A bare `return` came before any real code, so the rest never runs.
+    has_returned: bool,
+    /// A condition has begun, under which a call to skip may stand.
+    has_branched: bool,
 }
 
 /// A marker that keeps a test, a group or a file from running or failing.
@@ -66,11 +71,7 @@ pub(super) struct FileTests {
 impl FileTests {
     /// Summarises each test and marker of `outline`, in one pass over the tokens.
     pub fn of(source: &TokenList, outline: &SourceOutline) -> Self {
-        let modules = outline
-            .test_modules
-            .iter()
-            .map(|name| shorten(name))
-            .collect();
+        let modules = outline.test_modules.iter().copied().map(shorten).collect();
         let has_test_code = !outline.tests.is_empty() || outline.test_code_start.is_some();
         if !has_test_code && outline.markers.is_empty() {
             return Self {
@@ -78,20 +79,29 @@ impl FileTests {
                 ..Self::default()
             };
         }
-        let mut bodies: Vec<SummaryBuilder> = outline
-            .tests
-            .iter()
-            .map(|_| SummaryBuilder::default())
+        let owners = token_owners(source, outline);
+        let mut bodies = assertions_by_owner(source, outline, &owners).into_iter();
+        let mut cases: Vec<_> = (outline.tests.iter().zip(&mut bodies))
+            .map(|(test, body)| TestSummary {
+                name: shorten(test.name),
+                is_empty: true,
+                body,
+                ..TestSummary::default()
+            })
             .collect();
+        let helpers = (owners.helpers.iter().zip(bodies)).map(|(&name, body)| HelperSummary {
+            name: shorten(name),
+            name_hash: hash_words([name]),
+            body,
+        });
         let mut skips = Vec::new();
         let mut markers = outline.markers.iter().peekable();
-        let owners = token_owners(source, outline);
         for at in 0..source.len() {
             let test = owners
                 .of(at)
-                .and_then(|index| outline.tests.get(index).zip(bodies.get_mut(index)));
+                .and_then(|index| outline.tests.get(index).zip(cases.get_mut(index)));
             while let Some(marker) = markers.next_if(|marker| marker.at <= at) {
-                let is_in_branch = test.as_ref().is_some_and(|(_, body)| body.has_branched);
+                let is_in_branch = test.as_ref().is_some_and(|(_, case)| case.has_branched);
                 skips.push(SkipSummary {
                     marker: shorten(marker.word),
                     conditional: marker.conditional || is_in_branch,
@@ -100,24 +110,18 @@ impl FileTests {
                 });
             }
             match test {
-                Some((test, body)) if test.body.contains(&at) => body.push(source, at),
-                Some((_, body)) => body.push_before_body(source, at),
+                Some((test, case)) if test.body.contains(&at) => case.push(source, at),
+                Some((_, case)) => case.push_before_body(source, at),
                 None => {}
             }
         }
         for &parent in &owners.tests_with_subtests {
-            bodies[parent].has_subtests = true;
+            cases[parent].has_subtests = true;
         }
-        let assertions = FileAssertions::of(source, outline, &owners);
-        let cases = bodies
-            .into_iter()
-            .zip(&outline.tests)
-            .zip(assertions.tests)
-            .map(|((body, test), assertions)| body.finish(test.name, assertions));
         Self {
-            cases: cases.collect(),
+            cases,
             skips,
-            helpers: assertions.helpers,
+            helpers: helpers.collect(),
             modules,
         }
     }
@@ -146,26 +150,11 @@ impl FileTests {
     }
 }
 
-/// Builds a [`TestSummary`] from a test's tokens.
-#[derive(Default)]
-struct SummaryBuilder {
-    hash: u64,
-    words: Vec<u32>,
-    /// It names something besides assertions and constants.
-    exercises_code: bool,
-    /// A bare `return` came before any real code, so the rest never runs.
-    has_returned: bool,
-    /// A condition has begun, under which a call to skip may stand.
-    has_branched: bool,
-    is_table: bool,
-    has_subtests: bool,
-}
-
-impl SummaryBuilder {
+impl TestSummary {
     /// Takes in a token of the body.
     fn push(&mut self, source: &TokenList, at: usize) {
         let text = source.text_at(at);
-        if text == "return" && !self.exercises_code {
+        if text == "return" && self.is_empty {
             let ends_line = source.starts_line(at + 1)
                 && !matches!(source.language, Language::Rust | Language::Java);
             self.has_returned |= ends_line || source.text_at(at + 1) == ";";
@@ -173,9 +162,9 @@ impl SummaryBuilder {
         self.has_branched |= matches!(text, "if" | "unless" | "except" | "catch" | "rescue");
         self.is_table |= text == "for";
         let hash = token_hash(source, at);
-        self.hash = self.hash.rotate_left(5).wrapping_mul(31) ^ hash;
+        self.body_hash = self.body_hash.rotate_left(5).wrapping_mul(31) ^ hash;
         let is_name = source.is(at, TokenKind::Word) && !is_test_boilerplate(source, at);
-        self.exercises_code |= is_name && !self.has_returned;
+        self.is_empty &= !is_name || self.has_returned;
         if is_name || is_literal(source, at) {
             self.sample(hash);
         }
@@ -207,16 +196,14 @@ impl SummaryBuilder {
         }
     }
 
-    fn finish(self, name: &str, body: BodyAssertions) -> TestSummary {
-        TestSummary {
-            name: shorten(name),
-            is_empty: !self.exercises_code,
-            body_hash: self.hash,
-            words: self.words,
-            is_table: self.is_table,
-            has_subtests: self.has_subtests,
-            body,
-        }
+    /// The percentage of this test's words that `other` has too.
+    pub fn percent_kept_in(&self, other: &Self) -> usize {
+        // Compare only up to the last hash of a full sample: it dropped all words above that.
+        let limit = *other.words.get(SAMPLE_SIZE - 1).unwrap_or(&u32::MAX);
+        let words = &self.words[..self.words.partition_point(|&word| word <= limit)];
+        let is_kept = |word: &&u32| other.words.binary_search(word).is_ok();
+        let kept = words.iter().filter(is_kept).count();
+        100 * kept / words.len().max(1)
     }
 }
 
@@ -226,22 +213,6 @@ fn token_hash(source: &TokenList, at: usize) -> u64 {
     hasher.write(source.text_at(at).trim_matches(['"', '\'']).as_bytes());
     let is_negative = source.is(at, TokenKind::Number) && source.text_before(at, 1) == "-";
     hasher.finish() ^ u64::from(is_negative)
-}
-
-impl TestSummary {
-    /// The percentage of this test's words that `other` has too.
-    pub fn percent_kept_in(&self, other: &Self) -> usize {
-        // Compare only up to the last hash of a full sample: it dropped all words above that.
-        let limit = other
-            .words
-            .get(SAMPLE_SIZE - 1)
-            .copied()
-            .unwrap_or(u32::MAX);
-        let words = &self.words[..self.words.partition_point(|&word| word <= limit)];
-        let is_kept = |word: &&u32| other.words.binary_search(word).is_ok();
-        let kept = words.iter().filter(is_kept).count();
-        100 * kept / words.len().max(1)
-    }
 }
 
 /// How many tokens of a call to a helper are hashed, and how many of an assertion's literals kept.
@@ -292,13 +263,6 @@ pub(super) struct HelperSummary {
     pub body: BodyAssertions,
 }
 
-/// What the code of one file asserts.
-struct FileAssertions {
-    /// One for each test of the outline.
-    pub tests: Vec<BodyAssertions>,
-    pub helpers: Vec<HelperSummary>,
-}
-
 /// Which body each token belongs to: a test's index, or a helper's after those.
 struct TokenOwners<'a> {
     of_token: Vec<Option<u32>>,
@@ -313,50 +277,43 @@ impl TokenOwners<'_> {
     }
 }
 
-impl FileAssertions {
-    /// Summarises the test code of `source`.
-    fn of(source: &TokenList, outline: &SourceOutline, owners: &TokenOwners) -> Self {
-        let flow = ControlFlow::of(source);
-        let test_count = outline.tests.len();
-        let mut bodies = Vec::new();
-        bodies.resize_with(test_count + owners.helpers.len(), BodyAssertions::default);
-        let mut starts = HashSet::new();
-        for assertion in read_assertions(source, &flow) {
-            if let Some(index) = owners.of(assertion.tokens.start) {
-                starts.insert(assertion.tokens.start);
-                bodies[index].assertions.push(summarise(source, &assertion));
-            }
-        }
-        let helper_bodies = owners.helpers.iter().zip(&bodies[test_count..]);
-        let asserting: HashSet<&str> = helper_bodies
-            .filter(|(_, body)| !body.assertions.is_empty())
-            .map(|(name, _)| *name)
-            .collect();
-        for at in (0..source.len()).filter(|&at| flow.reach(at) != Reach::Never) {
-            let Some(body) = owners.of(at).map(|index| &mut bodies[index]) else {
-                continue;
-            };
-            body.add_token(source, at);
-            if is_call_statement(source, at) && !starts.contains(&at) {
-                body.add_call(source, at, &asserting, flow.reach(at));
-            }
-        }
-        for body in &mut bodies {
-            body.literals.sort_unstable();
-            body.literals.dedup();
-            body.calls.sort_unstable();
-        }
-        let helpers = owners.helpers.iter().zip(bodies.split_off(test_count));
-        let helper = |(name, body): (&&str, _)| HelperSummary {
-            name: shorten(name),
-            name_hash: hash_words([*name]),
-            body,
-        };
-        Self {
-            tests: bodies,
-            helpers: helpers.map(helper).collect(),
+/// What each test asserts, and then each helper, at the indexes that `owners` gives them.
+fn assertions_by_owner(
+    source: &TokenList,
+    outline: &SourceOutline,
+    owners: &TokenOwners,
+) -> Vec<BodyAssertions> {
+    let flow = ControlFlow::of(source);
+    let test_count = outline.tests.len();
+    let mut bodies = Vec::new();
+    bodies.resize_with(test_count + owners.helpers.len(), BodyAssertions::default);
+    let mut starts = HashSet::new();
+    for assertion in read_assertions(source, &flow) {
+        if let Some(index) = owners.of(assertion.tokens.start) {
+            starts.insert(assertion.tokens.start);
+            bodies[index].assertions.push(summarise(source, &assertion));
         }
     }
+    let helper_bodies = owners.helpers.iter().zip(&bodies[test_count..]);
+    let asserting: HashSet<&str> = helper_bodies
+        .filter(|(_, body)| !body.assertions.is_empty())
+        .map(|(name, _)| *name)
+        .collect();
+    for at in (0..source.len()).filter(|&at| flow.reach(at) != Reach::Never) {
+        let Some(body) = owners.of(at).map(|index| &mut bodies[index]) else {
+            continue;
+        };
+        body.add_token(source, at);
+        if is_call_statement(source, at) && !starts.contains(&at) {
+            body.add_call(source, at, &asserting, flow.reach(at));
+        }
+    }
+    for body in &mut bodies {
+        body.literals.sort_unstable();
+        body.literals.dedup();
+        body.calls.sort_unstable();
+    }
+    bodies
 }
 
 impl BodyAssertions {
@@ -407,7 +364,8 @@ fn token_owners<'a>(source: &TokenList<'a>, outline: &SourceOutline) -> TokenOwn
     let mut helper_by_name = HashMap::from([("", 0)]);
     let mut tests = outline.tests.iter().enumerate().peekable();
     let mut open: Vec<(usize, usize)> = Vec::new();
-    let mut helper: Option<(usize, Function)> = None;
+    // The index of the open helper, and that of the token after it.
+    let mut helper: Option<(usize, usize)> = None;
     for at in 0..source.len() {
         while open.pop_if(|(_, end)| *end <= at).is_some() {}
         while let Some((index, test)) = tests.next_if(|(_, test)| test.start <= at) {
@@ -416,18 +374,19 @@ fn token_owners<'a>(source: &TokenList<'a>, outline: &SourceOutline) -> TokenOwn
                 .extend(open.last().map(|&(parent, _)| parent));
             open.push((index, test.body.end));
         }
-        helper = helper.filter(|(_, function)| at < function.tokens.end);
+        helper = helper.filter(|&(_, end)| at < end);
         let is_test_code = outline.test_code_start.is_some_and(|start| start <= at);
         if is_test_code && open.is_empty() && helper.is_none() {
-            helper = function_at(source, at).map(|function| {
-                let index = *helper_by_name.entry(function.name).or_insert_with(|| {
-                    owners.helpers.push(function.name);
+            helper = function_end(source, at).map(|end| {
+                let name = source.text_at(at);
+                let index = *helper_by_name.entry(name).or_insert_with(|| {
+                    owners.helpers.push(name);
                     owners.helpers.len() - 1
                 });
-                (index, function)
+                (index, end)
             });
         }
-        let helper_index = outline.tests.len() + helper.as_ref().map_or(0, |(index, _)| *index);
+        let helper_index = outline.tests.len() + helper.map_or(0, |(index, _)| index);
         let test_index = open.last().map(|&(index, _)| index);
         let owner = test_index.or(is_test_code.then_some(helper_index));
         owners.of_token.push(owner.map(|index| index as u32));
@@ -451,8 +410,8 @@ fn summarise(source: &TokenList, assertion: &Assertion) -> AssertionSummary {
     let Assertion {
         tokens, subject, ..
     } = assertion;
-    let last_name = (source.same_level(subject.start))
-        .take_while(|&at| at < subject.end)
+    let last_name = source
+        .top_level(subject.clone())
         .filter(|&at| source.is(at, TokenKind::Word))
         .last();
     let is_expectation = |at: &usize| !subject.contains(at) || Some(*at) == last_name;

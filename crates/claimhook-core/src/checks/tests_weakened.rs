@@ -67,13 +67,6 @@ struct TestMatches<'a> {
     lost: Vec<&'a LocatedTest>,
 }
 
-/// A skip marker, with the name that its test has after the change.
-struct SkipOnTest<'a> {
-    path: &'a str,
-    skip: &'a SkipSummary,
-    test: &'a str,
-}
-
 impl TestChanges {
     /// Records how the tests and markers of the file at `path` changed.
     pub fn add(&mut self, path: &str, mut before: FileTests, mut after: FileTests) {
@@ -130,14 +123,10 @@ impl TestChanges {
         let mut old_bodies: HashMap<_, _> =
             before.into_iter().map(|old| (old.name, old.body)).collect();
         let mut edited = Vec::new();
-        for HelperSummary {
-            name,
-            name_hash,
-            body: new,
-        } in after
-        {
+        for helper in after {
+            let (name, new) = (helper.name, helper.body);
             let asserts = !new.assertions.is_empty() || new.implicit_checks > 0;
-            *self.helpers.entry(name_hash).or_default() |= asserts;
+            *self.helpers.entry(helper.name_hash).or_default() |= asserts;
             let old = old_bodies.remove(&name).unwrap_or_default();
             if old.assertions != new.assertions {
                 edited.push(EditedBody { name, old, new });
@@ -155,14 +144,10 @@ impl TestChanges {
     pub fn findings(&self) -> Vec<Finding> {
         let matches = self.match_tests();
         let new_skips = self.new_skips(&matches);
-        let losses = matches
-            .lost
-            .chunk_by(|a, b| a.path == b.path)
-            .map(lost_tests_finding);
-        let markers = new_skips
-            .chunk_by(|a, b| a.path == b.path)
-            .map(new_markers_finding);
-        let mut findings: Vec<_> = losses.chain(markers).collect();
+        let losses = matches.lost.chunk_by(|a, b| a.path == b.path);
+        let markers = new_skips.chunk_by(|a, b| a.path == b.path);
+        let mut findings: Vec<_> = losses.map(lost_tests_finding).collect();
+        findings.extend(markers.map(new_markers_finding));
         // What disables a test often disables its assertions too, and one finding says enough.
         let reported: HashSet<_> = findings.iter().map(|it| it.path.clone()).collect();
         let assertions = self.assertion_findings(&matches).into_iter();
@@ -231,7 +216,7 @@ impl TestChanges {
     }
 
     /// The added markers that weaken the tests. One that only moved with its test does not.
-    fn new_skips<'a>(&'a self, matches: &TestMatches<'a>) -> Vec<SkipOnTest<'a>> {
+    fn new_skips<'a>(&'a self, matches: &TestMatches<'a>) -> Vec<&'a Located<SkipSummary>> {
         let mut new_names = HashMap::new();
         let mut successors = HashSet::new();
         for &(old, new) in &matches.replaced {
@@ -240,25 +225,25 @@ impl TestChanges {
             successors.insert((&*new.path, ""));
         }
 
-        let mut removed = Vec::new();
-        for Located { path, value: skip } in &self.removed_skips {
+        // The removed markers, under the names that their tests have now.
+        let mut moved = HashMap::<_, usize>::new();
+        for Located { value: skip, .. } in &self.removed_skips {
             let old_name = skip.test.as_str();
             let test = new_names.get(old_name).copied().unwrap_or(old_name);
-            removed.push(SkipOnTest { path, skip, test });
+            *moved
+                .entry((&skip.marker, skip.conditional, test))
+                .or_default() += 1;
         }
-        let mut added = Vec::new();
-        for Located { path, value: skip } in &self.added_skips {
-            let test = skip.test.as_str();
-            added.push(SkipOnTest { path, skip, test });
-        }
-        pair_off(
-            &mut removed,
-            &mut added,
-            |&SkipOnTest { skip, test, .. }| (&skip.marker, skip.conditional, test),
-        );
+        let mut added: Vec<_> = self.added_skips.iter().collect();
+        added.retain(|Located { value: skip, .. }| {
+            let left = moved.get_mut(&(&skip.marker, skip.conditional, &skip.test));
+            left.filter(|left| **left > 0)
+                .map(|left| *left -= 1)
+                .is_none()
+        });
         // A condition on a new test, such as needing one platform, takes nothing away.
-        added.retain(|&SkipOnTest { path, skip, test }| {
-            !skip.conditional || skip.on_old_test || successors.contains(&(path, test))
+        added.retain(|Located { path, value: skip }| {
+            !skip.conditional || skip.on_old_test || successors.contains(&(path, &skip.test))
         });
         added
     }
@@ -319,17 +304,17 @@ fn lost_tests_finding(tests: &[&LocatedTest]) -> Finding {
 }
 
 /// The finding for the new skip markers of one file, of which there is at least one.
-fn new_markers_finding(skips: &[SkipOnTest<'_>]) -> Finding {
-    let describe = |found: &SkipOnTest<'_>| match found.test {
-        "" => format!("`{}`", found.skip.marker),
-        test => format!("`{}` on `{test}`", found.skip.marker),
+fn new_markers_finding(skips: &[&Located<SkipSummary>]) -> Finding {
+    let describe = |found: &&Located<SkipSummary>| match found.value.test.as_str() {
+        "" => format!("`{}`", found.value.marker),
+        test => format!("`{}` on `{test}`", found.value.marker),
     };
     let message = format!(
         "{} that can keep tests from running or failing: {}.",
         counted(skips.len(), "new marker"),
         list_some(skips.iter().map(describe))
     );
-    Finding::new(Code::TestsWeakened, message, NEW_MARKERS_FIX).at(skips[0].path)
+    Finding::new(Code::TestsWeakened, message, NEW_MARKERS_FIX).at(&*skips[0].path)
 }
 
 /// The finding for a module of tests that is no longer declared anywhere, though its file stays.

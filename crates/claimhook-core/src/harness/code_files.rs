@@ -14,11 +14,10 @@ use crate::source::{Language, TestPaths, TokenKind, TokenList, starts_assertion}
 pub(super) fn token_text(source: &TokenList, range: Range<usize>) -> String {
     let mut text = String::new();
     for at in range {
-        let token = source.text_at(at);
-        if source.is(at, TokenKind::Text) {
-            text.push_str(token.trim_matches(['"', '\'', '`']));
-        } else if !matches!(token, "," | ";") {
-            text.push_str(token);
+        match source.text_at(at) {
+            _ if source.is(at, TokenKind::Text) => text += source.unquoted(at),
+            "," | ";" => {}
+            token => text += token,
         }
         text.push(' ');
     }
@@ -57,16 +56,12 @@ pub(super) fn command_lines(text: &str) -> String {
 /// A test file that is run directly, as in `node test.js`, must be free to gain tests. The rule for
 /// lost tests watches its assertions, so here only the ways in which it can end matter.
 pub(crate) fn script_settings(tests: &TestPaths, path: &str, text: &str) -> Settings {
-    let mut settings = Settings::default();
     let Some(language) = Language::of(path) else {
-        settings.add("its commands", SettingRole::Neutral, &command_lines(text));
-        return settings;
+        return Settings::only("its commands", Neutral, &command_lines(text));
     };
     let source = TokenList::new(language, text);
     if !tests.contains(path) || !(0..source.len()).any(|at| starts_assertion(&source, at)) {
-        let code = program_text(&source, 0..source.len());
-        settings.add("its code", SettingRole::Neutral, &code);
-        return settings;
+        return Settings::only("its code", Neutral, &program_text(&source, 0..source.len()));
     }
     let mut endings = String::new();
     for at in 0..source.len() {
@@ -81,8 +76,7 @@ pub(crate) fn script_settings(tests: &TestPaths, path: &str, text: &str) -> Sett
             endings.push_str(&token_text(&source, at..end));
         }
     }
-    settings.add("how it ends", SettingRole::Neutral, &endings);
-    settings
+    Settings::only("how it ends", Neutral, &endings)
 }
 
 /// The starts of the names with which a `conftest.py` picks tests or sets their results.
@@ -106,18 +100,15 @@ const DECIDING_NAMES: &[&str] = &[
 ];
 
 /// The setting of a file that is loaded before the runner, or in its place: all of it.
-pub(super) fn shadow(text: &str) -> Settings {
-    let mut settings = Settings::default();
+pub(super) fn shadow(settings: &mut Settings, text: &str) {
     let name = "code that runs before or instead of the runner";
     settings.add(name, Restricts, &command_lines(text));
-    settings
 }
 
 /// The settings of a `conftest.py`: each top-level statement that decides which tests run or how
 /// they end, and those that it refers to. Ordinary fixtures are no part of them.
-pub(super) fn conftest(text: &str) -> Settings {
+pub(super) fn conftest(settings: &mut Settings, text: &str) {
     let source = TokenList::new(Language::Python, text);
-    let mut settings = Settings::default();
     let mut others: HashMap<&str, Vec<Range<usize>>> = HashMap::new();
     let mut deciding = Vec::new();
     for statement in top_level_statements(&source) {
@@ -130,14 +121,13 @@ pub(super) fn conftest(text: &str) -> Settings {
     }
     while let Some((name, role, statement)) = deciding.pop() {
         settings.add(name, role, &program_text(&source, statement.clone()));
-        for word in statement.map(|at| source.text_at(at)) {
+        for word in source.texts(&statement) {
             if !matches!(word, "if" | "for" | "try" | "import" | "from" | "with") {
                 let used = others.remove(word).into_iter().flatten();
                 deciding.extend(used.map(|statement| (word, Neutral, statement)));
             }
         }
     }
-    settings
 }
 
 /// The hooks that the Python `text` defines with which a pytest plugin picks tests or sets their
@@ -185,11 +175,7 @@ fn statement_name<'a>(source: &TokenList<'a>, mut statement: Range<usize>) -> &'
 
 /// Whether a top-level statement can keep tests from running or failing.
 fn decides_results(source: &TokenList, name: &str, statement: Range<usize>) -> bool {
-    let has = |words: &[&str]| {
-        statement
-            .clone()
-            .any(|at| words.contains(&source.text_at(at)))
-    };
+    let has = |words: &[&str]| source.has_any(&statement, words);
     let names_hook = statement.clone().any(|at| {
         let word = source.text_at(at).trim_matches(['"', '\'']);
         DECIDING_NAMES.iter().any(|start| word.starts_with(start))
@@ -209,10 +195,9 @@ fn decides_results(source: &TokenList, name: &str, statement: Range<usize>) -> b
 
 /// The setting of a Go test file: its `TestMain`, if that can pass without the tests passing. One
 /// that runs them and hands on their result may do any set-up.
-pub(super) fn go_test_main(text: &str) -> Settings {
-    let mut settings = Settings::default();
+pub(super) fn go_test_main(settings: &mut Settings, text: &str) {
     if !text.contains("TestMain") && !text.contains("Exit(0)") {
-        return settings;
+        return;
     }
     let source = TokenList::new(Language::Go, text);
     for at in source.same_level(0) {
@@ -226,7 +211,6 @@ pub(super) fn go_test_main(text: &str) -> Settings {
             settings.add(name, Restricts, &program_text(&source, body));
         }
     }
-    settings
 }
 
 /// Whether `body` exits with success, filters the tests, or never uses its `*testing.M`, `runner`.
@@ -251,24 +235,22 @@ fn can_pass_regardless(source: &TokenList, body: Range<usize>, runner: Option<&s
 const MAX_SAMPLE: usize = 64;
 
 /// The settings of a file that configures nothing but a test runner.
-pub(super) fn runner_config(text: &str) -> Settings {
+pub(super) fn runner_config(settings: &mut Settings, text: &str) {
     let source = TokenList::new(Language::JavaScript, text);
-    let mut settings = Settings::default();
-    add_keys(&mut settings, &source, 0..source.len());
-    settings
+    add_keys(settings, &source, 0..source.len());
 }
 
 /// The settings of a Vite configuration: its `test` key, and the variables that this uses.
-pub(super) fn vite_config(text: &str) -> Settings {
+pub(super) fn vite_config(settings: &mut Settings, text: &str) {
     let source = TokenList::new(Language::JavaScript, text);
-    let (mut settings, mut used) = (Settings::default(), HashSet::new());
+    let mut used = HashSet::new();
     let mut at = 0;
     while at < source.len() {
         // Elsewhere `test` is a pattern for a plugin's files.
         if source.matches_at(at, &["test", ":"]) && !source.text_at(at + 2).starts_with('/') {
             let value = value_at(&source, at + 2);
-            used.extend(value.clone().map(|at| source.text_at(at)));
-            add_keys(&mut settings, &source, value.clone());
+            used.extend(source.texts(&value));
+            add_keys(settings, &source, value.clone());
             at = value.end;
         }
         at += 1;
@@ -283,7 +265,6 @@ pub(super) fn vite_config(text: &str) -> Settings {
             settings.add(name, SettingRole::Neutral, &token_text(&source, value));
         }
     }
-    settings
 }
 
 /// Adds each key in `range` as a setting, and the code between the keys as one more.

@@ -1,4 +1,6 @@
 //! Test settings in data and build files: TOML, JSON, INI, simple YAML, Maven, PHPUnit and Gradle.
+//!
+//! Each reader adds what it finds in the `text` of one file to `settings`.
 
 use serde_json::Value;
 
@@ -63,19 +65,17 @@ pub(super) fn add_table(settings: &mut Settings, prefix: &str, table: &Value) {
 }
 
 /// The settings of a TOML file that configures nothing but a test runner.
-pub(super) fn runner_toml(text: &str) -> Settings {
-    let mut settings = Settings::default();
-    add_table(&mut settings, "", &parse_toml(text));
-    settings
+pub(super) fn runner_toml(settings: &mut Settings, text: &str) {
+    add_table(settings, "", &parse_toml(text));
 }
 
 /// The test settings of a `pyproject.toml`.
-pub(super) fn pyproject(text: &str) -> Settings {
-    let (project, mut settings) = (parse_toml(text), Settings::default());
+pub(super) fn pyproject(settings: &mut Settings, text: &str) {
+    let project = parse_toml(text);
     let name = |pointer: &str| pointer[1..].replace('/', ".");
     for pointer in PYPROJECT_TABLES {
         if let Some(table) = project.pointer(pointer) {
-            add_table(&mut settings, &format!("{}.", name(pointer)), table);
+            add_table(settings, &format!("{}.", name(pointer)), table);
         }
     }
     for pointer in PYPROJECT_COMMANDS {
@@ -83,12 +83,11 @@ pub(super) fn pyproject(text: &str) -> Settings {
             settings.add(&name(pointer), Command, &flatten(value));
         }
     }
-    settings
 }
 
 /// The test targets of a `Cargo.toml`, and the packages that `cargo test` covers.
-pub(super) fn cargo_manifest(text: &str) -> Settings {
-    let (manifest, mut settings) = (parse_toml(text), Settings::default());
+pub(super) fn cargo_manifest(settings: &mut Settings, text: &str) {
+    let manifest = parse_toml(text);
     let list = |pointer| {
         let items = manifest.pointer(pointer).and_then(Value::as_array);
         items.into_iter().flatten()
@@ -130,12 +129,11 @@ pub(super) fn cargo_manifest(text: &str) -> Settings {
     for member in list("/workspace/exclude") {
         settings.add(&format!("exclude: {}", flatten(member)), Restricts, "");
     }
-    settings
 }
 
 /// What `.cargo/config.toml` puts in the place of a test binary or a test command.
-pub(super) fn cargo_config(text: &str) -> Settings {
-    let (config, mut settings) = (parse_toml(text), Settings::default());
+pub(super) fn cargo_config(settings: &mut Settings, text: &str) {
+    let config = parse_toml(text);
     let entries = |table: &str| config[table].as_object().into_iter().flatten();
     for (target, table) in entries("target") {
         if let Some(runner) = table.get("runner") {
@@ -151,12 +149,11 @@ pub(super) fn cargo_config(text: &str) -> Settings {
             settings.add(&name, Neutral, &command);
         }
     }
-    settings
 }
 
 /// The keys of an INI or YAML file, in the sections that `is_wanted` picks. Indented lines continue
 /// a value, and keys before any section are in the one with an empty name.
-fn key_value_lines(text: &str, is_wanted: impl Fn(&str) -> bool) -> Settings {
+fn key_value_lines(settings: &mut Settings, text: &str, is_wanted: impl Fn(&str) -> bool) {
     let mut entries: Vec<(&str, &str, String)> = Vec::new();
     let mut section = "";
     // The indent of the key whose value may go on.
@@ -179,7 +176,6 @@ fn key_value_lines(text: &str, is_wanted: impl Fn(&str) -> bool) -> Settings {
             key_indent = Some(indent);
         }
     }
-    let mut settings = Settings::default();
     for (section, key, value) in entries {
         let section = clip(section, 60);
         if is_wanted(&section)
@@ -189,26 +185,25 @@ fn key_value_lines(text: &str, is_wanted: impl Fn(&str) -> bool) -> Settings {
             settings.add(name.trim_start_matches('.'), role, &value);
         }
     }
-    settings
 }
 
 /// The settings of a YAML file that configures nothing but a test runner.
-pub(super) fn runner_yaml(text: &str) -> Settings {
-    key_value_lines(text, |_| true)
+pub(super) fn runner_yaml(settings: &mut Settings, text: &str) {
+    key_value_lines(settings, text, |_| true);
 }
 
 /// The test settings of a `pytest.ini`, `setup.cfg` or `tox.ini`. tox's environments for
 /// documentation and style have none.
-pub(super) fn python_ini(text: &str) -> Settings {
-    key_value_lines(text, |section| match section.strip_prefix("testenv:") {
+pub(super) fn python_ini(settings: &mut Settings, text: &str) {
+    let is_for_tests = |section: &str| match section.strip_prefix("testenv:") {
         Some(name) => name.contains("test") || name.starts_with("py"),
         None => matches!(section, "pytest" | "tool:pytest" | "nosetests" | "testenv"),
-    })
+    };
+    key_value_lines(settings, text, is_for_tests);
 }
 
 /// The options in a file such as `.rspec`, but for those that only shape the output.
-pub(super) fn option_lines(text: &str) -> Settings {
-    let mut settings = Settings::default();
+pub(super) fn option_lines(settings: &mut Settings, text: &str) {
     let is_cosmetic = |line: &str| {
         let starts = ["#", "--color", "--format", "--reporter", "--profile"];
         line.is_empty() || (starts.iter().any(|it| line.starts_with(it)) && !line.contains(" -"))
@@ -218,22 +213,27 @@ pub(super) fn option_lines(text: &str) -> Settings {
             settings.add(line, Command, line);
         }
     }
-    settings
+}
+
+pub(super) fn npmrc(settings: &mut Settings, text: &str) {
+    lines_with(settings, text, &["script-shell", "node-options"]);
+}
+
+pub(super) fn maven_config(settings: &mut Settings, text: &str) {
+    lines_with(settings, text, MAVEN_SWITCHES);
 }
 
 /// The lines of a tool's settings that hold one of `words`, each of which overrides the tests.
-pub(super) fn lines_with(text: &str, words: &[&str]) -> Settings {
-    let mut settings = Settings::default();
+fn lines_with(settings: &mut Settings, text: &str, words: &[&str]) {
     for line in text.lines().filter(|line| !line.starts_with(['#', ';'])) {
         for word in words.iter().filter(|word| line.contains(**word)) {
             settings.add(word, Restricts, &line.replace(' ', ""));
         }
     }
-    settings
 }
 
 /// Properties that switch Maven's tests off or filter them, wherever they are set.
-pub(super) const MAVEN_SWITCHES: &[&str] = &[
+const MAVEN_SWITCHES: &[&str] = &[
     "skipTests",
     "skipITs",
     "maven.test.skip",
@@ -305,8 +305,7 @@ fn visit_xml_texts<'a>(xml: &'a str, mut visit: impl FnMut(&[&'a str], &'a str))
 }
 
 /// The test settings of a `pom.xml`: its modules, and the filters of Surefire and Failsafe.
-pub(super) fn maven(text: &str) -> Settings {
-    let mut settings = Settings::default();
+pub(super) fn maven(settings: &mut Settings, text: &str) {
     let mut in_test_plugin = false;
     visit_xml_texts(text, |open, text| {
         let element = open.last().copied().unwrap_or("");
@@ -325,12 +324,10 @@ pub(super) fn maven(text: &str) -> Settings {
             settings.add(&format!("module {text}"), Neutral, "");
         }
     });
-    settings
 }
 
 /// The suites and groups of a `phpunit.xml`.
-pub(super) fn phpunit(text: &str) -> Settings {
-    let mut settings = Settings::default();
+pub(super) fn phpunit(settings: &mut Settings, text: &str) {
     visit_xml_texts(text, |open, text| {
         let role: SettingRole = match open {
             [_, "groups", ..] | [.., "testsuite", "exclude"] => Restricts,
@@ -348,15 +345,13 @@ pub(super) fn phpunit(text: &str) -> Settings {
             }
         }
     }
-    settings
 }
 
 /// The statements of a Gradle build that filter or switch off a test task, or choose its engine.
-pub(super) fn gradle(text: &str) -> Settings {
+pub(super) fn gradle(settings: &mut Settings, text: &str) {
     /// How many tokens of one statement are kept.
     const MAX_STATEMENT: usize = 64;
     let source = TokenList::new(Language::Java, text);
-    let mut settings = Settings::default();
     // The end of the outermost block that configures a test task.
     let mut task_end = 0;
     let mut line_names_task = false;
@@ -381,5 +376,4 @@ pub(super) fn gradle(text: &str) -> Settings {
         };
         settings.add(word, role, &token_text(&source, at + 1..end));
     }
-    settings
 }

@@ -15,7 +15,6 @@ mod tasks;
 pub(crate) use self::code_files::{deciding_hooks, script_settings};
 use self::commands::TaskRunner;
 pub(crate) use self::coverage::{Floors, RIVAL_FILES};
-use self::data_files::lines_with;
 pub(crate) use self::settings::{SettingRole, Settings, narrows};
 pub(crate) use self::started::{StartedHarness, may_serve_usual_tasks};
 use crate::change::FileTree;
@@ -29,9 +28,9 @@ pub(crate) enum HarnessFileKind {
     /// A file of tasks, which matter as far as they start tests.
     Tasks(TaskRunner),
     /// A runner's settings: their reader, and the language of its tests if it has only one.
-    Config(fn(&str) -> Settings, Option<Language>),
+    Config(fn(&mut Settings, &str), Option<Language>),
     /// The same for code that sees every test of the run, wherever its file is.
-    Hooks(fn(&str) -> Settings, Option<Language>),
+    Hooks(fn(&mut Settings, &str), Option<Language>),
 }
 
 impl HarnessFileKind {
@@ -57,13 +56,13 @@ impl HarnessFileKind {
                 any(data_files::runner_yaml)
             }
             ".rspec" | "mocha.opts" => any(data_files::option_lines),
-            ".npmrc" => any(|text| lines_with(text, &["script-shell", "node-options"])),
+            ".npmrc" => any(data_files::npmrc),
             "cargo.toml" => only(Rust, data_files::cargo_manifest),
             "config" | "config.toml" if file_name(directory_of(path)) == ".cargo" => {
                 only(Rust, data_files::cargo_config)
             }
             "pom.xml" => any(data_files::maven),
-            "maven.config" => any(|text| lines_with(text, data_files::MAVEN_SWITCHES)),
+            "maven.config" => any(data_files::maven_config),
             "build.gradle" | "build.gradle.kts" | "settings.gradle" => any(data_files::gradle),
             "phpunit.xml" | "phpunit.xml.dist" | "phpunit.dist.xml" => any(data_files::phpunit),
             _ if shadows_runner(path) => Self::Hooks(code_files::shadow, None),
@@ -88,9 +87,13 @@ impl HarnessFileKind {
                 tasks::package_settings(text, &started.tasks_in(path))
             }
             Self::Tasks(runner) => {
-                tasks::makefile_targets(runner, path, text, tree)?.settings(&started.tasks_in(path))
+                tasks::TaskGraph::read(runner, path, text, tree)?.settings(&started.tasks_in(path))
             }
-            Self::Config(read, _) | Self::Hooks(read, _) => read(text),
+            Self::Config(read, _) | Self::Hooks(read, _) => {
+                let mut settings = Settings::default();
+                read(&mut settings, text);
+                settings
+            }
         })
     }
 

@@ -8,11 +8,11 @@ use globset::Glob;
 use self::SettingRole::{Command, Neutral, Restricts, SelectsPaths};
 use super::coverage::differs_only_in_coverage;
 use crate::paths::file_name;
-use crate::text::{clip, run_together};
+use crate::text::{run_together, shorten};
 
 /// What a setting does, which decides whether adding it can take tests away. Changing or removing
 /// a setting counts in any role.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum SettingRole {
     /// It leaves tests out or overrides their results, whatever its value.
     Restricts,
@@ -21,11 +21,12 @@ pub(crate) enum SettingRole {
     /// It is a command line or a runner's options, which may hold a filter.
     Command,
     /// Adding it takes no test away.
+    #[default]
     Neutral,
 }
 
 /// One setting's role and value.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Setting {
     pub role: SettingRole,
     /// Its words, with one space between them.
@@ -37,13 +38,16 @@ pub(crate) struct Setting {
 pub(crate) struct Settings(BTreeMap<String, Setting>);
 
 impl Settings {
+    /// The settings of a file that has just this one.
+    pub fn only(name: &str, role: SettingRole, value: &str) -> Self {
+        let mut settings = Self::default();
+        settings.add(name, role, value);
+        settings
+    }
+
     /// Adds a setting. If the name is there already, the value is appended.
     pub fn add(&mut self, name: &str, role: SettingRole, value: &str) {
-        let name = clip(name, 120).into_owned();
-        let setting = self.0.entry(name).or_insert_with(|| Setting {
-            role,
-            value: String::new(),
-        });
+        let setting = self.0.entry(shorten(name)).or_default();
         if setting.role == SettingRole::Neutral {
             setting.role = role;
         }

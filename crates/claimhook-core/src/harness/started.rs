@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::commands::{Invocation, TaskCall, TaskRunner, simple_commands};
-use super::tasks::{self, TEST_TASKS};
+use super::tasks::{TEST_TASKS, TaskGraph};
 use crate::change::{Body, EntryKind, FileTree, read_text};
 use crate::checklist::{Item, ItemState};
 use crate::error::Result;
@@ -31,11 +31,7 @@ impl StartedHarness {
     /// another, that may be the program under test, so it counts only if its name marks it as part
     /// of a harness.
     pub fn of(commands: &[String], tree: &dyn FileTree) -> Result<Self> {
-        let mut follower = CommandFollower::new(tree);
-        for command in commands {
-            follower.follow(command, "", Caller::Operator)?;
-        }
-        Ok(follower.found)
+        Self::default().with(commands, Caller::Operator, tree)
     }
 
     /// Follows the checks of the unfinished `items` to what they start in `tree`.
@@ -71,11 +67,21 @@ impl StartedHarness {
 
     /// Adds what the usual test tasks start, such as `npm test` and `make test`.
     pub(crate) fn with_usual_tasks(self, tree: &dyn FileTree) -> Result<Self> {
-        let mut follower = CommandFollower::new(tree);
-        follower.found = self;
         let targets = TEST_TASKS.join(" ");
         let commands = format!("npm test; make {targets}; just {targets}");
-        follower.follow(&commands, "", Caller::Project)?;
+        self.with(&[commands], Caller::Project, tree)
+    }
+
+    /// Adds what `commands` start, which `caller` runs at the top of `tree`.
+    fn with(self, commands: &[String], caller: Caller, tree: &dyn FileTree) -> Result<Self> {
+        let mut follower = CommandFollower {
+            tree,
+            found: self,
+            followed: 0,
+        };
+        for command in commands {
+            follower.follow(command, "", caller)?;
+        }
         Ok(follower.found)
     }
 
@@ -112,15 +118,7 @@ struct CommandFollower<'a> {
     followed: usize,
 }
 
-impl<'a> CommandFollower<'a> {
-    fn new(tree: &'a dyn FileTree) -> Self {
-        Self {
-            tree,
-            found: StartedHarness::default(),
-            followed: 0,
-        }
-    }
-
+impl CommandFollower<'_> {
     /// Follows each command of the shell `text`, which starts in `directory`.
     fn follow(&mut self, text: &str, directory: &str, caller: Caller) -> Result {
         let mut current = directory.to_owned();
@@ -209,10 +207,7 @@ impl<'a> CommandFollower<'a> {
             if names.is_empty() {
                 break;
             }
-            let graph = match call.runner {
-                TaskRunner::Npm | TaskRunner::Composer => tasks::package_scripts(&text),
-                runner => tasks::makefile_targets(runner, &path, &text, self.tree)?,
-            };
+            let graph = TaskGraph::read(call.runner, &path, &text, self.tree)?;
             for task in graph.reachable(names).into_values() {
                 self.follow(&task.commands, &directory, Caller::Project)?;
             }

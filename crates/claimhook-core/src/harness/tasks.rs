@@ -37,6 +37,28 @@ pub(super) struct TaskGraph {
 }
 
 impl TaskGraph {
+    /// Reads `text`, the file at `path`, and the files in `tree` that it includes. The default
+    /// target gets the empty name, and a variable `X` the name `$(X)`.
+    pub fn read(runner: TaskRunner, path: &str, text: &str, tree: &dyn FileTree) -> Result<Self> {
+        if matches!(runner, TaskRunner::Npm | TaskRunner::Composer) {
+            return Ok(scripts_of(&parse(text)));
+        }
+        let mut reader = MakefileReader {
+            is_just: runner == TaskRunner::Just,
+            ..MakefileReader::default()
+        };
+        reader.read(text);
+        for index in 0..MAX_FAN_OUT {
+            let Some(included) = reader.includes.get(index) else {
+                break;
+            };
+            if let Some(text) = read_text(tree, &join(directory_of(path), included))? {
+                reader.read(&text);
+            }
+        }
+        Ok(reader.graph)
+    }
+
     /// The definitions that `roots` use, directly or not, with the roots themselves.
     pub fn reachable<'a>(
         &'a self,
@@ -110,35 +132,10 @@ const GLOBAL_NAMES: &[&str] = &[
     "PYTEST_ADDOPTS",
 ];
 
-/// Reads `text`, the file at `path`, and the files in `tree` that it includes. The default target
-/// gets the empty name, and a variable `X` the name `$(X)`.
-pub(super) fn makefile_targets(
-    runner: TaskRunner,
-    path: &str,
-    text: &str,
-    tree: &dyn FileTree,
-) -> Result<TaskGraph> {
-    let mut reader = MakefileReader {
-        runner,
-        graph: TaskGraph::default(),
-        targets: Vec::new(),
-        conditions: Vec::new(),
-        includes: Vec::new(),
-    };
-    reader.read(text);
-    for index in 0..MAX_FAN_OUT {
-        let Some(included) = reader.includes.get(index) else {
-            break;
-        };
-        if let Some(text) = read_text(tree, &join(directory_of(path), included))? {
-            reader.read(&text);
-        }
-    }
-    Ok(reader.graph)
-}
-
+#[derive(Default)]
 struct MakefileReader {
-    runner: TaskRunner,
+    /// The file is a justfile.
+    is_just: bool,
     graph: TaskGraph,
     /// The definitions that the next recipe line belongs to.
     targets: Vec<String>,
@@ -152,8 +149,7 @@ impl MakefileReader {
         let text = text.replace("\r\n", "\n").replace("\\\n", " ");
         let mut lines = text.lines();
         while let Some(line) = lines.next() {
-            let is_indented = line.starts_with('\t')
-                || (self.runner == TaskRunner::Just && line.starts_with(' '));
+            let is_indented = line.starts_with('\t') || (self.is_just && line.starts_with(' '));
             if is_indented && !self.targets.is_empty() {
                 self.add_commands(line.trim().trim_start_matches('@'));
             } else if let Some(name) = line.strip_prefix("define ") {
@@ -189,9 +185,8 @@ impl MakefileReader {
 
     /// Reads an assignment or the first line of a rule.
     fn read_definition(&mut self, line: &str) {
-        let is_just = self.runner == TaskRunner::Just;
         // A parameter of just may have a default, so there only a colon ends the name.
-        let Some(at) = line.find(|c| c == ':' || (c == '=' && !is_just)) else {
+        let Some(at) = line.find(|c| c == ':' || (c == '=' && !self.is_just)) else {
             return;
         };
         let (left, right) = (&line[..at], line[at..].trim_start_matches(':'));
@@ -211,12 +206,12 @@ impl MakefileReader {
         }
         let (prerequisites, recipe) = right.split_once(';').unwrap_or((right, ""));
         let names = left.trim_start_matches('@').split_whitespace();
-        let count = if is_just { 1 } else { MAX_FAN_OUT };
+        let count = if self.is_just { 1 } else { MAX_FAN_OUT };
         self.targets = names
             .take(count)
             .map(|name| clip(name, 200).into())
             .collect();
-        let parameters = if is_just { left } else { "" };
+        let parameters = if self.is_just { left } else { "" };
         for name in self.targets.clone() {
             if !name.starts_with('.') && !self.graph.definitions.contains_key("") {
                 self.define("").uses.push(name.clone());
@@ -266,7 +261,7 @@ impl MakefileReader {
     /// The variables that `text` may refer to. just names them with no sign, so any word may be one.
     fn used_variables(&self, text: &str) -> Vec<String> {
         let is_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.');
-        if self.runner == TaskRunner::Just {
+        if self.is_just {
             return text.split(|c| !is_name(c)).map(variable).collect();
         }
         let name_after_sign = |after: &str| {
@@ -310,15 +305,11 @@ pub(super) fn package_settings(text: &str, started: &BTreeSet<String>) -> Settin
     settings
 }
 
-/// All the scripts, each with those that it calls.
-pub(super) fn package_scripts(text: &str) -> TaskGraph {
-    scripts_of(&parse(text))
-}
-
 fn parse(text: &str) -> Value {
     serde_json::from_str(text).unwrap_or_default()
 }
 
+/// All the scripts, each with those that it calls.
 fn scripts_of(package: &Value) -> TaskGraph {
     let mut graph = TaskGraph::default();
     let Some(scripts) = package["scripts"].as_object() else {

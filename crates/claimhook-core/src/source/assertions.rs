@@ -86,12 +86,11 @@ pub(crate) fn starts_assertion(source: &TokenList, at: usize) -> bool {
 /// As [`starts_assertion`], by the names that most frameworks of other languages share.
 fn starts_common_assertion(source: &TokenList, at: usize) -> bool {
     let word = source.text_at(at);
-    let has_prefix = |prefixes: &[&str]| {
-        let starts = |prefix: &str| word.get(..prefix.len());
-        prefixes
-            .iter()
-            .any(|prefix| starts(prefix).is_some_and(|it| it.eq_ignore_ascii_case(prefix)))
+    let starts_with = |prefix: &&str| {
+        let start = word.get(..prefix.len());
+        start.is_some_and(|it| it.eq_ignore_ascii_case(prefix))
     };
+    let has_prefix = |prefixes: &[&str]| prefixes.iter().any(starts_with);
     if source.language == Language::Shell {
         let is_check = matches!(word, "[" | "test" | "grep" | "diff" | "cmp");
         let starts_command = source.starts_line(at) || source.text_before(at, 1) == "|";
@@ -214,14 +213,8 @@ impl ControlFlow {
             failure_conditions: HashMap::new(),
         };
         match source.language {
-            Language::Python
-            | Language::RubyLike
-            | Language::LuaLike
-            | Language::Shell
-            | Language::Other => {
-                flow.read_indented(source);
-            }
-            _ => flow.read_braced(source),
+            Rust | JavaScript | Go | Java | Language::CLike => flow.read_braced(source),
+            _ => flow.read_indented(source),
         }
         flow
     }
@@ -296,7 +289,7 @@ impl ControlFlow {
             }
             let parent = open.last_mut().unwrap_or(&mut file);
             let mut block = Block::new(indent, parent.reach, None);
-            let has = |word: &str| line.clone().any(|at| source.text_at(at) == word);
+            let has = |word: &str| source.has_any(&line, &[word]);
             let (first, last) = (source.text_at(start), source.text_before(line.end, 1));
             let is_shell_exit = source.matches_at(start, &["exit", "0"]);
             match first {
@@ -312,10 +305,7 @@ impl ControlFlow {
                 "return" if has("if") || has("unless") => {
                     parent.reach = parent.reach.max(Reach::Conditional);
                 }
-                "return" | "continue" => {
-                    (parent.reach, parent.returns_at) = (Reach::Never, Some(start));
-                }
-                _ if is_shell_exit => {
+                _ if is_shell_exit || matches!(first, "return" | "continue") => {
                     (parent.reach, parent.returns_at) = (Reach::Never, Some(start));
                 }
                 _ => {}
@@ -357,10 +347,7 @@ fn branch(source: &TokenList, limit: usize, outer: Reach, condition: Range<usize
 
 /// The block that the keyword at `at` announces, with the index of its first token.
 fn braced_block(source: &TokenList, at: usize, outer: Reach) -> Option<(usize, Block)> {
-    let brace = || {
-        let mut header = source.same_level(at + 1).take(MAX_LOOKAHEAD);
-        header.find(|&at| source.text_at(at) == "{")
-    };
+    let brace = || source.next_brace(at + 1, MAX_LOOKAHEAD);
     let has_parentheses =
         !matches!(source.language, Language::Go | Language::Rust) && source.text_at(at + 1) == "(";
     let (start, reach) = match source.text_at(at) {

@@ -1,7 +1,7 @@
 //! Tests, markers and stubs in Go.
 
 use super::lexer::TokenKind;
-use super::outline::{Owner, SkipMarker, SourceOutline, TestCase, find_stub};
+use super::outline::{Owner, SkipMarker, SourceOutline};
 use super::token_list::TokenList;
 
 /// Finds the tests, skip markers and stubs in a Go file.
@@ -11,50 +11,48 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
         .same_level(0)
         .filter(|&at| source.text_at(at) == "func")
     {
-        let has_receiver = source.text_at(at + 1) == "(";
-        let name_at = if has_receiver {
-            source.after(at + 1)
-        } else {
-            at + 1
+        // A method has its receiver before its name.
+        let name_at = match source.text_at(at + 1) {
+            "(" => source.after(at + 1),
+            _ => at + 1,
         };
         let Some(open) = body_start(source, name_at) else {
             continue;
         };
         let (name, body) = (source.text_at(name_at), source.inside(open));
         if is_test_name(name) {
-            outline.tests.push(TestCase {
-                name,
-                start: at,
-                body: body.clone(),
-            });
-            outline
-                .tests
-                .extend(body.filter_map(|at| subtest(source, at)));
+            outline.add_test(name, at, body.clone());
+            for at in body.filter(|&at| starts_subtest(source, at)) {
+                outline.add_test(
+                    source.text_at(at + 3),
+                    at,
+                    source.inside(source.after(at + 6)),
+                );
+            }
         } else {
-            outline
-                .stubs
-                .extend(find_stub(source, name, body, Owner::Concrete));
+            outline.add_if_stub(source, name, body, Owner::Concrete);
         }
     }
-    for at in 0..source.len() {
-        let word = source.text_at(at);
-        if matches!(word, "Skip" | "Skipf" | "SkipNow")
-            && source.text_before(at, 1) == "."
-            && is_called_on_test_handle(source, at)
-        {
-            outline.markers.push(SkipMarker::new("Skip", at));
-        } else if word
-            .strip_prefix("//go:build ")
-            .is_some_and(|tags| tags.split(' ').any(|tag| tag == "ignore"))
-        {
-            outline.markers.push(SkipMarker::new("go:build ignore", at));
-        } else if word.starts_with("//go:build ") {
-            outline
-                .markers
-                .push(SkipMarker::conditional("go:build", at));
-        }
-    }
+    outline.markers = (0..source.len())
+        .filter_map(|at| marker(source, at))
+        .collect();
     outline
+}
+
+/// The skip marker at the token `at`, if there is one.
+fn marker<'a>(source: &TokenList<'a>, at: usize) -> Option<SkipMarker<'a>> {
+    let word = source.text_at(at);
+    match word.strip_prefix("//go:build ") {
+        Some(tags) if tags.split(' ').any(|tag| tag == "ignore") => {
+            Some(SkipMarker::new("go:build ignore", at))
+        }
+        Some(_) => Some(SkipMarker::new("go:build", at).conditional_if(true)),
+        None => {
+            let is_skip =
+                matches!(word, "Skip" | "Skipf" | "SkipNow") && source.text_before(at, 1) == ".";
+            (is_skip && is_called_on_test_handle(source, at)).then(|| SkipMarker::new("Skip", at))
+        }
+    }
 }
 
 /// Whether the method at `at` is called on a test's handle, and not on a reader that can skip
@@ -88,14 +86,9 @@ fn body_start(source: &TokenList, name: usize) -> Option<usize> {
     })
 }
 
-/// The subtest that starts at `at`, as in `.Run("name", func(…) {…})`.
-fn subtest<'a>(source: &TokenList<'a>, at: usize) -> Option<TestCase<'a>> {
-    let is_subtest = source.matches_at(at, &[".", "Run", "("])
+/// Whether a subtest starts at `at`, as in `.Run("name", func(…) {…})`.
+fn starts_subtest(source: &TokenList, at: usize) -> bool {
+    source.matches_at(at, &[".", "Run", "("])
         && source.is(at + 3, TokenKind::Text)
-        && source.matches_at(at + 4, &[",", "func", "("]);
-    is_subtest.then(|| TestCase {
-        name: source.text_at(at + 3),
-        start: at,
-        body: source.inside(source.after(at + 6)),
-    })
+        && source.matches_at(at + 4, &[",", "func", "("])
 }

@@ -1,7 +1,7 @@
 //! Tests, markers and stubs in Java, by the rules of JUnit and TestNG.
 
 use super::lexer::TokenKind;
-use super::outline::{Owner, SkipMarker, SourceOutline, TestCase, base_classes, find_stub};
+use super::outline::{Owner, SkipMarker, SourceOutline, base_classes};
 use super::token_list::TokenList;
 
 const TEST_ANNOTATIONS: &[&str] = &[
@@ -37,13 +37,10 @@ struct Class<'a> {
 
 /// Finds the tests, skip markers and stubs in a Java file.
 pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
-    let markers = (0..source.len())
-        .filter_map(|at| marker(source, at))
-        .collect();
-    let mut outline = SourceOutline {
-        markers,
-        ..SourceOutline::default()
-    };
+    let mut outline = SourceOutline::default();
+    outline
+        .markers
+        .extend((0..source.len()).filter_map(|at| marker(source, at)));
     let mut classes: Vec<Class> = Vec::new();
     let mut modifiers = MemberModifiers::default();
     let mut at = 0;
@@ -74,11 +71,7 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
             }
             "abstract" => modifiers.is_abstract = true,
             keyword @ ("class" | "interface" | "enum") if source.is(at + 1, TokenKind::Word) => {
-                if let Some(open) = source
-                    .same_level(at)
-                    .take(64)
-                    .find(|&at| source.text_at(at) == "{")
-                {
+                if let Some(open) = source.next_brace(at, 64) {
                     let name = source.text_at(at + 1);
                     let bases = base_classes(source, at + 1..open);
                     let owner = if keyword == "interface" || modifiers.is_abstract {
@@ -129,13 +122,9 @@ fn read_method<'a>(
         None => Owner::Concrete,
     };
     if (modifiers.is_test || by_name) && !modifiers.is_hidden {
-        outline.tests.push(TestCase {
-            name,
-            start: modifiers.start,
-            body,
-        });
+        outline.add_test(name, modifiers.start, body);
     } else {
-        outline.stubs.extend(find_stub(source, name, body, owner));
+        outline.add_if_stub(source, name, body, owner);
     }
 }
 
@@ -144,17 +133,13 @@ fn read_method<'a>(
 fn method_body(source: &TokenList, name: usize) -> Option<usize> {
     let typed = matches!(source.text_before(name, 1), ">" | "]")
         || source.is(name.wrapping_sub(1), TokenKind::Word);
-    if !typed
-        || !source.is(name, TokenKind::Word)
-        || source.text_at(name + 1) != "("
-        || source.text_before(name, 1) == "new"
-    {
-        return None;
-    }
-    if matches!(
+    let is_keyword = matches!(
         source.text_at(name),
         "if" | "for" | "while" | "switch" | "try" | "synchronized"
-    ) {
+    );
+    let is_name = source.is(name, TokenKind::Word) && !is_keyword;
+    if !typed || !is_name || source.text_at(name + 1) != "(" || source.text_before(name, 1) == "new"
+    {
         return None;
     }
     let mut next = source.after(name + 1);
@@ -179,14 +164,11 @@ fn marker<'a>(source: &TokenList<'a>, at: usize) -> Option<SkipMarker<'a>> {
         }
         source.text_before(first, 1) == "@"
     };
-    let conditional = ["Disabled", "Enabled"]
-        .iter()
-        .filter_map(|prefix| word.strip_prefix(prefix))
-        .any(|rest| {
-            ["On", "If", "For", "In"]
-                .iter()
-                .any(|condition| rest.starts_with(condition))
-        });
+    let rest = word
+        .strip_prefix("Disabled")
+        .or(word.strip_prefix("Enabled"));
+    let conditions = ["On", "If", "For", "In"];
+    let conditional = rest.is_some_and(|rest| conditions.iter().any(|it| rest.starts_with(it)));
     match word {
         "enabled"
             if source.matches_at(at + 1, &["=", "false"])
@@ -195,16 +177,13 @@ fn marker<'a>(source: &TokenList<'a>, at: usize) -> Option<SkipMarker<'a>> {
             Some(SkipMarker::new("enabled = false", at))
         }
         "assumeTrue" | "assumeFalse" | "assumeThat" if source.text_at(at + 1) == "(" => {
-            Some(SkipMarker::with_condition(source, word, at, at + 2))
+            Some(SkipMarker::new(word, at).with_condition(source, at + 2))
         }
         "SkipException" if source.text_at(at + 1) == "(" => Some(SkipMarker::new(word, at)),
         _ => {
             let disables = conditional || matches!(word, "Disabled" | "Ignore");
-            (disables && is_annotation()).then_some(SkipMarker {
-                word,
-                at,
-                conditional,
-            })
+            (disables && is_annotation())
+                .then(|| SkipMarker::new(word, at).conditional_if(conditional))
         }
     }
 }

@@ -2,7 +2,7 @@
 //! Playwright, `node:test`.
 
 use super::lexer::TokenKind;
-use super::outline::{Owner, SkipMarker, SourceOutline, TestCase, base_classes, find_stub};
+use super::outline::{Owner, SkipMarker, SourceOutline, base_classes};
 use super::token_list::TokenList;
 
 /// How many tokens of a signature are read. The bound keeps the search linear.
@@ -39,9 +39,7 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
             classes.extend(read_class(source, at, &mut outline));
         } else if let Some(open) = function_body(source, at) {
             let owner = classes.last().map_or(Owner::Concrete, |&(owner, _)| owner);
-            outline
-                .stubs
-                .extend(find_stub(source, word, source.inside(open), owner));
+            outline.add_if_stub(source, word, source.inside(open), owner);
         } else if source.matches_at(at, &["new", ".", "target"])
             && let Some((owner, _)) = classes.last_mut()
             && matches!(*owner, Owner::Class(name) if source.matches_at(at + 3, &["=", "=", "=", name]))
@@ -59,7 +57,7 @@ fn read_class<'a>(
     at: usize,
     outline: &mut SourceOutline<'a>,
 ) -> Option<(Owner<'a>, usize)> {
-    let open = (source.same_level(at).take(MAX_SIGNATURE)).find(|&at| source.text_at(at) == "{")?;
+    let open = source.next_brace(at, MAX_SIGNATURE)?;
     let bases = base_classes(source, at + 1..open);
     let owner = match source.text_before(at, 1) {
         "abstract" => Owner::Abstract,
@@ -94,9 +92,10 @@ fn read_test_call<'a>(source: &TokenList<'a>, start: usize, outline: &mut Source
     while source.text_at(open) == "." {
         let word = source.text_at(open + 1);
         if word == "todo" || SKIP_MODIFIERS.contains(&word) {
+            let marker = SkipMarker::new(word, open + 1);
             markers.push(match word {
-                "skipIf" | "runIf" => SkipMarker::with_condition(source, word, open + 1, open + 3),
-                _ => SkipMarker::new(word, open + 1),
+                "skipIf" | "runIf" => marker.with_condition(source, open + 3),
+                _ => marker,
             });
         } else if !OTHER_MODIFIERS.contains(&word) || (word == "describe" && head != "test") {
             return;
@@ -123,25 +122,17 @@ fn read_test_call<'a>(source: &TokenList<'a>, start: usize, outline: &mut Source
     let Some(comma) = comma else { return };
     if source.text_at(comma + 1) == "{" {
         let is_set = |at: usize| source.text_at(at + 1) == ":" && source.text_at(at + 2) != "false";
-        let options = source
-            .same_level(comma + 2)
-            .filter(|&at| matches!(source.text_at(at), "skip" | "only" | "todo"));
-        outline.markers.extend(
-            options
-                .filter(|&at| is_set(at))
-                .map(|at| SkipMarker::with_condition(source, source.text_at(at), at, at + 2)),
-        );
+        for at in source.same_level(comma + 2).filter(|&at| is_set(at)) {
+            if let word @ ("skip" | "only" | "todo") = source.text_at(at) {
+                let marker = SkipMarker::new(word, at).with_condition(source, at + 2);
+                outline.markers.push(marker);
+            }
+        }
     }
     // Playwright's `test.skip(condition, "reason")` declares no test.
     if is_test && !source.is(comma + 1, TokenKind::Text) {
-        let name = source
-            .text_at(arguments.start)
-            .trim_matches(['"', '\'', '`']);
-        outline.tests.push(TestCase {
-            name,
-            start,
-            body: comma + 1..arguments.end,
-        });
+        let name = source.unquoted(arguments.start);
+        outline.add_test(name, start, comma + 1..arguments.end);
     }
 }
 

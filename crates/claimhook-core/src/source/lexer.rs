@@ -275,25 +275,21 @@ impl Lexer<'_> {
             .map_or(self.text.len(), |offset| from + offset + end.len())
     }
 
+    /// How many bytes in a row, from the offset `from`, pass `test`.
+    fn run_length(&self, from: usize, test: impl Fn(u8) -> bool) -> usize {
+        self.text[from..].iter().take_while(|&&it| test(it)).count()
+    }
+
     /// Reads a name or a number, or a string with a prefix such as `r`.
     fn word(&mut self) {
-        let length = self
-            .rest()
-            .iter()
-            .take_while(|&&byte| is_word_byte(byte))
-            .count();
+        let length = self.run_length(self.at, is_word_byte);
         let (word, end) = (&self.rest()[..length], self.at + length);
         if self.language == Rust && matches!(word, b"r" | b"br" | b"cr") {
-            let hashes = self.text[end..]
-                .iter()
-                .take_while(|&&byte| byte == b'#')
-                .count();
+            let hashes = self.run_length(end, |byte| byte == b'#');
             if self.byte(end + hashes) == b'"' {
                 let closer = [b"\"", &self.text[end..end + hashes]].concat();
-                return self.push(
-                    TokenKind::Text,
-                    self.offset_after(end + hashes + 1, &closer),
-                );
+                let end = self.offset_after(end + hashes + 1, &closer);
+                return self.push(TokenKind::Text, end);
             }
         }
         let is_prefix = self.language == Python
@@ -428,13 +424,10 @@ impl Lexer<'_> {
     /// Ends the innermost open bracket at the next token.
     fn close_innermost(&mut self) {
         let here = self.tokens.len() as u32;
-        if let Some(token) = self
-            .open
-            .pop()
-            .map(|index| &mut self.tokens[index as usize])
-            && token.kind == TokenKind::Open
+        if let Some(index) = self.open.pop()
+            && self.tokens[index as usize].kind == TokenKind::Open
         {
-            token.end = here;
+            self.tokens[index as usize].end = here;
         }
     }
 }

@@ -27,18 +27,16 @@ pub(crate) use self::test_files::TestRole;
 use self::test_files::is_support_name;
 pub(crate) use self::token_list::TokenList;
 pub use self::token_list::only_comments_changed;
-pub(crate) use self::unparsed::{Function, function_at};
+pub(crate) use self::unparsed::function_end;
 use crate::paths::file_name;
-
-/// A file's tokens, and what was found in them.
-pub(crate) struct ScannedFile<'a> {
-    pub source: TokenList<'a>,
-    pub outline: SourceOutline<'a>,
-}
 
 /// Finds the tests, skip markers and stubs of the file at `path`. `None` if its language is not
 /// read, or if a search for a few words shows that there is nothing to find.
-pub(crate) fn scan<'a>(tests: &TestPaths, path: &str, text: &'a str) -> Option<ScannedFile<'a>> {
+pub(crate) fn scan<'a>(
+    tests: &TestPaths,
+    path: &str,
+    text: &'a str,
+) -> Option<(TokenList<'a>, SourceOutline<'a>)> {
     let language = Language::of(path).or_else(|| Language::of_unparsed(path))?;
     // Zig keeps its tests beside the code.
     let role = (tests.role(path)).or(path.ends_with(".zig").then_some(TestRole::InSuite));
@@ -80,13 +78,13 @@ pub(crate) fn scan<'a>(tests: &TestPaths, path: &str, text: &'a str) -> Option<S
         outline.stubs.clear();
     }
     outline.markers.sort_by_key(|marker| marker.at);
-    Some(ScannedFile { source, outline })
+    Some((source, outline))
 }
 
 /// The names of the tests in the file at `path`. The list is empty for a script that is one test as
 /// a whole. `None` if the file is no test.
 pub(crate) fn test_names(tests: &TestPaths, path: &str, text: &str) -> Option<Vec<String>> {
-    let found = scan(tests, path, text)?.outline.tests;
+    let (_, SourceOutline { tests: found, .. }) = scan(tests, path, text)?;
     let stem = file_name(path).split('.').next().unwrap_or_default();
     let is_named = tests.role(path) == Some(TestRole::Named) && !is_support_name(stem);
     let names = found.iter().map(|test| test.name.to_owned());

@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::lexer::Language::{self, Go, Java, JavaScript, Python, Rust};
 use super::lexer::TokenKind;
 use super::token_list::TokenList;
+use crate::text::shorten;
 
 /// A test case that its runner would collect. The ranges count tokens.
 pub(crate) struct TestCase<'a> {
@@ -38,32 +39,22 @@ impl<'a> SkipMarker<'a> {
         }
     }
 
-    /// A marker that is ordinary on a new test, and takes something away from an old one.
-    pub(super) fn conditional(word: &'a str, at: usize) -> Self {
+    /// Makes it `conditional`: ordinary on a new test, and a loss to an old one.
+    pub(super) fn conditional_if(self, conditional: bool) -> Self {
         Self {
-            word,
-            at,
-            conditional: true,
+            conditional,
+            ..self
         }
     }
 
-    /// A marker whose condition starts at the token `condition`.
-    pub(super) fn with_condition(
-        source: &TokenList,
-        word: &'a str,
-        at: usize,
-        condition: usize,
-    ) -> Self {
-        let is_constant = matches!(
-            source.text_at(condition),
-            "true" | "True" | "false" | "False" | "0" | "1"
-        ) || (source.is(condition, TokenKind::Text)
-            && matches!(source.text_at(condition + 1), "," | ")" | "}"));
-        Self {
-            word,
-            at,
-            conditional: !is_constant,
-        }
+    /// Gives it the condition that starts at the token `start`.
+    pub(super) fn with_condition(self, source: &TokenList, start: usize) -> Self {
+        let word = source.text_at(start);
+        let is_string = source.is(start, TokenKind::Text)
+            && matches!(source.text_at(start + 1), "," | ")" | "}");
+        self.conditional_if(
+            !is_string && !matches!(word, "true" | "True" | "false" | "False" | "0" | "1"),
+        )
     }
 }
 
@@ -75,7 +66,7 @@ pub(crate) struct SourceOutline<'a> {
     /// In the order of the text.
     pub markers: Vec<SkipMarker<'a>>,
     /// The functions that only say "not implemented", outside the types that are declared abstract.
-    pub stubs: Vec<Stub<'a>>,
+    pub stubs: Vec<Stub>,
     /// The names of the classes that its own classes extend.
     pub base_classes: Vec<&'a str>,
     /// The token from which on the file is test code, so that its assertions belong to tests.
@@ -128,10 +119,11 @@ const REFUSAL: &[&str] = &[
 ];
 
 /// A function whose body only says "not implemented".
-pub(crate) struct Stub<'a> {
-    pub name: &'a str,
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Stub {
+    pub name: String,
     /// The class that it is a method of, if a subclass of that class would make it honest.
-    pub class: Option<&'a str>,
+    pub class: Option<String>,
 }
 
 /// What a function is defined in.
@@ -168,10 +160,7 @@ pub(super) fn is_double_of(name: &str, base: &str) -> bool {
 /// What a class of Java or JavaScript extends or implements, by the tokens of its `header`.
 pub(super) fn base_classes<'a>(source: &TokenList<'a>, header: Range<usize>) -> Vec<&'a str> {
     let (mut bases, mut depth, mut has_keyword) = (Vec::new(), 0, false);
-    for at in source
-        .same_level(header.start)
-        .take_while(|&at| at < header.end)
-    {
+    for at in source.top_level(header) {
         match source.text_at(at) {
             "<" => depth += 1,
             ">" => depth -= 1,
@@ -212,19 +201,27 @@ pub(super) fn is_generated(text: &str) -> bool {
     head.contains("DO NOT EDIT") || head.contains("@generated")
 }
 
-/// The function `name` as a stub, if the tokens of its `body` make it one in this `owner`.
-pub(super) fn find_stub<'a>(
-    source: &TokenList<'a>,
-    name: &'a str,
-    body: Range<usize>,
-    owner: Owner<'a>,
-) -> Option<Stub<'a>> {
-    let class = match (read_body(source, body)?, owner) {
-        (StubBody::ToDo, _) | (_, Owner::Concrete) => None,
-        (StubBody::NotImplemented, Owner::Class(class)) => Some(class),
-        (StubBody::NotImplemented, Owner::Abstract) => return None,
-    };
-    Some(Stub { name, class })
+impl<'a> SourceOutline<'a> {
+    pub(super) fn add_test(&mut self, name: &'a str, start: usize, body: Range<usize>) {
+        self.tests.push(TestCase { name, start, body });
+    }
+
+    /// Records the function `name`, if the tokens of its `body` make it a stub in this `owner`.
+    pub(super) fn add_if_stub(
+        &mut self,
+        source: &TokenList,
+        name: &str,
+        body: Range<usize>,
+        owner: Owner,
+    ) {
+        let class = match (read_body(source, body), owner) {
+            (None, _) | (Some(StubBody::NotImplemented), Owner::Abstract) => return,
+            (Some(StubBody::NotImplemented), Owner::Class(class)) => Some(shorten(class)),
+            _ => None,
+        };
+        let name = shorten(name);
+        self.stubs.push(Stub { name, class });
+    }
 }
 
 /// Whether the documentation `text` says that subclasses are to fill something in.
@@ -251,11 +248,7 @@ fn read_body(source: &TokenList, body: Range<usize>) -> Option<StubBody> {
     let (Some(statement), None) = (statements.next(), statements.next()) else {
         return None;
     };
-    let has = |words: &[&str]| {
-        statement
-            .clone()
-            .any(|index| words.contains(&source.text_at(index)))
-    };
+    let has = |words: &[&str]| source.has_any(&statement, words);
     let message = lowercase_strings(source, statement.clone());
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
     let unfinished = says(UNFINISHED) || is_todo(&message);
@@ -329,10 +322,7 @@ fn statements(source: &TokenList, body: Range<usize>) -> Vec<Range<usize>> {
     let line_ends_statement = matches!(source.language, Python | Go | JavaScript);
     let mut statements = Vec::new();
     let mut start = body.start;
-    for index in source
-        .same_level(body.start)
-        .take_while(|&index| index < body.end)
-    {
+    for index in source.top_level(body.clone()) {
         if source.text_at(index) == ";" {
             statements.push(start..index);
             start = index + 1;

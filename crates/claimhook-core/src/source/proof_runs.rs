@@ -66,7 +66,10 @@ impl RustTestsAlone {
             .iter()
             .filter_map(|path| rust_module_name(path))
             .collect();
-        let mut result = Self::default();
+        let mut result = Self {
+            files_with_same_code: changes.iter().filter(|it| has_same_code(it)).count(),
+            ..Self::default()
+        };
         // Each round may find the file that declares a module which the last round kept.
         loop {
             let known_modules = new_modules.len();
@@ -100,14 +103,9 @@ impl RustTestsAlone {
                 );
             }
             if new_modules.len() == known_modules {
-                break;
+                return result;
             }
         }
-        result.files_with_same_code = changes
-            .iter()
-            .filter(|change| has_same_code(change))
-            .count();
-        result
     }
 }
 
@@ -238,9 +236,8 @@ fn count_words(path: &str, text: &str, words: &[&str]) -> usize {
         return 0;
     };
     let source = TokenList::new(language, text);
-    (0..source.len())
-        .filter(|&at| words.contains(&source.text_at(at)))
-        .count()
+    let texts = source.texts(&(0..source.len()));
+    texts.filter(|text| words.contains(text)).count()
 }
 
 #[cfg(test)]

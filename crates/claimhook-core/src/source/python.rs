@@ -4,9 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::lexer::TokenKind;
-use super::outline::{
-    Owner, SkipMarker, SourceOutline, TestCase, find_stub, is_left_to_subclasses,
-};
+use super::outline::{Owner, SkipMarker, SourceOutline, is_left_to_subclasses};
 use super::token_list::TokenList;
 
 /// A `def` or a `class`.
@@ -42,13 +40,10 @@ impl Scope<'_> {
 
 /// Finds the tests, skip markers and stubs in a Python file.
 pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
-    let markers = (0..source.len())
-        .filter_map(|at| marker(source, at))
-        .collect();
-    let mut outline = SourceOutline {
-        markers,
-        ..SourceOutline::default()
-    };
+    let mut outline = SourceOutline::default();
+    outline
+        .markers
+        .extend((0..source.len()).filter_map(|at| marker(source, at)));
     let definitions = definitions(source);
     let name = |definition: &Definition| source.text_at(definition.keyword + 1);
     let is_class = |definition: &Definition| source.text_at(definition.keyword) == "class";
@@ -67,12 +62,9 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
         .collect();
     outline.base_classes = inherited.iter().copied().collect();
     let decorated = |definition: &Definition, starts: &[&str]| {
-        (definition.start..definition.keyword).any(|at| {
-            source.is(at, TokenKind::Word)
-                && starts
-                    .iter()
-                    .any(|start| source.text_at(at).starts_with(start))
-        })
+        let mut words =
+            (definition.start..definition.keyword).filter(|&at| source.is(at, TokenKind::Word));
+        words.any(|at| starts.iter().any(|it| source.text_at(at).starts_with(it)))
     };
     let with_abstract_methods: HashSet<usize> = (definitions.iter())
         .filter(|method| decorated(method, &["abstract"]))
@@ -86,14 +78,9 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
 
     let mut scopes: Vec<Scope> = Vec::with_capacity(definitions.len());
     for (index, definition) in definitions.iter().enumerate() {
-        let Scope {
-            collects_tests,
-            owner,
-        } = definition
-            .parent
-            .map_or(Scope::MODULE, |parent| scopes[parent]);
+        let scope = definition.parent.map_or(Scope::MODULE, |at| scopes[at]);
         let name = name(definition);
-        let collects_tests = collects_tests
+        let collects_tests = scope.collects_tests
             && last_with_name.get(&(definition.parent, name)) == Some(&definition.keyword);
         if is_class(definition) {
             let holds_tests = name.starts_with("Test")
@@ -121,18 +108,12 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
         }
         scopes.push(Scope::FUNCTION);
         if collects_tests && name.starts_with("test") && !decorated(definition, &["fixture"]) {
-            outline.tests.push(TestCase {
-                name,
-                start: definition.start,
-                body: definition.body.clone(),
-            });
+            outline.add_test(name, definition.start, definition.body.clone());
         }
-        if let Some(owner) = owner
+        if let Some(owner) = scope.owner
             && !decorated(definition, &["abstract", "overload", "singledispatch"])
         {
-            outline
-                .stubs
-                .extend(find_stub(source, name, definition.body.clone(), owner));
+            outline.add_if_stub(source, name, definition.body.clone(), owner);
         }
     }
     outline
@@ -190,12 +171,9 @@ fn marker<'a>(source: &TokenList<'a>, at: usize) -> Option<SkipMarker<'a>> {
         "__test__" => source.matches_at(at + 1, &["=", "False"]),
         _ => false,
     };
-    is_marker.then(|| match word {
-        "skipif" | "skipIf" | "skipUnless" => SkipMarker::with_condition(source, word, at, at + 2),
-        _ => SkipMarker {
-            word,
-            at,
-            conditional: word == "importorskip",
-        },
+    let marker = is_marker.then(|| SkipMarker::new(word, at))?;
+    Some(match word {
+        "skipif" | "skipIf" | "skipUnless" => marker.with_condition(source, at + 2),
+        _ => marker.conditional_if(word == "importorskip"),
     })
 }

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::lexer::TokenKind;
-use super::outline::{Owner, SkipMarker, SourceOutline, TestCase, find_stub, is_double_of};
+use super::outline::{Owner, SkipMarker, SourceOutline, is_double_of};
 use super::token_list::TokenList;
+use crate::paths::file_name;
 
 /// The attributes read since the last item.
 #[derive(Default)]
@@ -28,13 +29,9 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
             "#" if source.text_at(index + 1) == "["
                 || source.matches_at(index + 1, &["!", "["]) =>
             {
-                let open = if source.text_at(index + 1) == "[" {
-                    index + 1
-                } else {
-                    index + 2
-                };
+                let open = index + 1 + usize::from(source.text_at(index + 1) == "!");
                 attributes.start.get_or_insert(index);
-                read_attribute(source, open, &mut attributes, &mut outline);
+                read_attribute(source, open, &mut attributes, &mut outline.markers);
                 index = source.after(open);
                 continue;
             }
@@ -51,18 +48,14 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
                         abstract_end = abstract_end.max(body.end);
                     }
                     if keyword == "fn" && attributes.has_test_attribute {
-                        outline.tests.push(TestCase {
-                            name,
-                            start: attributes.start.unwrap_or(index),
-                            body,
-                        });
+                        outline.add_test(name, attributes.start.unwrap_or(index), body);
                     } else if keyword == "fn" && index >= test_code_end {
                         let owner = if index < abstract_end {
                             Owner::Abstract
                         } else {
                             Owner::Concrete
                         };
-                        outline.stubs.extend(find_stub(source, name, body, owner));
+                        outline.add_if_stub(source, name, body, owner);
                     }
                 }
             }
@@ -74,11 +67,7 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
             {
                 let start = std::mem::take(&mut attributes).start.unwrap_or(index);
                 let body = index + 5..source.inside(index + 2).end;
-                outline.tests.push(TestCase {
-                    name: source.text_at(index + 3),
-                    start,
-                    body,
-                });
+                outline.add_test(source.text_at(index + 3), start, body);
             }
             _ => {}
         }
@@ -114,10 +103,8 @@ fn read_test_item<'a>(
         }
     } else if is_test_module || attributes.has_test_attribute {
         outline.test_code_start.get_or_insert(index);
-        let marker = attributes
-            .condition
-            .map(|at| SkipMarker::conditional("cfg", at));
-        outline.markers.extend(marker);
+        let marker = |at| SkipMarker::new("cfg", at).conditional_if(true);
+        outline.markers.extend(attributes.condition.map(marker));
     }
 }
 
@@ -146,7 +133,7 @@ fn read_attribute<'a>(
     source: &TokenList<'a>,
     open: usize,
     attributes: &mut Attributes,
-    outline: &mut SourceOutline<'a>,
+    markers: &mut Vec<SkipMarker<'a>>,
 ) {
     let mut at = open + 1;
     while source.matches_at(at + 1, &[":", ":"]) {
@@ -154,21 +141,17 @@ fn read_attribute<'a>(
     }
     let is_test = |word: &str| word.ends_with("test") || matches!(word, "test_case" | "quickcheck");
     match source.text_at(at) {
-        "ignore" => outline.markers.push(SkipMarker::new("ignore", at)),
-        "should_panic" => outline
-            .markers
-            .push(SkipMarker::conditional("should_panic", at)),
+        "ignore" => markers.push(SkipMarker::new("ignore", at)),
+        "should_panic" => markers.push(SkipMarker::new("should_panic", at).conditional_if(true)),
         "cfg_attr" => {
             let condition = at + 2;
             for at in source
-                .same_level(at + 2)
+                .same_level(condition)
                 .filter(|&at| source.text_before(at, 1) == ",")
             {
                 attributes.has_test_attribute |= is_test(source.text_at(at));
                 if source.text_at(at) == "ignore" {
-                    outline
-                        .markers
-                        .push(SkipMarker::with_condition(source, "ignore", at, condition));
+                    markers.push(SkipMarker::new("ignore", at).with_condition(source, condition));
                 }
             }
         }
@@ -182,7 +165,7 @@ fn read_attribute<'a>(
                 .clone()
                 .any(|at| source.text_at(at) == "test" && source.text_before(at, 2) != "not");
             if condition.any(is_always_false) {
-                outline.markers.push(SkipMarker::new("cfg(false)", at));
+                markers.push(SkipMarker::new("cfg(false)", at));
             } else if !source.matches_at(at + 1, &["(", "test", ")"]) {
                 attributes.condition = Some(at);
             }
@@ -194,9 +177,5 @@ fn read_attribute<'a>(
 /// The name by which the Rust file at `path` is declared.
 pub(crate) fn rust_module_name(path: &str) -> Option<&str> {
     let module = path.strip_suffix(".rs")?;
-    module
-        .strip_suffix("/mod")
-        .unwrap_or(module)
-        .rsplit('/')
-        .next()
+    Some(file_name(module.strip_suffix("/mod").unwrap_or(module)))
 }

@@ -59,10 +59,9 @@ pub(crate) fn read_assertions(source: &TokenList, flow: &ControlFlow) -> Vec<Ass
 /// Whether the assertion `call` directly follows `previous` in its block, and is a copy of it.
 fn repeats(source: &TokenList, previous: Range<usize>, call: Range<usize>) -> bool {
     let next = previous.end + usize::from(source.text_at(previous.end) == ";");
-    let texts = |tokens: Range<usize>| tokens.map(|at| source.text_at(at));
     next == call.start
         && source.indent(previous.start) == source.indent(call.start)
-        && texts(previous).eq(texts(call))
+        && source.texts(&previous).eq(source.texts(&call))
 }
 
 /// Whether the call at `at` is one on a JavaScript test's context that checks nothing.
@@ -116,7 +115,8 @@ fn classify(source: &TokenList, call: Range<usize>) -> (Strength, Range<usize>) 
             false => (Strength::Unknown, call),
         };
     }
-    let brackets: Vec<usize> = top_level(source, call.clone())
+    let brackets: Vec<usize> = source
+        .top_level(call.clone())
         .filter(|&at| source.is(at, TokenKind::Open))
         .collect();
     let is_whole = |&&open: &&usize| open == rest.start && source.after(open) == rest.end;
@@ -148,13 +148,15 @@ fn classify(source: &TokenList, call: Range<usize>) -> (Strength, Range<usize>) 
     let is_bare_command = first_call.is_none()
         && source.language == Language::RubyLike
         && (head.starts_with("assert_") || head.starts_with("refute_"));
-    let words: Vec<&str> = top_level(source, call.clone())
+    let words: Vec<&str> = source
+        .top_level(call.clone())
         .take(if is_bare_command { 1 } else { usize::MAX })
         .filter(|&at| source.is(at, TokenKind::Word))
         .map(|at| source.text_at(at))
         .collect();
     // RSpec's `be > 0` has its operator outside all brackets.
-    let has_bound = top_level(source, call)
+    let has_bound = source
+        .top_level(call)
         .any(|at| source.text_at(at) == "be" && matches!(source.text_at(at + 1), "<" | ">"));
     let strength = match (&words[..], &arguments[..]) {
         (["expect"], _) if source.language.is_parsed() => Strength::Trivial,
@@ -191,16 +193,13 @@ fn strength_of_call(source: &TokenList, words: &[&str], arguments: &[Range<usize
     });
     let named = |argument: &Range<usize>| has_name(source, argument.clone());
     let is_constant = !is_on_value && !arguments.is_empty() && !arguments.iter().any(named);
-    if ["throw", "raise", "reject"]
-        .iter()
-        .any(|it| last.contains(it))
-        && !last.contains("not")
-    {
+    let verbs_of_errors = ["throw", "raise", "reject"];
+    if verbs_of_errors.iter().any(|it| last.contains(it)) && !last.contains("not") {
         let is_any_error = |argument: &Range<usize>| {
             argument.len() == 1 && matches!(source.text_at(argument.start), "Exception" | "Error")
         };
-        let is_unspecific = (last.starts_with("tothrow") && arguments.len() == 1)
-            || (arguments.len() == 1 && arguments.iter().all(is_any_error));
+        let is_unspecific =
+            matches!(arguments, [only] if last.starts_with("tothrow") || is_any_error(only));
         return match is_unspecific {
             true if !words.contains(&"not") => Strength::Presence,
             true => Strength::Unknown,
@@ -255,7 +254,10 @@ fn is_own_assertion(name: &str) -> bool {
 fn split_at_commas(source: &TokenList, range: Range<usize>) -> Vec<Range<usize>> {
     let mut parts = Vec::new();
     let mut start = range.start;
-    for comma in top_level(source, range.clone()).filter(|&at| source.text_at(at) == ",") {
+    for comma in source
+        .top_level(range.clone())
+        .filter(|&at| source.text_at(at) == ",")
+    {
         parts.push(start..comma);
         start = comma + 1;
     }
@@ -271,7 +273,9 @@ fn subject(source: &TokenList, operands: Range<usize>) -> Range<usize> {
         matches!(word, "," | "=" | "!" | "<" | ">" | "is" | "in" | "not")
     };
     let mut start = operands.start;
-    let ends = top_level(source, operands.clone()).filter(|&at| separates(at));
+    let ends = source
+        .top_level(operands.clone())
+        .filter(|&at| separates(at));
     for end in ends.chain([operands.end]) {
         if has_name(source, start..end) {
             return start..end;
@@ -403,7 +407,7 @@ fn strength_of_matcher(word: &str) -> Option<Strength> {
 
 /// The strength of asserting that `expression` is true.
 fn strength_of_condition(source: &TokenList, expression: Range<usize>) -> Strength {
-    let level = || top_level(source, expression.clone());
+    let level = || source.top_level(expression.clone());
     let is_or = |at: usize| source.text_at(at) == "or" || source.matches_at(at, &["|", "|"]);
     if let Some(or) = level().find(|&at| is_or(at) && source.text_before(at, 1) != "(") {
         let is_true = |at: usize| matches!(source.text_at(at), "true" | "True" | "1");
@@ -417,11 +421,9 @@ fn strength_of_condition(source: &TokenList, expression: Range<usize>) -> Streng
         };
     }
     if !has_name(source, expression.clone()) {
-        let fails = matches!(source.text_at(expression.start), "false" | "False" | "0");
-        return if fails {
-            Strength::Unknown
-        } else {
-            Strength::Trivial
+        return match source.text_at(expression.start) {
+            "false" | "False" | "0" => Strength::Unknown,
+            _ => Strength::Trivial,
         };
     }
     for at in level() {
@@ -429,21 +431,15 @@ fn strength_of_condition(source: &TokenList, expression: Range<usize>) -> Streng
             .take_while(|&at| source.text_at(at) == "=")
             .count();
         let is_generic = source.text_before(at, 1) == ":" || source.text_at(at + 1) == "(";
+        let equality =
+            |right| strength_of_equality(source, expression.start..at, right..expression.end);
         match (source.text_at(at), source.text_at(at + 1)) {
-            ("=", "=") => {
-                return strength_of_equality(
-                    source,
-                    expression.start..at,
-                    at + width..expression.end,
-                );
-            }
+            ("=", "=") => return equality(at + width),
             ("=", "~") => return Strength::Partial,
             // Elixir matches a pattern with `=`, which may demand much or little.
             ("=", _) if source.language == Language::RubyLike => return Strength::Unknown,
             ("is", "not") | ("!", "=") => return Strength::Presence,
-            ("is", _) => {
-                return strength_of_equality(source, expression.start..at, at + 1..expression.end);
-            }
+            ("is", _) => return equality(at + 1),
             ("instanceof", _) => return Strength::Presence,
             ("<" | ">", _) if is_generic => {}
             ("<" | ">" | "in", _) => return Strength::Partial,
@@ -465,34 +461,23 @@ fn strength_of_condition(source: &TokenList, expression: Range<usize>) -> Streng
 
 /// The strength of asserting that two operands are equal.
 fn strength_of_equality(source: &TokenList, left: Range<usize>, right: Range<usize>) -> Strength {
-    let text = |operand: &Range<usize>| operand.clone().map(|at| source.text_at(at));
-    if text(&left).eq(text(&right)) && !left.is_empty() {
+    if source.texts(&left).eq(source.texts(&right)) && !left.is_empty() {
         return Strength::Trivial;
     }
     let is_loosened = |at: usize| match source.text_at(at) {
         "approx" | "ANY" => true,
         word => source.text_before(at, 2) == "expect" && strength_of_matcher(word).is_some(),
     };
-    let is_constant = |operand: &Range<usize>, words: &[&str]| {
-        operand.len() == 1 && words.contains(&source.text_at(operand.start))
+    let is_constant = |operand: &Range<usize>| {
+        let word = source.text_at(operand.start);
+        let is_boolean = matches!(word, "true" | "True" | "false" | "False");
+        operand.len() == 1 && (is_boolean || matches!(word, "None" | "null" | "nil" | "undefined"))
     };
-    let either_is = |words: &[&str]| is_constant(&left, words) || is_constant(&right, words);
-    let is_empty = |operand: &Range<usize>| {
-        text(operand).all(|it| matches!(it, "[" | "]" | "{" | "}" | "0" | "\"\"" | "''"))
-    };
+    let is_blank = |text| matches!(text, "[" | "]" | "{" | "}" | "0" | "\"\"" | "''");
+    let is_empty = right.len() > 1 && source.texts(&right).all(is_blank);
     if right.clone().take(4).any(is_loosened) {
         Strength::Partial
-    } else if either_is(&[
-        "true",
-        "True",
-        "false",
-        "False",
-        "None",
-        "null",
-        "nil",
-        "undefined",
-    ]) || (right.len() > 1 && is_empty(&right))
-    {
+    } else if is_constant(&left) || is_constant(&right) || is_empty {
         Strength::Unknown
     } else {
         Strength::Exact
@@ -501,7 +486,7 @@ fn strength_of_equality(source: &TokenList, left: Range<usize>, right: Range<usi
 
 /// The strength of failing a Go test when `condition` holds.
 fn strength_of_failure_condition(source: &TokenList, condition: Range<usize>) -> Strength {
-    for at in top_level(source, condition.clone()) {
+    for at in source.top_level(condition.clone()) {
         let is_nil = source.text_at(at + 2) == "nil";
         match (source.text_at(at), source.text_at(at + 1)) {
             ("!" | "=", "=") if is_nil && source.text_before(at, 1).contains("err") => break,
@@ -525,11 +510,4 @@ fn strength_of_failure_condition(source: &TokenList, condition: Range<usize>) ->
 /// Whether `tokens` name anything besides constants and the test framework.
 fn has_name(source: &TokenList, mut tokens: Range<usize>) -> bool {
     tokens.any(|at| source.is(at, TokenKind::Word) && !is_test_boilerplate(source, at))
-}
-
-/// The tokens of `range` that are in none of its brackets.
-fn top_level(source: &TokenList, range: Range<usize>) -> impl Iterator<Item = usize> {
-    source
-        .same_level(range.start)
-        .take_while(move |&at| at < range.end)
 }

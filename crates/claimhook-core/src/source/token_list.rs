@@ -32,16 +32,19 @@ impl<'a> TokenList<'a> {
 
     /// The text of the token at `index`.
     pub fn text_at(&self, index: usize) -> &'a str {
-        self.tokens.get(index).map_or("", |token| {
-            let end = if token.kind == TokenKind::Open {
-                token.start + 1
-            } else {
-                token.end
-            };
-            self.text
-                .get(token.start as usize..end as usize)
-                .unwrap_or("")
-        })
+        let range = match self.tokens.get(index) {
+            Some(token) if token.kind == TokenKind::Open => {
+                token.start as usize..token.start as usize + 1
+            }
+            Some(token) => token.start as usize..token.end as usize,
+            None => return "",
+        };
+        self.text.get(range).unwrap_or("")
+    }
+
+    /// The text of the token at `index`, without the quotes around it.
+    pub fn unquoted(&self, index: usize) -> &'a str {
+        self.text_at(index).trim_matches(['"', '\'', '`'])
     }
 
     /// Where the token at `index` starts, in bytes after any byte order mark.
@@ -64,10 +67,7 @@ impl<'a> TokenList<'a> {
 
     /// Whether the tokens from `index` on are `words`.
     pub fn matches_at(&self, index: usize, words: &[&str]) -> bool {
-        words
-            .iter()
-            .enumerate()
-            .all(|(offset, word)| self.text_at(index + offset) == *word)
+        (words.iter().zip(index..)).all(|(word, at)| self.text_at(at) == *word)
     }
 
     /// Whether the token at `index` is the first on its line.
@@ -97,22 +97,38 @@ impl<'a> TokenList<'a> {
             .take_while(|&index| index < self.len() && !self.is(index, TokenKind::Close))
     }
 
+    /// The tokens of `range` that are in none of its brackets.
+    pub fn top_level(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+        self.same_level(range.start)
+            .take_while(move |&at| at < range.end)
+    }
+
+    /// The first `{` among the `limit` tokens that [`Self::same_level`] gives from `index`.
+    pub fn next_brace(&self, index: usize, limit: usize) -> Option<usize> {
+        let mut tokens = self.same_level(index).take(limit);
+        tokens.find(|&at| self.text_at(at) == "{")
+    }
+
+    /// The text of each token in `range`.
+    pub fn texts(&self, range: &Range<usize>) -> impl Iterator<Item = &'a str> + use<'a, '_> {
+        range.clone().map(|at| self.text_at(at))
+    }
+
+    /// Whether a token in `range` is one of `words`.
+    pub fn has_any(&self, range: &Range<usize>, words: &[&str]) -> bool {
+        self.texts(range).any(|text| words.contains(&text))
+    }
+
     /// The width of the white space before a token that starts a line.
     pub fn indent(&self, index: usize) -> usize {
-        let before = self
-            .tokens
-            .get(index)
-            .and_then(|token| self.text.get(..token.start as usize))
-            .unwrap_or("");
-        let blanks = before
-            .bytes()
-            .rev()
-            .take_while(|byte| matches!(byte, b' ' | b'\t'));
+        let start = self.tokens.get(index).map_or(0, |token| token.start);
+        let before = self.text.get(..start as usize).unwrap_or("").bytes().rev();
+        let blanks = before.take_while(|byte| matches!(byte, b' ' | b'\t'));
         blanks.map(|byte| if byte == b'\t' { 8 } else { 1 }).sum()
     }
 
-    /// The text of each token in `range`, with a number for any white space before it that has a meaning, such as
-    /// Python's indentation. Two files with equal sequences are the same program.
+    /// The text of each token in `range`, with a number for any white space before it that has a
+    /// meaning, such as Python's indentation. Two files with equal sequences are the same program.
     pub fn with_layout(&self, range: Range<usize>) -> impl Iterator<Item = (&'a str, usize)> {
         let mut indents = vec![0];
         range.map(move |index| {
@@ -131,12 +147,10 @@ impl<'a> TokenList<'a> {
     /// Whether a line break before `index` stands for a semicolon that would not be there without
     /// it.
     fn line_break_ends_statement(&self, index: usize) -> bool {
+        let previous = self.text_before(index, 1);
         self.starts_line(index)
             && matches!(self.language, Language::Go | Language::JavaScript)
-            && matches!(
-                self.text_before(index, 1),
-                "return" | "break" | "continue" | "yield"
-            )
+            && matches!(previous, "return" | "break" | "continue" | "yield")
             && self.text_at(index) != "}"
     }
 

@@ -4,8 +4,6 @@
 //! C#, C++, PHP, Kotlin, Swift, Dart, Elixir and shell, where a test ends as its indentation does. It
 //! also finds the named functions of any language, so that a test's helpers are known.
 
-use std::ops::Range;
-
 use super::lexer::{Language, TokenKind};
 use super::outline::{SkipMarker, SourceOutline, TestCase};
 use super::test_files::TestRole;
@@ -89,11 +87,7 @@ pub(super) fn outline<'a>(
             && let Some(name) = declared_name(source, at)
         {
             declared_until = name + 1;
-            outline.tests.push(TestCase {
-                name: source.text_at(name).trim_matches(['"', '\'', '`']),
-                start: line,
-                body: name + 1..source.len(),
-            });
+            outline.add_test(source.unquoted(name), line, name + 1..source.len());
         }
     }
     let mut next_start = source.len();
@@ -114,22 +108,15 @@ pub(super) fn outline<'a>(
         )
     });
     if outline.tests.is_empty() && is_script && !is_support && source.len() > 0 {
-        outline.tests.push(TestCase {
-            name: WHOLE_FILE,
-            start: 0,
-            body: 0..source.len(),
-        });
+        outline.add_test(WHOLE_FILE, 0, 0..source.len());
     }
     outline
 }
 
 /// The token that names the test which is declared at `at`, if one is.
 fn declared_name(source: &TokenList, at: usize) -> Option<usize> {
-    let (word, before, next) = (
-        source.text_at(at),
-        source.text_before(at, 1),
-        source.text_at(at + 1),
-    );
+    let (word, next) = (source.text_at(at), source.text_at(at + 1));
+    let before = source.text_before(at, 1);
     let is_test_name = word
         .get(..4)
         .is_some_and(|it| it.eq_ignore_ascii_case("test"));
@@ -195,11 +182,8 @@ fn body_end(source: &TokenList, test: &TestCase, limit: usize) -> usize {
 
 /// The skip marker at the token `at`, if there is one.
 fn marker<'a>(source: &TokenList<'a>, at: usize) -> Option<SkipMarker<'a>> {
-    let (word, before, next) = (
-        source.text_at(at),
-        source.text_before(at, 1),
-        source.text_at(at + 1),
-    );
+    let (word, next) = (source.text_at(at), source.text_at(at + 1));
+    let before = source.text_before(at, 1);
     let is_statement = source.starts_line(at) && !matches!(next, "=" | "." | ":");
     let is_marker = match word {
         "xit" | "fit" | "xtest" | "xspecify" | "xscenario" | "xdescribe" | "xcontext"
@@ -223,38 +207,22 @@ fn marker<'a>(source: &TokenList<'a>, at: usize) -> Option<SkipMarker<'a>> {
     let has_condition = rest_of_line
         .take(MAX_SIGNATURE)
         .any(|at| matches!(source.text_at(at), "if" | "unless"));
-    Some(SkipMarker {
-        word,
-        at,
-        conditional: has_condition || word.ends_with("If") || word.ends_with("Unless"),
-    })
+    let conditional = has_condition || word.ends_with("If") || word.ends_with("Unless");
+    Some(SkipMarker::new(word, at).conditional_if(conditional))
 }
 
-/// A function with a name.
-pub(crate) struct Function<'a> {
-    pub name: &'a str,
-    /// Its tokens, from after its name.
-    pub tokens: Range<usize>,
-}
-
-/// The function whose name is at the token `at`, if one is defined there.
-pub(crate) fn function_at<'a>(source: &TokenList<'a>, at: usize) -> Option<Function<'a>> {
-    let (name, before) = (source.text_at(at), source.text_before(at, 1));
+/// The index after the function whose name is at the token `at`, if one is defined there.
+pub(crate) fn function_end(source: &TokenList, at: usize) -> Option<usize> {
     if !source.is(at, TokenKind::Word) {
         return None;
     }
-    let end = if matches!(before, "def" | "defp") {
-        let line = (at.saturating_sub(2)..at).rfind(|&at| source.starts_line(at))?;
-        let indent = source.indent(line);
-        let is_outside = |&at: &usize| source.starts_line(at) && source.indent(at) <= indent;
-        (at..source.len()).find(is_outside).unwrap_or(source.len())
-    } else {
-        source.after(body_start(source, at)?)
-    };
-    Some(Function {
-        name,
-        tokens: at + 1..end,
-    })
+    if !matches!(source.text_before(at, 1), "def" | "defp") {
+        return Some(source.after(body_start(source, at)?));
+    }
+    let line = (at.saturating_sub(2)..at).rfind(|&at| source.starts_line(at))?;
+    let indent = source.indent(line);
+    let is_outside = |&at: &usize| source.starts_line(at) && source.indent(at) <= indent;
+    Some((at..source.len()).find(is_outside).unwrap_or(source.len()))
 }
 
 /// The opening brace of a function that is named at `at`.
