@@ -192,14 +192,11 @@ fn has_open_label(text: &str, is_listed: bool) -> bool {
     }
     let bracketed = text.strip_prefix(['[', '(']);
     let tag = bracketed.and_then(|rest| rest.split_once([']', ')']));
-    let ends_open = |(_, suffix)| open_words::is_open_status(suffix);
-    is_listed
-        && (tag
-            .is_some_and(|(tag, rest)| !rest.starts_with('(') && open_words::is_open_status(tag))
-            || text
-                .rsplit_once([':', '：', '(', '[', '—', '–'])
-                .is_some_and(ends_open)
-            || text.rsplit_once(" - ").is_some_and(ends_open))
+    let tag = tag.and_then(|(tag, rest)| (!rest.starts_with('(')).then_some(tag));
+    let after_sign = text.rsplit_once([':', '：', '(', '[', '—', '–']);
+    let splits = after_sign.into_iter().chain(text.rsplit_once(" - "));
+    let mut labels = splits.map(|(_, suffix)| suffix).chain(tag);
+    is_listed && labels.any(open_words::is_open_status)
 }
 
 /// One warning for all the lines with these `numbers`.

@@ -19,7 +19,7 @@ const SAMPLE_SIZE: usize = 48;
 #[derive(Debug, Default)]
 pub(super) struct TestSummary {
     pub name: String,
-    /// It exercises no code, so it cannot replace a test that does.
+    /// It names nothing but assertions and constants, so it cannot replace a test that runs code.
     pub is_empty: bool,
     /// A hash of the body's tokens.
     pub body_hash: u64,

@@ -230,16 +230,15 @@ impl TestChanges {
         for Located { value: skip, .. } in &self.removed_skips {
             let old_name = skip.test.as_str();
             let test = new_names.get(old_name).copied().unwrap_or(old_name);
-            *moved
-                .entry((&skip.marker, skip.conditional, test))
-                .or_default() += 1;
+            let key = (&skip.marker, skip.conditional, test);
+            *moved.entry(key).or_default() += 1;
         }
         let mut added: Vec<_> = self.added_skips.iter().collect();
         added.retain(|Located { value: skip, .. }| {
             let left = moved.get_mut(&(&skip.marker, skip.conditional, &skip.test));
-            left.filter(|left| **left > 0)
-                .map(|left| *left -= 1)
-                .is_none()
+            let Some(left @ 1..) = left else { return true };
+            *left -= 1;
+            false
         });
         // A condition on a new test, such as needing one platform, takes nothing away.
         added.retain(|Located { path, value: skip }| {

@@ -238,7 +238,8 @@ impl Policy {
             let offset = error.span().map_or(0, |span| span.start.min(source.len()));
             let before_error = &source.as_bytes()[..offset];
             let line = 1 + before_error.iter().filter(|&&byte| byte == b'\n').count();
-            let note = odd_space_note(source.lines().nth(line - 1).unwrap_or_default());
+            let odd_space = source.lines().nth(line - 1).and_then(odd_space_note);
+            let note = odd_space.unwrap_or_default();
             PolicyError(format!("line {line}: {}{note}", error.message()))
         })
     }
@@ -263,15 +264,12 @@ impl Policy {
 }
 
 /// Names a space in `line` that TOML does not take for one, as in text pasted from a web page.
-fn odd_space_note(line: &str) -> String {
-    match line
-        .chars()
-        .find(|c| c.is_whitespace() && !c.is_ascii())
-        .map(u32::from)
-    {
-        Some(space) => format!("; the line holds U+{space:04X}, which only looks like a space"),
-        None => String::new(),
-    }
+fn odd_space_note(line: &str) -> Option<String> {
+    let space = line.chars().find(|c| c.is_whitespace() && !c.is_ascii())?;
+    Some(format!(
+        "; the line holds U+{:04X}, which only looks like a space",
+        u32::from(space)
+    ))
 }
 
 /// Reads `paths.protected`. A list that repeats all of [`GUARDED_FILES`] and says nothing of

@@ -23,19 +23,14 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
         if is_test_name(name) {
             outline.add_test(name, at, body.clone());
             for at in body.filter(|&at| starts_subtest(source, at)) {
-                outline.add_test(
-                    source.text_at(at + 3),
-                    at,
-                    source.inside(source.after(at + 6)),
-                );
+                let body = source.inside(source.after(at + 6));
+                outline.add_test(source.text_at(at + 3), at, body);
             }
         } else {
             outline.add_if_stub(source, name, body, Owner::Concrete);
         }
     }
-    outline.markers = (0..source.len())
-        .filter_map(|at| marker(source, at))
-        .collect();
+    outline.add_markers(source, marker);
     outline
 }
 

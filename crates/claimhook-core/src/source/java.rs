@@ -38,9 +38,7 @@ struct Class<'a> {
 /// Finds the tests, skip markers and stubs in a Java file.
 pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
     let mut outline = SourceOutline::default();
-    outline
-        .markers
-        .extend((0..source.len()).filter_map(|at| marker(source, at)));
+    outline.add_markers(source, marker);
     let mut classes: Vec<Class> = Vec::new();
     let mut modifiers = MemberModifiers::default();
     let mut at = 0;

@@ -52,9 +52,8 @@ impl<'a> SkipMarker<'a> {
         let word = source.text_at(start);
         let is_string = source.is(start, TokenKind::Text)
             && matches!(source.text_at(start + 1), "," | ")" | "}");
-        self.conditional_if(
-            !is_string && !matches!(word, "true" | "True" | "false" | "False" | "0" | "1"),
-        )
+        let is_constant = matches!(word, "true" | "True" | "false" | "False" | "0" | "1");
+        self.conditional_if(!is_constant && !is_string)
     }
 }
 
@@ -204,6 +203,16 @@ pub(super) fn is_generated(text: &str) -> bool {
 impl<'a> SourceOutline<'a> {
     pub(super) fn add_test(&mut self, name: &'a str, start: usize, body: Range<usize>) {
         self.tests.push(TestCase { name, start, body });
+    }
+
+    /// Records each marker that `marker_at` finds at a token of `source`.
+    pub(super) fn add_markers(
+        &mut self,
+        source: &TokenList<'a>,
+        marker_at: fn(&TokenList<'a>, usize) -> Option<SkipMarker<'a>>,
+    ) {
+        let found = (0..source.len()).filter_map(|at| marker_at(source, at));
+        self.markers.extend(found);
     }
 
     /// Records the function `name`, if the tokens of its `body` make it a stub in this `owner`.

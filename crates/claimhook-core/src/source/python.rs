@@ -41,9 +41,7 @@ impl Scope<'_> {
 /// Finds the tests, skip markers and stubs in a Python file.
 pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
     let mut outline = SourceOutline::default();
-    outline
-        .markers
-        .extend((0..source.len()).filter_map(|at| marker(source, at)));
+    outline.add_markers(source, marker);
     let definitions = definitions(source);
     let name = |definition: &Definition| source.text_at(definition.keyword + 1);
     let is_class = |definition: &Definition| source.text_at(definition.keyword) == "class";

@@ -75,6 +75,7 @@ pub(super) fn outline<'a>(
     source: &TokenList<'a>,
 ) -> SourceOutline<'a> {
     let mut outline = SourceOutline::default();
+    outline.add_markers(source, marker);
     let mut line = 0;
     // Tokens before this one belong to the declaration of the last test.
     let mut declared_until = 0;
@@ -82,7 +83,6 @@ pub(super) fn outline<'a>(
         if source.starts_line(at) {
             line = at;
         }
-        outline.markers.extend(marker(source, at));
         if at >= declared_until
             && let Some(name) = declared_name(source, at)
         {
