@@ -30,5 +30,3 @@ pub mod test_command;
 pub mod text;
 pub mod usage;
 pub mod work;
-
-pub use self::paths as manifests;

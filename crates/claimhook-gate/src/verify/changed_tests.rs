@@ -7,7 +7,7 @@ use std::path::Path;
 use claimhook_core::change::{Change, TreeEntry};
 use claimhook_core::checks::Evidence;
 use claimhook_core::error::Result;
-use claimhook_core::manifests::is_manifest;
+use claimhook_core::paths::is_manifest;
 use claimhook_core::policy::{Paths, Policy};
 use claimhook_core::source::only_comments_changed;
 use claimhook_core::source::proof_runs::{

@@ -6,7 +6,7 @@ use claimhook_core::change::Change;
 use claimhook_core::checklist::Item;
 use claimhook_core::error::Error;
 use claimhook_core::finding::{Code, Finding};
-use claimhook_core::manifests::is_manifest;
+use claimhook_core::paths::is_manifest;
 use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, counted, one_line};

@@ -10,7 +10,7 @@ use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{ChecklistEdit, Item, ItemState};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Finding;
-use claimhook_core::manifests::is_manifest;
+use claimhook_core::paths::is_manifest;
 use claimhook_core::text::one_line;
 use claimhook_gate::secrets_in_history;
 use claimhook_git::{Diff, Id, short};
