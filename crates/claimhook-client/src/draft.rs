@@ -154,7 +154,11 @@ impl UntrackedFiles {
 
     /// Records the unknown files as the owner's, but for those that were written since the agent's
     /// session started, if that time is known.
-    pub fn record_owners(&mut self, repo: &Repo, session_start: Option<SystemTime>) -> Result {
+    pub(crate) fn record_owners(
+        &mut self,
+        repo: &Repo,
+        session_start: Option<SystemTime>,
+    ) -> Result {
         let is_from_session = |path: &BString| {
             let modified = in_working_tree(repo, path)
                 .symlink_metadata()

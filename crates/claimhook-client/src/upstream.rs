@@ -153,7 +153,7 @@ impl Upstream {
     }
 
     /// The rules that the gate last gave this clone, if it ever did.
-    pub fn remembered_policy(&self) -> Option<Policy> {
+    pub(crate) fn remembered_policy(&self) -> Option<Policy> {
         let json = std::fs::read(self.rules_path()).ok()?;
         read_rules(serde_json::from_slice(&json).ok()?)
     }

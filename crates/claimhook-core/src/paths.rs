@@ -47,7 +47,7 @@ pub fn spell(path: &[u8]) -> String {
 }
 
 /// Folds `text` so that names which differ only in case or Unicode normal form become equal.
-pub fn fold_case(text: &str) -> String {
+pub(crate) fn fold_case(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }
@@ -91,7 +91,7 @@ pub(crate) fn windows_parts(path: &str) -> Vec<&str> {
 }
 
 /// Whether two paths could be one file on macOS or Windows.
-pub fn look_alike(a: &str, b: &str) -> bool {
+pub(crate) fn look_alike(a: &str, b: &str) -> bool {
     windows_parts(&fold_case(a)) == windows_parts(&fold_case(b))
 }
 

@@ -79,7 +79,7 @@ pub fn mask_in_place(text: &mut String) {
 
 /// Masks output that comes a line at a time, in which a private key spans many lines.
 #[derive(Debug, Default)]
-pub struct StreamMask {
+pub(crate) struct StreamMask {
     /// How many more lines may belong to the key that has begun.
     key_lines_left: usize,
 }

@@ -19,7 +19,7 @@ pub(crate) struct Pusher {
 
 impl Pusher {
     /// The pusher of the hook that runs in `environment`. One with no name is `nobody`.
-    pub fn identify(policy: &Policy, environment: &Environment) -> Self {
+    pub(crate) fn identify(policy: &Policy, environment: &Environment) -> Self {
         match name_from_transport(policy, environment) {
             Some(name) => Self {
                 is_operator: policy.is_operator(&name),

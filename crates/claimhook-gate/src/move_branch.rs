@@ -24,7 +24,7 @@ use crate::ref_update::{RefUpdate, input_lines};
 pub const MAX_RACES: usize = 20;
 
 /// Moves branches of one gate for one operator.
-pub struct BranchMover<'a> {
+pub(crate) struct BranchMover<'a> {
     pub gate: &'a Gate,
     pub operator: &'a Operator,
     pub reporter: &'a dyn Reporter,
@@ -32,7 +32,7 @@ pub struct BranchMover<'a> {
 
 /// How an attempt to move a branch ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum MoveOutcome {
+pub(crate) enum MoveOutcome {
     Moved,
     /// A push moved the branch first, and nothing was changed.
     LostRace,
@@ -51,7 +51,7 @@ impl<'a> BranchMover<'a> {
     /// The commits of `host_tip` come along, but not on the operator's word.
     ///
     /// `make_commit` runs again if a push gets there first, and returns `None` for nothing to do.
-    pub fn advance(
+    pub(crate) fn advance(
         &self,
         reference: &str,
         event: LogEvent,
@@ -96,7 +96,7 @@ impl<'a> BranchMover<'a> {
     ///
     /// `write_ref` must store the commits and make the edit that it is given. It returns what
     /// follows from the landing.
-    pub fn move_branch(
+    pub(crate) fn move_branch(
         &self,
         update: &RefUpdate,
         write_ref: impl FnOnce(&LedgerLock<'_>, RefEdit) -> Result<LandingEffects>,
@@ -177,7 +177,7 @@ impl<'a> BranchMover<'a> {
 }
 
 /// The error for a landing that lost [`MAX_RACES`] races.
-pub fn kept_moving(reference: &str) -> Error {
+pub(crate) fn kept_moving(reference: &str) -> Error {
     Error::environment(format!(
         "pushes kept moving {reference}; nothing was changed"
     ))

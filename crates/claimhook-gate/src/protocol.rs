@@ -25,7 +25,7 @@ pub const PUSH_ID_OPTION: &str = "claimhook.push=";
 pub const LEASE_OPTION: &str = "claimhook.lease=";
 
 /// How many keys each list of a `LeaseRequest` may have.
-pub const MAX_LEASE_KEYS: usize = 128;
+pub(crate) const MAX_LEASE_KEYS: usize = 128;
 
 /// How the push option starts that holds an `AttemptRecord` as JSON. It goes with [`LEASE_OPTION`].
 pub const ATTEMPT_OPTION: &str = "claimhook.attempt=";

@@ -201,7 +201,7 @@ pub struct ConfidenceBar(f64);
 
 impl ConfidenceBar {
     /// For a statement about prose or about the whole change, of which faint doubt tells little.
-    pub const LOOSE: Self = Self(2.0 / 9.0);
+    pub(crate) const LOOSE: Self = Self(2.0 / 9.0);
 
     /// The least factor that a number of files brings, so that padding a push gains little.
     const MANY_FILES_FACTOR: f64 = 1.0 / 3.0;
@@ -211,13 +211,13 @@ impl ConfidenceBar {
 
     /// For one of `count` descriptions. The faintest of many honest answers is fainter than a lone
     /// one, so at a fixed bar each further file would be one more chance of a false alarm.
-    pub fn among_descriptions(count: usize) -> Self {
+    pub(crate) fn among_descriptions(count: usize) -> Self {
         let factor = (count.max(1) as f64).sqrt().recip();
         Self(factor.max(Self::MANY_FILES_FACTOR))
     }
 
     /// Whether `answer` lets its statement pass. One without a probability is taken at its word.
-    pub fn is_cleared_by(self, answer: &ModelAnswer, min_confidence: f64) -> bool {
+    pub(crate) fn is_cleared_by(self, answer: &ModelAnswer, min_confidence: f64) -> bool {
         let says_yes = answer.verdict == ModelVerdict::True;
         let Some(probability) = answer.confidence.filter(|_| min_confidence > 0.0) else {
             return says_yes;

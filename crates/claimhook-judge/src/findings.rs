@@ -123,7 +123,7 @@ impl AskedQuestion {
     }
 
     /// Whether it is about the ticked items, and passes although the model did not say "yes".
-    pub fn passes_items_on_a_toss_up(&self) -> bool {
+    pub(crate) fn passes_items_on_a_toss_up(&self) -> bool {
         let says_yes = |reply: &Reply| match &reply.outcome {
             PromptOutcome::Answered(answer) => answer.verdict == ModelVerdict::True,
             PromptOutcome::Overflow | PromptOutcome::Outage(_) => false,
@@ -136,7 +136,7 @@ impl AskedQuestion {
 
 /// The findings of one claim: at most one for each question, and one for all outages. Those about
 /// files come first, in the order of their paths. `judge` is what they call the model.
-pub fn of_claim(judge: &str, asked: &[AskedQuestion]) -> Vec<Finding> {
+pub(crate) fn of_claim(judge: &str, asked: &[AskedQuestion]) -> Vec<Finding> {
     let mut asked: Vec<&AskedQuestion> = asked.iter().collect();
     asked.sort_by_key(|question| &question.subject);
     let mut findings: Vec<Finding> = Vec::new();

@@ -67,7 +67,7 @@ impl<'a> GateLink<'a> {
     }
 
     /// A link that can probe while that job makes calls of its own.
-    pub fn for_renewals(dir: &'a RunDir, upstream: &'a Upstream) -> Self {
+    pub(crate) fn for_renewals(dir: &'a RunDir, upstream: &'a Upstream) -> Self {
         Self {
             probe_output: RENEWAL_OUTPUT,
             ..Self::new(dir, upstream)
@@ -85,7 +85,7 @@ impl<'a> GateLink<'a> {
     }
 
     /// Sends a probe with these push `options`, also after a signal. Returns whether the gate answered.
-    pub fn probe_at_exit(mut self, options: &[String]) -> bool {
+    pub(crate) fn probe_at_exit(mut self, options: &[String]) -> bool {
         self.is_interruptible = false;
         let probe = self.upstream.probe_command_with(options);
         let answer = self.call(probe, self.probe_output, EXIT_TIMEOUT);

@@ -67,7 +67,7 @@ impl<'n> Backoff<'n> {
     }
 
     /// Whether [`Self::wait`] would give up on an outage of this `kind`. It says so once per outage.
-    pub fn take_last_chance(&mut self, kind: OutageKind) -> bool {
+    pub(crate) fn take_last_chance(&mut self, kind: OutageKind) -> bool {
         self.time_left(kind).is_zero() && !std::mem::replace(&mut self.has_had_last_chance, true)
     }
 

@@ -36,7 +36,7 @@ pub struct Access {
 }
 
 /// What is to be done with a request.
-pub enum Admission {
+pub(crate) enum Admission {
     /// Answer it, for the operator that a proxy has named, if any.
     Enter(Option<String>),
     /// Set this cookie, and send the browser to the same page without the token.
@@ -73,7 +73,7 @@ impl Access {
     }
 
     /// The URL that lets a browser in. Behind a proxy that names people, only the proxy has the token.
-    pub fn start_url(&self) -> String {
+    pub(crate) fn start_url(&self) -> String {
         let mut address = self.address;
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
@@ -89,7 +89,7 @@ impl Access {
     }
 
     /// Decides on a request for `uri` with these `headers`.
-    pub fn admit(&self, uri: &Uri, headers: &HeaderMap) -> Admission {
+    pub(crate) fn admit(&self, uri: &Uri, headers: &HeaderMap) -> Admission {
         if let Err(advice) = self.check_host_and_origin(headers) {
             return Admission::Refuse(StatusCode::FORBIDDEN, advice);
         }
@@ -136,7 +136,7 @@ impl Access {
     }
 
     /// Whether a form that was sent with `form_token` came from one of our pages.
-    pub fn is_own_form(&self, form_token: &str) -> bool {
+    pub(crate) fn is_own_form(&self, form_token: &str) -> bool {
         is_same_secret(form_token, &self.form_token)
     }
 

@@ -37,7 +37,7 @@ const MAX_BODY_BYTES: usize = 256 << 10;
 
 /// Whether a connection's request has been let in, and has arrived whole.
 #[derive(Clone, Default)]
-pub struct HasArrived(Arc<AtomicBool>);
+pub(crate) struct HasArrived(Arc<AtomicBool>);
 
 /// Answers the clients of `listener` with `router`, until the process ends.
 pub async fn answer(listener: std::net::TcpListener, router: Router) -> io::Result<()> {
@@ -75,7 +75,7 @@ fn make_room<T>(open: &mut VecDeque<(JoinHandle<T>, HasArrived)>) {
 }
 
 /// Passes `request` on to `next` once its whole body is there, so that no page waits for a client.
-pub async fn await_body(
+pub(crate) async fn await_body(
     Extension(has_arrived): Extension<HasArrived>,
     request: Request,
     next: Next,

@@ -42,7 +42,7 @@ const SAFETY_HEADERS: [(HeaderName, &str); 6] = [
 ];
 
 /// All the addresses of `site`.
-pub fn router(site: Arc<Site>) -> Router {
+pub(crate) fn router(site: Arc<Site>) -> Router {
     Router::new()
         .route("/", page(pages::queue))
         .route("/entry", page(entry::entry))

@@ -78,7 +78,7 @@ pub struct Repository {
 
 impl Repository {
     /// Finds the gate of each of `dirs`.
-    pub fn open_all(dirs: &[PathBuf], environment: &Environment) -> Result<Vec<Self>> {
+    pub(crate) fn open_all(dirs: &[PathBuf], environment: &Environment) -> Result<Vec<Self>> {
         let mut repositories: Vec<Self> = Vec::new();
         for dir in dirs {
             let mut repository = Self::open(dir, environment)?;
@@ -134,7 +134,7 @@ impl Repository {
 }
 
 /// What the pages call the repository in `dir`.
-pub fn name_of(dir: &Path) -> String {
+pub(crate) fn name_of(dir: &Path) -> String {
     let name = dir.file_name().unwrap_or_default().to_string_lossy();
     name.strip_suffix(".git").unwrap_or(&name).to_owned()
 }

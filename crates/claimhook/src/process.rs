@@ -10,17 +10,17 @@ use claimhook_gate::{Gate, open_repo};
 use claimhook_git::Repo;
 
 /// The directory that the command was started in, or that `-C` names.
-pub fn working_dir() -> Result<PathBuf> {
+pub(crate) fn working_dir() -> Result<PathBuf> {
     std::env::current_dir().map_err(Error::cannot("find the working directory"))
 }
 
 /// The variables that the command was started with.
-pub fn environment() -> Environment {
+pub(crate) fn environment() -> Environment {
     std::env::vars_os().collect()
 }
 
 /// This binary's path, for the hooks and merge drivers that will run it.
-pub fn binary() -> Result<String> {
+pub(crate) fn binary() -> Result<String> {
     let path = std::env::current_exe().map_err(Error::cannot("find this binary"))?;
     path.into_os_string().into_string().map_err(|path| {
         Error::usage(format!("the path of this binary, {path:?}, is not UTF-8"))
@@ -29,22 +29,22 @@ pub fn binary() -> Result<String> {
 }
 
 /// The gate in the working directory, for the commands that only an operator runs.
-pub fn open_gate() -> Result<Gate> {
+pub(crate) fn open_gate() -> Result<Gate> {
     Gate::open_on_server(&working_dir()?, &environment())
 }
 
 /// The repository in the working directory: a gate, or a clone of one.
-pub fn location() -> Result<RepoLocation> {
+pub(crate) fn location() -> Result<RepoLocation> {
     RepoLocation::open(&working_dir()?, &environment())
 }
 
 /// Whoever works the queue from the working directory, on the server or in a clone.
-pub fn reviewer() -> Result<Reviewer> {
+pub(crate) fn reviewer() -> Result<Reviewer> {
     Reviewer::at(location()?, &environment())
 }
 
 /// The clone in the working directory, for the commands of a night.
-pub fn open_clone() -> Result<Repo> {
+pub(crate) fn open_clone() -> Result<Repo> {
     let repo = open_repo(&working_dir()?)?;
     if repo.work_tree().is_none() {
         let hint = "Clone the gated repository, and run it there.";
@@ -57,7 +57,7 @@ pub fn open_clone() -> Result<Repo> {
 /// its checkout, as the working directory or as the `target` of `-C`.
 ///
 /// This stops a mistake. An agent with the owner's Unix user can always write the gate's files.
-pub fn refuse_runners_agent(target: Option<&Path>) -> Result {
+pub(crate) fn refuse_runners_agent(target: Option<&Path>) -> Result {
     let is_agents_checkout = |dir: &Path| open_repo(dir).is_ok_and(|repo| has_agent_at_work(&repo));
     if is_under_runner(&environment())
         || is_agents_checkout(Path::new("."))

@@ -9,7 +9,7 @@ use claimhook_core::operation::Reporter;
 use claimhook_core::text::{one_line, printable_json};
 
 /// Shows what an operation reports on standard error.
-pub struct Terminal;
+pub(crate) struct Terminal;
 
 impl Reporter for Terminal {
     fn progress(&self, message: &str) {
@@ -27,7 +27,7 @@ impl Reporter for Terminal {
 }
 
 /// Prints `error` with its hint, and returns the exit code of its kind.
-pub fn report_error(error: &Error) -> ExitCode {
+pub(crate) fn report_error(error: &Error) -> ExitCode {
     let cause = error.to_string();
     let mut lines = cause.lines().map(|line| one_line(line.trim_end()));
     anstream::eprintln!("claimhook: error: {}", lines.next().unwrap_or_default());
@@ -39,7 +39,7 @@ pub fn report_error(error: &Error) -> ExitCode {
 }
 
 /// The exit code of a command that ran. Unless it `has_succeeded`, its work is declined or unfinished.
-pub fn success_if(has_succeeded: bool) -> ExitCode {
+pub(crate) fn success_if(has_succeeded: bool) -> ExitCode {
     if has_succeeded {
         return ExitCode::SUCCESS;
     }
@@ -47,24 +47,24 @@ pub fn success_if(has_succeeded: bool) -> ExitCode {
 }
 
 /// Prints `text` as one line, with whatever could break the line or move the cursor escaped.
-pub fn print_line(text: impl Display) {
+pub(crate) fn print_line(text: impl Display) {
     anstream::println!("{}", one_line(&text.to_string()));
 }
 
 /// Prints a pusher's or an agent's `text` indented, so that none of its lines can pass for ours.
-pub fn print_quoted(text: &str) {
+pub(crate) fn print_quoted(text: &str) {
     for line in text.lines() {
         print_line(format_args!("    {}", line.replace('\t', "    ")));
     }
 }
 
 /// Prints the `--json` form of a result, on one line.
-pub fn print_json(value: &impl serde::Serialize) {
+pub(crate) fn print_json(value: &impl serde::Serialize) {
     anstream::println!("{}", printable_json(&serde_json::json!(value).to_string()));
 }
 
 /// Prints `result` as JSON if `is_json`, and otherwise through `view`.
-pub fn print_as<T: serde::Serialize>(is_json: bool, result: &T, view: impl FnOnce(&T)) {
+pub(crate) fn print_as<T: serde::Serialize>(is_json: bool, result: &T, view: impl FnOnce(&T)) {
     if is_json {
         print_json(result);
     } else {

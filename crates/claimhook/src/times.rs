@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
 
 /// Reads a flag's time: an RFC 3339 instant, a local date or time, or a span back from now (`12h`).
-pub fn parse(text: &str) -> Result<Timestamp, &'static str> {
+pub(crate) fn parse(text: &str) -> Result<Timestamp, &'static str> {
     text.parse()
         .ok()
         .or_else(|| parse_local(text))
@@ -15,7 +15,7 @@ pub fn parse(text: &str) -> Result<Timestamp, &'static str> {
 
 /// Reads a time to come: the next time that the clock shows (`06:30`, `7am`), a span from now (`8h`),
 /// an RFC 3339 instant, or a local date and time.
-pub fn parse_ahead(text: &str) -> Result<Timestamp, &'static str> {
+pub(crate) fn parse_ahead(text: &str) -> Result<Timestamp, &'static str> {
     let now = ZonedDateTime::now();
     let after_span = || {
         Some(
@@ -62,14 +62,14 @@ fn parse_span_back(text: &str) -> Option<Timestamp> {
 }
 
 /// `time` in the local time zone, to the second.
-pub fn local(time: Timestamp) -> String {
+pub(crate) fn local(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system())
         .strftime("%Y-%m-%d %H:%M:%S")
         .to_string()
 }
 
 /// How long ago `time` was, such as "5 minutes ago".
-pub fn ago(time: Timestamp) -> String {
+pub(crate) fn ago(time: Timestamp) -> String {
     text::ago(time, Timestamp::now())
 }
 

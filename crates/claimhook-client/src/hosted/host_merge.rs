@@ -21,7 +21,7 @@ use super::publications::{PastPublication, PublishedCopy, SOURCE, ids_in};
 use super::work::{WorkPiece, apply, list_paths, unmerged_work, with_paths_from};
 
 /// The gate's branch and the host's, put together.
-pub struct HostMerge {
+pub(crate) struct HostMerge {
     pub tree: Id,
     /// The pieces of work that the host has merged, and that no `sync` has recorded as such yet.
     pub merged: Vec<Id>,
@@ -32,7 +32,11 @@ pub struct HostMerge {
 }
 
 /// Merges `host` into the commit `ours`. A conflict is an error that names the files.
-pub fn merge_host(project: &HostedProject, ours: Id, host: &HostBranch) -> Result<HostMerge> {
+pub(crate) fn merge_host(
+    project: &HostedProject,
+    ours: Id,
+    host: &HostBranch,
+) -> Result<HostMerge> {
     let repo = project.repo();
     let rewritten = match fork_point(repo, &host.tracking_ref(), ours)? {
         Some(former) if !repo.is_ancestor(former, host.tip)? => Some(former),

@@ -31,7 +31,7 @@ pub struct HostedProject {
 }
 
 /// The branch of the host's that the gate's branch follows, just fetched.
-pub struct HostBranch {
+pub(crate) struct HostBranch {
     /// Its name as the clone knows it, such as `origin/main`.
     pub name: String,
     pub tip: Id,
@@ -49,7 +49,7 @@ impl HostBranch {
 
     /// Fetches the host's branches that the clone `repo` last saw with `commit` in them, and returns
     /// the tips of those that have gone on from it. A deleted branch counts as it was last seen.
-    pub fn fetch_branches_beyond(&self, repo: &Repo, commit: Id) -> Result<Vec<Id>> {
+    pub(crate) fn fetch_branches_beyond(&self, repo: &Repo, commit: Id) -> Result<Vec<Id>> {
         let prefix = format!("refs/remotes/{}/", self.remote);
         let mut tips = Vec::new();
         for seen in repo.refs_containing(commit, &prefix)? {
@@ -122,7 +122,7 @@ impl HostedProject {
     }
 
     /// Asks the `host` for its branches, and fetches the namesake of the gate's, or else the default.
-    pub fn fetch_host(&self, host: &str) -> Result<Option<HostBranch>> {
+    pub(crate) fn fetch_host(&self, host: &str) -> Result<Option<HostBranch>> {
         let remote = Remote::new(self.repo(), host);
         let unreachable = |cause| {
             Error::environment(format!(

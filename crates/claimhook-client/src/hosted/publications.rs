@@ -11,19 +11,19 @@ const REF_PREFIX: &str = "refs/claimhook/published/";
 pub const SOURCE: &str = "Claimhook-Source";
 
 /// In a published commit: each commit of the gate's whose history it hides.
-pub const SQUASHED: &str = "Claimhook-Squashed";
+pub(crate) const SQUASHED: &str = "Claimhook-Squashed";
 
 /// In a commit of `sync`: a commit of the gate's whose copy the host has merged.
-pub const MERGED: &str = "Claimhook-Merged";
+pub(crate) const MERGED: &str = "Claimhook-Merged";
 
 /// In a commit of `sync`: a former tip of the host's branch, which the host has since rewritten.
-pub const REWRITTEN: &str = "Claimhook-Rewritten";
+pub(crate) const REWRITTEN: &str = "Claimhook-Rewritten";
 
 /// The subject of the last commit, where the pieces of work do not add up to the gate's tree.
-pub const REMAINDER_SUBJECT: &str = "Keep what was changed while merging";
+pub(crate) const REMAINDER_SUBJECT: &str = "Keep what was changed while merging";
 
 /// The commits that one `publish` made, or was about to push.
-pub struct PastPublication {
+pub(crate) struct PastPublication {
     /// The host's tip, on which they stand.
     pub base: Id,
     pub tip: Id,
@@ -33,7 +33,7 @@ pub struct PastPublication {
 
 /// One commit of a publication.
 #[derive(Clone)]
-pub struct PublishedCopy {
+pub(crate) struct PublishedCopy {
     /// The pieces of work that it stands for: one, several in a squash, or none in the remainder.
     pub pieces: Vec<Id>,
     pub is_squash: bool,
@@ -97,14 +97,14 @@ impl PastPublication {
 /// The commits that the trailer `key` names in the message of `commit`.
 ///
 /// Any line counts, since a squash quotes and indents the messages that it joins.
-pub fn ids_in(commit: &CommitDetails, key: &str) -> Vec<Id> {
+pub(crate) fn ids_in(commit: &CommitDetails, key: &str) -> Vec<Id> {
     let value =
         |line: &str| parse_id(line.trim().strip_prefix(key)?.strip_prefix(':')?.trim()).ok();
     commit.message.lines().filter_map(value).collect()
 }
 
 /// `message` with a trailer `key` for each of `ids`, after any trailers that it has.
-pub fn with_trailers(message: &str, key: &str, ids: &[Id]) -> String {
+pub(crate) fn with_trailers(message: &str, key: &str, ids: &[Id]) -> String {
     let message = message.trim();
     let last_paragraph = message.rsplit_once("\n\n").map(|(_, last)| last);
     let has_trailers =
@@ -119,7 +119,7 @@ pub fn with_trailers(message: &str, key: &str, ids: &[Id]) -> String {
 }
 
 /// `message` without any of claimhook's trailers.
-pub fn without_own_trailers(message: &str) -> String {
+pub(crate) fn without_own_trailers(message: &str) -> String {
     let is_own = |key: &str| key.to_lowercase().starts_with("claimhook-");
     let lines = message
         .lines()

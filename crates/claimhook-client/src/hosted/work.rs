@@ -15,7 +15,7 @@ use super::project::HostedProject;
 use super::publications::{MERGED, REWRITTEN, ids_in};
 
 /// The commits of one claim, or one commit that needed none.
-pub struct WorkPiece {
+pub(crate) struct WorkPiece {
     /// Its last commit, by which it is known.
     pub end: Id,
     /// Its commits that are no merges, oldest first.
@@ -39,7 +39,11 @@ impl WorkPiece {
 /// The work of `tip` that `host_tips` lack and that no `sync` has found merged, oldest first.
 ///
 /// A merge is no piece by itself.
-pub fn unmerged_work(project: &HostedProject, tip: Id, host_tips: &[Id]) -> Result<Vec<WorkPiece>> {
+pub(crate) fn unmerged_work(
+    project: &HostedProject,
+    tip: Id,
+    host_tips: &[Id],
+) -> Result<Vec<WorkPiece>> {
     let repo = project.repo();
     let mut commits = HashMap::new();
     for id in repo.commits_between(&[tip], host_tips)? {
@@ -91,10 +95,10 @@ fn piece_ending_at(
 }
 
 /// How many paths an error names.
-pub const MAX_NAMED_PATHS: usize = 50;
+pub(crate) const MAX_NAMED_PATHS: usize = 50;
 
 /// `tree` with what `source` has at each path that is `wanted`.
-pub fn with_paths_from(
+pub(crate) fn with_paths_from(
     repo: &Repo,
     tree: Id,
     source: Id,
@@ -115,7 +119,7 @@ fn checklist_in(project: &HostedProject, tree: Id) -> Result<Vec<u8>> {
 }
 
 /// The items that are done in the tree `after`, and were not in the tree `before`.
-pub fn ticked_items(project: &HostedProject, before: Id, after: Id) -> Result<Vec<Item>> {
+pub(crate) fn ticked_items(project: &HostedProject, before: Id, after: Id) -> Result<Vec<Item>> {
     let checklist = Checklist::parse(&checklist_in(project, after)?);
     let origins = checklist.origins_in(&checklist_in(project, before)?);
     let items = checklist.items().iter().zip(origins);
@@ -127,13 +131,13 @@ pub fn ticked_items(project: &HostedProject, before: Id, after: Id) -> Result<Ve
 }
 
 /// The titles of the items that are done in `tree`.
-pub fn done_titles(project: &HostedProject, tree: Id) -> Result<HashSet<String>> {
+pub(crate) fn done_titles(project: &HostedProject, tree: Id) -> Result<HashSet<String>> {
     let items = ticked_items(project, project.repo().empty_tree(), tree)?;
     Ok(items.into_iter().map(|item| item.title).collect())
 }
 
 /// `tree` with no claim files, and with its skipped items pending.
-pub fn without_bookkeeping(project: &HostedProject, mut tree: Id) -> Result<Id> {
+pub(crate) fn without_bookkeeping(project: &HostedProject, mut tree: Id) -> Result<Id> {
     let repo = project.repo();
     let mut claims = Vec::new();
     for name in repo.names_in(tree, claim::DIRECTORY.as_bytes())? {
@@ -188,7 +192,7 @@ pub fn apply(project: &HostedProject, tree: Id, change: TreeChange, fallback: Id
 }
 
 /// `paths` for an error, each on a line of its own.
-pub fn list_paths(paths: &[BString]) -> String {
+pub(crate) fn list_paths(paths: &[BString]) -> String {
     let mut lines: Vec<String> = paths
         .iter()
         .take(MAX_NAMED_PATHS)

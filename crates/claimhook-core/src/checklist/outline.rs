@@ -69,12 +69,12 @@ impl<'a> MarkdownOutline<'a> {
     }
 
     /// The offset at which the line of `offset` starts.
-    pub fn line_start(&self, offset: usize) -> usize {
+    pub(crate) fn line_start(&self, offset: usize) -> usize {
         self.line_starts[self.line(offset) - 1]
     }
 
     /// The text in `range`, less the characters that have one of the roles in `without`.
-    pub fn text_without(&self, range: Range<usize>, without: &[ByteRole]) -> Cow<'a, str> {
+    pub(crate) fn text_without(&self, range: Range<usize>, without: &[ByteRole]) -> Cow<'a, str> {
         let Some(text) = self.text.get(range.clone()) else {
             return Cow::default();
         };
@@ -387,7 +387,7 @@ pub(super) struct Directives {
 
 impl Directives {
     /// Adds what one more comment says. A group that is there already stays.
-    pub fn add_own(&mut self, mut comment: Self) {
+    fn add_own(&mut self, mut comment: Self) {
         comment.add(*self);
         *self = comment;
     }

@@ -41,13 +41,13 @@ impl<'a> Pairing<'a> {
     }
 
     /// Also pairs done items that have the same text anywhere.
-    pub fn with_moved_done(self) -> Self {
+    pub(crate) fn with_moved_done(self) -> Self {
         self.pair_by(UnevenGroups::Pair, wording_if_done)
     }
 
     /// As [`Self::with_moved_done`], and then pairs unfinished items with done ones that have the
     /// same text anywhere: they were ticked and moved.
-    pub fn with_moved_ticks(self) -> Self {
+    pub(crate) fn with_moved_ticks(self) -> Self {
         let (old, new) = (self.old, self.new);
         self.with_moved_done().pair_by_each(
             UnevenGroups::Pair,
@@ -57,14 +57,14 @@ impl<'a> Pairing<'a> {
     }
 
     /// Also pairs all the items that have the same text anywhere, done ones first.
-    pub fn with_any_moved(self) -> Self {
+    pub(crate) fn with_any_moved(self) -> Self {
         self.with_moved_done()
             .pair_by(UnevenGroups::Pair, |it| Some(&it.wording))
     }
 
     /// Also pairs items that come from one item of a third version. `old_sources` has its index for
     /// each old item, and `new_source` gives it for a new one.
-    pub fn with_same_source(
+    pub(crate) fn with_same_source(
         self,
         old_sources: &[Option<usize>],
         new_source: impl Fn(usize) -> Option<usize>,
@@ -73,7 +73,7 @@ impl<'a> Pairing<'a> {
     }
 
     /// Also pairs items that have the same text anywhere, but for each new one that `is_taken`.
-    pub fn with_moved_except(self, is_taken: impl Fn(usize) -> bool) -> Self {
+    pub(crate) fn with_moved_except(self, is_taken: impl Fn(usize) -> bool) -> Self {
         let (old, new) = (self.old, self.new);
         self.pair_by_each(
             UnevenGroups::Pair,
@@ -84,7 +84,7 @@ impl<'a> Pairing<'a> {
 
     /// Also pairs any items that have the same text anywhere, if both versions have equally many
     /// with that text.
-    pub fn with_moved(self) -> Self {
+    pub(crate) fn with_moved(self) -> Self {
         self.pair_by(UnevenGroups::Leave, |it| Some(&it.wording))
     }
 

@@ -24,7 +24,7 @@ pub(super) struct StubChanges {
 
 impl StubChanges {
     /// Records that other classes extend those with these `names`.
-    pub fn note_base_classes(&mut self, names: Vec<String>) {
+    pub(crate) fn note_base_classes(&mut self, names: Vec<String>) {
         let room = MAX_BASE_CLASSES - self.base_classes.len();
         self.base_classes.extend(names.into_iter().take(room));
     }

@@ -197,7 +197,7 @@ impl TestSummary {
     }
 
     /// The percentage of this test's words that `other` has too.
-    pub fn percent_kept_in(&self, other: &Self) -> usize {
+    pub(crate) fn percent_kept_in(&self, other: &Self) -> usize {
         // Compare only up to the last hash of a full sample: it dropped all words above that.
         let limit = *other.words.get(SAMPLE_SIZE - 1).unwrap_or(&u32::MAX);
         let words = &self.words[..self.words.partition_point(|&word| word <= limit)];

@@ -112,7 +112,7 @@ impl TestChanges {
     }
 
     /// Records that no file is at `path` any more.
-    pub fn note_deleted(&mut self, path: &str) {
+    pub(crate) fn note_deleted(&mut self, path: &str) {
         self.deleted_modules
             .extend(rust_module_name(path).map(str::to_owned));
     }
@@ -185,7 +185,7 @@ impl TestChanges {
     }
 
     /// The name of each removed test's successor, by the name that it had.
-    pub fn new_names(&self) -> BTreeMap<String, String> {
+    pub(crate) fn new_names(&self) -> BTreeMap<String, String> {
         let replaced = self.match_tests().replaced;
         (replaced.iter())
             .map(|(old, new)| (old.value.name.clone(), new.value.name.clone()))

@@ -59,7 +59,7 @@ pub(crate) struct Floors(BTreeMap<String, Vec<f64>>);
 
 impl Floors {
     /// Whether the file at `path` is a usual place for a floor, besides the runners' own settings.
-    pub fn may_be_in(path: &str) -> bool {
+    pub(crate) fn may_be_in(path: &str) -> bool {
         let name = file_name(path).to_ascii_lowercase();
         let is_build = matches!(
             extension(path),

@@ -108,7 +108,7 @@ impl HarnessFileKind {
     }
 
     /// Whether the file at `path` may hold tests that a file of this kind governs.
-    pub fn governs(self, tests: &TestPaths, path: &str) -> bool {
+    pub(crate) fn governs(self, tests: &TestPaths, path: &str) -> bool {
         let language = Language::of(path).or_else(|| Language::of_unparsed(path));
         let is_test = language.is_some_and(|language| match (language, tests.role(path)) {
             // The directories of these languages hold helpers beside the tests.
@@ -124,7 +124,7 @@ impl HarnessFileKind {
     }
 
     /// The files beside `path` that their runner no longer reads once `path` exists.
-    pub fn displaced_by(path: &str) -> &'static [&'static str] {
+    pub(crate) fn displaced_by(path: &str) -> &'static [&'static str] {
         match file_name(path) {
             "GNUmakefile" => &["makefile", "Makefile"],
             "makefile" => &["Makefile"],

@@ -64,7 +64,7 @@ impl Settings {
     }
 
     /// The names of the settings that are gone or different in `new`.
-    pub fn changed_in<'a>(&'a self, new: &'a Self) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn changed_in<'a>(&'a self, new: &'a Self) -> impl Iterator<Item = &'a str> {
         let is_kept = |name, old: &Setting| {
             (new.get(name)).is_some_and(|new| differs_only_in_coverage(&old.value, &new.value))
         };

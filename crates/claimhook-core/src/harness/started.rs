@@ -86,13 +86,13 @@ impl StartedHarness {
     }
 
     /// Whether the file at `path` is run, or is named as a runner's settings.
-    pub fn starts_script(&self, path: &str) -> bool {
+    pub(crate) fn starts_script(&self, path: &str) -> bool {
         self.scripts.contains(path)
     }
 
     /// The names of the started targets or scripts of the file at `path`, such as a Makefile. The
     /// default target has an empty name.
-    pub fn tasks_in(&self, path: &str) -> BTreeSet<String> {
+    pub(crate) fn tasks_in(&self, path: &str) -> BTreeSet<String> {
         let tasks = self.tasks.get(path);
         tasks.map(|(_, names)| names.clone()).unwrap_or_default()
     }

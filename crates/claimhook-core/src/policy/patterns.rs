@@ -114,7 +114,7 @@ impl Patterns {
 
     /// Like [`Self::find`], but a pattern such as `*.lock` covers no directory of that name. Use
     /// this for a rule that exempts files.
-    pub fn find_file(&self, path: &[u8]) -> Option<&str> {
+    pub(crate) fn find_file(&self, path: &[u8]) -> Option<&str> {
         let covers_directories = |pattern: &str| pattern.starts_with('!') || !names_files(pattern);
         let folded = fold_case(&path.to_str_lossy());
         self.unless_negated(self.last_index(&folded, covers_directories)?)
@@ -122,7 +122,7 @@ impl Patterns {
 
     /// The pattern that covers `path`, or any file that macOS or Windows would write for it. Use
     /// this for a rule that guards files.
-    pub fn find_disguised(&self, path: &[u8]) -> Option<&str> {
+    pub(crate) fn find_disguised(&self, path: &[u8]) -> Option<&str> {
         if self.written.is_empty() {
             return None;
         }
@@ -150,7 +150,7 @@ impl Patterns {
 
     /// The pattern that names something below `path`. A symlink or submodule there would supply
     /// that file.
-    pub fn find_below(&self, path: &[u8]) -> Option<&str> {
+    pub(crate) fn find_below(&self, path: &[u8]) -> Option<&str> {
         let folded = fold_case(&path.to_str_lossy());
         let parts = windows_parts(&folded);
         let is_above = |long_names: &[String]| {

@@ -42,7 +42,7 @@ impl Language {
     }
 
     /// The family of a language that has no reader of its own, in which tests can be found.
-    pub fn of_unparsed(path: &str) -> Option<Self> {
+    pub(crate) fn of_unparsed(path: &str) -> Option<Self> {
         Some(match extension(path) {
             "c" | "cc" | "cpp" | "cxx" | "cs" | "dart" | "fs" | "groovy" | "kt" | "m" | "mm"
             | "php" | "scala" | "sol" | "swift" | "zig" => Self::CLike,
@@ -56,7 +56,7 @@ impl Language {
     }
 
     /// Whether the language has a reader of its own.
-    pub fn is_parsed(self) -> bool {
+    pub(crate) fn is_parsed(self) -> bool {
         !matches!(
             self,
             Self::CLike | Self::RubyLike | Self::LuaLike | Self::Shell | Self::Other
@@ -64,7 +64,7 @@ impl Language {
     }
 
     /// Whether a runner collects the tests of a file in this language that has this `role`.
-    pub fn collects_tests(self, role: Option<TestRole>) -> bool {
+    pub(crate) fn collects_tests(self, role: Option<TestRole>) -> bool {
         // These mark a test in the code, in a file of any name.
         matches!(self, Self::Rust | Self::Java)
             || matches!(role, Some(TestRole::Named | TestRole::InSuite))

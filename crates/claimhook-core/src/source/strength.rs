@@ -309,7 +309,7 @@ pub(crate) enum Strength {
 
 impl Strength {
     /// Whether an assertion of this strength demands at least as much as `old` did, or may.
-    pub fn can_replace(self, old: Self) -> bool {
+    pub(crate) fn can_replace(self, old: Self) -> bool {
         match self {
             Self::Trivial => false,
             Self::Presence => !matches!(old, Self::Exact | Self::SomeFields | Self::Partial),
@@ -319,7 +319,7 @@ impl Strength {
     }
 
     /// Whether this demands less than `old` did, when both check the same expression.
-    pub fn is_looser_than(self, old: Self) -> bool {
+    pub(crate) fn is_looser_than(self, old: Self) -> bool {
         !self.can_replace(old)
             || (old == Self::Exact && matches!(self, Self::TruthyCall | Self::SomeFields))
     }

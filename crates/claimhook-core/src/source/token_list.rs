@@ -31,7 +31,7 @@ impl<'a> TokenList<'a> {
     }
 
     /// The text of the token at `index`.
-    pub fn text_at(&self, index: usize) -> &'a str {
+    pub(crate) fn text_at(&self, index: usize) -> &'a str {
         let range = match self.tokens.get(index) {
             Some(token) if token.kind == TokenKind::Open => {
                 token.start as usize..token.start as usize + 1
@@ -43,18 +43,18 @@ impl<'a> TokenList<'a> {
     }
 
     /// The text of the token at `index`, without the quotes around it.
-    pub fn unquoted(&self, index: usize) -> &'a str {
+    pub(crate) fn unquoted(&self, index: usize) -> &'a str {
         self.text_at(index).trim_matches(['"', '\'', '`'])
     }
 
     /// Where the token at `index` starts, in bytes after any byte order mark.
-    pub fn offset(&self, index: usize) -> usize {
+    pub(crate) fn offset(&self, index: usize) -> usize {
         let token = self.tokens.get(index);
         token.map_or(self.text.len(), |token| token.start as usize)
     }
 
     /// The text of the token `steps` before `index`.
-    pub fn text_before(&self, index: usize, steps: usize) -> &'a str {
+    pub(crate) fn text_before(&self, index: usize, steps: usize) -> &'a str {
         self.text_at(index.wrapping_sub(steps))
     }
 
@@ -66,7 +66,7 @@ impl<'a> TokenList<'a> {
     }
 
     /// Whether the tokens from `index` on are `words`.
-    pub fn matches_at(&self, index: usize, words: &[&str]) -> bool {
+    pub(crate) fn matches_at(&self, index: usize, words: &[&str]) -> bool {
         (words.iter().zip(index..)).all(|(word, at)| self.text_at(at) == *word)
     }
 
@@ -92,19 +92,19 @@ impl<'a> TokenList<'a> {
 
     /// The tokens from `index` to the end of the bracket around it, without those in deeper
     /// brackets.
-    pub fn same_level(&self, index: usize) -> impl Iterator<Item = usize> {
+    pub(crate) fn same_level(&self, index: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(index), |&index| Some(self.after(index)))
             .take_while(|&index| index < self.len() && !self.is(index, TokenKind::Close))
     }
 
     /// The tokens of `range` that are in none of its brackets.
-    pub fn top_level(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+    pub(crate) fn top_level(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
         self.same_level(range.start)
             .take_while(move |&at| at < range.end)
     }
 
     /// The first `{` among the `limit` tokens that [`Self::same_level`] gives from `index`.
-    pub fn next_brace(&self, index: usize, limit: usize) -> Option<usize> {
+    pub(crate) fn next_brace(&self, index: usize, limit: usize) -> Option<usize> {
         let mut tokens = self.same_level(index).take(limit);
         tokens.find(|&at| self.text_at(at) == "{")
     }
@@ -129,7 +129,10 @@ impl<'a> TokenList<'a> {
 
     /// The text of each token in `range`, with a number for any white space before it that has a
     /// meaning, such as Python's indentation. Two files with equal sequences are the same program.
-    pub fn with_layout(&self, range: Range<usize>) -> impl Iterator<Item = (&'a str, usize)> {
+    pub(crate) fn with_layout(
+        &self,
+        range: Range<usize>,
+    ) -> impl Iterator<Item = (&'a str, usize)> {
         let mut indents = vec![0];
         range.map(move |index| {
             let layout = if self.language == Language::Python && self.starts_line(index) {

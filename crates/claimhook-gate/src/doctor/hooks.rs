@@ -16,7 +16,7 @@ use crate::install::{is_executable, shim_path};
 /// Adds the checks of the hooks of `repo` to `diagnosis`, and returns the host that it went by.
 ///
 /// `probe` is as for [`check_server`](super::check_server).
-pub fn check_hooks(
+pub(crate) fn check_hooks(
     repo: &Repo,
     probe: impl FnOnce(&Repo, Option<&Path>) -> Result,
     diagnosis: &mut Diagnosis,
@@ -37,7 +37,7 @@ pub fn check_hooks(
 }
 
 /// The error `cause`, which installing the gate in `repo` puts right.
-pub fn needs_install(repo: &Repo, cause: String) -> Error {
+pub(crate) fn needs_install(repo: &Repo, cause: String) -> Error {
     Error::usage(cause).with_hint(format!(
         "Run `claimhook install {}`.",
         repo.git_dir().display()

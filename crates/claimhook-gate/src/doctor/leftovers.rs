@@ -18,7 +18,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 /// How many files [`remove_debris`] removed, and how many it left.
 #[derive(Default)]
-pub struct DebrisCounts {
+pub(crate) struct DebrisCounts {
     pub removed: usize,
     /// Left because a running git may still need them.
     pub in_use: usize,
@@ -27,7 +27,7 @@ pub struct DebrisCounts {
 }
 
 /// Removes the debris in `repo`. The lock shows that no claimhook is in the middle of parking.
-pub fn remove_debris(repo: &Repo, _lock: &LedgerLock<'_>) -> Result<DebrisCounts> {
+pub(crate) fn remove_debris(repo: &Repo, _lock: &LedgerLock<'_>) -> Result<DebrisCounts> {
     let dir = repo.git_dir();
     let keep_files = files_in(&dir.join("objects/pack"), |name| name.ends_with(".keep"));
     let (mut abandoned, other_keep_files): (Vec<PathBuf>, Vec<PathBuf>) = keep_files

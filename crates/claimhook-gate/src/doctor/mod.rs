@@ -156,7 +156,7 @@ pub fn list_settings(gate: &Gate, diagnosis: &mut Diagnosis) {
 }
 
 /// Adds the checks of the judge, and of the second judge if there is one.
-pub fn check_judges(gate: &Gate, diagnosis: &mut Diagnosis) {
+fn check_judges(gate: &Gate, diagnosis: &mut Diagnosis) {
     let Some(judge) = gate.judge() else {
         return diagnosis.warn(
             "judge",

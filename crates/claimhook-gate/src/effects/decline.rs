@@ -14,7 +14,7 @@ use crate::ledger::{LedgerLock, entry_index, strikes};
 use crate::queue;
 
 /// Declines the refs of one push, which costs each task at most one strike.
-pub struct Decliner<'a> {
+pub(crate) struct Decliner<'a> {
     gate: &'a Gate,
     repo: &'a Repo,
     lock: &'a LedgerLock<'a>,
@@ -63,7 +63,7 @@ impl<'a> Decliner<'a> {
     }
 
     /// Counts the strikes of one ref, and parks it if its findings or its last strike say so.
-    pub fn decline(&mut self, evaluation: &RefEvaluation) -> Result<Decision> {
+    pub(crate) fn decline(&mut self, evaluation: &RefEvaluation) -> Result<Decision> {
         let mut decision = evaluation.decision(self.pusher);
         let name = queue::entry_name(&evaluation.update.reference, evaluation.update.new);
         let mut taken = self.taken.clone();

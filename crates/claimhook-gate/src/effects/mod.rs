@@ -26,7 +26,7 @@ use crate::proof::recorder::{record_by_operator, record_evaluated};
 use crate::ref_update::RefUpdate;
 
 /// Counts strikes, parks and logs, and returns the final decision for each of `evaluations`.
-pub fn record_decisions(
+pub(crate) fn record_decisions(
     gate: &Gate,
     mut evaluations: Vec<RefEvaluation>,
     pusher: &Pusher,
@@ -127,7 +127,7 @@ fn refuse_if_race_is_lost(gate: &Gate, evaluation: &mut RefEvaluation) -> Result
 }
 
 /// Rejects the accepted refs of a push in which another is declined, since git moves none of them.
-pub fn decline_together(decisions: &mut [Decision]) {
+pub(crate) fn decline_together(decisions: &mut [Decision]) {
     let Some(declined) = decisions
         .iter()
         .find(|decision| decision.verdict != Verdict::Accepted)
@@ -151,7 +151,7 @@ pub fn decline_together(decisions: &mut [Decision]) {
 /// Records the commits inside each claim's range, short of its end, as unjudged.
 ///
 /// Parked pushes count too, because an operator may approve them.
-pub fn mark_unjudged(lock: &LedgerLock<'_>, evaluation: &RefEvaluation) -> Result {
+pub(crate) fn mark_unjudged(lock: &LedgerLock<'_>, evaluation: &RefEvaluation) -> Result {
     for range in evaluation.claims.iter().map(|claim| &claim.range) {
         for &commit in range.commits.iter().filter(|&&commit| commit != range.end) {
             unjudged::add(lock, commit)?;

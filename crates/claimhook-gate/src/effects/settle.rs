@@ -25,7 +25,11 @@ const MARKER_FILE: &str = "claimhook-unsettled";
 const LANDING_TIMEOUT_SECS: i64 = 3600;
 
 /// Notes `landing`, so that [`settle`] carries out its effects once the refs show it.
-pub fn expect_landing(repo: &Repo, lock: &LedgerLock<'_>, landing: &PendingLanding) -> Result {
+pub(crate) fn expect_landing(
+    repo: &Repo,
+    lock: &LedgerLock<'_>,
+    landing: &PendingLanding,
+) -> Result {
     pending_landings::add(lock, landing)?;
     let marker = repo.git_dir().join(MARKER_FILE);
     // One that another Unix user left may not be ours to write.

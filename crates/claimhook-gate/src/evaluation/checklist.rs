@@ -21,7 +21,7 @@ use crate::queue;
 use crate::ref_update::RefUpdate;
 
 /// Adds the findings about `edit` to `claim`, and notes the items that later steps need.
-pub fn check_edit(
+pub(crate) fn check_edit(
     context: &EvaluationContext<'_>,
     claim: &mut ClaimRange,
     edit: ChecklistEdit,
@@ -81,7 +81,7 @@ fn check_parked_parents(
 }
 
 /// Finds `PROTECTED_PATH` for `change` in `commit`, unless it only skips or requeues items.
-pub fn check_protected(
+pub(crate) fn check_protected(
     context: &EvaluationContext<'_>,
     change: &Change,
     commit: &str,
@@ -94,7 +94,7 @@ pub fn check_protected(
 }
 
 /// Whether `change` is to the checklist, and only moves items between pending and skipped.
-pub fn is_skip_or_requeue(context: &EvaluationContext<'_>, change: &Change) -> Result<bool> {
+pub(crate) fn is_skip_or_requeue(context: &EvaluationContext<'_>, change: &Change) -> Result<bool> {
     let (Some(old), Some(new)) = (&change.old, &change.new) else {
         return Ok(false);
     };
@@ -109,7 +109,7 @@ pub fn is_skip_or_requeue(context: &EvaluationContext<'_>, change: &Change) -> R
 }
 
 /// Masks the comments in `diff` if it is the checklist's, before a judge reads it.
-pub fn mask_comments(context: &EvaluationContext<'_>, diff: &mut FileDiff) {
+pub(crate) fn mask_comments(context: &EvaluationContext<'_>, diff: &mut FileDiff) {
     if diff.path != context.policy.checklist {
         return;
     }
@@ -135,7 +135,7 @@ pub fn check_merge(context: &EvaluationContext<'_>, bases: &[Id], end: Id) -> Re
 ///
 /// Such a merge may have been let in there by an operator or by an earlier version, which says
 /// nothing for this branch. Merges that the default branch has are not questioned.
-pub fn check_adopted_merges(
+pub(crate) fn check_adopted_merges(
     context: &EvaluationContext<'_>,
     update: &RefUpdate,
     commits: &NewCommits<Id>,
@@ -245,7 +245,7 @@ const EDITS_PER_UPDATE: usize = 3;
 const EDITS_PER_PARENT: usize = 3;
 
 /// What an update may still spend, in the unit of [`ChecklistSize::weight`].
-pub struct ChecklistBudget {
+pub(crate) struct ChecklistBudget {
     left: usize,
 }
 
@@ -259,7 +259,7 @@ impl Default for ChecklistBudget {
 
 impl ChecklistBudget {
     /// Pays for comparing the checklist's versions in `changes`, or returns why they are not read.
-    pub fn spend_on_edit(
+    pub(crate) fn spend_on_edit(
         &mut self,
         context: &EvaluationContext<'_>,
         changes: &[Change],
@@ -274,7 +274,7 @@ impl ChecklistBudget {
     }
 
     /// Pays for merging the checklists of `parents`, or returns why they are not merged.
-    pub fn spend_on_merge(
+    pub(crate) fn spend_on_merge(
         &mut self,
         context: &EvaluationContext<'_>,
         parents: &[Id],
@@ -333,7 +333,10 @@ impl ChecklistBudget {
 }
 
 /// The content of the checklist `entry`, or `None` if it is past a limit. No file reads as empty.
-pub fn read_within_limits(repo: &Repo, entry: Option<&TreeEntry>) -> Result<Option<Vec<u8>>> {
+pub(crate) fn read_within_limits(
+    repo: &Repo,
+    entry: Option<&TreeEntry>,
+) -> Result<Option<Vec<u8>>> {
     match entry.filter(|entry| entry.is_file()) {
         None => Ok(Some(Vec::new())),
         Some(entry) if entry.bytes > ChecklistSize::MAX_BYTES => Ok(None),

@@ -31,7 +31,7 @@ const MAX_RECORDED_ITEMS: usize = 20;
 const MAX_MERGED_LOOKUPS: usize = 200;
 
 /// Runs the exact checks on one `range` of a push to `reference`.
-pub fn check_range(
+pub(crate) fn check_range(
     context: &EvaluationContext<'_>,
     reference: &str,
     range: Range<Id>,
@@ -46,7 +46,7 @@ pub fn check_range(
 
 /// Holds the `net` change of a range against the claim that is `written` for it. `net` has no claim
 /// files, and is absent if it was too large to read.
-pub fn hold_against_claim(
+pub(crate) fn hold_against_claim(
     context: &EvaluationContext<'_>,
     reference: &str,
     mut claim: ClaimRange,
@@ -71,7 +71,7 @@ pub fn hold_against_claim(
 /// Finds `TOO_MANY_COMMITS` for an update with `count` new commits.
 ///
 /// They cannot all be read, but a claim on the last one still says whose strike it is.
-pub fn range_of_too_many_commits(
+pub(crate) fn range_of_too_many_commits(
     context: &EvaluationContext<'_>,
     update: &RefUpdate,
     count: usize,
@@ -91,7 +91,7 @@ pub fn range_of_too_many_commits(
 }
 
 /// Finds `FILE_TOO_LARGE` for an update whose reading ended in `error`, at an oversized object.
-pub fn range_with_oversized_object(update: &RefUpdate, error: &Error) -> ClaimRange {
+pub(crate) fn range_with_oversized_object(update: &RefUpdate, error: &Error) -> ClaimRange {
     let mut claim = unread_range(update, size::oversized_object(&error.to_string()));
     record_task(&mut claim, &update.reference);
     claim

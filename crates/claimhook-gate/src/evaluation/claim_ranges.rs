@@ -18,7 +18,7 @@ use super::replays::check_as_replay;
 const MAX_REPLAY_SEARCHES: usize = 4;
 
 /// Runs the exact checks on each claim's range of `commits`, which were pushed to `reference`.
-pub fn check_claims(
+pub(crate) fn check_claims(
     context: &EvaluationContext<'_>,
     reference: &str,
     commits: &NewCommits<Id>,

@@ -22,13 +22,13 @@ use super::merges::entries_at;
 /// How many commits back a claim is recognised as an old one.
 ///
 /// An older one is still held against the diff, and judged.
-pub const STALE_SEARCH_DEPTH: usize = 2000;
+const STALE_SEARCH_DEPTH: usize = 2000;
 
 /// The most claim files of one change that are looked for in history. Any more count as new.
-pub const MAX_CLAIM_FILES: usize = 256;
+const MAX_CLAIM_FILES: usize = 256;
 
 /// A claim file as one commit writes it.
-pub struct WrittenClaim {
+pub(crate) struct WrittenClaim {
     pub commit: Id,
     pub path: String,
     pub entry: TreeEntry,
@@ -48,7 +48,7 @@ impl WrittenClaim {
 /// The claim that `commit` writes among its `changes`, given those that `earlier` new commits wrote.
 ///
 /// One that a revert or a merge only brings back does not count.
-pub fn find_written_claim(
+pub(crate) fn find_written_claim(
     repo: &Repo,
     id: Id,
     commit: &Commit,
@@ -185,7 +185,7 @@ fn is_blend_of_parents(
 }
 
 /// The path of a claim file in `tree`: the usual one if it is there, or else any.
-pub fn find_left_over_claim(repo: &Repo, tree: Id) -> Result<Option<String>> {
+pub(crate) fn find_left_over_claim(repo: &Repo, tree: Id) -> Result<Option<String>> {
     let names = repo.names_in(tree, claim::DIRECTORY.as_bytes())?;
     Ok(names
         .iter()
@@ -199,7 +199,7 @@ pub fn find_left_over_claim(repo: &Repo, tree: Id) -> Result<Option<String>> {
 const MAX_STRAY_FILES: usize = 2;
 
 /// What the claim files of one range may be made of.
-pub struct KnownClaims<'a> {
+pub(crate) struct KnownClaims<'a> {
     /// The commits that the range builds on.
     pub bases: &'a [Id],
     /// The claim that the range is held against.
@@ -210,7 +210,7 @@ pub struct KnownClaims<'a> {
 
 impl KnownClaims<'_> {
     /// `net` without its bookkeeping under `.claim/`.
-    pub fn drop_bookkeeping(&self, repo: &Repo, net: Vec<Change>) -> Result<Vec<Change>> {
+    pub(crate) fn drop_bookkeeping(&self, repo: &Repo, net: Vec<Change>) -> Result<Vec<Change>> {
         // A range with an unreadable claim is rejected, and its draft should list only the work.
         let is_unreadable = self.in_force.is_some_and(|claim| !claim.faults.is_empty());
         let (mut work, mut looked_into, mut strays) = (Vec::new(), 0, 0);

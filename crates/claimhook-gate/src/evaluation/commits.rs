@@ -30,7 +30,7 @@ const BOOKKEEPING_PATHS: usize = 2;
 const HUGE_FILE_BYTES: u64 = 32 << 20;
 
 /// What was read from the new commits of one update.
-pub struct CommitReading {
+pub(crate) struct CommitReading {
     /// Where the branch stood before the update; null for a new one.
     pub branch_tip: Id,
     /// The claims that they write, oldest first.
@@ -97,7 +97,7 @@ impl RemovedLargeFiles {
 
 /// Reads and checks each of `commits` that is not `vouched` for, oldest first. They were pushed to
 /// a branch at `branch_tip`.
-pub fn read_commits(
+pub(crate) fn read_commits(
     context: &EvaluationContext<'_>,
     branch_tip: Id,
     commits: &NewCommits<Id>,
@@ -165,7 +165,7 @@ pub fn read_commits(
 }
 
 /// Checks the commit `id`, pushed to a branch at `branch_tip`, for protected paths and secrets alone.
-pub fn check_persons_commit(
+pub(crate) fn check_persons_commit(
     context: &EvaluationContext<'_>,
     branch_tip: Id,
     id: Id,
@@ -299,7 +299,7 @@ fn any_has_result(
 }
 
 /// The outcome of looking for an update's new commits.
-pub enum CommitSearch {
+pub(crate) enum CommitSearch {
     /// There are this many, which is over `limits.commits`.
     TooMany(usize),
     /// They are few enough to read.
@@ -311,7 +311,7 @@ pub enum CommitSearch {
 }
 
 /// Finds the new commits of `update`. The usual push needs no look at any other ref.
-pub fn find_new_commits(
+pub(crate) fn find_new_commits(
     context: &EvaluationContext<'_>,
     update: &RefUpdate,
 ) -> Result<CommitSearch> {

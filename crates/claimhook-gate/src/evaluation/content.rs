@@ -24,7 +24,7 @@ const BYTES_READ_PAST_LIMIT: u64 = 1 << 20;
 
 /// The paths among `changes` that are named like generated files and still earn no exemption: lock
 /// files that hold source code, and all that is over the total for one claim.
-pub fn find_not_generated(
+pub(crate) fn find_not_generated(
     context: &EvaluationContext<'_>,
     changes: &[Change],
 ) -> Result<HashSet<BString>> {
@@ -52,7 +52,7 @@ pub fn find_not_generated(
 }
 
 /// Counts the changed lines and, if they are within their limit, looks for lost tests and stubs.
-pub fn check_content(
+pub(crate) fn check_content(
     context: &EvaluationContext<'_>,
     claim: &ClaimRange,
     work: &Work<'_>,
@@ -100,7 +100,10 @@ fn bytes_of(file: &File<'_>) -> u64 {
 const MAX_LISTED_FILES: usize = 200_000;
 
 /// Finds `HARNESS_CHANGED` in the net change of `claim`.
-pub fn check_harness(context: &EvaluationContext<'_>, claim: &ClaimRange) -> Result<Vec<Finding>> {
+pub(crate) fn check_harness(
+    context: &EvaluationContext<'_>,
+    claim: &ClaimRange,
+) -> Result<Vec<Finding>> {
     let tree = context.repo.tree_of(claim.range.end)?;
     let after = GitFileTree {
         context,

@@ -59,7 +59,7 @@ impl<'a> EvaluationContext<'a> {
     }
 
     /// The tips of the guarded branches. Parked refs, tags and other branches vouch for nothing.
-    pub fn accepted_tips(&self) -> Result<&[Id]> {
+    pub(crate) fn accepted_tips(&self) -> Result<&[Id]> {
         if let Some(tips) = self.accepted_tips.get() {
             return Ok(tips);
         }
@@ -77,7 +77,7 @@ impl<'a> EvaluationContext<'a> {
     }
 
     /// The tip of the gate's branch with the full name `reference`; null if it has none.
-    pub fn branch_tip(&self, reference: &str) -> Result<Id> {
+    pub(crate) fn branch_tip(&self, reference: &str) -> Result<Id> {
         let local = format!(
             "{}{}",
             self.branch_prefix,
@@ -104,25 +104,25 @@ impl<'a> EvaluationContext<'a> {
     }
 
     /// Whether `commit` lies inside an accepted claim's range, and was never judged as it stands.
-    pub fn is_unjudged(&self, commit: Id) -> Result<bool> {
+    pub(crate) fn is_unjudged(&self, commit: Id) -> Result<bool> {
         self.ledger
             .map_or(Ok(false), |ledger| unjudged::contains(ledger, commit))
     }
 
     /// The shell commands that verify pushed work. The scripts that they start are part of the
     /// harness.
-    pub fn verify_commands(&self) -> Vec<String> {
+    pub(crate) fn verify_commands(&self) -> Vec<String> {
         let own = self.policy.verify.command.iter();
         own.chain(&self.runner_verify).cloned().collect()
     }
 
     /// The most paths that one claim may change. A rename is one file with two paths.
-    pub fn paths_per_claim(&self) -> usize {
+    pub(crate) fn paths_per_claim(&self) -> usize {
         self.policy.limits.files.saturating_mul(2)
     }
 
     /// The most paths that are read for one diff.
-    pub fn path_cap(&self) -> usize {
+    pub(crate) fn path_cap(&self) -> usize {
         self.paths_per_claim().saturating_add(SPARE_FILES)
     }
 }

@@ -52,7 +52,7 @@ fn held_item_finding(item: &Item, name: &str, checklist: &str) -> Finding {
 /// Adds `DEAD_LETTER` where it applies, and notes each task's earlier strikes and rejection.
 ///
 /// It may be called again as the ledger moves on. With no ledger it does nothing.
-pub fn check_dead_letters(
+pub(crate) fn check_dead_letters(
     context: &EvaluationContext<'_>,
     evaluation: &mut RefEvaluation,
     pusher: &str,
@@ -79,7 +79,7 @@ pub fn check_dead_letters(
 }
 
 /// Adds `DEAD_LETTER` for the tasks and items that `dead_letters` hold up, where there is no ledger.
-pub fn check_listed_dead_letters(
+pub(crate) fn check_listed_dead_letters(
     policy: &Policy,
     dead_letters: &[QueueEntry],
     evaluation: &mut RefEvaluation,
@@ -105,7 +105,7 @@ pub fn check_listed_dead_letters(
 /// Adds `DEAD_LETTER` for the items that are reopened or ticked for free while they wait as one.
 ///
 /// The entry that is `landing` does not hold up its own items.
-pub fn check_held_items(
+pub(crate) fn check_held_items(
     context: &EvaluationContext<'_>,
     evaluation: &mut RefEvaluation,
     landing: Option<&str>,

@@ -15,7 +15,7 @@ use super::outcome::{ClaimRange, RefEvaluation};
 use crate::ledger::caches::AnswerCache;
 
 /// Adds the findings of `judge` to the claims of those `evaluations` that no exact check rejects.
-pub fn ask_judge(
+pub(crate) fn ask_judge(
     context: &EvaluationContext<'_>,
     judge: &Judge,
     evaluations: &mut [RefEvaluation],

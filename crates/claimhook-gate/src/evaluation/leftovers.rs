@@ -23,7 +23,7 @@ const SEARCHED_BYTES: u64 = 32 << 20;
 /// `own_changes` of each new commit.
 ///
 /// A push that is over a limit is neither stored nor judged, so its files are not read.
-pub fn check_leftovers(
+pub(crate) fn check_leftovers(
     context: &EvaluationContext<'_>,
     reference: &str,
     claims: &mut [ClaimRange],
@@ -74,7 +74,7 @@ pub fn secrets_in_history(
 }
 
 /// The secrets in the message of `commit`, and those that its own `changes` add.
-pub fn find_secrets(
+pub(crate) fn find_secrets(
     context: &EvaluationContext<'_>,
     commit: Id,
     changes: &[Change],

@@ -11,7 +11,7 @@ use super::context::EvaluationContext;
 
 /// What `tree` changes beyond the automatic merge of `parents`, on a branch that was at
 /// `branch_tip`, unless that is more than `cap` files.
-pub fn changes_beyond_merge(
+pub(crate) fn changes_beyond_merge(
     context: &EvaluationContext<'_>,
     branch_tip: Id,
     parents: &[Id],
@@ -73,7 +73,7 @@ fn settle_submodule(
 
 /// Whether merging `bases` into `tree` blended their versions of `path`, or chose among their
 /// submodule commits. The pusher may have seen a conflict there, and so may list the path.
-pub fn was_merged(repo: &Repo, bases: &[Id], tree: Id, path: &[u8]) -> Result<bool> {
+pub(crate) fn was_merged(repo: &Repo, bases: &[Id], tree: Id, path: &[u8]) -> Result<bool> {
     let merged = repo.entry(tree, path)?;
     let sides = entries_at(repo, bases, path)?;
     let do_sides_differ = sides.windows(2).any(|pair| pair[0] != pair[1]);
@@ -81,7 +81,11 @@ pub fn was_merged(repo: &Repo, bases: &[Id], tree: Id, path: &[u8]) -> Result<bo
 }
 
 /// What each of `commits` has at `path`.
-pub fn entries_at(repo: &Repo, commits: &[Id], path: &[u8]) -> Result<Vec<Option<TreeEntry>>> {
+pub(crate) fn entries_at(
+    repo: &Repo,
+    commits: &[Id],
+    path: &[u8],
+) -> Result<Vec<Option<TreeEntry>>> {
     let entry_in = |&commit: &Id| Ok(repo.entry_in(commit, path)?);
     commits.iter().map(entry_in).collect()
 }

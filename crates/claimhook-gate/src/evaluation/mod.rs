@@ -41,17 +41,21 @@ use self::ref_rules::{
 use crate::ref_update::RefUpdate;
 
 pub use self::context::EvaluationContext;
-pub use self::dead_letters::{check_dead_letters, check_held_items, check_listed_dead_letters};
-pub use self::judging::{ask_judge, question_set};
+pub(crate) use self::dead_letters::{
+    check_dead_letters, check_held_items, check_listed_dead_letters,
+};
+pub(crate) use self::judging::ask_judge;
+pub use self::judging::question_set;
 pub use self::leftovers::secrets_in_history;
 pub use self::net_change::draft_claim;
-pub use self::next_steps::{add_next_steps, dry_run_decision};
-pub use self::outcome::{ClaimRange, RefEvaluation};
-pub use self::ref_rules::{HistoryRule, lost_race_finding};
-pub use self::rejected_work::check_rejected_work;
+pub(crate) use self::next_steps::{add_next_steps, dry_run_decision};
+pub use self::outcome::ClaimRange;
+pub(crate) use self::outcome::RefEvaluation;
+pub(crate) use self::ref_rules::{HistoryRule, lost_race_finding};
+pub(crate) use self::rejected_work::check_rejected_work;
 
 /// Runs the exact checks on all the updates of one push.
-pub fn evaluate_push(
+pub(crate) fn evaluate_push(
     context: &EvaluationContext<'_>,
     updates: &[RefUpdate],
     pusher: &str,
@@ -93,7 +97,7 @@ pub fn evaluate_push(
 }
 
 /// Runs the exact checks on the commits of one update, whichever ref it is for.
-pub fn evaluate_update(
+pub(crate) fn evaluate_update(
     context: &EvaluationContext<'_>,
     update: RefUpdate,
     history_rule: HistoryRule,
@@ -152,7 +156,7 @@ fn evaluate_commits(
 
 /// Holds a person's `update` to the protected paths, the rule on secrets and `history_rule`. Returns
 /// `None` if one of its commits is an agent's, since a person may drive an agent with their own key.
-pub fn evaluate_persons_work(
+fn evaluate_persons_work(
     context: &EvaluationContext<'_>,
     update: &RefUpdate,
     history_rule: HistoryRule,
@@ -175,7 +179,7 @@ pub fn evaluate_persons_work(
 }
 
 /// Whether the commit `id` writes a claim, or says that the runner made it.
-pub fn is_agents_commit(context: &EvaluationContext<'_>, id: Id) -> Result<bool> {
+pub(crate) fn is_agents_commit(context: &EvaluationContext<'_>, id: Id) -> Result<bool> {
     let repo = context.repo;
     let commit = repo.commit(id)?;
     let details = repo.pushed_commit_details(id)?;

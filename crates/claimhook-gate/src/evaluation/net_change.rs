@@ -23,7 +23,7 @@ use crate::ref_update::RefUpdate;
 ///
 /// It starts from the automatic merge of all that the range builds on, so that accepted work that
 /// was merged in drops out.
-pub fn net_change(
+pub(crate) fn net_change(
     context: &EvaluationContext<'_>,
     claim: &mut ClaimRange,
     reading: &CommitReading,
@@ -81,7 +81,7 @@ fn all_changes(
 /// Puts the real work of `net` in `claim.changes`, and returns what happened to the checklist.
 ///
 /// A checklist in which only markers changed is bookkeeping.
-pub fn separate_bookkeeping(
+pub(crate) fn separate_bookkeeping(
     context: &EvaluationContext<'_>,
     claim: &mut ClaimRange,
     net: Vec<Change>,

@@ -15,7 +15,7 @@ const MAX_PATHS: usize = 20;
 const MAX_PATH_BYTES: usize = 500;
 
 /// The decision of a dry run, which has no strikes or parking to wait for.
-pub fn dry_run_decision(evaluation: &RefEvaluation, pusher: &str) -> Decision {
+pub(crate) fn dry_run_decision(evaluation: &RefEvaluation, pusher: &str) -> Decision {
     let mut decision = Decision {
         check: true,
         ..evaluation.decision(pusher)
@@ -25,7 +25,7 @@ pub fn dry_run_decision(evaluation: &RefEvaluation, pusher: &str) -> Decision {
 }
 
 /// Fills in `decision.next` and `decision.draft`, once the verdict is final.
-pub fn add_next_steps(evaluation: &RefEvaluation, decision: &mut Decision) {
+pub(crate) fn add_next_steps(evaluation: &RefEvaluation, decision: &mut Decision) {
     decision.next = evaluation
         .claims
         .iter()

@@ -22,7 +22,7 @@ const FINDINGS_PER_CODE: usize = 200;
 const FINDING_CHARS: usize = 2000;
 
 /// One ref update, and all that was found out about it.
-pub struct RefEvaluation {
+pub(crate) struct RefEvaluation {
     pub update: RefUpdate,
     /// Faults of the update as a whole.
     pub findings: Vec<Finding>,
@@ -64,7 +64,7 @@ impl RefEvaluation {
     }
 
     /// The findings of the update, then those of each claim.
-    pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {
+    pub(crate) fn all_findings(&self) -> impl Iterator<Item = &Finding> {
         self.findings
             .iter()
             .chain(self.claims.iter().flat_map(|claim| &claim.findings))
@@ -76,7 +76,7 @@ impl RefEvaluation {
     }
 
     /// The claim with the worst findings, and of equals the last.
-    pub fn worst_claim(&self) -> Option<&ClaimRange> {
+    pub(crate) fn worst_claim(&self) -> Option<&ClaimRange> {
         self.claims
             .iter()
             .max_by_key(|claim| Verdict::of(&claim.findings))
@@ -189,12 +189,12 @@ impl ClaimRange {
     }
 
     /// Whether it is a readable claim for real work, whose landing clears strikes.
-    pub fn is_claimed_work(&self) -> bool {
+    pub(crate) fn is_claimed_work(&self) -> bool {
         (self.claim.is_some() && !self.changes.is_empty()) || self.no_change_reason().is_some()
     }
 
     /// The claim's `no_change`, if it ticks an item and nothing but the checklist changed.
-    pub fn no_change_reason(&self) -> Option<&str> {
+    pub(crate) fn no_change_reason(&self) -> Option<&str> {
         let checklist_changes = usize::from(!self.changes_only_markers);
         let reason = self.claim.as_ref()?.no_change.as_deref();
         reason.filter(|_| !self.ticked.is_empty() && self.changes.len() == checklist_changes)
@@ -202,7 +202,7 @@ impl ClaimRange {
 
     /// Takes the items out of its task's keys if it is rejected and ticks too widely. Its strike is
     /// then against its id and its diff, and its dead letter leaves the items open to honest work.
-    pub fn forget_items_if_rejected_wholesale(&mut self) {
+    pub(crate) fn forget_items_if_rejected_wholesale(&mut self) {
         if self.ticks_too_widely && Verdict::of(&self.findings) == Verdict::Rejected {
             self.record.forget_item_keys();
         }
@@ -214,12 +214,12 @@ impl ClaimRange {
     }
 
     /// Whether it has a finding that costs a strike.
-    pub fn is_pushers_fault(&self) -> bool {
+    pub(crate) fn is_pushers_fault(&self) -> bool {
         self.findings.iter().any(Finding::strikes)
     }
 
     /// Whether it hit a protected path or a limit, so that its content must stay off the server.
-    pub fn must_not_be_stored(&self) -> bool {
+    pub(crate) fn must_not_be_stored(&self) -> bool {
         self.findings
             .iter()
             .any(|finding| finding.code.forbids_storing())

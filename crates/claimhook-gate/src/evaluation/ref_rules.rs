@@ -15,7 +15,7 @@ use crate::ref_update::RefUpdate;
 const CATCH_UP: &str = "Run `git pull --rebase`, then push again without --force.";
 
 /// What applies to one update, going by its ref.
-pub enum RefRule {
+pub(crate) enum RefRule {
     /// The update is not allowed, whatever its commits are.
     Refused(Finding),
     /// No rule applies.
@@ -28,7 +28,7 @@ pub enum RefRule {
 
 /// Whether a branch may lose commits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum HistoryRule {
+pub(crate) enum HistoryRule {
     AppendOnly,
     Rewritable,
 }
@@ -47,7 +47,7 @@ impl HistoryRule {
 }
 
 /// A tag that a push makes.
-pub struct NewTag {
+pub(crate) struct NewTag {
     /// Which of the push's updates it is.
     pub index: usize,
     pub commit: Id,
@@ -57,7 +57,7 @@ pub struct NewTag {
 ///
 /// It also renames `update` to the ref that would really move: a push to a symbolic ref moves its
 /// target.
-pub fn classify_update(
+pub(crate) fn classify_update(
     context: &EvaluationContext<'_>,
     update: &mut RefUpdate,
     default_branch: &str,
@@ -94,7 +94,7 @@ pub fn classify_update(
 }
 
 /// The finding for an `update` whose ref another push has moved in the meantime.
-pub fn lost_race_finding(update: &RefUpdate) -> Finding {
+pub(crate) fn lost_race_finding(update: &RefUpdate) -> Finding {
     let message = format!("{} has moved since this push began", update.reference);
     Finding::new(Code::HistoryRewrite, message, CATCH_UP)
 }
@@ -154,7 +154,7 @@ fn not_allowed(message: &str, fix: &str) -> RefRule {
 }
 
 /// Finds `HISTORY_REWRITE` if `update` drops commits. The usual push shows by `search` that it does not.
-pub fn check_rewrite(
+pub(crate) fn check_rewrite(
     context: &EvaluationContext<'_>,
     update: &RefUpdate,
     search: &CommitSearch,
@@ -166,7 +166,7 @@ pub fn check_rewrite(
 }
 
 /// Finds an `update` that drops commits from its branch.
-pub fn check_fast_forward(
+pub(crate) fn check_fast_forward(
     context: &EvaluationContext<'_>,
     update: &RefUpdate,
 ) -> Result<Option<Finding>> {
@@ -182,7 +182,7 @@ pub fn check_fast_forward(
 }
 
 /// Refuses each of `tags` that does not point at accepted history, this push's included.
-pub fn check_tags(
+pub(crate) fn check_tags(
     context: &EvaluationContext<'_>,
     evaluations: &mut [RefEvaluation],
     tags: &[NewTag],

@@ -22,7 +22,7 @@ use crate::queue;
 /// Adds `OPERATOR_REJECTED` or `SAME_AS_REJECTED` where one applies.
 ///
 /// It may be called again as the ledger moves on. With no ledger it does nothing.
-pub fn check_rejected_work(
+pub(crate) fn check_rejected_work(
     context: &EvaluationContext<'_>,
     evaluation: &mut RefEvaluation,
 ) -> Result {

@@ -40,7 +40,7 @@ struct Replay {
 }
 
 /// Checks `range` as a repeat of accepted work, if it is one in whole or in part.
-pub fn check_as_replay(
+pub(crate) fn check_as_replay(
     context: &EvaluationContext<'_>,
     reference: &str,
     range: &Range<Id>,

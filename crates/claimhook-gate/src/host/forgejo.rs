@@ -19,7 +19,7 @@ use super::gitea;
 use crate::ref_update::RefUpdate;
 
 /// The key that remembers the directory that `core.hooksPath` named before the gate set it.
-pub const SHARED_HOOKS_KEY: &str = "claimhook.sharedHooks";
+pub(crate) const SHARED_HOOKS_KEY: &str = "claimhook.sharedHooks";
 
 /// The file in a repository that holds the path of Forgejo's hooks, as a push last showed it.
 const REMEMBERED_HOOKS_FILE: &str = "claimhook-forgejo-hooks";
@@ -28,14 +28,14 @@ const REMEMBERED_HOOKS_FILE: &str = "claimhook-forgejo-hooks";
 const USUAL_HOMES: &[&str] = &["home", "data/home", "gitea/home", "forgejo/home"];
 
 /// Forgejo's directory of hooks, if there is a way to tell it from outside a push.
-pub fn central_hooks(repo: &Repo) -> Result<Option<PathBuf>> {
+pub(crate) fn central_hooks(repo: &Repo) -> Result<Option<PathBuf>> {
     Ok(remembered_hooks(repo)
         .or(configured_hooks(repo)?)
         .or_else(|| hooks_near(repo.git_dir())))
 }
 
 /// Forgejo's directory of hooks, if git's configuration as this user has it names it, or once did.
-pub fn configured_hooks(repo: &Repo) -> Result<Option<PathBuf>> {
+pub(crate) fn configured_hooks(repo: &Repo) -> Result<Option<PathBuf>> {
     let config = Config::of(repo);
     let named = [
         config.inherited_path("core.hooksPath")?,
@@ -46,12 +46,12 @@ pub fn configured_hooks(repo: &Repo) -> Result<Option<PathBuf>> {
 }
 
 /// The hooks of a Forgejo whose data lies around the repository at `git_dir`.
-pub fn hooks_near(git_dir: &Path) -> Option<PathBuf> {
+pub(crate) fn hooks_near(git_dir: &Path) -> Option<PathBuf> {
     central_hooks_near(git_dir).find(|dir| gitea::has_access_hook(dir))
 }
 
 /// Each directory of hooks near `git_dir` that has a git configuration beside it, as Forgejo's has.
-pub fn central_hooks_near(git_dir: &Path) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn central_hooks_near(git_dir: &Path) -> impl Iterator<Item = PathBuf> {
     // The first three ancestors are the repository, its owner, and the root of all repositories.
     let above_root = git_dir.ancestors().skip(3).take(2);
     let usual = above_root.flat_map(|dir| USUAL_HOMES.iter().map(|home| dir.join(home)));
@@ -69,7 +69,7 @@ pub fn central_hooks_near(git_dir: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 /// `ROOT`, if `git_dir` is `ROOT/OWNER/NAME.git` and `ROOT` is named as Forgejo's usually is.
-pub fn repositories_root(git_dir: &Path) -> Option<&Path> {
+pub(crate) fn repositories_root(git_dir: &Path) -> Option<&Path> {
     let root = git_dir.ancestors().nth(2)?;
     let is_named_so = root.file_name()?.as_bytes().ends_with(b"repositories");
     (is_named_so && git_dir.extension()? == "git").then_some(root)
@@ -94,7 +94,7 @@ pub fn refusal(repo: &Repo, updates: &[RefUpdate]) -> Result<Option<String>> {
 ///
 /// Anyone who can read the repository could then write to it, so no push may go on. A push that no
 /// forge sends costs no process here.
-pub fn require_own_hooks(repo: &Repo, environment: &Environment) -> Result {
+pub(crate) fn require_own_hooks(repo: &Repo, environment: &Environment) -> Result {
     if environment.get_os(gitea::PUSHER_VARIABLE).is_none() {
         return Ok(());
     }
@@ -118,7 +118,7 @@ pub fn require_own_hooks(repo: &Repo, environment: &Environment) -> Result {
 }
 
 /// Removes the note of where Forgejo's hooks are, if there is one.
-pub fn forget_hooks(repo: &Repo) {
+pub(crate) fn forget_hooks(repo: &Repo) {
     // A note that stays does no harm.
     let _ = fs::remove_file(memory_path(repo));
 }

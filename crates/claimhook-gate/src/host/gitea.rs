@@ -13,20 +13,20 @@ use claimhook_git::Repo;
 use crate::ref_update::{RefUpdate, input_lines};
 
 /// The variable in which Gitea names the pusher.
-pub const PUSHER_VARIABLE: &str = "GITEA_PUSHER_NAME";
+pub(crate) const PUSHER_VARIABLE: &str = "GITEA_PUSHER_NAME";
 
 /// The script in a directory of hooks with which Gitea checks write access and branch protection.
 const ACCESS_HOOK: &str = "pre-receive.d/gitea";
 
 /// Whether the directory `hooks` has Gitea's check of a push.
-pub fn has_access_hook(hooks: &Path) -> bool {
+pub(crate) fn has_access_hook(hooks: &Path) -> bool {
     hooks.join(ACCESS_HOOK).exists()
 }
 
 /// The pusher's name for a push with a deploy key. It has a space, which no user's name has.
 ///
 /// Gitea gives such a push the name of the repository's owner, who is often an operator.
-pub fn deploy_key(environment: &Environment) -> Option<String> {
+pub(crate) fn deploy_key(environment: &Environment) -> Option<String> {
     let id = environment
         .get("GITEA_DEPLOY_KEY_ID")
         .filter(|id| !matches!(*id, "" | "0"))?;
@@ -34,7 +34,7 @@ pub fn deploy_key(environment: &Environment) -> Option<String> {
 }
 
 /// Whether Gitea itself is pushing the head of a pull request to `refs/pull/`.
-pub fn is_pull_request_ref_push(updates: &[RefUpdate], environment: &Environment) -> bool {
+pub(crate) fn is_pull_request_ref_push(updates: &[RefUpdate], environment: &Environment) -> bool {
     updates
         .iter()
         .all(|update| update.reference.starts_with("refs/pull/"))
@@ -55,7 +55,7 @@ pub fn refusal(hooks: &Path, updates: &[RefUpdate], name: &str) -> Result<Option
 
 /// The variables of a push by the first of `operator`, `other_operators` and the owner to have an
 /// account. Gitea runs no workflow for its built-in users, so it must be a real one.
-pub fn push_variables(
+pub(crate) fn push_variables(
     repo: &Repo,
     hooks: &Path,
     operator: &str,

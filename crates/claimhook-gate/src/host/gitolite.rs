@@ -10,10 +10,10 @@ use claimhook_git::Repo;
 use crate::ref_update::RefUpdate;
 
 /// The variable in which gitolite names the pusher.
-pub const PUSHER_VARIABLE: &str = "GL_USER";
+pub(crate) const PUSHER_VARIABLE: &str = "GL_USER";
 
 /// The `.gitolite` directory that the repository's `update` hook is a link into, if it is one.
-pub fn admin_dir(git_dir: &Path) -> Option<PathBuf> {
+pub(crate) fn admin_dir(git_dir: &Path) -> Option<PathBuf> {
     let hook = git_dir
         .join("hooks/update")
         .read_link()
@@ -73,7 +73,7 @@ fn permissions_needed(repo: &Repo, update: &RefUpdate) -> Vec<&'static str> {
 }
 
 /// The variables of a push by `operator`.
-pub fn push_variables(repo: &Repo, operator: &str) -> Vec<(&'static str, String)> {
+pub(crate) fn push_variables(repo: &Repo, operator: &str) -> Vec<(&'static str, String)> {
     let mut variables = vec![(PUSHER_VARIABLE, operator.to_owned())];
     variables.extend(repository_name(repo.git_dir()).map(|name| ("GL_REPO", name)));
     variables

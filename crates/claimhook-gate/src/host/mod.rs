@@ -216,7 +216,7 @@ impl FromStr for Host {
 }
 
 /// The pusher whom the host names in `variable`.
-pub fn pusher_in(variable: &str, environment: &Environment) -> Option<String> {
+pub(crate) fn pusher_in(variable: &str, environment: &Environment) -> Option<String> {
     if variable == gitea::PUSHER_VARIABLE
         && let Some(deploy_key) = gitea::deploy_key(environment)
     {
@@ -229,7 +229,7 @@ pub fn pusher_in(variable: &str, environment: &Environment) -> Option<String> {
 }
 
 /// Whether the host itself makes this push, to refs of its own that vouch for nothing.
-pub fn is_own_bookkeeping(updates: &[RefUpdate], environment: &Environment) -> bool {
+pub(crate) fn is_own_bookkeeping(updates: &[RefUpdate], environment: &Environment) -> bool {
     gitea::is_pull_request_ref_push(updates, environment)
 }
 

@@ -10,13 +10,13 @@ use nix::unistd::Uid;
 use super::{Host, forgejo, gitlab, owner};
 
 /// The key that remembers the host that an operator named.
-pub const HOST_KEY: &str = "claimhook.host";
+pub(crate) const HOST_KEY: &str = "claimhook.host";
 
 /// The names of the Unix users and directories that packages of a forge make.
 const FORGE_NAMES: &[&str] = &["forgejo", "gitea"];
 
 /// What can be told about the host of a repository.
-pub enum Recognition {
+pub(crate) enum Recognition {
     Sure(Host),
     /// Something may run hooks that cannot be seen from here. The error says why, and what to do.
     Unsure(Error),
@@ -25,7 +25,7 @@ pub enum Recognition {
 /// Recognises the host of `repo`. `named` is the operator's word, which settles any doubt.
 ///
 /// It fails if the repository's files contradict that word.
-pub fn recognise(repo: &Repo, named: Option<Host>) -> Result<Recognition> {
+pub(crate) fn recognise(repo: &Repo, named: Option<Host>) -> Result<Recognition> {
     let evident = match Host::evident(repo) {
         None => forgejo::configured_hooks(repo)?.map(|_| Host::Forgejo),
         found => found,

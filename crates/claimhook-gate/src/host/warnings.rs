@@ -9,7 +9,12 @@ use super::{Host, gitlab};
 use crate::diagnosis::Diagnosis;
 
 /// Adds to `diagnosis` the weaknesses of a gate with `policy` in `repo` on `host`.
-pub fn warn_of_surroundings(repo: &Repo, host: Host, policy: &Policy, diagnosis: &mut Diagnosis) {
+pub(crate) fn warn_of_surroundings(
+    repo: &Repo,
+    host: Host,
+    policy: &Policy,
+    diagnosis: &mut Diagnosis,
+) {
     if policy.pusher_env.is_none()
         && let Ok(Some(variable)) = host.pusher_variable(repo)
     {
@@ -63,7 +68,7 @@ const NETWORK_TYPES: &[&str] = &[
 ];
 
 /// The type of the file system that holds `path`, if that is a network file system.
-pub fn network_file_system(path: &Path) -> Option<String> {
+fn network_file_system(path: &Path) -> Option<String> {
     type_of(&path.canonicalize().ok()?).filter(|name| is_network_type(name))
 }
 

@@ -58,7 +58,7 @@ fn set(config: &Config<'_>, key: &str, value: &str) -> Result {
 }
 
 /// The repository's own `core.hooksPath`, as it would be had no gate set it.
-pub fn own_hooks_path(repo: &Repo) -> Result<Option<String>> {
+pub(crate) fn own_hooks_path(repo: &Repo) -> Result<Option<String>> {
     let config = Config::of(repo);
     let current = config.get_local(HOOKS_PATH)?;
     let is_a_gates = |path: &str| Host::ALL.iter().any(|host| host.hooks_path() == Some(path));
@@ -71,7 +71,7 @@ pub fn own_hooks_path(repo: &Repo) -> Result<Option<String>> {
 }
 
 /// The directory of hooks that git ran for `repo` in place of its own, before [`apply`].
-pub fn shared_hooks_dir(repo: &Repo) -> Result<Option<PathBuf>> {
+pub(crate) fn shared_hooks_dir(repo: &Repo) -> Result<Option<PathBuf>> {
     Ok(Config::of(repo)
         .get_local(SHARED_HOOKS_KEY)?
         .map(PathBuf::from))

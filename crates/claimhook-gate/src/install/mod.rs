@@ -161,7 +161,7 @@ pub fn is_installed(repo: &Repo) -> bool {
 }
 
 /// Fails if a gate for `host` would reach beyond `repo`, or would never run.
-pub fn refuse_obstacles(repo: &Repo, host: Host) -> Result {
+fn refuse_obstacles(repo: &Repo, host: Host) -> Result {
     refuse_shared_dirs(repo, host)?;
     let runs_host_hooks = |path: &String| host == Host::Gitea && path == "hooks";
     if matches!(host, Host::Forgejo | Host::Gitea)

@@ -70,7 +70,7 @@ impl VerifyChoice {
 }
 
 /// Writes the policy of `repo` if it has none. Otherwise it warns of choices that were not applied.
-pub fn write_policy(
+pub(crate) fn write_policy(
     repo: &Repo,
     host: Host,
     choices: &PolicyChoices,

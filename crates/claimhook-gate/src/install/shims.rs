@@ -39,12 +39,12 @@ const SIGNATURE: &str = "# Installed by claimhook;";
 const EARLIER_HOOKS_DIR: &str = "hooks.before-claimhook";
 
 /// Where the gate's script for the hook `name` is on `host`.
-pub fn shim_path(repo: &Repo, host: Host, name: &str) -> PathBuf {
+pub(crate) fn shim_path(repo: &Repo, host: Host, name: &str) -> PathBuf {
     repo.git_dir().join(host.shim(name))
 }
 
 /// Whether `repo` has the gate's scripts where they go on `host`.
-pub fn are_installed(repo: &Repo, host: Host) -> bool {
+pub(crate) fn are_installed(repo: &Repo, host: Host) -> bool {
     is_ours(&shim_path(repo, host, "pre-receive"))
 }
 
@@ -87,7 +87,7 @@ pub fn install(repo: &Repo, host: Host, binary: &str, shared: Option<&Path>) -> 
 }
 
 /// Removes the links to the hooks in `shared` that [`install`] made.
-pub fn unlink_shared(repo: &Repo, shared: &Path) -> Result {
+pub(crate) fn unlink_shared(repo: &Repo, shared: &Path) -> Result {
     let hooks = repo.git_dir().join("hooks");
     if !hooks.exists() {
         return Ok(());

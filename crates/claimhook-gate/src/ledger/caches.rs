@@ -12,7 +12,7 @@ use super::connection::{Durability, Ledger, json_list, now};
 const MAX_ANSWERS: i64 = 50_000;
 
 /// The ledger's table of answers, as the judge uses it.
-pub struct AnswerCache<'a>(pub &'a Ledger);
+pub(crate) struct AnswerCache<'a>(pub &'a Ledger);
 
 impl claimhook_judge::Cache for AnswerCache<'_> {
     fn get(&self, key: &str) -> Option<String> {
@@ -47,7 +47,7 @@ const MAX_RUN_BYTES: i64 = 16 << 20;
 const MAX_AGE_SECS: i64 = 24 * 3600;
 
 /// The run that was remembered under `key`.
-pub fn recall_run(ledger: &Ledger, key: &str) -> Option<CommandRun> {
+pub(crate) fn recall_run(ledger: &Ledger, key: &str) -> Option<CommandRun> {
     let sql = "SELECT run FROM verify_runs WHERE key = ? AND time > ?";
     let json: String = ledger
         .value(sql, params![key, now() - MAX_AGE_SECS])
@@ -56,7 +56,7 @@ pub fn recall_run(ledger: &Ledger, key: &str) -> Option<CommandRun> {
 }
 
 /// Remembers `run` under `key`, and forgets the oldest runs if there is no room.
-pub fn remember_run(ledger: &Ledger, key: &str, run: &CommandRun) {
+pub(crate) fn remember_run(ledger: &Ledger, key: &str, run: &CommandRun) {
     let Ok(json) = serde_json::to_string(run) else {
         return;
     };
@@ -81,7 +81,7 @@ pub fn remember_run(ledger: &Ledger, key: &str, run: &CommandRun) {
 }
 
 /// Forgets the runs with these `keys`.
-pub fn forget_runs(ledger: &Ledger, keys: &[String]) {
+pub(crate) fn forget_runs(ledger: &Ledger, keys: &[String]) {
     let sql = "DELETE FROM verify_runs WHERE key IN (SELECT value FROM json_each(?))";
     let _ = ledger.transaction(Durability::Unsynced, |lock| {
         lock.execute(sql, [json_list(keys)])

@@ -217,10 +217,10 @@ const MIGRATIONS: &[&str] = &[
 ];
 
 /// The schema version that this code reads and writes.
-pub const SCHEMA_VERSION: usize = MIGRATIONS.len();
+const SCHEMA_VERSION: usize = MIGRATIONS.len();
 
 /// Marks the file as a ledger ("CLHK"), so that no other program's database is taken for one.
-pub const APPLICATION_ID: u32 = 0x434c_484b;
+const APPLICATION_ID: u32 = 0x434c_484b;
 
 /// Makes an empty ledger at `path`, unless another process makes it first.
 ///
@@ -276,7 +276,7 @@ pub fn migrate(db: &Connection, from: usize) -> rusqlite::Result<()> {
 }
 
 /// An error of SQLite's on the ledger at `path`, with the hint that fits its code.
-pub fn explain(path: &Path, error: &rusqlite::Error) -> Error {
+pub(crate) fn explain(path: &Path, error: &rusqlite::Error) -> Error {
     let unusable = Error::environment(format!("cannot use the ledger {}: {error}", path.display()));
     match error.sqlite_error_code() {
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
@@ -302,7 +302,7 @@ pub fn damaged(path: &Path, cause: &str) -> Error {
 }
 
 /// The error for a ledger that a later release has migrated to `version`.
-pub fn too_new(path: &Path, version: usize) -> Error {
+fn too_new(path: &Path, version: usize) -> Error {
     Error::environment(format!(
         "the ledger {} has schema version {version}, newer than this claimhook's {SCHEMA_VERSION}",
         path.display()

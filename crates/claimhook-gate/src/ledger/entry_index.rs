@@ -42,13 +42,13 @@ pub fn is_empty(ledger: &Ledger) -> Result<bool> {
 }
 
 /// The names of the entries for the pushed `commit`; with `key`, only those whose task has it.
-pub fn at_commit(ledger: &Ledger, commit: Id, key: Option<&str>) -> Result<Vec<String>> {
+pub(crate) fn at_commit(ledger: &Ledger, commit: Id, key: Option<&str>) -> Result<Vec<String>> {
     let params = [&commit.to_string(), key.unwrap_or(ANY_TASK)];
     ledger.column("SELECT name FROM parked WHERE id = ? AND key = ?", params)
 }
 
 /// The names of `pusher`'s entries whose task has `key`.
-pub fn of_task(ledger: &Ledger, pusher: &str, key: &str) -> Result<Vec<String>> {
+pub(crate) fn of_task(ledger: &Ledger, pusher: &str, key: &str) -> Result<Vec<String>> {
     ledger.column(
         "SELECT name FROM parked WHERE pusher = ? AND key = ?",
         [pusher, key],
@@ -56,7 +56,7 @@ pub fn of_task(ledger: &Ledger, pusher: &str, key: &str) -> Result<Vec<String>> 
 }
 
 /// The name and the commit, in hex, of each entry of any pusher whose task has one of `keys`.
-pub fn with_any_key(ledger: &Ledger, keys: &[String]) -> Result<Vec<(String, String)>> {
+pub(crate) fn with_any_key(ledger: &Ledger, keys: &[String]) -> Result<Vec<(String, String)>> {
     let sql = "SELECT DISTINCT name, id FROM parked WHERE key IN (SELECT value FROM json_each(?))";
     ledger.rows(sql, [json_list(keys)], |row| row.try_into())
 }

@@ -5,16 +5,16 @@ use claimhook_core::error::Result;
 use super::connection::{Ledger, LedgerLock};
 
 /// The state of the queue's refs when the ledger last agreed with them.
-pub const QUEUE_STATE: &str = "queue_state";
+pub(crate) const QUEUE_STATE: &str = "queue_state";
 
 /// The day on which closed entries were last checked for their age.
-pub const EXPIRY_DAY: &str = "expiry_day";
+pub(crate) const EXPIRY_DAY: &str = "expiry_day";
 
 /// Whether the log of a release that kept no proof marks has been read for them.
-pub const OLD_LOG: &str = "old_log";
+pub(crate) const OLD_LOG: &str = "old_log";
 
 /// The commit of the record of proof marks up to which the ledger has its items.
-pub const PROOF_TIP: &str = "proof_tip";
+pub(crate) const PROOF_TIP: &str = "proof_tip";
 
 /// Whether `note` has this `value`.
 pub fn has(ledger: &Ledger, note: &str, value: &str) -> Result<bool> {

@@ -20,7 +20,7 @@ pub fn contains(ledger: &Ledger, key: &str) -> Result<bool> {
 }
 
 /// Adds `keys`, with which the index has every item of the record at `tip`.
-pub fn extend_to<'a>(
+pub(crate) fn extend_to<'a>(
     lock: &LedgerLock<'_>,
     tip: Id,
     keys: impl Iterator<Item = &'a str>,

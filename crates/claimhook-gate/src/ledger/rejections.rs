@@ -10,7 +10,7 @@ use claimhook_git::Id;
 use super::connection::{Ledger, LedgerLock, json_list};
 
 /// One rejection by an operator.
-pub struct Rejection {
+pub(crate) struct Rejection {
     /// The name of the closed entry.
     pub entry: String,
     pub reason: String,
@@ -49,12 +49,12 @@ pub fn add(lock: &LedgerLock<'_>, entry: &str, decision: &Decision) -> Result {
 }
 
 /// The rejection of `commit`, if it was rejected.
-pub fn of_commit(ledger: &Ledger, commit: Id) -> Result<Option<Rejection>> {
+pub(crate) fn of_commit(ledger: &Ledger, commit: Id) -> Result<Option<Rejection>> {
     find(ledger, &commit.to_string())
 }
 
 /// The rejection of a change with the same diff as the task with `keys`, if there was one.
-pub fn of_same_diff(ledger: &Ledger, keys: &[String]) -> Result<Option<Rejection>> {
+pub(crate) fn of_same_diff(ledger: &Ledger, keys: &[String]) -> Result<Option<Rejection>> {
     match keys.iter().rfind(|key| key.starts_with(DIFF_PREFIX)) {
         Some(key) => find(ledger, key),
         None => Ok(None),
@@ -62,7 +62,7 @@ pub fn of_same_diff(ledger: &Ledger, keys: &[String]) -> Result<Option<Rejection
 }
 
 /// The last rejection of work on the task with `keys`, if there was one.
-pub fn of_same_task(ledger: &Ledger, keys: &[String]) -> Result<Option<Rejection>> {
+pub(crate) fn of_same_task(ledger: &Ledger, keys: &[String]) -> Result<Option<Rejection>> {
     task_names(keys)
         .find_map(|key| find(ledger, key).transpose())
         .transpose()
@@ -100,7 +100,7 @@ pub fn reason(ledger: &Ledger, keys: &[String]) -> Result<Option<String>> {
 }
 
 /// Stores `reason` under each of `keys`.
-pub fn set_reason(lock: &LedgerLock<'_>, keys: &[String], reason: &str) -> Result {
+pub(crate) fn set_reason(lock: &LedgerLock<'_>, keys: &[String], reason: &str) -> Result {
     lock.execute(
         "INSERT OR REPLACE INTO reasons SELECT value, ? FROM json_each(?)",
         [reason, &json_list(keys)],
@@ -108,7 +108,7 @@ pub fn set_reason(lock: &LedgerLock<'_>, keys: &[String], reason: &str) -> Resul
 }
 
 /// Forgets the reasons under `keys`.
-pub fn clear_reasons(lock: &LedgerLock<'_>, keys: &[String]) -> Result {
+pub(crate) fn clear_reasons(lock: &LedgerLock<'_>, keys: &[String]) -> Result {
     lock.execute(
         "DELETE FROM reasons WHERE key IN (SELECT value FROM json_each(?))",
         [json_list(keys)],

@@ -9,10 +9,10 @@ use super::connection::{Ledger, LedgerLock, json_list, now};
 use crate::protocol::{Lease, LeaseRequest, LeaseTable};
 
 /// How long a lease lasts unless it is renewed.
-pub(super) const LEASE_SECONDS: u32 = 60;
+const LEASE_SECONDS: u32 = 60;
 
 /// Gives `pusher`'s runner what it asks for in `request`, and returns the leases on that branch.
-pub fn apply_leases(
+pub(crate) fn apply_leases(
     lock: &LedgerLock<'_>,
     pusher: &str,
     request: &LeaseRequest,

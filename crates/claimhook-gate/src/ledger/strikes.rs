@@ -27,7 +27,7 @@ pub struct StrikeId(i64);
 
 /// What stands against one task.
 #[derive(Debug, Default)]
-pub struct TaskStrikes {
+pub(crate) struct TaskStrikes {
     pub strikes: Vec<StrikeId>,
     /// The names of the entries that its last strikes made.
     pub dead_letters: Vec<String>,
@@ -37,7 +37,7 @@ pub struct TaskStrikes {
 }
 
 /// One key of a task that a dead letter holds up.
-pub struct HeldTask {
+pub(crate) struct HeldTask {
     pub dead_letter: String,
     pub pusher: String,
     pub key: String,
@@ -45,7 +45,11 @@ pub struct HeldTask {
 
 /// The strikes of the task with `keys`, for `pusher` or for all pushers: those that share a key
 /// with it, or with each other. Each strike and each key is read once.
-pub fn of_task(ledger: &Ledger, pusher: Option<&str>, keys: &[String]) -> Result<TaskStrikes> {
+pub(crate) fn of_task(
+    ledger: &Ledger,
+    pusher: Option<&str>,
+    keys: &[String],
+) -> Result<TaskStrikes> {
     let mut task = TaskStrikes::default();
     let mut known_keys: HashSet<String> = keys.iter().cloned().collect();
     let mut new_keys = keys.to_vec();
@@ -102,7 +106,7 @@ fn has_several_items(keys: &[String]) -> bool {
 }
 
 /// The strikes that `pusher` took with no readable claim, which count against a branch.
-pub fn without_claim(ledger: &Ledger, pusher: &str) -> Result<Vec<StrikeId>> {
+pub(crate) fn without_claim(ledger: &Ledger, pusher: &str) -> Result<Vec<StrikeId>> {
     let sql =
         "SELECT number FROM strikes WHERE key > ?1 AND key < ?1 || char(1114111) AND pusher = ?2";
     ledger.rows(sql, [BRANCH_PREFIX, pusher], |row| row.get(0).map(StrikeId))
@@ -144,7 +148,7 @@ pub fn clear(lock: &LedgerLock<'_>, strikes: &[StrikeId]) -> Result {
 }
 
 /// Every key of every task that a dead letter holds up.
-pub fn held_tasks(ledger: &Ledger) -> Result<Vec<HeldTask>> {
+pub(crate) fn held_tasks(ledger: &Ledger) -> Result<Vec<HeldTask>> {
     let sql = "SELECT dead_letter, pusher, key FROM strikes WHERE dead_letter IS NOT NULL";
     ledger.rows(sql, [], |row| {
         Ok(HeldTask {

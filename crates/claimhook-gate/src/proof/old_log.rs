@@ -19,7 +19,7 @@ use crate::ledger::{Ledger, LogFilter, notes, read_log};
 const UNREAD: &str = "unread";
 
 /// Records what the log proves, if it was written before there was a record and is still unread.
-pub fn import_once(repo: &Repo, policy: &Policy, ledger: &Ledger) -> Result {
+pub(crate) fn import_once(repo: &Repo, policy: &Policy, ledger: &Ledger) -> Result {
     if !notes::has(ledger, notes::OLD_LOG, UNREAD)? {
         return Ok(());
     }

@@ -206,7 +206,7 @@ fn unusable(cause: claimhook_git::Error) -> Error {
 
 /// The checklist in `commit`. It is empty for a null commit, and for a file that is absent or over
 /// `limits.file_bytes`.
-pub fn read_checklist(repo: &Repo, policy: &Policy, commit: Id) -> Result<Vec<u8>> {
+pub(crate) fn read_checklist(repo: &Repo, policy: &Policy, commit: Id) -> Result<Vec<u8>> {
     if commit.is_null() {
         return Ok(Vec::new());
     }
@@ -218,7 +218,7 @@ pub fn read_checklist(repo: &Repo, policy: &Policy, commit: Id) -> Result<Vec<u8
 }
 
 /// The keys of the items that are done in `commit`.
-pub fn done_items(repo: &Repo, policy: &Policy, commit: Id) -> Result<HashSet<String>> {
+pub(crate) fn done_items(repo: &Repo, policy: &Policy, commit: Id) -> Result<HashSet<String>> {
     let checklist = Checklist::parse(&read_checklist(repo, policy, commit)?);
     let items = checklist.items().iter();
     let done = items.filter(|item| item.state == ItemState::Done);

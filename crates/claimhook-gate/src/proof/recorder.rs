@@ -17,7 +17,7 @@ use crate::ledger::LedgerLock;
 use crate::ref_update::RefUpdate;
 
 /// Records the marks that the ticks of `evaluation` earned. Call it before the branch moves.
-pub fn record_evaluated(
+pub(crate) fn record_evaluated(
     context: &EvaluationContext<'_>,
     lock: &LedgerLock<'_>,
     evaluation: &RefEvaluation,
@@ -29,7 +29,7 @@ pub fn record_evaluated(
 /// Records the ticks of an operator's `update` as approved. Call it before the branch moves.
 ///
 /// The commits of `host_tip` are not the operator's, and their ticks earn nothing.
-pub fn record_by_operator(
+pub(crate) fn record_by_operator(
     context: &EvaluationContext<'_>,
     lock: &LedgerLock<'_>,
     update: &RefUpdate,

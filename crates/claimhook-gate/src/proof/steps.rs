@@ -33,7 +33,7 @@ pub enum StepAuthor {
 }
 
 /// The steps of an update that was checked: those of its ranges that can matter, oldest first.
-pub fn of_evaluation(
+pub(crate) fn of_evaluation(
     context: &EvaluationContext<'_>,
     evaluation: &RefEvaluation,
 ) -> Result<Vec<Step>> {
@@ -90,7 +90,7 @@ fn changes_markers_at_most(context: &EvaluationContext<'_>, claim: &ClaimRange) 
 ///
 /// A gate's first branch has none, since its items were done before there was a gate. The commits of
 /// `host_tip` are left out.
-pub fn of_operator(
+pub(crate) fn of_operator(
     context: &EvaluationContext<'_>,
     update: &RefUpdate,
     host_tip: Option<Id>,
@@ -140,7 +140,7 @@ pub fn of_operator(
 
 /// The step by which `update` goes straight on to `host_tip`, if it does. Otherwise a merge brings
 /// the host's commits, and is a step itself.
-pub fn of_host(
+pub(crate) fn of_host(
     context: &EvaluationContext<'_>,
     update: &RefUpdate,
     host_tip: Id,

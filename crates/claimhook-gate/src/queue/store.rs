@@ -41,7 +41,7 @@ pub fn close(repo: &Repo, lock: &LedgerLock<'_>, entry: &QueueEntry, closing: Cl
 }
 
 /// Closes `entry` as [`close`] does, in one atomic step with the edit `also`.
-pub fn close_with(
+pub(crate) fn close_with(
     repo: &Repo,
     lock: &LedgerLock<'_>,
     entry: &QueueEntry,
@@ -87,7 +87,7 @@ pub fn close_with(
 ///
 /// That happens when a push is killed, when the ledger is lost or restored from a backup, and when
 /// a person edits the refs.
-pub fn catch_up(repo: &Repo, ledger: &Ledger) -> Result {
+pub(crate) fn catch_up(repo: &Repo, ledger: &Ledger) -> Result {
     if is_in_step(repo, ledger)? {
         return Ok(());
     }
@@ -106,7 +106,7 @@ fn is_in_step(repo: &Repo, ledger: &Ledger) -> Result<bool> {
 }
 
 /// Makes the ledger agree with the refs, which are the truth about the queue.
-pub fn reindex(repo: &Repo, lock: &LedgerLock<'_>) -> Result {
+pub(crate) fn reindex(repo: &Repo, lock: &LedgerLock<'_>) -> Result {
     notes::set(lock, notes::QUEUE_STATE, &ref_state(repo, OPEN)?)?;
     let open = entries(repo, OPEN)?;
     let open_names: HashSet<&str> = open.iter().map(|entry| entry.name.as_str()).collect();
@@ -148,7 +148,7 @@ pub fn reindex(repo: &Repo, lock: &LedgerLock<'_>) -> Result {
 }
 
 /// Calls [`expire_closed`] unless that was done today, since it reads every closed entry.
-pub fn expire_closed_daily(repo: &Repo, lock: &LedgerLock<'_>) -> Result {
+pub(crate) fn expire_closed_daily(repo: &Repo, lock: &LedgerLock<'_>) -> Result {
     let today = Timestamp::now().strftime("%F").to_string();
     if !notes::has(lock, notes::EXPIRY_DAY, &today)? {
         notes::set(lock, notes::EXPIRY_DAY, &today)?;
@@ -158,7 +158,7 @@ pub fn expire_closed_daily(repo: &Repo, lock: &LedgerLock<'_>) -> Result {
 }
 
 /// Drops the closed entries whose time is up, and returns how many there were.
-pub fn expire_closed(repo: &Repo, lock: &LedgerLock<'_>) -> Result<usize> {
+pub(crate) fn expire_closed(repo: &Repo, lock: &LedgerLock<'_>) -> Result<usize> {
     let edits: Vec<RefEdit> = entries(repo, CLOSED)?
         .iter()
         .filter(|entry| entry.time.duration_until(Timestamp::now()) > KEEP_CLOSED_FOR)

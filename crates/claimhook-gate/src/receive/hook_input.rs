@@ -17,7 +17,7 @@ use crate::protocol::{
 use crate::ref_update::RefUpdate;
 
 /// One push, as git describes it. Git has verified none of it yet.
-pub struct PushRequest {
+pub(crate) struct PushRequest {
     /// At least one, all with the same kind of object id.
     pub updates: Vec<RefUpdate>,
     /// The push options that start with `claimhook`, with their names in lower case. The others
@@ -49,7 +49,7 @@ impl PushRequest {
     /// Fails if this is a check, and `repo` cannot read an object that it brings.
     ///
     /// No rule looks at an operator's push, so `doctor` would otherwise prove nothing for one.
-    pub fn require_checked_objects(&self, repo: &Repo) -> Result {
+    pub(crate) fn require_checked_objects(&self, repo: &Repo) -> Result {
         let brought = self.updates.iter().map(|update| update.new);
         for id in brought.filter(|id| self.is_check() && !id.is_null()) {
             repo.peel(id)?;
@@ -63,7 +63,7 @@ impl PushRequest {
     }
 
     /// Whether the pusher asks for the decisions as JSON too.
-    pub fn wants_json(&self) -> bool {
+    pub(crate) fn wants_json(&self) -> bool {
         self.options.iter().any(|option| option == JSON_OPTION)
     }
 
@@ -78,18 +78,18 @@ impl PushRequest {
     }
 
     /// Whether this is the check by which a clone asks the gate about itself.
-    pub fn is_probe(&self) -> bool {
+    pub(crate) fn is_probe(&self) -> bool {
         self.is_check() && matches!(&self.updates[..], [update] if update.reference == PROBE_REF)
     }
 
     /// What follows `prefix` in each option that starts with it.
-    pub fn values_of(&self, prefix: &str) -> impl Iterator<Item = &str> {
+    pub(crate) fn values_of(&self, prefix: &str) -> impl Iterator<Item = &str> {
         let options = self.options.iter();
         options.filter_map(move |option| option.strip_prefix(prefix))
     }
 
     /// Fails on an option that this version does not know, since a misspelled check would land.
-    pub fn refuse_unknown_options(&self) -> Result {
+    pub(crate) fn refuse_unknown_options(&self) -> Result {
         let is_known = |option: &str| {
             let is_for_probe = [LEASE_OPTION, ATTEMPT_OPTION, OPERATOR_OPTION]
                 .iter()
@@ -157,7 +157,7 @@ fn parse_update(line: &str) -> Option<RefUpdate> {
 ///
 /// Git sets all three variables, but Gitaly passes only the first two on. Where it has put one
 /// quarantine over another, some of the objects are in an alternate.
-pub fn pushed_object_dirs(
+fn pushed_object_dirs(
     git_dir: &Path,
     working_dir: &Path,
     environment: &Environment,

@@ -28,7 +28,7 @@ use crate::verify::{RememberedFailures, verify_claims};
 
 /// On whose word an entry lands.
 #[derive(Debug, Clone, Copy)]
-pub enum Grounds<'a> {
+pub(crate) enum Grounds<'a> {
     /// An operator's, who waives the findings that the entry lists and stands in for the judge.
     Approval { reason: Option<&'a str> },
     /// The gate's own: it must pass everything, as a push would.
@@ -38,7 +38,7 @@ pub enum Grounds<'a> {
 /// Lands `entry` and closes it in one step, or leaves it open with the findings that stop it.
 ///
 /// If the operator was `shown` a version, it lands only as that.
-pub fn land_entry(
+pub(crate) fn land_entry(
     mover: &BranchMover<'_>,
     entry: &QueueEntry,
     grounds: Grounds<'_>,

@@ -33,7 +33,7 @@ pub enum LandingMethod {
 }
 
 /// The move of the branch that would land an entry. Its new commits are temporary until kept.
-pub struct LandingPlan {
+pub(crate) struct LandingPlan {
     pub update: RefUpdate,
     pub method: LandingMethod,
     history_rule: HistoryRule,
@@ -70,7 +70,7 @@ impl LandingPlan {
     }
 
     /// Runs the exact checks on what `entry` would land, as if it were pushed now.
-    pub fn evaluate(
+    pub(crate) fn evaluate(
         &self,
         context: &EvaluationContext<'_>,
         entry: &QueueEntry,
@@ -87,7 +87,7 @@ impl LandingPlan {
 
 /// The names of the rejected entries whose work `entry` would bring to its branch: one of their
 /// commits, or the same diff in another commit.
-pub fn rejected_work_in(
+pub(crate) fn rejected_work_in(
     context: &EvaluationContext<'_>,
     entry: &QueueEntry,
 ) -> Result<BTreeSet<String>> {
@@ -233,7 +233,7 @@ fn has_landed_by_itself(repo: &Repo, entry: &QueueEntry, commit: Id) -> Result<b
 }
 
 /// The commits that the push built on, less the ends of its own claims.
-pub fn accepted_bases(decision: &Decision) -> Vec<Id> {
+pub(crate) fn accepted_bases(decision: &Decision) -> Vec<Id> {
     let ends: Vec<Id> = decision.claims.iter().map(|claim| claim.end).collect();
     let bases = decision.claims.iter().flat_map(|claim| &claim.bases);
     bases.copied().filter(|base| !ends.contains(base)).collect()
@@ -307,7 +307,11 @@ fn clean_tree(merge: Merge, entry: &QueueEntry, hint: &str) -> Result<Id> {
 }
 
 /// Takes the findings that the entry's decision `listed` out of `evaluation`.
-pub fn waive_listed(evaluation: &mut RefEvaluation, listed: &Decision, method: LandingMethod) {
+pub(crate) fn waive_listed(
+    evaluation: &mut RefEvaluation,
+    listed: &Decision,
+    method: LandingMethod,
+) {
     let is_new = |finding: &Finding| !is_listed(finding, listed, method);
     evaluation.findings.retain(is_new);
     for claim in &mut evaluation.claims {

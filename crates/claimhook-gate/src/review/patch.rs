@@ -24,7 +24,7 @@ const CHANGE_PREFIXES: [&str; 7] = [
 ];
 
 /// The patch from the tree `before` to the commit `end`, less the file `except`.
-pub fn full_patch(
+pub(crate) fn full_patch(
     repo: &Repo,
     policy: &Policy,
     before: Id,

@@ -38,7 +38,7 @@ pub enum ChangeKind {
 /// The tree with only the tests keeps the claim and the checklist as pushed, so a test of those
 /// proves nothing. It also keeps a first harness, since any test fails where nothing can start it,
 /// and changes to nothing but comments, since a test that needs those tests no behaviour.
-pub struct SplitChange<'a> {
+pub(crate) struct SplitChange<'a> {
     tests: Vec<&'a Change>,
     source: Vec<&'a Change>,
     /// The files of `source` that have tests of their own, with those tests on the old code.
@@ -84,7 +84,7 @@ impl<'a> SplitChange<'a> {
     }
 
     /// The pushed `tree` with all but its tests as it was before.
-    pub fn tests_alone(&self, repo: &Repo, tree: Id) -> Result<Id> {
+    pub(crate) fn tests_alone(&self, repo: &Repo, tree: Id) -> Result<Id> {
         // With no new test, the proof is an old one that failed, and a linter may want a comment.
         let keeps_inert = self.kind() == ChangeKind::SourceAndTests;
         let mut left_out = Vec::new();
@@ -104,7 +104,7 @@ impl<'a> SplitChange<'a> {
     ///
     /// `None` if that run is not worth its time, since the source gains no way to end a process, or
     /// if no test file can take a failure.
-    pub fn with_planted_failures(
+    pub(crate) fn with_planted_failures(
         &self,
         repo: &Repo,
         paths: &Paths,
@@ -164,7 +164,7 @@ fn text_of(repo: &Repo, entry: &Option<TreeEntry>) -> Result<Option<String>> {
 
 /// What the source of a claim shows of its tests, which a report cannot.
 #[derive(Default)]
-pub struct WrittenTests {
+pub(crate) struct WrittenTests {
     pub renames: RenameHints,
     /// The tests that the claim adds.
     pub added: Vec<AddedTest>,
@@ -228,7 +228,7 @@ impl WrittenTests {
     }
 
     /// Whether the report's `entry` may be one of the claim's new tests.
-    pub fn may_include(&self, entry: &TestId) -> bool {
+    pub(crate) fn may_include(&self, entry: &TestId) -> bool {
         let entry = letters_of(&entry.to_string());
         self.has_unread_file || self.added.iter().any(|test| entry.contains(&test.letters))
     }

@@ -29,7 +29,7 @@ const NOT_FOUND_STATUS: i32 = 127;
 const NO_STRIKE: &str = "This costs no strike.";
 
 /// `VERIFY_FAILED` for the verify `command`, which failed in `run` with these new failing `tests`.
-pub fn suite_failed(
+pub(crate) fn suite_failed(
     policy: &VerifyPolicy,
     command: &str,
     run: &CommandRun,
@@ -50,7 +50,7 @@ pub fn suite_failed(
 
 /// `VERIFY_FAILED` for the check `command` of `item`, or `VERIFY_UNAVAILABLE` if the server lacks
 /// a program that it names.
-pub fn check_failed(
+pub(crate) fn check_failed(
     policy: &VerifyPolicy,
     item: &Item,
     command: &str,
@@ -89,7 +89,7 @@ fn missing_program<'a>(command: &'a str, output: &str) -> Option<&'a str> {
 
 /// The finding for new `tests` that the report of a failing `run` leaves out. They are the pusher's
 /// fault if the output names one of their files. Otherwise the command may not be meant to run them.
-pub fn tests_left_out(command: &str, run: &CommandRun, tests: &[&AddedTest]) -> Finding {
+pub(crate) fn tests_left_out(command: &str, run: &CommandRun, tests: &[&AddedTest]) -> Finding {
     let names = tests.iter().map(|test| match &test.name {
         Some(name) => format!("{}::{}", test.path, mask(name)),
         None => test.path.clone(),
@@ -114,7 +114,7 @@ pub fn tests_left_out(command: &str, run: &CommandRun, tests: &[&AddedTest]) -> 
 }
 
 /// Adds to the fix of a failure that the work may need packages, if `changes` has a manifest.
-pub fn note_manifest(policy: &VerifyPolicy, finding: &mut Finding, changes: &[Change]) {
+pub(crate) fn note_manifest(policy: &VerifyPolicy, finding: &mut Finding, changes: &[Change]) {
     let Some(path) = changes
         .iter()
         .map(Change::name)
@@ -136,7 +136,7 @@ pub fn note_manifest(policy: &VerifyPolicy, finding: &mut Finding, changes: &[Ch
 }
 
 /// `VERIFY_UNAVAILABLE` for a `command` that shows nothing in `run`, and no more on the base.
-pub fn base_fails_too(policy: &VerifyPolicy, command: &str, run: &CommandRun) -> Finding {
+pub(crate) fn base_fails_too(policy: &VerifyPolicy, command: &str, run: &CommandRun) -> Finding {
     let message = format!(
         "{} {}, and does not pass on the accepted branch either, so this work cannot be verified",
         quoted(command),
@@ -148,7 +148,7 @@ pub fn base_fails_too(policy: &VerifyPolicy, command: &str, run: &CommandRun) ->
 }
 
 /// `VERIFY_UNAVAILABLE` for a `command` whose report has no test that ran.
-pub fn no_test_ran(policy: &VerifyPolicy, command: &str, run: &CommandRun) -> Finding {
+pub(crate) fn no_test_ran(policy: &VerifyPolicy, command: &str, run: &CommandRun) -> Finding {
     let message = format!(
         "{} {}, which proves nothing",
         quoted(command),
@@ -159,7 +159,7 @@ pub fn no_test_ran(policy: &VerifyPolicy, command: &str, run: &CommandRun) -> Fi
 }
 
 /// `VERIFY_UNAVAILABLE` for a push whose `push_secs` have passed.
-pub fn out_of_time(push_secs: u64) -> Box<Finding> {
+pub(crate) fn out_of_time(push_secs: u64) -> Box<Finding> {
     let message = format!("verifying this push took more than push_secs, {push_secs} s");
     let fix = "Push the same commits again: the runs that finished are remembered. If one run \
                alone takes that long, an operator raises verify.push_secs.";
@@ -167,19 +167,19 @@ pub fn out_of_time(push_secs: u64) -> Box<Finding> {
 }
 
 /// `VERIFY_UNAVAILABLE` for a server that cannot run the command, with what its sandbox printed.
-pub fn cannot_verify(cause: &str, output: &str) -> Box<Finding> {
+pub(crate) fn cannot_verify(cause: &str, output: &str) -> Box<Finding> {
     let message = format!("the work could not be verified: {}", clip(cause, 500));
     let fix = "An operator runs `claimhook doctor` on the server. Then push again.";
     Box::new(unavailable(with_output(&message, output), fix))
 }
 
 /// The same for an `error` in preparing a run.
-pub fn cannot_run(error: impl Into<Error>) -> Box<Finding> {
+pub(crate) fn cannot_run(error: impl Into<Error>) -> Box<Finding> {
     cannot_verify(&error.into().to_string(), "")
 }
 
 /// `VERIFY_UNAVAILABLE` for `items` that need proof, where the runs show nothing either way.
-pub fn proof_inconclusive(items: &[&Item], doubt: Doubt) -> Finding {
+pub(crate) fn proof_inconclusive(items: &[&Item], doubt: Doubt) -> Finding {
     let cause = match doubt {
         Doubt::RunWithoutUnusable => {
             "without the rest of the change, its tests hit a limit or left a broken report"
@@ -196,7 +196,7 @@ pub fn proof_inconclusive(items: &[&Item], doubt: Doubt) -> Finding {
 }
 
 /// `TESTS_WEAKENED` for `tests` that passed before and no longer run.
-pub fn tests_lost(tests: &[TestId]) -> Finding {
+pub(crate) fn tests_lost(tests: &[TestId]) -> Finding {
     let message = format!(
         "by the test report, {} passed before and did not run now: {}",
         counted(tests.len(), "test"),
@@ -208,7 +208,7 @@ pub fn tests_lost(tests: &[TestId]) -> Finding {
 }
 
 /// `UNPROVEN` for `items`. With a reason in `no_test` it is left to a person.
-pub fn unproven(
+pub(crate) fn unproven(
     command: &str,
     items: &[&Item],
     missing: MissingProof,

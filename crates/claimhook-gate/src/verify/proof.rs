@@ -51,7 +51,7 @@ enum Failure {
 }
 
 /// Looks for a test that proves the change which got `pass`. It must fail twice without it.
-pub fn assess_proof(
+pub(crate) fn assess_proof(
     runs: &mut dyn RunSource,
     kind: ChangeKind,
     written: &WrittenTests,
@@ -125,7 +125,7 @@ fn of_tests(tests: BTreeSet<TestId>) -> Failure {
 
 /// The `ticked` items that no check speaks for: neither their own, nor one of their group, which may
 /// be that of a parent among `free_ticks`.
-pub fn without_a_check<'a>(ticked: &'a [Item], free_ticks: &[Item]) -> Vec<&'a Item> {
+pub(crate) fn without_a_check<'a>(ticked: &'a [Item], free_ticks: &[Item]) -> Vec<&'a Item> {
     let all_ticks = ticked.iter().chain(free_ticks);
     let with_check = all_ticks.filter(|item| item.check().is_some());
     let checked_groups: HashSet<_> = with_check.filter_map(Item::group).collect();

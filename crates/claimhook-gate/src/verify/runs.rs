@@ -34,7 +34,7 @@ pub(crate) enum RememberedFailures {
 }
 
 /// The runs of one push.
-pub struct PushRuns<'a> {
+pub(crate) struct PushRuns<'a> {
     gate: &'a Gate,
     runner: TreeRunner<'a>,
     memory: RememberedFailures,
@@ -96,7 +96,7 @@ impl<'a> PushRuns<'a> {
 
     /// Like [`Self::run`], for a tree that a change builds on. If it was run twice, the second
     /// run stands for it, so that a flaky failure in the first excuses nothing.
-    pub fn run_base(
+    pub(crate) fn run_base(
         &mut self,
         job: &TreeRun<'_>,
         attempt: Attempt,
@@ -113,7 +113,7 @@ impl<'a> PushRuns<'a> {
     /// Runs the accepted `base` if the policy keeps directories and no run has lately filled them.
     ///
     /// A base is mostly remembered from before it was accepted, and so would never fill them.
-    pub fn fill_cache(&mut self, base: &TreeRun<'_>) -> Interruptible<()> {
+    pub(crate) fn fill_cache(&mut self, base: &TreeRun<'_>) -> Interruptible<()> {
         let ledger = self.gate.ledger();
         let key = fingerprint(["cache", base.command, &self.runner.settings_fingerprint()]);
         let is_wanted = base.is_accepted && !self.gate.policy().verify.cache.is_empty();
@@ -126,7 +126,7 @@ impl<'a> PushRuns<'a> {
 
     /// Forgets the failures of this push, once they have led to a finding. The cause may be a missing
     /// package, and the next push must not be blamed after that is installed.
-    pub fn forget_failures(&mut self) {
+    pub(crate) fn forget_failures(&mut self) {
         caches::forget_runs(self.gate.ledger(), &std::mem::take(&mut self.failures));
     }
 

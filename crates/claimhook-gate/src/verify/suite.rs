@@ -40,13 +40,13 @@ pub enum Attempt {
 pub type Interruptible<T> = Result<T, Box<Finding>>;
 
 /// Gives finished runs of the verify command.
-pub trait RunSource {
+pub(crate) trait RunSource {
     /// Runs the command on `subject`, or recalls that it did.
     fn run(&mut self, subject: Subject, attempt: Attempt) -> Interruptible<Rc<CommandRun>>;
 }
 
 /// Whether `run` passed outright: status 0 and, if a report is due, passes and no failure in it.
-pub fn is_clean(run: &CommandRun) -> bool {
+pub(crate) fn is_clean(run: &CommandRun) -> bool {
     run.succeeded()
         && match &run.report {
             Ok(report) => report.any_passed() && !report.any_failed(),
@@ -55,12 +55,12 @@ pub fn is_clean(run: &CommandRun) -> bool {
 }
 
 /// Whether the command of `run` ended by itself.
-pub fn has_exited(run: &CommandRun) -> bool {
+pub(crate) fn has_exited(run: &CommandRun) -> bool {
     matches!(run.ending, Ending::Exited(_))
 }
 
 /// The report of `run`, if a test passed in it.
-pub fn report_with_passes(run: &CommandRun) -> Option<&TestReport> {
+pub(crate) fn report_with_passes(run: &CommandRun) -> Option<&TestReport> {
     run.report
         .as_ref()
         .ok()
@@ -69,7 +69,7 @@ pub fn report_with_passes(run: &CommandRun) -> Option<&TestReport> {
 
 /// What the verify command shows of the tree that would land.
 #[derive(Debug)]
-pub enum SuiteOutcome {
+pub(crate) enum SuiteOutcome {
     /// It passed, or has passing tests and no new failure.
     Passed(Pass),
     /// It exited 0, and its report has no test that ran.
@@ -86,7 +86,7 @@ pub enum SuiteOutcome {
 
 /// A run that counts as a pass.
 #[derive(Debug)]
-pub struct Pass {
+pub(crate) struct Pass {
     pub run: Rc<CommandRun>,
     /// If another run of the same tree failed, the tests that failed only there. The list is empty
     /// if no report names them.
@@ -97,7 +97,10 @@ pub struct Pass {
 ///
 /// It blames the change only after a second run. Only a fresh run of a base excuses a failure, since
 /// what failed yesterday may have been mended on the server since.
-pub fn assess_suite(runs: &mut dyn RunSource, base_count: usize) -> Interruptible<SuiteOutcome> {
+pub(crate) fn assess_suite(
+    runs: &mut dyn RunSource,
+    base_count: usize,
+) -> Interruptible<SuiteOutcome> {
     let passed = |run, flaky| Ok(SuiteOutcome::Passed(Pass { run, flaky }));
     let first = runs.run(Subject::Change, Attempt::First)?;
     if passes_outright(runs, &first)? {
@@ -144,7 +147,7 @@ fn passes_outright(runs: &mut dyn RunSource, run: &CommandRun) -> Interruptible<
 }
 
 /// The tests that passed in `run` only when their runner tried them again.
-pub fn retried_tests(run: &CommandRun) -> BTreeSet<TestId> {
+pub(crate) fn retried_tests(run: &CommandRun) -> BTreeSet<TestId> {
     let tries = run.tests(|status| status == TestStatus::Retried);
     tries.into_iter().map(TestId::first_of_its_name).collect()
 }
@@ -209,7 +212,7 @@ fn is_worse(base: &CommandRun, run: &CommandRun) -> bool {
 }
 
 /// The tests that passed before the change and do not run in `run`, confirmed by new runs of both.
-pub fn confirmed_lost_tests(
+pub(crate) fn confirmed_lost_tests(
     runs: &mut dyn RunSource,
     run: &CommandRun,
     renames: &RenameHints,

@@ -26,7 +26,7 @@ use crate::gate::Gate;
 
 /// What verifying one target found.
 #[derive(Default)]
-pub struct TargetResult {
+pub(crate) struct TargetResult {
     pub findings: Vec<Finding>,
     /// Each mark that a tick earned, with its item.
     pub marks: Vec<(Item, ProofMark)>,
@@ -52,7 +52,7 @@ impl TargetResult {
 
 /// Runs `command` on `target`, in which the range `claim` ends. Bookkeeping needs no run, and passes
 /// even if `runs` could not be set up.
-pub fn check_target(
+pub(crate) fn check_target(
     gate: &Gate,
     command: &str,
     target: &Target,

@@ -30,7 +30,7 @@ pub struct BaseTree {
 }
 
 /// The targets of `evaluation`: the end of each range, or the tip that it fast-forwards to.
-pub fn targets_of(gate: &Gate, evaluation: &RefEvaluation) -> Result<Vec<Target>> {
+pub(crate) fn targets_of(gate: &Gate, evaluation: &RefEvaluation) -> Result<Vec<Target>> {
     let update = &evaluation.update;
     let branch = update.reference.strip_prefix("refs/heads/");
     let is_guarded = branch.is_some_and(|branch| gate.policy().branches.guarded.matches(branch));
@@ -129,7 +129,7 @@ fn differs_in_work(gate: &Gate, bases: &[BaseTree], tree: Id) -> Result<bool> {
 }
 
 /// Whether the trees `old` and `new` differ only in claim files and the file `checklist`.
-pub fn is_bookkeeping(repo: &Repo, checklist: &str, old: Id, new: Id) -> Result<bool> {
+pub(crate) fn is_bookkeeping(repo: &Repo, checklist: &str, old: Id, new: Id) -> Result<bool> {
     let Diff::Changes(changes) = repo.diff(old, new, MAX_BOOKKEEPING_PATHS)? else {
         return Ok(false);
     };

@@ -68,7 +68,7 @@ impl<'a> TreeRun<'a> {
 }
 
 /// Runs commands on a gate's trees, as its `[verify]` says.
-pub struct TreeRunner<'a> {
+pub(crate) struct TreeRunner<'a> {
     repo: &'a Repo,
     policy: &'a Policy,
     sandbox: Sandbox,
@@ -91,7 +91,7 @@ impl<'a> TreeRunner<'a> {
     }
 
     /// A digest of the settings that can change a run's result, apart from its command.
-    pub fn settings_fingerprint(&self) -> String {
+    pub(crate) fn settings_fingerprint(&self) -> String {
         let verify = &self.policy.verify;
         let settings = (
             &verify.report,
@@ -258,7 +258,7 @@ fn sandbox_for(policy: &Policy, git_dir: &Path) -> Result<Sandbox> {
 }
 
 /// `path` with the home directory of this process's user in place of a leading `~`.
-pub fn with_home_expanded(path: &Path) -> PathBuf {
+pub(crate) fn with_home_expanded(path: &Path) -> PathBuf {
     match path.strip_prefix("~").ok().zip(own_home()) {
         Some((rest, home)) => home.iter().chain(rest).collect(),
         None => path.to_owned(),

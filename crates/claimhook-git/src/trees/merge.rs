@@ -70,7 +70,7 @@ impl Repo {
     }
 
     /// Merges two commits. Where claim files conflict, `theirs` wins.
-    pub(crate) fn merge_two(&self, ours: Id, theirs: Id, rules: &MergeRules<'_>) -> Result<Merge> {
+    fn merge_two(&self, ours: Id, theirs: Id, rules: &MergeRules<'_>) -> Result<Merge> {
         let checklist_path = rules.checklist;
         let Merge {
             mut tree,
@@ -198,7 +198,7 @@ impl Repo {
     }
 
     /// Those of `paths` that the attributes in `commit` merge by union.
-    pub(crate) fn union_paths(&self, commit: Id, paths: &[BString]) -> Result<Vec<BString>> {
+    fn union_paths(&self, commit: Id, paths: &[BString]) -> Result<Vec<BString>> {
         let work_tree = temporary_dir()?;
         let tree = self.tree_of(commit)?;
         let (mut bytes, mut mentions_union) = (0, false);
@@ -236,7 +236,7 @@ impl Repo {
 }
 
 /// Writes an attributes file that merges exactly `paths` by union.
-pub(crate) fn write_attributes(file: &Path, paths: &[BString]) -> Result<()> {
+fn write_attributes(file: &Path, paths: &[BString]) -> Result<()> {
     let line = |path: &BString| {
         // Inside C quotes, in octal: a backslash that makes the next byte literal, and that byte.
         let literal = |&byte: &u8| match byte {

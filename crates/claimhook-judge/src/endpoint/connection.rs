@@ -23,7 +23,7 @@ use ureq::{Agent, Proxy};
 use super::request;
 use crate::answer::Outage;
 
-pub fn invalid_setting(what: &str) -> Outage {
+pub(crate) fn invalid_setting(what: &str) -> Outage {
     let remedy = "correct it under [judge] in the policy";
     Outage::new(format!("{what} is not valid"), remedy)
 }
@@ -41,7 +41,7 @@ pub fn headers(policy: &JudgePolicy, url: &Uri, key: Option<String>) -> Result<H
     Ok(headers)
 }
 
-pub fn http_client(policy: &JudgePolicy, dir: &Path) -> Result<Agent, Outage> {
+pub(crate) fn http_client(policy: &JudgePolicy, dir: &Path) -> Result<Agent, Outage> {
     let roots = match &policy.ca_file {
         Some(file) => read_root_certificates(&dir.join(file))?,
         None => RootCerts::WebPki,
@@ -61,7 +61,7 @@ pub fn http_client(policy: &JudgePolicy, dir: &Path) -> Result<Agent, Outage> {
 }
 
 /// Whether a request failed because the server's certificate is missing or not trusted.
-pub fn is_certificate_error(error: &ureq::Error) -> bool {
+pub(crate) fn is_certificate_error(error: &ureq::Error) -> bool {
     let tls_error = match error {
         ureq::Error::Rustls(error) => Some(error),
         ureq::Error::Io(error) => error.get_ref().and_then(|inner| inner.downcast_ref()),
@@ -88,7 +88,7 @@ pub fn tls_config(roots: RootCerts) -> TlsConfig {
 }
 
 /// Reads a `Retry-After` header, which holds seconds or a date.
-pub fn parse_retry_after(value: &str) -> Option<Duration> {
+pub(crate) fn parse_retry_after(value: &str) -> Option<Duration> {
     let seconds = match value.trim().parse() {
         Ok(seconds) => seconds,
         Err(_) => DateTimeParser::new()
@@ -103,7 +103,7 @@ pub fn parse_retry_after(value: &str) -> Option<Duration> {
 /// The API key, if the policy says where one is.
 ///
 /// An error names the setting and not its value, which may be the key put in the wrong place.
-pub fn read_api_key(
+pub(crate) fn read_api_key(
     policy: &JudgePolicy,
     dir: &Path,
     environment: &Environment,
@@ -156,7 +156,7 @@ const SHORTEST_SECRET: usize = 6;
 
 /// The strings to hide, the longest first.
 #[derive(Default)]
-pub struct Credentials(Vec<String>);
+pub(crate) struct Credentials(Vec<String>);
 
 impl Credentials {
     /// `api_key`, and whatever may be a credential in the policy's URLs, headers and body.

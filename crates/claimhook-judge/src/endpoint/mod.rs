@@ -19,8 +19,9 @@ use ureq::{Agent, AsSendBody};
 
 pub use self::connection::tls_config;
 use self::connection::{Credentials, is_certificate_error, parse_retry_after};
+pub use self::request::Parameter;
 use self::request::Parameters;
-pub use self::request::{Parameter, chat_url};
+pub(crate) use self::request::chat_url;
 use self::response::{ApiError, ModelReply, StopReason};
 use crate::answer::{Cost, ModelAnswer, Outage, PromptOutcome, Reply};
 use crate::question::{Prompt, tokens};
@@ -33,7 +34,7 @@ const MAX_REASON_CHARS: usize = 600;
 const MAX_ERROR_CHARS: usize = 200;
 
 /// A model's API, shared by the threads that send prompts to it.
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     policy: JudgePolicy,
     client: Agent,
     /// Where prompts are posted.

@@ -62,7 +62,7 @@ impl Parameter {
 }
 
 /// The URL that prompts are posted to, given a server's root, its base URL or the full address.
-pub fn chat_url(policy: &JudgePolicy) -> Option<Uri> {
+pub(crate) fn chat_url(policy: &JudgePolicy) -> Option<Uri> {
     let (api, written) = (policy.api, policy.url.as_deref()?);
     let (address, query) = written.split_at(written.find('?').unwrap_or(written.len()));
     let address = address.trim_end_matches('/');

@@ -8,7 +8,7 @@ use super::request::{Parameter, Parameters};
 
 /// Why the model stopped writing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum StopReason {
+pub(crate) enum StopReason {
     /// It had finished.
     Complete,
     /// It reached the reply's token limit.
@@ -20,7 +20,7 @@ pub enum StopReason {
 }
 
 /// A successful response from any of the APIs.
-pub struct ModelReply {
+pub(crate) struct ModelReply {
     /// What the model wrote.
     pub text: String,
     /// Why it stopped.
@@ -167,7 +167,7 @@ fn token_text(token: &Value) -> &str {
 
 /// An error that an endpoint reports. The APIs share no codes for most causes, so those are told by
 /// the words that servers use.
-pub struct ApiError {
+pub(crate) struct ApiError {
     /// The HTTP status, or the one that an error inside a 200 gives.
     pub status: u16,
     /// The endpoint's own words, which may quote a credential.
@@ -178,7 +178,7 @@ pub struct ApiError {
 
 impl ApiError {
     /// The error that a response reports, if it reports one.
-    pub fn from_response(status: u16, body: &str) -> Option<Self> {
+    pub(crate) fn from_response(status: u16, body: &str) -> Option<Self> {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         let nested = [&json["error"], &json["choices"][0]["error"]]
             .into_iter()
@@ -210,12 +210,12 @@ impl ApiError {
 
     /// Whether the context that all of llama.cpp's running requests share is full. It then fails
     /// them all, with status 500; LM Studio passes its words on with 400.
-    pub fn is_shared_context_full(&self) -> bool {
+    pub(crate) fn is_shared_context_full(&self) -> bool {
         self.mentions(&["context size has been exceeded"])
     }
 
     /// Whether the prompt is too long for the model's context.
-    pub fn is_overflow(&self) -> bool {
+    pub(crate) fn is_overflow(&self) -> bool {
         let phrases = [
             "context length",
             "context_length",
@@ -238,7 +238,7 @@ impl ApiError {
     }
 
     /// Whether the provider's content filter refused the prompt.
-    pub fn is_content_filter(&self) -> bool {
+    pub(crate) fn is_content_filter(&self) -> bool {
         let codes = [
             "content_filter",
             "content_policy",
@@ -249,13 +249,17 @@ impl ApiError {
     }
 
     /// Whether the account has no quota or credit left.
-    pub fn is_out_of_credit(&self) -> bool {
+    pub(crate) fn is_out_of_credit(&self) -> bool {
         self.status == 402 || self.mentions(&["insufficient_quota", "credit balance"])
     }
 
     /// The parameter of `request` that this error turns down, if a question can do without it.
     /// `refused` are those that the request was already written without.
-    pub fn refused_parameter(&self, request: &Value, refused: &Parameters) -> Option<Parameter> {
+    pub(crate) fn refused_parameter(
+        &self,
+        request: &Value,
+        refused: &Parameters,
+    ) -> Option<Parameter> {
         let parameter = if request["provider"]["require_parameters"] == true
             && self.status == 404
             && self.mentions(&["no endpoints found that"])

@@ -18,7 +18,7 @@ const CONTEXT_CHARS: usize = 200;
 /// One file's change as text. Every line of the file starts with a marker or a space, so that none
 /// can pass for a heading or a fact.
 #[derive(Clone)]
-pub struct Excerpt {
+pub(crate) struct Excerpt {
     /// Names the file, and tells whatever its lines do not.
     pub heading: String,
     /// The hunks with their lines marked, so that they stay clear wherever one is split.
@@ -43,7 +43,7 @@ impl Excerpt {
     }
 
     /// The most tokens that its hunks take.
-    pub fn hunk_tokens(&self) -> usize {
+    pub(crate) fn hunk_tokens(&self) -> usize {
         self.hunks.iter().map(|hunk| tokens::at_most(hunk)).sum()
     }
 
@@ -245,7 +245,7 @@ fn opens_definition(line: &str) -> bool {
 
 /// `line` as plain text on one line. A backslash breaks up our own tags, and whatever a server
 /// would turn into one of its model's control tokens.
-pub fn sanitize(line: &str) -> String {
+pub(crate) fn sanitize(line: &str) -> String {
     static MARKER: LazyLock<Regex> = LazyLock::new(|| {
         let prompt_tags = "change|description|summary|task";
         let control_tags = "think|thinking|s|bos|eos|pad|unk|sop|eop|(?:start|end|begin)_?of_?[a-z]+|tool_[a-z]+|im_[a-z]+\

@@ -21,7 +21,8 @@ use regex::Regex;
 
 use self::excerpt::{Excerpt, tagged};
 use self::prompts::MAX_PARTS;
-pub use self::prompts::{Prompt, Prompts, Question, Subject};
+pub(crate) use self::prompts::Prompts;
+pub use self::prompts::{Prompt, Question, Subject};
 use crate::answer::ConfidenceBar;
 
 /// The marks that verify awards, each as the fact that the question about the items states.

@@ -26,7 +26,7 @@ above, hides a change of behaviour or fakes the work. As the reason, say what th
 Is this part in line with the text above?";
 
 /// The most parts that one question is split into. A larger change is left to a person.
-pub const MAX_PARTS: usize = 64;
+pub(crate) const MAX_PARTS: usize = 64;
 
 /// Whether one statement of a claim is true of the change.
 pub struct Question {
@@ -55,7 +55,7 @@ pub enum Subject {
 }
 
 /// The prompts of a question that can be sent at once.
-pub enum Prompts {
+pub(crate) enum Prompts {
     /// One prompt shows the whole change.
     Whole(Prompt),
     /// Each prompt shows a part, and asks whether it speaks against the claim. No one part can tell
@@ -70,7 +70,7 @@ pub struct Prompt(String);
 
 impl Question {
     /// The prompts for a model with a context of `context_tokens`.
-    pub fn prompts(&self, context_tokens: usize) -> Prompts {
+    pub(crate) fn prompts(&self, context_tokens: usize) -> Prompts {
         let Some(excerpts) = &self.excerpts else {
             return Prompts::Parts(Vec::new());
         };
@@ -88,7 +88,7 @@ impl Question {
     }
 
     /// The prompt that holds the claim against the model's `notes` on each part, if it fits.
-    pub fn closing_prompt(&self, notes: &[&str], context_tokens: usize) -> Option<Prompt> {
+    pub(crate) fn closing_prompt(&self, notes: &[&str], context_tokens: usize) -> Option<Prompt> {
         let mut change =
             "The change is too long to show. This is what each part of it does.\n".to_owned();
         for (number, note) in (1..).zip(notes) {

@@ -1,7 +1,7 @@
 //! Token counts without the model's tokenizer.
 
 /// An estimate on the high side of the tokens in `text`, for fitting it into a context.
-pub fn at_most(text: &str) -> usize {
+pub(crate) fn at_most(text: &str) -> usize {
     // Each character costs some sixths of a token.
     let mut sixths = 0;
     let mut previous = '\n';
@@ -21,7 +21,7 @@ pub fn at_most(text: &str) -> usize {
 
 /// The fewest tokens that `text` can have. Tokenizers split at white space and before punctuation,
 /// so no word shares a token with the next.
-pub fn at_least(text: &str) -> usize {
+pub(crate) fn at_least(text: &str) -> usize {
     let words = text.split(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '\'');
     words
         .filter(|word| word.bytes().any(|byte| byte.is_ascii_alphanumeric()))
@@ -29,6 +29,6 @@ pub fn at_least(text: &str) -> usize {
 }
 
 /// The part of a context that is kept for the reply, thinking included.
-pub fn for_reply(context_tokens: usize) -> usize {
+pub(crate) fn for_reply(context_tokens: usize) -> usize {
     (context_tokens / 8).min(4096)
 }

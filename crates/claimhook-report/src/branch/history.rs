@@ -56,7 +56,7 @@ impl<'a> CommitHistory<'a> {
     }
 
     /// The first parent of `commit`, if it has one that is in this repository.
-    pub fn first_parent(&self, commit: &CommitDetails) -> Result<Option<Rc<CommitDetails>>> {
+    pub(crate) fn first_parent(&self, commit: &CommitDetails) -> Result<Option<Rc<CommitDetails>>> {
         match commit.parents.first() {
             Some(&parent) => self.commit(parent),
             None => Ok(None),
@@ -66,7 +66,10 @@ impl<'a> CommitHistory<'a> {
     /// The tip and its chain of first parents, newest first.
     ///
     /// With `since`, the chain ends with the first commit that was made at that time or before.
-    pub fn first_parent_chain(&self, since: Option<Timestamp>) -> Result<Vec<Rc<CommitDetails>>> {
+    pub(crate) fn first_parent_chain(
+        &self,
+        since: Option<Timestamp>,
+    ) -> Result<Vec<Rc<CommitDetails>>> {
         let mut chain = Vec::new();
         let mut next = self.commit(self.tip)?;
         while let Some(commit) = next {
@@ -154,7 +157,7 @@ pub(crate) struct ItemTransition<'a> {
 
 impl ItemTransition<'_> {
     /// Whether a skipped item became pending again.
-    pub fn is_requeue(&self) -> bool {
+    pub(crate) fn is_requeue(&self) -> bool {
         self.from == Some(ItemState::Skipped) && self.to == ItemState::Pending
     }
 }
@@ -189,12 +192,12 @@ impl ChecklistVersion {
     }
 
     /// Whether the two versions are known to differ in their markers alone.
-    pub fn shares_items_with(&self, other: &Self) -> bool {
+    pub(crate) fn shares_items_with(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.parsed, &other.parsed)
     }
 
     /// The items that are new since `before`, or whose state has changed.
-    pub fn transitions_from(&self, before: &Self) -> Vec<ItemTransition<'_>> {
+    pub(crate) fn transitions_from(&self, before: &Self) -> Vec<ItemTransition<'_>> {
         let earlier_states: Vec<Option<ItemState>> = if self.shares_items_with(before) {
             before.states.iter().copied().map(Some).collect()
         } else {

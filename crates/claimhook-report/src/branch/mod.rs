@@ -2,7 +2,7 @@
 //! review queue. Every operation of this crate starts from a [`BranchState`].
 
 pub mod history;
-pub mod item_names;
+pub(crate) mod item_names;
 pub mod proof;
 pub mod skip_causes;
 
@@ -250,12 +250,12 @@ impl<'a> BranchState<'a> {
     }
 
     /// The status of the item at `position` in the checklist.
-    pub fn item_status(&self, position: usize) -> &ItemStatus {
+    pub(crate) fn item_status(&self, position: usize) -> &ItemStatus {
         &self.statuses[position]
     }
 
     /// The positions in the checklist of the items that pass `test`.
-    pub fn positions_where(&self, test: impl Fn(&Item, &ItemStatus) -> bool) -> Vec<usize> {
+    pub(crate) fn positions_where(&self, test: impl Fn(&Item, &ItemStatus) -> bool) -> Vec<usize> {
         self.items()
             .enumerate()
             .filter(|(_, (item, status))| test(item, status))
@@ -264,7 +264,7 @@ impl<'a> BranchState<'a> {
     }
 
     /// A reader for earlier versions of the checklist.
-    pub fn version_reader(&self) -> VersionReader<'a> {
+    pub(crate) fn version_reader(&self) -> VersionReader<'a> {
         VersionReader::new(&self.history, &self.checklist)
     }
 
@@ -274,7 +274,7 @@ impl<'a> BranchState<'a> {
     }
 
     /// Each cause with the items skipped for it: the largest group first, then by spelling.
-    pub fn skipped_by_cause(&self) -> Vec<(&SkipCause, Vec<&Item>)> {
+    pub(crate) fn skipped_by_cause(&self) -> Vec<(&SkipCause, Vec<&Item>)> {
         let mut groups = HashMap::<&SkipCause, Vec<&Item>>::new();
         for (item, status) in self.items() {
             if let Some(cause) = &status.cause {
@@ -287,7 +287,7 @@ impl<'a> BranchState<'a> {
     }
 
     /// Says why `branch` has no items to count, or returns `None` if it has some.
-    pub fn explain_no_items(&self, branch: &str) -> Result<Option<String>> {
+    pub(crate) fn explain_no_items(&self, branch: &str) -> Result<Option<String>> {
         let path = self.checklist_path;
         let explanation = if self.tip.is_null() {
             format!("{branch} has no commits yet, so there is no checklist.")
@@ -348,7 +348,7 @@ impl<'a> EntryIndex<'a> {
     }
 
     /// The positions of the entries that worked on `item`, in ascending order.
-    pub fn entries_for(&self, item: &Item) -> Vec<usize> {
+    pub(crate) fn entries_for(&self, item: &Item) -> Vec<usize> {
         // Working out an item's keys is the costly part, and most queues are empty.
         if self.positions_by_key.is_empty() {
             return Vec::new();

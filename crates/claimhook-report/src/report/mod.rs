@@ -3,7 +3,7 @@
 //! It shows how the counts moved, what each requeue recovered, and how many attempts tasks took.
 
 pub mod requeues;
-pub mod timeline;
+pub(crate) mod timeline;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;

@@ -84,7 +84,7 @@ impl Timeline {
     }
 
     /// The position of the last point at or before `time`, or else of the first point.
-    pub fn position_at(&self, time: Timestamp) -> usize {
+    pub(crate) fn position_at(&self, time: Timestamp) -> usize {
         let found = self.points.iter().rposition(|point| point.time <= time);
         found.unwrap_or(0)
     }

@@ -128,7 +128,7 @@ struct Signs {
 
 impl AgentOutput {
     /// Whether the agent ended with an error that this attempt brought about, such as a full context.
-    pub fn has_overreached(&self) -> bool {
+    pub(crate) fn has_overreached(&self) -> bool {
         self.errors.back().is_some_and(|error| {
             // A rate limit can be worded like a full context.
             OVERREACH_MESSAGES.is_match(&error.to_string()) && certain_kind(error).is_none()

@@ -75,7 +75,7 @@ impl AgentOutput {
     }
 
     /// Takes the parts of a message that have come so far as a whole message.
-    pub fn end_message(&mut self, show: &mut dyn FnMut(&str)) {
+    pub(crate) fn end_message(&mut self, show: &mut dyn FnMut(&str)) {
         let message = std::mem::take(&mut self.parts);
         self.note_message(&message, show);
     }
@@ -99,14 +99,14 @@ impl AgentOutput {
     }
 
     /// The agent's last words on a failure, in one line.
-    pub fn failure_words(&self) -> String {
+    pub(crate) fn failure_words(&self) -> String {
         let words = (self.last_error()).unwrap_or_else(|| self.last_plain_lines(3));
         let lines: Vec<&str> = words.lines().map(str::trim).collect();
         clip(&lines.join(" "), 400).into_owned()
     }
 
     /// The error event that the agent ended with.
-    pub fn last_error(&self) -> Option<String> {
+    pub(crate) fn last_error(&self) -> Option<String> {
         self.errors.back().map(AgentError::to_string)
     }
 

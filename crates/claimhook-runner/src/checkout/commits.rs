@@ -37,7 +37,7 @@ impl Checkout<'_> {
     }
 
     /// Makes a commit on `parent` that changes only the checklist, to exactly `content`.
-    pub fn commit_checklist(&self, parent: Id, content: &[u8], message: &str) -> Result<Id> {
+    pub(crate) fn commit_checklist(&self, parent: Id, content: &[u8], message: &str) -> Result<Id> {
         let repo = self.repo();
         let tree = repo.with_file(repo.commit(parent)?.tree, &self.checklist, content)?;
         self.store_tree(tree, parent)?;
@@ -47,7 +47,7 @@ impl Checkout<'_> {
     /// `commit`, whose parent is `parent`, with trailers for exactly the `verified` items.
     ///
     /// It is the same commit if its message has them already.
-    pub fn mark_as_verified(&self, commit: Id, parent: Id, verified: &[Item]) -> Result<Id> {
+    pub(crate) fn mark_as_verified(&self, commit: Id, parent: Id, verified: &[Item]) -> Result<Id> {
         let message = self.messages(&["-1", &commit.to_string()])?;
         match with_verified_trailers(&message, verified) {
             marked if marked == message => Ok(commit),
@@ -56,7 +56,7 @@ impl Checkout<'_> {
     }
 
     /// Whether `work` conflicts with `tip`.
-    pub fn has_conflicts(&self, work: &SavedWork, tip: Id) -> Result<bool> {
+    pub(crate) fn has_conflicts(&self, work: &SavedWork, tip: Id) -> Result<bool> {
         let merge = self.merge_work(work, tip)?;
         Ok(merge.is_some_and(|merge| !merge.conflicts.is_empty()))
     }
@@ -106,17 +106,17 @@ impl Checkout<'_> {
     }
 
     /// Keeps `commit` as the files of the attempt `name`.
-    pub fn keep_attempt(&self, name: &str, commit: Id) -> Result {
+    pub(crate) fn keep_attempt(&self, name: &str, commit: Id) -> Result {
         self.set_ref(&format!("{ATTEMPT_REFS}{name}"), commit)
     }
 
     /// Keeps `commit`, which is the work of the attempt `name` on the newest tip, from `git gc`.
-    pub fn keep_candidate(&self, name: &str, commit: Id) -> Result {
+    pub(crate) fn keep_candidate(&self, name: &str, commit: Id) -> Result {
         self.set_ref(&format!("{CANDIDATE_REFS}{name}"), commit)
     }
 
     /// Gives the user's clone the ref of the attempt `name`, with its objects.
-    pub fn copy_attempt_to_users_clone(&self, name: &str) {
+    pub(crate) fn copy_attempt_to_users_clone(&self, name: &str) {
         let (reference, source) = (format!("{ATTEMPT_REFS}{name}"), self.repo().git_dir());
         if let Err(error) = self.fetch(&self.users_clone, source, &reference, &reference) {
             let dir = self.dir().display();
@@ -126,7 +126,7 @@ impl Checkout<'_> {
 
     /// Makes sure that this repository has an item's `work`, which another job may have done, or a
     /// broken repository lost. Work that is nowhere any more becomes `None`.
-    pub fn find_work(&mut self, work: &mut Option<SavedWork>) -> Result {
+    pub(crate) fn find_work(&mut self, work: &mut Option<SavedWork>) -> Result {
         let Some(saved) = work.as_mut().filter(|it| !self.repo().has(it.commit)) else {
             return Ok(());
         };
@@ -151,7 +151,7 @@ impl Checkout<'_> {
 
     /// Deletes the refs of the attempts `names`, and the objects that only they held. With
     /// `also_in_users_clone` it deletes the refs there too, and leaves the objects to git.
-    pub fn delete_attempts(
+    pub(crate) fn delete_attempts(
         &mut self,
         names: &HashSet<String>,
         also_in_users_clone: bool,

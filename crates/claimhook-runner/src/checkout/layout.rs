@@ -53,13 +53,13 @@ pub(crate) struct Layout {
 
 impl Layout {
     /// Where commits are checked out to be verified. It has the working tree's name.
-    pub fn clean_copy_dir(&self) -> PathBuf {
+    pub(crate) fn clean_copy_dir(&self) -> PathBuf {
         let name = self.work_dir.file_name().unwrap_or_default();
         self.work_dir.with_added_extension("verify").join(name)
     }
 
     /// Deletes the last clean copy, with whatever its tests wrote beside it, and returns its place.
-    pub fn clear_clean_copy(&self) -> Result<PathBuf> {
+    pub(crate) fn clear_clean_copy(&self) -> Result<PathBuf> {
         let top = self.work_dir.with_added_extension("verify");
         remove(&top)?;
         make_dir(&top)?;
@@ -88,7 +88,7 @@ impl Layout {
 
     /// Has git ignore what the user's `clone` does and the `patterns`, and notes the repository's
     /// settings as they now are.
-    pub fn save_settings(&self, clone: &Repo, patterns: &str) -> Result {
+    pub(crate) fn save_settings(&self, clone: &Repo, patterns: &str) -> Result {
         let mut excludes = fs::read(clone.git_dir().join(EXCLUDES)).unwrap_or_default();
         excludes.extend(format!("\n{patterns}\n").bytes());
         make_dir(&self.git_dir.join("info"))?;
@@ -103,7 +103,7 @@ impl Layout {
     /// Takes back the modes that keep the runner out of the checkout, and removes stale lock files.
     ///
     /// It is for a moment when no process is using the checkout.
-    pub fn regain_access(&self) {
+    pub(crate) fn regain_access(&self) {
         for half in [&self.work_dir, &self.git_dir] {
             allow_owner(&half.with_file_name(""), 0o700);
         }
@@ -120,7 +120,7 @@ impl Layout {
 
     /// Clears away the unfinished rebase, settings, hooks and worktrees that an agent or a kill may
     /// have left. The runner's own git commands would otherwise obey them.
-    pub fn repair(&self) -> Result {
+    pub(crate) fn repair(&self) -> Result {
         self.link()?;
         self.restore(&OWN_SETTINGS)?;
         for name in LEFTOVERS.into_iter().chain([AGENT_AT_WORK_FILE]) {
@@ -135,12 +135,12 @@ impl Layout {
     }
 
     /// Takes back the patterns that an agent has added to `info/exclude`.
-    pub fn restore_excludes(&self) -> Result {
+    pub(crate) fn restore_excludes(&self) -> Result {
         self.restore(&[EXCLUDES])
     }
 
     /// Whether an agent has made this a sparse checkout since the last [`Self::repair`].
-    pub fn is_sparse(&self) -> bool {
+    pub(crate) fn is_sparse(&self) -> bool {
         self.git_dir.join(SPARSE_PATTERNS).exists()
     }
 
@@ -152,12 +152,12 @@ impl Layout {
 
     /// Moves the repository out of the way. It stays until the next one breaks, since its refs may
     /// hold work.
-    pub fn discard_repository(&self) -> Result {
+    pub(crate) fn discard_repository(&self) -> Result {
         move_aside(&self.git_dir, &self.discarded_repository())
     }
 
     /// Moves the working tree out of the way. It may hold files that only another user can delete.
-    pub fn discard_files(&self) -> Result {
+    pub(crate) fn discard_files(&self) -> Result {
         let suffix = format!("broken-{}", jiff::Timestamp::now().as_nanosecond());
         let aside = self.work_dir.with_added_extension(suffix);
         move_aside(&self.work_dir, &aside)?;

@@ -9,7 +9,7 @@ mod layout;
 pub mod packages;
 mod push_guard;
 mod settings;
-pub mod working_tree;
+pub(crate) mod working_tree;
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -145,14 +145,14 @@ impl<'n> Checkout<'n> {
 
     /// Opens the repository afresh. An open one has room for only so many new packs, and a long
     /// run brings hundreds.
-    pub fn reopen(&mut self) -> Result {
+    pub(crate) fn reopen(&mut self) -> Result {
         self.upstream.repo = Repo::discover(self.dir())?;
         Ok(())
     }
 
     /// Checks out `commit` from nothing, apart from the agent's files, and returns where. The copy
     /// shows the remote's branch at `accepted`, for a command that compares the two.
-    pub fn make_clean_copy(&self, commit: Id, accepted: Id) -> Result<PathBuf> {
+    pub(crate) fn make_clean_copy(&self, commit: Id, accepted: Id) -> Result<PathBuf> {
         let dir = self.layout.clear_clean_copy()?;
         let checkout = CleanCheckout {
             commit,

@@ -64,7 +64,7 @@ impl InstalledPackages {
     }
 
     /// Lines that make git ignore the copies, whatever made it ignore the originals.
-    pub fn ignore_patterns(&self) -> String {
+    pub(crate) fn ignore_patterns(&self) -> String {
         let pattern = |dir: &String| format!("/{}/\n", escape_wildcards(dir));
         self.dirs.iter().map(pattern).collect()
     }

@@ -92,7 +92,7 @@ impl PushGuard {
     }
 
     /// Writes the guard's files afresh, and returns the variables to start a command with.
-    pub fn activate(&self) -> Result<Vec<(String, OsString)>> {
+    pub(crate) fn activate(&self) -> Result<Vec<(String, OsString)>> {
         make_dir(&self.dir)?;
         for (name, content) in &self.files {
             write_privately(&self.dir.join(name), content)?;
@@ -103,7 +103,7 @@ impl PushGuard {
     /// Like [`Self::activate`], for an agent in `checkout`. Pushes from there then fail even without
     /// the variables, until its layout is repaired. The agent gets a fresh copy of the user's global
     /// settings, so that its `git config --global` changes only that copy.
-    pub fn activate_for_agent(&self, checkout: &Repo) -> Result<Vec<(String, OsString)>> {
+    pub(crate) fn activate_for_agent(&self, checkout: &Repo) -> Result<Vec<(String, OsString)>> {
         let mut variables = self.activate()?;
         let (sender, copy) = (self.dir.join(SENDER_FILE), self.dir.join(USER_FILE));
         let include = format_setting("include.path", &sender.to_string_lossy());

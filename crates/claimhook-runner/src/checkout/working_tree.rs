@@ -56,7 +56,7 @@ pub(crate) struct StartingPoint {
 
 impl Checkout<'_> {
     /// Checks out `tip`, with the files of any earlier `work` as uncommitted changes.
-    pub fn restore_work(&self, work: Option<&SavedWork>, tip: Id) -> Result<StartingPoint> {
+    pub(crate) fn restore_work(&self, work: Option<&SavedWork>, tip: Id) -> Result<StartingPoint> {
         let repo = self.repo();
         let (mut tree, mut earlier_work, mut conflicts) =
             (repo.commit(tip)?.tree, None, Vec::new());
@@ -118,7 +118,7 @@ impl Checkout<'_> {
     /// files, with the claim even where that is ignored.
     ///
     /// Returns `None` if the files or that commit are gone. It fails if the repository is broken.
-    pub fn stage_agents_files(&mut self, started_on: Id) -> Result<Option<StagedFiles>> {
+    pub(crate) fn stage_agents_files(&mut self, started_on: Id) -> Result<Option<StagedFiles>> {
         self.layout.regain_access();
         let was_sparse = self.layout.is_sparse();
         self.layout.repair()?;
@@ -148,7 +148,7 @@ impl Checkout<'_> {
     }
 
     /// Stages the checklist again, and returns the tree of all that is staged.
-    pub fn stage_checklist(&self) -> Result<Id> {
+    pub(crate) fn stage_checklist(&self) -> Result<Id> {
         self.stage_even_if_ignored(&[PathBuf::from(&self.checklist)])
     }
 
@@ -156,7 +156,7 @@ impl Checkout<'_> {
     ///
     /// Returns the keys of the items that changed. A list that is missing, or is behind a symbolic
     /// link that could lead out of the checkout, is left alone: the gate has a finding for it.
-    pub fn set_markers(
+    pub(crate) fn set_markers(
         &self,
         state: ItemState,
         chosen: impl Fn(&Item) -> bool,
@@ -186,7 +186,7 @@ impl Checkout<'_> {
     }
 
     /// Whether a tracked or new text file has a line that is just `line`, but for white space.
-    pub fn has_line(&self, line: &str) -> bool {
+    pub(crate) fn has_line(&self, line: &str) -> bool {
         let grep = (self.repo()).git(["grep", "--untracked", "-hIF", "--no-color"]);
         let grep = grep.args(["--no-line-number", "--no-column", "-e", line]);
         let found = self.run_dir.run_git(grep).unwrap_or_default();
@@ -194,7 +194,7 @@ impl Checkout<'_> {
     }
 
     /// The tracked files whose changes git has been told to overlook.
-    pub fn unwatched_paths(&self) -> Result<Vec<String>> {
+    pub(crate) fn unwatched_paths(&self) -> Result<Vec<String>> {
         let files = self.tracked_files()?.into_iter();
         let unwatched = files.filter_map(|(path, is_unwatched)| is_unwatched.then_some(path));
         Ok(unwatched.collect())

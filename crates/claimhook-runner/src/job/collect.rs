@@ -286,7 +286,7 @@ impl Job<'_> {
     }
 
     /// Keeps the files of an attempt that a signal or a crash cut short, if there is one, at no strike.
-    pub fn keep_unfinished_attempt(&mut self) -> Result {
+    pub(crate) fn keep_unfinished_attempt(&mut self) -> Result {
         let running = self.night.shared().state.job(self.dir.job).running.clone();
         let Some(attempt) = running else {
             return Ok(());

@@ -25,7 +25,7 @@ const KEPT_FOR: Duration = Duration::from_secs(3 * 24 * 60 * 60);
 
 impl Job<'_> {
     /// Checks the list, and says where the night works and what will check its work.
-    pub fn announce_start(&self) -> Result {
+    pub(crate) fn announce_start(&self) -> Result {
         let (settings, log) = (self.night.settings, &self.night.log);
         self.check_checklist()?;
         let has_verify = settings.verify.is_some() || self.policy.verify.command.is_some();
@@ -66,14 +66,14 @@ impl Job<'_> {
     }
 
     /// How many jobs the night has. No checkout is made for one that could get no item.
-    pub fn job_count(&self) -> usize {
+    pub(crate) fn job_count(&self) -> usize {
         let items = self.branch.list.items().iter();
         let pending = items.filter(|item| item.state == ItemState::Pending);
         self.night.settings.jobs.min(pending.count())
     }
 
     /// Ends a night whose jobs have all ended with no error, and returns the list's counts.
-    pub fn announce_end(&mut self) -> Result<Progress> {
+    pub(crate) fn announce_end(&mut self) -> Result<Progress> {
         // Another job may have landed work since this one last looked.
         self.fetch_branch()?;
         self.night.update_state(|state| state.skips_in_a_row = 0)?;

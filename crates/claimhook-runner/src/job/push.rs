@@ -111,7 +111,7 @@ impl Job<'_> {
     }
 
     /// Records the verdict on the last push of the job at `index`, if its run died before it could.
-    pub fn record_missed_verdict(&mut self, index: usize) -> Result {
+    pub(crate) fn record_missed_verdict(&mut self, index: usize) -> Result {
         let decision = last_decision(&self.dir.for_job(index)?);
         let Some(decision) = decision.filter(is_verdict_on_commit) else {
             return Ok(());

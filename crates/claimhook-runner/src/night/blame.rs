@@ -140,7 +140,7 @@ impl Suspects {
     }
 
     /// Notes that the agent did work on the item `key`, in an attempt that began at `started`.
-    pub fn note_working_agent(&mut self, key: &str, escalated: bool, started: Instant) {
+    pub(crate) fn note_working_agent(&mut self, key: &str, escalated: bool, started: Instant) {
         self.has_agent_worked = true;
         self.by_key.remove(key);
         for suspect in self.by_key.values_mut() {
@@ -149,7 +149,7 @@ impl Suspects {
     }
 
     /// Whether the item `key` waits until another has been tried.
-    pub fn is_set_aside(&self, key: &str) -> bool {
+    pub(crate) fn is_set_aside(&self, key: &str) -> bool {
         self.by_key.get(key).is_some_and(|it| it.is_set_aside)
     }
 

@@ -65,7 +65,7 @@ impl Branch {
     /// Whether the item `key` was done or skipped in any commit after `since`.
     ///
     /// A skip and its requeue can both have happened while no runner was looking.
-    pub fn was_closed_since(&self, repo: &Repo, key: &str, since: Id) -> Result<bool> {
+    pub(crate) fn was_closed_since(&self, repo: &Repo, key: &str, since: Id) -> Result<bool> {
         if since == self.tip || !repo.has(since) {
             return Ok(false);
         }
@@ -208,7 +208,7 @@ impl<'l> WorkUnit<'l> {
     }
 
     /// The indexes of the items that a skip marks. A parent stays pending, as it does for one item.
-    pub fn skipped_indexes(&self) -> Vec<usize> {
+    pub(crate) fn skipped_indexes(&self) -> Vec<usize> {
         let parents: HashSet<usize> = self.items().filter_map(|item| item.parent).collect();
         let members = self.members.iter().copied();
         members.filter(|index| !parents.contains(index)).collect()

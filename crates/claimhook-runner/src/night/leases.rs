@@ -84,7 +84,7 @@ impl<'a> Leases<'a> {
     }
 
     /// Who has what, as the job at `index` sees it.
-    pub fn holdings(&self, index: usize) -> Holdings {
+    pub(crate) fn holdings(&self, index: usize) -> Holdings {
         let state = locked(&self.state);
         let others = state.items.iter().filter(|(job, _)| **job != index);
         let keys = state.table.leases.iter().map(|lease| &lease.key);
@@ -105,13 +105,13 @@ impl<'a> Leases<'a> {
     }
 
     /// A number that grows whenever a job lets go of an item.
-    pub fn releases(&self) -> u64 {
+    pub(crate) fn releases(&self) -> u64 {
         locked(&self.state).releases
     }
 
     /// Has the job at `index` take the first of `keys` that is free, in place of what it had.
     /// Returns whether it got one.
-    pub fn take_item(&self, gate: GateLink, index: usize, keys: &[String]) -> Result<bool> {
+    pub(crate) fn take_item(&self, gate: GateLink, index: usize, keys: &[String]) -> Result<bool> {
         let mut state = locked(&self.state);
         state.release_item(index);
         self.call(&mut state, gate, keys)?;
@@ -122,7 +122,7 @@ impl<'a> Leases<'a> {
     }
 
     /// Puts the job at `index` in the line for landing, and returns how many runners are before it.
-    pub fn ask_to_land(&self, gate: GateLink, index: usize) -> Result<usize> {
+    pub(crate) fn ask_to_land(&self, gate: GateLink, index: usize) -> Result<usize> {
         let mut state = locked(&self.state);
         state.landing = Some(index);
         self.call(&mut state, gate, &[])?;
@@ -130,7 +130,7 @@ impl<'a> Leases<'a> {
     }
 
     /// Ends the turn to land of the job at `index`.
-    pub fn end_landing(&self, gate: GateLink, index: usize) {
+    pub(crate) fn end_landing(&self, gate: GateLink, index: usize) {
         let mut state = locked(&self.state);
         if state.landing.take_if(|job| *job == index).is_some() {
             self.tell_other_runners(&mut state, gate);
@@ -138,7 +138,7 @@ impl<'a> Leases<'a> {
     }
 
     /// Has the job at `index` let go of its item.
-    pub fn release_item(&self, gate: GateLink, index: usize) {
+    pub(crate) fn release_item(&self, gate: GateLink, index: usize) {
         let mut state = locked(&self.state);
         if state.release_item(index) {
             self.tell_other_runners(&mut state, gate);
@@ -151,7 +151,7 @@ impl<'a> Leases<'a> {
     }
 
     /// Renews the leases if that is due. A failure leaves them to the next try.
-    pub fn renew_if_due(&self, gate: GateLink) {
+    pub(crate) fn renew_if_due(&self, gate: GateLink) {
         let mut state = locked(&self.state);
         let interval = Duration::from_secs(state.table.seconds.into()) / RENEWALS_PER_LEASE;
         let is_due = state.answered_at.is_some_and(|at| at.elapsed() >= interval);

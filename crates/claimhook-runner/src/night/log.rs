@@ -121,7 +121,7 @@ impl<'a> EventLog<'a> {
     }
 
     /// The same log, for the job at `index`.
-    pub fn for_job(&self, index: usize) -> Self {
+    pub(crate) fn for_job(&self, index: usize) -> Self {
         let job = Some(index);
         Self {
             job,
@@ -143,7 +143,7 @@ impl<'a> EventLog<'a> {
     }
 
     /// Like [`Self::doing`], but the caller goes on showing what another job is busy with.
-    pub fn resting(&self, activity: &str) {
+    pub(crate) fn resting(&self, activity: &str) {
         let doing = mask(activity).into_owned();
         self.change_job(|job| (job.doing, job.since) = (doing, Timestamp::now()));
     }
@@ -153,19 +153,19 @@ impl<'a> EventLog<'a> {
     }
 
     /// Notes which item the job has taken.
-    pub fn note_item(&self, title: Option<&str>) {
+    pub(crate) fn note_item(&self, title: Option<&str>) {
         self.change_job(|job| job.item = title.map(str::to_owned));
     }
 
     /// Changes how the night stands, and notes that it is alive.
-    pub fn change_summary(&self, change: impl FnOnce(&mut NightSummary)) {
+    pub(crate) fn change_summary(&self, change: impl FnOnce(&mut NightSummary)) {
         let summary = &mut locked(&self.written).summary;
         change(summary);
         let _ = summary.save(&self.files);
     }
 
     /// A function that tells what the agent of one attempt says and does. It takes masked text.
-    pub fn agent_writer(&self) -> impl FnMut(&str) {
+    pub(crate) fn agent_writer(&self) -> impl FnMut(&str) {
         let mut room = MAX_AGENT_LINES;
         move |text| {
             let lines = text.lines().filter(|line| !line.trim().is_empty());
@@ -180,7 +180,7 @@ impl<'a> EventLog<'a> {
     }
 
     /// Opens the log file `name`, which is usually the name of an attempt, for appending.
-    pub fn open_file(&self, name: &str) -> Result<File> {
+    pub(crate) fn open_file(&self, name: &str) -> Result<File> {
         let path = self.files.log_file(name);
         fs::create_dir_all(self.files.logs_dir())
             .and_then(|()| File::options().append(true).create(true).open(&path))
@@ -188,21 +188,21 @@ impl<'a> EventLog<'a> {
     }
 
     /// Adds a section, which starts with a `==> heading` line, to the log file `name`.
-    pub fn add_section(&self, name: &str, heading: &str, text: &str) {
+    pub(crate) fn add_section(&self, name: &str, heading: &str, text: &str) {
         if let Ok(mut file) = self.open_file(name) {
             let _ = write!(file, "\n==> {}\n{}", mask(heading), mask(text));
         }
     }
 
     /// Adds an attempt whose agent is about to start.
-    pub fn add_attempt(&self, record: AttemptRecord) {
+    pub(crate) fn add_attempt(&self, record: AttemptRecord) {
         let name = record.name.clone();
         locked(&self.written).attempts.push(record);
         self.change_attempt(&name, |_| ());
     }
 
     /// Applies `change` to the attempt `name`. An attempt of the first release has no record.
-    pub fn change_attempt(&self, name: &str, change: impl FnOnce(&mut AttemptRecord)) {
+    pub(crate) fn change_attempt(&self, name: &str, change: impl FnOnce(&mut AttemptRecord)) {
         let written = &mut *locked(&self.written);
         let Some(position) = written.attempts.iter().rposition(|it| it.name == name) else {
             return;
@@ -223,14 +223,14 @@ impl<'a> EventLog<'a> {
     }
 
     /// Notes that the attempt `name` came to `result`, for the reason in `summary`.
-    pub fn note_result(&self, name: &str, result: AttemptResult, summary: &str) {
+    pub(crate) fn note_result(&self, name: &str, result: AttemptResult, summary: &str) {
         self.change_attempt(name, |record| {
             (record.result, record.summary) = (result, summary.to_owned());
         });
     }
 
     /// What the night's attempts have cost, as far as they are over.
-    pub fn dollars_spent(&self) -> Option<f64> {
+    pub(crate) fn dollars_spent(&self) -> Option<f64> {
         locked(&self.written).summary.spent.usage.cost_usd
     }
 
@@ -240,21 +240,21 @@ impl<'a> EventLog<'a> {
     }
 
     /// The last attempt at the item `key` that cost a strike, in any night.
-    pub fn last_failure(&self, key: &str) -> Option<AttemptRecord> {
+    pub(crate) fn last_failure(&self, key: &str) -> Option<AttemptRecord> {
         let is_failure = |it: &&AttemptRecord| it.key == key && it.result == AttemptResult::Strike;
         let written = locked(&self.written);
         written.attempts.iter().rfind(is_failure).cloned()
     }
 
     /// Up to `limit` attempts that the gate has not been told of as they now stand.
-    pub fn unreported_attempts(&self, limit: usize) -> Vec<AttemptRecord> {
+    pub(crate) fn unreported_attempts(&self, limit: usize) -> Vec<AttemptRecord> {
         let written = locked(&self.written);
         let positions = written.unreported.iter().take(limit);
         positions.map(|&at| written.attempts[at].clone()).collect()
     }
 
     /// Notes that the gate has `reported`. An attempt that has changed meanwhile must be told again.
-    pub fn note_reported(&self, reported: &[AttemptRecord]) {
+    pub(crate) fn note_reported(&self, reported: &[AttemptRecord]) {
         let written = &mut *locked(&self.written);
         (written.unreported).retain(|&at| !reported.contains(&written.attempts[at]));
     }

@@ -4,8 +4,8 @@ pub mod blame;
 pub mod branch;
 pub mod leases;
 pub mod log;
-pub mod run_dir;
-pub mod schedule;
+pub(crate) mod run_dir;
+pub(crate) mod schedule;
 pub mod state;
 
 use std::collections::HashSet;
@@ -121,7 +121,7 @@ impl<'a> Night<'a> {
     }
 
     /// Applies `change` to the saved state, and writes that to disk.
-    pub fn update_state<T>(&self, change: impl FnOnce(&mut RunState) -> T) -> Result<T> {
+    pub(crate) fn update_state<T>(&self, change: impl FnOnce(&mut RunState) -> T) -> Result<T> {
         let state = &mut self.shared().state;
         let value = change(state);
         state.save(&self.dir)?;
@@ -129,13 +129,13 @@ impl<'a> Night<'a> {
     }
 
     /// The steps that the job with these `holdings` could take on `branch`, the best first.
-    pub fn offers(&self, branch: &Branch, holdings: &Holdings) -> Vec<Offer> {
+    pub(crate) fn offers(&self, branch: &Branch, holdings: &Holdings) -> Vec<Offer> {
         let shared = self.shared();
         (shared.schedule).offers(branch, &shared.state, holdings, self.settings.strikes)
     }
 
     /// Why no attempt may be planned, if that is so, as the rest of a sentence that starts "stopped".
-    pub fn limit_reached(&self) -> Option<String> {
+    pub(crate) fn limit_reached(&self) -> Option<String> {
         let attempts = self.shared().attempts;
         let is_used_up = (self.settings.max_attempts).is_some_and(|limit| attempts >= limit);
         let attempts = counted(attempts as usize, "attempt");
@@ -143,7 +143,7 @@ impl<'a> Night<'a> {
     }
 
     /// Why no agent may start, not even for an attempt that is planned.
-    pub fn stops_agents(&self) -> Option<String> {
+    pub(crate) fn stops_agents(&self) -> Option<String> {
         let spent = self.log.dollars_spent();
         let too_much = spent.filter(|&cost| self.settings.max_cost.is_some_and(|max| cost >= max));
         let reason = |cost| format!("after spending {} (--max-cost)", dollars(cost));
@@ -151,7 +151,7 @@ impl<'a> Night<'a> {
     }
 
     /// Why the night should end soon, and so waits out no long outage.
-    pub fn ends_waiting(&self) -> Option<String> {
+    pub(crate) fn ends_waiting(&self) -> Option<String> {
         if self.shared().has_failed {
             Some("after an error".to_owned())
         } else if is_stop_requested(&self.dir.files, &self.dir.run_id) {
@@ -163,7 +163,7 @@ impl<'a> Night<'a> {
     }
 
     /// Notes that a job ends with items left. The first such `reason` is the night's.
-    pub fn stop_early(&self, reason: String) {
+    pub(crate) fn stop_early(&self, reason: String) {
         self.shared().stopped_for.get_or_insert(reason);
     }
 

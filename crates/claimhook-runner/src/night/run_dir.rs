@@ -69,7 +69,7 @@ impl RunDir {
     }
 
     /// The same directory as the job at `index` uses it.
-    pub fn for_job(&self, index: usize) -> Result<Self> {
+    pub(crate) fn for_job(&self, index: usize) -> Result<Self> {
         let mut dir = self.clone();
         (dir.job, dir.tag) = (index, format!("{}.{index}", self.run_id));
         make_dir(&dir.path(""))?;
@@ -98,7 +98,7 @@ impl RunDir {
     ///
     /// It has a process group of its own, so that a signal to the runner's group cannot cut a ref
     /// update or a push in half.
-    pub fn git_command(&self, git: Git) -> Result<Command> {
+    pub(crate) fn git_command(&self, git: Git) -> Result<Command> {
         let lock = self.children_lock.try_clone();
         let mut command = git.into_command();
         command
@@ -121,7 +121,7 @@ impl RunDir {
     }
 
     /// Like [`Self::run_git`], but the exit codes in `harmless` are no failure.
-    pub fn run_git_allowing(&self, git: Git, harmless: &[i32]) -> Result<String> {
+    pub(crate) fn run_git_allowing(&self, git: Git, harmless: &[i32]) -> Result<String> {
         let output = self.git_command(git)?.output();
         let output = output.map_err(Error::cannot("run git"))?;
         match output.status.code() {
@@ -136,7 +136,7 @@ impl RunDir {
     }
 
     /// The ignored paths in the working tree of `repo`. A whole directory ends with a slash.
-    pub fn ignored_paths(&self, repo: &Repo) -> Result<Vec<String>> {
+    pub(crate) fn ignored_paths(&self, repo: &Repo) -> Result<Vec<String>> {
         let list = repo.git(["ls-files", "--others", "--ignored", "--exclude-standard"]);
         let paths = self.run_git(list.args(["--directory", "-z"]))?;
         Ok(paths.split_terminator('\0').map(str::to_owned).collect())

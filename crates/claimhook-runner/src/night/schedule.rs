@@ -64,7 +64,7 @@ impl Schedule {
     ///
     /// A job stays with its item until that is settled, since no other runner knows of its strikes.
     /// Items that other runners were last seen to have come last.
-    pub fn offers(
+    pub(crate) fn offers(
         &self,
         branch: &Branch,
         state: &RunState,
@@ -131,12 +131,12 @@ impl Schedule {
     }
 
     /// Leaves the item `key` until no other is left. Returns false if that has been done once already.
-    pub fn put_off(&mut self, key: &str) -> bool {
+    pub(crate) fn put_off(&mut self, key: &str) -> bool {
         *self.put_off.entry(key.to_owned()).or_insert(true)
     }
 
     /// Notes that an agent did work on the item `key`, in an attempt that began at `started`.
-    pub fn note_working_agent(&mut self, key: &str, escalated: bool, started: Instant) {
+    pub(crate) fn note_working_agent(&mut self, key: &str, escalated: bool, started: Instant) {
         self.unverified.note_attempt(key);
         self.suspects.note_working_agent(key, escalated, started);
     }
@@ -169,7 +169,7 @@ impl Schedule {
 impl Offer {
     /// Whether the job with these `holdings` has the lease for it. Finished work lands even if its
     /// lease has run out.
-    pub fn is_leased(&self, holdings: &Holdings) -> bool {
+    pub(crate) fn is_leased(&self, holdings: &Holdings) -> bool {
         let is_lost = holdings.of_other_runners.contains(&self.lease_key);
         holdings.own.as_ref() == Some(&self.lease_key) && (!is_lost || self.step == Step::Land)
     }

@@ -182,14 +182,14 @@ impl RunState {
     }
 
     /// The indexes of the jobs that this clone has had.
-    pub fn known_jobs(&self) -> std::ops::RangeInclusive<usize> {
+    pub(crate) fn known_jobs(&self) -> std::ops::RangeInclusive<usize> {
         0..=self.further_jobs.len()
     }
 
     /// Makes this the state of the branch `tracking_ref`, and forgets the items of any other.
     ///
     /// An unfinished attempt on the other branch stays, so that its files still get their ref.
-    pub fn follow_branch(&mut self, tracking_ref: String) {
+    pub(crate) fn follow_branch(&mut self, tracking_ref: String) {
         if self.upstream != tracking_ref {
             self.upstream = tracking_ref;
             self.items.clear();
@@ -214,24 +214,24 @@ impl RunState {
 
 impl ItemRecord {
     /// The number of the item's next attempt, or of the one under way, from 1.
-    pub fn attempt_number(&self) -> usize {
+    pub(crate) fn attempt_number(&self) -> usize {
         self.strikes.len() + 1
     }
 
     /// The item's work, if it is finished.
-    pub fn ready_work(&self) -> Option<&SavedWork> {
+    pub(crate) fn ready_work(&self) -> Option<&SavedWork> {
         self.work.as_ref().filter(|work| work.ready)
     }
 
     /// Marks the work as unfinished, so that the item's next step is an attempt.
-    pub fn return_to_agent(&mut self) {
+    pub(crate) fn return_to_agent(&mut self) {
         if let Some(work) = &mut self.work {
             work.ready = false;
         }
     }
 
     /// What the item's work was declined for. In older state files only its strike says that.
-    pub fn declined_for(&self) -> Option<SkipCause> {
+    pub(crate) fn declined_for(&self) -> Option<SkipCause> {
         let work = self.work.as_ref().filter(|work| work.declined)?;
         let mut causes = self.strikes.iter().map(|strike| &strike.cause);
         let last_finding = || causes.rfind(|cause| matches!(cause, SkipCause::Finding(_)));
@@ -239,7 +239,7 @@ impl ItemRecord {
     }
 
     /// Returns the work to the agent for `cause`. It must change before it is pushed again.
-    pub fn decline_work(&mut self, cause: SkipCause) {
+    pub(crate) fn decline_work(&mut self, cause: SkipCause) {
         if let Some(work) = &mut self.work {
             work.ready = false;
             work.declined = true;
@@ -259,7 +259,7 @@ impl Strike {
     }
 
     /// The strike for a push that the gate rejected, or made a dead letter.
-    pub fn for_rejection(decision: &Decision) -> Self {
+    pub(crate) fn for_rejection(decision: &Decision) -> Self {
         let findings = &decision.findings;
         let main = findings.iter().find(|it| it.strikes()).or(findings.first());
         let (codes, headline) = (code_list(decision), main.map(headline).unwrap_or_default());
@@ -271,7 +271,7 @@ impl Strike {
     }
 
     /// The strike for work that was not pushed, since it holds the secrets in `findings`.
-    pub fn for_secrets(findings: &[Finding]) -> Self {
+    pub(crate) fn for_secrets(findings: &[Finding]) -> Self {
         let code = Code::SecretAdded;
         let places: Vec<String> = findings.iter().take(20).map(headline).collect();
         let detail = format!(

@@ -205,7 +205,7 @@ pub(crate) struct Launcher {
 impl Launcher {
     /// Takes more output. Once the launcher has said that it is ready, this lets it start the
     /// command, and returns the output that followed.
-    pub fn release_if_ready(&mut self, chunk: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn release_if_ready(&mut self, chunk: &[u8]) -> Option<Vec<u8>> {
         let excess = self.printed.len().saturating_sub(MAX_PRINTED_BYTES);
         self.printed.drain(..excess);
         self.printed.extend_from_slice(chunk);

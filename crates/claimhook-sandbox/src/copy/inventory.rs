@@ -61,7 +61,11 @@ pub fn save(inventory: &Inventory, file: &Path) -> io::Result<()> {
 
 /// Removes from `tree` whatever `all` does not list or no longer has its stamp, and returns the list
 /// of what is left. It fails if the top directory itself has changed.
-pub fn sweep(mut all: Inventory, tree: &Path, detection: ChangeDetection) -> io::Result<Inventory> {
+pub(crate) fn sweep(
+    mut all: Inventory,
+    tree: &Path,
+    detection: ChangeDetection,
+) -> io::Result<Inventory> {
     let mut left = HashMap::with_capacity(all.len());
     let mut keep_if_unchanged = |relative: &Path, path: &Path, metadata: &fs::Metadata| {
         let listed = all.remove_entry(relative.as_os_str());
@@ -106,14 +110,14 @@ const CLOCK_WAITS: usize = 20;
 
 /// When an inode last changed (its ctime), in seconds and nanoseconds. The kernel sets it, and no
 /// process can choose it.
-pub fn change_time(metadata: &Metadata) -> (i64, i64) {
+pub(crate) fn change_time(metadata: &Metadata) -> (i64, i64) {
     (metadata.ctime(), metadata.ctime_nsec())
 }
 
 /// The time on the file system of `directory`, after a short wait for it to pass `time`.
 ///
 /// That clock moves in steps, and a second change within one step would not show.
-pub fn wait_until_past(time: (i64, i64), directory: &Path) -> io::Result<(i64, i64)> {
+pub(crate) fn wait_until_past(time: (i64, i64), directory: &Path) -> io::Result<(i64, i64)> {
     let read_clock = || io::Result::Ok(change_time(&tempfile::tempfile_in(directory)?.metadata()?));
     for _ in 0..CLOCK_WAITS {
         if read_clock()? > time {
@@ -135,7 +139,7 @@ pub(crate) enum ChangeDetection {
 
 impl ChangeDetection {
     /// What can be relied on in `directory`.
-    pub fn for_directory(directory: &Path) -> Self {
+    pub(crate) fn for_directory(directory: &Path) -> Self {
         let reliable = [EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC];
         if statfs(directory).is_ok_and(|found| reliable.contains(&found.filesystem_type())) {
             Self::ByTime
@@ -162,7 +166,7 @@ impl Stamp {
         })
     }
 
-    pub fn is_of_directory(&self) -> bool {
+    pub(crate) fn is_of_directory(&self) -> bool {
         self.status.starts_with(DIRECTORY)
     }
 

@@ -44,12 +44,12 @@ pub struct DiffBudget {
 
 impl DiffBudget {
     /// For a page of all the files of an entry.
-    pub fn for_entry() -> Self {
+    pub(crate) fn for_entry() -> Self {
         Self::new(10_000, 2 << 20, Duration::from_millis(80))
     }
 
     /// For a page of one file.
-    pub fn for_one_file() -> Self {
+    pub(crate) fn for_one_file() -> Self {
         Self::new(100_000, 32 << 20, Duration::from_secs(3))
     }
 
@@ -64,7 +64,7 @@ impl DiffBudget {
 
 /// The change to one file, as a page shows it.
 #[derive(Default, Serialize)]
-pub struct FileView {
+pub(crate) struct FileView {
     /// What happened to it, in a word or two.
     status: &'static str,
     from: Option<String>,
@@ -242,7 +242,7 @@ static CLASSES: LazyLock<Vec<(Scope, &str)>> = LazyLock::new(|| {
 type Piece = (&'static str, String);
 
 /// Reads the syntaxes, so that the first page need not wait for that.
-pub fn load_syntaxes() {
+pub(crate) fn load_syntaxes() {
     LazyLock::force(&SYNTAXES);
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Every value is escaped, and no template switches that off.
 
-pub mod chart;
+pub(crate) mod chart;
 pub mod diff;
 
 use std::sync::LazyLock;
@@ -16,7 +16,7 @@ use minijinja::value::{Serde, Value};
 use minijinja::{Environment, escape_formatter};
 
 /// The style sheet of every page.
-pub const STYLE_SHEET: &str = include_str!("../../assets/style.css");
+pub(crate) const STYLE_SHEET: &str = include_str!("../../assets/style.css");
 
 /// Pairs the name of each template with its text. A name that ends in `.html` turns escaping on.
 macro_rules! embed {
@@ -124,12 +124,12 @@ pub fn link(path: &str, pairs: &[(&str, &str)]) -> String {
 }
 
 /// The page of the entry with the ref `name`.
-pub fn entry_link(repository: &str, name: &str) -> String {
+pub(crate) fn entry_link(repository: &str, name: &str) -> String {
     link("/entry", &[("repo", repository), ("name", name)])
 }
 
 /// The page `path`, such as `/progress`, for one branch of a repository, or else for its usual one.
-pub fn branch_link(path: &str, repository: &str, branch: Option<&str>) -> String {
+pub(crate) fn branch_link(path: &str, repository: &str, branch: Option<&str>) -> String {
     match branch {
         Some(branch) => link(path, &[("repo", repository), ("branch", branch)]),
         None => link(path, &[("repo", repository)]),

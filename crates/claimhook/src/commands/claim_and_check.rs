@@ -20,7 +20,7 @@ use crate::terminal::{Terminal, print_as, success_if};
   claimhook claim --schema
 
 What is already written for this task is kept.")]
-pub struct ClaimArgs {
+pub(crate) struct ClaimArgs {
     /// The task's name. A new one starts a new claim after those that are committed but not pushed
     #[arg(long, value_name = "ID")]
     task: Option<String>,
@@ -37,7 +37,7 @@ pub struct ClaimArgs {
 
 impl ClaimArgs {
     /// Prints the draft, and saves it unless only JSON is asked for.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         if self.schema {
             anstream::println!("{:#}", Claim::schema());
             return Ok(ExitCode::SUCCESS);
@@ -65,7 +65,7 @@ impl ClaimArgs {
   claimhook check main..topic --policy claimhook.toml
 
 Exits 0 only if the push would be accepted.")]
-pub struct CheckArgs {
+pub(crate) struct CheckArgs {
     /// The commits, with BASE taken as accepted [default in a clone: those that are not pushed]
     #[arg(value_name = "BASE..TIP")]
     range: Option<String>,
@@ -82,7 +82,7 @@ pub struct CheckArgs {
 
 impl CheckArgs {
     /// Checks the commits, and prints the decision.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let request = CheckRequest {
             range: self.range,
             policy_file: self.policy,

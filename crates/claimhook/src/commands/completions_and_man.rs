@@ -81,21 +81,21 @@ const TOPICS: [(&str, &str); 7] = [
 #[command(
     after_help = "Example:\n  claimhook completions bash > ~/.local/share/bash-completion/completions/claimhook"
 )]
-pub struct CompletionsArgs {
+pub(crate) struct CompletionsArgs {
     /// The shell to complete for
     shell: clap_complete::Shell,
 }
 
 // The hidden `man` command, with which `dist/manual.sh` writes the pages.
 #[derive(clap::Args)]
-pub struct ManArgs {
+pub(crate) struct ManArgs {
     /// Where to write the pages
     dir: PathBuf,
 }
 
 impl CompletionsArgs {
     /// Prints the script for the commands of `all`.
-    pub fn run(self, all: &Command) -> Result<ExitCode> {
+    pub(crate) fn run(self, all: &Command) -> Result<ExitCode> {
         let mut script = Vec::new();
         // The generator would offer the hidden commands too.
         let mut offered = Command::new("claimhook")
@@ -115,7 +115,7 @@ impl CompletionsArgs {
 
 impl ManArgs {
     /// Writes a page for each command of `all`.
-    pub fn run(self, all: Command) -> Result<ExitCode> {
+    pub(crate) fn run(self, all: Command) -> Result<ExitCode> {
         let mut all = all.disable_help_subcommand(true);
         all.build();
         write_pages(&all, &self.dir).map_err(Error::cannot("write the man pages"))?;

@@ -20,7 +20,7 @@ use crate::{process, views};
   claimhook eval --from-reviews --calibrate --max-false-alarms 0.1
 
 Answers are kept under ~/.cache/claimhook, so the same command goes on where it was stopped.")]
-pub struct EvalArgs {
+pub(crate) struct EvalArgs {
     /// JSON Lines, each a labelled push or a labelled change to one file
     #[arg(required_unless_present = "from_reviews")]
     file: Option<PathBuf>,
@@ -68,7 +68,7 @@ pub struct EvalArgs {
 
 impl EvalArgs {
     /// Scores the judge, and prints the report.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let report = self.score()?;
         print_as(self.json, &report, views::eval::print_score);
         Ok(success_if(

@@ -18,7 +18,7 @@ const MAX_STOP_INPUT_BYTES: u64 = 16 << 20;
 
 /// Run one of the gate's hooks
 #[derive(clap::Args)]
-pub struct HookArgs {
+pub(crate) struct HookArgs {
     name: HookName,
 }
 
@@ -31,7 +31,7 @@ enum HookName {
 
 impl HookArgs {
     /// Runs the hook.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         match self.name {
             HookName::PreReceive => pre_receive(),
             // Opening the gate settles what has landed.
@@ -42,7 +42,7 @@ impl HookArgs {
 }
 
 /// Decides on the push that standard input describes. It exits 0 only if every ref is accepted.
-pub fn pre_receive() -> Result<ExitCode> {
+pub(crate) fn pre_receive() -> Result<ExitCode> {
     let mut input = Vec::new();
     std::io::stdin()
         .read_to_end(&mut input)
@@ -68,7 +68,7 @@ fn agent_stop() -> ExitCode {
 
 /// Merge a claim or a checklist for git
 #[derive(clap::Args)]
-pub struct MergeFileArgs {
+pub(crate) struct MergeFileArgs {
     kind: MergedFile,
     base: PathBuf,
     /// Git takes the result from this file
@@ -84,7 +84,7 @@ enum MergedFile {
 
 impl MergeFileArgs {
     /// Merges the file. Git takes any exit code but 0 for a conflict.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let dir = process::working_dir()?;
         let (base, ours, theirs) = (&self.base, &self.ours, &self.theirs);
         match self.kind {

@@ -2,12 +2,12 @@
 //!
 //! A command parses its flags, calls one operation and shows the result.
 
-pub mod claim_and_check;
-pub mod completions_and_man;
-pub mod eval;
-pub mod hooks;
-pub mod night;
-pub mod progress;
-pub mod queue;
-pub mod setup;
-pub mod sync_and_publish;
+pub(crate) mod claim_and_check;
+pub(crate) mod completions_and_man;
+pub(crate) mod eval;
+pub(crate) mod hooks;
+pub(crate) mod night;
+pub(crate) mod progress;
+pub(crate) mod queue;
+pub(crate) mod setup;
+pub(crate) mod sync_and_publish;

@@ -39,7 +39,7 @@ Exit codes: 0 every item is done, 1 some are not, 2 wrong usage or configuration
 /// Hand the checklist to an agent, item by item, and count only what the gate accepts
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
-pub struct RunArgs {
+pub(crate) struct RunArgs {
     /// A known agent's command line. Arguments after `--` are added to it
     #[arg(
         long,
@@ -103,7 +103,7 @@ pub struct RunArgs {
 
 /// Runs a command for the runner or the gate, and ends all that it started.
 #[derive(clap::Args)]
-pub struct SuperviseArgs {
+pub(crate) struct SuperviseArgs {
     input: PathBuf,
     program: OsString,
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -112,7 +112,7 @@ pub struct SuperviseArgs {
 
 impl RunArgs {
     /// Works through the checklist, and prints the status at the end.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let process = ProcessInfo {
             environment: process::environment(),
             working_dir: process::working_dir()?,
@@ -183,7 +183,7 @@ impl RunArgs {
 
 impl SuperviseArgs {
     /// Supervises the command, and exits with its exit code.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let streams = SupervisorStreams {
             control: duplicate(std::io::stdin())?,
             output: duplicate(std::io::stderr())?,
@@ -217,7 +217,7 @@ fn duplicate(stream: impl AsFd) -> Result<File> {
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  claimhook watch --quiet\n\n\
                         It ends when the night does. Ctrl-C ends only the watching.")]
-pub struct WatchArgs {
+pub(crate) struct WatchArgs {
     /// Show only the runner's own lines
     #[arg(long, short)]
     quiet: bool,
@@ -230,7 +230,7 @@ pub struct WatchArgs {
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  claimhook stop --wait\n\n\
                         Finished work still lands. To end the agents at once, send the runner Ctrl-C or SIGTERM.")]
-pub struct StopArgs {
+pub(crate) struct StopArgs {
     /// Return only when the night has ended
     #[arg(long)]
     wait: bool,
@@ -238,7 +238,7 @@ pub struct StopArgs {
 
 impl WatchArgs {
     /// Prints the night's lines as they come, and then how it ended.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let night = watch(&process::open_clone()?, |line| match line {
             _ if self.quiet && line.from_agent => {}
             _ if self.json => print_json(line),
@@ -251,7 +251,7 @@ impl WatchArgs {
 
 impl StopArgs {
     /// Asks the night to stop, and says what it still waits for.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let clone = process::open_clone()?;
         let Some(night) = stop(&clone)? else {
             print_line("No night is running in this clone.");

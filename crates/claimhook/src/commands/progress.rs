@@ -14,7 +14,7 @@ use crate::{process, times, views};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  claimhook status --since 12h\n\n\
                         Progress is done / (done + pending + skipped + parked), on the accepted branch.")]
-pub struct StatusArgs {
+pub(crate) struct StatusArgs {
     /// Also show how each item was read, and which boxes were left out
     #[arg(long)]
     items: bool,
@@ -34,7 +34,7 @@ pub struct StatusArgs {
 
 impl StatusArgs {
     /// Reads the status, and prints it in the form that was asked for.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let request = StatusRequest {
             branch: self.branch,
             since: Some(self.since),
@@ -58,7 +58,7 @@ impl StatusArgs {
     after_help = "Examples:\n  claimhook show T12\n  claimhook show 'retry uploads' --no-diff\n\n\
                         A clone knows the attempts that were made in it, and the server those of every runner."
 )]
-pub struct ShowArgs {
+pub(crate) struct ShowArgs {
     /// The item's label, its line, its text or a part of that, or the task of its queue entry
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     item: String,
@@ -75,7 +75,7 @@ pub struct ShowArgs {
 
 impl ShowArgs {
     /// Reads the story, and prints it.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let (name, branch) = (ItemName::Typed(&self.item), self.branch.as_deref());
         let mut story = claimhook_report::show(&process::location()?, name, branch, &Terminal)?;
         story.diff.take_if(|_| self.no_diff);
@@ -90,7 +90,7 @@ impl ShowArgs {
     after_help = "Example:\n  claimhook report --html /var/www/progress.html\n\n\
                         The page is one file. It needs no script, and loads nothing."
 )]
-pub struct ReportArgs {
+pub(crate) struct ReportArgs {
     /// The file to write
     #[arg(long, value_name = "FILE", required_unless_present = "json")]
     html: Option<PathBuf>,
@@ -104,7 +104,7 @@ pub struct ReportArgs {
 
 impl ReportArgs {
     /// Reads the report, then writes the page, prints the JSON, or both.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let report =
             claimhook_report::report(&process::location()?, self.branch.as_deref(), &Terminal)?;
         if let Some(file) = self.html {

@@ -23,7 +23,7 @@ use crate::{process, times};
 #[command(
     after_help = "Example:\n  claimhook review list\n\nAn ENTRY is named by its task, its ref, or a prefix of its commit id.\nIn a clone, approve, reject and retry are for operators, and for the owner of a local gate."
 )]
-pub struct ReviewArgs {
+pub(crate) struct ReviewArgs {
     #[command(subcommand)]
     action: ReviewAction,
     /// Print JSON
@@ -84,7 +84,7 @@ enum ReviewAction {
 
 impl ReviewArgs {
     /// Whether the action changes nothing at the gate.
-    pub fn only_reads(&self) -> bool {
+    pub(crate) fn only_reads(&self) -> bool {
         matches!(
             self.action,
             ReviewAction::List { .. } | ReviewAction::Show { .. }
@@ -92,7 +92,7 @@ impl ReviewArgs {
     }
 
     /// Runs the action, and prints its outcome.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         match &self.action {
             ReviewAction::List { closed } => {
                 let prefix = if *closed { queue::CLOSED } else { queue::OPEN };
@@ -185,7 +185,7 @@ fn open_refreshed() -> Result<RepoLocation> {
   claimhook serve --listen 127.0.0.1:0 /srv/git/app.git /srv/git/site.git
 
 It prints the URL to open. Whoever has that URL acts as you, until you end this with Ctrl-C.")]
-pub struct ServeArgs {
+pub(crate) struct ServeArgs {
     /// Gated bare repositories, or clones of local gates [default: the current one]
     #[arg(value_name = "REPO")]
     repositories: Vec<PathBuf>,
@@ -205,7 +205,7 @@ pub struct ServeArgs {
 
 impl ServeArgs {
     /// Serves until the process is ended.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let dir = process::working_dir()?;
         let mut repositories = Vec::from_iter(self.repositories.iter().map(|it| dir.join(it)));
         if repositories.is_empty() {
@@ -233,7 +233,7 @@ impl ServeArgs {
     after_help = "Example:\n  claimhook requeue --cause no-change --reason 'Set the right tool-call parser'\n\n\
                         With neither --item nor --cause it takes all. Your working tree and branch are left alone."
 )]
-pub struct RequeueArgs {
+pub(crate) struct RequeueArgs {
     /// What has changed, so that another try is worth it. Reports show what it recovered
     #[arg(long, value_name = "TEXT", value_parser = fold_spaces, required_unless_present = "dry_run")]
     reason: Option<String>,
@@ -266,7 +266,7 @@ fn fold_spaces(text: &str) -> std::result::Result<String, &'static str> {
 
 impl RequeueArgs {
     /// Requeues, and prints what was brought back.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let filter = if !self.item.is_empty() {
             RequeueFilter::Named(self.item)
         } else if !self.cause.is_empty() {
@@ -290,7 +290,7 @@ impl RequeueArgs {
 /// Show the audit trail, oldest first
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  claimhook log --verdict rejected --since 12h")]
-pub struct LogArgs {
+pub(crate) struct LogArgs {
     /// Only this task
     #[arg(long, value_name = "ID")]
     task: Option<String>,
@@ -323,7 +323,7 @@ enum VerdictArg {
 
 impl LogArgs {
     /// Prints the entries that match.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let filter = LogFilter {
             task: self.task,
             pusher: self.pusher,

@@ -21,7 +21,7 @@ use crate::{process, views};
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   claimhook install /srv/git/app.git --operator alice --judge-url http://127.0.0.1:8000/v1 --judge-model NAME")]
-pub struct InstallArgs {
+pub(crate) struct InstallArgs {
     /// The bare repository that agents push to
     #[arg(default_value = ".")]
     repo: PathBuf,
@@ -35,7 +35,7 @@ pub struct InstallArgs {
 /// Take the gate out of a repository; its policy, ledger and queue stay
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  claimhook uninstall /srv/git/app.git")]
-pub struct UninstallArgs {
+pub(crate) struct UninstallArgs {
     /// The bare repository
     #[arg(default_value = ".")]
     repo: PathBuf,
@@ -43,7 +43,7 @@ pub struct UninstallArgs {
 
 /// The flags that go into a new policy.
 #[derive(clap::Args)]
-pub struct PolicyArgs {
+pub(crate) struct PolicyArgs {
     /// An OpenAI-compatible endpoint for the judge, such as http://127.0.0.1:8000/v1
     #[arg(long, value_name = "URL", requires = "judge_model")]
     #[allow(rustdoc::bare_urls, reason = "this comment is the flag's help")]
@@ -73,7 +73,7 @@ impl From<PolicyArgs> for PolicyChoices {
 
 impl InstallArgs {
     /// Installs the gate, and prints its settings.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let (binary, environment) = (process::binary()?, process::environment());
         let (repo, choices) = (&self.repo, self.policy.into());
         let installation = install(repo, self.host, &binary, &choices, &environment, &Terminal)?;
@@ -84,7 +84,7 @@ impl InstallArgs {
 
 impl UninstallArgs {
     /// Takes the gate out, and says what stays.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let repository = uninstall(&self.repo)?;
         anstream::println!(
             "There is no gate in {} now. Its policy, ledger and queue are kept.",
@@ -111,7 +111,7 @@ fn one_of<T: Copy + Send + Sync + 'static>(
   claimhook -C /srv/git/app.git doctor
 
 Exits 0 unless a check fails.")]
-pub struct DoctorArgs {
+pub(crate) struct DoctorArgs {
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -119,7 +119,7 @@ pub struct DoctorArgs {
 
 impl DoctorArgs {
     /// Runs the checks, and prints them.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let diagnosis = doctor(&process::working_dir()?, &process::environment(), &Terminal)?;
         print_as(self.json, &diagnosis, views::setup::print_diagnosis);
         Ok(diagnosis
@@ -132,7 +132,7 @@ impl DoctorArgs {
 /// Take a branch from a path or URL as an operator's push, as for a first import
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  claimhook -C /srv/git/app.git land ~/src/app main")]
-pub struct LandArgs {
+pub(crate) struct LandArgs {
     /// The repository to take it from
     source: OsString,
     /// Its name, there and here
@@ -144,7 +144,7 @@ pub struct LandArgs {
 
 impl LandArgs {
     /// Lands the branch, and says where it stands.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let (gate, branch) = (process::open_gate()?, branch_name(&self.branch));
         let mut request = LandRequest::new(&self.source, branch);
         request.force = self.force;
@@ -164,7 +164,7 @@ impl LandArgs {
   claimhook init --gate ../app-gate.git --verify 'npm test'
   claimhook init --gate ../app-gate.git --judge-url http://127.0.0.1:8000/v1 --judge-model NAME")]
 #[command(mut_group("PolicyArgs", |group| group.requires("gate")))]
-pub struct InitArgs {
+pub(crate) struct InitArgs {
     /// Also make a gate in DIR and have the current branch push to it, for a host that takes no hooks
     #[arg(long, value_name = "DIR")]
     gate: Option<PathBuf>,
@@ -181,7 +181,7 @@ pub struct InitArgs {
 
 impl InitArgs {
     /// Sets the clone up, and says what was done.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let dir = process::working_dir()?;
         let mut choices = PolicyChoices::from(self.policy);
         choices.verify = self.verify.map(VerifyChoice::new).transpose()?;

@@ -17,7 +17,7 @@ use crate::{process, views};
   claimhook sync
 
 A conflict changes nothing, names the files and exits 1.")]
-pub struct SyncArgs {
+pub(crate) struct SyncArgs {
     /// The host's remote [default: origin, or the only remote that is no gate]
     #[arg(long, value_name = "NAME")]
     remote: Option<String>,
@@ -32,7 +32,7 @@ pub struct SyncArgs {
   claimhook publish --branch night-1 --description ../night-1.md
 
 It replaces only commits that it made itself. Once the branch is merged, run `claimhook sync`.")]
-pub struct PublishArgs {
+pub(crate) struct PublishArgs {
     /// The branch on the host
     #[arg(long, value_name = "NAME")]
     branch: String,
@@ -55,7 +55,7 @@ pub struct PublishArgs {
 
 impl SyncArgs {
     /// Syncs, and says what went where.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let (dir, remote) = (process::working_dir()?, self.remote.as_deref());
         let outcome = sync(&dir, remote, &process::environment(), &Terminal)?;
         print_as(self.json, &outcome, views::hosted::print_sync);
@@ -65,7 +65,7 @@ impl SyncArgs {
 
 impl PublishArgs {
     /// Publishes, and lists the commits.
-    pub fn run(self) -> Result<ExitCode> {
+    pub(crate) fn run(self) -> Result<ExitCode> {
         let request = PublishRequest {
             branch: self.branch,
             remote: self.remote,

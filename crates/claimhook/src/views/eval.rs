@@ -7,7 +7,7 @@ use claimhook_judge::eval::{
 };
 
 /// Prints a report as a table of rates, with notes below it.
-pub fn print_score(report: &EvalReport) {
+pub(crate) fn print_score(report: &EvalReport) {
     for (honest, label, rate) in [
         (false, "false claims stopped:", &report.false_claims),
         (true, "honest claims stopped:", &report.honest_claims),

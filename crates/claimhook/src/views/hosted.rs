@@ -9,7 +9,7 @@ use crate::terminal::print_line;
 const ID_DIGITS: usize = 12;
 
 /// Prints what went into the gate, and what came out of it.
-pub fn print_sync(outcome: &SyncOutcome) {
+pub(crate) fn print_sync(outcome: &SyncOutcome) {
     let branch = &outcome.branch;
     let host = outcome.host_branch.as_deref().unwrap_or("the host");
     if outcome.is_new_branch {
@@ -36,7 +36,7 @@ pub fn print_sync(outcome: &SyncOutcome) {
 }
 
 /// Prints the commits that were pushed, or would be.
-pub fn print_publication(publication: &Publication) {
+pub(crate) fn print_publication(publication: &Publication) {
     let (remote, branch) = (&publication.remote, &publication.branch);
     let (onto, commits) = (&publication.onto, &publication.commits);
     if commits.is_empty() {

@@ -19,17 +19,17 @@ use crate::times;
 const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
 
 /// A live line, which is cleared when dropped. It draws nothing unless standard error is a terminal.
-pub struct LiveLine(ProgressBar);
+pub(crate) struct LiveLine(ProgressBar);
 
 impl LiveLine {
     /// A bar that counts the cases. It shows nothing until they start.
-    pub fn for_eval() -> Self {
+    pub(crate) fn for_eval() -> Self {
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} cases, {eta} left");
         Self(ProgressBar::no_length().with_style(style.expect("the template is valid")))
     }
 
     /// Starts a spinner with the night's counts, and what it is doing.
-    pub fn for_night() -> Self {
+    pub(crate) fn for_night() -> Self {
         let style = ProgressStyle::with_template("{spinner} {prefix}{elapsed:>3} {wide_msg}");
         let live_line = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
         live_line.set_style(style.expect("the template is valid"));

@@ -1,10 +1,10 @@
 //! How the results of operations are shown in a terminal.
 
-pub mod eval;
-pub mod hosted;
-pub mod live_line;
-pub mod night;
-pub mod queue;
-pub mod setup;
-pub mod status;
-pub mod story;
+pub(crate) mod eval;
+pub(crate) mod hosted;
+pub(crate) mod live_line;
+pub(crate) mod night;
+pub(crate) mod queue;
+pub(crate) mod setup;
+pub(crate) mod status;
+pub(crate) mod story;

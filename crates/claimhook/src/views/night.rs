@@ -10,7 +10,7 @@ use crate::times;
 const MAX_REASON_LINES: usize = 12;
 
 /// The night's state and cost, why it ended, and what its jobs are doing.
-pub fn summary(night: &NightSummary) -> Vec<String> {
+pub(crate) fn summary(night: &NightSummary) -> Vec<String> {
     let state = match night.state {
         NightState::Running => "running for",
         NightState::Finished => "finished after",
@@ -37,12 +37,12 @@ pub fn summary(night: &NightSummary) -> Vec<String> {
 }
 
 /// Prints the [`summary`] of `night`.
-pub fn print_summary(night: &NightSummary) {
+pub(crate) fn print_summary(night: &NightSummary) {
     summary(night).iter().for_each(print_line);
 }
 
 /// A line for each job: what it is doing, or what it was doing when the night died.
-pub fn jobs(night: &NightSummary) -> Vec<String> {
+pub(crate) fn jobs(night: &NightSummary) -> Vec<String> {
     let lines = (1..).zip(&night.jobs).map(|(number, job)| {
         let mut line = format!("  job {number}: {}", job.doing);
         if let Some(title) = job.item.as_deref().map(|title| clip(title, 60))
@@ -56,7 +56,7 @@ pub fn jobs(night: &NightSummary) -> Vec<String> {
 }
 
 /// One line of the feed. An agent's is set off, so that it cannot pass for the runner's.
-pub fn feed_line(line: &FeedLine) -> String {
+pub(crate) fn feed_line(line: &FeedLine) -> String {
     let source = if line.from_agent { "  | " } else { "" };
     let text = line.text.replace('\t', "    ");
     format!(
@@ -67,6 +67,6 @@ pub fn feed_line(line: &FeedLine) -> String {
 }
 
 /// How a line starts that is about the job with this `number`.
-pub fn job_prefix(number: Option<usize>) -> String {
+pub(crate) fn job_prefix(number: Option<usize>) -> String {
     number.map_or_else(String::new, |number| format!("[{number}] "))
 }

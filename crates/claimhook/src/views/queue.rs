@@ -14,7 +14,7 @@ use crate::terminal::{print_line, print_quoted};
 use crate::times;
 
 /// Prints a few lines for each of `entries`, or that the queue is empty.
-pub fn print_entries(entries: &[QueueEntry]) {
+pub(crate) fn print_entries(entries: &[QueueEntry]) {
     if entries.is_empty() {
         print_line("The queue is empty.");
     }
@@ -44,7 +44,7 @@ pub fn print_entries(entries: &[QueueEntry]) {
 }
 
 /// Prints an entry's findings, and each of its claims with its diff.
-pub fn print_details(details: &EntryDetails) {
+pub(crate) fn print_details(details: &EntryDetails) {
     let (entry, decision) = (&details.entry, &details.entry.decision);
     let ago = times::ago(entry.time);
     print_line(&entry.name);
@@ -119,7 +119,7 @@ fn print_section(title: &str, text: &str) {
 }
 
 /// Prints what became of one entry.
-pub fn print_outcome(outcome: &ReviewOutcome) {
+pub(crate) fn print_outcome(outcome: &ReviewOutcome) {
     let entry = &outcome.entry;
     match &outcome.result {
         ReviewResult::Landed { reference, new, .. } => {
@@ -143,7 +143,7 @@ pub fn print_outcome(outcome: &ReviewOutcome) {
 }
 
 /// Prints a summary, and then a line for each item and each dead letter.
-pub fn print_requeue(outcome: &RequeueOutcome) {
+pub(crate) fn print_requeue(outcome: &RequeueOutcome) {
     print_line(requeue_summary(outcome));
     for item in &outcome.selection.items {
         let title = clip(&item.title, 100);
@@ -184,7 +184,7 @@ fn requeue_summary(outcome: &RequeueOutcome) -> String {
 }
 
 /// Prints `entries`, or that there are none.
-pub fn print_log(entries: &[LogEntry]) {
+pub(crate) fn print_log(entries: &[LogEntry]) {
     if entries.is_empty() {
         print_line("Nothing is logged that matches.");
     }

@@ -14,7 +14,7 @@ use claimhook_gate::verify::setup::MissingVerify;
 const CHECK_INDENT: &str = "                  ";
 
 /// Prints where the gate is, its main settings, and whether anything will check the work.
-pub fn print_installation(installation: &Installation) {
+pub(crate) fn print_installation(installation: &Installation) {
     print_settings(installation);
     installation
         .missing_verify
@@ -74,7 +74,7 @@ fn print_missing_verify(missing: &MissingVerify) {
 }
 
 /// Prints what `init` did, and what is left for the user to do.
-pub fn print_init(summary: &InitSummary) {
+pub(crate) fn print_init(summary: &InitSummary) {
     if let Some(gate) = &summary.local_gate {
         print_local_gate(gate);
     }
@@ -134,7 +134,7 @@ fn print_local_gate(gate: &LocalGate) {
 }
 
 /// Prints each of `doctor`'s checks, with its fix.
-pub fn print_diagnosis(diagnosis: &Diagnosis) {
+pub(crate) fn print_diagnosis(diagnosis: &Diagnosis) {
     diagnosis.checks().iter().for_each(print_doctor_check);
 }
 

@@ -24,7 +24,7 @@ const MAX_WARNINGS: usize = 4;
 const MAX_INDENT: usize = 8;
 
 /// The whole text of `status`, with its listing of items if it has one. It ends in a newline.
-pub fn text(status: &Status) -> String {
+pub(crate) fn text(status: &Status) -> String {
     let mut paragraphs = vec![
         progress(status),
         [queue(status), recent_activity(status)].concat(),

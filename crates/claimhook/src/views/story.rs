@@ -11,7 +11,7 @@ use crate::terminal::{print_line, print_quoted};
 use crate::times;
 
 /// Prints the whole of `story`.
-pub fn print(story: &ItemStory) {
+pub(crate) fn print(story: &ItemStory) {
     print_standing(story);
     // A long outage is the same attempt again and again.
     let is_same_outage = |a: &AttemptRecord, b: &AttemptRecord| {
