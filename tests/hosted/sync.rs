@@ -362,3 +362,42 @@ fn in_a_file_that_merges_by_union_a_taken_line_stands_for_no_other() {
     p.sync().ok().says(&["1 commit found merged"]);
     assert!(p.work.read("notes").contains("first"));
 }
+
+#[test]
+fn my_undoing_of_published_work_stays_when_the_host_takes_a_part_of_that_work() {
+    for (on_host, merges_by_hand) in [
+        ("git rm -qf junk", false),
+        ("git rm -qf junk", true),
+        ("git rm -qf junk; echo 2 >> debug", false),
+    ] {
+        let p = Hosted::new(&["a"]);
+        let work = [
+            ("src/a.py", "a = 2\n"),
+            ("debug", "1\n"),
+            ("junk", "1\n"),
+            (LIST, "- [x] a\n"),
+        ];
+        p.work.commit(&work);
+        p.sync().ok();
+        p.publish("night").ok();
+        p.work.sh("git rm -q debug");
+        p.work
+            .commit(&[("src/a.py", "a = 1\n"), (LIST, "- [ ] a\n")]);
+        p.sync().ok();
+        p.mate.sh(&format!("git fetch -q; git merge -q --squash origin/night; {on_host}; git commit -qam a; git push -q"));
+        if on_host.contains("debug") {
+            p.sync().exits(1).says(&["conflicts", "debug"]);
+            continue;
+        }
+        if merges_by_hand {
+            p.work
+                .sh("git fetch -q origin; git merge -q --no-edit origin/main");
+        }
+        for _ in 0..2 {
+            p.sync().ok();
+            assert_eq!(p.work.read("src/a.py"), "a = 1\n");
+            assert_eq!(p.work.read(LIST), "- [ ] a\n");
+            assert!(!p.work.dir.join("debug").exists());
+        }
+    }
+}

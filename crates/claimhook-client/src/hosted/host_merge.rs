@@ -18,7 +18,7 @@ use claimhook_git::{CommitDetails, Id, Merge, Repo, TreeChange};
 
 use super::project::{HostBranch, HostedProject};
 use super::publications::{PastPublication, PublishedCopy, SOURCE, ids_in};
-use super::work::{WorkPiece, apply, list_paths, unmerged_work, with_paths_from};
+use super::work::{WorkPiece, apply, list_paths, ticked_items, unmerged_work, with_paths_from};
 
 /// The gate's branch and the host's, put together.
 pub(crate) struct HostMerge {
@@ -61,12 +61,13 @@ pub(crate) fn merge_host(
     }
     unpublished.retain(|piece| !merged.contains(&piece.end));
 
-    let Merge { tree, conflicts } = if merged.is_empty() && rewritten.is_none() {
+    let our_tree = correct_users_merge(project, ours, shared, &merged_by_user, &unpublished)?;
+    let merge = if merged.is_empty() && rewritten.is_none() && our_tree == repo.tree_of(ours)? {
         repo.merge_all(&[ours, host.tip], &project.merge_rules(host.tip))?
     } else {
-        let our_tree = correct_users_merge(project, ours, shared, &merged_by_user)?;
         merge_with_pieces(project, shared, &incoming, our_tree, host.tip)?
     };
+    let Merge { tree, conflicts } = keep_undoing_work(project, &unpublished, our_tree, merge)?;
     if !conflicts.is_empty() {
         return Err(conflict(project, host, &list_paths(&conflicts)));
     }
@@ -95,19 +96,66 @@ fn merge_with_pieces(
     Ok(repo.merge_trees(base, our_tree, host_tree, &rules)?)
 }
 
+/// `merge`, with each change of the `unpublished` pieces that `our_tree` has and the merge has lost.
+///
+/// A piece that undoes an earlier one leaves no net change, so a host that took only a part of the
+/// earlier one would bring that part back. A deletion of a file that the host has edited is a conflict.
+fn keep_undoing_work(
+    project: &HostedProject,
+    unpublished: &[WorkPiece],
+    our_tree: Id,
+    mut merge: Merge,
+) -> Result<Merge> {
+    let (repo, checklist) = (project.repo(), project.checklist());
+    let has = |tree, change| repo.has_change(tree, change, checklist, |_| false);
+    let mut changed_by_host = changed_paths(repo, our_tree, merge.tree)?;
+    changed_by_host.retain(|path| !merge.conflicts.contains(path));
+    if changed_by_host.is_empty() {
+        return Ok(merge);
+    }
+    // The host can have taken a part only of what it was offered.
+    let publications = PastPublication::all(repo)?;
+    let offered: HashSet<Id> = publications.iter().flat_map(|it| it.pieces()).collect();
+    for piece in unpublished
+        .iter()
+        .skip_while(|it| !offered.contains(&it.end))
+    {
+        let TreeChange { before, after } = piece.change(project)?;
+        let mut files = repo.changes(before, after)?;
+        files.retain(|file| changed_by_host.contains(&file.path));
+        for file in files {
+            // In the checklist, only the taking back of a tick undoes anything.
+            if file.path == checklist && ticked_items(project, after, before)?.is_empty() {
+                continue;
+            }
+            let before = repo.without_changes(after, &[&file])?;
+            let change = TreeChange { before, after };
+            if has(our_tree, change)? && !has(merge.tree, change)? {
+                merge.tree = apply(project, merge.tree, change, merge.tree)?;
+                if file.new.is_none() && repo.entry(merge.tree, &file.path)?.is_some() {
+                    merge.conflicts.push(file.path);
+                }
+            }
+        }
+    }
+    Ok(merge)
+}
+
 /// The tree of `ours`, in which the user has merged the host's `host_commit` with plain git.
 ///
-/// Git did not know that the host had `pieces`, so it kept any that the host has reverted since. This
-/// takes those out again, in the files that gave no conflict and that the user left as git merged them.
+/// Git did not know that the host had `pieces`, so it kept any that the host has reverted since, and it
+/// may have lost `unpublished` work. This mends both, in the files that gave no conflict and that the user
+/// left as git merged them.
 fn correct_users_merge(
     project: &HostedProject,
     ours: Id,
     host_commit: Id,
     pieces: &[TreeChange],
+    unpublished: &[WorkPiece],
 ) -> Result<Id> {
     let (repo, gate_tip) = (project.repo(), project.upstream.tip()?);
     let our_tree = repo.commit(ours)?.tree;
-    if pieces.is_empty() {
+    if gate_tip.is_null() || (pieces.is_empty() && repo.is_ancestor(host_commit, gate_tip)?) {
         return Ok(our_tree);
     }
     let Some(shared) = repo.merge_base(gate_tip, host_commit)? else {
@@ -117,6 +165,7 @@ fn correct_users_merge(
     let plain = repo.merge_all(&[gate_tip, host_commit], &rules)?;
     let gate_tree = repo.commit(gate_tip)?.tree;
     let informed = merge_with_pieces(project, shared, pieces, gate_tree, host_commit)?;
+    let informed = keep_undoing_work(project, unpublished, gate_tree, informed)?;
     let edited = repo.changes(plain.tree, our_tree)?;
     // The checklist merges item by item, so a correction cannot hit the wrong line there.
     let is_settled_by_user = |path: &BString| {

@@ -191,7 +191,7 @@ fn with_host(
     }
     let (parents, subject) = if !repo.is_ancestor(host.tip, ours)? {
         (vec![ours, host.tip], format!("Merge {}", host.name))
-    } else if trailers.is_empty() {
+    } else if trailers.is_empty() && merge.tree == repo.tree_of(ours)? {
         return Ok((ours, 0));
     } else {
         (vec![ours], format!("Follow {}", host.name))
