@@ -24,6 +24,22 @@ const OTHER_TOKENS: [(&str, &str, usize); 4] = [
     ("hooks.slack.com/services/T", "slack_webhook", 42),
 ];
 
+/// The starts of tokens that no word and hardly any encoded data has, so that they count even right
+/// after a letter or digit, as in `-pghp_…`, `%3Dghp_…` or a database's file.
+const SURE_PREFIXES: [&str; 11] = [
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "ghu_",
+    "github_pat_",
+    "glpat-",
+    "sk-ant-",
+    "sk-proj-",
+    "sk_live_",
+    "xoxb-",
+    "xoxp-",
+];
+
 /// What shows that a token is only an example, in lower case.
 const SIGNS_OF_EXAMPLES: [&str; 6] = [
     "example", "xxxxxx", "000000", "1234567", "abcdefg", "_test_",
@@ -34,9 +50,6 @@ const KEY_LINE_CHARS: usize = 40;
 
 /// What stands on both sides of the labels that begin and end a key.
 const KEY_DASHES: &str = "-----";
-
-/// The most lines of a key's body. An RSA key of 16,384 bits has 200.
-const MAX_KEY_LINES: usize = 400;
 
 /// One secret in a text.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -77,32 +90,16 @@ pub fn mask_in_place(text: &mut String) {
     }
 }
 
-/// Masks output that comes a line at a time, in which a private key spans many lines.
-#[derive(Debug, Default)]
-pub(crate) struct StreamMask {
-    /// How many more lines may belong to the key that has begun.
-    key_lines_left: usize,
-}
-
-impl StreamMask {
-    /// The next `line`, masked.
-    pub fn line<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
-        if let Some(label) = line.rsplit(KEY_DASHES).find_map(key_label) {
-            self.key_lines_left = if label == "BEGIN" { MAX_KEY_LINES } else { 0 };
-        } else if self.key_lines_left > 0 {
-            self.key_lines_left -= 1;
-            if let Some(body) = key_body(line) {
-                let masked = [&line[..body.start], MASK, &line[body.end..]].concat();
-                return mask(&masked).into_owned().into();
-            }
-        }
-        mask(line)
-    }
-}
-
 /// The secrets in `text` in order, without those that the `ignored` detectors of the crate find.
 fn scan(text: &str, ignored: &[&str]) -> Vec<Secret> {
-    let plain = without_escapes(text);
+    let mut plain = without_escapes(text);
+    for prefix in SURE_PREFIXES {
+        for (start, _) in text.match_indices(prefix) {
+            if text[..start].ends_with(|c: char| c.is_ascii_alphanumeric()) {
+                plain.replace_range(start - 1..start, " ");
+            }
+        }
+    }
     let mut secrets = other_tokens(&plain);
     match DETECTORS.with(|detectors| run_detector_pipeline(&plain, detectors)) {
         Ok(found) => {
@@ -169,7 +166,7 @@ fn without_escapes(text: &str) -> String {
     let (mut plain, mut rest) = (String::with_capacity(text.len()), text);
     while let Some(start) = rest.find(['\\', '\u{1b}']) {
         let (before, escape) = rest.split_at(start);
-        let colour = ["\u{1b}[", "\\u001b["]
+        let colour = ["\u{1b}[", "\\u001b[", "\\x1b[", "\\033["]
             .iter()
             .find_map(|opening| escape.strip_prefix(opening))
             .map(|codes| codes.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';'));
@@ -287,6 +284,9 @@ pub(crate) mod tests {
             (format!("{{\"out\": \"one\\n{token}\"}}"), "github_token"),
             (format!("\u{1b}[1;32m{token}\u{1b}[0m"), "github_token"),
             (format!("https://bot:{token}@host/app.git"), "github_token"),
+            (format!("docker login -p{token}"), "github_token"),
+            (format!("/login?next=%2F%3Ftoken%3D{token}"), "github_token"),
+            (format!("'\\x1b[32mnpm_{}'", noise(36)), "npm_access_token"),
             (format!("Authorization: Bearer {token}"), "github_token"),
             (
                 format!("sk-ant-oat01-{}", noise(95)),
@@ -336,14 +336,5 @@ pub(crate) mod tests {
         let text = format!("postgres://app:{}@db/shop", noise(12));
         assert_eq!(find(&text), []);
         assert_eq!(mask(&text), "postgres://app:[secret]@db/shop");
-    }
-
-    #[test]
-    fn a_stream_hides_a_key_and_nothing_after_it() {
-        let text = format!("{}\n{}", key("EC PRIVATE KEY"), noise(50));
-        let mut stream = StreamMask::default();
-        let lines: Vec<_> = text.lines().map(|line| stream.line(line)).collect();
-        assert_eq!(lines[1..3], [MASK, MASK]);
-        assert_eq!(lines[5], noise(50));
     }
 }
