@@ -129,3 +129,25 @@ fn the_server_and_a_clone_know_that_the_branch_is_red_until_it_is_mended() {
     w.expect("ACCEPTED", &[]);
     assert_eq!(failing_tests(&w.server, &w.tip()), None);
 }
+
+/// Like `node --test`, it writes a test with subtests as a suite, and only counts its failure.
+const LIKE_NODE: &str = r#"
+entry() { echo "<testcase name='$1' classname='test'>$2</testcase>"; }
+{
+  echo "<testsuites>$(entry old '<failure/>')<testsuite name='neg'>$(entry exists)</testsuite>"
+  test -e tests/mul.test.js && echo "<testsuite name='mul'>$(entry 'by one')</testsuite>"
+  echo "<!-- fail $(test -e src/breaks-neg && echo 2 || echo 1) --></testsuites>"
+} >report.xml; exit 1"#;
+
+#[test]
+fn a_test_with_subtests_fails_by_nodes_count_and_is_not_left_out() {
+    let w = project(LIKE_NODE, REPORT);
+    w.work.claim("T1", &[("src/breaks-neg", "1\n"), TICK]);
+    w.expect("REJECTED", &["failing anew", "a test that has subtests"]);
+
+    w.work.start_over();
+    let tests = test_file("a", &["mul", "by one"]);
+    w.work
+        .claim("T1", &[("tests/mul.test.js", &tests), WORK, TICK]);
+    w.expect("ACCEPTED", &[]);
+}

@@ -1,7 +1,7 @@
 //! The tests in a change: the tree that has only those, and which are new or renamed.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use claimhook_core::change::{Change, TreeEntry};
@@ -240,12 +240,19 @@ impl WrittenTests {
     pub fn left_out(&self, before: &CommandRun, run: &CommandRun) -> Vec<&AddedTest> {
         let mut entries = run.tests(|_| true);
         entries.retain(|entry| before.status(entry).is_none());
+        // A test that has subtests may have no entry, but only a place in their names.
+        let parents = entries.iter().flat_map(|it| it.name.rsplit(" > ").skip(1));
+        let parents: HashSet<String> = parents.map(letters_of).collect();
         let mut entries = Vec::from_iter(entries.iter().map(|it| letters_of(&it.to_string())));
         let is_named =
             |entry: &&String| self.added.iter().any(|test| entry.contains(&test.letters));
         let unmatched_entries = entries.len() - entries.iter().filter(is_named).count();
         let mut left_out = Vec::new();
-        for test in &self.added {
+        for test in self
+            .added
+            .iter()
+            .filter(|it| !parents.contains(&it.letters))
+        {
             match entries.iter().position(|it| it.contains(&test.letters)) {
                 Some(index) => drop(entries.swap_remove(index)),
                 None => left_out.push(test),

@@ -43,6 +43,9 @@ pub(crate) fn suite_failed(
     if !tests.is_empty() {
         message += &format!("; failing anew: {}", list(tests));
     }
+    if tests.iter().any(|test| test.name.contains(" [#")) {
+        message += "; tests that share a name cannot be told apart, so give a new one its own";
+    }
     let fix = "Run that command on what you committed, and mend the code until it passes. Files \
                that git ignores are not in the copy. Do not remove or skip tests.";
     Finding::new(Code::VerifyFailed, with_output(&message, &run.output), fix)

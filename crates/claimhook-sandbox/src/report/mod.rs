@@ -168,7 +168,8 @@ impl JunitReader {
     fn read(&mut self, xml: &str) -> io::Result<()> {
         let mut reader = Reader::from_str(xml);
         reader.config_mut().expand_empty_elements = true;
-        let (mut open, suites_before) = (Vec::new(), self.suite_count);
+        let (mut open, suites_before, tests_before) =
+            (Vec::new(), self.suite_count, self.tests.len());
         let fault = loop {
             match reader.read_event().map_err(io::Error::other)? {
                 Event::Start(_) if open.len() >= MAX_DEPTH => break "the XML is nested too deeply",
@@ -182,6 +183,9 @@ impl JunitReader {
                         self.tests.push(test.finish());
                     }
                 }
+                Event::Comment(comment) if open.len() == 1 => {
+                    self.add_unlisted_failures(&comment, tests_before);
+                }
                 Event::Eof if self.suite_count == suites_before => break "not JUnit XML",
                 Event::Eof if !open.is_empty() => break "the XML is cut short",
                 Event::Eof => return Ok(()),
@@ -189,6 +193,28 @@ impl JunitReader {
             }
         };
         Err(io::Error::other(fault))
+    }
+
+    /// Adds an entry for each failure that Node counts in `comment`, and that the tests from `first` on
+    /// do not show. Node writes a test that has subtests as a suite, without its own failure.
+    fn add_unlisted_failures(&mut self, comment: &str, first: usize) {
+        let count = comment.trim().strip_prefix("fail ");
+        let Some(counted) = count.and_then(|it| it.parse::<usize>().ok()) else {
+            return;
+        };
+        let listed = self.tests[first..]
+            .iter()
+            .filter(|it| it.status.is_failure());
+        for number in listed.count()..counted.min(MAX_TESTS.saturating_sub(self.tests.len())) {
+            self.tests.push(TestCase {
+                id: TestId::new(NODE_CLASS, "a test that has subtests"),
+                status: TestStatus::Failed,
+                is_todo: false,
+                has_class: true,
+                origin: String::new(),
+                position: (number, String::new()),
+            });
+        }
     }
 
     /// Reads an opening tag. One that tells how a test ended is noted in that test.
