@@ -8,8 +8,9 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bstr::{BString, ByteSlice};
 use claimhook_core::change::Change;
@@ -152,7 +153,7 @@ impl UntrackedFiles {
         Ok(files)
     }
 
-    /// Records the unknown files as the owner's, but for those that were written since the agent's
+    /// Records the unknown files as the owner's, but for those that were written or moved since the agent's
     /// session started, if that time is known.
     pub(crate) fn record_owners(
         &mut self,
@@ -160,10 +161,13 @@ impl UntrackedFiles {
         session_start: Option<SystemTime>,
     ) -> Result {
         let is_from_session = |path: &BString| {
-            let modified = in_working_tree(repo, path)
-                .symlink_metadata()
-                .and_then(|it| it.modified());
-            session_start.is_some_and(|start| modified.is_ok_and(|time| time >= start))
+            let file = in_working_tree(repo, path).symlink_metadata();
+            session_start.zip(file.ok()).is_some_and(|(start, file)| {
+                // A file that was moved keeps its modification time, but not its change time.
+                let changed = UNIX_EPOCH
+                    + Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32);
+                file.modified().is_ok_and(|time| time >= start) || changed > start
+            })
         };
         self.owners
             .extend(self.unknown.extract_if(.., |path| !is_from_session(path)));
