@@ -177,3 +177,18 @@ fn the_attempts_at_a_done_item_are_pruned_after_three_days_and_its_story_stays()
         .tool(&["show", "skipped"])
         .says(&["The last attempt's files"]);
 }
+
+#[test]
+fn an_agents_own_branch_is_pruned_once_its_commit_is_three_days_old() {
+    let night = Night::of(&["one", "two"]);
+    let agent = "git branch new $(git commit-tree -m new HEAD^{tree})
+        git branch old $(GIT_COMMITTER_DATE='2020-01-01 12:00' git commit-tree -m old HEAD^{tree})
+        work";
+    for _ in 0..2 {
+        night.run(agent, &[]).ok();
+    }
+    let kept = night.work.sh(
+        "git --git-dir .git/claimhook-run/git for-each-ref --format='%(subject)' refs/claimhook/leftovers | uniq",
+    );
+    assert_eq!(kept, "new");
+}

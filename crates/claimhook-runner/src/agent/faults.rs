@@ -179,7 +179,9 @@ impl AgentOutput {
             return None;
         }
         if let Some(words) = OUTAGE_MESSAGES.find(line) {
-            return Some(certain(words));
+            // Late in the sentence of an agent that succeeded, the message may only be quoted.
+            let is_quoted = ending.is_success() && line[..words.start()].split(' ').count() > 4;
+            return Some((FaultKind::Passing, !is_quoted, words.as_str().to_owned()));
         }
         let is_usable = |(kind, _): &(FaultKind, String)| match (kind, self.has_events) {
             (FaultKind::Passing, true) => !ending.is_success(),

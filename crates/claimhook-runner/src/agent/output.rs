@@ -548,6 +548,20 @@ mod tests {
     }
 
     #[test]
+    fn a_fixed_message_inside_a_sentence_is_only_a_suspicion() {
+        let is_certain = |text| {
+            read(text)
+                .fault(Ending::Exited(0), |_, _| false)
+                .unwrap()
+                .is_certain
+        };
+        assert!(is_certain("ERROR: You've reached your usage limit."));
+        assert!(!is_certain(
+            "I could not make it show: You've reached your upload limit."
+        ));
+    }
+
+    #[test]
     fn the_agents_own_errors_count_whatever_it_returns() {
         for (output, kind) in [
             ("You've hit your limit · resets 3am", Passing),

@@ -17,10 +17,11 @@ use claimhook_core::error::Result;
 use claimhook_core::operation::Reporter;
 use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, counted, one_line};
-use claimhook_git::{Id, Merge, MergeRules, RefEdit, Repo, parse_id};
+use claimhook_git::{Id, Merge, MergeRules, Ref, RefEdit, Repo, parse_id};
+use jiff::Timestamp;
 use regex::Regex;
 
-use super::{Checkout, REPOSITORY_NAME};
+use super::{Checkout, LEFTOVER_REFS, REPOSITORY_NAME};
 use crate::night::run_dir::write_file;
 use crate::night::state::{ItemRecord, SavedWork, Strike};
 
@@ -149,17 +150,19 @@ impl Checkout<'_> {
         Ok(())
     }
 
-    /// Deletes the refs of the attempts `names`, and the objects that only they held. With
-    /// `also_in_users_clone` it deletes the refs there too, and leaves the objects to git.
+    /// Deletes the refs of the attempts `names`, what agents left over before `cutoff`, and the objects
+    /// that only those held. With `also_in_users_clone` it deletes the attempts' refs there too, and
+    /// leaves the objects to git.
     pub(crate) fn delete_attempts(
         &mut self,
         names: &HashSet<String>,
+        cutoff: Timestamp,
         also_in_users_clone: bool,
     ) -> Result {
         if also_in_users_clone {
-            delete_refs(&self.users_clone, names)?;
+            delete_refs(&self.users_clone, names, cutoff)?;
         }
-        if delete_refs(self.repo(), names)? {
+        if delete_refs(self.repo(), names, cutoff)? {
             self.git(&["reflog", "expire", "--expire-unreachable=now", "--all"])?;
             self.git(&["gc", "--quiet", "--prune=now"])?;
             self.reopen()?;
@@ -210,19 +213,16 @@ impl Checkout<'_> {
     }
 }
 
-/// Deletes the refs that `repo` has for the attempts `names`. Returns whether it had any.
-fn delete_refs(repo: &Repo, names: &HashSet<String>) -> Result<bool> {
-    if names.is_empty() {
-        return Ok(false);
-    }
-    let refs = repo.refs(&[ATTEMPT_REFS, CANDIDATE_REFS])?.into_iter();
-    let edits: Vec<RefEdit> = refs
-        .filter(|found| names.contains(found.name.rsplit('/').next().unwrap_or_default()))
-        .map(|found| RefEdit {
-            name: found.name,
-            old: None,
-            new: repo.null_id(),
-        })
+/// Deletes the refs that `repo` has for the attempts `names`, and for leftover commits from before
+/// `cutoff`. Returns whether it had any.
+fn delete_refs(repo: &Repo, names: &HashSet<String>, cutoff: Timestamp) -> Result<bool> {
+    let is_expired = |found: &Ref| match found.name.starts_with(LEFTOVER_REFS) {
+        true => (repo.commit_details(found.id)).is_ok_and(|it| it.time < cutoff.as_second()),
+        false => names.contains(found.name.rsplit('/').next().unwrap_or_default()),
+    };
+    let refs = repo.refs(&[ATTEMPT_REFS, CANDIDATE_REFS, LEFTOVER_REFS])?;
+    let edits: Vec<RefEdit> = (refs.into_iter().filter(is_expired))
+        .map(|found| RefEdit::set(&found.name, repo.null_id()))
         .collect();
     if !edits.is_empty() {
         repo.edit_refs(&edits)?;

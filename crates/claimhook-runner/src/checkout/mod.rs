@@ -34,6 +34,9 @@ use crate::night::log::EventLog;
 use crate::night::run_dir::RunDir;
 use crate::outage::first_lines;
 
+/// Where the refs go that an agent made, since they may hold work.
+const LEFTOVER_REFS: &str = "refs/claimhook/leftovers/";
+
 /// The name of a job's repository, in its directory.
 const REPOSITORY_NAME: &str = "git";
 

@@ -16,16 +16,13 @@ use claimhook_core::operation::Reporter;
 use claimhook_git::{Diff, Id, Merge, RefEdit, Repo, parse_id};
 use jiff::Timestamp;
 
-use super::Checkout;
 use super::layout::remove;
+use super::{Checkout, LEFTOVER_REFS};
 use crate::night::run_dir::make_dir;
 use crate::night::state::SavedWork;
 
 /// How many paths one command line holds, well below any system's limit on its length.
 const PATHS_PER_COMMAND: usize = 100;
-
-/// Where the refs go that an agent made, since they may hold work.
-const LEFTOVER_REFS: &str = "refs/claimhook/leftovers/";
 
 /// The refs that are the runner's and the gate's own.
 const OWN_REFS: [&str; 2] = ["refs/claimhook/", "refs/needs-review/"];
@@ -295,19 +292,17 @@ impl Checkout<'_> {
         let (repo, tracking) = (self.repo(), self.upstream.branch_prefix());
         let own_branch = format!("refs/heads/{}", self.upstream.branch);
         let (mut kept, mut edits) = (BTreeSet::new(), Vec::new());
-        let mut edit = |name, new| {
-            let old = None;
-            edits.push(RefEdit { name, old, new });
-        };
+
         for found in repo.refs(&["refs/"])? {
             let mut own_prefixes = OWN_REFS.into_iter().chain([tracking.as_str()]);
             if found.name == own_branch || own_prefixes.any(|own| found.name.starts_with(own)) {
                 continue;
             }
             if kept.insert(found.id) {
-                edit(format!("{LEFTOVER_REFS}{}", found.id), found.id);
+                let name = format!("{LEFTOVER_REFS}{}", found.id);
+                edits.push(RefEdit::set(&name, found.id));
             }
-            edit(found.name, repo.null_id());
+            edits.push(RefEdit::set(&found.name, repo.null_id()));
         }
         if !edits.is_empty() {
             repo.edit_refs(&edits)?;

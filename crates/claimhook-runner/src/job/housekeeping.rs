@@ -176,7 +176,7 @@ impl Job<'_> {
     pub(super) fn prune_attempts(&mut self) {
         let (cutoff, is_first) = (Timestamp::now() - KEPT_FOR, self.dir.job == 0);
         let expired = self.expired_attempts(cutoff);
-        if let Err(error) = self.checkout.delete_attempts(&expired, is_first) {
+        if let Err(error) = self.checkout.delete_attempts(&expired, cutoff, is_first) {
             (self.log).warning(&format!("cannot prune old attempts: {error}"));
         }
         if !is_first {
