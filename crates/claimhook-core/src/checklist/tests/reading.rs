@@ -122,12 +122,15 @@ fn every_saved_form_reads_and_edits_alike() {
         "# 計画 孛😀\n- [ ] 기능 [1]\n  - [ ] é\n",
         "# 計画 孛😀\n- [ ] 기능 [1]\n  - [x] é\n",
     );
+    // Only the markers' offsets depend on the form, and the edit shows that those are right.
+    let without_offsets = |list: &Checklist| {
+        let mut items = list.items().to_vec();
+        items.iter_mut().for_each(|item| item.marker_offset = 0);
+        format!("{items:?}")
+    };
     for (bytes, ticked) in saved_forms(text).into_iter().zip(saved_forms(ticked)) {
         let list = Checklist::parse(&bytes);
-        assert_eq!(
-            format!("{:?}", list.items()),
-            format!("{:?}", parse(text).items())
-        );
+        assert_eq!(without_offsets(&list), without_offsets(&parse(text)));
         assert_eq!(list.with_state(&[1], ItemState::Done), ticked);
         assert_eq!(list.warnings(), [""; 0]);
     }
