@@ -130,13 +130,14 @@ fn the_server_and_a_clone_know_that_the_branch_is_red_until_it_is_mended() {
     assert_eq!(failing_tests(&w.server, &w.tip()), None);
 }
 
-/// Like `node --test`, it writes a test with subtests as a suite, and only counts its failure.
+/// Like `node --test`, it writes a test with subtests as a suite, and only counts its failure. The old
+/// test times out, which counts as cancelled.
 const LIKE_NODE: &str = r#"
 entry() { echo "<testcase name='$1' classname='test'>$2</testcase>"; }
 {
   echo "<testsuites>$(entry old '<failure/>')<testsuite name='neg'>$(entry exists)</testsuite>"
   test -e tests/mul.test.js && echo "<testsuite name='mul'>$(entry 'by one')</testsuite>"
-  echo "<!-- fail $(test -e src/breaks-neg && echo 2 || echo 1) --></testsuites>"
+  echo "<!-- fail $(ls src | grep -c breaks-neg) --><!-- cancelled 1 --></testsuites>"
 } >report.xml; exit 1"#;
 
 #[test]

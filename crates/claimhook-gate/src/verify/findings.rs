@@ -43,7 +43,10 @@ pub(crate) fn suite_failed(
     if !tests.is_empty() {
         message += &format!("; failing anew: {}", list(tests));
     }
-    if tests.iter().any(|test| test.name.contains(" [#")) {
+    if tests
+        .iter()
+        .any(|test| test.name.contains(" [#") && !test.is_unlisted())
+    {
         message += "; tests that share a name cannot be told apart, so give a new one its own";
     }
     let fix = "Run that command on what you committed, and mend the code until it passes. Files \

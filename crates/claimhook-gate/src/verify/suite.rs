@@ -184,7 +184,11 @@ fn pass_despite_failures(
     }
     // A runner that stops at the first failure leaves a test out, which is not the same as a pass.
     let all_pass_in = |tests: &[TestId], run: &CommandRun| {
-        (tests.iter()).all(|test| run.status(test) == Some(TestStatus::Passed))
+        let passes = |test: &TestId| {
+            run.status(test)
+                .map_or(test.is_unlisted(), TestStatus::is_pass)
+        };
+        tests.iter().all(passes)
     };
     let in_first = explained_new_failures(base, first)?;
     if all_pass_in(&in_first, second) && all_pass_in(&in_second, first) {

@@ -15,7 +15,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use walkdir::{DirEntry, WalkDir};
 
-use self::results::{ReportFault, TestId, TestReport, TestStatus};
+use self::results::{ReportFault, TestId, TestReport, TestStatus, UNLISTED_NAME};
 use crate::confinement::bubblewrap::TREE;
 use crate::files::{is_directory_inside, open_without_following, path_inside_tree};
 
@@ -170,6 +170,7 @@ impl JunitReader {
         reader.config_mut().expand_empty_elements = true;
         let (mut open, suites_before, tests_before) =
             (Vec::new(), self.suite_count, self.tests.len());
+        let mut counted_failures = 0;
         let fault = loop {
             match reader.read_event().map_err(io::Error::other)? {
                 Event::Start(_) if open.len() >= MAX_DEPTH => break "the XML is nested too deeply",
@@ -184,7 +185,10 @@ impl JunitReader {
                     }
                 }
                 Event::Comment(comment) if open.len() == 1 => {
-                    self.add_unlisted_failures(&comment, tests_before);
+                    if let Some(("fail" | "cancelled", count)) = comment.trim().split_once(' ') {
+                        counted_failures += count.parse::<u32>().unwrap_or(0) as usize;
+                        self.add_unlisted_failures(counted_failures, tests_before);
+                    }
                 }
                 Event::Eof if self.suite_count == suites_before => break "not JUnit XML",
                 Event::Eof if !open.is_empty() => break "the XML is cut short",
@@ -195,20 +199,16 @@ impl JunitReader {
         Err(io::Error::other(fault))
     }
 
-    /// Adds an entry for each failure that Node counts in `comment`, and that the tests from `first` on
-    /// do not show. Node writes a test that has subtests as a suite, without its own failure.
-    fn add_unlisted_failures(&mut self, comment: &str, first: usize) {
-        let count = comment.trim().strip_prefix("fail ");
-        let Some(counted) = count.and_then(|it| it.parse::<usize>().ok()) else {
-            return;
-        };
+    /// Adds an entry for each failure that Node has `counted` in its closing comments, and that the tests
+    /// from `first` on do not show. Node writes a test that has subtests as a suite, without its failure.
+    fn add_unlisted_failures(&mut self, counted: usize, first: usize) {
         let listed = self.tests[first..]
             .iter()
             .filter(|it| it.status.is_failure());
         for number in listed.count()..counted.min(MAX_TESTS.saturating_sub(self.tests.len())) {
             self.tests.push(TestCase {
-                id: TestId::new(NODE_CLASS, "a test that has subtests"),
-                status: TestStatus::Failed,
+                id: TestId::new(NODE_CLASS, UNLISTED_NAME),
+                status: TestStatus::NotLoaded,
                 is_todo: false,
                 has_class: true,
                 origin: String::new(),

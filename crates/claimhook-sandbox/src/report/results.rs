@@ -31,7 +31,8 @@ pub enum TestStatus {
     Failed,
     /// Something else went wrong, such as its set-up.
     Errored,
-    /// The entry is no test. It stands for a file or package that could not be imported or built.
+    /// The entry is no test. It stands for a file or package that could not be imported or built, or
+    /// for a failure that the report only counts.
     NotLoaded,
 }
 
@@ -46,6 +47,9 @@ impl TestStatus {
         self >= Self::Failed
     }
 }
+
+/// The name of an entry that stands for a failure which the report only counts.
+pub(super) const UNLISTED_NAME: &str = "a test that has subtests";
 
 /// The full name of a test. Both parts are the command's own text.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,6 +66,11 @@ impl TestId {
             suite: suite.to_owned(),
             name: name.to_owned(),
         }
+    }
+
+    /// Whether it stands for a failure that the report only counts. A run without that has no such entry.
+    pub fn is_unlisted(&self) -> bool {
+        self.name.starts_with(UNLISTED_NAME)
     }
 
     /// The test without the number that a [`TestReport`] gives the later ones of a name.
