@@ -24,9 +24,9 @@ const OTHER_TOKENS: [(&str, &str, usize); 4] = [
     ("hooks.slack.com/services/T", "slack_webhook", 42),
 ];
 
-/// The starts of tokens that no word and hardly any encoded data has, so that they count even right
+/// The starts of tokens whose form hardly any name or encoded data has, so that they count even right
 /// after a letter or digit, as in `-pghp_…`, `%3Dghp_…` or a database's file.
-const SURE_PREFIXES: [&str; 11] = [
+const SURE_PREFIXES: [&str; 10] = [
     "ghp_",
     "gho_",
     "ghs_",
@@ -35,7 +35,6 @@ const SURE_PREFIXES: [&str; 11] = [
     "glpat-",
     "sk-ant-",
     "sk-proj-",
-    "sk_live_",
     "xoxb-",
     "xoxp-",
 ];
@@ -323,6 +322,7 @@ pub(crate) mod tests {
             format!("{begin}\n...\n{end}"),
             format!("pem.replace(\"{begin}\", \"\").replace(\"{end}\", \"\")"),
             format!("is_key(\"{begin}\") // see commit {}", "9f3a".repeat(10)),
+            format!("task_live_{}", noise(24)),
             key("PUBLIC KEY"),
             key("CERTIFICATE"),
             format!("password = \"{}\"", noise(30)),
