@@ -227,8 +227,10 @@ fn a_file_that_the_agent_moved_is_not_taken_for_the_owners() {
     let w = World::new();
     // The loop waits for the file system's clock to move on.
     w.work.sh("touch -d 2020-01-01 src/a.py; touch ../transcript
-        until [ ../tick -nt ../transcript ]; do touch ../tick; done; mv src/a.py moved.py");
+        until [ ../tick -nt ../transcript ]; do touch ../tick; done; mv src/a.py moved.py; mv src lib");
     let input = json!({"transcript_path": w.root.join("transcript")}).to_string();
     let reply = (w.work).feed("claimhook", &["hook", "agent-stop"], input.as_bytes());
-    reply.ok().says(&["new in this session", "moved.py"]);
+    reply
+        .ok()
+        .says(&["new in this session", "moved.py", "lib/b.py"]);
 }

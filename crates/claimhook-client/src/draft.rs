@@ -21,6 +21,7 @@ use claimhook_core::text::counted;
 use claimhook_core::work::Work;
 use claimhook_gate::dry_run::DryRun;
 use claimhook_gate::{RefUpdate, open_repo};
+use claimhook_git::work_tree::uncommitted_paths;
 use claimhook_git::{Repo, write_atomically};
 
 use crate::upstream::Upstream;
@@ -153,21 +154,29 @@ impl UntrackedFiles {
         Ok(files)
     }
 
-    /// Records the unknown files as the owner's, but for those that were written or moved since the agent's
-    /// session started, if that time is known.
+    /// Records the unknown files as the owner's, but for tracked files that were moved, and those that
+    /// were written since the agent's session started, if that time is known.
     pub(crate) fn record_owners(
         &mut self,
         repo: &Repo,
         session_start: Option<SystemTime>,
     ) -> Result {
+        // The files of a moved directory keep all their times, but are gone from where git knows them.
+        let gone = uncommitted_paths(repo)?
+            .into_iter()
+            .map(|path| in_working_tree(repo, &path));
+        let gone: Vec<PathBuf> = gone.filter(|path| !path.exists()).collect();
+        let gone_names: HashSet<_> = gone.iter().map(|path| path.file_name()).collect();
         let is_from_session = |path: &BString| {
-            let file = in_working_tree(repo, path).symlink_metadata();
-            session_start.zip(file.ok()).is_some_and(|(start, file)| {
-                // A file that was moved keeps its modification time, but not its change time.
-                let changed = UNIX_EPOCH
-                    + Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32);
-                file.modified().is_ok_and(|time| time >= start) || changed > start
-            })
+            let path = in_working_tree(repo, path);
+            let file = path.symlink_metadata();
+            gone_names.contains(&path.file_name())
+                || session_start.zip(file.ok()).is_some_and(|(start, file)| {
+                    // A file that was moved keeps its modification time, but not its change time.
+                    let changed = UNIX_EPOCH
+                        + Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32);
+                    file.modified().is_ok_and(|time| time >= start) || changed > start
+                })
         };
         self.owners
             .extend(self.unknown.extract_if(.., |path| !is_from_session(path)));
