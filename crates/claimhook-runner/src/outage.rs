@@ -25,7 +25,7 @@ pub(crate) enum OutageKind {
     /// A call to the gate, or the verifying of finished work.
     Landing,
     /// An attempt, which a night that is ending no longer needs.
-    Agent,
+    BlocksAttempt,
     /// An attempt, where only the agent's own word tells of the outage.
     ReportedByAgent,
     /// An attempt, by an agent that fails on every item, where a wrong set-up is the likelier cause.
@@ -66,7 +66,7 @@ impl<'n> Backoff<'n> {
         self.since = self.since.map(|since| since + time);
     }
 
-    /// Whether [`Self::wait`] would give up on an outage of this `kind`. It says so once per outage.
+    /// Returns true once for each outage, when [`Self::wait`] would give up on one of this `kind`.
     pub(crate) fn take_last_chance(&mut self, kind: OutageKind) -> bool {
         self.time_left(kind).is_zero() && !std::mem::replace(&mut self.has_had_last_chance, true)
     }

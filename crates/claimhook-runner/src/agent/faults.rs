@@ -56,7 +56,7 @@ static OVERREACH_MESSAGES: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Names of errors that client libraries print. They raise a suspicion in any line.
 static ERROR_NAMES: LazyLock<Signs> = LazyLock::new(|| Signs {
-    passing: any_of(&[
+    temporary: any_of(&[
         r"(?-i:RateLimitError|APIConnectionError|ServiceUnavailableError|RESOURCE_EXHAUSTED)",
         r"\b(insufficient.(quota|credits)|rate_limit_(error|exceeded)|overloaded_error)\b",
         r"API Error: (402|429|5\d\d)",
@@ -69,7 +69,7 @@ static ERROR_NAMES: LazyLock<Signs> = LazyLock::new(|| Signs {
 
 /// Phrases that ordinary work prints too. They raise a suspicion only where the agent has failed.
 static PHRASES: LazyLock<Signs> = LazyLock::new(|| Signs {
-    passing: any_of(&[
+    temporary: any_of(&[
         r"\brate.limit(ed| exceeded| reached)\b",
         r"too many requests|quota exceeded|exceeded your current quota",
         r"\b(status|code|error|http)\W{1,3}(402|408|429|50[0234]|529)\b",
@@ -106,7 +106,7 @@ static RETRY_LOG: LazyLock<Regex> =
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum FaultKind {
     /// It may pass: a rate limit, a spent quota, a busy or dead server.
-    Passing,
+    Temporary,
     /// A person must mend it: an expired login, a wrong key, a model that does not exist.
     Setup,
 }
@@ -122,7 +122,7 @@ pub(crate) struct AgentFault {
 
 /// Patterns for each kind of fault.
 struct Signs {
-    passing: Regex,
+    temporary: Regex,
     setup: Regex,
 }
 
@@ -166,7 +166,7 @@ impl AgentOutput {
         lines_from_end: usize,
         ending: Ending,
     ) -> Option<(FaultKind, bool, String)> {
-        let certain = |words: regex::Match| (FaultKind::Passing, true, words.as_str().to_owned());
+        let certain = |words: regex::Match| (FaultKind::Temporary, true, words.as_str().to_owned());
         if line.contains(" level=ERROR ") {
             // opencode logs failures that do no harm too, and ends with an event if it gives up.
             return (RETRY_LOG.find(line).filter(|_| ending.is_timeout())).map(certain);
@@ -181,11 +181,11 @@ impl AgentOutput {
         if let Some(words) = OUTAGE_MESSAGES.find(line) {
             // Late in the sentence of an agent that succeeded, the message may only be quoted.
             let is_quoted = ending.is_success() && line[..words.start()].split(' ').count() > 4;
-            return Some((FaultKind::Passing, !is_quoted, words.as_str().to_owned()));
+            return Some((FaultKind::Temporary, !is_quoted, words.as_str().to_owned()));
         }
         let is_usable = |(kind, _): &(FaultKind, String)| match (kind, self.has_events) {
-            (FaultKind::Passing, true) => !ending.is_success(),
-            (FaultKind::Passing, false) => has_failed && is_recent,
+            (FaultKind::Temporary, true) => !ending.is_success(),
+            (FaultKind::Temporary, false) => has_failed && is_recent,
             (FaultKind::Setup, true) => has_failed && !self.errors.is_empty(),
             // A tool's "401" says nothing of the agent's login.
             (FaultKind::Setup, false) => false,
@@ -209,7 +209,9 @@ impl AgentFault {
     /// The fault in one sentence. With `escalated`, the agent is that of `--escalate`.
     pub fn describe(&self, escalated: bool) -> String {
         match self.kind {
-            FaultKind::Passing => format!("the agent met a rate limit or an outage: {}", self.text),
+            FaultKind::Temporary => {
+                format!("the agent met a rate limit or an outage: {}", self.text)
+            }
             FaultKind::Setup => cannot_use_model(escalated, &self.text),
         }
     }
@@ -219,7 +221,7 @@ impl Signs {
     /// The first sign in `text`. One that may pass comes first, since waiting ends no night.
     fn find(&self, text: &str) -> Option<(FaultKind, String)> {
         let find = |signs: &Regex, kind| Some((kind, signs.find(text)?.as_str().to_owned()));
-        find(&self.passing, FaultKind::Passing).or_else(|| find(&self.setup, FaultKind::Setup))
+        find(&self.temporary, FaultKind::Temporary).or_else(|| find(&self.setup, FaultKind::Setup))
     }
 }
 
@@ -236,7 +238,7 @@ fn fault_in_event(error: &AgentError) -> Option<AgentFault> {
     }
     let prose = without_paths(&text);
     let sign = ERROR_NAMES.find(&text).or_else(|| PHRASES.find(&prose));
-    let may_pass = || (PHRASES_IN_EVENTS.is_match(&prose)).then_some(FaultKind::Passing);
+    let may_pass = || (PHRASES_IN_EVENTS.is_match(&prose)).then_some(FaultKind::Temporary);
     let kind = sign.map(|(kind, _)| kind).or_else(may_pass)?;
     Some(AgentFault::new(kind, false, &text))
 }
@@ -249,18 +251,18 @@ fn certain_kind(error: &AgentError) -> Option<FaultKind> {
     };
     let status = error.status.or_else(leading_status);
     if OUTAGE_MESSAGES.is_match(&error.message) {
-        return Some(FaultKind::Passing);
+        return Some(FaultKind::Temporary);
     }
     match (status, error.name.as_str()) {
-        (Some(402 | 408 | 429 | 500..=599), _) => Some(FaultKind::Passing),
+        (Some(402 | 408 | 429 | 500..=599), _) => Some(FaultKind::Temporary),
         // Some providers answer 403 once a quota is spent.
-        (Some(403), _) if PHRASES_IN_EVENTS.is_match(&error.message) => Some(FaultKind::Passing),
+        (Some(403), _) if PHRASES_IN_EVENTS.is_match(&error.message) => Some(FaultKind::Temporary),
         (Some(401 | 403 | 404), _) => Some(FaultKind::Setup),
         (_, "authentication_failed" | "ProviderAuthError" | "FatalAuthenticationError") => {
             Some(FaultKind::Setup)
         }
-        (_, "rate_limit" | "billing_error" | "server_error") => Some(FaultKind::Passing),
-        _ => error.is_temporary.then_some(FaultKind::Passing),
+        (_, "rate_limit" | "billing_error" | "server_error") => Some(FaultKind::Temporary),
+        _ => error.is_temporary.then_some(FaultKind::Temporary),
     }
 }
 

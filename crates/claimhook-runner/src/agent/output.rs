@@ -459,7 +459,7 @@ mod tests {
     use claimhook_sandbox::Ending;
 
     use super::*;
-    use crate::agent::faults::FaultKind::{self, Passing, Setup};
+    use crate::agent::faults::FaultKind::{self, Setup, Temporary};
 
     const TIMED_OUT: Ending = Ending::TimedOut(Duration::ZERO);
 
@@ -564,22 +564,22 @@ mod tests {
     #[test]
     fn the_agents_own_errors_count_whatever_it_returns() {
         for (output, kind) in [
-            ("You've hit your limit · resets 3am", Passing),
-            ("You’ve hit your usage limit.", Passing),
-            ("API Error: 529 {\"type\":\"overloaded_error\"}", Passing),
+            ("You've hit your limit · resets 3am", Temporary),
+            ("You’ve hit your usage limit.", Temporary),
+            ("API Error: 529 {\"type\":\"overloaded_error\"}", Temporary),
             (
                 "litellm.RateLimitError: slow down\nRetrying in 32.0 seconds...",
-                Passing,
+                Temporary,
             ),
-            ("{\"code\":\"insufficient_quota\"}", Passing),
+            ("{\"code\":\"insufficient_quota\"}", Temporary),
             ("litellm.AuthenticationError: no", Setup),
             (
                 r#"{"type":"result","is_error":true,"api_error_status":429,"result":"Too many tokens per day"}"#,
-                Passing,
+                Temporary,
             ),
             (
                 r#"{"type":"error","error":{"name":"APIError","data":{"message":"No","statusCode":402}}}"#,
-                Passing,
+                Temporary,
             ),
             (
                 r#"{"type":"error","error":{"name":"APIError","data":{"message":"No","statusCode":401}}}"#,
@@ -596,23 +596,23 @@ mod tests {
             (
                 r#"{"type":"rate_limit_event","rate_limit_info":{"status":"rejected"}}
                 {"type":"result","is_error":true,"result":"Come back on Monday"}"#,
-                Passing,
+                Temporary,
             ),
             (
                 r#"{"type":"system","subtype":"api_retry","error_status":null,"error":"unknown"}"#,
-                Passing,
+                Temporary,
             ),
             (
                 r#"{"type":"turn.failed","error":{"message":"Selected model is at capacity."}}"#,
-                Passing,
+                Temporary,
             ),
             (
                 r#"{"type":"result","status":"error","error":{"message":"[API Error: fetch failed]"}}"#,
-                Passing,
+                Temporary,
             ),
             (
                 r#"{"type":"result","status":"error","error":{"message":"No. Request a quota increase through Vertex, or use another /auth method"}}"#,
-                Passing,
+                Temporary,
             ),
         ] {
             for end in [Ending::Exited(0), Ending::Exited(1), TIMED_OUT] {
@@ -626,14 +626,14 @@ mod tests {
         let (failed, trace) = (Ending::Exited(1), "\nat send (client.js)".repeat(6));
         let gemini = "{\"type\":\"init\"}\nstatus: 401\n{\"type\":\"result\",\"status\":\"error\"}";
         for (output, end, kind) in [
-            ("Rate limit exceeded", failed, Passing),
-            ("connect ECONNREFUSED 127.0.0.1:8000", failed, Passing),
-            (&format!("API Error: 429{trace}"), failed, Passing),
+            ("Rate limit exceeded", failed, Temporary),
+            ("connect ECONNREFUSED 127.0.0.1:8000", failed, Temporary),
+            (&format!("API Error: 429{trace}"), failed, Temporary),
             (gemini, failed, Setup),
             (
                 "t=1 level=ERROR message=\"stream error\" small=false",
                 TIMED_OUT,
-                Passing,
+                Temporary,
             ),
         ] {
             assert_eq!(fault(end, output), Some(kind), "{output}");

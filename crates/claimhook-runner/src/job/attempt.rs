@@ -46,7 +46,7 @@ impl Job<'_> {
     /// Runs the agent on `item`, if its model is up and the accepted branch passes verify.
     pub(super) fn run_agent(&mut self, item: &mut Assignment) -> StepResult<Attempt> {
         if let Some(fault) = self.fault_before_attempt()? {
-            return Err(Outcome::Outage(OutageKind::Agent, fault));
+            return Err(Outcome::Outage(OutageKind::BlocksAttempt, fault));
         }
         // Those checks may have taken long.
         if self.night.stops_agents().is_some() {

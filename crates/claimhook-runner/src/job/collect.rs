@@ -65,11 +65,11 @@ impl Job<'_> {
     /// Commits the files of `attempt`. Only finished work goes on to land.
     pub(super) fn collect(&mut self, item: &mut Assignment, attempt: Attempt) -> StepResult {
         let changes = self.commit_files(&attempt.running, Some(&item.record))?;
-        let verdict = self.judge_attempt(item, &attempt, &changes);
-        if let Err(Outcome::Error(_)) = verdict {
-            return verdict;
+        let attempt_result = self.judge_attempt(item, &attempt, &changes);
+        if let Err(Outcome::Error(_)) = attempt_result {
+            return attempt_result;
         }
-        let is_finished = verdict.is_ok();
+        let is_finished = attempt_result.is_ok();
         let earlier = item.record.work.clone();
         let declined_for = item.record.declined_for();
         let is_declined = repeats_declined_work(&item.record, &attempt, &changes);
@@ -89,11 +89,11 @@ impl Job<'_> {
                 record.result = AttemptResult::Finished;
             }
         });
-        if matches!(verdict, Ok(()) | Err(Outcome::Strike(_))) {
+        if matches!(attempt_result, Ok(()) | Err(Outcome::Strike(_))) {
             let schedule = &mut self.night.shared().schedule;
             schedule.note_working_agent(&item.key, item.escalated, attempt.started);
         }
-        verdict?;
+        attempt_result?;
 
         if attempt.output.usage().cost_usd.is_none() {
             self.warn_that_cost_is_unknown();
@@ -140,7 +140,7 @@ impl Job<'_> {
         if let Some(fault) = certain {
             return Err(match fault.kind {
                 FaultKind::Setup => cannot_work(fault.text.clone()),
-                FaultKind::Passing => {
+                FaultKind::Temporary => {
                     Outcome::Outage(OutageKind::ReportedByAgent, fault.describe(item.escalated))
                 }
             });
@@ -150,7 +150,7 @@ impl Job<'_> {
             return Err(cannot_work(output.failure_words()));
         }
         if let Some(fault) = self.health_fault()? {
-            return Err(Outcome::Outage(OutageKind::Agent, fault));
+            return Err(Outcome::Outage(OutageKind::BlocksAttempt, fault));
         }
 
         let has_handed_in = has_new_work && !ending.is_timeout();

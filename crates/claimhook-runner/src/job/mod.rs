@@ -74,7 +74,7 @@ impl<'n> Job<'n> {
     /// Works until no item is left for this job.
     fn work_through_items(&mut self) -> Result {
         while let Some(mut item) = self.take_item()? {
-            // A step that cannot hand the item on ends its way early, with an `Outcome`.
+            // Any step may return an `Outcome`, which skips the steps after it.
             let mut way = || -> StepResult<_> {
                 if item.step == Step::Attempt {
                     let attempt = self.run_agent(&mut item)?;

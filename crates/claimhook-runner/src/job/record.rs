@@ -1,6 +1,6 @@
 //! The last step: saves and announces an outcome, and waits if it is an outage.
 //!
-//! Every strike is given here, and every wait for an outage of the agent's starts here.
+//! Every strike for an attempt is given here, and every wait for an outage of the agent starts here.
 
 use claimhook_core::attempt::AttemptResult;
 use claimhook_core::bookkeeping::SkipCause;
@@ -27,7 +27,7 @@ impl Job<'_> {
             Outcome::Landed | Outcome::Stale => {}
             Outcome::Error(error) => return Err(error),
             Outcome::Strike(strike) => self.record_strike(item, strike)?,
-            Outcome::Declined(decision) => self.record_verdict(item, &decision)?,
+            Outcome::Declined(decision) => self.record_declined_push(item, &decision)?,
             Outcome::Outage(kind, reason) => self.record_outage(&item, kind, &reason)?,
             Outcome::Unexplained(failure) => self.record_unexplained(item, *failure)?,
             Outcome::CannotWork {
@@ -104,7 +104,7 @@ impl Job<'_> {
     }
 
     /// Records that the gate rejected or parked a commit.
-    fn record_verdict(&mut self, mut item: Assignment, decision: &Decision) -> Result {
+    fn record_declined_push(&mut self, mut item: Assignment, decision: &Decision) -> Result {
         let (title, codes) = (quoted_title(&item.record.title), code_list(decision));
         if item.step != Step::Land {
             self.night.shared().schedule.set_aside(&item.key);
@@ -193,7 +193,7 @@ impl Job<'_> {
         };
         match is_setup {
             true => self.record_outage(&item, OutageKind::LikelySetup, &reason),
-            false => self.record_outage(&item, OutageKind::Agent, &reason),
+            false => self.record_outage(&item, OutageKind::BlocksAttempt, &reason),
         }
     }
 

@@ -111,7 +111,7 @@ impl Job<'_> {
         }
     }
 
-    /// Starts on the item of `offer`, and counts the attempt if that is its step.
+    /// Builds the assignment for `offer` from the saved state, and counts the attempt if that is its step.
     fn assign(&self, offer: &Offer) -> Assignment {
         let item = &self.branch.list.items()[offer.index];
         self.log.note_item(Some(&item.title));

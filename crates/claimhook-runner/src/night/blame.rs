@@ -190,7 +190,7 @@ impl Suspect {
 
 impl UnexplainedFailure {
     fn sounds_like_outage(&self) -> bool {
-        (self.suspected.iter()).any(|fault| fault.kind == FaultKind::Passing)
+        (self.suspected.iter()).any(|fault| fault.kind == FaultKind::Temporary)
     }
 
     /// Whether `other` is the same failure, but for the words of either item's title.
@@ -229,7 +229,7 @@ mod tests {
             ending: Ending::Exited(1),
             started: Instant::now(),
             suspected: words.contains("reset").then(|| AgentFault {
-                kind: FaultKind::Passing,
+                kind: FaultKind::Temporary,
                 is_certain: false,
                 text: words.to_owned(),
             }),

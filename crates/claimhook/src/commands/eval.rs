@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use claimhook_core::error::Result;
 use claimhook_core::operation::Environment;
-use claimhook_gate::eval::{CaseRepositories, score_on_reviews};
+use claimhook_gate::judge_cases::{CaseRepositories, score_on_reviews};
 use claimhook_gate::read_policy;
 use claimhook_judge::eval::{CalibrationGoal, EvalReport, EvalRequest, read_cases, score_judge};
 
