@@ -1,6 +1,6 @@
 //! Merging two versions of a list item by item.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
@@ -49,7 +49,11 @@ pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Merged {
         text.pop_if(|last| *last == b'\n');
         text.pop_if(|last| *last == b'\r');
     }
-    let marked = with_merged_markers(&ours.parse_version(&text), lists);
+    let mut merged = ours.parse_version(&text);
+    if let Some(text) = without_doubled_items(&merged, &ours, &theirs) {
+        merged = Checklist::parse(&text);
+    }
+    let marked = with_merged_markers(&merged, lists);
     Merged {
         bytes: pick_changed(files.map(Bom::of)).restore(&marked),
         clean,
@@ -105,6 +109,48 @@ fn split_into_units(list: &Checklist, merged_line_end: &[u8]) -> Vec<Unit> {
         }
     }
     units
+}
+
+/// The bytes of `merged` without the later copy of each item that both sides added, or moved, at
+/// different lines under the same heading and parent. `None` if there is no such item.
+fn without_doubled_items(
+    merged: &Checklist,
+    ours: &Checklist,
+    theirs: &Checklist,
+) -> Option<Vec<u8>> {
+    let mut counts = HashMap::<_, [usize; 3]>::new();
+    for (side, list) in [merged, ours, theirs].into_iter().enumerate() {
+        for item in &list.items {
+            counts.entry((&item.place, &item.block)).or_default()[side] += 1;
+        }
+    }
+    let parents: HashSet<usize> = merged.items.iter().filter_map(|item| item.parent).collect();
+    let lines: Vec<_> = encoding::lines(&merged.bytes).collect();
+    let is_blank = |index: usize| {
+        lines
+            .get(index)
+            .is_none_or(|it| it.text.trim_ascii().is_empty())
+    };
+    let mut dropped = HashSet::new();
+    for (index, item) in merged.items.iter().enumerate().rev() {
+        let [copies, in_ours, in_theirs] = counts.get_mut(&(&item.place, &item.block))?;
+        if *copies > *in_ours.max(in_theirs) && *copies > 1 && !parents.contains(&index) {
+            *copies -= 1;
+            dropped.extend(item.line - 1..item.last_line);
+            // In a list with blank lines between its items, one of those goes too.
+            let before = item.line.checked_sub(2);
+            dropped.extend(before.filter(|&it| is_blank(it) && is_blank(item.last_line)));
+        }
+    }
+    let kept = lines
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| !dropped.contains(index));
+    (!dropped.is_empty()).then(|| {
+        kept.flat_map(|(_, it)| it.text.iter().chain(it.end))
+            .copied()
+            .collect()
+    })
 }
 
 /// The bytes of `merged`, with each item's marker merged from the two sides.

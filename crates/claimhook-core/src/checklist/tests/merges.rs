@@ -199,3 +199,27 @@ fn the_way_of_saving_merges_too() {
         }
     );
 }
+
+#[test]
+fn an_item_that_both_sides_added_in_different_places_is_there_once() {
+    expect(&[
+        [
+            "- [ ] a\n",
+            "- [ ] b\n- [ ] a\n",
+            "- [ ] a\n- [x] b\n",
+            "- [x] b\n- [ ] a\n",
+        ],
+        [
+            "- [ ] a\n",
+            "- [x] b\n\n- [ ] a\n",
+            "- [ ] a\n\n- [ ] b\n\n- [ ] c\n",
+            "- [x] b\n\n- [ ] a\n\n- [ ] c\n",
+        ],
+        [
+            "# G\n# H\n",
+            "# G\n- [ ] b\n# H\n",
+            "# G\n# H\n- [ ] b\n",
+            "# G\n- [ ] b\n# H\n- [ ] b\n",
+        ],
+    ]);
+}
