@@ -27,8 +27,10 @@ const MAX_METADATA_BYTES: u64 = 32 << 20;
 /// The most bytes of pushed packs that gix maps. More could leave no address space for the rest.
 const MAX_MAPPED_PUSH_BYTES: u64 = 48 << 20;
 
-/// The most bytes of objects that are kept in memory.
-const MAX_REMEMBERED_BYTES: usize = 1 << 20;
+/// The most bytes of objects that are kept in memory, and the largest such object. Several rules read
+/// each changed file, so there is room for the files of a large push.
+const MAX_REMEMBERED_BYTES: usize = 8 << 20;
+const MAX_REMEMBERED_OBJECT_BYTES: usize = 32 << 10;
 
 /// All the objects that can be read: stored, pushed, or made for the moment.
 pub(crate) struct ObjectStore {
@@ -229,7 +231,7 @@ impl ObjectStore {
             remembered.clear();
             self.remembered_bytes.set(0);
         }
-        if content.len() <= MAX_REMEMBERED_BYTES / 32 {
+        if content.len() <= MAX_REMEMBERED_OBJECT_BYTES {
             self.remembered_bytes
                 .update(|bytes| bytes + content.len() + size_of::<Id>());
             remembered.insert(id, (kind, content.clone()));
