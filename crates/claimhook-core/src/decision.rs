@@ -102,21 +102,24 @@ pub struct ClaimRecord {
     /// The claim's summary.
     pub summary: Option<String>,
     /// The commit that wrote the claim.
-    #[serde(with = "As::<Option<Hex>>")]
+    #[serde(default, with = "As::<Option<Hex>>")]
     pub commit: Option<Id>,
     /// The path of the claim file.
     pub file: Option<String>,
     /// The commits that the range builds on. Its net change starts from their automatic merge.
-    #[serde(with = "As::<Vec<Hex>>")]
+    #[serde(default, with = "As::<Vec<Hex>>")]
     pub bases: Vec<Id>,
     /// The last commit of the range.
     #[serde(with = "As::<Hex>")]
     pub end: Id,
     /// The titles of the checklist items that it ticks.
+    #[serde(default)]
     pub items: Vec<String>,
     /// The keys that identify its task; see [`strikes`]. A range that is only bookkeeping has none.
+    #[serde(default)]
     pub keys: Vec<String>,
     /// The strikes that its task had before this push.
+    #[serde(default)]
     pub earlier_strikes: u32,
     /// The marks that its ticks earned. A tick that earned none is not listed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -437,6 +440,7 @@ mod tests {
             "old": "0000000000000000000000000000000000000000",
             "new": "1111111111111111111111111111111111111111",
             "task": "T012", "verdict": "parked", "strike": 1, "judged": true, "parked_as": null, "later": 1,
+            "claims": [{"end": "1111111111111111111111111111111111111111"}],
             "findings": [{"code": "LATER_CODE", "path": null, "message": "m", "fix": "f"}]}"#;
         let decision: Decision = serde_json::from_str(json).unwrap();
         assert_eq!(
