@@ -212,7 +212,7 @@ pub struct ItemDiff {
     pub patch: String,
 }
 
-/// Which work an [`ItemDiff`] shows.
+/// Which work the diff in an item's story shows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DiffSource {
