@@ -13,6 +13,7 @@ pub mod draft;
 mod gate_access;
 pub mod hosted;
 pub mod init;
+mod instructions;
 pub mod merging;
 mod push;
 pub mod requeue;

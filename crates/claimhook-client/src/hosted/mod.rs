@@ -9,6 +9,7 @@
 //! - `publications` is the record by which the copies are known again.
 
 mod host_merge;
+pub(crate) mod local_gate;
 mod project;
 mod publications;
 mod publish;

@@ -6,6 +6,7 @@
 //! words. [`setup`] tries a command before any push.
 
 mod changed_tests;
+mod checkout;
 mod findings;
 mod proof;
 mod red_branch;

@@ -254,7 +254,7 @@ impl Trial<'_> {
         let job = TreeRun {
             is_accepted: overwritten.is_empty(),
             overwritten,
-            ..TreeRun::of(tree, self.command)
+            ..TreeRun::of(tree, self.gate.repo().default_branch()?.id, self.command)
         };
         self.runner
             .run(&job, deadline, &mut |_| {})?

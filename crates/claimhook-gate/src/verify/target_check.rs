@@ -220,7 +220,7 @@ impl<'a> TargetCheck<'a, '_> {
             };
             let job = TreeRun {
                 with_report: false,
-                ..TreeRun::of(self.target.tree, command)
+                ..TreeRun::of(self.target.tree, self.target.commit, command)
             };
             if !self.runs.run(&job, NAME, Attempt::First)?.succeeded() {
                 let second = self.runs.run(&job, NAME, Attempt::Second)?;
@@ -263,7 +263,7 @@ impl<'a> TargetCheck<'a, '_> {
             return Ok(false);
         };
         let (job, name) = (
-            TreeRun::of(tree, self.command),
+            TreeRun::of(tree, self.target.commit, self.command),
             "the tests with a failure planted",
         );
         Ok(is_clean(&*self.runs.run(&job, name, Attempt::First)?))
@@ -298,11 +298,11 @@ impl<'a> TargetCheck<'a, '_> {
             }
             Subject::TestsAlone => self.split.tests_alone(repo, self.target.tree)?,
         };
+        let base = bases.iter().find(|base| base.tree == tree);
+        let commit = base.map_or(self.target.commit, |base| base.commit);
         Ok(TreeRun {
-            is_accepted: bases
-                .iter()
-                .any(|base| base.tree == tree && base.is_accepted),
-            ..TreeRun::of(tree, self.command)
+            is_accepted: base.is_some_and(|base| base.is_accepted),
+            ..TreeRun::of(tree, commit, self.command)
         })
     }
 }

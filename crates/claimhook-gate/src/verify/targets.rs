@@ -14,6 +14,7 @@ const MAX_BOOKKEEPING_PATHS: usize = 1000;
 pub struct Target {
     /// The index of the claim range that ends in it. A fast-forward to accepted work has none.
     pub range: Option<usize>,
+    pub commit: Id,
     pub tree: Id,
     /// The trees whose failures are not this one's fault. There is at least one.
     pub bases: Vec<BaseTree>,
@@ -24,6 +25,8 @@ pub struct Target {
 /// The tree of a commit that a [`Target`] builds on.
 #[derive(Clone, Copy)]
 pub struct BaseTree {
+    /// The commit, which is null if there is none.
+    pub commit: Id,
     pub tree: Id,
     /// Whether the commit is accepted, and not the end of an earlier claim of the same push.
     pub is_accepted: bool,
@@ -59,6 +62,7 @@ pub(crate) fn targets_of(gate: &Gate, evaluation: &RefEvaluation) -> Result<Vec<
     let bases = base_trees(gate, &commits, &[])?;
     Ok(vec![Target {
         range: None,
+        commit: update.new,
         tree,
         needs_suite: differs_in_work(gate, &bases, tree)?,
         bases,
@@ -74,6 +78,7 @@ fn range_target(gate: &Gate, evaluation: &RefEvaluation, index: usize) -> Result
     let tree = gate.repo().tree_of(claim.range.end)?;
     Ok(Target {
         range: Some(index),
+        commit: claim.range.end,
         tree,
         needs_suite: !claim.changes.is_empty() || differs_in_work(gate, &bases, tree)?,
         bases,
@@ -105,12 +110,14 @@ fn base_trees(gate: &Gate, commits: &[Id], earlier_ends: &[Id]) -> Result<Vec<Ba
     let repo = gate.repo();
     if commits.is_empty() {
         return Ok(vec![BaseTree {
+            commit: repo.null_id(),
             tree: repo.empty_tree(),
             is_accepted: false,
         }]);
     }
     let base_tree = |commit: &Id| {
         Ok(BaseTree {
+            commit: *commit,
             tree: repo.tree_of(*commit)?,
             is_accepted: !earlier_ends.contains(commit),
         })

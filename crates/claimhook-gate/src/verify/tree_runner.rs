@@ -17,6 +17,7 @@ use claimhook_sandbox::{
 use jiff::Timestamp;
 use nix::unistd::{User, geteuid};
 
+use super::checkout::make_checkout;
 use crate::gate::Gate;
 
 /// The size of each of a run's `/tmp`, `/dev/shm` and home directory.
@@ -44,6 +45,8 @@ const PROBE_TIME: Duration = Duration::from_secs(60);
 pub struct TreeRun<'a> {
     /// The tree. It may be stored, just pushed, or temporary.
     pub tree: Id,
+    /// The commit that has this tree, or from which it was made. It gives the copy its history.
+    pub commit: Id,
     /// What `sh` runs at the top of the copy.
     pub command: &'a str,
     /// Whether to read the report that the policy names, if it names one.
@@ -56,9 +59,10 @@ pub struct TreeRun<'a> {
 
 impl<'a> TreeRun<'a> {
     /// The run of the verify `command` on a `tree` that is not accepted.
-    pub fn of(tree: Id, command: &'a str) -> Self {
+    pub fn of(tree: Id, commit: Id, command: &'a str) -> Self {
         Self {
             tree,
+            commit,
             command,
             with_report: true,
             is_accepted: false,
@@ -133,6 +137,13 @@ impl<'a> TreeRunner<'a> {
             return Ok(None);
         };
         let copy = copy?;
+        make_checkout(
+            self.repo,
+            &storage,
+            run.commit,
+            run.tree,
+            copy.scratch.tree(),
+        )?;
         for (path, text) in run.overwritten {
             fs::write(copy.scratch.tree().join(path), text)
                 .map_err(Error::cannot(format_args!("overwrite {}", path.display())))?;

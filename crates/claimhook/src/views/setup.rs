@@ -91,12 +91,10 @@ pub(crate) fn print_init(summary: &InitSummary) {
     }
     summary.stop_hooks.iter().for_each(print_stop_hook);
     summary.missing_verify.iter().for_each(print_missing_verify);
-    if let Some(gate) = &summary.local_gate {
-        if summary.missing_verify.is_some() {
-            println!("       Or run this again with --verify COMMAND.");
-        }
-        gate.verify_trial.iter().for_each(print_verify_trial);
+    if summary.local_gate.is_some() && summary.missing_verify.is_some() {
+        println!("       Or run this again with --verify COMMAND.");
     }
+    summary.verify_trial.iter().for_each(print_verify_trial);
 }
 
 fn print_stop_hook(hook: &InstalledStopHook) {
