@@ -1,6 +1,7 @@
 //! `sync` and `publish`: a local gate, and a host that takes no hooks.
 
 mod cells;
+mod clones;
 mod kills;
 pub mod project;
 mod publish;

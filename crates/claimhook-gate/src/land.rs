@@ -26,6 +26,8 @@ pub struct LandRequest<'a> {
     pub branch: &'a str,
     /// Whether to land it even if that drops commits from the gate's branch.
     pub force: bool,
+    /// Whether to take it from a shallow source too, which makes the gate shallow.
+    pub may_be_shallow: bool,
 }
 
 impl<'a> LandRequest<'a> {
@@ -35,6 +37,7 @@ impl<'a> LandRequest<'a> {
             source,
             branch,
             force: false,
+            may_be_shallow: false,
         }
     }
 }
@@ -55,7 +58,8 @@ pub fn land(
     }
     let was_empty = repo.read_ref("HEAD")?.id.is_null() && repo.refs(&["refs/heads/"])?.is_empty();
     let mover = BranchMover::new(gate, operator, reporter);
-    let landed = with_fetched(repo, request.source, &reference, |new| {
+    let (source, may_be_shallow) = (request.source, request.may_be_shallow);
+    let landed = with_fetched(repo, source, &reference, may_be_shallow, |new| {
         mover.advance(&reference, LogEvent::Land, None, |tip| {
             if request.force || tip.is_null() || repo.is_ancestor(tip, new)? {
                 return Ok(Some(new));
@@ -96,7 +100,8 @@ pub fn land_synced(
     let (repo, reference) = (gate.repo(), format!("refs/heads/{}", synced.branch));
     let mover = BranchMover::new(gate, operator, reporter);
     let mut is_current = true;
-    with_fetched(repo, synced.clone.as_os_str(), synced.clone_ref, |new| {
+    let source = synced.clone.as_os_str();
+    with_fetched(repo, source, synced.clone_ref, repo.is_shallow(), |new| {
         mover.advance(&reference, LogEvent::Sync, synced.host_tip, |tip| {
             is_current = tip.is_null() || repo.is_ancestor(tip, new)?;
             Ok(is_current.then_some(new))
@@ -110,11 +115,17 @@ fn with_fetched<T>(
     repo: &Repo,
     source: &OsStr,
     reference: &str,
+    may_be_shallow: bool,
     work: impl FnOnce(Id) -> Result<T>,
 ) -> Result<T> {
     // This ref keeps the fetched commits from being pruned until the branch has them.
     let temporary_ref = format!("refs/claimhook/landing/{}", std::process::id());
-    Remote::new(repo, &resolve_source(repo, source)?).fetch_ref(reference, &temporary_ref)?;
+    let source = resolve_source(repo, source)?;
+    if may_be_shallow {
+        Remote::new(repo, &source).fetch_even_if_shallow(reference, &temporary_ref)?;
+    } else {
+        Remote::new(repo, &source).fetch_ref(reference, &temporary_ref)?;
+    }
     let commit = repo.read_ref(&temporary_ref)?.id;
     if commit.is_null() {
         return Err(

@@ -59,6 +59,15 @@ impl<'a> Config<'a> {
             .run()
     }
 
+    /// Sets or removes `key`. It writes nothing if the repository's own file says that already.
+    pub fn update(&self, key: &str, value: Option<&str>) -> Result<()> {
+        match value {
+            _ if self.get_local(key)?.as_deref() == value => Ok(()),
+            Some(value) => self.set(key, value),
+            None => self.unset(key),
+        }
+    }
+
     /// Removes every value of `key`, if it has any.
     pub fn unset(&self, key: &str) -> Result<()> {
         self.remove("--unset-all", key)

@@ -10,7 +10,7 @@ use crate::command::Git;
 use crate::config::Config;
 use crate::error::Result;
 use crate::id::{Id, parse_id};
-use crate::refs::branch_name;
+use crate::refs::{Ref, branch_name};
 use crate::repo::Repo;
 
 /// The start of every push: one ref alone, and no colours in the answer.
@@ -21,6 +21,9 @@ const PUSH: [&str; 5] = [
     "--no-follow-tags",
     "--recurse-submodules=no",
 ];
+
+/// The start of every fetch of named refs.
+const FETCH: [&str; 4] = ["fetch", "--quiet", "--no-write-fetch-head", "--no-auto-gc"];
 
 /// Another repository as `repo` reaches it: by a remote's name, a URL or a path.
 pub struct Remote<'a> {
@@ -158,9 +161,40 @@ impl<'a> Remote<'a> {
             .run()
     }
 
+    /// Like [`Self::fetch_ref`], with the tags on the fetched history, as a plain `git fetch` takes them.
+    pub fn fetch_ref_with_tags(&self, source: &str, destination: &str) -> Result<()> {
+        let fetch = self.repo.git(FETCH).args([OsStr::new("--"), self.name]);
+        fetch.args([format!("+{source}:{destination}")]).run()
+    }
+
+    /// Like [`Self::fetch_ref`]. If the remote is shallow, this repository becomes so too.
+    pub fn fetch_even_if_shallow(&self, source: &str, destination: &str) -> Result<()> {
+        self.fetch(&["--update-shallow"])
+            .args([format!("+{source}:{destination}")])
+            .run()
+    }
+
+    /// Fetches the history before `commit` that this shallow repository lacks.
+    pub fn unshallow(&self, commit: Id) -> Result<()> {
+        self.fetch(&["--unshallow"])
+            .args([commit.to_string()])
+            .run()
+    }
+
+    /// Fetches each of the remote's `refs` under its own name, in place of any ref of that name.
+    pub fn copy_refs(&self, refs: &[Ref]) -> Result<()> {
+        if refs.is_empty() {
+            return Ok(());
+        }
+        let refspecs = refs.iter().map(|it| format!("+{0}:{0}\n", it.name));
+        self.fetch(&["--stdin"])
+            .input(String::from_iter(refspecs))
+            .run()
+    }
+
     /// The command that fetches `refspecs`, and removes the refs that the remote no longer has.
     pub fn mirror_command(&self, refspecs: &[String]) -> Git {
-        self.fetch(&["--prune", "--no-recurse-submodules"])
+        self.fetch(&["--prune", "--no-recurse-submodules", "--update-shallow"])
             .args(refspecs)
     }
 
@@ -192,13 +226,8 @@ impl<'a> Remote<'a> {
 
     fn fetch(&self, options: &[&str]) -> Git {
         self.repo
-            .git([
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                "--no-write-fetch-head",
-                "--no-auto-gc",
-            ])
+            .git(FETCH)
+            .args(["--no-tags"])
             .args(options)
             .args([OsStr::new("--"), self.name])
     }

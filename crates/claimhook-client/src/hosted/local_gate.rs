@@ -12,6 +12,8 @@ use claimhook_git::config::Config;
 use claimhook_git::remote::{self, Remote};
 use claimhook_git::{Repo, branch_name, setup};
 
+use super::gate_supplies::{copy_tags, record_locations};
+use super::project::choose_host;
 use crate::merging::{GIT_FILE, write_block};
 
 /// A local gate, and how its clone reaches it.
@@ -56,8 +58,12 @@ pub(crate) fn make_local_gate(
     let gate = Gate::open(open_repo(dir)?, environment)?;
     // Only the first import goes in unjudged: running this again must not be a way around the gate.
     if gate.repo().refs(&["refs/heads/"])?.is_empty() {
-        let import = LandRequest::new(work_tree.as_os_str(), branch);
+        let import = LandRequest {
+            may_be_shallow: true,
+            ..LandRequest::new(work_tree.as_os_str(), branch)
+        };
         land(&gate, &gate.operator(), &import, reporter)?;
+        copy_tags(gate.repo(), repo, repo.read_ref(&reference)?.id)?;
     }
 
     let url = installation.repository.to_string_lossy();
@@ -65,6 +71,9 @@ pub(crate) fn make_local_gate(
     Remote::new(repo, remote).fetch_configured()?;
     Config::of(repo).set(&format!("branch.{branch}.remote"), remote)?;
     Config::of(repo).set(&format!("branch.{branch}.merge"), &reference)?;
+    // Where several remotes could be the host, `sync` asks which one it is.
+    let host = choose_host(repo, remote, None).unwrap_or_default();
+    record_locations(gate.repo(), repo, host.as_deref())?;
     if let Ok(inside) = installation.repository.strip_prefix(work_tree) {
         let excludes = repo.git_dir().join("info/exclude");
         write_block(&excludes, &GIT_FILE, &format!("/{}/\n", inside.display()))?;

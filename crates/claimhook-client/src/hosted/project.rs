@@ -83,10 +83,9 @@ impl HostedProject {
             );
         }
         let local_branch = current_branch(&repo)?;
-        let mut others = remote::names(&repo)?;
-        let gates = others.iter().filter(|name| gate_dir(&repo, name).is_some());
-        let (remote, branch) = gates_branch(&repo, &local_branch, gates.cloned().collect())?;
-        others.retain(|name| *name != remote && !has_gates_hooks(&repo, name));
+        let mut gates = remote::names(&repo)?;
+        gates.retain(|name| gate_dir(&repo, name).is_some());
+        let (remote, branch) = gates_branch(&repo, &local_branch, gates)?;
         let gate = own_gate(&repo, &remote, environment)?.ok_or_else(|| {
             Error::usage(format!(
                 "you are not the owner of the gate at {remote}: another Unix user owns it, or its policy has a pusher_env"
@@ -95,7 +94,7 @@ impl HostedProject {
         })?;
         Ok(Self {
             lock: SyncLock::take(repo.git_dir(), gate.repo().git_dir(), reporter)?,
-            host_remote: choose_host(others, named_host)?,
+            host_remote: choose_host(&repo, &remote, named_host)?,
             upstream: Upstream {
                 repo,
                 remote,
@@ -145,11 +144,10 @@ impl HostedProject {
             remote: host.to_owned(),
             all_tips: branches.tips.clone(),
         };
-        if self.repo().read_ref(&found.tracking_ref())?.id != branches.tips[branch] {
-            remote
-                .fetch_ref(&format!("refs/heads/{branch}"), &found.tracking_ref())
-                .map_err(unreachable)?;
-        }
+        // A branch that has not moved may still have a new tag.
+        remote
+            .fetch_ref_with_tags(&format!("refs/heads/{branch}"), &found.tracking_ref())
+            .map_err(unreachable)?;
         found.tip = self.repo().read_ref(&found.tracking_ref())?.id;
         Ok(Some(found))
     }
@@ -180,8 +178,11 @@ fn gates_branch(repo: &Repo, local_branch: &str, gates: Vec<String>) -> Result<(
     Ok((remote, local_branch.to_owned()))
 }
 
-/// The host among `remotes`: the `named` one, or else `origin`, or else the only one.
-fn choose_host(mut remotes: Vec<String>, named: Option<&str>) -> Result<Option<String>> {
+/// The host among the remotes of `repo` that are neither its `gate` nor another: the `named` one, or
+/// else `origin`, or else the only one.
+pub(super) fn choose_host(repo: &Repo, gate: &str, named: Option<&str>) -> Result<Option<String>> {
+    let mut remotes = remote::names(repo)?;
+    remotes.retain(|name| name != gate && !has_gates_hooks(repo, name));
     let wanted = named.unwrap_or("origin");
     if remotes.iter().any(|name| name == wanted) {
         return Ok(Some(wanted.to_owned()));

@@ -22,6 +22,7 @@ use claimhook_git::work_tree::{fast_forward, uncommitted_paths};
 use claimhook_git::{Id, RefEdit, setup, short};
 use serde::Serialize;
 
+use super::gate_supplies::{copy_tags, record_locations};
 use super::host_merge::merge_host;
 use super::project::{HostBranch, HostedProject};
 use super::publications::{MERGED, REWRITTEN};
@@ -72,12 +73,15 @@ pub fn sync(
         Some(remote) => project.fetch_host(remote)?,
         None => None,
     };
+    let (gate, clone) = (project.gate.repo(), project.repo());
+    record_locations(gate, clone, project.host_remote.as_deref())?;
     for _ in 0..MAX_RACES {
         project.upstream.fetch()?;
         let (result, outcome) = plan(&project, local, host.as_ref(), reporter)?;
         refuse_to_overwrite(&project, local, result)?;
         if move_gate(&project, local, result, host.as_ref(), reporter)? {
             move_clone(&project, local, result)?;
+            copy_tags(gate, clone, result)?;
             return Ok(outcome);
         }
     }
@@ -277,9 +281,7 @@ fn move_clone(project: &HostedProject, local: Id, result: Id) -> Result {
     let merge = format!("refs/heads/{}", upstream.branch);
     for (key, value) in [("merge", &merge), ("remote", &upstream.remote)] {
         let key = format!("branch.{}.{key}", project.local_branch);
-        if Config::of(repo).get(&key)?.as_ref() != Some(value) {
-            Config::of(repo).set(&key, value)?;
-        }
+        Config::of(repo).update(&key, Some(value))?;
     }
     if result == local {
         return Ok(());
