@@ -224,12 +224,13 @@ impl CleanCheckout<'_> {
 }
 
 /// A git command in `dir` that runs no hook and reads none of the user's files.
-fn isolated_git(dir: &Path, arguments: &[&str]) -> Git {
+pub fn isolated_git(dir: &Path, arguments: &[&str]) -> Git {
     Git::new(dir, ["-c", "core.hooksPath=/dev/null"])
         .args(["-c", "core.attributesFile=/dev/null"])
         .args(arguments)
         .env("GIT_CONFIG_GLOBAL", "/dev/null")
         .env("GIT_CONFIG_NOSYSTEM", "1")
+        .env("GIT_ATTR_NOSYSTEM", "1")
 }
 
 fn is_plain_name(name: &[u8]) -> bool {

@@ -5,7 +5,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use claimhook_core::change::{Change, EntryKind, TreeEntry};
@@ -157,6 +157,24 @@ impl Repo {
             let _ = std::fs::remove_file(keep_file);
         }
         outcome
+    }
+
+    /// Packs all that `tips` reach beyond `bases` into `objects`, the object directory of another
+    /// repository. The pack is not synced to disk.
+    pub fn pack_into(&self, objects: &Path, tips: &[Id], bases: &[Id]) -> Result<()> {
+        (self.store.git_writing_to(objects))
+            .args(["-c", "core.fsync=none", "pack-objects", "--revs", "--quiet"])
+            .args(["--delta-base-offset", "--non-empty"])
+            .args([objects.join("pack/pack")])
+            .input(revision_lines(tips, bases))
+            .run()
+    }
+
+    /// How many stored objects `tips` reach beyond `bases`.
+    pub fn count_objects(&self, tips: &[Id], bases: &[Id]) -> Result<usize> {
+        let count = self.git(["rev-list", "--objects", "--count", "--stdin"]);
+        let count = count.input(revision_lines(tips, bases)).text()?;
+        (count.parse()).map_err(|cause| Error::unreadable("a count of objects", cause))
     }
 
     /// Copies the objects of `revisions` into the repository. Returns the `.keep` file that shields a

@@ -228,6 +228,17 @@ pub(crate) fn own_directory(parent: &Path) -> PathBuf {
     parent.join(format!("user-{}", geteuid()))
 }
 
+/// Makes the directory `name` among this Unix user's own things in the shared directory `parent`,
+/// and waits for its lock. The lock is held until the file is dropped.
+pub fn lock_own_directory(parent: &Path, name: &str) -> io::Result<(PathBuf, File)> {
+    create_own_directory(&own_directory(parent))?;
+    let path = own_directory(parent).join(name);
+    fs::create_dir_all(&path)?;
+    let lock = File::open(&path)?;
+    lock.lock()?;
+    Ok((path, lock))
+}
+
 fn is_own_directory(metadata: &Metadata) -> bool {
     metadata.is_dir() && metadata.uid() == geteuid().as_raw()
 }

@@ -21,7 +21,7 @@ pub use confinement::bubblewrap::SandboxAccess;
 pub use confinement::toolchains::{ToolchainPaths, find_toolchains};
 pub use copy::cache::BuildCache;
 pub use copy::{Slot, SpareCopies, TreeCopy, check_out_clean_copy};
-pub use files::{ScratchDir, remove_tree};
+pub use files::{ScratchDir, lock_own_directory, remove_tree};
 pub use process::supervise::{
     SUPERVISE_SUBCOMMAND, SupervisorStreams, kill_tagged, machine_memory_mb, supervise,
 };

@@ -143,6 +143,7 @@ impl<'a> TreeRunner<'a> {
             run.commit,
             run.tree,
             copy.scratch.tree(),
+            self.policy.verify.sandbox == SandboxChoice::Bubblewrap,
         )?;
         for (path, text) in run.overwritten {
             fs::write(copy.scratch.tree().join(path), text)

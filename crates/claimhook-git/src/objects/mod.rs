@@ -170,13 +170,18 @@ impl ObjectStore {
         &self,
         args: impl IntoIterator<Item = S>,
     ) -> Result<Git> {
+        Ok(self.git_writing_to(&self.scratch()?.path).args(args))
+    }
+
+    /// `git` that sees every object in this store, and writes new ones to the directory `objects`.
+    pub(crate) fn git_writing_to(&self, objects: &Path) -> Git {
+        let scratch = self.existing_scratch().map(|dir| dir.path.as_path());
         let others = self.quarantine_paths().chain([self.stored_dir()]);
-        Ok(self
-            .layout
+        let others = alternates_list(others.chain(scratch));
+        self.layout
             .git(SMALL_WINDOWS)
-            .args(args)
-            .env("GIT_OBJECT_DIRECTORY", &self.scratch()?.path)
-            .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", alternates_list(others)))
+            .env("GIT_OBJECT_DIRECTORY", objects)
+            .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", others)
     }
 
     /// Like [`Self::git_scratch`], with no index and the directory `work_tree` for a working tree.

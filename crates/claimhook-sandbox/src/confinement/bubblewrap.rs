@@ -113,6 +113,10 @@ pub(crate) fn add_options(
         command.arg("--bind").arg(packages);
         command.arg("/claimhook/node_modules");
     }
+    // A large history is shared between runs, and the copy's git directory borrows from it.
+    command.arg("--ro-bind-try");
+    command.arg(scratch.root.join("history"));
+    command.arg("/claimhook/history");
     for path in SYSTEM {
         if let Ok(target) = fs::read_link(path) {
             command.arg("--symlink").arg(target).arg(path);
