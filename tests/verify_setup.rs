@@ -66,7 +66,7 @@ fn init_adds_verify_to_a_gate_that_has_none_and_never_replaces_it() {
     let instructions = w.work.read("AGENTS.md");
     for words in [
         command,
-        "The server has `require_proof`",
+        "The gate has `require_proof`",
         "\"no_test\"",
         "\"no_change\"",
     ] {

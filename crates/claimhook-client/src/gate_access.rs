@@ -19,7 +19,7 @@ const POLICY_FILE: &str = "claimhook.toml";
 pub const AGENT_AT_WORK_FILE: &str = "push-guard.config";
 
 /// The directory of the gate at `remote`, if the clone `repo` reaches one there by path.
-pub(crate) fn gate_dir(repo: &Repo, remote: &str) -> Option<PathBuf> {
+pub fn gate_dir(repo: &Repo, remote: &str) -> Option<PathBuf> {
     let url = resolved_url(repo, remote).ok()?;
     let path = url.strip_prefix("file://").unwrap_or(&url);
     let base = repo.work_tree()?;

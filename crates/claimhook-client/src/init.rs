@@ -86,7 +86,7 @@ pub fn init(
     if !hook_edits.is_empty() {
         UntrackedFiles::of(&upstream.repo)?.record_owners(&upstream.repo, None)?;
     }
-    let instructions = agent_instructions(&policy);
+    let instructions = agent_instructions(&upstream, &policy);
     let changed_instructions = write_block(&work_tree.join("AGENTS.md"), &MARKDOWN, &instructions)?;
     let stop_hooks = hook_edits
         .into_iter()

@@ -21,7 +21,7 @@ mod reviewer;
 pub mod stop_hook;
 mod upstream;
 
-pub use self::gate_access::{AGENT_AT_WORK_FILE, has_agent_at_work};
+pub use self::gate_access::{AGENT_AT_WORK_FILE, gate_dir, has_agent_at_work};
 pub use self::init::land_command;
 pub use self::push::{GateInfo, PushResult};
 pub use self::reviewer::Reviewer;

@@ -59,6 +59,12 @@ impl<'a> Config<'a> {
             .run()
     }
 
+    /// Gives `key` one more value.
+    pub fn add(&self, key: &str, value: &str) -> Result<()> {
+        let add = ["config", "--local", "--add", "--", key, value];
+        self.repo.git(add).run()
+    }
+
     /// Sets or removes `key`. It writes nothing if the repository's own file says that already.
     pub fn update(&self, key: &str, value: Option<&str>) -> Result<()> {
         match value {

@@ -2,7 +2,7 @@
 //! writes all that stays.
 //!
 //! Start at [`Repo`], which reads and writes one repository's objects and refs. The public modules
-//! hold what only some commands need: configuration, remotes, working trees and set-up.
+//! hold what only some commands need: configuration, remotes, LFS, working trees and set-up.
 
 #![deny(missing_docs)]
 
@@ -13,6 +13,7 @@ mod error;
 mod export;
 mod history;
 mod id;
+pub mod lfs;
 mod new_objects;
 mod objects;
 mod refs;

@@ -95,7 +95,8 @@ impl Repo {
 
     /// Makes a commit of `tree` on `parent`, with the names and dates of the commit `original`.
     ///
-    /// Unless it is to be signed, with the user's key, the same arguments give the same commit.
+    /// The same arguments give the same commit, unless it is to be signed. Then the user commits it
+    /// now, since a host verifies a signature only if the committer owns the key.
     pub fn copy_commit(
         &self,
         original: Id,
@@ -112,10 +113,8 @@ impl Repo {
             .git_scratch(["-c", "i18n.commitEncoding=UTF-8", "commit-tree"])?
             .args([tree.to_string(), "-p".to_owned(), parent.to_string()])
             .args(sign.then_some("--gpg-sign"));
-        for (role, signature) in [
-            ("AUTHOR", commit.author()),
-            ("COMMITTER", commit.committer()),
-        ] {
+        let committer = (!sign).then(|| ("COMMITTER", commit.committer()));
+        for (role, signature) in [("AUTHOR", commit.author())].into_iter().chain(committer) {
             let signature = signature.map_err(unreadable)?;
             git = git
                 .env(

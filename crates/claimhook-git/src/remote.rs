@@ -9,6 +9,7 @@ use claimhook_core::text::shell_word;
 use crate::command::Git;
 use crate::config::Config;
 use crate::error::Result;
+use crate::history::revision_lines;
 use crate::id::{Id, parse_id};
 use crate::refs::{Ref, branch_name};
 use crate::repo::Repo;
@@ -84,6 +85,43 @@ pub fn push_urls(repo: &Repo, name: &str) -> Result<Vec<String>> {
 /// Adds the remote `name` at `url`.
 pub fn add(repo: &Repo, name: &str, url: &str) -> Result<()> {
     repo.git(["remote", "add", "--", name, url]).run()
+}
+
+/// Fetches the files that a partial clone has left out of the history of `tips`, beyond `bases`.
+///
+/// Git fetches such a file when it needs one, but gix does not, and neither does git for a fetch
+/// from this clone.
+pub fn fill_partial_clone(repo: &Repo, tips: &[Id], bases: &[Id]) -> Result<()> {
+    let query = [
+        "config",
+        "--bool",
+        "--get-regexp",
+        r"^remote\..*\.promisor$",
+    ];
+    let settings = repo.git(query).answer()?.unwrap_or_default();
+    let promisors = (settings.lines())
+        .filter_map(|line| line.strip_prefix("remote.")?.strip_suffix(".promisor true"));
+    let mut outcome = Ok(());
+    for promisor in promisors {
+        let list = [
+            "rev-list",
+            "--objects",
+            "--missing=print",
+            "--quiet",
+            "--stdin",
+        ];
+        let missing = repo.git(list).input(revision_lines(tips, bases)).text()?;
+        if missing.is_empty() {
+            return Ok(());
+        }
+        outcome = (repo.git(["-c", "fetch.negotiationAlgorithm=noop"]))
+            .args(FETCH)
+            .args(["--no-tags", "--no-recurse-submodules", "--no-filter"])
+            .args(["--stdin", "--", promisor])
+            .input(missing.replace('?', "") + "\n")
+            .run();
+    }
+    outcome
 }
 
 /// Whether a failed push's `output` says that the server answered and takes no push options.

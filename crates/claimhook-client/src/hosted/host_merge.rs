@@ -38,7 +38,12 @@ pub(crate) fn merge_host(
     host: &HostBranch,
 ) -> Result<HostMerge> {
     let repo = project.repo();
-    let rewritten = match fork_point(repo, &host.tracking_ref(), ours)? {
+    let former_tip = if host.is_to_be_made() {
+        None
+    } else {
+        fork_point(repo, &host.tracking_ref(), ours)?
+    };
+    let rewritten = match former_tip {
         Some(former) if !repo.is_ancestor(former, host.tip)? => Some(former),
         _ => None,
     };

@@ -12,7 +12,7 @@ use claimhook_git::config::Config;
 use claimhook_git::remote::{self, Remote};
 use claimhook_git::{Repo, branch_name, setup};
 
-use super::gate_supplies::{copy_tags, record_locations};
+use super::gate_supplies;
 use super::project::choose_host;
 use crate::merging::{GIT_FILE, write_block};
 
@@ -45,6 +45,8 @@ pub(crate) fn make_local_gate(
 ) -> Result<LocalGate> {
     let reference = branch_with_a_commit(repo)?;
     let branch = branch_name(&reference);
+    let tip = repo.read_ref(&reference)?.id;
+    gate_supplies::fill_partial_clone(repo, &[tip], &[])?;
     let is_new = !dir.exists()
         || dir
             .read_dir()
@@ -63,7 +65,6 @@ pub(crate) fn make_local_gate(
             ..LandRequest::new(work_tree.as_os_str(), branch)
         };
         land(&gate, &gate.operator(), &import, reporter)?;
-        copy_tags(gate.repo(), repo, repo.read_ref(&reference)?.id)?;
     }
 
     let url = installation.repository.to_string_lossy();
@@ -73,7 +74,14 @@ pub(crate) fn make_local_gate(
     Config::of(repo).set(&format!("branch.{branch}.merge"), &reference)?;
     // Where several remotes could be the host, `sync` asks which one it is.
     let host = choose_host(repo, remote, None).unwrap_or_default();
-    record_locations(gate.repo(), repo, host.as_deref())?;
+    let host = host.as_deref();
+    gate_supplies::record_locations(gate.repo(), repo, host)?;
+    gate_supplies::resolve_submodules_at_host(repo, remote, host, tip)?;
+    let accepted = gate.repo().read_ref(&reference)?.id;
+    if !accepted.is_null() {
+        gate_supplies::copy_tags(gate.repo(), repo, accepted)?;
+        gate_supplies::share_lfs_content(gate.repo(), repo, host, [accepted; 2], reporter)?;
+    }
     if let Ok(inside) = installation.repository.strip_prefix(work_tree) {
         let excludes = repo.git_dir().join("info/exclude");
         write_block(&excludes, &GIT_FILE, &format!("/{}/\n", inside.display()))?;
@@ -98,11 +106,12 @@ fn branch_with_a_commit(repo: &Repo) -> Result<String> {
 
 /// Adds the gate at `url` as a remote, and returns its name: `gate`, or `origin` if that is free.
 fn add_remote(repo: &Repo, url: &str) -> Result<&'static str> {
-    let is_origin_free = remote::url(repo, "origin")?.is_none_or(|origin| origin == url);
+    let is_the_gate = |name| remote::resolved_url(repo, name).is_ok_and(|found| found == url);
+    let is_origin_free = remote::url(repo, "origin")?.is_none() || is_the_gate("origin");
     let name = if is_origin_free { "origin" } else { "gate" };
     match remote::url(repo, name)? {
         None => remote::add(repo, name, url)?,
-        Some(found) if found == url => {}
+        Some(_) if is_the_gate(name) => {}
         Some(found) => {
             return Err(
                 Error::usage(format!("the remote `gate` is already {found}"))

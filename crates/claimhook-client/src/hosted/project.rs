@@ -15,6 +15,7 @@ use claimhook_git::remote::{self, Remote};
 use claimhook_git::{Id, MergeRules, Repo, branch_name, setup};
 use walkdir::WalkDir;
 
+use super::gate_supplies::fill_partial_clone;
 use crate::gate_access::{gate_dir, has_gates_hooks, own_gate};
 use crate::upstream::Upstream;
 
@@ -42,6 +43,11 @@ pub(crate) struct HostBranch {
 }
 
 impl HostBranch {
+    /// Whether the host has no branch yet, so that this one is still to be made.
+    pub fn is_to_be_made(&self) -> bool {
+        self.all_tips.is_empty()
+    }
+
     /// The clone's ref for it.
     pub fn tracking_ref(&self) -> String {
         format!("refs/remotes/{}", self.name)
@@ -60,6 +66,7 @@ impl HostBranch {
             }
             let tip = repo.read_ref(&seen.name)?.id;
             if tip != commit && repo.is_ancestor(commit, tip)? {
+                fill_partial_clone(repo, &[tip], &[commit])?;
                 tips.push(tip);
             }
         }
@@ -120,6 +127,12 @@ impl HostedProject {
         MergeRules::new(self.checklist(), vec![commit])
     }
 
+    /// Fetches what a partial clone has left out of the history of `tip`. It has all that the gate has.
+    pub(crate) fn fill_partial_clone(&self, tip: Id) -> Result {
+        let in_gate = Some(self.upstream.tip()?).filter(|tip| !tip.is_null());
+        fill_partial_clone(self.repo(), &[tip], in_gate.as_slice())
+    }
+
     /// Asks the `host` for its branches, and fetches the namesake of the gate's, or else the default.
     pub(crate) fn fetch_host(&self, host: &str) -> Result<Option<HostBranch>> {
         let remote = Remote::new(self.repo(), host);
@@ -149,6 +162,7 @@ impl HostedProject {
             .fetch_ref_with_tags(&format!("refs/heads/{branch}"), &found.tracking_ref())
             .map_err(unreachable)?;
         found.tip = self.repo().read_ref(&found.tracking_ref())?.id;
+        self.fill_partial_clone(found.tip)?;
         Ok(Some(found))
     }
 }

@@ -1,7 +1,7 @@
 //! The `publish` operation: copies each piece of a local gate's accepted work onto the host's tip, and
 //! pushes the copies to a branch there.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use bstr::BString;
@@ -11,8 +11,10 @@ use claimhook_core::finding::Finding;
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, counted, one_line};
+use claimhook_gate::ledger::{LogEvent, LogFilter, read_log};
 use claimhook_gate::secrets_in_history;
 use claimhook_git::config::Config;
+use claimhook_git::lfs::{self, Store};
 use claimhook_git::remote::Remote;
 use claimhook_git::{Id, Repo, TreeChange, branch_name, is_valid_ref_name};
 use serde::{Serialize, Serializer};
@@ -97,16 +99,14 @@ pub fn publish(
         Error::usage("this clone has no remote but its gate")
             .with_hint("Add the host with `git remote add NAME URL`. `claimhook sync` brings the work to your own branch.")
     })?;
-    let Some(host) = project.fetch_host(remote)? else {
-        return Err(
-            Error::usage(format!("{remote} has no branch to publish onto"))
-                .with_hint("Push the project's first commit there with `git push`."),
-        );
+    let host = match project.fetch_host(remote)? {
+        Some(host) => host,
+        None => first_branch(&project, remote, gate_tip)?,
     };
 
     let merge = merge_host(&project, gate_tip, &host)?;
     let past = PastPublication::all(repo)?;
-    let copies = Copies::make(&project, &merge, gate_tip, host.tip, request.squash, &past)?;
+    let copies = Copies::make(&project, &merge, gate_tip, host.tip, request, &past)?;
     refuse_secrets(&copies, host.tip, request.squash)?;
     if !copies.remainder.is_empty() {
         reporter.warning(&format!(
@@ -114,18 +114,23 @@ pub fn publish(
             clip(&copies.remainder.join(", "), 500)
         ));
     }
-    let existing = host.all_tips.get(branch).copied();
+    let mut existing = host.all_tips.get(branch).copied();
+    if host.is_to_be_made() {
+        let first = &project.upstream.branch;
+        reporter.warning(&format!(
+            "{remote} is empty, so it also gets {first}, as that was when the gate was made"
+        ));
+        if !request.dry_run {
+            push(&project, remote, first, None, [repo.null_id(), host.tip])?;
+        }
+        existing = (branch == first).then_some(host.tip);
+    }
     if !copies.commits.is_empty() && existing != Some(copies.tip) {
         refuse_foreign_commits(repo, &past, &host, branch)?;
         if !request.dry_run {
             // The record comes first, so that the branch is known as ours however this ends.
             PastPublication::record(repo, host.tip, copies.tip)?;
-            Remote::new(repo, remote)
-                .replace_branch(branch, existing, copies.tip)
-                .map_err(|cause| {
-                    Error::environment(format!("{remote} did not take {branch}\n{cause}"))
-                        .with_hint("Mend what git names, and run this again.")
-                })?;
+            push(&project, remote, branch, existing, [host.tip, copies.tip])?;
         }
     }
 
@@ -157,6 +162,65 @@ fn accepted_tip(project: &HostedProject) -> Result<Id> {
     Ok(tip)
 }
 
+/// The branch that an empty host is to get, so that a pull request has a base: the commit from which
+/// the gate was made.
+fn first_branch(project: &HostedProject, remote: &str, gate_tip: Id) -> Result<HostBranch> {
+    let (repo, branch) = (project.repo(), &project.upstream.branch);
+    let refuse = |cause: &str, commit: &str| {
+        Error::usage(format!("{remote} has no {branch} to publish onto{cause}")).with_hint(format!(
+            "Push your own commits there with `git push {remote} {commit}:refs/heads/{branch}`, and run this again."
+        ))
+    };
+    let log = read_log(project.gate.ledger(), &LogFilter::default())?;
+    let import = (log.first()).filter(|it| it.event == LogEvent::Land && it.decision.old.is_null());
+    let tip = match import.map(|entry| entry.decision.new) {
+        Some(tip) if repo.has(tip) && repo.is_ancestor(tip, gate_tip)? => tip,
+        _ => return Err(refuse("", "COMMIT")),
+    };
+    if !Remote::new(repo, remote).branches()?.tips.is_empty() {
+        return Err(refuse("", &tip.to_string()));
+    }
+    if let Some(secret) = secrets_in_history(repo, project.gate.policy(), tip, &[])?.first() {
+        let cause = format!(", and your own history has a secret:\n{}", place_of(secret));
+        return Err(refuse(&cause, "COMMIT"));
+    }
+    Ok(HostBranch {
+        name: format!("{remote}/{branch}"),
+        tip,
+        remote: remote.to_owned(),
+        all_tips: HashMap::new(),
+    })
+}
+
+/// Puts `branch` of `remote`, which stands at `existing`, at `tip`. The LFS content of the commits
+/// from `base` on goes first, whether or not the clone has the `pre-push` hook of Git LFS.
+fn push(
+    project: &HostedProject,
+    remote: &str,
+    branch: &str,
+    existing: Option<Id>,
+    [base, tip]: [Id; 2],
+) -> Result {
+    let repo = project.repo();
+    let refused = |cause| {
+        Error::environment(format!("{remote} did not take {branch}\n{cause}"))
+            .with_hint("Mend what git names, and run this again.")
+    };
+    let content = lfs::content_between(repo, tip, base)?;
+    if !content.is_empty() && lfs::is_set_up(repo)? {
+        Store::of(repo)?.take_from(&Store::of(project.gate.repo())?, &content)?;
+        lfs::upload(repo, remote, branch, tip).map_err(refused)?;
+    }
+    (Remote::new(repo, remote).replace_branch(branch, existing, tip)).map_err(refused)
+}
+
+fn place_of(secret: &Finding) -> String {
+    match &secret.path {
+        Some(path) => format!("{path}: {}", secret.message),
+        None => secret.message.clone(),
+    }
+}
+
 /// Fails if a file or a message of `copies` would bring a secret to the host, which is at `host_tip`.
 fn refuse_secrets(copies: &Copies<'_>, host_tip: Id, is_squash: bool) -> Result {
     let (repo, policy) = (copies.project.repo(), copies.project.gate.policy());
@@ -164,11 +228,7 @@ fn refuse_secrets(copies: &Copies<'_>, host_tip: Id, is_squash: bool) -> Result 
     if findings.is_empty() {
         return Ok(());
     }
-    let describe = |finding: &Finding| match &finding.path {
-        Some(path) => format!("{path}: {}", finding.message),
-        None => finding.message.clone(),
-    };
-    let places = Vec::from_iter(findings.iter().take(MAX_NAMED_PATHS).map(describe)).join("\n");
+    let places = Vec::from_iter(findings.iter().take(MAX_NAMED_PATHS).map(place_of)).join("\n");
     let (holder, then) = if is_squash {
         ("files have", "run this again")
     } else {
@@ -228,17 +288,17 @@ struct Copies<'a> {
 impl<'a> Copies<'a> {
     /// Copies the unpublished work of `merge` onto `host_tip`. The gate's branch is at `gate_tip`.
     ///
-    /// The chain ends with the tree of `merge`, less claims and skips, however its pieces apply. With
-    /// `squash_all` the chain is one commit, with none of the history.
+    /// The chain ends with the tree of `merge`, less claims and skips, however its pieces apply. In a
+    /// squash the chain is one commit, with none of the history.
     fn make(
         project: &'a HostedProject,
         merge: &HostMerge,
         gate_tip: Id,
         host_tip: Id,
-        squash_all: bool,
+        request: &PublishRequest,
         past: &[PastPublication],
     ) -> Result<Self> {
-        let repo = project.repo();
+        let (repo, squash_all) = (project.repo(), request.squash);
         let host_tree = repo.commit(host_tip)?.tree;
         // Any claims and skips that the host has from before stay as they are.
         let whole = TreeChange {
@@ -254,7 +314,7 @@ impl<'a> Copies<'a> {
         };
         let mut copies = Self {
             project,
-            sign: Config::of(repo).is_true("commit.gpgSign")?,
+            sign: !request.dry_run && Config::of(repo).is_true("commit.gpgSign")?,
             target,
             tree: host_tree,
             tip: host_tip,

@@ -22,7 +22,7 @@ use claimhook_git::work_tree::{fast_forward, uncommitted_paths};
 use claimhook_git::{Id, RefEdit, setup, short};
 use serde::Serialize;
 
-use super::gate_supplies::{copy_tags, record_locations};
+use super::gate_supplies;
 use super::host_merge::merge_host;
 use super::project::{HostBranch, HostedProject};
 use super::publications::{MERGED, REWRITTEN};
@@ -74,14 +74,20 @@ pub fn sync(
         None => None,
     };
     let (gate, clone) = (project.gate.repo(), project.repo());
-    record_locations(gate, clone, project.host_remote.as_deref())?;
+    let host_remote = project.host_remote.as_deref();
+    gate_supplies::record_locations(gate, clone, host_remote)?;
+    project.fill_partial_clone(local)?;
     for _ in 0..MAX_RACES {
         project.upstream.fetch()?;
         let (result, outcome) = plan(&project, local, host.as_ref(), reporter)?;
         refuse_to_overwrite(&project, local, result)?;
-        if move_gate(&project, local, result, host.as_ref(), reporter)? {
+        keep_result(&project, local, result, host.as_ref())?;
+        gate_supplies::share_lfs_content(gate, clone, host_remote, [local, result], reporter)?;
+        if move_gate(&project, result, host.as_ref(), reporter)? {
+            let gate_remote = &project.upstream.remote;
+            gate_supplies::resolve_submodules_at_host(clone, gate_remote, host_remote, result)?;
             move_clone(&project, local, result)?;
-            copy_tags(gate, clone, result)?;
+            gate_supplies::copy_tags(gate, clone, result)?;
             return Ok(outcome);
         }
     }
@@ -241,32 +247,39 @@ fn refuse_to_overwrite(project: &HostedProject, local: Id, result: Id) -> Result
     .with_hint("Commit them, stash them, or move them away. Then run this again."))
 }
 
-/// Puts the gate's branch at `result`. Returns false if a push has moved it in the meantime.
-fn move_gate(
+/// Stores the temporary commit `result` in the clone, for the gate to fetch.
+fn keep_result(
     project: &HostedProject,
     local: Id,
     result: Id,
     host: Option<&HostBranch>,
-    reporter: &dyn Reporter,
-) -> Result<bool> {
+) -> Result {
     let (repo, gate_tip) = (project.repo(), project.upstream.tip()?);
     if result == gate_tip {
-        return Ok(true);
+        return Ok(());
     }
     let host_tip = host.map(|host| host.tip);
     let mut stored = [[local, gate_tip].as_slice(), host_tip.as_slice()].concat();
     stored.retain(|id| !id.is_null());
-    let edit = RefEdit {
-        name: RESULT_REF.to_owned(),
-        old: None,
-        new: result,
-    };
-    repo.keep(result, &stored, || repo.edit_refs(&[edit]))?;
+    let edit = RefEdit::set(RESULT_REF, result);
+    Ok(repo.keep(result, &stored, || repo.edit_refs(&[edit]))?)
+}
+
+/// Puts the gate's branch at `result`. Returns false if a push has moved it in the meantime.
+fn move_gate(
+    project: &HostedProject,
+    result: Id,
+    host: Option<&HostBranch>,
+    reporter: &dyn Reporter,
+) -> Result<bool> {
+    if result == project.upstream.tip()? {
+        return Ok(true);
+    }
     let synced = SyncedBranch {
-        clone: repo.git_dir(),
+        clone: project.repo().git_dir(),
         clone_ref: RESULT_REF,
         branch: &project.upstream.branch,
-        host_tip,
+        host_tip: host.map(|host| host.tip),
     };
     land_synced(&project.gate, &project.gate.operator(), &synced, reporter)
 }
