@@ -3,6 +3,7 @@
 mod cells;
 mod clones;
 mod kills;
+mod lfs;
 pub mod project;
 mod publish;
 mod random_weeks;

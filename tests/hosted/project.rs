@@ -67,6 +67,11 @@ impl Hosted {
 
     /// Runs a night with the shell script `agent`.
     pub fn night(&self, agent: &str) -> CommandOutput {
+        self.night_verified_by("true", agent)
+    }
+
+    /// Like [`Self::night`], with the runner's `verify` command.
+    pub fn night_verified_by(&self, verify: &str, agent: &str) -> CommandOutput {
         self.world
             .top()
             .script("agent", &format!("{PRELUDE}{agent}"));
@@ -75,7 +80,7 @@ impl Hosted {
             "--max-wait",
             "60",
             "--verify",
-            "true",
+            verify,
             "--",
             "../agent",
         ])

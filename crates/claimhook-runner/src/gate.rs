@@ -20,6 +20,7 @@ use claimhook_sandbox::interrupt::{self, POLL_INTERVAL};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
+use crate::checkout::GATE_TAGS;
 use crate::night::run_dir::{RunDir, write_file};
 
 /// How long a fetch or a push may be silent, which allows for a large first fetch or a slow judge.
@@ -92,9 +93,10 @@ impl<'a> GateLink<'a> {
         (answer.and_then(|answer| GateInfo::from_probe(answer, &self.upstream.remote))).is_ok()
     }
 
-    /// Fetches the gate's branches and its queue.
+    /// Fetches the gate's branches, its queue and its tags.
     pub fn fetch(self) -> Result {
-        let fetch = self.upstream.fetch_command();
+        let tags = format!("+refs/tags/*:{GATE_TAGS}*");
+        let fetch = self.upstream.fetch_command().args([tags]);
         let answer = self.call(fetch, OTHER_OUTPUT, TRANSFER_TIMEOUT)?;
         if answer.succeeded {
             return Ok(());

@@ -17,6 +17,7 @@ use claimhook_core::error::Result;
 use claimhook_core::operation::Reporter;
 use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, counted, one_line};
+use claimhook_git::lfs::{self, Store};
 use claimhook_git::{Id, Merge, MergeRules, Ref, RefEdit, Repo, parse_id};
 use jiff::Timestamp;
 use regex::Regex;
@@ -147,6 +148,11 @@ impl Checkout<'_> {
         saved.commit = self.repo().read_ref(&candidate)?.id;
         let parents = self.repo().commit(saved.commit)?.parents;
         saved.base = parents.first().copied().unwrap_or(saved.base);
+        // Work that was never pushed has its LFS content only where it was done.
+        let content = lfs::content_between(self.repo(), saved.commit, saved.base)?;
+        if let Ok(other_job) = Repo::discover(&other_job) {
+            Store::of(self.repo())?.take_from(&Store::of(&other_job)?, &content)?;
+        }
         Ok(())
     }
 

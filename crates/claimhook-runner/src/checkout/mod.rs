@@ -28,7 +28,7 @@ use nix::unistd::{Uid, User};
 use self::layout::{Layout, is_linked};
 use self::packages::InstalledPackages;
 use self::push_guard::PushGuard;
-use self::settings::{clean_copy_settings, inherit_settings};
+use self::settings::{CleanCopySettings, inherit_settings};
 use crate::night::Night;
 use crate::night::log::EventLog;
 use crate::night::run_dir::RunDir;
@@ -36,6 +36,9 @@ use crate::outage::first_lines;
 
 /// Where the refs go that an agent made, since they may hold work.
 const LEFTOVER_REFS: &str = "refs/claimhook/leftovers/";
+
+/// Where the gate's tags are fetched to. An agent may change those below `refs/tags/`.
+pub(crate) const GATE_TAGS: &str = "refs/claimhook/tags/";
 
 /// The name of a job's repository, in its directory.
 const REPOSITORY_NAME: &str = "git";
@@ -58,7 +61,7 @@ pub(crate) struct Checkout<'n> {
     checklist: String,
     signs_commits: bool,
     /// The git settings of each clean copy, as they held before any agent ran.
-    clean_copy_settings: String,
+    clean_copy_settings: CleanCopySettings,
     run_dir: RunDir,
     log: EventLog<'n>,
 }
@@ -104,7 +107,7 @@ impl<'n> Checkout<'n> {
         };
         let (repo, users_clone) = (&upstream.repo, clone.repo);
         set_up_merging(repo, checklist, &night.process.binary)?;
-        let clean_copy_settings = clean_copy_settings(&upstream)?;
+        let clean_copy_settings = CleanCopySettings::of(&upstream)?;
         let roles = ["GIT_COMMITTER_IDENT", "GIT_AUTHOR_IDENT"];
         if (roles.iter()).any(|role| repo.git(["var", role]).run().is_err()) {
             run_dir.run_git(repo.git(["config", "user.name", "claimhook"]))?;
@@ -133,6 +136,7 @@ impl<'n> Checkout<'n> {
         };
         checkout.layout.repair()?;
         checkout.check_objects()?;
+        checkout.deepen();
         checkout.git(&["gc", "--auto", "--quiet"])?;
         Ok(checkout)
     }
@@ -162,14 +166,36 @@ impl<'n> Checkout<'n> {
             accepted,
             branch: &self.upstream.branch,
             tracking_ref: &self.upstream.tracking_ref(),
-            settings: &self.clean_copy_settings,
+            settings: &self.clean_copy_settings.prepare(&dir)?,
             run_git: &|git| self.run_dir.run_git(git).map(drop),
         };
         check_out_clean_copy(&dir, self.repo(), &checkout)?;
+        self.share_history_with(&dir)?;
         if let Err(error) = checkout.update_submodules(&dir) {
             self.log.warning(&error.to_string());
         }
         Ok(dir)
+    }
+
+    /// Gives the clean copy at `dir` what `git describe` needs: the tags, and where a shallow history ends.
+    fn share_history_with(&self, dir: &Path) -> Result {
+        if self.repo().is_shallow() {
+            fs::copy(
+                self.layout.git_dir.join("shallow"),
+                dir.join(".git/shallow"),
+            )
+            .map_err(Error::cannot("make the clean copy shallow"))?;
+        }
+        self.restore_tags(&Repo::discover(dir)?)
+    }
+
+    /// Gives a shallow checkout the older history that the user's clone has fetched since.
+    fn deepen(&self) {
+        if self.repo().is_shallow() && !self.users_clone.is_shallow() {
+            let fetch = (self.repo()).git(["fetch", "--quiet", "--no-tags", "--unshallow"]);
+            // If this fails the checkout stays shallow, which is enough for all but `git describe`.
+            let _ = (self.run_dir).run_git(fetch.args([self.users_clone.git_dir()]));
+        }
     }
 
     /// Fails if a ref is broken, or if an object of the newest commits cannot be read.

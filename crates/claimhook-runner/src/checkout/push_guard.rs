@@ -22,7 +22,7 @@ use claimhook_core::operation::Environment;
 use claimhook_git::Repo;
 
 use super::settings::{
-    ConfigEntry, ConfigScope, escape_wildcards, format_setting, format_settings, list_settings,
+    ConfigEntry, ConfigScope, format_setting, format_settings, include_keys, list_settings,
     write_privately,
 };
 use crate::night::run_dir::make_dir;
@@ -206,12 +206,4 @@ fn local_repositories(clone: &Repo, settings: &[ConfigEntry]) -> Vec<PathBuf> {
         }
     }
     found.into_iter().collect()
-}
-
-/// The keys that include a file in the repository `git_dir`, and in any repository inside that.
-fn include_keys(git_dir: &Path) -> [String; 2] {
-    let pattern = escape_wildcards(&git_dir.to_string_lossy());
-    // A key cannot hold these.
-    let pattern = pattern.replace(['\n', char::REPLACEMENT_CHARACTER], "*");
-    ["", "/**"].map(|end| format!("includeIf.gitdir:{pattern}{end}.path"))
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use claimhook_client::{AGENT_AT_WORK_FILE, Upstream};
+use claimhook_client::{AGENT_AT_WORK_FILE, Upstream, gate_dir};
 use claimhook_core::error::{Error, Result};
 use claimhook_git::{Git, Repo};
 
@@ -66,6 +66,7 @@ pub(super) struct ConfigEntry {
 /// It replaces what an earlier call copied.
 pub(super) fn inherit_settings(run_dir: &RunDir, clone: &Upstream, git_dir: &Path) -> Result {
     let text = copied_settings(&clone.repo)? + &checkout_settings(git_dir, clone);
+    let text = text + &lfs_settings(clone)?;
     write_privately(&git_dir.join(INHERITED_FILE), text)?;
 
     let config = |words: &[&str]| Git::new(git_dir, ["config", "--file", "config"]).args(words);
@@ -77,13 +78,38 @@ pub(super) fn inherit_settings(run_dir: &RunDir, clone: &Upstream, git_dir: &Pat
     Ok(())
 }
 
-/// The settings for a clean copy of a commit of `checkout`: all that hold there, but for its layout.
-pub(super) fn clean_copy_settings(checkout: &Upstream) -> Result<String> {
-    let storage = checkout.repo.git_dir().join("lfs");
-    let settings = list_settings(&checkout.repo)?;
-    Ok(format_setting("lfs.storage", &storage.to_string_lossy())
-        + &format_settings(&settings, |entry| !is_layout_key(&entry.key))
-        + &tracking_settings(checkout))
+/// The settings for a clean copy of a commit: all that hold in the checkout, but for its layout.
+pub(super) struct CleanCopySettings {
+    /// Those that also hold for the copy's submodules, such as credentials.
+    shared: String,
+    /// Those that say where the project is. A submodule would be cloned from there.
+    remotes: String,
+}
+
+impl CleanCopySettings {
+    pub fn of(checkout: &Upstream) -> Result<Self> {
+        let storage = checkout.repo.git_dir().join("lfs");
+        let mut settings = list_settings(&checkout.repo)?;
+        settings.retain(|entry| !is_layout_key(&entry.key));
+        Ok(Self {
+            shared: format_setting("lfs.storage", &storage.to_string_lossy())
+                + &format_settings(&settings, |entry| !is_remote_key(&entry.key)),
+            remotes: format_settings(&settings, |entry| is_remote_key(&entry.key))
+                + &tracking_settings(checkout),
+        })
+    }
+
+    /// The text of the settings for the copy at `dir`. It includes a file that is written beside `dir`.
+    pub fn prepare(&self, dir: &Path) -> Result<String> {
+        let file = dir.with_added_extension("config");
+        write_privately(&file, &self.remotes)?;
+        let [key, _] = include_keys(&dir.join(".git"));
+        Ok(self.shared.clone() + &format_setting(&key, &file.to_string_lossy()))
+    }
+}
+
+fn is_remote_key(key: &str) -> bool {
+    key.starts_with("remote.") || matches!(key, "lfs.url" | "lfs.pushurl")
 }
 
 /// Every setting that holds in `repo`, in git's order, with each include replaced by its content.
@@ -129,6 +155,14 @@ pub(super) fn format_settings(
 ) -> String {
     let entries = settings.iter().filter(|entry| wanted(entry));
     String::from_iter(entries.map(|entry| format_setting(&entry.key, &entry.value)))
+}
+
+/// The keys that include a file in the repository `git_dir`, and in any repository inside that.
+pub(super) fn include_keys(git_dir: &Path) -> [String; 2] {
+    let pattern = escape_wildcards(&git_dir.to_string_lossy());
+    // A key cannot hold these.
+    let pattern = pattern.replace(['\n', char::REPLACEMENT_CHARACTER], "*");
+    ["", "/**"].map(|end| format!("includeIf.gitdir:{pattern}{end}.path"))
 }
 
 /// A pattern, as git reads one, that matches just `path`.
@@ -199,6 +233,27 @@ fn checkout_settings(git_dir: &Path, clone: &Upstream) -> String {
         format_setting("maintenance.auto", "false"),
     ]
     .concat()
+}
+
+/// The settings that have Git LFS download from the gate and upload to it.
+fn lfs_settings(clone: &Upstream) -> Result<String> {
+    // With no branch checked out yet, Git LFS would ask `origin`.
+    let mut text = format_setting("remote.lfsDefault", &clone.remote);
+    let Some(gate) = gate_dir(&clone.repo, &clone.remote) else {
+        return Ok(text);
+    };
+    // Content that the owner has left out stays a pointer, and does not end the night.
+    text += &format_setting("lfs.skipDownloadErrors", "true");
+    // A project may name one LFS server for all remotes. Nothing goes there until it is published.
+    for source in [&[][..], &["--blob", "HEAD:.lfsconfig"]] {
+        let query = clone.repo.git(["config"]).args(source);
+        let query = query.args(["--get-regexp", r"^lfs\.(push)?url$"]);
+        if query.attempt()?.status.success() {
+            text += &format_setting("lfs.url", &gate.to_string_lossy());
+            text += &format_setting("lfs.pushUrl", &gate.to_string_lossy());
+        }
+    }
+    Ok(text)
 }
 
 /// Rewrites a `value` that names a file relative to `top`, so that it works from any directory.

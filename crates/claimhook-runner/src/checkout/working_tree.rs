@@ -1,6 +1,6 @@
 //! The files of a checkout: laying them out for an attempt, and staging what an agent made of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
@@ -13,11 +13,11 @@ use claimhook_core::checklist::{Checklist, Item, ItemState};
 use claimhook_core::claim::{self, is_claim_path};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Reporter;
-use claimhook_git::{Diff, Id, Merge, RefEdit, Repo, parse_id};
+use claimhook_git::{Diff, Id, Merge, Ref, RefEdit, Repo, parse_id};
 use jiff::Timestamp;
 
 use super::layout::remove;
-use super::{Checkout, LEFTOVER_REFS};
+use super::{Checkout, GATE_TAGS, LEFTOVER_REFS};
 use crate::night::run_dir::make_dir;
 use crate::night::state::SavedWork;
 
@@ -91,6 +91,7 @@ impl Checkout<'_> {
         self.layout.repair()?;
         self.layout.restore_excludes()?;
         self.move_refs_aside()?;
+        self.restore_tags(self.repo())?;
         // A forced checkout would keep the files' modes, and marks such as `assume-unchanged`.
         let tracked = self.tracked_files()?;
         reset_modes(self.dir(), tracked.iter().map(|(path, _)| path.as_str()))?;
@@ -101,12 +102,38 @@ impl Checkout<'_> {
         let (branch, commit) = (&self.upstream.branch, &commit.to_string());
         self.git(&["checkout", "--quiet", "--force", "-B", branch, commit, "--"])?;
         self.git(&["clean", "--quiet", "-ffd"])?;
-        let update = self.repo().git(["submodule", "--quiet", "update"]);
-        let update = update.args(["--init", "--recursive", "--force"]);
         if self.dir().join(".gitmodules").exists()
-            && let Err(error) = self.run_dir.run_git(update)
+            && let Err(error) = self.update_submodules()
         {
             self.log.warning(&error.to_string());
+        }
+        Ok(())
+    }
+
+    fn update_submodules(&self) -> Result {
+        let run = |words: &[&str]| self.git(&[&["submodule", "--quiet"], words].concat());
+        // A submodule that is cloned already would keep a URL that has changed since.
+        run(&["init"])?;
+        run(&["sync", "--recursive"])?;
+        run(&["update", "--init", "--recursive", "--force"]).map(drop)
+    }
+
+    /// The gate's tags as last fetched, by the full names that they have there.
+    fn gates_tags(&self) -> Result<HashMap<String, Id>> {
+        let rename = |tag: Ref| (tag.name.replacen(GATE_TAGS, "refs/tags/", 1), tag.id);
+        let tags = self.repo().refs(&[GATE_TAGS])?;
+        Ok(tags.into_iter().map(rename).collect())
+    }
+
+    /// Gives `repo` those of the gate's tags that it lacks.
+    pub(super) fn restore_tags(&self, repo: &Repo) -> Result {
+        let mut tags = self.gates_tags()?;
+        for present in repo.refs(&["refs/tags/"])? {
+            tags.remove(&present.name);
+        }
+        let edits = Vec::from_iter(tags.iter().map(|(name, &id)| RefEdit::set(name, id)));
+        if !edits.is_empty() {
+            repo.edit_refs(&edits)?;
         }
         Ok(())
     }
@@ -292,10 +319,14 @@ impl Checkout<'_> {
         let (repo, tracking) = (self.repo(), self.upstream.branch_prefix());
         let own_branch = format!("refs/heads/{}", self.upstream.branch);
         let (mut kept, mut edits) = (BTreeSet::new(), Vec::new());
+        let gates_tags = self.gates_tags()?;
 
         for found in repo.refs(&["refs/"])? {
             let mut own_prefixes = OWN_REFS.into_iter().chain([tracking.as_str()]);
-            if found.name == own_branch || own_prefixes.any(|own| found.name.starts_with(own)) {
+            if found.name == own_branch
+                || gates_tags.get(&found.name) == Some(&found.id)
+                || own_prefixes.any(|own| found.name.starts_with(own))
+            {
                 continue;
             }
             if kept.insert(found.id) {
