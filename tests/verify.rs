@@ -1,6 +1,8 @@
 //! Verify at the gate, through real pushes.
 
 mod failures;
+mod first_code;
+mod packages;
 mod processes;
 mod project;
 mod proof;

@@ -30,7 +30,7 @@ fn with_programs_in(w: &World, directory: &str) -> Workdir {
 #[test]
 fn each_command_says_when_nothing_will_check_the_work() {
     let w = World::ungated(&[("go.mod", "module shop\n")], &[]);
-    let said = [UNCHECKED, "command = \"go test ./...\""];
+    let said = [UNCHECKED, "`claimhook install --verify`"];
     w.server.tool(&["install", "."]).ok().says(&said);
     w.server.tool(&["doctor"]).ok().says(&said);
     w.work.tool(&["doctor"]).ok().says(&said);
@@ -43,13 +43,13 @@ fn each_command_says_when_nothing_will_check_the_work() {
     w.work.tool(&["init"]).ok().lacks(UNCHECKED);
 
     w.work
-        .tool(&["init", "--gate", "../gate.git"])
+        .tool(&["init", "--gate", "../gate.git", "--no-verify"])
         .ok()
-        .says(&said);
+        .says(&[UNCHECKED, "--verify COMMAND"]);
 }
 
 #[test]
-fn init_adds_verify_to_a_gate_that_has_none_and_never_replaces_it() {
+fn a_second_init_changes_the_keys_that_its_flags_name_and_no_others() {
     let w = World::ungated(&[TEST_OF_A], &[]);
     init_with(&w.work, " ").exits(2).says(&["blank"]);
     assert!(!w.root.join("gate.git").exists());
@@ -73,8 +73,95 @@ fn init_adds_verify_to_a_gate_that_has_none_and_never_replaces_it() {
         assert!(instructions.contains(words), "{words}");
     }
 
-    init_with(&w.work, "true").ok().says(&["were not applied"]);
+    let again = ["init", "--gate", "../gate.git"];
+    w.work.tool(&again).ok().lacks("Changed in the policy");
     assert_eq!(w.top().read("gate.git/claimhook.toml"), policy);
+
+    let flags = ["--verify", "sh tests/a.sh", "--operator", "ann"];
+    let changed = w.work.tool(&[&again[..], &flags].concat());
+    changed
+        .ok()
+        .says(&["Changed in the policy: operators, verify.command."]);
+    let removed = w.work.tool(&[&again[..], &["--no-verify"]].concat());
+    removed.ok().says(&["verify     none", "operators  ann"]);
+    assert!(
+        w.top()
+            .read("gate.git/claimhook.toml")
+            .contains("strikes = 5 # Mine\r\n")
+    );
+}
+
+#[test]
+fn init_and_install_find_the_install_step_and_the_command_that_pass() {
+    if bubblewrap::is_missing() {
+        return;
+    }
+    let package = r#"{"scripts": {"test": "tape", "build": "tsc"}}"#;
+    let w = World::ungated(
+        &[
+            TEST_OF_A,
+            ("package.json", package),
+            ("package-lock.json", "{}"),
+        ],
+        &[],
+    );
+    let npm = r#"case $* in
+        'install --no-save') echo "$npm_config_registry" > installed ;;
+        'run build') touch built ;;
+        test) grep -q mirror installed && test -e built && sh tests/a.sh ;;
+        *) exit 1 ;;
+        esac"#;
+    w.top().script("bin/npm", npm);
+    let work =
+        with_programs_in(&w, "bin").with_env("npm_config_registry", "https://mirror.example/");
+    let said = [
+        "verify     npm run build && npm test",
+        "network: npm install --no-save\n",
+        "tests the commit",
+    ];
+    work.tool(&["init", "--gate", "../gate.git"])
+        .ok()
+        .says(&said);
+    work.tool(&["install", w.server.path(), "--verify"])
+        .ok()
+        .says(&said);
+    // A server's hook has none of the operator's variables.
+    w.server.tool(&["doctor"]).ok().says(&["passes on main"]);
+}
+
+#[test]
+fn a_failed_trial_shows_its_cause_and_a_cure_that_works() {
+    if bubblewrap::is_missing() {
+        return;
+    }
+    let w = World::ungated(&[TEST_OF_A], &[]);
+    let noisy = "echo 'Error: no cart'; seq 50; exit 1";
+    init_with(&w.work, noisy)
+        .exits(1)
+        .says(&["| Error: no cart", "| 50", "--verify COMMAND"]);
+    init_with(&w.work, "shop-test")
+        .exits(1)
+        .says(&["Install shop-test"]);
+    w.top().script("bin/shop-test", "sh tests/a.sh");
+    let work = with_programs_in(&w, "bin");
+    work.tool(&["init", "--gate", "../gate.git"])
+        .ok()
+        .says(&["passes on main"]);
+}
+
+#[test]
+fn the_sandbox_is_the_one_on_the_path_of_install_and_apparmor_has_a_cure() {
+    let w = World::with(&[TEST_OF_A], &[]);
+    w.policy_without_judge("[verify]\ncommand = 'true'");
+    let refusal = "echo 'bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted' >&2; exit 1";
+    w.top().script("own/bwrap", refusal);
+    with_programs_in(&w, "own")
+        .tool(&["install", w.server.path()])
+        .ok();
+    w.server
+        .tool(&["doctor"])
+        .exits(3)
+        .says(&["AppArmor", "bwrap-userns-restrict"]);
 }
 
 #[test]
@@ -103,23 +190,30 @@ fn init_lets_the_command_read_its_toolchain() {
 }
 
 #[test]
-fn init_and_doctor_name_the_path_that_readable_lacks() {
+fn init_adds_the_program_that_a_run_lacks_and_doctor_names_it() {
     if bubblewrap::is_missing() {
         return;
     }
     let w = World::ungated(&[TEST_OF_A, ("ci.sh", "shop-test\n")], &[]);
-    w.top().script("bin/shop-test", "sh tests/a.sh");
+    w.top()
+        .script("bin/shop-test", "sh tests/a.sh && test ! -e ${0%/*}/deploy");
+    w.top().script("bin/deploy", "true");
     let work = with_programs_in(&w, "bin");
-    let paths = format!("[\"{}/bin\"]", w.root.display());
+    let program = format!("{}/bin/shop-test", w.root.display());
+    init_with(&work, "sh ci.sh")
+        .ok()
+        .says(&[&format!("may read {program}\n")]);
+
+    w.top().write(&[(
+        "gate.git/claimhook.toml",
+        "[verify]\ncommand = 'sh ci.sh'\n",
+    )]);
+    let paths = format!("[\"{program}\"]");
     let said = [
         "shop-test: ",
         "not found",
         &format!("`readable` lacks {paths}"),
     ];
-    init_with(&work, "sh ci.sh")
-        .ok()
-        .says(&said)
-        .lacks("may read /");
     work.tool(&["doctor"]).exits(2).says(&said);
 
     let policy = format!("[verify]\ncommand = 'sh ci.sh'\nreadable = {paths}\n");

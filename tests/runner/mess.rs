@@ -1,6 +1,6 @@
 //! What one attempt does to its checkout does not reach the next.
 
-use super::night::{LIST, Night};
+use super::night::Night;
 
 /// All that an agent could tell about the state of its checkout.
 const LOOK: &str = "{ git config --list; git remote -v; git worktree list | wc -l; git stash list
@@ -39,12 +39,12 @@ fn the_next_agent_finds_the_checkout_as_the_first_did() {
 }
 
 #[test]
-fn each_job_gets_the_users_packages_once() {
-    let night = Night::with(&[
-        (LIST, "- [ ] a\n- [ ] b\n- [ ] c\n- [ ] d\n"),
-        (".gitignore", "node_modules/\n"),
-    ]);
-    night.work.write(&[("node_modules/p.js", "")]);
+fn each_job_installs_its_packages_once() {
+    let night = Night::of(&["a", "b", "c", "d"]);
+    let setup = "rm -rf node_modules; mkdir node_modules; touch node_modules/p.js";
+    night.policy(&format!(
+        "[verify]\nsandbox = 'none'\ncommand = 'true'\nsetup = '{setup}'"
+    ));
     let agent = "until [ $(grep -c '' ~/items) -ge 2 ]; do sleep 0.05; done
         test -e node_modules/p.js || exit; mkdir node_modules/used && echo >> ~/copies; work";
     night.run(agent, &["--jobs", "2", "--strikes", "1"]).ok();

@@ -11,7 +11,6 @@ fn project() -> Night {
         (".gitignore", "lib/\nnode_modules/\n.venv/\n"),
         ("app.sh", "true\n"),
         ("flag.sh", "false\n"),
-        ("package.json", "{}\n"),
     ])
 }
 
@@ -59,54 +58,60 @@ fn the_next_prompt_names_the_ignored_file_that_the_work_needs() {
     night.prompt(2).says(&["is not in the commit: lib/."]);
 }
 
-#[test]
-fn the_users_packages_are_there_and_an_edit_to_them_counts_for_nothing() {
+/// A [`project`] whose gate has the install step `setup`.
+fn installing(setup: &str) -> Night {
     let night = project();
-    night.work.write(&[("node_modules/p.sh", "ready=false\n")]);
-    let agent = "cat node_modules/p.sh >> ~/seen; echo ready=true > node_modules/p.sh
-        echo '. node_modules/p.sh' > app.sh; [ $n = 1 ] && echo '$ready' >> app.sh; claim app.sh";
-    let verify = "cat app.sh | sh && rm node_modules/p.sh";
+    night.policy(&format!(
+        "[verify]\nsandbox = 'none'\ncommand = 'true'\nsetup = '{setup}'"
+    ));
     night
-        .run(agent, &["--verify", verify])
+}
+
+#[test]
+fn the_agent_gets_the_packages_and_an_edit_to_them_counts_for_nothing() {
+    let night = installing("mkdir -p vendor; echo ready=false > vendor/p.sh; echo >> flag.sh");
+    let agent = "cat vendor/p.sh >> ~/seen; echo ready=true > vendor/p.sh
+        echo '. vendor/p.sh' > app.sh; [ $n = 1 ] && echo '$ready' >> app.sh; claim app.sh";
+    night
+        .run(agent, &VERIFY)
         .ok()
-        .says(&["copies of your node_modules", "strike 1 of 3"]);
+        .says(&["installing packages", "strike 1 of 3"]);
     assert!(night.noted("seen").starts_with("ready=false\n"));
-    assert_eq!(night.work.read("node_modules/p.sh"), "ready=false\n");
+    // What the step wrote is no part of the work, though git does not ignore it.
+    let changed = night.server.git(&["diff", "--name-only", "main^", "main"]);
+    assert_eq!(changed, ".claim/claim.json\nCHECKLIST.md\napp.sh");
 }
 
 #[test]
-fn a_virtual_environment_runs_the_commits_source_and_not_the_users() {
-    let night = project();
-    let (top, link) = (night.work.path(), "lib/python3/site-packages/app.pth");
-    night.work.write(&[
-        (".venv/pyvenv.cfg", ""),
-        (&format!(".venv/{link}"), &format!("{top}\n")),
-    ]);
-    let script = format!(". \"$(cat '{top}/.venv/{link}')/app.sh\"");
-    night.work.script(".venv/bin/pytest", &script);
-    let agent = "echo \"[ $n = 2 ]\" > app.sh; claim app.sh";
-    night.run(agent, &["--verify", ".venv/bin/pytest"]).ok();
-    assert_eq!(night.file("app.sh"), "[ 2 = 2 ]\n");
+fn a_registry_that_is_down_is_waited_for_at_no_strike() {
+    let first_try = "test -e ~/up || { echo ECONNREFUSED; touch ~/up; exit 1; }";
+    let night = installing(&format!("test -z \"$PUSHER\" || {first_try}"));
+    let said = [
+        "waiting 1 s, at no strike: the install step",
+        "ECONNREFUSED",
+    ];
+    night.run("work", &[]).ok().says(&said).lacks("strike 1");
 }
 
 #[test]
-fn work_that_adds_a_package_waits_for_an_install_step_at_no_strike() {
-    let night = project();
-    let install = "mkdir -p node_modules; echo true > node_modules/new.sh";
-    let agent = format!(
-        r#"{install}; echo '. node_modules/new.sh' > app.sh; claim app.sh
-        echo '{{"dependencies": {{"new": "1"}}}}' > package.json
-        sed -i 's/\[/[{{"path": "package.json", "description": "Add it."}}, /' .claim/claim.json"#
+fn a_gate_with_no_install_step_leaves_the_runner_to_work_one_out() {
+    let package = r#"{"scripts": {"test": "sh app.sh"}}"#;
+    let night = Night::with(&[ONE, ("package.json", package), ("package-lock.json", "{}")]);
+    night.top().script(
+        "bin/npm",
+        "mkdir -p node_modules; echo \"true $1\" > node_modules/p.sh",
     );
-    night
-        .run(&agent, &VERIFY)
-        .exits(1)
-        .says(&["an install step in --verify"])
-        .lacks("strike 1");
-    assert_eq!(night.markers(), " ");
-    let verify = format!("{install}; cat app.sh | sh");
-    night.run(&agent, &["--verify", &verify]).ok();
-    assert_eq!(night.starts().len(), 1);
+    let path = format!(
+        "{}/bin:{}",
+        night.root.display(),
+        std::env::var("PATH").unwrap()
+    );
+    let arguments = night.arguments(
+        "cp node_modules/p.sh app.sh; claim app.sh",
+        &["--verify", "sh node_modules/p.sh"],
+    );
+    night.work.with_env("PATH", &path).tool(&arguments).ok();
+    assert_eq!(night.file("app.sh"), "true ci\n");
 }
 
 #[test]
@@ -163,7 +168,7 @@ fn a_run_in_which_no_test_checks_the_work_says_so() {
     let night = Night::with(&[(LIST, "- [ ] one\n- [ ] two\n"), ("go.mod", "module a\n")]);
     night
         .run("work", &["--max-attempts", "1"])
-        .says(&[warning, "--verify 'go test ./...'"]);
+        .says(&[warning, "go test -count=1 ./...'"]);
     night.run("work", &["--verify", "true"]).ok().lacks(warning);
 
     let checked = Night::of(&["one <!-- check: true -->"]);

@@ -7,7 +7,7 @@ use claimhook_core::operation::{Environment, Reporter};
 use claimhook_gate::doctor::{Diagnosis, check_server, list_settings};
 use claimhook_gate::open_repo;
 use claimhook_gate::protocol::{CHECK_OPTION, JSON_OPTION};
-use claimhook_gate::verify::setup::{MissingVerify, try_verify};
+use claimhook_gate::verify::trial::{MissingVerify, try_verify};
 use claimhook_git::remote::{self, PrePushHook, Remote};
 use claimhook_git::{Id, Repo, setup, short};
 
@@ -84,7 +84,7 @@ fn check_clone(
                 diagnosis.warn("verify", missing.message, &missing.fix);
             } else if let Some(gate) = &gate {
                 // A push to a gate that is reached by path runs the command as this user too.
-                try_verify(gate, upstream.repo.work_tree(), reporter, diagnosis);
+                try_verify(gate, reporter, diagnosis);
             } else {
                 let message = "the gate has a command. Only doctor on the server tries it";
                 diagnosis.record("verify", Ok(message.to_owned()));

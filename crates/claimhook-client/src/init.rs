@@ -6,10 +6,12 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_gate::doctor::Diagnosis;
 use claimhook_gate::install::PolicyChoices;
-use claimhook_gate::verify::setup::{MissingVerify, known_toolchains, try_verify};
-use claimhook_gate::{Gate, open_repo};
+use claimhook_gate::open_repo;
+use claimhook_gate::verify::configure::{GateKind, VerifyChoice, configure_verify};
+use claimhook_gate::verify::trial::MissingVerify;
 
 use crate::draft::UntrackedFiles;
+use crate::gate_access::is_runners_agent;
 use crate::hosted::local_gate::make_local_gate;
 pub use crate::hosted::local_gate::{LocalGate, land_command};
 use crate::instructions::agent_instructions;
@@ -22,9 +24,11 @@ use crate::upstream::Upstream;
 pub struct InitRequest {
     /// The path of the program that the hooks and merge drivers will run.
     pub binary: String,
-    /// The local gate to make: its directory, which is new, empty or a gate made before, and what goes
-    /// into its policy if it has none yet.
+    /// The local gate to make: its directory, which is new, empty or a gate made before, and the keys
+    /// to set in its policy.
     pub local_gate: Option<(PathBuf, PolicyChoices)>,
+    /// What that gate is to run.
+    pub verify: VerifyChoice,
     /// The agents whose stop hooks to install.
     pub agents: Vec<StopHookAgent>,
 }
@@ -34,8 +38,8 @@ pub struct InitRequest {
 pub struct InitSummary {
     /// The local gate, if one was asked for.
     pub local_gate: Option<LocalGate>,
-    /// What came of trying that gate's verify command, if one was asked for.
-    pub verify_trial: Option<Diagnosis>,
+    /// What came of trying that gate's verify command.
+    pub verify_trial: Diagnosis,
     /// The path of the checklist, which now merges item by item.
     pub checklist: String,
     /// Whether `AGENTS.md` changed, and so needs a commit.
@@ -61,23 +65,16 @@ pub fn init(
     let hook_edits: Vec<StopHookEdit> = (request.agents.iter())
         .map(|&agent| StopHookEdit::prepare(&work_tree, agent, &request.binary))
         .collect::<Result<_>>()?;
-    let (mut local_gate, mut verify_trial) = (None, None);
-    if let Some(mut wanted) = request.local_gate.clone() {
-        if let Some(verify) = &mut wanted.1.verify {
-            let toolchains = known_toolchains(&verify.command, &work_tree, environment);
-            verify.readable.extend(toolchains);
+    let (mut local_gate, mut verify_trial) = (None, Diagnosis::default());
+    if let Some(wanted) = &request.local_gate {
+        if is_runners_agent(&repo, environment) {
+            return Err(Error::usage("the runner's agent may not set up a gate"));
         }
         let binary = &request.binary;
-        let made = make_local_gate(&repo, &work_tree, &wanted, binary, environment, reporter)?;
-        if wanted.1.verify.is_some() {
-            let gate = Gate::open(open_repo(&wanted.0)?, environment)?;
-            try_verify(
-                &gate,
-                Some(&work_tree),
-                reporter,
-                verify_trial.insert(Diagnosis::default()),
-            );
-        }
+        let mut made = make_local_gate(&repo, &work_tree, wanted, binary, environment, reporter)?;
+        let (installation, kind) = (&mut made.installation, GateKind::Local);
+        verify_trial =
+            configure_verify(installation, &request.verify, kind, environment, reporter)?;
         local_gate = Some(made);
     }
     let upstream = Upstream::of(repo)?;

@@ -95,7 +95,7 @@ pub(crate) fn look_alike(a: &str, b: &str) -> bool {
     windows_parts(&fold_case(a)) == windows_parts(&fold_case(b))
 }
 
-/// The files that say which packages a project needs, apart from `*.lock` and the like.
+/// The files that say which packages a project needs and where from, apart from `*.lock` and the like.
 const MANIFESTS: &[&str] = &[
     "Cargo.toml",
     "package.json",
@@ -116,6 +116,21 @@ const MANIFESTS: &[&str] = &[
     "mix.exs",
     "pubspec.yaml",
     "Package.swift",
+    "npm-shrinkwrap.json",
+    "pnpm-workspace.yaml",
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    ".python-version",
+    "constraints.txt",
+    "uv.toml",
+    "poetry.toml",
+    "go.work",
+    "settings.gradle",
+    "settings.gradle.kts",
+    "gradle.properties",
+    "gradle-wrapper.properties",
+    "libs.versions.toml",
 ];
 
 /// Whether `path` is a manifest or a lock file.
@@ -125,6 +140,7 @@ pub fn is_manifest(path: &str) -> bool {
         || [".lock", ".lockb", ".csproj", ".gemspec"]
             .iter()
             .any(|end| name.ends_with(end))
+        || (path.contains("patches/") && name.ends_with(".patch"))
         || (path.contains("requirements") && (name.ends_with(".txt") || name.ends_with(".in")))
 }
 

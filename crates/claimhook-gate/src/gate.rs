@@ -14,6 +14,7 @@ use crate::ledger::{Ledger, unjudged};
 use crate::policy_file::{policy_path, read_policy};
 use crate::proof::old_log;
 use crate::queue;
+use crate::verify::auto::keep_once_landed;
 
 /// A bare repository with a gate installed. Every operation on the server is given one.
 pub struct Gate {
@@ -37,7 +38,8 @@ impl Gate {
             );
             return Err(Error::usage(format!("{} does not exist", path.display())).with_hint(hint));
         }
-        let policy = read_policy(&path)?;
+        let mut policy = read_policy(&path)?;
+        keep_once_landed(&repo, &mut policy.verify)?;
         let ledger = Ledger::open(repo.git_dir())?;
         queue::store::catch_up(&repo, &ledger)?;
         old_log::import_once(&repo, &policy, &ledger)?;

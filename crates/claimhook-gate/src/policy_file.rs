@@ -1,14 +1,16 @@
-//! Reading `claimhook.toml` from disk, with the files that it includes.
+//! Reading `claimhook.toml` from disk, with the files that it includes, and changing its keys.
 
 use std::fmt::Display;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::includes::PolicySettings;
-use claimhook_core::policy::{self, Policy};
-use claimhook_git::Repo;
+use claimhook_core::policy::{self, Policy, VerifyPolicy};
+use claimhook_core::text::decode;
+use claimhook_git::{Repo, write_atomically};
+use toml_edit::{DocumentMut, InlineTable, Item, Value};
 
 /// The name of the policy, in the bare repository's own directory.
 pub(crate) const POLICY_FILE: &str = "claimhook.toml";
@@ -45,6 +47,87 @@ pub(crate) fn read_settings(path: &Path) -> Result<PolicySettings> {
     let mut reader = IncludeReader::default();
     reader.read(&std::path::absolute(path).map_err(|cause| broken(path, cause))?)?;
     Ok(reader.settings)
+}
+
+/// A key of the policy, such as `verify.command`, and its new value. With none, the key is removed.
+pub(crate) type KeyChange = (&'static str, Option<Value>);
+
+/// Makes `changes` in the policy at `path`. Its comments and other keys stay.
+pub(crate) fn edit_policy(path: &Path, changes: &[KeyChange]) -> Result {
+    if changes.is_empty() {
+        return Ok(());
+    }
+    let cannot = || Error::cannot(format!("edit {}", path.display()));
+    let text = decode(&fs::read(path).map_err(cannot())?).into_owned();
+    let edited = with_changes(&text, changes)?;
+    let real_path = path.canonicalize().map_err(cannot())?;
+    write_atomically(&real_path, edited.as_bytes()).map_err(cannot())
+}
+
+/// The `text` of a policy with `changes`. It fails if that is no valid policy.
+pub(crate) fn with_changes(text: &str, changes: &[KeyChange]) -> Result<String> {
+    // A key of no table goes to the top of a document, and an opening comment must stay above it.
+    let is_comment = |block: &str| block.lines().all(|line| line.starts_with('#'));
+    let opening = text
+        .split_once("\n\n")
+        .filter(|(block, _)| is_comment(block));
+    let (opening, keys) = text.split_at(opening.map_or(0, |(block, _)| block.len() + 2));
+    let mut document: DocumentMut = keys.parse().map_err(Error::cannot("read the policy"))?;
+    for (key, value) in changes {
+        let item = match key.split_once('.') {
+            Some((table, key)) => &mut document[table].or_insert(toml_edit::table())[key],
+            None => &mut document[key],
+        };
+        *item = value.clone().map_or(Item::None, Item::Value);
+    }
+    // The library writes every line end as Unix does.
+    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let edited = Vec::from_iter(format!("{opening}{document}").lines()).join(line_end) + line_end;
+    Policy::parse(edited.as_bytes())
+        .map_err(|cause| Error::usage(format!("those options make a bad policy: {cause}")))?;
+    Ok(edited)
+}
+
+/// Writes the keys of `[verify]` that `init` manages and that differ between `old` and `new` into the
+/// policy at `path`, and returns their names.
+pub(crate) fn write_verify(
+    path: &Path,
+    old: &VerifyPolicy,
+    new: &VerifyPolicy,
+) -> Result<Vec<&'static str>> {
+    let keys = |verify: &VerifyPolicy| -> [KeyChange; 8] {
+        let readable = verify.readable.iter().filter_map(|it| it.to_str());
+        let variables = InlineTable::from_iter(&verify.setup_env);
+        [
+            ("verify.setup", verify.setup.as_ref().map(Value::from)),
+            (
+                "verify.setup_files",
+                Some(Value::from_iter(verify.setup_files.written())),
+            ),
+            ("verify.setup_env", Some(variables.into())),
+            ("verify.command", verify.command.as_ref().map(Value::from)),
+            ("verify.report", verify.report.as_ref().map(Value::from)),
+            ("verify.require_proof", Some(verify.require_proof.into())),
+            ("verify.readable", Some(Value::from_iter(readable))),
+            ("verify.cache", Some(Value::from_iter(&verify.cache))),
+        ]
+    };
+    let changes = differing(keys(old), keys(new));
+    edit_policy(path, &changes)?;
+    Ok(changes.into_iter().map(|(key, _)| key).collect())
+}
+
+/// The keys of `new` whose values differ from those at the same places in `old`.
+pub(crate) fn differing<const N: usize>(
+    old: [KeyChange; N],
+    new: [KeyChange; N],
+) -> Vec<KeyChange> {
+    let text = |change: &KeyChange| change.1.as_ref().map(Value::to_string);
+    let pairs = old
+        .into_iter()
+        .zip(new)
+        .filter(|(old, new)| text(old) != text(new));
+    pairs.map(|(_, new)| new).collect()
 }
 
 #[derive(Default)]

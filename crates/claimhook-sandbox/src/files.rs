@@ -14,7 +14,7 @@ use nix::fcntl::{AT_FDCWD, OFlag};
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::geteuid;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 const PREFIX: &str = "claimhook-scratch-";
 
@@ -39,6 +39,11 @@ impl ScratchDir {
     /// The directory that the command runs in. It starts empty, for the caller to fill.
     pub fn tree(&self) -> &Path {
         &self.tree
+    }
+
+    /// The home directory of the command, unless its sandbox holds that in memory.
+    pub fn home(&self) -> PathBuf {
+        self.root.join("home")
     }
 
     fn create_locked(parent: &Path) -> io::Result<Self> {
@@ -186,21 +191,29 @@ pub(crate) fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     for entry in WalkDir::new(from).follow_root_links(false) {
         let entry = entry?;
         let target = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);
-        if entry.file_type().is_dir() {
-            fs::create_dir(&target)?;
-        } else if entry.file_type().is_symlink() {
-            symlink(fs::read_link(entry.path())?, &target)?;
-        } else if entry.file_type().is_file() {
-            let mut source = File::open(entry.path())?;
-            let metadata = source.metadata()?;
-            let mut copy = File::create_new(&target)?;
-            io::copy(&mut source, &mut copy)?;
-            copy.set_modified(metadata.modified()?)?;
-            let mode = metadata.permissions().mode() & 0o777;
-            copy.set_permissions(Permissions::from_mode(mode))?;
-        }
+        copy_entry(&entry, &target)?;
     }
     Ok(())
+}
+
+/// Copies one entry as [`copy_tree`] does, and tells whether it is of a kind that is copied.
+pub(crate) fn copy_entry(entry: &DirEntry, target: &Path) -> io::Result<bool> {
+    if entry.file_type().is_dir() {
+        fs::create_dir(target)?;
+    } else if entry.file_type().is_symlink() {
+        symlink(fs::read_link(entry.path())?, target)?;
+    } else if entry.file_type().is_file() {
+        let mut source = File::open(entry.path())?;
+        let metadata = source.metadata()?;
+        let mut copy = File::create_new(target)?;
+        io::copy(&mut source, &mut copy)?;
+        copy.set_modified(metadata.modified()?)?;
+        let mode = metadata.permissions().mode() & 0o777;
+        copy.set_permissions(Permissions::from_mode(mode))?;
+    } else {
+        return Ok(false);
+    }
+    Ok(true)
 }
 
 /// Sets the times of `path` to now.

@@ -3,7 +3,7 @@
 //! - `process`: the one [`Supervisor`]. It runs a [`Task`] within its [`Limits`], ends all that the
 //!   task started, and gives a [`CommandRun`].
 //! - `confinement`: the [`Sandbox`] that a task may be placed in.
-//! - `copy`: clean copies of a commit to run in, and the build cache.
+//! - `copy`: clean copies of a commit to run in, the installed packages and the build cache.
 //! - `report`: reading JUnit reports, and comparing those of two runs.
 //!
 //! The crate knows nothing of claims or findings.
@@ -18,8 +18,12 @@ mod report;
 
 pub use confinement::Sandbox;
 pub use confinement::bubblewrap::SandboxAccess;
-pub use confinement::toolchains::{ToolchainPaths, find_toolchains};
+pub use confinement::mirrors::{MirrorSettings, mirror_variables};
+pub use confinement::toolchains::{
+    find_on_path, find_toolchains, has_program, with_package_programs,
+};
 pub use copy::cache::BuildCache;
+pub use copy::installs::{Install, Installs, PathsBefore};
 pub use copy::{Slot, SpareCopies, TreeCopy, check_out_clean_copy};
 pub use files::{ScratchDir, lock_own_directory, remove_tree};
 pub use process::supervise::{

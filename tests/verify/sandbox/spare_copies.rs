@@ -53,7 +53,7 @@ fn prepare<'a>(fixture: &Fixture, tree: Tree<'a>) -> (TreeCopy, Vec<&'a str>) {
         .unwrap();
     let cache = BuildCache::new(&fixture.path("copies"), &[]).unwrap();
     let mut written = Vec::new();
-    let copy = spares(fixture).prepare(&export, &cache, &mut |path| {
+    let copy = spares(fixture).prepare(&export, &cache, None, &mut |path| {
         written.extend(
             tree.iter()
                 .map(|it| it.0)

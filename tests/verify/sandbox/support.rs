@@ -29,6 +29,7 @@ impl Fixture {
                 readable: Vec::new(),
                 hidden: Vec::new(),
                 temp_bytes: 1 << 30,
+                has_setup: false,
             },
             limits: Limits::default(),
         }

@@ -24,6 +24,7 @@ const WRAPPERS: &[&str] = &[
     "stdbuf",
     "xvfb-run",
     "npx",
+    "corepack",
     "cross-env",
     "c8",
     "nyc",

@@ -149,7 +149,8 @@ fn shadows_runner(path: &str) -> bool {
     );
     (is_runner && path.ends_with(".py"))
         || matches!(file_name(path), "sitecustomize.py" | "usercustomize.py")
-        || path.starts_with("node_modules/.bin/")
+        || path.starts_with("node_modules/")
+        || path.starts_with(".venv/")
 }
 
 /// Whether `name` is like `jest.config.js`, `vitest.e2e.config.ts` or `.mocharc.json`.

@@ -13,7 +13,7 @@ use smart_default::SmartDefault;
 
 pub use self::judge::{Api, Authority, JudgePolicy};
 use self::patterns::{BranchPatterns, Patterns, USUAL};
-pub use self::verify::{SandboxChoice, VerifyPolicy};
+pub use self::verify::{AUTO_COMMAND, SandboxChoice, VerifyPolicy};
 use crate::source::TestPaths;
 use crate::text::{self, CheckedString};
 

@@ -1,9 +1,18 @@
 //! The `[verify]` table: the command that the gate runs on what would land, and its sandbox.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
+
+use super::patterns::{Patterns, USUAL};
+use crate::paths::is_manifest;
+use crate::recipes::{Recipe, TestCommand};
+use crate::text::fingerprint;
+
+/// The `command` of a project that has no code yet. The gate works out the real one from its first code.
+pub const AUTO_COMMAND: &str = "auto";
 
 /// How the gate proves work. With no `command` it runs nothing.
 ///
@@ -13,6 +22,17 @@ use smart_default::SmartDefault;
 pub struct VerifyPolicy {
     /// The command, run by `sh` in a clean copy of the commit.
     pub command: Option<String>,
+    /// The install step, run by `sh` before the command, with the network.
+    pub setup: Option<String>,
+    /// The files on whose change that step runs again. [`USUAL`] stands for manifests and lock files.
+    #[default(Patterns::built_in(&[USUAL]))]
+    pub setup_files: Patterns,
+    /// Variables for that step, such as the address of a mirror.
+    #[serde(skip_serializing)]
+    pub setup_env: BTreeMap<String, String>,
+    /// The names of the hook's own variables that the step gets, such as a registry's token.
+    #[serde(skip_serializing)]
+    pub pass_env: Vec<String>,
     /// The JUnit XML that the command writes: a path in the copy, or a glob for several.
     pub report: Option<String>,
     /// Whether a tick must earn the mark `tested` or `checked`.
@@ -44,6 +64,45 @@ pub struct VerifyPolicy {
 const MAX_SECS: u64 = 7 * 24 * 3600;
 
 impl VerifyPolicy {
+    /// Whether the command is still to be worked out.
+    pub fn is_auto(&self) -> bool {
+        self.command.as_deref() == Some(AUTO_COMMAND)
+    }
+
+    /// These settings with the `setup` and the `test` command of `recipe`.
+    pub fn with_recipe(&self, recipe: &Recipe, setup: Option<&String>, test: &TestCommand) -> Self {
+        let extended = |own: &[String], more: &[String]| {
+            let new = more.iter().filter(|entry| !own.contains(entry));
+            Vec::from_iter(own.iter().chain(new).cloned())
+        };
+        let setup_files = extended(self.setup_files.written(), &recipe.setup_files);
+        Self {
+            command: Some(test.command.clone()),
+            report: test.report.clone(),
+            setup: setup.cloned(),
+            setup_files: Patterns::new(setup_files).unwrap_or_else(|_| self.setup_files.clone()),
+            cache: extended(&self.cache, &recipe.cache),
+            ..self.clone()
+        }
+    }
+
+    /// A digest of the install step and of those `files` that it depends on, each given by its path
+    /// and a name for its content. It is `None` if there is no such step.
+    pub fn setup_digest(&self, files: &[(String, String)]) -> Option<String> {
+        let (setup, written) = (self.setup.as_ref()?, self.setup_files.written());
+        let words = setup.split(|c: char| c.is_whitespace() || "'\"=;&|<>()".contains(c));
+        let named = Vec::from_iter(words.map(|word| word.trim_start_matches("./")));
+        let is_input = |path: &str| match self.setup_files.deciding_index(path) {
+            Some(index) => !written[index].starts_with('!'),
+            None => {
+                named.contains(&path) || is_manifest(path) && written.iter().any(|it| it == USUAL)
+            }
+        };
+        let inputs = files.iter().filter(|(path, _)| is_input(path));
+        let parts = inputs.flat_map(|(path, content)| [path, content]);
+        Some(fingerprint(parts.chain([setup])))
+    }
+
     /// Finds the settings that cannot work, or that would silently do nothing.
     pub(super) fn validate(&self) -> Result<(), String> {
         const ADD_COMMAND: &str = "add the project's test command, such as command = \"npm test\"";
@@ -53,6 +112,7 @@ impl VerifyPolicy {
             }
             None if self.require_proof => Some(("require_proof is set but command is not", "")),
             None if self.report.is_some() => Some(("report is set but command is not", "")),
+            None if self.setup.is_some() => Some(("setup is set but command is not", "")),
             _ => None,
         };
         if let Some((fault, other_fix)) = command_fault {
@@ -65,6 +125,15 @@ impl VerifyPolicy {
             if !(1..=MAX_SECS).contains(&seconds) {
                 return Err(format!("{key} is {seconds}; give 1 to {MAX_SECS} seconds"));
             }
+        }
+        if self.setup.as_ref().is_some_and(|it| it.trim().is_empty()) {
+            return Err("setup is blank; give the install step, or remove the key".into());
+        }
+        let mut variables = self.pass_env.iter().chain(self.setup_env.keys());
+        if let Some(name) = variables.find(|name| !super::judge::is_variable_name(name)) {
+            return Err(format!(
+                "{name:?} is not the name of a variable, such as \"NPM_TOKEN\""
+            ));
         }
         if self.memory_mb == Some(0) {
             return Err(

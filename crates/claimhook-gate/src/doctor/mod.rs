@@ -20,7 +20,7 @@ use crate::gate::Gate;
 use crate::host::warnings::warn_of_surroundings;
 use crate::policy_file::{POLICY_FILE, policy_path, read_policy, read_settings};
 use crate::queue;
-use crate::verify::setup::{MissingVerify, try_verify};
+use crate::verify::trial::{MissingVerify, try_verify};
 
 pub use crate::diagnosis::{Diagnosis, DoctorCheck, DoctorStatus};
 
@@ -54,7 +54,7 @@ pub fn check_server(
     check_judges(&gate, diagnosis);
     match MissingVerify::at_gate(&gate) {
         Some(missing) => diagnosis.warn("verify", missing.message, &missing.fix),
-        None => try_verify(&gate, None, reporter, diagnosis),
+        None => try_verify(&gate, reporter, diagnosis),
     }
 }
 

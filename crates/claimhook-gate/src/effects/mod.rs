@@ -246,6 +246,8 @@ fn note_landing(
         || !effects.strikes.is_empty()
         || !effects.supersedes.is_empty()
         || (effects.operator && !(strikes::is_empty(lock)? && entry_index::is_empty(lock)?))
+        // The gate keeps a command that it has worked out as soon as it is opened again.
+        || gate.policy().verify.is_auto()
         || brings_parked_commit(lock, evaluation)?;
     if !has_effects {
         return Ok(());

@@ -8,14 +8,15 @@ use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
-use claimhook_core::policy::VerifyPolicy;
+use claimhook_core::policy::{SandboxChoice, VerifyPolicy};
 use claimhook_git::Repo;
 use claimhook_git::config::Config;
+use claimhook_sandbox::find_on_path;
 use serde::Serialize;
 
 use self::git_settings::{own_hooks_path, shared_hooks_dir};
+pub use self::policy::PolicyChoices;
 use self::policy::write_policy;
-pub use self::policy::{PolicyChoices, VerifyChoice};
 pub(crate) use self::shims::{is_executable, shim_path};
 use crate::diagnosis::{Diagnosis, DoctorCheck};
 use crate::gate::{Gate, open_bare};
@@ -23,7 +24,8 @@ pub use crate::host::Host;
 use crate::host::forgejo;
 use crate::host::recognition::{HOST_KEY, Recognition, recognise};
 use crate::host::warnings::warn_of_surroundings;
-use crate::verify::setup::MissingVerify;
+use crate::verify::sandbox::SANDBOX_DIRECTORY_KEY;
+use crate::verify::trial::MissingVerify;
 
 /// Where a gate is installed, and the settings that its operator should know of.
 #[derive(Debug, Serialize)]
@@ -42,6 +44,8 @@ pub struct Installation {
     pub verify: VerifyPolicy,
     /// The warning for a gate that runs no tests.
     pub missing_verify: Option<MissingVerify>,
+    /// The keys that changed, if there was a policy before.
+    pub changed_keys: Option<Vec<&'static str>>,
 }
 
 /// Gates the bare repository at `dir`, with hooks that run the program at the path `binary`.
@@ -62,12 +66,13 @@ pub fn install(
         Recognition::Unsure(doubt) => return Err(stop_in_doubt(&repo, binary, doubt, reporter)),
     };
     refuse_obstacles(&repo, host)?;
-    write_policy(&repo, host, choices, reporter)?;
+    let changed_keys = write_policy(&repo, host, choices)?;
     let gate = Gate::open(repo, environment)?;
     let (repo, policy) = (gate.repo(), gate.policy());
     if let Some(named) = named_host {
         Config::of(repo).set(HOST_KEY, named.name())?;
     }
+    note_sandbox_program(repo, &policy.verify, environment)?;
     // The hooks go in last, so that a failure on the way leaves no gate that refuses everything.
     install_hooks(repo, host, binary)?;
     let mut weaknesses = Diagnosis::default();
@@ -91,7 +96,21 @@ pub fn install(
         operators: policy.operators.clone(),
         verify: policy.verify.clone(),
         missing_verify: MissingVerify::at_gate(&gate),
+        changed_keys,
     })
+}
+
+/// Notes where `PATH` has the sandbox's program, since a hook may be started with any other `PATH`.
+fn note_sandbox_program(repo: &Repo, verify: &VerifyPolicy, environment: &Environment) -> Result {
+    let program = match &verify.sandbox {
+        SandboxChoice::Wrapper(words) => words[0].as_str(),
+        SandboxChoice::Bubblewrap | SandboxChoice::None => "bwrap",
+    };
+    let found = find_on_path(environment.get("PATH").unwrap_or_default(), program);
+    if let Some(directory) = found.as_deref().and_then(Path::parent) {
+        Config::of(repo).set(SANDBOX_DIRECTORY_KEY, &directory.to_string_lossy())?;
+    }
+    Ok(())
 }
 
 /// Puts in the scripts and settings for `host`, and takes out those of a gate for another host.
@@ -149,6 +168,7 @@ pub fn uninstall(dir: &Path) -> Result<PathBuf> {
         shims::uninstall(&repo, *host)?;
     }
     git_settings::restore(&repo)?;
+    Config::of(&repo).unset(SANDBOX_DIRECTORY_KEY)?;
     forgejo::forget_hooks(&repo);
     Ok(repo.git_dir().to_owned())
 }

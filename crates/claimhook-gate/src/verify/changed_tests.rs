@@ -83,13 +83,15 @@ impl<'a> SplitChange<'a> {
         }
     }
 
-    /// The pushed `tree` with all but its tests as it was before.
-    pub(crate) fn tests_alone(&self, repo: &Repo, tree: Id) -> Result<Id> {
+    /// The pushed `tree` with all but its tests as it was before. Where the gate `installs`, it also
+    /// keeps the manifests, since a test that needs nothing but a new package proves nothing.
+    pub(crate) fn tests_alone(&self, repo: &Repo, tree: Id, installs: bool) -> Result<Id> {
         // With no new test, the proof is an old one that failed, and a linter may want a comment.
         let keeps_inert = self.kind() == ChangeKind::SourceAndTests;
         let mut left_out = Vec::new();
         for &change in &self.source {
-            if !(keeps_inert && changes_no_code(repo, change)?) {
+            let names_packages = installs && is_manifest(&change.name());
+            if !(keeps_inert && (names_packages || changes_no_code(repo, change)?)) {
                 left_out.push(change);
             }
         }

@@ -35,6 +35,13 @@ pub(crate) fn suite_failed(
     run: &CommandRun,
     tests: &[TestId],
 ) -> Finding {
+    if run.ending == Ending::SetupFailed {
+        let setup = quoted(policy.setup.as_deref().unwrap_or_default());
+        let message = format!("the install step {setup} fails in a clean copy of this commit");
+        let fix = "Run it on what you committed. Declare each package in the manifest, with a name and \
+                   a version that exist, and commit the lock file that goes with it.";
+        return Finding::new(Code::VerifyFailed, with_output(&message, &run.output), fix);
+    }
     let mut message = format!(
         "{} {} in a clean copy of this commit",
         quoted(command),
@@ -119,23 +126,19 @@ pub(crate) fn tests_left_out(command: &str, run: &CommandRun, tests: &[&AddedTes
     unavailable(message, &fix)
 }
 
-/// Adds to the fix of a failure that the work may need packages, if `changes` has a manifest.
+/// Adds to the fix of a failure that the work may need packages, if `changes` has a manifest and the
+/// gate has no install step.
 pub(crate) fn note_manifest(policy: &VerifyPolicy, finding: &mut Finding, changes: &[Change]) {
     let Some(path) = changes
         .iter()
         .map(Change::name)
-        .find(|path| is_manifest(path))
+        .find(|path| policy.setup.is_none() && is_manifest(path))
     else {
         return;
     };
-    let cause = if policy.network {
-        "the gate may lack one"
-    } else {
-        "the gate's sandbox has no network"
-    };
     finding.fix = format!(
-        "This change also touches {}, a manifest or lock file. If it needs a new package, {cause}: \
-         an operator installs it on the server. Otherwise: {}",
+        "This change also touches {}, a manifest or lock file. If it needs a new package, the gate \
+         cannot install that until an operator sets verify.setup. Otherwise: {}",
         clip(&path, 200),
         finding.fix
     );
@@ -151,6 +154,27 @@ pub(crate) fn base_fails_too(policy: &VerifyPolicy, command: &str, run: &Command
     let fix = "Push work that makes the command pass. If the fault is the server's, an operator \
                runs `claimhook doctor` there.";
     unavailable(with_output(&message, &run.output), fix)
+}
+
+/// `VERIFY_UNAVAILABLE` for an install step that failed in `run` through no fault of the change.
+pub(crate) fn cannot_install(policy: &VerifyPolicy, run: &CommandRun) -> Box<Finding> {
+    let setup = quoted(policy.setup.as_deref().unwrap_or_default());
+    let message =
+        format!("the install step {setup} cannot get its packages; a registry may be down");
+    let fix = "Push again later. If it lasts, an operator runs `claimhook doctor` on the server.";
+    Box::new(unavailable(with_output(&message, &run.output), fix))
+}
+
+/// `UNPROVEN` for `items`, which are ticked in a commit that suggests no test command.
+pub(crate) fn no_command(items: &[&Item], no_test: Option<&str>) -> Finding {
+    let message = format!(
+        "nothing shows that {} is done: the project has no test command yet",
+        titles(items)
+    );
+    let fix = "Set up the project at the top of the repository, with one test that passes: a \
+               package.json with a test script, a pyproject.toml, Cargo.toml, go.mod, pom.xml or \
+               CMakeLists.txt, or a Makefile with a test target.";
+    left_for_review_if(no_test, message, fix)
 }
 
 /// `VERIFY_UNAVAILABLE` for a `command` whose report has no test that ran.
@@ -241,14 +265,6 @@ pub(crate) fn unproven(
         ),
     };
     let message = format!("nothing shows that {} is done: {cause}", titles(items));
-    if let Some(reason) = no_test {
-        let message = format!(
-            "{message}. The claim says why there is no test: {}",
-            clip(reason, 500)
-        );
-        let fix = format!("A person decides. Go on to other work. {NO_STRIKE}");
-        return Finding::new(Code::Unproven, message, fix).left_for_review();
-    }
     let fix = format!(
         "{step}. The test must fail on the old code and pass on yours, be run by {}, and be in a \
          test directory, in a file named as your language names its tests, or under Rust's \
@@ -256,7 +272,18 @@ pub(crate) fn unproven(
          \"no_test\": \"the reason\" to the claim, and a person decides.",
         quoted(command)
     );
-    Finding::new(Code::Unproven, message, fix)
+    left_for_review_if(no_test, message, &fix)
+}
+
+/// `UNPROVEN`, which is left to a person if the claim gives a reason in `no_test`.
+fn left_for_review_if(no_test: Option<&str>, message: String, fix: &str) -> Finding {
+    let Some(reason) = no_test else {
+        return Finding::new(Code::Unproven, message, fix);
+    };
+    let reason = clip(reason, 500);
+    let message = format!("{message}. The claim says why there is no test: {reason}");
+    let fix = format!("A person decides. Go on to other work. {NO_STRIKE}");
+    Finding::new(Code::Unproven, message, fix).left_for_review()
 }
 
 fn unavailable(message: String, fix: &str) -> Finding {

@@ -2,29 +2,38 @@
 //!
 //! `targets` picks the trees of a push, and `target_check` strings the steps together for each.
 //! `suite` and `proof` only decide, from the runs that they ask for and from what `changed_tests`
-//! reads in the source. `runs` remembers runs, `tree_runner` makes them, and `findings` has the
-//! words. [`setup`] tries a command before any push.
+//! reads in the source. `runs` remembers runs, and `findings` has the words. `tree_runner` makes each
+//! run from a `sandbox`, a `checkout` and `packages`.
+//!
+//! Before any push, [`configure`] picks a command from what [`project`] reads, and [`trial`] tries it.
 
+pub(crate) mod auto;
 mod changed_tests;
 mod checkout;
+pub mod configure;
 mod findings;
+mod packages;
+pub mod project;
 mod proof;
 mod red_branch;
 mod runs;
-pub mod setup;
+pub(crate) mod sandbox;
 mod suite;
 mod target_check;
 mod targets;
 #[cfg(test)]
 mod tests;
 mod tree_runner;
+pub mod trial;
 
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Verdict};
 use claimhook_core::operation::Reporter;
+use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::strikes::branch_key;
 use claimhook_core::text::clip;
 
+pub use self::packages::tells_of_outage;
 pub use self::red_branch::{RedBranch, red_branch};
 use self::runs::PushRuns;
 pub(crate) use self::runs::RememberedFailures;
@@ -48,10 +57,12 @@ pub(crate) fn verify_claims(
     memory: RememberedFailures,
     reporter: &dyn Reporter,
 ) -> Result {
-    let Some(command) = &gate.policy().verify.command else {
+    if gate.policy().verify.command.is_none() {
         return Ok(());
-    };
-    let mut runs = PushRuns::new(gate, memory, reporter);
+    }
+    let worked_out = work_out_auto(gate, evaluations, reporter)?;
+    let verify = worked_out.as_ref().unwrap_or(&gate.policy().verify);
+    let mut runs = PushRuns::new(gate, verify, memory, reporter);
     let stops_early = memory == RememberedFailures::Use;
     let mut is_push_rejected = evaluations.iter().any(is_rejected);
     for evaluation in evaluations {
@@ -62,7 +73,7 @@ pub(crate) fn verify_claims(
         }
         for target in targets_of(gate, evaluation)? {
             let claim = target.range.map(|index| &evaluation.claims[index]);
-            let result = check_target(gate, command, &target, claim, &mut runs);
+            let result = check_target(gate, verify, &target, claim, &mut runs);
             let stops = result.was_interrupted || (stops_early && result.has(Code::VerifyFailed));
             apply(evaluation, &target, result);
             if stops {
@@ -72,6 +83,33 @@ pub(crate) fn verify_claims(
         is_push_rejected |= is_rejected(evaluation);
     }
     Ok(())
+}
+
+/// With `command = "auto"`, the settings that the first target to suggest any suggests.
+fn work_out_auto(
+    gate: &Gate,
+    evaluations: &[RefEvaluation],
+    reporter: &dyn Reporter,
+) -> Result<Option<VerifyPolicy>> {
+    let verify = &gate.policy().verify;
+    for evaluation in evaluations
+        .iter()
+        .filter(|it| verify.is_auto() && !it.claims.is_empty())
+    {
+        for target in targets_of(gate, evaluation)? {
+            if let Some(found) = auto::work_out(gate.repo(), target.version.tree, verify)? {
+                let [command, setup] =
+                    [&found.command, &found.setup].map(|it| it.as_deref().map(findings::quoted));
+                reporter.progress(&format!(
+                    "verify: this commit suggests the command {} and {}; the gate keeps both once it lands",
+                    command.unwrap_or_default(),
+                    setup.map_or("no install step".to_owned(), |it| format!("the install step {it}"))
+                ));
+                return Ok(Some(found));
+            }
+        }
+    }
+    Ok(None)
 }
 
 fn is_rejected(evaluation: &RefEvaluation) -> bool {

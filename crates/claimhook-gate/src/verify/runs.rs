@@ -4,13 +4,16 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use claimhook_core::error::Result;
 use claimhook_core::operation::Reporter;
+use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::text::fingerprint;
 use claimhook_sandbox::{CommandRun, Ending};
 
-use super::findings::{cannot_run, cannot_verify, out_of_time};
+use super::findings::{cannot_install, cannot_run, cannot_verify, out_of_time};
+use super::packages::{Version, tells_of_outage};
 use super::suite::{Attempt, Interruptible, is_clean, report_with_passes};
-use super::tree_runner::{TreeRun, TreeRunner};
+use super::tree_runner::{Pace, TreeRun, TreeRunner};
 use crate::gate::Gate;
 use crate::ledger::caches;
 
@@ -50,14 +53,15 @@ impl<'a> PushRuns<'a> {
     /// Starts the clock of `push_secs`.
     pub fn new(
         gate: &'a Gate,
+        verify: &'a VerifyPolicy,
         memory: RememberedFailures,
         reporter: &'a dyn Reporter,
     ) -> Interruptible<Self> {
         Ok(Self {
             gate,
-            runner: TreeRunner::new(gate).map_err(cannot_run)?,
+            runner: TreeRunner::new(gate, verify).map_err(cannot_run)?,
             memory,
-            deadline: Instant::now() + Duration::from_secs(gate.policy().verify.push_secs),
+            deadline: Instant::now() + Duration::from_secs(verify.push_secs),
             progress: ProgressLines {
                 reporter,
                 started: Instant::now(),
@@ -83,7 +87,10 @@ impl<'a> PushRuns<'a> {
             Some(run) => run,
             None => {
                 let run = Rc::new(self.execute(job, name, attempt)?);
-                caches::remember_run(self.gate.ledger(), &key, &run);
+                // An install may fail for the registry's fault, which the next push must not inherit.
+                if run.ending != Ending::SetupFailed {
+                    caches::remember_run(self.gate.ledger(), &key, &run);
+                }
                 self.made.insert(key.clone(), Rc::clone(&run));
                 run
             }
@@ -116,12 +123,23 @@ impl<'a> PushRuns<'a> {
     pub(crate) fn fill_cache(&mut self, base: &TreeRun<'_>) -> Interruptible<()> {
         let ledger = self.gate.ledger();
         let key = fingerprint(["cache", base.command, &self.runner.settings_fingerprint()]);
-        let is_wanted = base.is_accepted && !self.gate.policy().verify.cache.is_empty();
+        let is_wanted = base.version.is_accepted && !self.runner.verify.cache.is_empty();
         if is_wanted && caches::recall_run(ledger, &key).is_none() {
             let run = self.run(base, BASE_NAME, Attempt::Fresh)?;
             caches::remember_run(ledger, &key, &run);
         }
         Ok(())
+    }
+
+    /// Fails with the finding for an outage unless the install step works on `base` at this moment.
+    pub(crate) fn require_registry(&mut self, base: Version) -> Interruptible<()> {
+        self.progress
+            .start("the install step on the base", Attempt::Fresh);
+        let run = self.paced(|runner, pace| runner.run_setup(base, pace))?;
+        match run.succeeded() {
+            true => Ok(()),
+            false => Err(cannot_install(self.runner.verify, &run)),
+        }
     }
 
     /// Forgets the failures of this push, once they have led to a finding. The cause may be a missing
@@ -134,7 +152,7 @@ impl<'a> PushRuns<'a> {
     fn key(&self, job: &TreeRun<'_>, attempt: Attempt) -> String {
         let kind = format!("{} {}", job.with_report, attempt == Attempt::Second);
         let settings = self.runner.settings_fingerprint();
-        fingerprint([&job.tree.to_string(), job.command, &kind, &settings])
+        fingerprint([&job.version.tree.to_string(), job.command, &kind, &settings])
     }
 
     /// The run that this push made or, unless it must be `fresh`, that an earlier push made.
@@ -155,13 +173,27 @@ impl<'a> PushRuns<'a> {
         attempt: Attempt,
     ) -> Interruptible<CommandRun> {
         self.progress.start(name, attempt);
-        let run = (self.runner).run(job, self.deadline, &mut |doing| self.progress.tick(doing));
-        let Some(run) = run.map_err(cannot_run)? else {
-            return Err(out_of_time(self.gate.policy().verify.push_secs));
+        self.paced(|runner, pace| runner.run(job, pace))
+    }
+
+    /// The run that `start` makes within the push's time, unless it says nothing of the tree.
+    fn paced(
+        &mut self,
+        start: impl FnOnce(&TreeRunner<'_>, Pace<'_>) -> Result<Option<CommandRun>>,
+    ) -> Interruptible<CommandRun> {
+        let pace = Pace {
+            deadline: self.deadline,
+            tick: &mut |doing| self.progress.tick(doing),
+        };
+        let Some(run) = start(&self.runner, pace).map_err(cannot_run)? else {
+            return Err(out_of_time(self.runner.verify.push_secs));
         };
         let cause = match run.ending {
             Ending::NotStarted => "the sandbox did not start",
             Ending::DiskFull => "the server's disk is nearly full",
+            Ending::SetupFailed if tells_of_outage(&run) => {
+                return Err(cannot_install(self.runner.verify, &run));
+            }
             _ => return Ok(run),
         };
         Err(cannot_verify(cause, &run.output))

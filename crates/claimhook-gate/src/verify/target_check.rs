@@ -8,10 +8,13 @@ use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::proof::ProofMark;
-use claimhook_sandbox::{CommandRun, TestId};
+use claimhook_git::Id;
+use claimhook_sandbox::{CommandRun, Ending, TestId, TestStatus};
 
 use super::changed_tests::{SplitChange, WrittenTests};
 use super::findings::{self, cannot_run};
+use super::packages::Version;
+use super::project::has_code;
 use super::proof::{MissingProof, Proof, assess_proof, without_a_check};
 use super::red_branch::note_run;
 use super::runs::PushRuns;
@@ -50,16 +53,17 @@ impl TargetResult {
     }
 }
 
-/// Runs `command` on `target`, in which the range `claim` ends. Bookkeeping needs no run, and passes
+/// Runs the command of `policy` on `target`, in which the range `claim` ends. Bookkeeping needs no run, and passes
 /// even if `runs` could not be set up.
 pub(crate) fn check_target(
     gate: &Gate,
-    command: &str,
+    policy: &VerifyPolicy,
     target: &Target,
     claim: Option<&ClaimRange>,
     runs: &mut Interruptible<PushRuns<'_>>,
 ) -> TargetResult {
-    let (policy, mut result) = (&gate.policy().verify, TargetResult::default());
+    let mut result = TargetResult::default();
+    let command = policy.command.as_deref().unwrap_or_default();
     if !target.needs_suite && all_ticks(claim).all(|item| item.check().is_none()) {
         return result;
     }
@@ -67,6 +71,7 @@ pub(crate) fn check_target(
         let changes = claim.map_or(&[][..], |claim| &claim.changes);
         let split =
             SplitChange::of(gate.repo(), changes, gate.policy(), command).map_err(cannot_run)?;
+        let is_first_code = is_first_code(gate, target).map_err(cannot_run)?;
         let result = &mut result;
         TargetCheck {
             gate,
@@ -76,6 +81,7 @@ pub(crate) fn check_target(
             claim,
             changes,
             split,
+            is_first_code,
             runs,
             result,
         }
@@ -90,6 +96,16 @@ pub(crate) fn check_target(
         (Ok(()), _) => {}
     }
     result
+}
+
+/// Whether `target` brings code to bases that have none.
+fn is_first_code(gate: &Gate, target: &Target) -> Result<bool> {
+    for base in &target.bases {
+        if has_code(gate.repo(), base.tree)? {
+            return Ok(false);
+        }
+    }
+    has_code(gate.repo(), target.version.tree)
 }
 
 /// The ticks of `claim`, with those of parents that are ticked because their children are done.
@@ -108,6 +124,8 @@ struct TargetCheck<'a, 'push> {
     claim: Option<&'a ClaimRange>,
     changes: &'a [Change],
     split: SplitChange<'a>,
+    /// Whether the target sets the project up. Its base then has no tests to run, and excuses nothing.
+    is_first_code: bool,
     runs: &'a mut PushRuns<'push>,
     result: &'a mut TargetResult,
 }
@@ -116,6 +134,14 @@ impl<'a> TargetCheck<'a, '_> {
     fn run_all(&mut self) -> Interruptible<()> {
         if !self.target.needs_suite {
             return self.run_item_checks();
+        }
+        if self.policy.is_auto() {
+            // Nothing suggests a command yet, so only the items' own checks can be run.
+            self.run_item_checks()?;
+            if let Some(claim) = self.claim {
+                self.note_proof(claim, Proof::Missing(MissingProof::NoTestChanged));
+            }
+            return Ok(());
         }
         let written = self.claim.filter(|_| self.policy.report.is_some());
         let written = written.map(|claim| WrittenTests::of(self.gate, claim));
@@ -148,6 +174,16 @@ impl<'a> TargetCheck<'a, '_> {
         let (policy, command, base_count) = (self.policy, self.command, self.target.bases.len());
         match assess_suite(self, base_count)? {
             SuiteOutcome::Passed(pass) => return self.accept_pass(pass, written),
+            SuiteOutcome::NoTestRan(run)
+            | SuiteOutcome::BaseFailsToo(run)
+            | SuiteOutcome::Failed { run, .. }
+                if self.is_first_code =>
+            {
+                let tests = run.tests(TestStatus::is_failure);
+                let mut finding = findings::suite_failed(policy, command, &run, &tests);
+                finding.fix = format!("The first code needs one test that passes. {}", finding.fix);
+                self.note_failure(finding);
+            }
             SuiteOutcome::NoTestRan(run) => {
                 self.find_lost_tests(&run, written)?;
                 if !self.result.has(Code::TestsWeakened) {
@@ -157,6 +193,9 @@ impl<'a> TargetCheck<'a, '_> {
                 }
             }
             SuiteOutcome::Failed { run, tests } => {
+                if run.ending == Ending::SetupFailed {
+                    self.runs.require_registry(self.target.bases[0])?;
+                }
                 self.note_failure(findings::suite_failed(policy, command, &run, &tests));
             }
             SuiteOutcome::BaseFailsToo(run) => {
@@ -175,7 +214,7 @@ impl<'a> TargetCheck<'a, '_> {
         mut pass: Pass,
         written: &WrittenTests,
     ) -> Interruptible<Option<Pass>> {
-        note_run(self.gate.repo(), self.target.tree, &pass.run);
+        note_run(self.gate.repo(), self.target.version.tree, &pass.run);
         let mut flaky = retried_tests(&pass.run);
         flaky.extend(pass.flaky.iter().flatten().cloned());
         if !flaky.is_empty() {
@@ -220,7 +259,7 @@ impl<'a> TargetCheck<'a, '_> {
             };
             let job = TreeRun {
                 with_report: false,
-                ..TreeRun::of(self.target.tree, self.target.commit, command)
+                ..TreeRun::of(self.target.version, &self.target.relatives, command)
             };
             if !self.runs.run(&job, NAME, Attempt::First)?.succeeded() {
                 let second = self.runs.run(&job, NAME, Attempt::Second)?;
@@ -242,12 +281,19 @@ impl<'a> TargetCheck<'a, '_> {
     }
 
     /// Whether `check` fails twice without the change. One that passed before shows nothing.
-    fn fails_before_the_change(&mut self, mut check: TreeRun<'_>) -> Interruptible<bool> {
+    fn fails_before_the_change(&mut self, check: TreeRun<'_>) -> Interruptible<bool> {
         const NAME: &str = "the item's check on the base";
-        check.tree = self.job(Subject::Before).map_err(cannot_run)?.tree;
+        let before = self.job(Subject::Before).map_err(cannot_run)?;
+        let check = TreeRun {
+            version: before.version,
+            relatives: before.relatives,
+            ..check
+        };
         let first = self.runs.run(&check, NAME, Attempt::Fresh)?;
         if first.succeeded() || !has_exited(&first) {
-            return Ok(!first.succeeded());
+            // A base that cannot be installed shows nothing, unless it has nothing to install yet.
+            let is_unknown = first.ending == Ending::SetupFailed && !self.is_first_code;
+            return Ok(!first.succeeded() && !is_unknown);
         }
         Ok(!self.runs.run(&check, NAME, Attempt::Second)?.succeeded())
     }
@@ -258,14 +304,11 @@ impl<'a> TargetCheck<'a, '_> {
         let (repo, paths) = (self.gate.repo(), &self.gate.policy().paths);
         let planted = self
             .split
-            .with_planted_failures(repo, paths, self.target.tree);
+            .with_planted_failures(repo, paths, self.target.version.tree);
         let Some(tree) = planted.map_err(cannot_run)? else {
             return Ok(false);
         };
-        let (job, name) = (
-            TreeRun::of(tree, self.target.commit, self.command),
-            "the tests with a failure planted",
-        );
+        let (job, name) = (self.job_on(tree), "the tests with a failure planted");
         Ok(is_clean(&*self.runs.run(&job, name, Attempt::First)?))
     }
 
@@ -275,6 +318,9 @@ impl<'a> TargetCheck<'a, '_> {
         let finding = match proof {
             Proof::Tested => return self.result.award(&claim.ticked, ProofMark::Tested),
             _ if !self.policy.require_proof || items.is_empty() => return,
+            _ if self.policy.is_auto() => findings::no_command(&items, no_test),
+            // A test that the tools work is all that an item which sets them up can have.
+            _ if self.is_first_code && proof != Proof::Missing(MissingProof::CannotFail) => return,
             Proof::Missing(missing) => findings::unproven(self.command, &items, missing, no_test),
             Proof::Inconclusive(doubt) => findings::proof_inconclusive(&items, doubt),
         };
@@ -290,20 +336,35 @@ impl<'a> TargetCheck<'a, '_> {
     fn job(&self, subject: Subject) -> Result<TreeRun<'a>> {
         let (repo, bases) = (self.gate.repo(), &self.target.bases);
         let tree = match subject {
-            Subject::Change => self.target.tree,
+            Subject::Change => self.target.version.tree,
             Subject::Base(index) => bases[index].tree,
             Subject::Before => {
                 let starts = self.claim.map_or(&[][..], |claim| &claim.range.bases);
                 repo.merged_tree(starts, &self.gate.policy().checklist)?
             }
-            Subject::TestsAlone => self.split.tests_alone(repo, self.target.tree)?,
+            Subject::TestsAlone => self.split.tests_alone(
+                repo,
+                self.target.version.tree,
+                self.policy.setup.is_some(),
+            )?,
         };
-        let base = bases.iter().find(|base| base.tree == tree);
-        let commit = base.map_or(self.target.commit, |base| base.commit);
-        Ok(TreeRun {
-            is_accepted: base.is_some_and(|base| base.is_accepted),
-            ..TreeRun::of(tree, commit, self.command)
-        })
+        Ok(self.job_on(tree))
+    }
+
+    /// The run of the verify command on `tree`, which is a base's or was made from the target's.
+    fn job_on(&self, tree: Id) -> TreeRun<'a> {
+        let base = self.target.bases.iter().find(|base| base.tree == tree);
+        let version = base.copied().unwrap_or(Version {
+            tree,
+            ..self.target.version
+        });
+        // What the change installed must not decide how a base fares.
+        let relatives = if base.is_some_and(|it| it.is_accepted) {
+            &[][..]
+        } else {
+            &self.target.relatives
+        };
+        TreeRun::of(version, relatives, self.command)
     }
 }
 
@@ -315,8 +376,8 @@ impl RunSource for TargetCheck<'_, '_> {
             Subject::TestsAlone => "the tests without the rest of the change",
             Subject::Base(_) | Subject::Before => {
                 let run = self.runs.run_base(&job, attempt)?;
-                if job.is_accepted && attempt == Attempt::Fresh {
-                    note_run(self.gate.repo(), job.tree, &run);
+                if job.version.is_accepted && attempt == Attempt::Fresh {
+                    note_run(self.gate.repo(), job.version.tree, &run);
                 }
                 return Ok(run);
             }

@@ -4,6 +4,7 @@ use claimhook_core::claim::is_claim_path;
 use claimhook_core::error::Result;
 use claimhook_git::{Diff, Id, Repo};
 
+use super::packages::Version;
 use crate::evaluation::{ClaimRange, RefEvaluation};
 use crate::gate::Gate;
 
@@ -14,22 +15,38 @@ const MAX_BOOKKEEPING_PATHS: usize = 1000;
 pub struct Target {
     /// The index of the claim range that ends in it. A fast-forward to accepted work has none.
     pub range: Option<usize>,
-    pub commit: Id,
-    pub tree: Id,
-    /// The trees whose failures are not this one's fault. There is at least one.
-    pub bases: Vec<BaseTree>,
+    pub version: Version,
+    /// The versions whose failures are not this one's fault. There is at least one. One that is not
+    /// accepted is the end of an earlier claim of the same push.
+    pub bases: Vec<Version>,
+    /// The versions whose packages its runs may share: the accepted bases, and then its own.
+    pub relatives: Vec<Version>,
     /// Whether it differs from its bases in more than claims and the checklist's markers.
     pub needs_suite: bool,
 }
 
-/// The tree of a commit that a [`Target`] builds on.
-#[derive(Clone, Copy)]
-pub struct BaseTree {
-    /// The commit, which is null if there is none.
-    pub commit: Id,
-    pub tree: Id,
-    /// Whether the commit is accepted, and not the end of an earlier claim of the same push.
-    pub is_accepted: bool,
+impl Target {
+    fn new(
+        gate: &Gate,
+        commit: Id,
+        bases: Vec<Version>,
+        claim: Option<(usize, &ClaimRange)>,
+    ) -> Result<Self> {
+        let version = Version {
+            tree: gate.repo().tree_of(commit)?,
+            commit,
+            is_accepted: false,
+        };
+        let has_changes = claim.is_some_and(|(_, claim)| !claim.changes.is_empty());
+        let accepted = bases.iter().filter(|base| base.is_accepted);
+        Ok(Self {
+            range: claim.map(|(index, _)| index),
+            needs_suite: has_changes || differs_in_work(gate, &bases, version.tree)?,
+            relatives: accepted.chain([&version]).copied().collect(),
+            version,
+            bases,
+        })
+    }
 }
 
 /// The targets of `evaluation`: the end of each range, or the tip that it fast-forwards to.
@@ -54,19 +71,12 @@ pub(crate) fn targets_of(gate: &Gate, evaluation: &RefEvaluation) -> Result<Vec<
     {
         return Ok(Vec::new());
     }
-    let tree = repo.tree_of(update.new)?;
     let mut commits = vec![update.old];
     if repo.default_branch()?.id == update.new {
         commits = vec![update.new];
     }
     let bases = base_trees(gate, &commits, &[])?;
-    Ok(vec![Target {
-        range: None,
-        commit: update.new,
-        tree,
-        needs_suite: differs_in_work(gate, &bases, tree)?,
-        bases,
-    }])
+    Ok(vec![Target::new(gate, update.new, bases, None)?])
 }
 
 fn range_target(gate: &Gate, evaluation: &RefEvaluation, index: usize) -> Result<Target> {
@@ -75,14 +85,7 @@ fn range_target(gate: &Gate, evaluation: &RefEvaluation, index: usize) -> Result
     let earlier_ends: Vec<Id> = earlier.map(|claim| claim.range.end).collect();
     let commits = base_commits(gate, evaluation.update.old, claim, &earlier_ends)?;
     let bases = base_trees(gate, &commits, &earlier_ends)?;
-    let tree = gate.repo().tree_of(claim.range.end)?;
-    Ok(Target {
-        range: Some(index),
-        commit: claim.range.end,
-        tree,
-        needs_suite: !claim.changes.is_empty() || differs_in_work(gate, &bases, tree)?,
-        bases,
-    })
+    Target::new(gate, claim.range.end, bases, Some((index, claim)))
 }
 
 /// The commits whose failures `claim` may keep: earlier claims' ends, the branch's `old` tip and the
@@ -106,17 +109,17 @@ fn base_commits(gate: &Gate, old: Id, claim: &ClaimRange, earlier_ends: &[Id]) -
     Ok(repo.independent(&commits)?)
 }
 
-fn base_trees(gate: &Gate, commits: &[Id], earlier_ends: &[Id]) -> Result<Vec<BaseTree>> {
+fn base_trees(gate: &Gate, commits: &[Id], earlier_ends: &[Id]) -> Result<Vec<Version>> {
     let repo = gate.repo();
     if commits.is_empty() {
-        return Ok(vec![BaseTree {
+        return Ok(vec![Version {
             commit: repo.null_id(),
             tree: repo.empty_tree(),
             is_accepted: false,
         }]);
     }
     let base_tree = |commit: &Id| {
-        Ok(BaseTree {
+        Ok(Version {
             commit: *commit,
             tree: repo.tree_of(*commit)?,
             is_accepted: !earlier_ends.contains(commit),
@@ -126,7 +129,7 @@ fn base_trees(gate: &Gate, commits: &[Id], earlier_ends: &[Id]) -> Result<Vec<Ba
 }
 
 /// Whether `tree` differs from each of `bases` in more than claim files and the checklist.
-fn differs_in_work(gate: &Gate, bases: &[BaseTree], tree: Id) -> Result<bool> {
+fn differs_in_work(gate: &Gate, bases: &[Version], tree: Id) -> Result<bool> {
     for base in bases {
         if is_bookkeeping(gate.repo(), &gate.policy().checklist, base.tree, tree)? {
             return Ok(false);

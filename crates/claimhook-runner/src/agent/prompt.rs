@@ -36,6 +36,8 @@ pub(crate) struct AgentPrompt<'a> {
     pub list: &'a Checklist,
     /// The gate's rules.
     pub policy: &'a Policy,
+    /// Whether the project has no code yet, so that this item sets it up.
+    pub is_first_code: bool,
     /// The user's choices for the run.
     pub settings: &'a RunSettings,
     /// The item's failed attempts, oldest first.
@@ -178,10 +180,16 @@ impl AgentPrompt<'_> {
             let says = "This command must pass, and the runner runs it before it pushes";
             commands.push((says, verify.as_str()));
         }
-        if let Some(verify) = &self.policy.verify.command {
+        let gates = &self.policy.verify;
+        if let Some(setup) = &gates.setup {
+            let says = "The gate first installs with this command. To add a package, declare it in \
+                        the manifest, and update any lock file";
+            commands.push((says, setup));
+        }
+        if let Some(verify) = gates.command.as_ref().filter(|_| !gates.is_auto()) {
             commands.push(("This command must pass, and the gate runs it", verify));
         }
-        let has_verify = !commands.is_empty();
+        let has_verify = !commands.is_empty() && !self.is_first_code;
         for check in self.unit().items().filter_map(Item::check) {
             commands.push(("This is the item's own check, which must pass", check));
         }
@@ -209,6 +217,15 @@ impl AgentPrompt<'_> {
         let verify = &self.policy.verify;
         if verify.command.is_none() || !verify.require_proof {
             return Ok(());
+        }
+        if self.is_first_code || verify.is_auto() {
+            return writeln!(
+                f,
+                "\nThe project has no tests yet, so this item also sets them up. Give it the usual \
+                 manifest at the top of the repository, with the usual way to run tests (such as a \
+                 `test` script in `package.json`), and at least one test that passes. Have \
+                 `.gitignore` name installed packages and build output."
+            );
         }
         if self.unit().items().all(|item| item.check().is_some()) {
             return writeln!(

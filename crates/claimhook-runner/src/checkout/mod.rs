@@ -6,11 +6,11 @@
 
 pub mod commits;
 mod layout;
-pub mod packages;
 mod push_guard;
 mod settings;
 pub(crate) mod working_tree;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -19,6 +19,7 @@ use claimhook_client::Upstream;
 use claimhook_client::merging::set_up_merging;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
+use claimhook_core::recipes::OWN_FILES;
 use claimhook_core::text::fingerprint;
 use claimhook_git::config::Config;
 use claimhook_git::{CleanCheckout, Id, Repo};
@@ -26,12 +27,11 @@ use claimhook_sandbox::{check_out_clean_copy, interrupt};
 use nix::unistd::{Uid, User};
 
 use self::layout::{Layout, is_linked};
-use self::packages::InstalledPackages;
 use self::push_guard::PushGuard;
-use self::settings::{CleanCopySettings, inherit_settings};
+use self::settings::{CleanCopySettings, escape_wildcards, inherit_settings};
 use crate::night::Night;
 use crate::night::log::EventLog;
-use crate::night::run_dir::RunDir;
+use crate::night::run_dir::{RunDir, write_file};
 use crate::outage::first_lines;
 
 /// Where the refs go that an agent made, since they may hold work.
@@ -46,14 +46,15 @@ const REPOSITORY_NAME: &str = "git";
 /// The notes and caches that aider writes into the working tree, which are not work.
 const AGENT_LITTER: &str = "/.aider*";
 
+/// The file in a job's directory with a pattern for each path that the install step made.
+const INSTALLED_PATHS_FILE: &str = "installed-paths";
+
 /// One job's repository and working tree.
 pub(crate) struct Checkout<'n> {
     /// The checkout's repository, with the remote and the branch that it works on.
     pub upstream: Upstream,
     /// The user's clone. The runner writes nothing there but the attempts' refs.
     pub users_clone: Repo,
-    /// The packages that are installed in the user's clone.
-    pub packages: InstalledPackages,
     /// Stops the pushes of the agent, and of the code that it wrote.
     pub push_guard: PushGuard,
     pub layout: Layout,
@@ -113,9 +114,7 @@ impl<'n> Checkout<'n> {
             run_dir.run_git(repo.git(["config", "user.name", "claimhook"]))?;
             run_dir.run_git(repo.git(["config", "user.email", "claimhook@localhost"]))?;
         }
-        let packages = InstalledPackages::find(&users_clone, run_dir)?;
-        let excludes = format!("{AGENT_LITTER}\n{}", packages.ignore_patterns());
-        layout.save_settings(&users_clone, &excludes)?;
+        layout.save_settings(&users_clone, &excludes(run_dir))?;
         let push_guard = PushGuard::new(
             &users_clone,
             &layout.clean_copy_dir().join(".git"),
@@ -129,7 +128,6 @@ impl<'n> Checkout<'n> {
             log: log.clone(),
             upstream,
             users_clone,
-            packages,
             push_guard,
             layout,
             clean_copy_settings,
@@ -198,6 +196,32 @@ impl<'n> Checkout<'n> {
         }
     }
 
+    /// The files and whole directories that git neither tracks nor ignores.
+    pub(crate) fn untracked_paths(&self) -> Result<BTreeSet<String>> {
+        let list = self.git(&[
+            "ls-files",
+            "--others",
+            "--exclude-standard",
+            "--directory",
+            "-z",
+        ])?;
+        Ok(list.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// Has git ignore what an install step added to the paths that were `untracked`, so that it never
+    /// passes for an agent's work.
+    pub(crate) fn ignore_new_paths(&self, untracked: &BTreeSet<String>) -> Result {
+        self.layout.repair()?;
+        let file = self.run_dir.path(INSTALLED_PATHS_FILE);
+        let mut patterns = fs::read_to_string(&file).unwrap_or_default();
+        for path in self.untracked_paths()?.difference(untracked) {
+            patterns += &format!("/{}\n", escape_wildcards(path).replace('\n', "?"));
+        }
+        write_file(&file, patterns)?;
+        self.layout
+            .save_settings(&self.users_clone, &excludes(&self.run_dir))
+    }
+
     /// Fails if a ref is broken, or if an object of the newest commits cannot be read.
     fn check_objects(&self) -> Result {
         let walk = self.repo().git(["rev-list", "--quiet", "--objects"]);
@@ -209,6 +233,12 @@ impl<'n> Checkout<'n> {
     fn git(&self, arguments: &[&str]) -> Result<String> {
         self.run_dir.run_git(self.repo().git(arguments))
     }
+}
+
+/// The patterns for all in a checkout that is not work, though the project may not ignore it.
+fn excludes(run_dir: &RunDir) -> String {
+    let installed = fs::read_to_string(run_dir.path(INSTALLED_PATHS_FILE)).unwrap_or_default();
+    format!("{AGENT_LITTER}\n{OWN_FILES}\n{installed}")
 }
 
 /// The working tree that the saved state names for `job` if it is still there, or else a new place.

@@ -9,7 +9,7 @@ use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{Item, ItemState};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Code;
-use claimhook_core::text::clip;
+use claimhook_core::text::{clip, one_line};
 use claimhook_sandbox::{Ending, Limits, Place, Task};
 use jiff::Timestamp;
 
@@ -53,12 +53,16 @@ impl Job<'_> {
             self.night.shared().attempts -= 1;
             return Err(Outcome::Stale);
         }
-        let start = self.prepare_files(item).or_else(|fault| {
+        self.learn_worked_out_command()?;
+        let mut start = self.prepare_files(item).or_else(|fault| {
             // All earlier work is in commits, so no file here is needed.
             self.checkout.layout.discard_files()?;
             self.remake_checkout(&fault)?;
             self.prepare_files(item)
         })?;
+        if self.install_for_agent(start.tree)? {
+            start = self.prepare_files(item)?;
+        }
         let prompt = self.compose_prompt(item, &start)?;
         let running = self.begin_attempt(item)?;
 
@@ -81,13 +85,33 @@ impl Job<'_> {
         health.fault(supervisor, &process.working_dir, &process.environment)
     }
 
+    /// Asks the gate for its command, if it had none to give before the project's first code landed.
+    fn learn_worked_out_command(&mut self) -> Result {
+        if self.policy.verify.is_auto() && !self.branch.lacks_code {
+            let leases = &self.night.leases;
+            self.policy = self.backoff.retry(|| leases.probe(self.gate()))?.policy;
+            if let Some(command) = self
+                .policy
+                .verify
+                .command
+                .as_ref()
+                .filter(|_| !self.policy.verify.is_auto())
+            {
+                self.log.say(format!(
+                    "the gate has worked out its command: {}",
+                    one_line(command)
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// Checks out the tip with the last attempt's files, and takes back that attempt's tick.
     fn prepare_files(&mut self, item: &mut Assignment) -> Result<StartingPoint> {
         self.log.doing("preparing the checkout");
         self.checkout.find_work(&mut item.record.work)?;
         let checkout = &self.checkout;
         let start = checkout.restore_work(item.record.work.as_ref(), self.branch.tip)?;
-        checkout.packages.copy_into(checkout.dir())?;
         // The agent's `claimhook check` cannot ask the gate, since asking is a push.
         checkout.upstream.remember_rules(&self.policy);
         let keys = WorkUnit::of(&self.branch.list, &item.key).keys();
@@ -107,6 +131,7 @@ impl Job<'_> {
             item: self.listed(item),
             list: &self.branch.list,
             policy: &self.policy,
+            is_first_code: self.branch.lacks_code,
             settings: self.night.settings,
             strikes: &record.strikes,
             rejection_reason: reason.as_deref(),

@@ -11,8 +11,8 @@ use claimhook_core::attempt::AttemptResult;
 use claimhook_core::checklist::{Checklist, Item, ItemState, Progress};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
-use claimhook_core::text::counted;
-use claimhook_gate::verify::setup::suggest_test_command;
+use claimhook_core::text::{counted, shell_word};
+use claimhook_gate::verify::trial::suggest_test_command;
 use claimhook_git::remote::resolved_url;
 use claimhook_report::{Status, status_of_commit};
 use jiff::Timestamp;
@@ -35,13 +35,7 @@ impl Job<'_> {
             log.say(format!(
                 "warning: no test will check the work, so a done item may not work. \
                  Add --verify {}, or set [verify] in the gate's policy.",
-                suggestion.map_or("COMMAND".to_owned(), |command| format!("'{command}'"))
-            ));
-        }
-        if let dirs @ [_, ..] = self.checkout.packages.dirs.as_slice() {
-            log.say(format!(
-                "using copies of your {}; if an item may add a package, --verify must install it",
-                dirs.join(", ")
+                suggestion.map_or("COMMAND".to_owned(), |command| shell_word(&command))
             ));
         }
         let (branch, pusher) = (self.remote_branch(), &self.branch.pusher);

@@ -6,6 +6,7 @@
 mod attempt;
 mod collect;
 mod housekeeping;
+mod packages;
 mod push;
 mod record;
 mod take;
@@ -52,6 +53,8 @@ pub(crate) struct Job<'n> {
     hook_refusals: u32,
     /// The tip from which the last push moved the branch, until the next fetch.
     replaced_tip: Option<Id>,
+    /// The digest of the manifests for which the checkout's packages were installed.
+    installed_for: Option<String>,
 }
 
 /// The item that a job has taken, and how far it has come.
@@ -101,12 +104,13 @@ impl<'n> Job<'n> {
         backoff.retry(|| GateLink::new(&dir, &checkout.upstream).fetch())?;
         checkout.reopen()?;
         Ok(Self {
-            branch: Branch::read(&checkout.upstream, checklist, &gate.pusher)?,
+            branch: Branch::read(&checkout.upstream, &gate.policy, &gate.pusher)?,
             policy: gate.policy.clone(),
             requeues: RequeueReasons::default(),
             landing_turn: None,
             hook_refusals: 0,
             replaced_tip: None,
+            installed_for: None,
             night,
             dir,
             log,
@@ -155,7 +159,7 @@ impl<'n> Job<'n> {
         })?;
         self.checkout.reopen()?;
         let (upstream, pusher) = (&self.checkout.upstream, &self.branch.pusher);
-        self.branch = Branch::read(upstream, &self.policy.checklist, pusher)?;
+        self.branch = Branch::read(upstream, &self.policy, pusher)?;
         Ok(())
     }
 
@@ -165,6 +169,7 @@ impl<'n> Job<'n> {
         let cause = first_lines(&fault.to_string());
         (self.log).say(format!("making the checkout afresh, at no strike: {cause}"));
         self.checkout.layout.discard_repository()?;
+        self.installed_for = None;
         let checklist = &self.policy.checklist;
         self.checkout = Checkout::open(self.night, &self.dir, &self.log, checklist)?;
         self.backoff.retry(|| self.gate().fetch())?;
@@ -225,8 +230,6 @@ enum Outcome {
     Conflict(Vec<String>),
     /// An operator rejected this work while it was parked.
     RejectedByOperator,
-    /// The work passes only with packages that the agent installed, and verify does not.
-    PackagesMissing,
     /// A parent whose sub-items are done fails a command, as this sentence says.
     ParentNeedsWork(String),
     /// The gate could not verify the work, which stays parked while the night goes on.

@@ -54,15 +54,6 @@ impl Job<'_> {
                     "an operator rejected the work on {title}; it goes back to the agent, at no strike"
                 ));
             }
-            Outcome::PackagesMissing => {
-                self.night.shared().schedule.set_aside(&item.key);
-                let summary = format!(
-                    "not done, at no strike: {title} passes only with packages that the agent \
-                     installed. Its work is kept. Run again with an install step in --verify."
-                );
-                self.save_result(&item, AttemptResult::Finished, &summary)?;
-                self.log.say(summary);
-            }
             Outcome::ParentNeedsWork(summary) => {
                 self.night.shared().schedule.needing_work.insert(item.key);
                 self.log.say(format!(

@@ -2,7 +2,7 @@
 //! the items' checks on that very commit.
 //!
 //! Each run gets a clean copy. A file that an agent or an earlier run left, even a build cache, could
-//! make a commit pass that fails in a fresh clone. Only the user's installed packages are added.
+//! make a commit pass that fails in a fresh clone. Only the install step adds to it.
 
 use std::path::Path;
 
@@ -10,15 +10,14 @@ use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{ChecklistEdit, Item, ItemState};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Finding;
-use claimhook_core::paths::is_manifest;
 use claimhook_core::text::one_line;
 use claimhook_gate::secrets_in_history;
-use claimhook_git::{Diff, Id, short};
-use claimhook_sandbox::{CommandRun, Limits, Place, Task};
+use claimhook_gate::verify::tells_of_outage;
+use claimhook_git::{Id, short};
+use claimhook_sandbox::CommandRun;
 
 use super::{Assignment, Job, Outcome, StepResult};
 use crate::checkout::commits::{skip_message, tick_message};
-use crate::checkout::packages::{InstalledPackages, holds_packages};
 use crate::night::branch::{WorkUnit, last_rejection};
 use crate::night::log::{locked, quoted_title};
 use crate::night::schedule::Step;
@@ -27,9 +26,6 @@ use crate::outage::OutageKind;
 
 /// How many lines of a failed command's output the next prompt holds.
 const OUTPUT_LINES: usize = 60;
-
-/// How many changed files are searched for a manifest.
-const MAX_DIFF_FILES: usize = 10_000;
 
 /// How many of the files that a commit leaves out are searched for, and how many are named.
 const MAX_LEFT_OUT: (usize, usize) = (500, 10);
@@ -51,6 +47,8 @@ struct Failure {
     /// What went wrong, in one sentence.
     summary: String,
     run: CommandRun,
+    /// Whether it is the install step that failed.
+    is_install: bool,
 }
 
 impl Job<'_> {
@@ -156,7 +154,7 @@ impl Job<'_> {
     }
 
     /// Lets `candidate` go on if it holds no secret and its commands pass. A failure is a strike,
-    /// unless an outage or a missing install step explains it.
+    /// unless an outage explains it.
     pub(super) fn verify(&self, item: &mut Assignment, candidate: &Candidate) -> StepResult {
         if item.step == Step::Land {
             // The gate would reject a secret too, but only once it had been sent there.
@@ -172,6 +170,13 @@ impl Job<'_> {
         };
         // What the command needs, such as a database, may have gone since the base passed.
         self.night.shared().passing.remove(&candidate.base);
+        if failure.is_install && self.is_registry_down(candidate, &failure.run)? {
+            let output = failure.run.last_lines(5, 1000);
+            return Err(Outcome::Outage(
+                OutageKind::Landing,
+                format!("{}\n{output}", failure.summary),
+            ));
+        }
         if item.step == Step::TickParent {
             return Err(Outcome::ParentNeedsWork(failure.summary));
         }
@@ -186,9 +191,6 @@ impl Job<'_> {
         }
         if let Some(fault) = self.environment_fault()? {
             return Err(Outcome::Outage(OutageKind::Landing, fault));
-        }
-        if self.only_lacks_packages(candidate)? {
-            return Err(Outcome::PackagesMissing);
         }
         let strike = Strike::new(SkipCause::Verify, failure.summary, detail);
         Err(Outcome::Strike(strike))
@@ -234,7 +236,7 @@ impl Job<'_> {
             commands: self.verify_command(),
             log: format!("base-{name}"),
         })?;
-        Ok(failure.map(|Failure { summary, run }| {
+        Ok(failure.map(|Failure { summary, run, .. }| {
             let output = run.last_lines(10, 2000);
             format!("{summary} on the accepted branch ({name}), before any work\n{output}")
         }))
@@ -256,11 +258,11 @@ impl Job<'_> {
         if has_passed() {
             return Ok(None);
         }
-        if let Some(first) = self.run_commands(candidate, &self.checkout.packages)? {
+        if let Some(first) = self.run_commands(candidate)? {
             if first.run.ending.is_timeout() {
                 return Ok(Some(first));
             }
-            if let Some(second) = self.run_commands(candidate, &self.checkout.packages)? {
+            if let Some(second) = self.run_commands(candidate)? {
                 return Ok(Some(second));
             }
             let summary = first.summary;
@@ -272,59 +274,48 @@ impl Job<'_> {
         Ok(None)
     }
 
-    /// Runs the commands up to the first that fails. They share one clean copy, so that a check finds
-    /// what verify installed.
-    fn run_commands(
-        &self,
-        candidate: &Candidate,
-        packages: &InstalledPackages,
-    ) -> Result<Option<Failure>> {
+    /// Runs the install step and the commands, up to the first that fails. They share one clean copy,
+    /// so that a check finds what verify built.
+    fn run_commands(&self, candidate: &Candidate) -> Result<Option<Failure>> {
         let commit = short(candidate.commit);
         self.log.doing(&format!("verifying {commit}"));
         let copy = (self.checkout).make_clean_copy(candidate.commit, candidate.base)?;
-        packages.copy_into(&copy)?;
+        let tree = self.checkout.repo().tree_of(candidate.commit)?;
+        if let Some(run) = self.install_in_copy(tree, &copy, &candidate.log)? {
+            return Ok(Some(Failure {
+                summary: format!("the install step {}", run.ending),
+                is_install: true,
+                run,
+            }));
+        }
         for (script, check_of) in &candidate.commands {
             let (kind, name) = match check_of {
                 Some(title) => ("check", format!("the check of {}", quoted_title(title))),
                 None => ("verify", "the verify command".to_owned()),
             };
             (self.log).add_section(&candidate.log, &format!("{kind} {commit}"), "");
-            let run = self.dir.supervisor().run(Task {
-                variables: self.checkout.push_guard.activate()?,
-                log: Some(self.log.open_file(&candidate.log)?),
-                limits: Limits {
-                    time: self.night.settings.timeout,
-                    ..Limits::default()
-                },
-                ..Task::shell(script, Place::Checkout(&copy))
-            })?;
+            let run = self.run_script(script, &copy, &candidate.log)?;
             if !run.ending.is_success() {
                 let summary = format!("{name} {}", run.ending);
-                return Ok(Some(Failure { summary, run }));
+                return Ok(Some(Failure {
+                    summary,
+                    run,
+                    is_install: false,
+                }));
             }
         }
         Ok(None)
     }
 
-    /// Whether `candidate`, which has failed, changes a manifest and passes with the packages that
-    /// the agent installed. That proves nothing, but it points at a missing install step.
-    fn only_lacks_packages(&self, candidate: &Candidate) -> Result<bool> {
-        let repo = self.checkout.repo();
-        let (old, new) = (repo.commit(candidate.base)?, repo.commit(candidate.commit)?);
-        let Diff::Changes(changes) = repo.diff(old.tree, new.tree, MAX_DIFF_FILES)? else {
-            return Ok(false);
+    /// Whether the install step, which failed on `candidate` in `run`, says so or fails on its base too.
+    fn is_registry_down(&self, candidate: &Candidate, run: &CommandRun) -> Result<bool> {
+        let base = Candidate {
+            commit: candidate.base,
+            base: candidate.base,
+            commands: Vec::new(),
+            log: candidate.log.clone(),
         };
-        if !changes.iter().any(|change| is_manifest(&change.name())) {
-            return Ok(false);
-        }
-        let installed = InstalledPackages::find(repo, &self.dir)?;
-        if installed.dirs.is_empty() {
-            return Ok(false);
-        }
-        let heading = "again, with the packages that the agent installed";
-        self.log.add_section(&candidate.log, heading, "");
-        let _turn = locked(&self.night.testing_turn);
-        Ok(self.run_commands(candidate, &installed)?.is_none())
+        Ok(tells_of_outage(run) || !self.branch.lacks_code && self.run_commands(&base)?.is_some())
     }
 
     /// Advice for the next prompt, if the `output` of a failure or the work's own patch names a file
@@ -334,8 +325,6 @@ impl Job<'_> {
         let mut paths = self.dir.ignored_paths(checkout.repo()).ok()?;
         // What the failed run made for itself, such as a build directory, was not missing.
         paths.retain(|path| !copy.join(path).exists());
-        // Packages are declared, and not committed.
-        paths.retain(|path| !holds_packages(checkout.dir(), path));
         paths.extend(checkout.unwatched_paths().ok()?);
         if paths.is_empty() {
             return None;

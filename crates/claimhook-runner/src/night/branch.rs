@@ -7,7 +7,9 @@ use claimhook_core::bookkeeping::{REQUEUE_PREFIX, requeue_reason};
 use claimhook_core::checklist::{Checklist, Item, ItemState, Progress, WorkOrder};
 use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
+use claimhook_core::policy::Policy;
 use claimhook_gate::queue::{self, QueueEntry};
+use claimhook_gate::verify::project::has_code;
 use claimhook_git::{Id, Repo, branch_name, parse_id};
 
 use super::state::{ItemRecord, RunState};
@@ -25,14 +27,16 @@ pub(crate) struct Branch {
     open_decisions: Vec<Decision>,
     /// The name by which the gate knows the runner.
     pub pusher: String,
+    /// Whether the gate requires proof, and the project has no code or tests to give any yet.
+    pub lacks_code: bool,
     /// The path of the checklist.
     path: String,
 }
 
 impl Branch {
     /// Reads what was last fetched into `upstream`, for the runner that the gate calls `pusher`.
-    pub fn read(upstream: &Upstream, checklist: &str, pusher: &str) -> Result<Self> {
-        let tip = upstream.tip()?;
+    pub fn read(upstream: &Upstream, policy: &Policy, pusher: &str) -> Result<Self> {
+        let (repo, checklist, tip) = (&upstream.repo, &policy.checklist, upstream.tip()?);
         if tip.is_null() {
             let cause = format!("{} has no branch {}", upstream.remote, upstream.branch);
             let hint = "Switch to a branch that tracks the gate, or push this one first.";
@@ -41,7 +45,8 @@ impl Branch {
         let open = branch_entries(upstream, queue::OPEN)?;
         Ok(Self {
             tip,
-            list: Checklist::parse(&upstream.repo.file_in(tip, checklist)?),
+            list: Checklist::parse(&repo.file_in(tip, checklist)?),
+            lacks_code: policy.verify.require_proof && !has_code(repo, repo.tree_of(tip)?)?,
             open_decisions: open.into_iter().map(|entry| entry.decision).collect(),
             pusher: pusher.to_owned(),
             path: checklist.to_owned(),
@@ -55,11 +60,32 @@ impl Branch {
 
     /// Each pending item that waits for an unfinished one, and that one.
     pub fn waiting_items(&self) -> Vec<(&Item, &Item)> {
-        let (items, order) = (self.list.items(), WorkOrder::of(self.list.items()));
+        let (items, awaited_by) = (self.list.items(), self.awaited_items());
         (items.iter().enumerate())
             .filter(|(_, item)| item.state == ItemState::Pending)
-            .filter_map(|(index, item)| Some((item, &items[order.awaited_by(index)?])))
+            .filter_map(|(index, item)| Some((item, &items[awaited_by(index)?])))
             .collect()
+    }
+
+    /// Gives for the index of an item that of the unfinished item which it waits for. Until a project
+    /// has code, all wait for the item that sets it up, or each would set it up in its own way.
+    pub fn awaited_items(&self) -> impl Fn(usize) -> Option<usize> {
+        let (items, order) = (self.list.items(), WorkOrder::of(self.list.items()));
+        let skipped = items.iter().position(|it| it.state == ItemState::Skipped);
+        let mut ready = self.list.pending_for_agents();
+        let ready = ready.find(|&index| order.awaited_by(index).is_none());
+        let first = skipped
+            .into_iter()
+            .chain(ready)
+            .min()
+            .filter(|_| self.lacks_code);
+        let first = first.map(|first| (first, self.list.group_of(first)));
+        move |index| {
+            let set_up = first
+                .as_ref()
+                .filter(|(first, group)| index > *first && !group.contains(&index));
+            order.awaited_by(index).or(set_up.map(|(first, _)| *first))
+        }
     }
 
     /// Whether the item `key` was done or skipped in any commit after `since`.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
-use claimhook_core::checklist::{Checklist, GroupId, Item, ItemState, WorkOrder};
+use claimhook_core::checklist::{Checklist, GroupId, Item, ItemState};
 use claimhook_git::Id;
 
 use super::blame::{Suspects, UnexplainedFailure};
@@ -72,12 +72,12 @@ impl Schedule {
         strikes: usize,
     ) -> Vec<Offer> {
         let (list, items) = (&branch.list, branch.list.items());
-        let order = WorkOrder::of(items);
+        let awaited_by = branch.awaited_items();
         let waits = |index: usize| {
             let key = &items[index].key;
             self.set_aside.contains(key)
                 || self.put_off.get(key) == Some(&true)
-                || order.awaited_by(index).is_some()
+                || awaited_by(index).is_some()
                 || self.suspects.is_set_aside(key)
                 || self.unverified.is_left(key, branch.tip)
                 || branch.is_parked(&items[index], state)

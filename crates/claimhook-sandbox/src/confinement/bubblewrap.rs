@@ -25,6 +25,9 @@ pub struct SandboxAccess {
     /// The size of each of `/tmp`, `/dev/shm` and the home directory under bubblewrap, where they
     /// are held in memory.
     pub temp_bytes: u64,
+    /// Whether an install step supplies the packages. The home directory is then the scratch
+    /// directory's, since package managers install there too.
+    pub has_setup: bool,
 }
 
 /// Where the tree appears. Build caches hold absolute paths, so it is the same in every run.
@@ -43,6 +46,7 @@ const ETC: &[&str] = &[
     "fonts",
     "ld.so.cache",
     "localtime",
+    "maven/logging",
     "maven/m2.conf",
     "mime.types",
     "os-release",
@@ -60,18 +64,27 @@ const CREDENTIALS: &[&str] = &[
     ".aws",
     ".cargo/credentials",
     ".cargo/credentials.toml",
+    ".condarc",
     ".git-credentials",
     ".gnupg",
+    ".gradle/gradle.properties",
+    ".m2/settings.xml",
     ".netrc",
     ".npmrc",
     ".pypirc",
     ".ssh",
     "credentials",
     "credentials.toml",
+    "etc/npmrc",
+    "gradle.properties",
+    "pip.conf",
+    "settings.xml",
 ];
 
 enum Mount {
     ReadOnly(PathBuf),
+    /// A link to a program, which looks for its other files beside its real path.
+    Link(PathBuf),
     EmptyDirectory,
 }
 
@@ -98,9 +111,13 @@ pub(crate) fn add_options(
     // Root needs no capability to write to /proc/sys, so all of /proc is read-only.
     command.args(["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]);
     let size = access.temp_bytes.to_string();
-    for path in ["/tmp", "/dev/shm", HOME] {
+    for path in ["/tmp", "/dev/shm"] {
         command.args(["--size", &size, "--tmpfs", path]);
     }
+    match access.has_setup {
+        true => command.arg("--bind").arg(scratch.home()).arg(HOME),
+        false => command.args(["--size", &size, "--tmpfs", HOME]),
+    };
     command.args(["--symlink", "../tmp", "/var/tmp"]);
     command.arg("--bind").arg(scratch.tree()).arg(TREE);
     if input.is_file() {
@@ -131,6 +148,7 @@ pub(crate) fn add_options(
     for (path, mount) in mounts {
         match mount {
             Mount::ReadOnly(source) => command.arg("--ro-bind").arg(source).arg(path),
+            Mount::Link(target) => command.arg("--symlink").arg(target).arg(path),
             Mount::EmptyDirectory => {
                 read_only.push(path.clone().into());
                 command.arg("--tmpfs").arg(path)
@@ -174,7 +192,13 @@ fn visible_paths(
         if let Ok(source) = path.canonicalize()
             && !is_shown_link(&source)
         {
-            mounts.insert(path, Mount::ReadOnly(source));
+            let is_link = source != path && source.is_file() && access.readable.contains(&path);
+            let kind = if is_link {
+                Mount::Link
+            } else {
+                Mount::ReadOnly
+            };
+            mounts.insert(path, kind(source));
         }
     }
     for (name, text) in stand_in_files() {

@@ -4,11 +4,11 @@
 //! answer before it starts the command. So the command can neither forge nor withhold that line.
 
 pub(crate) mod bubblewrap;
+pub(crate) mod mirrors;
 pub(crate) mod toolchains;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -19,7 +19,7 @@ use nix::sys::stat::Mode;
 use nix::unistd::{geteuid, mkfifo};
 
 use self::bubblewrap::SandboxAccess;
-use self::toolchains::SYSTEM_PATH;
+use self::toolchains::{SYSTEM_PATH, find_on_path};
 use crate::files::ScratchDir;
 
 const READY_LINE: &str = "claimhook: the sandbox is ready";
@@ -69,6 +69,14 @@ impl Sandbox {
         })
     }
 
+    /// This sandbox with the network, and with `paths` to read too.
+    pub fn with_network(&self, paths: Vec<PathBuf>) -> Self {
+        let mut sandbox = self.clone();
+        sandbox.access.network = true;
+        sandbox.access.readable.extend(paths);
+        sandbox
+    }
+
     /// What weakens this sandbox, or leaves a toolchain in it unusable.
     pub fn warnings(&self) -> Vec<String> {
         match self.isolation {
@@ -94,6 +102,33 @@ impl Sandbox {
         warnings
     }
 
+    /// What to do about a sandbox that did not start, and printed `output`.
+    pub fn cure(&self, output: &str) -> &'static str {
+        let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
+        let apparmor = fs::read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
+        if says(&["readable path"]) {
+            "Take that path out of `readable`, or make it exist."
+        } else if self.isolation != SandboxChoice::Bubblewrap {
+            "The sandbox's words must run the `sh -c ...` that follows them."
+        } else if !cfg!(target_os = "linux") {
+            "claimhook has no sandbox of its own on this system. Give verify.sandbox the words that \
+             start a container, or \"none\" to let pushed code do all that you can."
+        } else if says(&["is not installed", "Unknown option"]) {
+            "Install bubblewrap 0.8 or later, as with `apt install bubblewrap`. If it is outside the \
+             system's directories, run `init` or `install` again with it on PATH."
+        } else if says(&["RTM_NEWADDR", "setting up uid map"])
+            || apparmor.is_ok_and(|it| it == b"1\n")
+        {
+            "AppArmor keeps bubblewrap from making namespaces, as on Ubuntu 24.04. Allow it with: sudo \
+             apt install apparmor-profiles && sudo install -m 644 \
+             /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && sudo \
+             apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
+        } else {
+            "bubblewrap needs leave to make user namespaces. In Docker or Podman, start the container \
+             with --security-opt seccomp=unconfined --security-opt systempaths=unconfined."
+        }
+    }
+
     /// Gives `supervisor` a clean environment, and all its arguments up to the command's own.
     ///
     /// As a side effect, every descriptor of this process above 2 is marked close-on-exec, since
@@ -108,7 +143,11 @@ impl Sandbox {
         close_fds::set_fds_cloexec_threadsafe(3, &[]);
         self.prepare_readable(scratch)?;
         supervisor.env_clear();
-        supervisor.envs(toolchains::variables(&self.access));
+        let tree = match self.isolation {
+            SandboxChoice::Bubblewrap => Path::new(bubblewrap::TREE),
+            _ => scratch.tree(),
+        };
+        supervisor.envs(toolchains::variables(&self.access, tree));
         for (variable, name) in [("HOME", "home"), ("TMPDIR", "tmp")] {
             let directory = scratch.root.join(name);
             fs::create_dir_all(&directory)?;
@@ -182,15 +221,8 @@ impl Sandbox {
         Ok(())
     }
 
-    /// Looks only at absolute paths, since a relative one would find a program in the tree.
     fn find_program(&self, name: &str) -> io::Result<PathBuf> {
-        let is_program = |path: &PathBuf| {
-            fs::metadata(path)
-                .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-        };
-        (self.search_path.split(':'))
-            .map(|directory| Path::new(directory).join(name))
-            .find(|path| path.is_absolute() && is_program(path))
+        find_on_path(&self.search_path, name)
             .ok_or_else(|| io::Error::other(format!("the program {name} is not installed")))
     }
 }

@@ -2,9 +2,10 @@
 //! and finding those that a command needs.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::os::unix::fs::symlink;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{fs, io};
 
 use claimhook_core::operation::Environment;
@@ -14,11 +15,15 @@ use super::bubblewrap::SandboxAccess;
 /// Where the system's programs are.
 pub(crate) const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";
 
-/// The variables of a command, apart from `HOME` and `TMPDIR`.
-pub(crate) fn variables(access: &SandboxAccess) -> BTreeMap<&'static str, OsString> {
+/// The variables of a command that runs in `tree`, apart from `HOME` and `TMPDIR`.
+pub(crate) fn variables(access: &SandboxAccess, tree: &Path) -> BTreeMap<&'static str, OsString> {
     let (readable, network) = (&access.readable, access.network);
+    let mut search = search_path(readable);
+    if access.has_setup {
+        search = with_package_programs(&search, tree);
+    }
     let mut variables = BTreeMap::from([
-        ("PATH", search_path(readable)),
+        ("PATH", search),
         ("LANG", "C.UTF-8".into()),
         ("CI", "true".into()),
         ("USER", "claimhook".into()),
@@ -30,11 +35,17 @@ pub(crate) fn variables(access: &SandboxAccess) -> BTreeMap<&'static str, OsStri
         variables.insert("UV_OFFLINE", "1".into());
         variables.insert("npm_config_offline", "true".into());
     }
+    if access.has_setup && !network {
+        // These would install again, since the manifests of a new copy are newer than its packages.
+        variables.insert("UV_NO_SYNC", "1".into());
+        variables.insert("pnpm_config_verify_deps_before_run", "false".into());
+    }
+    let borrows_packages = !network && !access.has_setup;
     // In reverse, so that the first path of a kind wins.
     for path in readable.iter().rev() {
         let has = |name| path.join(name).exists();
         let mut set = |name, value: &Path| variables.insert(name, value.into());
-        if has("pyvenv.cfg") {
+        if has("pyvenv.cfg") && !access.has_setup {
             set("VIRTUAL_ENV", path);
         }
         if has("shims") && has("libexec/pyenv") {
@@ -46,15 +57,56 @@ pub(crate) fn variables(access: &SandboxAccess) -> BTreeMap<&'static str, OsStri
         if path.ends_with("uv") && has("python") {
             set("UV_PYTHON_INSTALL_DIR", &path.join("python"));
         }
+        if path.ends_with("uv/python") {
+            set("UV_PYTHON_INSTALL_DIR", path);
+        }
+        if path.ends_with("site-packages")
+            && let Some(base) = path.ancestors().nth(3)
+        {
+            set("PYTHONUSERBASE", base);
+        }
         // With a network, downloads need a place that can be written: the throw-away home.
-        if !network && has("registry/index") {
+        if borrows_packages && has("registry/index") {
             set("CARGO_HOME", path);
         }
-        if !network && has("pkg/mod") {
+        if borrows_packages && has("pkg/mod") {
             set("GOMODCACHE", &path.join("pkg/mod"));
         }
     }
     variables
+}
+
+/// The `PATH` of `search`, with the programs that an install step leaves in `tree`.
+pub fn with_package_programs(search: &OsStr, tree: &Path) -> OsString {
+    let [first, last] = [".venv/bin", "node_modules/.bin"].map(|dir| tree.join(dir));
+    [first.as_os_str(), search, last.as_os_str()].join(OsStr::new(":"))
+}
+
+/// Whether a command that may read `readable` finds `program`.
+pub fn has_program(readable: &[PathBuf], program: &str) -> bool {
+    let is_shown =
+        |path: &PathBuf| is_system(path) || readable.iter().any(|it| path.starts_with(it));
+    let search = search_path(readable);
+    let mut places = std::env::split_paths(&search).map(|dir| dir.join(program));
+    places.any(|path| is_shown(&path) && is_executable(&path))
+}
+
+/// The first `program` in the directories of `search`. A relative directory is passed over, since it
+/// would lead into a project.
+pub fn find_on_path(search: &str, program: &str) -> Option<PathBuf> {
+    let mut places = search.split(':').map(|dir| Path::new(dir).join(program));
+    places.find(|path| path.is_absolute() && is_executable(path))
+}
+
+fn is_executable(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// Whether every sandbox has `program` on its `PATH`.
+fn is_system(program: &Path) -> bool {
+    SYSTEM_PATH
+        .split(':')
+        .any(|dir| program.parent() == Some(Path::new(dir)))
 }
 
 fn search_path(readable: &[PathBuf]) -> OsString {
@@ -63,6 +115,8 @@ fn search_path(readable: &[PathBuf]) -> OsString {
         let mut directories = vec![path.join("shims"), path.join("bin"), path.join(".bin")];
         if path.ends_with("bin") {
             directories.push(path.clone());
+        } else if is_executable(path) && !is_system(path) {
+            directories.extend(path.parent().map(Path::to_owned));
         }
         directories.extend(newest_nvm_node(path));
         for directory in directories.iter().filter(|directory| directory.is_dir()) {
@@ -108,119 +162,152 @@ pub(crate) fn base_python(path: &Path) -> Option<PathBuf> {
     Some(Path::new(programs.trim()).parent()?.to_owned())
 }
 
-/// Where the programs and packages of a project are, in the order for `readable`.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct ToolchainPaths {
-    /// Directories that hold a known toolchain or installed packages, and so are safe to show.
-    pub known: Vec<PathBuf>,
-    /// Directories of other programs. They may hold anything, so a person decides.
-    pub unknown: Vec<PathBuf>,
-}
-
-/// Looks for `programs` on the `PATH` of `environment`, and for packages that are installed in the
-/// working tree `project`. Nothing is started.
-pub fn find_toolchains(
-    programs: &[&str],
-    project: Option<&Path>,
-    environment: &Environment,
-) -> ToolchainPaths {
-    let mut found = ToolchainPaths::default();
-    if let Some(project) = project {
-        add(&mut found.known, project.join("node_modules"));
-        let environments = [".venv", "venv", "env"].map(|name| project.join(name));
-        if let Some(path) = environments.iter().find(|path| has(path, "pyvenv.cfg")) {
-            add_toolchain(&mut found, path, environment);
-        }
-    }
-    let search_path = environment.get("PATH").unwrap_or_default();
-    for program in programs {
-        let mut places = search_path.split(':').map(|it| Path::new(it).join(program));
-        if let Some(path) = places.find(|path| path.is_absolute() && path.is_file()) {
-            add_program(&mut found, &path, environment);
-        }
-    }
-    found
-}
-
-fn add_program(found: &mut ToolchainPaths, program: &Path, environment: &Environment) {
-    let target = (program.canonicalize()).unwrap_or_else(|_| program.to_owned());
-    let is_system = |path: &Path| SYSTEM_PATH.split(':').any(|it| path == Path::new(it));
-    let is_visible = target.starts_with("/usr") || target.parent().is_some_and(is_system);
-    let Some(directory) = program.parent() else {
-        return;
+/// The paths that a sandbox must read to start `programs` as the `PATH` of `environment` finds them.
+///
+/// Each is a toolchain, one package or one program, and never a directory that may hold anything
+/// else, such as `~/.local/bin`.
+pub fn find_toolchains(programs: &[&str], environment: &Environment) -> Vec<PathBuf> {
+    let mut search = ToolchainSearch {
+        environment,
+        found: Vec::new(),
     };
-    if !program.exists() || is_visible && is_system(directory) {
-        return;
-    }
-    let mut above = program.ancestors().chain(target.ancestors());
-    match above.find(|path| is_toolchain(path, environment)) {
-        Some(toolchain) => add_toolchain(found, toolchain, environment),
-        None if is_visible => {}
-        None => {
-            for directory in [Some(directory), target.parent()].into_iter().flatten() {
-                if !is_system(directory) {
-                    add(&mut found.unknown, directory.to_owned());
-                }
-            }
+    for name in programs {
+        if let Some(program) = find_on_path(environment.get("PATH").unwrap_or_default(), name) {
+            search.add_program(&behind_shim(program, name));
         }
     }
+    search.found
 }
 
-/// Whether `path` is the top of a toolchain, and not a general prefix that one was installed into.
-fn is_toolchain(path: &Path, environment: &Environment) -> bool {
-    const MARKS: &[&[&str]] = &[
-        &["pyvenv.cfg"],
-        &["shims", "libexec/pyenv"],
-        &["bin/rustup"],
-        &["bin/rustc", "lib/rustlib"],
-        &["bin/node", "lib/node_modules"],
-        &["bin/go", "pkg/tool"],
-        &["bin/python3", "lib/pkgconfig/python3.pc"],
-        &["bin/java", "release"],
+/// The real program behind the shim of a version manager that needs its user's home directory.
+fn behind_shim(program: PathBuf, name: &str) -> PathBuf {
+    let directory = program.with_file_name("").to_string_lossy().into_owned();
+    let managers = [
+        ("asdf/shims", "asdf"),
+        ("mise/shims", "mise"),
+        ("volta/bin", "volta"),
     ];
-    let holds = |dir: &str| Path::new(dir).starts_with(path);
-    let is_general = environment.get("HOME").is_some_and(holds)
-        || has(path, ".git") && !has(path, "libexec/pyenv")
-        || path.ends_with(".local")
-        || ["/usr/local", "/opt", "/home"].into_iter().any(holds);
-    !is_general && (MARKS.iter()).any(|marks| marks.iter().all(|name| has(path, name)))
+    let manager = managers.iter().find(|(shims, _)| directory.contains(shims));
+    let answer = manager.and_then(|it| Command::new(it.1).args(["which", name]).output().ok());
+    let real = answer.map(|it| PathBuf::from(String::from_utf8_lossy(&it.stdout).trim()));
+    real.filter(|path| path.is_file()).unwrap_or(program)
 }
 
-/// Adds the toolchain at `path`, with the directories that it works from.
-fn add_toolchain(found: &mut ToolchainPaths, path: &Path, environment: &Environment) {
-    if found.known.iter().any(|known| known == path) {
-        return;
-    }
-    add(&mut found.known, path.to_owned());
-    if let Some(base) = base_python(path) {
-        add_program(found, &base.join("bin/python3"), environment);
-    }
-    for (program, variable, name_in_home, mark) in [
-        ("bin/rustup", "RUSTUP_HOME", ".rustup", "toolchains"),
-        ("bin/cargo", "CARGO_HOME", ".cargo", "registry"),
-        ("bin/go", "GOPATH", "go", "pkg/mod"),
-    ] {
-        let in_home = || Some(Path::new(environment.get_os("HOME")?).join(name_in_home));
-        let named = environment.get_os(variable).map(PathBuf::from);
-        let directory = named.or_else(in_home);
-        if let Some(directory) = directory.filter(|it| has(path, program) && has(it, mark)) {
-            // A GOPATH may also hold the user's own projects, or be their home.
-            match has(&directory, "src") || has(&directory, ".ssh") {
-                true => add(&mut found.unknown, directory),
-                false => add(&mut found.known, directory),
+struct ToolchainSearch<'a> {
+    environment: &'a Environment,
+    found: Vec<PathBuf>,
+}
+
+impl ToolchainSearch<'_> {
+    fn add_program(&mut self, program: &Path) {
+        let Ok(target) = program.canonicalize() else {
+            return;
+        };
+        for path in [program, &target] {
+            if is_system(path) || path == target && path != program && path.starts_with("/usr") {
+                continue;
+            }
+            match path
+                .ancestors()
+                .skip(1)
+                .find(|dir| self.is_toolchain(dir, path))
+            {
+                Some(toolchain) => self.add_toolchain(toolchain),
+                None => self.add(path.to_owned()),
+            }
+        }
+        if program.with_file_name("rustup").exists() && program.ends_with("cargo") {
+            self.add_from_home("RUSTUP_HOME", ".rustup");
+        } else if program.ends_with("uv") {
+            self.add_from_home("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python");
+        }
+        // A script that `pip install --user` wrote has its packages beside its directory.
+        if let Some(interpreter) =
+            interpreter_of(&target).filter(|it| it.to_string_lossy().contains("python"))
+        {
+            self.add_program(&interpreter);
+            if let Some(base) = target
+                .ancestors()
+                .nth(2)
+                .filter(|it| it.ends_with(".local"))
+            {
+                let versions = fs::read_dir(base.join("lib"))
+                    .into_iter()
+                    .flatten()
+                    .flatten();
+                versions.for_each(|version| self.add(version.path().join("site-packages")));
             }
         }
     }
+
+    /// Whether `dir`, which holds `program`, is the top of one toolchain or package, and not a general
+    /// prefix that one was installed into.
+    fn is_toolchain(&self, dir: &Path, program: &Path) -> bool {
+        const MARKS: &[&str] = &[
+            "pyvenv.cfg",
+            "libexec/pyenv",
+            "libexec/rbenv",
+            "conda-meta",
+            "Cellar",
+        ];
+        let holds = |other: &str| Path::new(other).starts_with(dir);
+        let is_general = self.environment.get("HOME").is_some_and(holds)
+            || dir.ends_with(".local")
+            || ["/usr/local", "/opt", "/home", "/tmp"]
+                .into_iter()
+                .any(holds);
+        let is_prefix = program.parent() == Some(&dir.join("bin"))
+            && ["lib", "libexec", "share", "pkg"].iter().any(|name| has(dir, name))
+            && !has(dir, ".git")
+            // Nix's and Homebrew's packages need each other, so their whole store is shown.
+            && !dir.starts_with("/nix/store")
+            && !dir.iter().any(|part| part == "Cellar");
+        let is_package = has(dir, "package.json") && dir.iter().any(|part| part == "node_modules");
+        let is_store = dir == Path::new("/nix/store")
+            || dir.ends_with("share/pnpm")
+            || has(dir, "rustup") && dir.to_string_lossy().ends_with("cargo/bin");
+        let is_marked = MARKS.iter().any(|mark| has(dir, mark));
+        !is_general && (is_marked || is_package || is_store || is_prefix)
+    }
+
+    /// Adds the toolchain at `path`, with the directories that it works from.
+    fn add_toolchain(&mut self, path: &Path) {
+        if self.found.iter().any(|known| path.starts_with(known)) {
+            return;
+        }
+        self.add(path.to_owned());
+        if let Some(base) = base_python(path) {
+            self.add_program(&base.join("bin/python3"));
+        }
+    }
+
+    /// Adds the directory that `variable` names, or else `usual` in the user's home directory.
+    fn add_from_home(&mut self, variable: &str, usual: &str) {
+        let named = self.environment.get_os(variable).map(PathBuf::from);
+        let in_home = || Some(Path::new(self.environment.get_os("HOME")?).join(usual));
+        if let Some(directory) = named.or_else(in_home) {
+            self.add(directory);
+        }
+    }
+
+    fn add(&mut self, path: PathBuf) {
+        if path.exists() && !self.found.iter().any(|known| path.starts_with(known)) {
+            self.found.push(path);
+        }
+    }
+}
+
+/// The program that the first line of `script` names by its path, unless that is the script itself.
+fn interpreter_of(script: &Path) -> Option<PathBuf> {
+    let mut start = [0; 256];
+    let length = io::Read::read(&mut fs::File::open(script).ok()?, &mut start).ok()?;
+    let line = String::from_utf8_lossy(start[..length].strip_prefix(b"#!")?);
+    let program = Path::new(line.split_whitespace().next()?);
+    (program.canonicalize().ok()? != script).then(|| program.to_owned())
 }
 
 fn has(directory: &Path, name: &str) -> bool {
     directory.join(name).exists()
-}
-
-fn add(paths: &mut Vec<PathBuf>, path: PathBuf) {
-    if path.is_absolute() && path.is_dir() && !paths.contains(&path) {
-        paths.push(path);
-    }
 }
 
 #[cfg(test)]
@@ -230,46 +317,53 @@ mod tests {
     use super::*;
 
     #[test]
-    fn toolchains_are_known_and_other_directories_are_only_named() {
+    fn toolchains_packages_and_single_programs_are_found_and_no_general_directory() {
         let home = tempfile::tempdir().unwrap();
         let at = |path: &str| home.path().canonicalize().unwrap().join(path);
         for file in [
             ".pyenv/shims/python3",
             ".pyenv/libexec/pyenv",
-            ".pyenv/versions/3/bin/python3",
             ".nvm/v22/bin/node",
             ".nvm/v22/lib/node_modules/npm",
             ".cargo/bin/cargo",
             ".cargo/bin/rustup",
             ".rustup/toolchains/stable",
             ".local/bin/just",
-            ".local/bin/node",
-            ".local/lib/node_modules/npm",
-            "app/node_modules/left",
-            "app/.venv/pyvenv.cfg",
+            ".local/lib/node_modules/pnpm/package.json",
+            ".local/lib/node_modules/pnpm/bin/pnpm.cjs",
         ] {
             fs::create_dir_all(at(file).parent().unwrap()).unwrap();
             fs::write(at(file), "").unwrap();
+            fs::set_permissions(at(file), fs::Permissions::from_mode(0o755)).unwrap();
         }
-        let settings = format!("home = {}\n", at(".pyenv/versions/3/bin").display());
-        fs::write(at("app/.venv/pyvenv.cfg"), settings).unwrap();
-        let search = [".nvm/v22/bin", ".cargo/bin", ".local/bin", "/usr/bin"].map(at);
+        symlink(
+            "../lib/node_modules/pnpm/bin/pnpm.cjs",
+            at(".local/bin/pnpm"),
+        )
+        .unwrap();
+        let search = [
+            ".pyenv/shims",
+            ".nvm/v22/bin",
+            ".cargo/bin",
+            ".local/bin",
+            "/usr/bin",
+        ]
+        .map(at);
         let environment = Environment::from_iter([
             ("HOME", at("").into_os_string()),
             ("PATH", std::env::join_paths(search).unwrap()),
         ]);
 
-        let programs = ["sh", "node", "cargo", "just", "absent"];
-        let found = find_toolchains(&programs, Some(&at("app")), &environment);
-        let known = [
-            "app/node_modules",
-            "app/.venv",
+        let programs = ["sh", "python3", "node", "cargo", "just", "pnpm", "absent"];
+        let expected = [
             ".pyenv",
             ".nvm/v22",
-            ".cargo",
+            ".cargo/bin",
             ".rustup",
+            ".local/bin/just",
+            ".local/bin/pnpm",
+            ".local/lib/node_modules/pnpm",
         ];
-        assert_eq!(found.known, known.map(at));
-        assert_eq!(found.unknown, [at(".local/bin")]);
+        assert_eq!(find_toolchains(&programs, &environment), expected.map(at));
     }
 }

@@ -105,7 +105,7 @@ impl BuildCache {
     }
 }
 
-fn stored_name(path: &Path) -> String {
+pub(super) fn stored_name(path: &Path) -> String {
     fingerprint([path.as_os_str().as_encoded_bytes()])
 }
 
@@ -122,7 +122,7 @@ fn make_way(tree: &Path, path: &Path) -> bool {
 }
 
 /// Moves `paths` from `tree` into `staging`.
-fn stage(tree: &Path, paths: &[&PathBuf], staging: &Path) -> io::Result<()> {
+pub(super) fn stage(tree: &Path, paths: &[&PathBuf], staging: &Path) -> io::Result<()> {
     let mut bytes = 0u64;
     for path in paths {
         let (from, to) = (tree.join(path), staging.join(stored_name(path)));

@@ -59,6 +59,32 @@ pub fn save(inventory: &Inventory, file: &Path) -> io::Result<()> {
     fs::write(file, bytes)
 }
 
+/// Lists the `new` paths of `tree`, each with its version. A file that could still change within the
+/// same step of the clock is left out, and so is never used again.
+pub(crate) fn add_stamps(
+    inventory: &mut Inventory,
+    new: Vec<(PathBuf, String)>,
+    tree: &Path,
+    detection: ChangeDetection,
+) -> io::Result<()> {
+    let mut new_files = Vec::new();
+    for (relative, version) in new {
+        let path = tree.join(&relative);
+        let metadata = fs::symlink_metadata(&path)?;
+        if !metadata.is_dir() {
+            new_files.push((relative.clone(), change_time(&metadata)));
+        }
+        let stamp = Stamp::take(&path, &metadata, detection)?;
+        inventory.insert(relative.into(), InventoryEntry { version, stamp });
+    }
+    let latest = new_files.iter().map(|(_, time)| *time).max();
+    let now = wait_until_past(latest.unwrap_or_default(), &tree.with_file_name(""))?;
+    for (path, _) in new_files.iter().filter(|(_, time)| *time >= now) {
+        inventory.remove(path.as_os_str());
+    }
+    Ok(())
+}
+
 /// Removes from `tree` whatever `all` does not list or no longer has its stamp, and returns the list
 /// of what is left. It fails if the top directory itself has changed.
 pub(crate) fn sweep(
@@ -110,14 +136,14 @@ const CLOCK_WAITS: usize = 20;
 
 /// When an inode last changed (its ctime), in seconds and nanoseconds. The kernel sets it, and no
 /// process can choose it.
-pub(crate) fn change_time(metadata: &Metadata) -> (i64, i64) {
+fn change_time(metadata: &Metadata) -> (i64, i64) {
     (metadata.ctime(), metadata.ctime_nsec())
 }
 
 /// The time on the file system of `directory`, after a short wait for it to pass `time`.
 ///
 /// That clock moves in steps, and a second change within one step would not show.
-pub(crate) fn wait_until_past(time: (i64, i64), directory: &Path) -> io::Result<(i64, i64)> {
+fn wait_until_past(time: (i64, i64), directory: &Path) -> io::Result<(i64, i64)> {
     let read_clock = || io::Result::Ok(change_time(&tempfile::tempfile_in(directory)?.metadata()?));
     for _ in 0..CLOCK_WAITS {
         if read_clock()? > time {

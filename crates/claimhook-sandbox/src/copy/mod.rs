@@ -5,6 +5,7 @@
 //! runs have a copy at once.
 
 pub(crate) mod cache;
+pub(crate) mod installs;
 mod inventory;
 
 use std::collections::HashMap;
@@ -13,16 +14,17 @@ use std::fs::{self, File, Permissions, TryLockError};
 use std::num::NonZeroUsize;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_git::{CleanCheckout, ExportEntry, ExportKind, Repo, TreeExport};
 
 use self::cache::BuildCache;
-use self::inventory::{ChangeDetection, Inventory, InventoryEntry, Stamp, change_time};
+use self::inventory::{ChangeDetection, Inventory};
 use crate::files::{
     ScratchDir, create_own_directory, open_without_following, own_directory, remove_tree, touch,
+    touch_all_up_to,
 };
 
 /// How often a run that waits looks for a free [`Slot`].
@@ -67,11 +69,13 @@ impl SpareCopies {
 
     /// A copy that holds the tree of `export`, what `cache` restores, and nothing else.
     ///
+    /// Its files are newer than `built`, so that no tool takes what was built by then to be up to date.
     /// `before_write` is given each path that a spare copy does not supply. Its error ends the work.
     pub fn prepare(
         &self,
         export: &TreeExport<'_>,
         cache: &BuildCache,
+        built: Option<SystemTime>,
         before_write: &mut dyn FnMut(&Path) -> Result,
     ) -> Result<TreeCopy> {
         let wanted = export.entries();
@@ -89,7 +93,11 @@ impl SpareCopies {
                 export.write(entry, copy.scratch.tree())?;
             }
         }
-        if cache.restore(&copy.scratch)? > 0 {
+        let redated = built.map_or(Ok(0), |time| touch_all_up_to(copy.scratch.tree(), time));
+        if redated.map_err(Error::cannot("date the copy's files"))?
+            + cache.restore(&copy.scratch)?
+            > 0
+        {
             // A file that is dated anew needs a new stamp.
             copy.inventory.clear();
         }
@@ -156,34 +164,16 @@ fn version_of(entry: &ExportEntry) -> String {
     }
 }
 
-/// Adds the paths that were just written to the inventory. A file that could still change within
-/// the same step of the clock is left out, and so is never used again.
+/// Adds the paths that were just written to the inventory.
 fn stamp_new_paths(copy: &mut TreeCopy, wanted: &[ExportEntry]) -> io::Result<()> {
-    let (tree, entries) = (copy.scratch.tree(), &mut copy.inventory);
+    let tree = copy.scratch.tree();
     fs::set_permissions(tree, Permissions::from_mode(0o755))?;
-    let mut new_files = Vec::new();
     let paths = wanted.iter().map(|it| (it.path.as_path(), Some(it)));
-    for (relative, entry) in paths.chain([(Path::new(""), None)]) {
-        if entries.contains_key(relative.as_os_str()) {
-            continue;
-        }
-        let path = tree.join(relative);
-        let metadata = fs::symlink_metadata(&path)?;
-        if !metadata.is_dir() {
-            new_files.push((relative, change_time(&metadata)));
-        }
-        let listed = InventoryEntry {
-            version: entry.map(version_of).unwrap_or_default(),
-            stamp: Stamp::take(&path, &metadata, copy.detection)?,
-        };
-        entries.insert(relative.into(), listed);
-    }
-    let latest = new_files.iter().map(|(_, time)| *time).max();
-    let now = inventory::wait_until_past(latest.unwrap_or_default(), &copy.scratch.root)?;
-    for (path, _) in new_files.iter().filter(|(_, time)| *time >= now) {
-        entries.remove(path.as_os_str());
-    }
-    Ok(())
+    let new = (paths.chain([(Path::new(""), None)]))
+        .filter(|(path, _)| !copy.inventory.contains_key(path.as_os_str()))
+        .map(|(path, entry)| (path.to_owned(), entry.map(version_of).unwrap_or_default()))
+        .collect();
+    inventory::add_stamps(&mut copy.inventory, new, tree, copy.detection)
 }
 
 /// The right to one run, shared by processes and Unix users through a file lock. It is free again

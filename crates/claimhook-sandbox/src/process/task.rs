@@ -107,6 +107,8 @@ pub enum Ending {
     OutOfMemory(u64),
     /// It was stopped in a sandbox because the disk was nearly full, which need not be its doing.
     DiskFull,
+    /// The command was not run, because the install step before it failed. The output is that step's.
+    SetupFailed,
     /// The program or its sandbox did not start, and the output says why. A command cannot cause
     /// this ending, since it is held back until its sandbox is known to be up.
     NotStarted,
@@ -136,6 +138,7 @@ impl fmt::Display for Ending {
             Self::TooManyProcesses => f.write_str("started too many processes"),
             Self::OutOfMemory(limit) => write!(f, "took more than {limit} MiB of memory"),
             Self::DiskFull => f.write_str("was stopped by a nearly full disk"),
+            Self::SetupFailed => f.write_str("was not run, since the install step failed"),
             Self::NotStarted => f.write_str("could not be started"),
         }
     }

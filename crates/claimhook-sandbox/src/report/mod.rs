@@ -112,7 +112,10 @@ impl ReportPattern {
             !entry.file_type().is_dir() && path.is_ok_and(|path| self.glob.is_match(path))
         };
         let walk = WalkDir::new(tree.join(&self.start)).max_depth(self.depth);
-        walk.into_iter().flatten().filter(is_match).collect()
+        let entries = walk
+            .into_iter()
+            .filter_entry(|it| it.file_name() != "node_modules");
+        entries.flatten().filter(is_match).collect()
     }
 }
 

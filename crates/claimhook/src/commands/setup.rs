@@ -9,18 +9,22 @@ use claimhook_client::doctor::doctor;
 use claimhook_client::init::{InitRequest, init};
 use claimhook_client::stop_hook::{STOP_HOOK_AGENTS, StopHookAgent};
 use claimhook_core::error::{ErrorKind, Result};
-use claimhook_gate::install::{Host, PolicyChoices, VerifyChoice, install, uninstall};
+use claimhook_gate::install::{Host, PolicyChoices, install, uninstall};
 use claimhook_gate::land::{LandRequest, land};
+use claimhook_gate::verify::configure::{GateKind, VerifyChoice, configure_verify};
 use claimhook_git::{branch_name, short};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::terminal::{Terminal, print_as};
+use crate::terminal::{Terminal, print_as, success_if};
 use crate::{process, views};
 
 /// Gate a bare repository, or upgrade its gate to this binary
 #[derive(clap::Args)]
-#[command(after_help = "Example:
-  claimhook install /srv/git/app.git --operator alice --judge-url http://127.0.0.1:8000/v1 --judge-model NAME")]
+#[command(after_help = "Examples:
+  claimhook install /srv/git/app.git --operator alice --verify
+  claimhook install /srv/git/app.git --judge-url http://127.0.0.1:8000/v1 --judge-model NAME
+
+Exits 1 if the verify command fails its trial.")]
 pub(crate) struct InstallArgs {
     /// The bare repository that agents push to
     #[arg(default_value = ".")]
@@ -28,6 +32,9 @@ pub(crate) struct InstallArgs {
     /// The software that serves the repository, for when install cannot tell
     #[arg(long, ignore_case = true, value_parser = one_of(Host::ALL, Host::name))]
     host: Option<Host>,
+    /// Have the gate install the project's packages, with the network, and run its tests on each push [default: the project's own command]
+    #[arg(long, value_name = "COMMAND", num_args = 0..=1, default_missing_value = "auto")]
+    verify: Option<String>,
     #[command(flatten)]
     policy: PolicyArgs,
 }
@@ -41,7 +48,7 @@ pub(crate) struct UninstallArgs {
     repo: PathBuf,
 }
 
-/// The flags that go into a new policy.
+/// The flags that set keys of the policy.
 #[derive(clap::Args)]
 pub(crate) struct PolicyArgs {
     /// An OpenAI-compatible endpoint for the judge, such as http://127.0.0.1:8000/v1
@@ -66,7 +73,6 @@ impl From<PolicyArgs> for PolicyChoices {
             judge_model: args.judge_model,
             operators: args.operators,
             pusher_env: args.pusher_env,
-            ..Self::default()
         }
     }
 }
@@ -76,9 +82,21 @@ impl InstallArgs {
     pub(crate) fn run(self) -> Result<ExitCode> {
         let (binary, environment) = (process::binary()?, process::environment());
         let (repo, choices) = (&self.repo, self.policy.into());
-        let installation = install(repo, self.host, &binary, &choices, &environment, &Terminal)?;
-        views::setup::print_installation(&installation);
-        Ok(ExitCode::SUCCESS)
+        let verify = self.verify.map(VerifyChoice::of).transpose()?;
+        let mut installation =
+            install(repo, self.host, &binary, &choices, &environment, &Terminal)?;
+        let configure = |choice| {
+            configure_verify(
+                &mut installation,
+                &choice,
+                GateKind::Shared,
+                &environment,
+                &Terminal,
+            )
+        };
+        let trial = verify.map(configure).transpose()?.unwrap_or_default();
+        views::setup::print_installation(&installation, &trial);
+        Ok(success_if(trial.first_failure().is_none()))
     }
 }
 
@@ -161,16 +179,22 @@ impl LandArgs {
 #[command(after_help = "Examples:
   claimhook init
   claimhook init --agent claude
-  claimhook init --gate ../app-gate.git --verify 'npm test'
-  claimhook init --gate ../app-gate.git --judge-url http://127.0.0.1:8000/v1 --judge-model NAME")]
+  claimhook init --gate ../app-gate.git
+  claimhook init --gate ../app-gate.git --verify 'npm run test:unit'
+  claimhook init --gate ../app-gate.git --judge-url http://127.0.0.1:8000/v1 --judge-model NAME
+
+Run again with other flags, it changes those keys. Exits 1 if the verify command fails its trial.")]
 #[command(mut_group("PolicyArgs", |group| group.requires("gate")))]
 pub(crate) struct InitArgs {
     /// Also make a gate in DIR and have the current branch push to it, for a host that takes no hooks
     #[arg(long, value_name = "DIR")]
     gate: Option<PathBuf>,
-    /// Have that gate run COMMAND on each push in a sandbox, and take a tick only with a test that failed before
+    /// Have that gate run COMMAND on each push in a sandbox, and take a tick only with a test that failed before [default: the project's own command]
     #[arg(long, value_name = "COMMAND", requires = "gate")]
     verify: Option<String>,
+    /// Have that gate run no tests
+    #[arg(long, requires = "gate", conflicts_with = "verify")]
+    no_verify: bool,
     /// Also install this agent's stop hook, so that it hears the gate's findings before it stops. Repeatable
     #[arg(long, value_name = "NAME", ignore_case = true)]
     #[arg(value_parser = one_of(&STOP_HOOK_AGENTS, |agent| agent.name))]
@@ -183,14 +207,19 @@ impl InitArgs {
     /// Sets the clone up, and says what was done.
     pub(crate) fn run(self) -> Result<ExitCode> {
         let dir = process::working_dir()?;
-        let mut choices = PolicyChoices::from(self.policy);
-        choices.verify = self.verify.map(VerifyChoice::new).transpose()?;
+        let verify = match self.verify {
+            Some(command) => VerifyChoice::of(command)?,
+            None if self.no_verify => VerifyChoice::Nothing,
+            None => VerifyChoice::WorkOut,
+        };
         let request = InitRequest {
             binary: process::binary()?,
-            local_gate: self.gate.map(|dir| (dir, choices)),
+            local_gate: self.gate.map(|dir| (dir, self.policy.into())),
             agents: self.agent,
+            verify,
         };
-        views::setup::print_init(&init(&dir, &request, &process::environment(), &Terminal)?);
-        Ok(ExitCode::SUCCESS)
+        let summary = init(&dir, &request, &process::environment(), &Terminal)?;
+        views::setup::print_init(&summary);
+        Ok(success_if(summary.verify_trial.first_failure().is_none()))
     }
 }

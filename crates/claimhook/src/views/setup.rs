@@ -8,18 +8,19 @@ use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::text::one_line;
 use claimhook_gate::doctor::{Diagnosis, DoctorCheck, DoctorStatus};
 use claimhook_gate::install::Installation;
-use claimhook_gate::verify::setup::MissingVerify;
+use claimhook_gate::verify::trial::MissingVerify;
 
 /// Lines up what follows a check's first line with its message.
 const CHECK_INDENT: &str = "                  ";
 
 /// Prints where the gate is, its main settings, and whether anything will check the work.
-pub(crate) fn print_installation(installation: &Installation) {
+pub(crate) fn print_installation(installation: &Installation, trial: &Diagnosis) {
     print_settings(installation);
     installation
         .missing_verify
         .iter()
         .for_each(print_missing_verify);
+    print_verify_trial(trial);
 }
 
 fn print_settings(installation: &Installation) {
@@ -44,6 +45,9 @@ fn print_settings(installation: &Installation) {
     print_verify_settings(&installation.verify);
     println!("  pusher     {pusher}");
     println!("  operators  {operators}");
+    if let Some(keys @ [_, ..]) = installation.changed_keys.as_deref() {
+        println!("Changed in the policy: {}.", keys.join(", "));
+    }
 }
 
 fn print_verify_settings(verify: &VerifyPolicy) {
@@ -51,6 +55,12 @@ fn print_verify_settings(verify: &VerifyPolicy) {
         return println!("  verify     none");
     };
     println!("  verify     {}", one_line(command));
+    if let Some(setup) = &verify.setup {
+        println!(
+            "             installs first, with the network: {}",
+            one_line(setup)
+        );
+    }
     if let Some(report) = &verify.report {
         println!("             reads the report {}", one_line(report));
     }
@@ -90,11 +100,14 @@ pub(crate) fn print_init(summary: &InitSummary) {
         println!("AGENTS.md now tells agents how to push. Commit it, {how}.");
     }
     summary.stop_hooks.iter().for_each(print_stop_hook);
-    summary.missing_verify.iter().for_each(print_missing_verify);
-    if summary.local_gate.is_some() && summary.missing_verify.is_some() {
-        println!("       Or run this again with --verify COMMAND.");
+    match (&summary.missing_verify, &summary.local_gate) {
+        (Some(missing), Some(_)) => print_missing_verify(&MissingVerify {
+            fix: "Run this again with --verify COMMAND, the project's test command.".to_owned(),
+            ..*missing
+        }),
+        (missing, _) => missing.iter().for_each(print_missing_verify),
     }
-    summary.verify_trial.iter().for_each(print_verify_trial);
+    print_verify_trial(&summary.verify_trial);
 }
 
 fn print_stop_hook(hook: &InstalledStopHook) {
@@ -113,9 +126,7 @@ fn print_stop_hook(hook: &InstalledStopHook) {
 fn print_verify_trial(trial: &Diagnosis) {
     print_diagnosis(trial);
     if trial.first_failure().is_some() {
-        println!(
-            "The gate is made, but cannot prove work yet. After the fix, `claimhook doctor` tries again."
-        );
+        println!("The gate is made, but cannot prove work yet. After the fix, run this again.");
     }
 }
 

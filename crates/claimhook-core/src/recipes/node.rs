@@ -1,0 +1,250 @@
+//! Recipes for npm, pnpm, yarn and bun, with their workspaces.
+
+use serde_json::Value;
+
+use super::model::{Project, REPORT, Recipe, TestCommand, plain, reporting};
+
+/// How many `package.json` files below the top are read.
+const MAX_MEMBERS: usize = 200;
+
+/// The scripts that may run the tests alone, where `test` also lints or needs a browser.
+const NARROWER_SCRIPTS: &[&str] = &["test:unit", "test-unit", "unit", "tests-only", "test:node"];
+
+/// The commands of one package manager.
+struct Manager {
+    /// What starts it.
+    program: String,
+    /// The arguments that install, and then those to try if that fails.
+    installs: &'static [&'static str],
+    /// The arguments that run a script, whose name follows, in every package of a workspace.
+    in_each_member: &'static str,
+}
+
+impl Manager {
+    fn of(project: &Project<'_>, package: &Value) -> Self {
+        let declared = package["packageManager"].as_str().unwrap_or_default();
+        let uses = |name: &str, files: &[&str]| match declared {
+            "" => project.has_any(files),
+            declared => declared.starts_with(name),
+        };
+        let is_yarn = uses("yarn", &["yarn.lock"]);
+        let is_later_yarn = is_yarn && (project.read)("yarn.lock").contains("__metadata:");
+        let (name, installs, in_each_member): (_, &[&str], _) =
+            if uses("pnpm", &["pnpm-lock.yaml", "pnpm-workspace.yaml"]) {
+                let installs = &["install", "install --no-frozen-lockfile --ignore-scripts"];
+                ("pnpm", installs, "-r --no-bail --if-present run")
+            } else if is_later_yarn {
+                let installs = &["install", "install --no-immutable --mode=skip-build"];
+                (
+                    "yarn",
+                    installs,
+                    "workspaces foreach --all --topological run",
+                )
+            } else if is_yarn {
+                let installs = &[
+                    "install --frozen-lockfile",
+                    "install --pure-lockfile --ignore-engines --ignore-scripts",
+                ];
+                ("yarn", installs, "workspaces run")
+            } else if uses("bun", &["bun.lock", "bun.lockb"]) {
+                ("bun", &["install"], "run --filter '*'")
+            } else {
+                let installs: &[&str] = &[
+                    "ci",
+                    "install --no-save",
+                    "install --no-save --legacy-peer-deps",
+                    "install --no-save --legacy-peer-deps --ignore-scripts",
+                ];
+                let is_locked = project.has_any(&["package-lock.json", "npm-shrinkwrap.json"]);
+                let installs = &installs[usize::from(!is_locked)..];
+                ("npm", installs, "--workspaces --if-present run")
+            };
+        // The yarn that most machines have starts a later one only if the project holds a copy.
+        let is_on_path = (project.has_program)(name)
+            && (!is_later_yarn || (project.read)(".yarnrc.yml").contains("yarnPath"));
+        Self {
+            program: match is_on_path || name == "bun" || !(project.has_program)("corepack") {
+                true => name.to_owned(),
+                false => format!("corepack {name}"),
+            },
+            installs,
+            in_each_member,
+        }
+    }
+
+    /// The command that runs the script `name`.
+    fn run(&self, name: &str) -> String {
+        match name {
+            "test" if self.program != "bun" => format!("{} test", self.program),
+            _ => format!("{} run {name}", self.program),
+        }
+    }
+
+    /// `command`, which runs a script, with `arguments` for that script.
+    fn with_arguments(&self, command: &str, arguments: &str) -> String {
+        let separator = if self.program.ends_with(" npm") || self.program == "npm" {
+            " --"
+        } else {
+            ""
+        };
+        format!("{command}{separator} {arguments}")
+    }
+}
+
+/// A test runner that can write JUnit XML.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Runner {
+    Vitest,
+    Mocha,
+    /// Jest, in a project that has jest-junit.
+    Jest,
+    Node,
+}
+
+impl Runner {
+    /// The runner that the `script` of `package` ends with, and so that gets added arguments.
+    fn ending(package: &Value, script: &str) -> Option<Self> {
+        let last = script.rsplit(['&', ';', '|']).next()?;
+        let has = |word: &str| last.split_whitespace().any(|found| found == word);
+        if has("vitest") {
+            Some(Self::Vitest)
+        } else if has("mocha") {
+            Some(Self::Mocha)
+        } else if has("jest") && depends_on(package, "jest-junit") {
+            Some(Self::Jest)
+        } else {
+            (has("--test") && !last.contains("--test-reporter")).then_some(Self::Node)
+        }
+    }
+
+    /// `command` so changed that this runner writes its report. `add` gives it more arguments.
+    fn reporting(self, command: &str, add: impl Fn(&str) -> String) -> String {
+        match self {
+            Self::Vitest => add(&format!(
+                "--reporter=default --reporter=junit --outputFile.junit={REPORT}"
+            )),
+            Self::Mocha => add(&format!(
+                "--reporter xunit --reporter-option output={REPORT}"
+            )),
+            Self::Jest => format!(
+                "JEST_JUNIT_OUTPUT_NAME={REPORT} JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true {}",
+                add("--reporters=default --reporters=jest-junit")
+            ),
+            Self::Node => format!(
+                "NODE_OPTIONS='--test-reporter=spec --test-reporter-destination=stdout \
+                 --test-reporter=junit --test-reporter-destination={REPORT}' {command}"
+            ),
+        }
+    }
+}
+
+pub(super) fn recipes(project: &Project<'_>) -> Vec<Recipe> {
+    let read =
+        |path: &str| serde_json::from_str::<Value>(&(project.read)(path)).unwrap_or_default();
+    let package = read("package.json");
+    let is_workspace = !package["workspaces"].is_null() || project.has("pnpm-workspace.yaml");
+    let members: Vec<Value> = (project.paths.iter())
+        .filter(|path| is_workspace && path.ends_with("/package.json"))
+        .take(MAX_MEMBERS)
+        .map(|path| read(path))
+        .collect();
+    let manager = Manager::of(project, &package);
+    let installs = manager.installs.iter();
+    let mut commands = test_commands(&manager, &package, &members);
+    if let Some(build) = build_command(&manager, &package, &members) {
+        let after_build = |test: &TestCommand| TestCommand {
+            command: format!("{build} && {}", test.command),
+            report: test.report.clone(),
+        };
+        // What an install builds is kept with the packages, and would be tested in place of the commit.
+        let is_needed = members.iter().chain([&package]).any(builds_on_install);
+        let both = |test: &TestCommand| [test.clone(), after_build(test)].into_iter();
+        commands = Vec::from_iter(
+            commands
+                .iter()
+                .flat_map(|it| both(it).skip(is_needed.into())),
+        );
+    }
+    vec![Recipe {
+        setups: Vec::from_iter(installs.map(|it| format!("{} {it}", manager.program))),
+        commands,
+        ..Recipe::default()
+    }]
+}
+
+/// The project's own test script, with a report if it can write one, and then narrower commands.
+fn test_commands(manager: &Manager, package: &Value, members: &[Value]) -> Vec<TestCommand> {
+    let mut commands = Vec::new();
+    let mut offer = |command: String, runner: Option<Runner>, report: &str| {
+        let add = |arguments: &str| manager.with_arguments(&command, arguments);
+        commands.extend(runner.map(|runner| reporting(runner.reporting(&command, add), report)));
+        commands.push(plain(command));
+    };
+    let runner_of = |package, name| Runner::ending(package, script(package, name)?);
+    let tested = Vec::from_iter(members.iter().filter(|it| script(it, "test").is_some()));
+    let common = (tested.first().and_then(|first| runner_of(first, "test")))
+        .filter(|&runner| (tested.iter()).all(|it| runner_of(it, "test") == Some(runner)));
+    let in_each_member = format!("{} {} test", manager.program, manager.in_each_member);
+    let every_report = format!("**/{REPORT}");
+
+    if script(package, "test").is_some() {
+        match runner_of(package, "test") {
+            None => offer(manager.run("test"), common, &every_report),
+            runner => offer(manager.run("test"), runner, REPORT),
+        }
+    }
+    if !tested.is_empty() {
+        offer(in_each_member, common, &every_report);
+    }
+    for name in NARROWER_SCRIPTS
+        .iter()
+        .filter(|it| script(package, it).is_some())
+    {
+        offer(manager.run(name), runner_of(package, name), REPORT);
+    }
+    for (name, arguments) in [("vitest", " run"), ("mocha", ""), ("jest", ""), ("ava", "")] {
+        if depends_on(package, name) {
+            let command = format!("node_modules/.bin/{name}{arguments}");
+            let add = |arguments: &str| format!("{command} {arguments}");
+            commands.push(match Runner::ending(package, name) {
+                Some(runner) => reporting(runner.reporting(&command, add), REPORT),
+                None => plain(command),
+            });
+        }
+    }
+    commands
+}
+
+/// The command that builds the project, if it has one.
+fn build_command(manager: &Manager, package: &Value, members: &[Value]) -> Option<String> {
+    if script(package, "build").is_some() {
+        Some(manager.run("build"))
+    } else if members.iter().any(|it| script(it, "build").is_some()) {
+        Some(format!(
+            "{} {} build",
+            manager.program, manager.in_each_member
+        ))
+    } else {
+        let prepares = script(package, "prepare").is_some() && builds_on_install(package);
+        prepares.then(|| manager.run("prepare"))
+    }
+}
+
+fn builds_on_install(package: &Value) -> bool {
+    let hooks = ["prepare", "postinstall", "prepublish"].map(|name| script(package, name));
+    let builds = |text: &str| {
+        ["build", "tsc", "tshy", "rollup"]
+            .iter()
+            .any(|it| text.contains(it))
+    };
+    hooks.into_iter().flatten().any(builds)
+}
+
+/// The script `name` of `package`, unless it is the stand-in that `npm init` writes.
+fn script<'a>(package: &'a Value, name: &str) -> Option<&'a str> {
+    (package["scripts"][name].as_str()).filter(|text| !text.contains("no test specified"))
+}
+
+fn depends_on(package: &Value, name: &str) -> bool {
+    package["devDependencies"][name].is_string() || package["dependencies"][name].is_string()
+}

@@ -1,0 +1,259 @@
+//! Sets up `[verify]` for `init` and `install`: tries the ways to install and test the project, and
+//! writes the best into the policy.
+
+use std::path::PathBuf;
+
+use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::{Environment, Reporter};
+use claimhook_core::policy::{AUTO_COMMAND, VerifyPolicy};
+use claimhook_core::recipes::{Recipe, TestCommand, programs_for, report_of};
+use claimhook_git::Id;
+use claimhook_sandbox::{find_on_path, find_toolchains, mirror_variables};
+
+use super::project::{has_code, programs_of, recipes_of};
+use super::sandbox::readable_paths;
+use super::trial::{Fitness, MissingVerify, Trial, begin_trials, words};
+use crate::diagnosis::Diagnosis;
+use crate::gate::{Gate, open_repo};
+use crate::install::Installation;
+use crate::policy_file::write_verify;
+
+/// How often a trial is repeated with the programs that it lacked.
+const MAX_ADDITIONS: usize = 5;
+
+/// What an operator asks of `[verify]`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum VerifyChoice {
+    /// The project's own test command. A command that an operator gave earlier stays.
+    WorkOut,
+    /// This command.
+    Command(String),
+    /// No command.
+    Nothing,
+}
+
+impl VerifyChoice {
+    /// The choice that `--verify` makes with `command`, which must not be blank.
+    pub fn of(command: String) -> Result<Self> {
+        match command.trim() {
+            "" => Err(Error::usage("the verify command is blank")
+                .with_hint("Give the project's test command, such as 'npm test'.")),
+            AUTO_COMMAND => Ok(Self::WorkOut),
+            _ => Ok(Self::Command(command)),
+        }
+    }
+}
+
+/// Where a gate's hook runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GateKind {
+    /// In its owner's own session, with the variables that they have then.
+    Local,
+    /// On a server, where it has none of the operator's variables.
+    Shared,
+}
+
+/// Applies `choice` to the gate of `installation`, and returns what came of trying the result.
+pub fn configure_verify(
+    installation: &mut Installation,
+    choice: &VerifyChoice,
+    kind: GateKind,
+    environment: &Environment,
+    reporter: &dyn Reporter,
+) -> Result<Diagnosis> {
+    let open = || Gate::open(open_repo(&installation.repository)?, environment);
+    let (gate, mut diagnosis) = (open()?, Diagnosis::default());
+    let old = &gate.policy().verify;
+    let mut new = old.clone();
+    if *choice == VerifyChoice::Nothing {
+        (new.command, new.setup, new.report, new.require_proof) = (None, None, None, false);
+    } else {
+        new.require_proof |= old.command.is_none();
+        if kind == GateKind::Shared {
+            new.setup_env.extend(mirror_variables(environment));
+        }
+        new = choose(&gate, new, choice, reporter, &mut diagnosis)?.unwrap_or_else(|| old.clone());
+    }
+    let changed = write_verify(&gate.policy_path(), old, &new)?;
+    installation.missing_verify = MissingVerify::at_gate(&open()?);
+    installation
+        .changed_keys
+        .iter_mut()
+        .for_each(|keys| keys.extend(&changed));
+    installation.verify = new;
+    Ok(diagnosis)
+}
+
+/// `verify` with the command and the install step that serve best, if there is any command.
+fn choose(
+    gate: &Gate,
+    mut verify: VerifyPolicy,
+    choice: &VerifyChoice,
+    reporter: &dyn Reporter,
+    diagnosis: &mut Diagnosis,
+) -> Result<Option<VerifyPolicy>> {
+    let (repo, environment) = (gate.repo(), gate.environment());
+    let tree = repo.tree_of(repo.default_branch()?.id)?;
+    let recipes = candidates(gate, tree, &verify, choice)?;
+    let Some(first) = recipes.first() else {
+        return Ok(None);
+    };
+    // Nobody knows yet which tools the first item will set up.
+    let mut programs = match has_code(repo, tree)? {
+        true => programs_of(repo, tree)?,
+        false => programs_for(None),
+    };
+    let own_commands = first.commands.iter().take(1).map(|it| &it.command);
+    programs.extend(
+        own_commands
+            .chain(first.setups.first())
+            .flat_map(|text| words(text)),
+    );
+    let mut paths = readable_paths(&verify).into_iter();
+    verify
+        .readable
+        .retain(|_| paths.next().is_some_and(|path| path.exists()));
+    add_readable(&mut verify, find_toolchains(&programs, environment));
+
+    let untried = verify.with_recipe(first, first.setups.first(), &first.commands[0]);
+    if !begin_trials(gate, &untried, diagnosis) {
+        return Ok(Some(untried));
+    }
+    let best = best_trial(gate, verify, &recipes, reporter)?;
+    best.iter().for_each(|trial| trial.record(gate, diagnosis));
+    Ok(best.map(|trial| trial.verify))
+}
+
+/// The recipes to try. An operator's own command or install step is never replaced by a guess.
+fn candidates(
+    gate: &Gate,
+    tree: Id,
+    verify: &VerifyPolicy,
+    choice: &VerifyChoice,
+) -> Result<Vec<Recipe>> {
+    let search = gate.environment().get("PATH").unwrap_or_default();
+    let mut recipes = recipes_of(gate.repo(), tree, &|it| find_on_path(search, it).is_some())?;
+    let is_suggested = |command: &String| {
+        let mut suggested = recipes.iter().flat_map(|recipe| &recipe.commands);
+        verify.is_auto() || suggested.any(|test| test.command == *command)
+    };
+    let test = |command: &str, report: Option<&str>| TestCommand {
+        command: command.to_owned(),
+        report: report.map(str::to_owned),
+    };
+    let old_report = verify.report.as_deref();
+    let mut own_commands = match (choice, &verify.command) {
+        (VerifyChoice::Command(new), old) if old.as_ref() != Some(new) => {
+            let reports = [report_of(new).or(old_report), report_of(new)];
+            Vec::from(reports.map(|report| test(new, report)))
+        }
+        (VerifyChoice::Command(_), Some(old)) => vec![test(old, old_report)],
+        (_, Some(old)) if !is_suggested(old) => vec![test(old, old_report)],
+        _ if !has_code(gate.repo(), tree)? => {
+            recipes.clear();
+            vec![test(AUTO_COMMAND, None)]
+        }
+        _ => Vec::new(),
+    };
+    own_commands.dedup();
+    let is_suggested = |setup: &&String| recipes.iter().any(|it| it.setups.contains(setup));
+    let own_setup = verify.setup.as_ref().filter(|setup| !is_suggested(setup));
+    if !own_commands.is_empty() {
+        // The command may also need no install step, or hold its own.
+        recipes.retain(|recipe| !recipe.setups.is_empty());
+        recipes.push(Recipe::default());
+        recipes
+            .iter_mut()
+            .for_each(|it| it.commands.clone_from(&own_commands));
+    }
+    if let Some(setup) = own_setup {
+        recipes.truncate(1);
+        recipes
+            .iter_mut()
+            .for_each(|it| it.setups = vec![setup.clone()]);
+    }
+    Ok(recipes)
+}
+
+/// Tries `recipes` in their order until one passes, and returns the best trial.
+fn best_trial(
+    gate: &Gate,
+    mut verify: VerifyPolicy,
+    recipes: &[Recipe],
+    reporter: &dyn Reporter,
+) -> Result<Option<Trial>> {
+    let mut best: Option<Trial> = None;
+    for recipe in recipes {
+        let mut setups = recipe.setups.iter();
+        let mut setup = setups.next();
+        let mut commands = recipe.commands.iter().peekable();
+        while let Some(&test) = commands.peek() {
+            let passed_before = match best.as_ref().map(|it| it.fitness) {
+                Some(Fitness::PartlyPasses(count)) => count,
+                _ => 0,
+            };
+            // A command that passes by running fewer tests is no better.
+            if passed_before > 0 && test.report.is_none() {
+                commands.next();
+                continue;
+            }
+            let trial = run_trial(
+                gate,
+                &mut verify,
+                |it| it.with_recipe(recipe, setup, test),
+                reporter,
+            )?;
+            let (fitness, passed) = (trial.fitness, trial.run.tests(|it| it.is_pass()).len());
+            let is_too_slow = trial.run.ending.is_timeout();
+            // That the tests fail with nothing installed is no news.
+            let tells_more = fitness > Fitness::Fails || setup.is_some();
+            if passed >= passed_before
+                && best
+                    .as_ref()
+                    .is_none_or(|it| tells_more && fitness > it.fitness)
+            {
+                best = Some(trial);
+            }
+            if is_too_slow
+                || best
+                    .as_ref()
+                    .is_some_and(|it| it.fitness == Fitness::Passes)
+            {
+                return Ok(best);
+            } else if fitness != Fitness::CannotInstall {
+                commands.next();
+            } else if let Some(next) = setups.next() {
+                setup = Some(next);
+            } else {
+                break;
+            }
+        }
+    }
+    Ok(best)
+}
+
+/// Tries the settings that `complete` makes of `verify`, which gains each program that a run lacks.
+fn run_trial(
+    gate: &Gate,
+    verify: &mut VerifyPolicy,
+    complete: impl Fn(&VerifyPolicy) -> VerifyPolicy,
+    reporter: &dyn Reporter,
+) -> Result<Trial> {
+    let mut trial = Trial::run(gate, &complete(verify), reporter)?;
+    for _ in 0..MAX_ADDITIONS {
+        let lacking = trial.lacking_paths(gate);
+        if trial.fitness == Fitness::Passes || lacking.is_empty() {
+            break;
+        }
+        add_readable(verify, lacking);
+        trial = Trial::run(gate, &complete(verify), reporter)?;
+    }
+    Ok(trial)
+}
+
+fn add_readable(verify: &mut VerifyPolicy, mut paths: Vec<PathBuf>) {
+    for known in readable_paths(verify) {
+        paths.retain(|path| !path.starts_with(&known));
+    }
+    verify.readable.extend(paths);
+}
