@@ -7,6 +7,9 @@ use super::model::{Project, REPORT, Recipe, TestCommand, plain, reporting};
 /// How many `package.json` files below the top are read.
 const MAX_MEMBERS: usize = 200;
 
+/// How many scripts that start each other are followed.
+const MAX_SCRIPT_DEPTH: usize = 4;
+
 /// The scripts that may run the tests alone, where `test` also lints or needs a browser.
 const NARROWER_SCRIPTS: &[&str] = &["test:unit", "test-unit", "unit", "tests-only", "test:node"];
 
@@ -102,10 +105,26 @@ enum Runner {
 }
 
 impl Runner {
-    /// The runner that the `script` of `package` ends with, and so that gets added arguments.
-    fn ending(package: &Value, script: &str) -> Option<Self> {
-        let last = script.rsplit(['&', ';', '|']).next()?;
-        let has = |word: &str| last.split_whitespace().any(|found| found == word);
+    /// The runner that the script `name` of `package` ends with, and so that gets added arguments. With
+    /// it comes how many calls of npm lie on the way, each of which takes a `--`.
+    fn of_script(package: &Value, name: &str) -> Option<(Self, usize)> {
+        let (mut text, mut npm_calls) = (script(package, name)?, 0);
+        for _ in 0..MAX_SCRIPT_DEPTH {
+            let last = text.rsplit(['&', ';', '|']).next()?;
+            let words = Vec::from_iter(last.split_whitespace().filter(|word| *word != "run"));
+            match words[..] {
+                [manager @ ("npm" | "pnpm" | "yarn"), name] if script(package, name).is_some() => {
+                    text = script(package, name)?;
+                    npm_calls += usize::from(manager == "npm");
+                }
+                _ => return Some((Self::started_by(package, last)?, npm_calls)),
+            }
+        }
+        None
+    }
+
+    fn started_by(package: &Value, command: &str) -> Option<Self> {
+        let has = |word: &str| command.split_whitespace().any(|found| found == word);
         if has("vitest") {
             Some(Self::Vitest)
         } else if has("mocha") {
@@ -113,7 +132,7 @@ impl Runner {
         } else if has("jest") && depends_on(package, "jest-junit") {
             Some(Self::Jest)
         } else {
-            (has("--test") && !last.contains("--test-reporter")).then_some(Self::Node)
+            (has("--test") && !command.contains("--test-reporter")).then_some(Self::Node)
         }
     }
 
@@ -165,22 +184,39 @@ pub(super) fn recipes(project: &Project<'_>) -> Vec<Recipe> {
                 .flat_map(|it| both(it).skip(is_needed.into())),
         );
     }
-    vec![Recipe {
+    let mut recipes = vec![Recipe {
         setups: Vec::from_iter(installs.map(|it| format!("{} {it}", manager.program))),
         commands,
         ..Recipe::default()
-    }]
+    }];
+    if manager.program == "pnpm" && package["packageManager"].is_string() {
+        // pnpm fetches the version that a project pins only from a registry that signs it. Behind
+        // other mirrors the installed version must serve.
+        let mut unpinned = recipes[0].clone();
+        let commands = unpinned.commands.iter_mut().map(|it| &mut it.command);
+        for script in commands.chain(&mut unpinned.setups) {
+            script.insert_str(
+                0,
+                "export npm_config_manage_package_manager_versions=false; ",
+            );
+        }
+        recipes.push(unpinned);
+    }
+    recipes
 }
 
 /// The project's own test script, with a report if it can write one, and then narrower commands.
 fn test_commands(manager: &Manager, package: &Value, members: &[Value]) -> Vec<TestCommand> {
     let mut commands = Vec::new();
-    let mut offer = |command: String, runner: Option<Runner>, report: &str| {
-        let add = |arguments: &str| manager.with_arguments(&command, arguments);
-        commands.extend(runner.map(|runner| reporting(runner.reporting(&command, add), report)));
+    let mut offer = |command: String, runner: Option<(Runner, usize)>, report: &str| {
+        if let Some((runner, npm_calls)) = runner {
+            let add =
+                |more: &str| manager.with_arguments(&command, &("-- ".repeat(npm_calls) + more));
+            commands.push(reporting(runner.reporting(&command, add), report));
+        }
         commands.push(plain(command));
     };
-    let runner_of = |package, name| Runner::ending(package, script(package, name)?);
+    let runner_of = Runner::of_script;
     let tested = Vec::from_iter(members.iter().filter(|it| script(it, "test").is_some()));
     let common = (tested.first().and_then(|first| runner_of(first, "test")))
         .filter(|&runner| (tested.iter()).all(|it| runner_of(it, "test") == Some(runner)));
@@ -206,7 +242,7 @@ fn test_commands(manager: &Manager, package: &Value, members: &[Value]) -> Vec<T
         if depends_on(package, name) {
             let command = format!("node_modules/.bin/{name}{arguments}");
             let add = |arguments: &str| format!("{command} {arguments}");
-            commands.push(match Runner::ending(package, name) {
+            commands.push(match Runner::started_by(package, name) {
                 Some(runner) => reporting(runner.reporting(&command, add), REPORT),
                 None => plain(command),
             });

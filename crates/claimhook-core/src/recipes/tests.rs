@@ -67,8 +67,12 @@ fn a_report_is_asked_only_of_a_runner_that_gets_the_arguments() {
         ("node --test", "NODE_OPTIONS='--test-reporter=spec"),
         ("vitest run && tsc", "npm test"),
         ("jest", "npm test"),
+        (
+            "eslint . && npm run unit",
+            "npm test -- -- --reporter xunit",
+        ),
     ] {
-        let package = format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
+        let package = format!(r#"{{"scripts": {{"test": "{script}", "unit": "mocha"}}}}"#);
         let test = recipes(&[("package.json", &package)], "")
             .remove(0)
             .commands

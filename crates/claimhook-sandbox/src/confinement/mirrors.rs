@@ -25,7 +25,7 @@ const VARIABLES: &str = "(https?|all|no)_proxy|ssl_cert_(file|dir)|(requests|cur
 
 /// The keys that are taken from files, in any case.
 const KEYS: &str = "(@.*:)?registry|npmRegistryServer|(httpsC|c)aFilePath|cafile|cainfo|cert|strict-ssl\
-    |(https?-?|no)?proxy|disturl|nodedir|(extra-)?index-url|(no-)?index|find-links|trusted-host|timeout\
+    |(https?-?|no)?proxy|manage-package-manager-versions|disturl|nodedir|(extra-)?index-url|(no-)?index|find-links|trusted-host|timeout\
     |url|name|default|explicit|native-tls|allow-insecure-host|replace-with|directory|local-registry\
     |protocol|go(proxy|noproxy|sumdb|nosumdb|private|insecure)|systemProp\\.https?\\.(proxy(Host|Port)|nonProxyHosts)";
 
