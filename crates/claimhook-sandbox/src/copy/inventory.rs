@@ -12,8 +12,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use claimhook_core::text::fingerprint;
-use nix::sys::statfs::{BTRFS_SUPER_MAGIC, EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, statfs};
-use rustix::fs::{fgetxattr, flistxattr, ioctl_getflags};
+use rustix::fs::{fgetxattr, flistxattr, statfs};
 
 use crate::files::remove_tree;
 
@@ -166,8 +165,10 @@ pub(crate) enum ChangeDetection {
 impl ChangeDetection {
     /// What can be relied on in `directory`.
     pub(crate) fn for_directory(directory: &Path) -> Self {
-        let reliable = [EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC];
-        if statfs(directory).is_ok_and(|found| reliable.contains(&found.filesystem_type())) {
+        /// Linux's numbers for ext4, XFS and Btrfs.
+        const RELIABLE: [i128; 3] = [0xEF53, 0x5846_5342, 0x9123_683E];
+
+        if statfs(directory).is_ok_and(|found| RELIABLE.contains(&found.f_type.into())) {
             Self::ByTime
         } else {
             Self::ByContent
@@ -227,12 +228,8 @@ fn digest(path: &Path, metadata: &Metadata, detection: ChangeDetection) -> io::R
 /// A digest of a directory's flags and extended attributes, which include its access lists. Its
 /// change time is of no use, since every new file in it moves that.
 fn directory_attributes(path: &Path) -> io::Result<String> {
-    /// The flag that ext4 sets by itself once a directory has grown.
-    const INDEXED: u32 = 0x1000;
-
     let directory = File::open(path)?;
-    let flags = ioctl_getflags(&directory).map_or(0, |flags| flags.bits() & !INDEXED);
-    let mut parts = vec![flags.to_be_bytes().to_vec()];
+    let mut parts = vec![flags_of(&directory).to_be_bytes().to_vec()];
     let (mut names, mut value) = ([0u8; ATTRIBUTE_BYTES], [0u8; ATTRIBUTE_BYTES]);
     let length = match flistxattr(&directory, &mut names[..]) {
         Err(rustix::io::Errno::OPNOTSUPP) => 0,
@@ -244,6 +241,21 @@ fn directory_attributes(path: &Path) -> io::Result<String> {
         parts.extend([name.to_vec(), value[..length].to_vec()]);
     }
     Ok(fingerprint(parts))
+}
+
+#[cfg(target_os = "linux")]
+fn flags_of(directory: &File) -> u32 {
+    /// The flag that ext4 sets by itself once a directory has grown.
+    const INDEXED: u32 = 0x1000;
+
+    rustix::fs::ioctl_getflags(directory).map_or(0, |flags| flags.bits() & !INDEXED)
+}
+
+#[cfg(target_os = "macos")]
+fn flags_of(directory: &File) -> u32 {
+    use std::os::macos::fs::MetadataExt;
+
+    directory.metadata().map_or(0, |found| found.st_flags())
 }
 
 #[cfg(test)]
