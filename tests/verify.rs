@@ -1,5 +1,6 @@
 //! Verify at the gate, through real pushes.
 
+mod checkout;
 mod failures;
 mod first_code;
 mod packages;

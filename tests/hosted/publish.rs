@@ -232,3 +232,23 @@ fn a_secret_in_a_message_a_last_file_or_a_title_goes_nowhere() {
         "{text}"
     );
 }
+
+#[test]
+fn a_submodule_commit_is_published_only_once_its_own_repository_has_it() {
+    let p = Hosted::new(&["a"]);
+    p.world.top().sh(
+        "git config --global protocol.file.allow always; git init -q -b main lib; \
+         git -C lib commit -q --allow-empty -m Start",
+    );
+    p.work
+        .sh("git submodule add ../lib; git -C lib commit -q --allow-empty -m Mend");
+    p.work.commit(&[]);
+    p.sync().ok();
+    p.publish("night")
+        .exits(1)
+        .says(&["lib cannot be fetched", "has no commit"]);
+    assert_eq!(p.host.git(&["branch", "--list", "night"]), "");
+
+    p.work.sh("git -C lib push -q origin HEAD:mended");
+    p.publish("night").ok();
+}

@@ -145,7 +145,7 @@ codes! {
     HarnessChanged => Parked, NoStrike;
     /// A commit adds a private key or a well-known kind of token.
     SecretAdded => Rejected, Strike;
-    /// The work leaves conflict markers, or a submodule that `.gitmodules` does not list.
+    /// The work leaves conflict markers, or a submodule that is unlisted or whose commit is unpushed.
     DebrisAdded => Rejected, Strike;
 }
 

@@ -224,7 +224,7 @@ impl CleanCheckout<'_> {
 }
 
 /// A git command in `dir` that runs no hook and reads none of the user's files.
-pub fn isolated_git(dir: &Path, arguments: &[&str]) -> Git {
+pub(crate) fn isolated_git(dir: &Path, arguments: &[&str]) -> Git {
     Git::new(dir, ["-c", "core.hooksPath=/dev/null"])
         .args(["-c", "core.attributesFile=/dev/null"])
         .args(arguments)

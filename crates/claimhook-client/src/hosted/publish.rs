@@ -13,6 +13,7 @@ use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, counted, one_line};
 use claimhook_gate::ledger::{LogEvent, LogFilter, read_log};
 use claimhook_gate::secrets_in_history;
+use claimhook_gate::verify::require_fetchable_submodules;
 use claimhook_git::config::Config;
 use claimhook_git::lfs::{self, Store};
 use claimhook_git::remote::Remote;
@@ -108,6 +109,7 @@ pub fn publish(
     let past = PastPublication::all(repo)?;
     let copies = Copies::make(&project, &merge, gate_tip, host.tip, request, &past)?;
     refuse_secrets(&copies, host.tip, request.squash)?;
+    require_fetchable_submodules(&project.gate, repo, host.tip, copies.tip)?;
     if !copies.remainder.is_empty() {
         reporter.warning(&format!(
             "the last commit belongs to no item, so look at it. It has what else the gate's branch changes in {}",

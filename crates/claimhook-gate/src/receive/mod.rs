@@ -23,7 +23,7 @@ use crate::notify;
 use crate::protocol::{PROTOCOL_VERSION, Reply};
 use crate::ref_update::RefUpdate;
 use crate::verdict_text::{NO_JUDGE_NOTE, VerdictText};
-use crate::verify::{RememberedFailures, verify_claims};
+use crate::verify::{RememberedFailures, check_submodules, verify_claims};
 
 /// With less free space than this, a failure with no other explanation is put down to the disk.
 const FULL_DISK_BYTES: u128 = 1 << 20;
@@ -98,6 +98,7 @@ fn decide(
     }
     if !pusher.is_operator {
         verify_claims(gate, &mut evaluations, RememberedFailures::Use, reporter)?;
+        check_submodules(gate, &mut evaluations)?;
     }
     if let Some(judge) = gate.judge() {
         evaluation::ask_judge(&context, &judge, &mut evaluations, reporter)?;

@@ -24,7 +24,7 @@ use crate::proof::recorder::record_evaluated;
 use crate::queue::{self, QueueEntry};
 use crate::ref_update::RefUpdate;
 use crate::verdict_text;
-use crate::verify::{RememberedFailures, verify_claims};
+use crate::verify::{RememberedFailures, check_submodules, verify_claims};
 
 /// On whose word an entry lands.
 #[derive(Debug, Clone, Copy)]
@@ -162,7 +162,8 @@ fn verify_afresh(mover: &BranchMover<'_>, evaluation: &mut RefEvaluation) -> Res
         evaluations,
         RememberedFailures::Ignore,
         mover.reporter,
-    )
+    )?;
+    check_submodules(mover.gate, evaluations)
 }
 
 /// Logs the findings that stop `entry`, and lists them with it for the operator's next look.

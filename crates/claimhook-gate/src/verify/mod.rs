@@ -33,6 +33,8 @@ use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::strikes::branch_key;
 use claimhook_core::text::clip;
 
+pub(crate) use self::checkout::check_submodules;
+pub use self::checkout::require_fetchable_submodules;
 pub use self::packages::tells_of_outage;
 pub use self::red_branch::{RedBranch, red_branch};
 use self::runs::PushRuns;

@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use claimhook_core::error::{Error, Result};
+use claimhook_git::Repo;
 use claimhook_git::config::Config;
-use claimhook_git::{Repo, isolated_git};
+use claimhook_git::copy::Index;
 
 /// Git LFS takes no larger file for a pointer.
 const MAX_POINTER_BYTES: u64 = 1024;
@@ -20,36 +21,23 @@ const MAX_LFS_BYTES: u64 = 16 << 30;
 
 /// Converts the files of the checkout at `dir`, with the LFS content that `repo` has.
 pub(super) fn convert_files(repo: &Repo, dir: &Path) -> Result {
-    let paths = isolated_git(dir, &["ls-files", "-z"]).bytes()?;
-    if !paths.contains_str(".gitattributes\0") {
-        return Ok(());
-    }
-    let query = isolated_git(dir, &["check-attr", "--cached", "--all", "-z", "--stdin"]);
-    let answer = query.input(paths).bytes()?;
-    let fields = Vec::from_iter(answer.split_str("\0"));
+    let index = Index(dir);
+    let attributes = index.attributes()?;
     let (mut converted, mut pointers) = (Vec::new(), Vec::new());
-    for [path, attribute, value] in fields.as_chunks().0 {
-        match (*attribute, *value) {
+    for [path, attribute, value] in &attributes {
+        match (attribute.as_slice(), value.as_slice()) {
             (b"eol", b"crlf") | (b"ident", b"set") | (b"working-tree-encoding", _) => {
-                converted.push(*path);
+                converted.push(path.as_slice());
             }
-            (b"filter", b"lfs") => pointers.push(*path),
+            (b"filter", b"lfs") => pointers.push(path.as_slice()),
             _ => {}
         }
     }
     converted.dedup();
-    run_on_paths(dir, &["checkout-index", "--force"], &converted)?;
+    index.convert(&converted)?;
     let filled = fill_pointers(repo, dir, pointers)?;
     // The copy has no LFS filter, by which git could tell that these files are unchanged.
-    run_on_paths(dir, &["update-index", "--assume-unchanged"], &filled)
-}
-
-fn run_on_paths(dir: &Path, arguments: &[&str], paths: &[&[u8]]) -> Result {
-    if !paths.is_empty() {
-        let git = isolated_git(dir, arguments).args(["-z", "--stdin"]);
-        git.input(paths.join(&0)).run()?;
-    }
-    Ok(())
+    Ok(index.assume_unchanged(&filled)?)
 }
 
 /// Replaces each of `pointers` whose content `repo` has, and returns those.

@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use claimhook_core::text::fingerprint;
 use claimhook_git::{Id, Ref, Repo, branch_name, parse_id, write_atomically};
@@ -61,10 +61,15 @@ impl History<'_> {
         fs::write(git_dir.join("config"), settings(head))
     }
 
+    /// The directory of what is kept between runs for this repository, and its lock.
+    pub fn lock_kept_files(&self) -> io::Result<(PathBuf, File)> {
+        let source = fingerprint([self.repo.git_dir().as_os_str().as_encoded_bytes()]);
+        lock_own_directory(self.storage, &format!("history/{source}"))
+    }
+
     /// Gives the copy in `dir` the kept pack, and returns the tips whose history that holds.
     fn add_kept_pack(&self, tips: &[Id], dir: &Path) -> io::Result<Vec<Id>> {
-        let source = fingerprint([self.repo.git_dir().as_os_str().as_encoded_bytes()]);
-        let (kept, _lock) = lock_own_directory(self.storage, &format!("history/{source}"))?;
+        let (kept, _lock) = self.lock_kept_files()?;
         let packed = self.refresh_kept_pack(tips, &kept)?;
         let files = fs::read_dir(kept.join("pack"))?.collect::<io::Result<Vec<_>>>()?;
         let sizes = files.iter().flat_map(fs::DirEntry::metadata);

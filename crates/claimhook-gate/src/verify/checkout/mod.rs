@@ -1,17 +1,31 @@
 //! Makes a real git checkout of the copy that a command runs in.
 //!
 //! `history` gives the copy its git directory, and `attributes` rewrites the files that a checkout
-//! does not hold as they are stored.
+//! does not hold as they are stored. `submodules` fetches submodules, and `submodule_check` says
+//! what it means for a push if one cannot be fetched.
 
 mod attributes;
 mod history;
+mod submodule_check;
+mod submodules;
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
+use claimhook_core::checks::debris_added::SUBMODULES_FILE;
 use claimhook_core::error::{Error, Result};
-use claimhook_git::{Id, Repo, isolated_git};
+use claimhook_git::copy::Index;
+use claimhook_git::{Id, Ref, Repo};
+use claimhook_sandbox::remove_tree;
 
 use self::history::History;
+pub(crate) use self::submodule_check::check_submodules;
+pub use self::submodule_check::require_fetchable_submodules;
+use self::submodules::{Submodules, submodules_of};
+
+/// The most submodules in one copy, nested ones included. A few repositories can name each other
+/// into millions.
+const MAX_SUBMODULES: usize = 500;
 
 /// Makes a checkout of `dir`, which holds the files of `tree` as they are stored.
 ///
@@ -30,7 +44,49 @@ pub(super) fn make_checkout(
         storage,
         may_borrow,
     };
-    check_out(&history, commit_with_tree(repo, commit, tree)?, dir)
+    check_out(&history, commit_with_tree(repo, commit, tree)?, dir)?;
+    if dir.join(SUBMODULES_FILE).is_file() {
+        check_out_submodules(repo, storage, tree, dir)?;
+    }
+    Ok(())
+}
+
+/// Checks out the submodules of `tree` in `dir`, and theirs. One that cannot be fetched stays empty,
+/// since the command may not need it.
+fn check_out_submodules(repo: &Repo, storage: &Path, tree: Id, dir: &Path) -> Result {
+    let submodules = Submodules::new(repo, storage)?;
+    let listed = submodules_of(repo, tree, submodules.project_url.as_deref())?;
+    let mut pending = Vec::from_iter(listed.into_iter().map(|it| (PathBuf::from(&it.path), it)));
+    for _ in 0..=MAX_SUBMODULES {
+        let Some((path, submodule)) = pending.pop() else {
+            return Ok(());
+        };
+        if !submodule.is_wanted {
+            continue;
+        }
+        let Ok(source) = submodules.find(&submodule, &path)? else {
+            continue;
+        };
+        let (place, tree) = (dir.join(&path), source.tree_of(submodule.commit)?);
+        // The build cache may have put files there.
+        (remove_tree(&place).and_then(|()| fs::create_dir(&place)))
+            .map_err(Error::cannot(format!("empty {}", path.display())))?;
+        source.export(tree)?.write_all(&place)?;
+        let history = History {
+            repo: &source,
+            branch: Ref {
+                name: "refs/heads/main".to_owned(),
+                id: submodule.commit,
+            },
+            storage,
+            may_borrow: false,
+        };
+        check_out(&history, submodule.commit, &place)?;
+        let nested = submodules_of(&source, tree, Some(&submodule.url))?;
+        pending.extend(nested.into_iter().map(|it| (path.join(&it.path), it)));
+    }
+    let cause = format!("the tree has more than {MAX_SUBMODULES} submodules");
+    Err(Error::environment(cause))
 }
 
 /// `commit` if it has `tree`, and otherwise a temporary commit of `tree` on top of it.
@@ -46,8 +102,22 @@ fn commit_with_tree(repo: &Repo, commit: Id, tree: Id) -> Result<Id> {
 fn check_out(history: &History<'_>, head: Id, dir: &Path) -> Result {
     (history.write_git_directory(head, dir))
         .map_err(Error::cannot("make the copy's git directory"))?;
-    isolated_git(dir, &["read-tree", "HEAD"]).run()?;
-    attributes::convert_files(history.repo, dir)?;
-    // Without this, `git diff-index` takes every file for changed.
-    Ok(isolated_git(dir, &["update-index", "-q", "--refresh"]).run()?)
+    write_index(history, dir)?;
+    attributes::convert_files(history.repo, dir)
+}
+
+/// Writes the index of `dir`. Its files must be as they are stored, since the index is used again.
+fn write_index(history: &History<'_>, dir: &Path) -> Result {
+    let (kept, lock) = (history.lock_kept_files()).map_err(Error::cannot("keep an index"))?;
+    let (index, last_index) = (dir.join(".git/index"), kept.join("index"));
+    // With the last run's index, git hashes only the files that were written since. Losing that
+    // index costs only time.
+    let _ = fs::copy(&last_index, &index);
+    drop(lock);
+    if Index(dir).read_head().is_err() {
+        remove_tree(&index).map_err(Error::cannot("remove an index"))?;
+        Index(dir).read_head()?;
+    }
+    let _ = (history.lock_kept_files()).and_then(|_lock| fs::copy(index, last_index));
+    Ok(())
 }
