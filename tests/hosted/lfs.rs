@@ -167,3 +167,16 @@ fn content_and_submodules_with_relative_urls_go_together() {
     project.publish("night-1").ok();
     assert_host_has_the_night(&project);
 }
+
+#[test]
+fn the_gates_own_tests_see_content_submodules_and_tags() {
+    if crate::bubblewrap::is_missing() {
+        return;
+    }
+    let world = world_with_lfs(&format!("{}; git tag v1", super::clones::ADD_SUBMODULE));
+    let project = Hosted::around(world);
+    project.policy(
+        "[verify]\ncommand = 'grep -q ^old old.bin && test -e lib/lib.sh && git describe --tags'",
+    );
+    project.night(APPEND).ok();
+}

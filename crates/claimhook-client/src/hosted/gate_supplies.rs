@@ -43,9 +43,9 @@ pub(super) fn resolve_submodules_at_host(
     host: Option<&str>,
     tip: Id,
 ) -> Result {
-    let query = clone.git(["config", "--blob", &format!("{tip}:.gitmodules")]);
-    let query = query.args(["--get-regexp", r"^submodule\..*\.url$", r"^\.\./"]);
-    if !query.attempt()?.status.success() {
+    let config = Config::of(clone);
+    let urls = config.committed_values(&format!("{tip}:.gitmodules"), r"\.url$")?;
+    if !urls.iter().any(|url| url.starts_with("../")) {
         return Ok(());
     }
     // With no remote, git goes by the clone's own directory.
@@ -54,7 +54,6 @@ pub(super) fn resolve_submodules_at_host(
     let gate = absolute(clone, remote::resolved_url(clone, gate_remote)?);
     let base = base.trim_end_matches('/');
     let alias = format!("{base}.local-gate-{:.8}", fingerprint([&gate]));
-    let config = Config::of(clone);
     // In this order the remote leads to the gate at every moment.
     if remote::url(clone, gate_remote)?.as_ref() != Some(&alias) {
         // The second rule outweighs any that the user has for pushes to the host.

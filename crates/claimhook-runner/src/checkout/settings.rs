@@ -7,6 +7,7 @@ use std::path::Path;
 
 use claimhook_client::{AGENT_AT_WORK_FILE, Upstream, gate_dir};
 use claimhook_core::error::{Error, Result};
+use claimhook_git::config::Config;
 use claimhook_git::{Git, Repo};
 
 use crate::night::run_dir::RunDir;
@@ -245,12 +246,11 @@ fn lfs_settings(clone: &Upstream) -> Result<String> {
     // Content that the owner has left out stays a pointer, and does not end the night.
     text += &format_setting("lfs.skipDownloadErrors", "true");
     // A project may name one LFS server for all remotes. Nothing goes there until it is published.
-    for source in [&[][..], &["--blob", "HEAD:.lfsconfig"]] {
-        let query = clone.repo.git(["config"]).args(source);
-        let query = query.args(["--get-regexp", r"^lfs\.(push)?url$"]);
-        if query.attempt()?.status.success() {
-            text += &format_setting("lfs.url", &gate.to_string_lossy());
-            text += &format_setting("lfs.pushUrl", &gate.to_string_lossy());
+    let config = Config::of(&clone.repo);
+    let servers = config.committed_values("HEAD:.lfsconfig", r"^lfs\.(push)?url$")?;
+    for key in ["lfs.url", "lfs.pushUrl"] {
+        if !servers.is_empty() || config.get(key)?.is_some() {
+            text += &format_setting(key, &gate.to_string_lossy());
         }
     }
     Ok(text)
