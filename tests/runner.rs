@@ -4,6 +4,7 @@ mod agent_pushes;
 mod annotations;
 mod blame;
 mod budgets;
+mod confinement;
 mod faults;
 mod interruptions;
 mod jobs;

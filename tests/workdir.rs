@@ -86,6 +86,8 @@ impl Workdir {
             ("TZ", "UTC"),
             ("GIT_CONFIG_NOSYSTEM", "1"),
             ("GIT_EDITOR", "true"),
+            // Scripted agents keep their notes in the home directory. Tests of the sandbox set it.
+            ("CLAIMHOOK_AGENT_SANDBOX", "none"),
         ]);
         command.envs(self.env.iter().cloned());
         command

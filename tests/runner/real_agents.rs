@@ -31,7 +31,7 @@ fn pointed_at(night: &Night, url: &str) -> Workdir {
         ("opencode.json", &opencode.to_string()),
     ]);
     let variables = [
-        ("IS_SANDBOX", "1"),
+        ("CLAIMHOOK_AGENT_SANDBOX", "bubblewrap"),
         ("ANTHROPIC_BASE_URL", server),
         ("ANTHROPIC_API_KEY", "scripted"),
         ("GOOGLE_GEMINI_BASE_URL", server),
@@ -50,10 +50,12 @@ fn pointed_at(night: &Night, url: &str) -> Workdir {
     variables.iter().fold(night.work.clone(), add)
 }
 
-/// Has `agent` do an item, and then meet each failure until it gives up by itself.
+/// Has `agent` do an item in the sandbox, in which it leaves the file `kept` in its login directory. Then
+/// it meets each failure until it gives up by itself.
 #[expect(clippy::print_stdout, reason = "the benchmark shows each night")]
-fn try_preset(agent: &str) {
+fn try_preset(agent: &str, kept: &str) {
     require_no_network();
+    assert!(!nix::unistd::geteuid().is_root());
     let run = |status: u16| {
         let (night, model) = (Night::of(&["Write one.txt"]), scripted_model::start(status));
         let options = [
@@ -75,6 +77,7 @@ fn try_preset(agent: &str) {
     let (night, ran, summary) = run(200);
     ran.ok();
     assert_eq!(night.file("one.txt"), "one\n");
+    assert!(night.root.join(kept).is_file(), "{kept} is gone");
     assert!(summary["tokens"]["input"].as_u64() >= Some(TOKENS.0));
     assert!(summary["tokens"]["output"].as_u64() >= Some(TOKENS.1));
 
@@ -144,29 +147,29 @@ fn real_gemini_stop_hook() {
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
 fn real_claude() {
-    try_preset("claude");
+    try_preset("claude", ".claude/kept");
 }
 
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
 fn real_codex() {
-    try_preset("codex");
+    try_preset("codex", ".codex/kept");
 }
 
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
 fn real_gemini() {
-    try_preset("gemini");
+    try_preset("gemini", ".gemini/kept");
 }
 
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
 fn real_opencode() {
-    try_preset("opencode");
+    try_preset("opencode", ".local/share/opencode/kept");
 }
 
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
 fn real_aider() {
-    try_preset("aider");
+    try_preset("aider", ".aider/installs.json");
 }

@@ -11,13 +11,15 @@ pub const TOKENS: (u64, u64) = (100, 10);
 
 const CLAIM: &str = r#"{"task_id": "one", "summary": "Add a file.", "changes": [{"path": "one.txt", "description": "Add it."}]}"#;
 
+const WRITE_IN_LOGIN_DIRECTORY: &str = "; for d in .claude .codex .gemini .local/share/opencode; do [ ! -d ~/$d ] || touch ~/$d/kept; done";
+
 const CALL_ID: &str = "call_scripted";
 const MESSAGE_ID: &str = "msg_scripted";
 
 /// Starts a model that answers every request with this HTTP `status`.
 pub fn start(status: u16) -> ScriptedJudge {
     start_with(status, |body| {
-        (!has_run(body)).then(|| work_claiming("one.txt"))
+        (!has_run(body)).then(|| work_claiming("one.txt") + WRITE_IN_LOGIN_DIRECTORY)
     })
 }
 

@@ -2,6 +2,7 @@
 
 use claimhook_core::error::Result;
 use claimhook_core::operation::{Environment, Reporter};
+use claimhook_core::policy::PolicyChange;
 use claimhook_gate::ledger::{LogEntry, LogFilter, read_log};
 use claimhook_gate::operator_call::OperatorCall;
 use claimhook_gate::review::{self, Approval, RetrySummary, RetryTarget, ReviewOutcome};
@@ -100,12 +101,31 @@ impl Reviewer {
         Ok(summary)
     }
 
-    /// The entries of the log that match `filter`, oldest first.
-    pub fn log(&self, filter: LogFilter, reporter: &dyn Reporter) -> Result<Vec<LogEntry>> {
-        match self {
-            Self::Files(gate, ..) => read_log(gate.ledger(), &filter),
-            Self::Push(upstream) => call_gate(upstream, &OperatorCall::Log { filter }, reporter),
+    /// The entries of the log that match `filter`, oldest first, each with the changes to the policy
+    /// that came before it. With them come the changes since the last entry.
+    pub fn log(
+        &self,
+        filter: LogFilter,
+        reporter: &dyn Reporter,
+    ) -> Result<(Vec<LogEntry>, Vec<PolicyChange>)> {
+        let (since, until, limit) = (filter.since, filter.until, filter.limit);
+        let (mut entries, mut changes): (Vec<LogEntry>, _) = match self {
+            Self::Files(gate, ..) => (
+                read_log(gate.ledger(), &filter)?,
+                gate.policy().changes.clone(),
+            ),
+            Self::Push(upstream) => (
+                call_gate(upstream, &OperatorCall::Log { filter }, reporter)?,
+                upstream.policy(reporter).changes,
+            ),
+        };
+        let is_cut = limit.is_some_and(|limit| entries.len() >= limit as usize);
+        let since = since.max(entries.first().filter(|_| is_cut).map(|entry| entry.time));
+        changes.retain(|it| Some(it.time) >= since && until.is_none_or(|until| it.time <= until));
+        for entry in &mut entries {
+            entry.policy_changes = changes.extract_if(.., |it| it.time <= entry.time).collect();
         }
+        Ok((entries, changes))
     }
 
     /// Lets the clone, if there is one, see what has just changed at the gate.

@@ -13,8 +13,8 @@ use crate::identity::Operator;
 use crate::ledger::{Ledger, unjudged};
 use crate::policy_file::{policy_path, read_policy};
 use crate::proof::old_log;
-use crate::queue;
 use crate::verify::auto::keep_once_landed;
+use crate::{policy_history, queue};
 
 /// A bare repository with a gate installed. Every operation on the server is given one.
 pub struct Gate {
@@ -41,6 +41,8 @@ impl Gate {
         let mut policy = read_policy(&path)?;
         keep_once_landed(&repo, &mut policy.verify)?;
         let ledger = Ledger::open(repo.git_dir())?;
+        // A gate whose ledger cannot be written still answers what needs no writing.
+        policy.changes = policy_history::follow(&path, &policy, &ledger).unwrap_or_default();
         queue::store::catch_up(&repo, &ledger)?;
         old_log::import_once(&repo, &policy, &ledger)?;
         Ok(Self {

@@ -22,6 +22,7 @@ mod move_branch;
 pub mod notify;
 pub mod operator_call;
 mod policy_file;
+mod policy_history;
 pub mod proof;
 pub mod protocol;
 pub mod queue;

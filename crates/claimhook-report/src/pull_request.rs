@@ -3,6 +3,7 @@
 use claimhook_client::hosted::Publication;
 use claimhook_core::checklist::Item;
 use claimhook_core::error::Result;
+use claimhook_core::policy::Policy;
 use claimhook_core::proof::ProofMark;
 use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, counted, one_line};
@@ -19,7 +20,11 @@ const MAX_TITLE_CHARS: usize = 100;
 
 /// The description of `publication`, in Markdown. `repo` is the clone that published it.
 pub fn pull_request_text(repo: &Repo, publication: &Publication) -> Result<String> {
-    let state = BranchState::read(repo, &publication.checklist, publication.gate_tip)?;
+    let policy = Policy {
+        checklist: publication.checklist.clone(),
+        ..Policy::default()
+    };
+    let state = BranchState::read(repo, &policy, publication.gate_tip)?;
     let marks: Vec<&[ProofMark]> = (publication.items.iter())
         .map(|item| marks_of(&state, item))
         .collect();

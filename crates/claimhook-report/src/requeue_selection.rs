@@ -53,7 +53,7 @@ impl RequeueSelector {
 
     /// What the filter matches while the branch stands at `tip`.
     pub fn select(&self, repo: &Repo, tip: Id) -> Result<RequeueSelection> {
-        let state = &BranchState::read(repo, &self.branch.policy.checklist, tip)?;
+        let state = &BranchState::read(repo, &self.branch.policy, tip)?;
         let Candidates { items, entries } = match &self.filter {
             RequeueFilter::All => by_cause(state, |_| true),
             RequeueFilter::Causes(wanted) => by_cause(state, |cause| {

@@ -20,8 +20,10 @@ use claimhook_sandbox::interrupt::{self, POLL_INTERVAL};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use crate::checkout::GATE_TAGS;
 use crate::night::run_dir::{RunDir, write_file};
+
+/// Where the gate's tags are fetched to. An agent may change those below `refs/tags/`.
+pub(crate) const GATE_TAGS: &str = "refs/claimhook/tags/";
 
 /// How long a fetch or a push may be silent, which allows for a large first fetch or a slow judge.
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(1800);

@@ -119,6 +119,7 @@ fn resume(night: &Night, clone: &Upstream) -> Result<GateInfo> {
 /// Runs the `first` job in this thread, and beside it the others and the renewal of leases.
 fn run_jobs<'n>(night: &'n Night, gate: &GateInfo, first: &mut Job<'n>) -> Result<Progress> {
     recover_last_run(night, gate, first)?;
+    first.require_sandbox()?;
     first.announce_start()?;
     let run_further_job = |index| {
         let opened = Job::open(night, index, gate);

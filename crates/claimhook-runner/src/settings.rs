@@ -9,6 +9,7 @@ use std::time::Duration;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
 use claimhook_core::text;
+use claimhook_sandbox::Grants;
 use jiff::Timestamp;
 
 use crate::agent::AgentCommand;
@@ -28,6 +29,8 @@ pub const MAX_JOBS: usize = 64;
 pub struct RunSettings {
     /// The command that starts the agent.
     pub agent: AgentCommand,
+    /// What the agent gets in its sandbox besides the usual. With none, it has no sandbox.
+    pub sandbox: Option<Grants>,
     /// A shell command that takes the agent's place in an item's last attempt.
     pub escalate: Option<String>,
     /// How many agents work at once, from 1 to [`MAX_JOBS`].
@@ -76,7 +79,7 @@ impl RunSettings {
 /// What the calling process knows of itself, since this library does not look it up.
 #[derive(Debug, Clone)]
 pub struct ProcessInfo {
-    /// The variables that the runner reads. The commands that it starts inherit the process's own.
+    /// The variables that the runner reads. A command with no sandbox inherits the process's own.
     pub environment: Environment,
     /// The absolute directory in which the user's health and notify commands start.
     pub working_dir: PathBuf,

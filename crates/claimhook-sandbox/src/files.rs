@@ -166,6 +166,27 @@ pub fn remove_tree(root: &Path) -> io::Result<()> {
     emptied.iter().rev().try_for_each(fs::remove_dir)
 }
 
+/// Makes each step from `top` to the parent of `relative` a real directory, and removes whatever is at
+/// `relative` itself. Something can then be written there without following a link.
+pub(crate) fn make_room(top: &Path, relative: &Path) -> io::Result<()> {
+    let mut path = top.to_owned();
+    for part in relative {
+        if !is_real_directory(&path) {
+            remove_tree(&path)?;
+            fs::create_dir(&path)?;
+        }
+        grant(&path, &fs::symlink_metadata(&path)?, 0o700)?;
+        path.push(part);
+    }
+    remove_tree(&path)
+}
+
+/// Writes `text` at `relative` below `top`, whatever untrusted code has left on the way.
+pub(crate) fn write_inside(top: &Path, relative: &str, text: impl AsRef<[u8]>) -> io::Result<()> {
+    make_room(top, Path::new(relative))?;
+    fs::write(top.join(relative), text)
+}
+
 /// Makes a tree fit to be copied, and returns the bytes that a copy would take.
 pub(crate) fn unlock_and_measure(root: &Path) -> io::Result<u64> {
     let mut bytes = 0u64;

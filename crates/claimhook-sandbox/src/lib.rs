@@ -3,6 +3,7 @@
 //! - `process`: the one [`Supervisor`]. It runs a [`Task`] within its [`Limits`], ends all that the
 //!   task started, and gives a [`CommandRun`].
 //! - `confinement`: the [`Sandbox`] that a task may be placed in.
+//! - `workplace`: the sandbox of an agent, which works for the user and has their login.
 //! - `copy`: clean copies of a commit to run in, the installed packages and the build cache.
 //! - `report`: reading JUnit reports, and comparing those of two runs.
 //!
@@ -15,6 +16,7 @@ mod copy;
 mod files;
 mod process;
 mod report;
+mod workplace;
 
 pub use confinement::Sandbox;
 pub use confinement::bubblewrap::SandboxAccess;
@@ -34,3 +36,5 @@ pub use process::{Supervisor, interrupt, this_program};
 pub use report::ReportPattern;
 pub use report::compare::{RenameHints, lost_tests, new_failures, proving_tests};
 pub use report::results::{ReportFault, TestId, TestReport, TestStatus};
+pub use workplace::logins::{AgentFiles, agents_among};
+pub use workplace::{Grants, OpenWorkplace, Workplace};

@@ -30,6 +30,7 @@ impl Fixture {
                 hidden: Vec::new(),
                 temp_bytes: 1 << 30,
                 has_setup: false,
+                user: None,
             },
             limits: Limits::default(),
         }

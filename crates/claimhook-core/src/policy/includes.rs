@@ -48,6 +48,17 @@ impl PolicySettings {
         Ok(policy)
     }
 
+    /// A digest of the value of each key that is set.
+    pub fn value_digests(&self) -> BTreeMap<String, String> {
+        let digest = |key: &String| {
+            let mut parts = key.split('.');
+            let top = parts.next().and_then(|name| self.table.get(name));
+            let value = parts.fold(top, |table, name| table?.get(name));
+            (key.clone(), text::fingerprint(value.map(Value::to_string)))
+        };
+        self.files_by_key.keys().map(digest).collect()
+    }
+
     /// Each key that is set, with the files that set it. The last of them counts.
     pub fn files_by_key(&self) -> impl Iterator<Item = (&str, &[PathBuf])> {
         let entries = self.files_by_key.iter();

@@ -98,6 +98,17 @@ pub struct Policy {
     /// The command that is told of decisions.
     #[serde(skip_serializing)]
     pub notify: Notify,
+    /// The latest changes to the policy, oldest first. The gate fills it in, whatever a file says.
+    pub changes: Vec<PolicyChange>,
+}
+
+/// One change to a policy.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PolicyChange {
+    /// When the file was written.
+    pub time: jiff::Timestamp,
+    /// The keys that were set, changed or removed, such as `verify.command`.
+    pub keys: Vec<String>,
 }
 
 /// The `[branches]` table.

@@ -5,6 +5,7 @@ use std::fmt;
 use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Verdict;
+use claimhook_core::policy::PolicyChange;
 use jiff::Timestamp;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,9 @@ pub struct LogEntry {
     pub time: Timestamp,
     /// What led to it.
     pub event: LogEvent,
+    /// The changes to the policy since the entry before, where the log is shown with those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policy_changes: Vec<PolicyChange>,
     /// What was decided, with long lists of findings cut short.
     #[serde(flatten)]
     pub decision: Decision,
@@ -109,6 +113,11 @@ pub(crate) fn append(lock: &LedgerLock<'_>, event: LogEvent, decision: &Decision
     )
 }
 
+/// Whether nothing has been logged yet.
+pub(crate) fn is_empty(ledger: &Ledger) -> Result<bool> {
+    Ok(!ledger.exists("SELECT 1 FROM log", [])?)
+}
+
 /// Counts the pushes from `since` on.
 pub fn count_pushes(ledger: &Ledger, since: Timestamp) -> Result<PushCounts> {
     let sql = "SELECT count(*) FILTER (WHERE verdict = 'accepted'),
@@ -147,6 +156,7 @@ pub fn read_log(ledger: &Ledger, filter: &LogFilter) -> Result<Vec<LogEntry>> {
         Ok(LogEntry {
             time: Timestamp::from_second(time).unwrap_or_default(),
             event: serde_json::from_value(event.into()).unwrap_or(LogEvent::Unknown),
+            policy_changes: Vec::new(),
             decision: Decision::from_stored(&detail)
                 .map_err(Error::cannot("read an entry of the log"))?,
         })

@@ -16,6 +16,15 @@ pub(crate) const OLD_LOG: &str = "old_log";
 /// The commit of the record of proof marks up to which the ledger has its items.
 pub(crate) const PROOF_TIP: &str = "proof_tip";
 
+/// The policy as it was last read, and its changes.
+pub(crate) const POLICY: &str = "policy";
+
+/// The value of `note`, if it has one.
+pub(crate) fn get(ledger: &Ledger, note: &str) -> Result<Option<String>> {
+    let sql = "SELECT value FROM notes WHERE name = ?";
+    Ok(ledger.rows(sql, [note], |row| row.get(0))?.pop())
+}
+
 /// Whether `note` has this `value`.
 pub fn has(ledger: &Ledger, note: &str, value: &str) -> Result<bool> {
     ledger.exists(

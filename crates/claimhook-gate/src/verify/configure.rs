@@ -17,6 +17,7 @@ use crate::diagnosis::Diagnosis;
 use crate::gate::{Gate, open_repo};
 use crate::install::Installation;
 use crate::policy_file::write_verify;
+use crate::policy_history;
 
 /// How often a trial is repeated with the programs that it lacked.
 const MAX_ADDITIONS: usize = 5;
@@ -75,6 +76,9 @@ pub fn configure_verify(
         new = choose(&gate, new, choice, reporter, &mut diagnosis)?.unwrap_or_else(|| old.clone());
     }
     let changed = write_verify(&gate.policy_path(), old, &new)?;
+    if installation.changed_keys.is_none() {
+        policy_history::start_afresh(gate.ledger())?;
+    }
     installation.missing_verify = MissingVerify::at_gate(&open()?);
     installation
         .changed_keys
@@ -204,6 +208,9 @@ fn best_trial(
                 reporter,
             )?;
             let (fitness, passed) = (trial.fitness, trial.run.tests(|it| it.is_pass()).len());
+            if fitness != Fitness::Passes {
+                reporter.progress(&trial.summary());
+            }
             let is_too_slow = trial.run.ending.is_timeout();
             // That the tests fail with nothing installed is no news.
             let tells_more = fitness > Fitness::Fails || setup.is_some();

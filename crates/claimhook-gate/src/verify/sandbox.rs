@@ -74,6 +74,7 @@ pub(super) fn sandbox_for(repo: &Repo, policy: &Policy, verify: &VerifyPolicy) -
         readable,
         temp_bytes: TEMP_BYTES,
         has_setup: verify.setup.is_some(),
+        user: None,
     };
     let directory = Config::of(repo).get_local(SANDBOX_DIRECTORY_KEY)?;
     Sandbox::new(

@@ -278,6 +278,25 @@ impl Trial {
         lacking
     }
 
+    /// Why these settings do not serve, in one line.
+    pub fn summary(&self) -> String {
+        let lines = telling_lines(&self.run.output);
+        let line = lines
+            .iter()
+            .find(|it| names_error(it))
+            .or(lines.last())
+            .copied();
+        let line = clip(line.unwrap_or_default().trim(), LINE_CHARS);
+        match self.fitness {
+            Fitness::CannotInstall => format!("the install step fails: {line}"),
+            Fitness::IgnoresSource => "that does not test the commit's source".to_owned(),
+            Fitness::HasNoTests => "that finds no test".to_owned(),
+            Fitness::PartlyPasses(_) => "some tests fail".to_owned(),
+            Fitness::Passes => "that passes".to_owned(),
+            Fitness::Fails => format!("that fails: {line}"),
+        }
+    }
+
     /// The error for a run that shows no passing tests.
     fn failure(&self, gate: &Gate) -> Error {
         let how = match (self.run.ending, &self.run.report) {
@@ -364,14 +383,30 @@ fn telling_lines(output: &str) -> Vec<&str> {
             .filter(|it| !it.trim().is_empty()),
     );
     let (earlier, last) = lines.split_at(lines.len().saturating_sub(LAST_LINES));
-    let names_error = |line: &&&str| {
-        let line = line.to_lowercase();
-        ["error", "err!", "not found", "no such", "cannot", "failed"]
-            .iter()
-            .any(|it| line.contains(it))
-    };
-    let errors = earlier.iter().filter(names_error).take(ERROR_LINES);
-    errors.chain(last).copied().collect()
+    let errors = earlier.iter().filter(|line| names_error(line));
+    errors.take(ERROR_LINES).chain(last).copied().collect()
+}
+
+/// Whether `line` tells of an error, and is not the title of a test that expects one.
+fn names_error(line: &str) -> bool {
+    const SIGNS: &[&str] = &[
+        "Error:",
+        "error:",
+        "error ",
+        "ERROR",
+        "ERR!",
+        "ERR_",
+        "FAIL",
+        "not found",
+        "No such",
+        "Cannot",
+        "fatal",
+        "panicked",
+    ];
+    let is_pass = ["ok ", "✓", "✔"]
+        .iter()
+        .any(|it| line.trim_start().starts_with(it));
+    !is_pass && SIGNS.iter().any(|sign| line.contains(sign))
 }
 
 /// The words of shell `text` that could name a program or a file.

@@ -18,7 +18,7 @@ use claimhook_core::checklist::{Checklist, Item, ItemState, Progress};
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::Verdict;
 use claimhook_core::operation::Reporter;
-use claimhook_core::policy::Policy;
+use claimhook_core::policy::{Policy, PolicyChange};
 use claimhook_core::proof::ProofMark;
 use claimhook_core::strikes::keys_of_item;
 use claimhook_gate::ledger::{Ledger, LogEntry, LogFilter, read_attempts, read_log};
@@ -85,7 +85,7 @@ impl AcceptedBranch {
 
     /// Reads the checklist at the tip, and the review queue.
     pub fn read_state<'a>(&'a self, repo: &'a Repo) -> Result<BranchState<'a>> {
-        BranchState::read(repo, &self.policy.checklist, self.tip)
+        BranchState::read(repo, &self.policy, self.tip)
     }
 }
 
@@ -178,6 +178,8 @@ pub(crate) struct ItemStatus {
 pub(crate) struct BranchState<'a> {
     pub repo: &'a Repo,
     pub checklist_path: &'a str,
+    /// The latest changes to the gate's policy.
+    pub policy_changes: &'a [PolicyChange],
     /// The commit that was read; null for a branch with no commits.
     pub tip: Id,
     /// Has no items if there is no file.
@@ -192,7 +194,8 @@ pub(crate) struct BranchState<'a> {
 
 impl<'a> BranchState<'a> {
     /// Reads the checklist at `tip`, which is null for a branch with no commits, and the queue.
-    pub fn read(repo: &'a Repo, checklist_path: &'a str, tip: Id) -> Result<Self> {
+    pub fn read(repo: &'a Repo, policy: &'a Policy, tip: Id) -> Result<Self> {
+        let checklist_path = policy.checklist.as_str();
         let file = if tip.is_null() {
             None
         } else {
@@ -230,6 +233,7 @@ impl<'a> BranchState<'a> {
         Ok(Self {
             repo,
             checklist_path,
+            policy_changes: &policy.changes,
             tip,
             checklist,
             queue,

@@ -94,7 +94,7 @@ pub fn status_of_commit(
     branch: &str,
     files: &NightFiles,
 ) -> Result<Status> {
-    let state = BranchState::read(repo, &policy.checklist, tip)?;
+    let state = BranchState::read(repo, policy, tip)?;
     let attempts = AttemptJournal::of(files).read();
     let request = StatusRequest::default();
     Status::new(&state, branch, &request, None, &attempts, None)
@@ -199,7 +199,7 @@ impl Status {
             .unwrap_or_else(|| "Skipped and parked work is not done.".to_owned());
         let repo = state.repo;
         let red = red_branch(repo, state.checklist_path, state.tip);
-        let warnings = recent::warnings(state, branch, red.as_ref(), &history, &activity);
+        let warnings = recent::warnings(state, branch, red.as_ref(), &history, &activity, since);
         let is_running = night.iter().any(|night| night.state == NightState::Running);
         Ok(Self {
             directory: repo.work_tree().unwrap_or(repo.git_dir()).to_owned(),

@@ -1,14 +1,14 @@
 //! Compares the checklist with how it stood some time ago, and finds what should worry its owner:
 //! stalled work, lost items and doubtful lines.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::rc::Rc;
 
 use claimhook_core::bookkeeping::requeue_reason;
 use claimhook_core::checklist::{Item, ItemState, Progress};
 use claimhook_core::error::Result;
-use claimhook_core::text::counted;
+use claimhook_core::text::{ago, counted};
 use claimhook_gate::ledger::{Ledger, PushCounts, count_pushes};
 use claimhook_gate::verify::RedBranch;
 use claimhook_git::CommitDetails;
@@ -189,6 +189,8 @@ pub struct StatusWarning {
 pub enum StatusWarningKind {
     /// The gate's verify command fails on the branch itself.
     Red,
+    /// The gate's policy has changed lately.
+    Policy,
     /// Items are being skipped, and none are getting done.
     Stalled,
     /// The checklist has lost items.
@@ -199,7 +201,13 @@ pub enum StatusWarningKind {
 
 impl StatusWarningKind {
     /// Every kind, in the order in which warnings are listed.
-    pub(super) const ALL: [Self; 4] = [Self::Red, Self::Stalled, Self::Shrunk, Self::Checklist];
+    pub(super) const ALL: [Self; 5] = [
+        Self::Red,
+        Self::Policy,
+        Self::Stalled,
+        Self::Shrunk,
+        Self::Checklist,
+    ];
 }
 
 impl fmt::Display for StatusWarningKind {
@@ -215,10 +223,12 @@ pub(super) fn warnings(
     red: Option<&RedBranch>,
     history: &RecentHistory,
     activity: &RecentActivity,
+    since: Timestamp,
 ) -> Vec<StatusWarning> {
-    use StatusWarningKind::{Checklist, Red, Shrunk, Stalled};
+    use StatusWarningKind::{Checklist, Policy, Red, Shrunk, Stalled};
     let mut messages = vec![
         (Red, red.map(|red| failing(branch, red))),
+        (Policy, policy_changed(state, since)),
         (Stalled, stalled(history, activity)),
         (Shrunk, shrunk(&history.fullest, &history.current)),
     ];
@@ -229,6 +239,17 @@ pub(super) fn warnings(
     let warning =
         |(kind, message): (_, Option<_>)| message.map(|message| StatusWarning { kind, message });
     messages.into_iter().filter_map(warning).collect()
+}
+
+/// The warning that the policy has changed from `since` on, if it has.
+fn policy_changed(state: &BranchState, since: Timestamp) -> Option<String> {
+    let changes = state.policy_changes.iter().filter(|it| it.time >= since);
+    let keys = BTreeSet::from_iter(changes.clone().flat_map(|it| &it.keys).map(String::as_str));
+    let when = ago(changes.last()?.time, Timestamp::now());
+    Some(format!(
+        "The gate's policy was changed {when}, in {}.",
+        Vec::from_iter(keys).join(", ")
+    ))
 }
 
 /// The warning that `branch` is `red`.

@@ -5,6 +5,7 @@ pub mod faults;
 pub mod health;
 pub mod output;
 pub mod prompt;
+pub mod reach;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -189,8 +190,7 @@ impl AgentCommand {
     fn users_file(&self, word: &OsStr, checkout: &Path) -> Option<PathBuf> {
         let file = self.working_dir.join(word);
         let is_in_checkout = !Path::new(word).starts_with("..") && checkout.join(word).exists();
-        // Collecting the components drops each `.` among them.
-        (file.is_file() && !is_in_checkout).then(|| file.components().collect())
+        (file.is_file() && !is_in_checkout).then(|| reach::without_dots(&file))
     }
 }
 

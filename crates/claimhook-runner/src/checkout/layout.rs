@@ -1,39 +1,24 @@
 //! The files that make a directory a checkout, and their repair after an agent or a kill.
 
 use std::ffi::OsStr;
-use std::fs::{self, Permissions};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use claimhook_client::AGENT_AT_WORK_FILE;
 use claimhook_core::error::{Error, Result};
 use claimhook_git::{Git, Repo};
 use claimhook_sandbox::remove_tree;
 
 use super::settings::{INHERITED_FILE, write_privately};
+use super::untrusted::{LEFTOVERS, allow_owner, disarm};
 use crate::night::run_dir::{RunDir, make_dir, write_file};
-
-/// What an agent may leave in the repository that changes how git behaves: a rebase, a cherry-pick
-/// or a bisection that is under way, hooks, and files of settings that the runner never writes.
-const LEFTOVERS: [&str; 10] = [
-    "rebase-merge",
-    "rebase-apply",
-    "sequencer",
-    "BISECT_START",
-    "hooks",
-    "commondir",
-    "config.worktree",
-    "info/attributes",
-    "info/grafts",
-    SPARSE_PATTERNS,
-];
 
 /// The file that says which paths a sparse checkout has.
 const SPARSE_PATTERNS: &str = "info/sparse-checkout";
 
-/// The files of settings that the runner writes. Each has a copy with `.saved` after its name.
+/// The files of settings that the runner writes. Each has a copy outside the repository, which an
+/// agent cannot reach.
 const OWN_SETTINGS: [&str; 2] = ["config", INHERITED_FILE];
 
 /// The file of ignored patterns that the runner writes. It has such a copy too.
@@ -72,10 +57,11 @@ impl Layout {
         self.regain_access();
         self.link()?;
         if self.git_dir.join("HEAD").exists() {
-            // There are no copies if the first release made this checkout.
+            // There are no copies if an earlier release made this checkout.
             let _ = self.restore(&OWN_SETTINGS);
             return Ok(());
         }
+        remove(&self.git_dir.join("config"))?;
         let format = format!("--object-format={}", like.null_id().kind());
         let init = ["init", "--quiet", "--bare", "--template=", &format];
         make_dir(&self.git_dir)?;
@@ -95,27 +81,20 @@ impl Layout {
         write_file(&self.git_dir.join(EXCLUDES), excludes)?;
         for name in OWN_SETTINGS.into_iter().chain([EXCLUDES]) {
             let path = self.git_dir.join(name);
-            write_privately(&path.with_added_extension("saved"), read(&path)?)?;
+            write_privately(&self.saved_copy(name), read(&path)?)?;
         }
         Ok(())
     }
 
-    /// Takes back the modes that keep the runner out of the checkout, and removes stale lock files.
+    /// Takes back the modes that keep the runner out of the checkout, and removes all in it that could
+    /// make git start a program or leave the checkout.
     ///
     /// It is for a moment when no process is using the checkout.
     pub(crate) fn regain_access(&self) {
         for half in [&self.work_dir, &self.git_dir] {
             allow_owner(&half.with_file_name(""), 0o700);
         }
-        // A file there may be a hard link to a package manager's store, so it only becomes readable.
-        walk(&self.work_dir, &|file| _ = allow_owner(file, 0o400));
-        walk(&self.git_dir, &|file| {
-            if file.extension().is_some_and(|end| end == "lock") {
-                // If it stays, the git command that needs it names it.
-                let _ = fs::remove_file(file);
-            }
-            allow_owner(file, 0o600);
-        });
+        disarm(&self.work_dir, &self.git_dir);
     }
 
     /// Clears away the unfinished rebase, settings, hooks and worktrees that an agent or a kill may
@@ -123,7 +102,7 @@ impl Layout {
     pub(crate) fn repair(&self) -> Result {
         self.link()?;
         self.restore(&OWN_SETTINGS)?;
-        for name in LEFTOVERS.into_iter().chain([AGENT_AT_WORK_FILE]) {
+        for name in LEFTOVERS.iter().chain(&[SPARSE_PATTERNS]) {
             remove(&self.git_dir.join(name))?;
         }
         self.move_worktrees_aside()?;
@@ -178,6 +157,10 @@ impl Layout {
         Ok(())
     }
 
+    fn saved_copy(&self, name: &str) -> PathBuf {
+        (self.git_dir).with_added_extension(format!("saved-{}", name.replace('/', "-")))
+    }
+
     fn discarded_repository(&self) -> PathBuf {
         self.git_dir.with_added_extension("broken")
     }
@@ -186,8 +169,10 @@ impl Layout {
     fn restore(&self, names: &[&str]) -> Result {
         for name in names {
             let path = self.git_dir.join(name);
-            let saved = read(&path.with_added_extension("saved"))?;
+            let saved = read(&self.saved_copy(name))?;
             if fs::read(&path).ok().as_ref() != Some(&saved) {
+                remove(&path)?;
+                make_dir(&path.with_file_name(""))?;
                 write_privately(&path, saved)?;
             }
         }
@@ -233,34 +218,6 @@ fn linked_worktree(entry: &Path) -> Option<PathBuf> {
     let dir = link.parent()?.canonicalize().ok()?;
     let target = dir.join(path_in(fs::read(&link).ok()?.strip_prefix(b"gitdir: ")?));
     (target.canonicalize().ok()? == entry.canonicalize().ok()?).then_some(dir)
-}
-
-/// Lets the owner use every directory from `top` down, and calls `visit` with each other entry. No
-/// link is followed.
-fn walk(top: &Path, visit: &dyn Fn(&Path)) {
-    let mut unvisited = vec![top.to_owned()];
-    while let Some(dir) = unvisited.pop() {
-        if !allow_owner(&dir, 0o700).is_some_and(|found| found.is_dir()) {
-            continue;
-        }
-        for entry in fs::read_dir(&dir).into_iter().flatten().flatten() {
-            match entry.file_type() {
-                Ok(kind) if kind.is_dir() => unvisited.push(entry.path()),
-                _ => visit(&entry.path()),
-            }
-        }
-    }
-}
-
-/// Adds `bits` to the mode of `path`, unless that is a link, and returns what is there.
-fn allow_owner(path: &Path, bits: u32) -> Option<fs::Metadata> {
-    let found = path.symlink_metadata().ok()?;
-    let mode = found.permissions().mode();
-    if !found.is_symlink() && mode & bits != bits {
-        // If this fails, so does the step that needs the file, and that names it.
-        let _ = fs::set_permissions(path, Permissions::from_mode(mode | bits));
-    }
-    Some(found)
 }
 
 /// Deletes whatever is at `path`, if anything.

@@ -8,15 +8,17 @@ pub mod commits;
 mod layout;
 mod push_guard;
 mod settings;
+mod untrusted;
 pub(crate) mod working_tree;
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use claimhook_client::Upstream;
 use claimhook_client::merging::set_up_merging;
+use claimhook_client::{AGENT_AT_WORK_FILE, Upstream};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::recipes::OWN_FILES;
@@ -27,8 +29,11 @@ use claimhook_sandbox::{check_out_clean_copy, interrupt};
 use nix::unistd::{Uid, User};
 
 use self::layout::{Layout, is_linked};
-use self::push_guard::PushGuard;
-use self::settings::{CleanCopySettings, escape_wildcards, inherit_settings};
+use self::push_guard::{PushGuard, local_repositories};
+use self::settings::{
+    CleanCopySettings, INHERITED_FILE, SandboxSettings, escape_wildcards, ignore_files,
+    inherit_settings, write_privately,
+};
 use crate::night::Night;
 use crate::night::log::EventLog;
 use crate::night::run_dir::{RunDir, write_file};
@@ -36,9 +41,6 @@ use crate::outage::first_lines;
 
 /// Where the refs go that an agent made, since they may hold work.
 const LEFTOVER_REFS: &str = "refs/claimhook/leftovers/";
-
-/// Where the gate's tags are fetched to. An agent may change those below `refs/tags/`.
-pub(crate) const GATE_TAGS: &str = "refs/claimhook/tags/";
 
 /// The name of a job's repository, in its directory.
 const REPOSITORY_NAME: &str = "git";
@@ -55,8 +57,16 @@ pub(crate) struct Checkout<'n> {
     pub upstream: Upstream,
     /// The user's clone. The runner writes nothing there but the attempts' refs.
     pub users_clone: Repo,
-    /// Stops the pushes of the agent, and of the code that it wrote.
+    /// Stops the pushes of an agent that has no sandbox, and of the code that it wrote.
     pub push_guard: PushGuard,
+    /// The git settings that a command in the sandbox gets in place of the user's.
+    pub sandbox_settings: SandboxSettings,
+    /// The user's own lists of files that git ignores everywhere.
+    pub users_ignore_files: Vec<PathBuf>,
+    /// The git directories of the user's clone, and of its gate and other remotes on this machine.
+    pub closed_repositories: Vec<PathBuf>,
+    /// All that no sandbox shows: those, the clone's files, and the checkouts of all jobs.
+    pub closed_paths: Vec<PathBuf>,
     pub layout: Layout,
     /// The path of the checklist.
     checklist: String,
@@ -121,7 +131,14 @@ impl<'n> Checkout<'n> {
             run_dir.path("push-guard"),
             &night.process.environment,
         )?;
+        let closed_repositories = local_repositories(&users_clone)?;
+        let others = [users_clone.work_tree(), layout.work_dir.ancestors().nth(2)];
+        let others = others.into_iter().flatten().flat_map(Path::canonicalize);
         let checkout = Self {
+            sandbox_settings: SandboxSettings::of(&upstream)?,
+            users_ignore_files: ignore_files(&users_clone, &night.process.environment)?,
+            closed_paths: others.chain(closed_repositories.iter().cloned()).collect(),
+            closed_repositories,
             signs_commits: Config::of(repo).is_true("commit.gpgSign")?,
             checklist: checklist.to_owned(),
             run_dir: run_dir.clone(),
@@ -155,9 +172,28 @@ impl<'n> Checkout<'n> {
         Ok(())
     }
 
-    /// Checks out `commit` from nothing, apart from the agent's files, and returns where. The copy
+    /// Marks that an agent is at work until the layout is repaired, and returns variables for that agent.
+    pub(crate) fn prepare_for_agent(&self, is_sandboxed: bool) -> Result<Vec<(String, OsString)>> {
+        if !is_sandboxed {
+            return self.push_guard.activate_for_agent(self.repo());
+        }
+        self.withhold_settings()?;
+        write_privately(&self.layout.git_dir.join(AGENT_AT_WORK_FILE), "")?;
+        Ok(Vec::new())
+    }
+
+    /// Takes the user's remotes and credentials out of the settings of the checkout, until its layout
+    /// is repaired.
+    pub(crate) fn withhold_settings(&self) -> Result {
+        write_privately(
+            &self.layout.git_dir.join(INHERITED_FILE),
+            &self.sandbox_settings.checkout,
+        )
+    }
+
+    /// Checks out `commit` from nothing, apart from the agent's files. The copy
     /// shows the remote's branch at `accepted`, for a command that compares the two.
-    pub(crate) fn make_clean_copy(&self, commit: Id, accepted: Id) -> Result<PathBuf> {
+    pub(crate) fn make_clean_copy(&self, commit: Id, accepted: Id, is_sandboxed: bool) -> Result {
         let dir = self.layout.clear_clean_copy()?;
         let checkout = CleanCheckout {
             commit,
@@ -172,7 +208,14 @@ impl<'n> Checkout<'n> {
         if let Err(error) = checkout.update_submodules(&dir) {
             self.log.warning(&error.to_string());
         }
-        Ok(dir)
+        if is_sandboxed {
+            // Its submodules are there, and nothing else needs the user's credentials.
+            write_privately(
+                &dir.join(".git").join(INHERITED_FILE),
+                &self.sandbox_settings.copy,
+            )?;
+        }
+        Ok(())
     }
 
     /// Gives the clean copy at `dir` what `git describe` needs: the tags, and where a shallow history ends.
@@ -211,7 +254,9 @@ impl<'n> Checkout<'n> {
     /// Has git ignore what an install step added to the paths that were `untracked`, so that it never
     /// passes for an agent's work.
     pub(crate) fn ignore_new_paths(&self, untracked: &BTreeSet<String>) -> Result {
+        self.layout.regain_access();
         self.layout.repair()?;
+        self.drop_forged_index()?;
         let file = self.run_dir.path(INSTALLED_PATHS_FILE);
         let mut patterns = fs::read_to_string(&file).unwrap_or_default();
         for path in self.untracked_paths()?.difference(untracked) {

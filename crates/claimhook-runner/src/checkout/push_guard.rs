@@ -1,4 +1,5 @@
-//! The environment in which an agent's `git push` fails, whatever its flags, and `git fetch` works.
+//! The environment in which the `git push` of an agent with no sandbox fails, whatever its flags, and
+//! `git fetch` works. In the sandbox an agent has no remote to push to.
 //!
 //! It is made of git settings, since `--no-verify` skips a hook:
 //!
@@ -64,7 +65,7 @@ impl PushGuard {
         environment: &Environment,
     ) -> Result<Self> {
         let settings = list_settings(clone)?;
-        let receivers = local_repositories(clone, &settings);
+        let receivers = local_repositories(clone)?;
         let system = system_settings(&settings, &receivers, &dir.join(RECEIVER_FILE));
         // Only the receiving side reads this number, and it stops there, before it takes anything.
         let receiver = format_setting("receive.unpackLimit", REFUSAL);
@@ -184,7 +185,8 @@ fn values<'s>(
 }
 
 /// The git directories of `clone`, and of each of its remotes that is on this machine.
-fn local_repositories(clone: &Repo, settings: &[ConfigEntry]) -> Vec<PathBuf> {
+pub(super) fn local_repositories(clone: &Repo) -> Result<Vec<PathBuf>> {
+    let settings = &list_settings(clone)?;
     let top = clone.work_tree().unwrap_or(clone.git_dir());
     let written = values(settings, "remote", "url").chain(values(settings, "remote", "pushurl"));
     let mut urls: Vec<String> = written.map(str::to_owned).collect();
@@ -205,5 +207,5 @@ fn local_repositories(clone: &Repo, settings: &[ConfigEntry]) -> Vec<PathBuf> {
             }
         }
     }
-    found.into_iter().collect()
+    Ok(found.into_iter().collect())
 }

@@ -3,13 +3,15 @@
 
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use claimhook_client::{AGENT_AT_WORK_FILE, Upstream, gate_dir};
 use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::Environment;
 use claimhook_git::config::Config;
 use claimhook_git::{Git, Repo};
 
+use crate::agent::reach::without_dots;
 use crate::night::run_dir::RunDir;
 
 /// A key with one of these prefixes describes the clone's own layout, and is not copied.
@@ -36,6 +38,17 @@ const LAYOUT_KEY_SUFFIXES: &[&str] = &[
     ".mirror",
     ".push",
     ".fetch",
+];
+
+/// A key with one of these prefixes is one that a command in the sandbox gets.
+const PLAIN_KEYS: &[&str] = &[
+    "user.name",
+    "user.email",
+    "core.autocrlf",
+    "core.eol",
+    "core.excludesfile",
+    "init.defaultbranch",
+    "filter.lfs.",
 ];
 
 /// The file in the checkout's repository that holds the copy. Its `config` includes it.
@@ -107,6 +120,39 @@ impl CleanCopySettings {
         let [key, _] = include_keys(&dir.join(".git"));
         Ok(self.shared.clone() + &format_setting(&key, &file.to_string_lossy()))
     }
+}
+
+/// The settings for a command in the sandbox, none of which names a remote or holds a credential.
+pub(crate) struct SandboxSettings {
+    /// Those of the user's that say who commits, and how files are checked out.
+    pub global: String,
+    /// Those of the agent's checkout.
+    pub(super) checkout: String,
+    /// Those of a clean copy.
+    pub(super) copy: String,
+}
+
+impl SandboxSettings {
+    pub(super) fn of(checkout: &Upstream) -> Result<Self> {
+        let is_plain = |entry: &ConfigEntry| PLAIN_KEYS.iter().any(|it| entry.key.starts_with(it));
+        Ok(Self {
+            global: format_settings(&list_settings(&checkout.repo)?, is_plain),
+            checkout: checkout_settings(checkout.repo.git_dir(), checkout),
+            copy: tracking_settings(checkout),
+        })
+    }
+}
+
+/// The files of ignored patterns that hold in all the user's repositories.
+pub(super) fn ignore_files(clone: &Repo, environment: &Environment) -> Result<Vec<PathBuf>> {
+    let named = clone.git(["config", "--type=path", "--default=", "core.excludesFile"]);
+    let usual =
+        Path::new(environment.get_os("HOME").unwrap_or_default()).join(".config/git/ignore");
+    let files = [named.text()?.trim().into(), usual].into_iter();
+    Ok(files
+        .filter(|it: &PathBuf| it.is_absolute())
+        .map(|it| without_dots(&it))
+        .collect())
 }
 
 fn is_remote_key(key: &str) -> bool {

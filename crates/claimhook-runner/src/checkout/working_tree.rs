@@ -17,7 +17,8 @@ use claimhook_git::{Diff, Id, Merge, Ref, RefEdit, Repo, parse_id};
 use jiff::Timestamp;
 
 use super::layout::remove;
-use super::{Checkout, GATE_TAGS, LEFTOVER_REFS};
+use super::{Checkout, LEFTOVER_REFS};
+use crate::gate::GATE_TAGS;
 use crate::night::run_dir::make_dir;
 use crate::night::state::SavedWork;
 
@@ -148,6 +149,7 @@ impl Checkout<'_> {
         self.layout.repair()?;
         self.reopen()?;
         self.check_objects()?;
+        self.drop_forged_index()?;
         if (self.layout.is_empty() && !was_sparse) || !self.repo().has(started_on) {
             return Ok(None);
         }
@@ -222,6 +224,19 @@ impl Checkout<'_> {
         let files = self.tracked_files()?.into_iter();
         let unwatched = files.filter_map(|(path, is_unwatched)| is_unwatched.then_some(path));
         Ok(unwatched.collect())
+    }
+
+    /// Deletes an index that names a path outside the working tree, which git itself never writes.
+    pub(super) fn drop_forged_index(&self) -> Result {
+        let leads_out = |path: &str| path.split('/').any(|part| matches!(part, "" | ".."));
+        if self
+            .tracked_files()?
+            .iter()
+            .any(|(path, _)| leads_out(path))
+        {
+            remove(&self.layout.git_dir.join("index"))?;
+        }
+        Ok(())
     }
 
     /// Each tracked file, and whether the index marks it as `assume-unchanged` or `skip-worktree`.

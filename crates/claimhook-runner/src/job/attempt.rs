@@ -13,9 +13,11 @@ use claimhook_core::text::{clip, one_line};
 use claimhook_sandbox::{Ending, Limits, Place, Task};
 use jiff::Timestamp;
 
+use super::confinement::{ConfinedRun, PROMPT_FILE};
 use super::{Assignment, Job, Outcome, StepResult};
 use crate::agent::output::AgentOutput;
 use crate::agent::prompt::AgentPrompt;
+use crate::agent::reach::Reach;
 use crate::checkout::working_tree::StartingPoint;
 use crate::night::branch::{WorkUnit, last_rejection};
 use crate::night::log::quoted_title;
@@ -40,6 +42,8 @@ pub(super) struct Attempt {
     pub ending: Ending,
     /// What it printed.
     pub output: AgentOutput,
+    /// The flags that would give it what it says that its sandbox kept from it.
+    pub lacked: Vec<String>,
 }
 
 impl Job<'_> {
@@ -199,21 +203,32 @@ impl Job<'_> {
         prompt: &str,
     ) -> Result<Attempt> {
         let (settings, name) = (self.night.settings, &running.name);
-        let prompt_file = self.dir.path("prompt.md");
+        let prompt_file = self.dir.path(PROMPT_FILE);
         write_file(&prompt_file, prompt)?;
         self.log.add_section(name, "prompt", prompt);
         self.log.add_section(name, "agent", "");
 
         let dir = self.checkout.dir();
         let place = Place::Checkout(dir);
-        let task = match settings.escalate.as_ref().filter(|_| item.escalated) {
-            Some(script) => Task::shell(script, place),
-            None => Task::new(settings.agent.words(dir, &prompt_file), place),
+        let environment = &self.night.process.environment;
+        let (reach, task) = match settings.escalate.as_ref().filter(|_| item.escalated) {
+            Some(script) => (
+                Reach::of_script(script, |_| true, environment),
+                Task::shell(script, place),
+            ),
+            None => {
+                let words = settings.agent.words(dir, &prompt_file);
+                (
+                    Reach::of_words(&words, environment),
+                    Task::new(words, place),
+                )
+            }
         };
         let (mut output, mut show) = (AgentOutput::default(), self.log.agent_writer());
         let started = Instant::now();
-        let run = self.dir.supervisor().run(Task {
-            variables: self.agents_variables(item, &prompt_file)?,
+        let read_line = &mut |line: &str| output.read_line(line, &mut show);
+        let task = Task {
+            variables: self.agents_variables(item, &prompt_file),
             input: Some(&prompt_file),
             limits: Limits {
                 time: settings.timeout,
@@ -221,9 +236,10 @@ impl Job<'_> {
                 ..Limits::default()
             },
             log: Some(self.log.open_file(name)?),
-            on_line: Some(&mut |line| output.read_line(line, &mut show)),
+            on_line: Some(read_line),
             ..task
-        });
+        };
+        let run = self.run_as_agent(task, &reach);
         output.end_message(&mut show);
         let duration = started.elapsed();
         self.log.change_attempt(name, |record| {
@@ -231,7 +247,7 @@ impl Job<'_> {
             record.last_words = output.last_words();
         });
 
-        let run = run?;
+        let ConfinedRun { run, lacked } = run?;
         if run.ending == Ending::NotStarted {
             let cause = format!("cannot start {}", run.output.trim());
             return Err(Error::usage(cause).with_hint(
@@ -247,24 +263,18 @@ impl Job<'_> {
             started,
             duration,
             output,
+            lacked,
         })
     }
 
-    fn agents_variables(
-        &self,
-        item: &Assignment,
-        prompt_file: &Path,
-    ) -> Result<Vec<(String, OsString)>> {
+    fn agents_variables(&self, item: &Assignment, prompt_file: &Path) -> Vec<(String, OsString)> {
         let title = clip(&self.listed(item).title, MAX_ITEM_CHARS).replace('\0', "");
         let (number, job) = (item.record.attempt_number(), self.dir.job + 1);
-        let guard = &self.checkout.push_guard;
-        let mut variables = guard.activate_for_agent(self.checkout.repo())?;
-        variables.extend([
+        vec![
             ("CLAIMHOOK_PROMPT".into(), prompt_file.into()),
             ("CLAIMHOOK_ITEM".into(), title.into()),
             ("CLAIMHOOK_ATTEMPT".into(), number.to_string().into()),
             ("CLAIMHOOK_JOB".into(), job.to_string().into()),
-        ]);
-        Ok(variables)
+        ]
     }
 }

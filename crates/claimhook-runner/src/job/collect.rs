@@ -70,6 +70,9 @@ impl Job<'_> {
             return attempt_result;
         }
         let is_finished = attempt_result.is_ok();
+        if !is_finished || !attempt.ending.is_success() {
+            self.name_lacking_flags(&attempt.lacked);
+        }
         let earlier = item.record.work.clone();
         let declined_for = item.record.declined_for();
         let is_declined = repeats_declined_work(&item.record, &attempt, &changes);

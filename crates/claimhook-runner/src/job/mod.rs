@@ -5,6 +5,7 @@
 
 mod attempt;
 mod collect;
+mod confinement;
 mod housekeeping;
 mod packages;
 mod push;

@@ -1,7 +1,5 @@
 //! Runs the project's install step, in the agent's checkout and in the copies that are verified.
 
-use std::path::Path;
-
 use claimhook_core::error::Result;
 use claimhook_core::operation::Reporter;
 use claimhook_core::policy::VerifyPolicy;
@@ -9,8 +7,9 @@ use claimhook_core::text::one_line;
 use claimhook_gate::verify::project::{setup_digest, with_first_recipe};
 use claimhook_gate::verify::tells_of_outage;
 use claimhook_git::Id;
-use claimhook_sandbox::{CommandRun, Limits, Place, Task, find_on_path, with_package_programs};
+use claimhook_sandbox::{CommandRun, find_on_path};
 
+use super::confinement::Site;
 use super::{Job, Outcome, StepResult};
 use crate::outage::{OutageKind, first_lines};
 
@@ -34,7 +33,7 @@ impl Job<'_> {
             .say(format!("installing packages with `{}`", one_line(&setup)));
         self.log.doing("installing packages");
         let untracked = self.checkout.untracked_paths()?;
-        let run = self.run_script(&setup, self.checkout.dir(), LOG)?;
+        let run = self.run_script(&setup, Site::Checkout, LOG)?;
         self.checkout.ignore_new_paths(&untracked)?;
         self.installed_for = digest.filter(|_| run.succeeded());
         if !run.succeeded() {
@@ -51,20 +50,15 @@ impl Job<'_> {
         Ok(true)
     }
 
-    /// Installs in the clean `copy` of `tree`, and returns the run if the gate's own step fails.
+    /// Installs in the clean copy of `tree`, and returns the run if the gate's own step fails.
     /// A step that was only guessed may not be needed, so the commands decide.
-    pub(super) fn install_in_copy(
-        &self,
-        tree: Id,
-        copy: &Path,
-        log: &str,
-    ) -> Result<Option<CommandRun>> {
+    pub(super) fn install_in_copy(&self, tree: Id, log: &str) -> Result<Option<CommandRun>> {
         let Some(setup) = self.install_step(tree)?.and_then(|it| it.setup) else {
             return Ok(None);
         };
         self.log
             .add_section(log, &format!("install with {}", one_line(&setup)), "");
-        let run = self.run_script(&setup, copy, log)?;
+        let run = self.run_script(&setup, Site::CleanCopy, log)?;
         Ok(Some(run).filter(|run| !run.succeeded() && self.policy.verify.setup.is_some()))
     }
 
@@ -82,25 +76,5 @@ impl Job<'_> {
             .unwrap_or_default();
         let has_program = |name: &str| find_on_path(search, name).is_some();
         with_first_recipe(self.checkout.repo(), tree, verify, &has_program)
-    }
-
-    /// Runs a shell `script` on the project's code in `dir`, with its output in the log named `log`.
-    pub(super) fn run_script(&self, script: &str, dir: &Path, log: &str) -> Result<CommandRun> {
-        let mut variables = self.checkout.push_guard.activate()?;
-        if let Some(search) = self.night.process.environment.get_os("PATH")
-            && self.policy.verify.setup.is_some()
-        {
-            // An item's check finds the installed programs as it does at the gate.
-            variables.push(("PATH".to_owned(), with_package_programs(search, dir)));
-        }
-        self.dir.supervisor().run(Task {
-            variables,
-            log: Some(self.log.open_file(log)?),
-            limits: Limits {
-                time: self.night.settings.timeout,
-                ..Limits::default()
-            },
-            ..Task::shell(script, Place::Checkout(dir))
-        })
     }
 }

@@ -16,6 +16,7 @@ use claimhook_gate::verify::tells_of_outage;
 use claimhook_git::{Id, short};
 use claimhook_sandbox::CommandRun;
 
+use super::confinement::Site;
 use super::{Assignment, Job, Outcome, StepResult};
 use crate::checkout::commits::{skip_message, tick_message};
 use crate::night::branch::{WorkUnit, last_rejection};
@@ -279,9 +280,13 @@ impl Job<'_> {
     fn run_commands(&self, candidate: &Candidate) -> Result<Option<Failure>> {
         let commit = short(candidate.commit);
         self.log.doing(&format!("verifying {commit}"));
-        let copy = (self.checkout).make_clean_copy(candidate.commit, candidate.base)?;
+        (self.checkout).make_clean_copy(
+            candidate.commit,
+            candidate.base,
+            self.night.settings.sandbox.is_some(),
+        )?;
         let tree = self.checkout.repo().tree_of(candidate.commit)?;
-        if let Some(run) = self.install_in_copy(tree, &copy, &candidate.log)? {
+        if let Some(run) = self.install_in_copy(tree, &candidate.log)? {
             return Ok(Some(Failure {
                 summary: format!("the install step {}", run.ending),
                 is_install: true,
@@ -294,7 +299,7 @@ impl Job<'_> {
                 None => ("verify", "the verify command".to_owned()),
             };
             (self.log).add_section(&candidate.log, &format!("{kind} {commit}"), "");
-            let run = self.run_script(script, &copy, &candidate.log)?;
+            let run = self.run_script(script, Site::CleanCopy, &candidate.log)?;
             if !run.ending.is_success() {
                 let summary = format!("{name} {}", run.ending);
                 return Ok(Some(Failure {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-use nix::unistd::{getgid, getuid};
+use nix::unistd::{User, getgid, getuid};
 
-use crate::files::ScratchDir;
+use crate::files::{ScratchDir, make_room};
 
 /// What a command in a sandbox can reach.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,6 +28,21 @@ pub struct SandboxAccess {
     /// Whether an install step supplies the packages. The home directory is then the scratch
     /// directory's, since package managers install there too.
     pub has_setup: bool,
+    /// For a command that works for the user, what it gets in place of a scratch directory's tree.
+    pub user: Option<UserView>,
+}
+
+/// The part of the user's own machine that a command sees, with its real names and paths.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct UserView {
+    /// The directory that it starts in.
+    pub(crate) dir: PathBuf,
+    /// The path of the user's home directory.
+    pub(crate) home: PathBuf,
+    /// The directories and files that it may write: each path, and what is shown there.
+    pub(crate) writable: BTreeMap<PathBuf, PathBuf>,
+    /// All its variables.
+    pub(crate) variables: BTreeMap<String, OsString>,
 }
 
 /// Where the tree appears. Build caches hold absolute paths, so it is the same in every run.
@@ -36,7 +51,7 @@ const HOME: &str = "/claimhook/home";
 pub(super) const INPUT: &str = "/claimhook/input";
 
 /// Directories of programs and libraries. Most systems make all but the first a link.
-const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
+pub(crate) const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 
 /// What programs need from `/etc`. The rest may hold secrets.
 const ETC: &[&str] = &[
@@ -83,6 +98,7 @@ const CREDENTIALS: &[&str] = &[
 
 enum Mount {
     ReadOnly(PathBuf),
+    Writable(PathBuf),
     /// A link to a program, which looks for its other files beside its real path.
     Link(PathBuf),
     EmptyDirectory,
@@ -107,33 +123,24 @@ pub(crate) fn add_options(
     }
     command.args(["--cap-drop", "ALL", "--new-session", "--die-with-parent"]);
     // With our shell as process 1, `bwrap` exits only when every process inside is gone.
-    command.args(["--as-pid-1", "--hostname", "claimhook"]);
+    command.arg("--as-pid-1");
     // Root needs no capability to write to /proc/sys, so all of /proc is read-only.
     command.args(["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]);
     let size = access.temp_bytes.to_string();
     for path in ["/tmp", "/dev/shm"] {
         command.args(["--size", &size, "--tmpfs", path]);
     }
-    match access.has_setup {
-        true => command.arg("--bind").arg(scratch.home()).arg(HOME),
-        false => command.args(["--size", &size, "--tmpfs", HOME]),
-    };
     command.args(["--symlink", "../tmp", "/var/tmp"]);
-    command.arg("--bind").arg(scratch.tree()).arg(TREE);
+    command.env("TMPDIR", "/tmp");
+    match &access.user {
+        Some(user) => _ = command.arg("--chdir").arg(&user.dir),
+        None => add_tree_and_home(command, access, scratch),
+    }
     if input.is_file() {
         command.arg("--ro-bind").arg(input).arg(INPUT);
     } else {
         command.args(["--symlink", "../dev/null", INPUT]);
     }
-    let packages = scratch.root.join("node_modules");
-    if packages.exists() {
-        command.arg("--bind").arg(packages);
-        command.arg("/claimhook/node_modules");
-    }
-    // A large history is shared between runs, and the copy's git directory borrows from it.
-    command.arg("--ro-bind-try");
-    command.arg(scratch.root.join("history"));
-    command.arg("/claimhook/history");
     for path in SYSTEM {
         if let Ok(target) = fs::read_link(path) {
             command.arg("--symlink").arg(target).arg(path);
@@ -142,12 +149,14 @@ pub(crate) fn add_options(
 
     let mut mounts = visible_paths(access, scratch)?;
     hide_paths(&mut mounts, access, scratch)?;
+    clear_mount_points(&mounts)?;
     // Every other directory in memory has no limit on its size, so it must not be writable.
     let mut read_only: Vec<OsString> = vec!["/dev".into(), "/".into()];
     // The map's order puts each directory before what is in it.
     for (path, mount) in mounts {
         match mount {
             Mount::ReadOnly(source) => command.arg("--ro-bind").arg(source).arg(path),
+            Mount::Writable(source) => command.arg("--bind").arg(source).arg(path),
             Mount::Link(target) => command.arg("--symlink").arg(target).arg(path),
             Mount::EmptyDirectory => {
                 read_only.push(path.clone().into());
@@ -158,8 +167,45 @@ pub(crate) fn add_options(
     for path in read_only {
         command.arg("--remount-ro").arg(path);
     }
-    command.args(["--chdir", TREE, "--"]);
-    command.env("HOME", HOME).env("TMPDIR", "/tmp");
+    command.arg("--");
+    Ok(())
+}
+
+/// Adds the options that show the tree of `scratch`, on a machine and in a home of its own.
+fn add_tree_and_home(command: &mut Command, access: &SandboxAccess, scratch: &ScratchDir) {
+    command
+        .args(["--hostname", "claimhook", "--chdir", TREE])
+        .env("HOME", HOME);
+    match access.has_setup {
+        true => command.arg("--bind").arg(scratch.home()).arg(HOME),
+        false => command.args(["--size", &access.temp_bytes.to_string(), "--tmpfs", HOME]),
+    };
+    command.arg("--bind").arg(scratch.tree()).arg(TREE);
+    let packages = scratch.root.join("node_modules");
+    if packages.exists() {
+        command.arg("--bind").arg(packages);
+        command.arg("/claimhook/node_modules");
+    }
+    // A large history is shared between runs, and the copy's git directory borrows from it.
+    command.arg("--ro-bind-try");
+    command.arg(scratch.root.join("history"));
+    command.arg("/claimhook/history");
+}
+
+/// Clears the places at which bubblewrap will mount inside a directory that stands in for another. An
+/// earlier command may have left a link there, which bubblewrap would follow out of the sandbox.
+fn clear_mount_points(mounts: &BTreeMap<PathBuf, Mount>) -> io::Result<()> {
+    for path in mounts.keys() {
+        let above = path
+            .ancestors()
+            .skip(1)
+            .find_map(|it| mounts.get_key_value(it));
+        if let Some((top, Mount::Writable(source))) = above
+            && top.canonicalize().ok().as_ref() != Some(source)
+        {
+            make_room(source, path.strip_prefix(top).map_err(io::Error::other)?)?;
+        }
+    }
     Ok(())
 }
 
@@ -180,7 +226,12 @@ fn visible_paths(
     }
     paths.sort();
 
-    let mut mounts = BTreeMap::new();
+    let writable = access.user.iter().flat_map(|user| &user.writable);
+    let (real, stand_ins): (Vec<_>, Vec<_>) =
+        writable.partition(|(path, source)| path.canonicalize().is_ok_and(|it| it == **source));
+    let as_mount =
+        |(path, source): (&PathBuf, &PathBuf)| (path.clone(), Mount::Writable(source.clone()));
+    let mut mounts = BTreeMap::from_iter(real.into_iter().map(as_mount));
     for path in paths {
         // A link inside a visible directory is there already, and cannot be mounted on.
         let is_shown_link = |source: &Path| {
@@ -198,10 +249,11 @@ fn visible_paths(
             } else {
                 Mount::ReadOnly
             };
-            mounts.insert(path, kind(source));
+            mounts.entry(path).or_insert(kind(source));
         }
     }
-    for (name, text) in stand_in_files() {
+    mounts.extend(stand_ins.into_iter().map(as_mount));
+    for (name, text) in stand_in_files(access.user.as_ref()) {
         let path = Path::new("/etc").join(name);
         if !path.ancestors().any(|above| mounts.contains_key(above)) {
             let source = scratch.root.join(name);
@@ -221,10 +273,13 @@ fn java_settings() -> impl Iterator<Item = PathBuf> {
 }
 
 /// Files for `/etc` that let lookups work without naming the machine's users and neighbours.
-fn stand_in_files() -> [(&'static str, String); 3] {
+fn stand_in_files(view: Option<&UserView>) -> [(&'static str, String); 3] {
     let (user, group) = (getuid(), getgid());
     let hosts = "127.0.0.1 localhost claimhook\n::1 localhost\n";
-    let passwd = format!("claimhook:x:{user}:{group}::{HOME}:/bin/sh\n");
+    let own = view.and_then(|_| User::from_uid(user).ok()?);
+    let name = own.map_or("claimhook".to_owned(), |it| it.name);
+    let home = view.map_or(Path::new(HOME), |it| &it.home).display();
+    let passwd = format!("{name}:x:{user}:{group}::{home}:/bin/sh\n");
     [
         ("hosts", hosts.to_owned()),
         ("passwd", passwd),
@@ -254,7 +309,7 @@ fn hide_paths(
     fs::write(&empty_file, "")?;
     for secret in hidden {
         let shown_at = |(path, mount): (&PathBuf, &Mount)| {
-            let Mount::ReadOnly(source) = mount else {
+            let (Mount::ReadOnly(source) | Mount::Writable(source)) = mount else {
                 return None;
             };
             let inside = secret.strip_prefix(source).ok()?;
@@ -268,8 +323,26 @@ fn hide_paths(
             } else {
                 Mount::ReadOnly(empty_file.clone())
             };
+            pin_directories_above(&place, mounts);
             mounts.insert(place, cover);
         }
     }
     Ok(())
+}
+
+/// Mounts on itself each writable directory above `place`. One that is no mount point could be
+/// renamed, and something else put at the path of what is hidden there.
+fn pin_directories_above(place: &Path, mounts: &mut BTreeMap<PathBuf, Mount>) {
+    let nearest = place.ancestors().find_map(|it| mounts.get_key_value(it));
+    if let Some((top, Mount::Writable(source))) = nearest {
+        let (top, source) = (top.clone(), source.clone());
+        for above in place.ancestors().skip(1) {
+            if let Ok(inside) = above.strip_prefix(&top) {
+                mounts.insert(
+                    above.to_owned(),
+                    Mount::Writable(source.iter().chain(inside).collect()),
+                );
+            }
+        }
+    }
 }

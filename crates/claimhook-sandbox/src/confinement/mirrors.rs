@@ -14,6 +14,7 @@ use claimhook_core::text::decode;
 use regex::Regex;
 
 use super::bubblewrap::is_reserved;
+use crate::files::write_inside;
 
 /// The names of the variables that are passed on, in any case.
 const VARIABLES: &str = "(https?|all|no)_proxy|ssl_cert_(file|dir)|(requests|curl)_ca_bundle\
@@ -121,13 +122,9 @@ impl MirrorSettings {
         paths.filter(is_usable).map(Path::to_owned).collect()
     }
 
-    /// Writes the files into the new directory `home`.
+    /// Writes the files into the directory `home`.
     pub fn write_files(&self, home: &Path) -> io::Result<()> {
-        for (name, text) in &self.files {
-            fs::create_dir_all(home.join(name).with_file_name(""))?;
-            fs::write(home.join(name), text)?;
-        }
-        Ok(())
+        (self.files.iter()).try_for_each(|(name, text)| write_inside(home, name, text))
     }
 }
 

@@ -36,7 +36,7 @@ const START_BWRAP: &str = r#"echo 1000 2>/dev/null >/proc/self/oom_score_adj; ex
 #[derive(Debug, Clone)]
 pub struct Sandbox {
     isolation: SandboxChoice,
-    access: SandboxAccess,
+    pub(crate) access: SandboxAccess,
     /// Where `bwrap` or the wrapper is looked for.
     search_path: String,
 }
@@ -111,8 +111,8 @@ impl Sandbox {
         } else if self.isolation != SandboxChoice::Bubblewrap {
             "The sandbox's words must run the `sh -c ...` that follows them."
         } else if !cfg!(target_os = "linux") {
-            "claimhook has no sandbox of its own on this system. Give verify.sandbox the words that \
-             start a container, or \"none\" to let pushed code do all that you can."
+            "claimhook has no sandbox of its own on this system. For the gate, give verify.sandbox the \
+             words that start a container, or \"none\" to let pushed code do all that you can."
         } else if says(&["is not installed", "Unknown option"]) {
             "Install bubblewrap 0.8 or later, as with `apt install bubblewrap`. If it is outside the \
              system's directories, run `init` or `install` again with it on PATH."
@@ -143,15 +143,9 @@ impl Sandbox {
         close_fds::set_fds_cloexec_threadsafe(3, &[]);
         self.prepare_readable(scratch)?;
         supervisor.env_clear();
-        let tree = match self.isolation {
-            SandboxChoice::Bubblewrap => Path::new(bubblewrap::TREE),
-            _ => scratch.tree(),
-        };
-        supervisor.envs(toolchains::variables(&self.access, tree));
-        for (variable, name) in [("HOME", "home"), ("TMPDIR", "tmp")] {
-            let directory = scratch.root.join(name);
-            fs::create_dir_all(&directory)?;
-            supervisor.env(variable, directory);
+        match &self.access.user {
+            Some(user) => _ = supervisor.envs(&user.variables),
+            None => self.add_fixed_variables(supervisor, scratch)?,
         }
         if self.isolation != SandboxChoice::Bubblewrap {
             // The copy may lie inside a repository, which a test's git must not take for its own.
@@ -187,6 +181,24 @@ impl Sandbox {
         })
     }
 
+    fn add_fixed_variables(
+        &self,
+        supervisor: &mut Command,
+        scratch: &ScratchDir,
+    ) -> io::Result<()> {
+        let tree = match self.isolation {
+            SandboxChoice::Bubblewrap => Path::new(bubblewrap::TREE),
+            _ => scratch.tree(),
+        };
+        supervisor.envs(toolchains::variables(&self.access, tree));
+        for (variable, name) in [("HOME", "home"), ("TMPDIR", "tmp")] {
+            let directory = scratch.root.join(name);
+            fs::create_dir_all(&directory)?;
+            supervisor.env(variable, directory);
+        }
+        Ok(())
+    }
+
     /// The script for `sh -c` whose arguments are the file of input, and then the command.
     fn launcher_script(&self, max_processes: Option<usize>) -> String {
         let wait = match self.isolation {
@@ -214,7 +226,7 @@ impl Sandbox {
                 let path = path.display();
                 io::Error::other(format!("cannot open the readable path {path}: {error}"))
             })?;
-            if path.ends_with("node_modules") && !packages.exists() {
+            if path.ends_with("node_modules") && !packages.exists() && self.access.user.is_none() {
                 toolchains::link_node_packages(path, &packages)?;
             }
         }

@@ -109,7 +109,7 @@ fn is_system(program: &Path) -> bool {
         .any(|dir| program.parent() == Some(Path::new(dir)))
 }
 
-fn search_path(readable: &[PathBuf]) -> OsString {
+pub(crate) fn search_path(readable: &[PathBuf]) -> OsString {
     let mut search = OsString::new();
     for path in readable {
         let mut directories = vec![path.join("shims"), path.join("bin"), path.join(".bin")];

@@ -52,6 +52,24 @@ impl<'a> Task<'a> {
         }
     }
 
+    /// This task at another `place`, which need not live as long as the task's own.
+    pub fn at<'b>(self, place: Place<'b>) -> Task<'b>
+    where
+        'a: 'b,
+    {
+        Task {
+            command: self.command,
+            place,
+            variables: self.variables,
+            input: self.input,
+            limits: self.limits,
+            log: self.log,
+            on_line: self.on_line.map(|it| it as _),
+            on_tick: self.on_tick.map(|it| it as _),
+            report: self.report,
+        }
+    }
+
     /// Like [`Self::new`], for a `script` that `sh` runs.
     pub fn shell(script: &str, place: Place<'a>) -> Self {
         Self::new(["sh", "-c", script].map(OsString::from).to_vec(), place)

@@ -15,7 +15,7 @@ use claimhook_runner::{
     AgentCommand, AgentPreset, HealthCheck, MAX_JOBS, ProcessInfo, RunEnd, RunOutcome, RunSettings,
     read_instructions,
 };
-use claimhook_sandbox::{SupervisorStreams, supervise};
+use claimhook_sandbox::{Grants, SupervisorStreams, supervise};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
 
@@ -30,8 +30,8 @@ Examples:
   claimhook run --agent claude --jobs 4 --until 06:30 --max-cost 25
   claimhook run -- ./my-agent.sh
 
-The agent starts in a checkout of the runner's own. Its prompt is on stdin and in the file $CLAIMHOOK_PROMPT,
-and the item's text is $CLAIMHOOK_ITEM. It does the work and writes the claim.
+The agent starts in a sandbox, in a checkout of the runner's own. Its prompt is on stdin and in the file
+$CLAIMHOOK_PROMPT, and the item's text is $CLAIMHOOK_ITEM. It does the work and writes the claim.
 
 Exit codes: 0 every item is done, 1 some are not, 2 wrong usage or configuration, 3 stopped by the environment,
 130 or 143 stopped by Ctrl-C or SIGTERM. A later run goes on where this one stopped.";
@@ -56,6 +56,24 @@ pub(crate) struct RunArgs {
     /// A shell command that starts another agent, for an item's last attempt
     #[arg(long, value_name = "COMMAND")]
     escalate: Option<String>,
+    /// Where the agent, --verify and items' checks run. With none, they can do all that you can
+    #[arg(
+        long,
+        value_name = "KIND",
+        env = "CLAIMHOOK_AGENT_SANDBOX",
+        hide_env_values = true
+    )]
+    #[arg(ignore_case = true, default_value = "bubblewrap")]
+    agent_sandbox: AgentSandbox,
+    /// Let them read PATH too (repeatable)
+    #[arg(long, value_name = "PATH")]
+    readable: Vec<PathBuf>,
+    /// Let them write PATH too (repeatable)
+    #[arg(long, value_name = "PATH")]
+    writable: Vec<PathBuf>,
+    /// Give them the variable NAME too (repeatable)
+    #[arg(long, value_name = "NAME")]
+    pass_env: Vec<String>,
     /// Start no attempt from this time on: a clock time such as 06:30, or a span such as 8h
     #[arg(long, value_name = "TIME", value_parser = times::parse_ahead)]
     until: Option<Timestamp>,
@@ -101,6 +119,12 @@ pub(crate) struct RunArgs {
     command: Vec<OsString>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum AgentSandbox {
+    Bubblewrap,
+    None,
+}
+
 /// Runs a command for the runner or the gate, and ends all that it started.
 #[derive(clap::Args)]
 pub(crate) struct SuperviseArgs {
@@ -135,8 +159,10 @@ impl RunArgs {
             .prompt
             .as_ref()
             .map(|path| read_instructions(path, dir));
+        let grants = Grants::new(&self.readable, &self.writable, &self.pass_env, dir)?;
         Ok(RunSettings {
             agent,
+            sandbox: (self.agent_sandbox == AgentSandbox::Bubblewrap).then_some(grants),
             escalate: script(&self.escalate),
             jobs: self.jobs.into(),
             instructions: instructions.transpose()?,

@@ -336,8 +336,10 @@ impl LogArgs {
             until: self.until,
             limit: self.limit,
         };
-        let entries = process::reviewer()?.log(filter, &Terminal)?;
-        print_as(self.json, &entries, |it| view::print_log(it));
+        let (entries, later_changes) = process::reviewer()?.log(filter, &Terminal)?;
+        print_as(self.json, &entries, |it| {
+            view::print_log(it, &later_changes)
+        });
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,6 +1,7 @@
 //! The queue and its entries, what an operator's action made of them, and the audit trail.
 
 use claimhook_client::requeue::RequeueOutcome;
+use claimhook_core::policy::PolicyChange;
 use claimhook_core::text::{clip, counted};
 use claimhook_gate::ledger::LogEntry;
 use claimhook_gate::queue::{self, QueueEntry};
@@ -183,14 +184,23 @@ fn requeue_summary(outcome: &RequeueOutcome) -> String {
     }
 }
 
-/// Prints `entries`, or that there are none.
-pub(crate) fn print_log(entries: &[LogEntry]) {
+/// Prints `entries`, or that there are none, and then the `later_changes` to the policy.
+pub(crate) fn print_log(entries: &[LogEntry], later_changes: &[PolicyChange]) {
+    let print_change = |change: &PolicyChange| {
+        print_line(format!(
+            "{}  policy changed   {}",
+            times::local(change.time),
+            change.keys.join(", ")
+        ));
+    };
     if entries.is_empty() {
         print_line("Nothing is logged that matches.");
     }
     for entry in entries {
+        entry.policy_changes.iter().for_each(print_change);
         print_line(log_columns(entry).join("  "));
     }
+    later_changes.iter().for_each(print_change);
 }
 
 fn log_columns(entry: &LogEntry) -> Vec<String> {

@@ -1,0 +1,303 @@
+//! What each known agent keeps in its user's home directory, and which of that it may not change.
+//!
+//! An agent must write its real login directory, since a refreshed token replaces the old one. But its
+//! settings are there too, and a hook in those would run outside the sandbox at its user's next start.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use claimhook_core::operation::Environment;
+
+/// The files and variables of one agent.
+#[derive(Debug)]
+pub struct AgentFiles {
+    /// The name of its program.
+    pub program: &'static str,
+    /// The directories of its login and its state. The first is the one that the lists below are about.
+    state: &'static [Location],
+    /// Its settings elsewhere, which it only reads.
+    settings: &'static [Location],
+    /// The entries that can start programs or give instructions. They are read-only, and are made
+    /// empty if they are absent, so that they stay so. A name that ends in `/` is a directory.
+    fixed: &'static [&'static str],
+    /// More such entries, which would change how the agent behaves even if they were empty.
+    watched: &'static [&'static str],
+    /// The directories of scripts and programs that it makes for itself. It gets ones of its own.
+    private: &'static [&'static str],
+    /// How the names of its variables start.
+    variables: &'static [&'static str],
+}
+
+/// A path: a variable that may name a directory, that directory's usual place in the home directory,
+/// and what follows it.
+type Location = (&'static str, &'static str, &'static str);
+
+/// How the variables start of the providers that an agent for any model may use.
+const PROVIDERS: &[&str] = &[
+    "ANTHROPIC_",
+    "AZURE_API_",
+    "AZURE_OPENAI_",
+    "AZURE_RESOURCE_NAME",
+    "CEREBRAS_",
+    "COHERE_",
+    "DEEPSEEK_",
+    "FIREWORKS_",
+    "GEMINI_",
+    "GOOGLE_API_KEY",
+    "GOOGLE_GENERATIVE_AI_",
+    "GROQ_",
+    "LITELLM_",
+    "LM_STUDIO_",
+    "MISTRAL_",
+    "MOONSHOT_",
+    "OLLAMA_",
+    "OPENAI_",
+    "OPENROUTER_",
+    "TOGETHER_",
+    "VERTEXAI_",
+    "XAI_",
+];
+
+/// Stands in a list of variables for [`PROVIDERS`].
+const ANY_PROVIDER: &str = "...";
+
+/// The endings of the scripts and settings that a user may keep beside an agent's own.
+const SCRIPT_ENDINGS: &[&str] = &[".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".config.toml"];
+
+/// Claude Code's list of servers and projects, which it keeps beside its directory and rewrites often.
+pub(super) const CLAUDE_STATE: &str = ".claude.json";
+
+const AGENTS: &[AgentFiles] = &[
+    AgentFiles {
+        program: "claude",
+        state: &[("CLAUDE_CONFIG_DIR", ".claude", "")],
+        settings: &[
+            ("", "/etc/claude-code", ""),
+            ("", ".local/share/claude", ""),
+        ],
+        fixed: &[
+            "settings.json",
+            "settings.local.json",
+            "CLAUDE.md",
+            "agents/",
+            "commands/",
+            "hooks/",
+            "output-styles/",
+            "plugins/",
+            "rules/",
+            "skills/",
+        ],
+        watched: &[
+            ".config.json",
+            CLAUDE_STATE,
+            "remote-settings.json",
+            "local",
+            "scripts",
+            "bin",
+        ],
+        private: &["ide", "session-env", "shell-snapshots"],
+        variables: &[
+            "ANTHROPIC_",
+            "CLAUDE_",
+            "CLOUD_ML_REGION",
+            "DISABLE_",
+            "MAX_THINKING_TOKENS",
+            "API_TIMEOUT_MS",
+        ],
+    },
+    AgentFiles {
+        program: "codex",
+        state: &[("CODEX_HOME", ".codex", "")],
+        settings: &[("", "/etc/codex", ""), ("", ".agents", "")],
+        fixed: &[
+            "config.toml",
+            "hooks.json",
+            "AGENTS.md",
+            "agents/",
+            "plugins/",
+            "prompts/",
+            "rules/",
+            "skills/",
+        ],
+        watched: &[
+            ".env",
+            "AGENTS.override.md",
+            "managed_config.toml",
+            "bin",
+            "hooks",
+            "packages",
+        ],
+        private: &[".tmp", "shell_snapshots", "tmp"],
+        variables: &["CODEX_", "OPENAI_", "AZURE_OPENAI_"],
+    },
+    AgentFiles {
+        program: "gemini",
+        state: &[("GEMINI_CLI_HOME", "", ".gemini")],
+        settings: &[("", "/etc/gemini-cli", ""), ("", ".agents", "")],
+        fixed: &[
+            "settings.json",
+            "trustedFolders.json",
+            "trusted_hooks.json",
+            "GEMINI.md",
+            "agents/",
+            "commands/",
+            "extensions/",
+            "hooks/",
+            "policies/",
+            "skills/",
+        ],
+        watched: &[".env"],
+        private: &["tmp"],
+        variables: &["GEMINI_", "GOOGLE_"],
+    },
+    AgentFiles {
+        program: "opencode",
+        state: &[
+            ("XDG_DATA_HOME", ".local/share", "opencode"),
+            ("XDG_STATE_HOME", ".local/state", "opencode"),
+        ],
+        settings: &[
+            ("XDG_CONFIG_HOME", ".config", "opencode"),
+            ("", ".opencode", ""),
+            ("", "/etc/opencode", ""),
+        ],
+        fixed: &[],
+        watched: &[],
+        private: &["bin", "snapshot"],
+        variables: &[
+            "OPENCODE_",
+            "XDG_CONFIG_HOME",
+            "XDG_DATA_HOME",
+            "XDG_STATE_HOME",
+            ANY_PROVIDER,
+        ],
+    },
+    AgentFiles {
+        program: "aider",
+        state: &[("", ".aider", "")],
+        settings: &[
+            ("", ".aider.conf.yml", ""),
+            ("", ".aider.model.settings.yml", ""),
+            ("", ".aider.model.metadata.json", ""),
+        ],
+        fixed: &["oauth-keys.env"],
+        watched: &[],
+        private: &[],
+        variables: &["AIDER_", ANY_PROVIDER],
+    },
+];
+
+/// The known agents whose programs are among `words`, by name or by path.
+pub fn agents_among(words: &[&str]) -> Vec<&'static AgentFiles> {
+    let is_named = |agent: &&AgentFiles| {
+        words
+            .iter()
+            .any(|it| Path::new(it).ends_with(agent.program))
+    };
+    AGENTS.iter().filter(is_named).collect()
+}
+
+pub(super) fn all_agents() -> &'static [AgentFiles] {
+    AGENTS
+}
+
+/// How one agent's settings are kept from changing.
+#[derive(Default)]
+pub(super) struct Protection {
+    pub read_only: Vec<PathBuf>,
+    /// The directories for which the agent gets ones of its own.
+    pub private: Vec<PathBuf>,
+    /// What cannot be mounted on: each path that is absent, or is a link, with that link's target.
+    unmounted: Vec<(PathBuf, Option<PathBuf>)>,
+}
+
+impl AgentFiles {
+    pub(super) fn state_dirs(&self, environment: &Environment, home: &Path) -> Vec<PathBuf> {
+        locate(self.state, environment, home)
+    }
+
+    pub(super) fn settings_paths(&self, environment: &Environment, home: &Path) -> Vec<PathBuf> {
+        locate(self.settings, environment, home)
+    }
+
+    /// Whether the variable `name` is one of this agent's.
+    pub(super) fn takes(&self, name: &str, environment: &Environment) -> bool {
+        let starts = |list: &[&str]| list.iter().any(|start| name.starts_with(start));
+        let uses = |switch| self.program == "claude" && environment.get(switch).is_some();
+        starts(self.variables)
+            || self.variables.contains(&ANY_PROVIDER) && starts(PROVIDERS)
+            || uses("CLAUDE_CODE_USE_BEDROCK") && starts(&["AWS_"])
+            || uses("CLAUDE_CODE_USE_VERTEX") && starts(&["GOOGLE_", "VERTEX_"])
+    }
+
+    /// Adds to `protection` what guards this agent's settings in its existing directory `dir`.
+    pub(super) fn protect(&self, dir: &Path, protection: &mut Protection) -> io::Result<()> {
+        for name in self.fixed.iter().filter(|it| {
+            dir.join(it.trim_end_matches('/'))
+                .symlink_metadata()
+                .is_err()
+        }) {
+            match name.ends_with('/') {
+                true => fs::create_dir_all(dir.join(name))?,
+                false => fs::write(
+                    dir.join(name),
+                    if name.ends_with(".json") { "{}\n" } else { "" },
+                )?,
+            }
+        }
+        for path in self.private.iter().map(|name| dir.join(name)) {
+            fs::create_dir_all(&path)?;
+            protection.private.push(path);
+        }
+        let listed = self.fixed.iter().chain(self.watched);
+        let mut paths = Vec::from_iter(listed.map(|name| dir.join(name.trim_end_matches('/'))));
+        let entries = fs::read_dir(dir)?.flatten().map(|entry| entry.path());
+        paths.extend(entries.filter(|it| {
+            SCRIPT_ENDINGS
+                .iter()
+                .any(|end| it.to_string_lossy().ends_with(end))
+        }));
+        for path in paths {
+            protection.read_only.extend(path.canonicalize());
+            if path.is_symlink() || !path.exists() {
+                let target = path.read_link().ok();
+                protection.unmounted.push((path, target));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Protection {
+    /// Undoes the changes that no mount could prevent, and returns where it has put what was written.
+    pub(super) fn restore(&self) -> io::Result<Vec<PathBuf>> {
+        let mut refused = Vec::new();
+        for (path, target) in &self.unmounted {
+            if target.is_some() && path.read_link().ok() == *target {
+                continue;
+            }
+            if path.symlink_metadata().is_ok() {
+                // The user may have made it meanwhile, so it is not deleted.
+                let aside = path.with_added_extension(format!("refused-{:x}", fastrand::u32(..)));
+                fs::rename(path, &aside)?;
+                refused.push(aside);
+            }
+            if let Some(target) = target {
+                std::os::unix::fs::symlink(target, path)?;
+            }
+        }
+        Ok(refused)
+    }
+}
+
+fn locate(locations: &[Location], environment: &Environment, home: &Path) -> Vec<PathBuf> {
+    let path = |&(variable, usual, rest): &Location| {
+        let named = environment
+            .get_os(variable)
+            .map(Path::new)
+            .filter(|it| it.is_absolute());
+        let dir = home.join(named.unwrap_or(Path::new(usual)));
+        dir.join(rest).components().collect()
+    };
+    locations.iter().map(path).collect()
+}

@@ -1,0 +1,349 @@
+//! The sandbox of a command that works for the user: an agent, or a test of an agent's work.
+//!
+//! It has the network and the machine's real paths. In place of the user's home directory it has one of
+//! its own, in which only toolchains and its agent's login are the user's.
+
+mod hints;
+pub(crate) mod logins;
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use claimhook_core::error::{Error, Result};
+use claimhook_core::operation::Environment;
+use claimhook_core::policy::SandboxChoice;
+use claimhook_core::recipes::programs_for;
+use claimhook_core::text::fingerprint;
+use nix::unistd::{User, getuid};
+
+use self::logins::{AgentFiles, CLAUDE_STATE, Protection, all_agents};
+use crate::confinement::Sandbox;
+use crate::confinement::bubblewrap::{SandboxAccess, UserView, is_reserved};
+use crate::confinement::mirrors::MirrorSettings;
+use crate::confinement::toolchains::{find_toolchains, search_path};
+use crate::files::{ScratchDir, write_inside};
+
+/// The size of each of `/tmp` and `/dev/shm`.
+const TEMP_BYTES: u64 = 4 << 30;
+
+/// Programs that agents use in any project, besides those of the build tools.
+const COMMON_PROGRAMS: &[&str] = &["git", "git-lfs", "bash", "rg", "fd", "jq", "just", "deno"];
+
+/// The variables that set up a terminal or a toolchain, and hold no credential. Those of the locale
+/// are passed on too.
+const PLAIN_VARIABLES: &[&str] = &[
+    "CC",
+    "CFLAGS",
+    "CI",
+    "COLORTERM",
+    "CONDA_PREFIX",
+    "CXX",
+    "CXXFLAGS",
+    "GOFLAGS",
+    "GOROOT",
+    "JAVA_HOME",
+    "LANG",
+    "LANGUAGE",
+    "LD_LIBRARY_PATH",
+    "LOGNAME",
+    "NODE_OPTIONS",
+    "NO_COLOR",
+    "PKG_CONFIG_PATH",
+    "PYENV_ROOT",
+    "PYENV_VERSION",
+    "RUSTFLAGS",
+    "RUSTUP_HOME",
+    "RUSTUP_TOOLCHAIN",
+    "SHELL",
+    "TERM",
+    "TZ",
+    "USER",
+];
+
+/// What a user gives a command besides the usual.
+#[derive(Debug, Clone, Default)]
+pub struct Grants {
+    /// Absolute paths that it may read.
+    pub readable: Vec<PathBuf>,
+    /// Absolute paths that it may write.
+    pub writable: Vec<PathBuf>,
+    /// The names of the variables that it gets.
+    pub pass_env: Vec<String>,
+}
+
+impl Grants {
+    /// Checks what the user wrote, in the directory `working_dir`.
+    pub fn new(
+        readable: &[PathBuf],
+        writable: &[PathBuf],
+        pass_env: &[String],
+        working_dir: &Path,
+    ) -> Result<Self> {
+        let resolved = |path: &PathBuf| {
+            let refuse = |cause: &dyn std::fmt::Display| {
+                Error::usage(format!(
+                    "cannot open {} to the agent: {cause}",
+                    path.display()
+                ))
+            };
+            let whole = working_dir.join(path);
+            let real = whole
+                .canonicalize()
+                .map_err(|cause| refuse(&cause).with_hint("Make it first."))?;
+            if is_reserved(&real) {
+                return Err(
+                    refuse(&"the sandbox has its own").with_hint("Name a directory inside it.")
+                );
+            }
+            Ok(if whole.iter().any(|part| part == "..") {
+                real
+            } else {
+                whole.components().collect()
+            })
+        };
+        if let Some(name) = pass_env.iter().find_map(|it| it.split_once('=')) {
+            let hint = format!("Export it, and give only its name: --pass-env {}", name.0);
+            return Err(Error::usage("--pass-env takes no value").with_hint(hint));
+        }
+        Ok(Self {
+            readable: readable.iter().map(resolved).collect::<Result<_>>()?,
+            writable: writable.iter().map(resolved).collect::<Result<_>>()?,
+            pass_env: pass_env.to_vec(),
+        })
+    }
+}
+
+/// Where one command works, and what it is to reach.
+pub struct Workplace<'a> {
+    /// The user's variables.
+    pub environment: &'a Environment,
+    /// What the user has added.
+    pub grants: &'a Grants,
+    /// Real paths that stay out of reach, whatever `grants` and the toolchains say.
+    pub hidden: &'a [PathBuf],
+    /// The directory that stands in for the user's home directory. It is kept between commands.
+    pub own_home: &'a Path,
+    /// The text of `.gitconfig` there.
+    pub git_settings: &'a str,
+    /// The real paths that the command writes, even inside hidden ones. It starts in the first.
+    pub writable: Vec<PathBuf>,
+    /// The paths that it reads, even inside hidden ones.
+    pub readable: Vec<PathBuf>,
+    /// The programs that it may start, each by its name or its absolute path.
+    pub programs: Vec<&'a str>,
+    /// The agents whose logins it gets.
+    pub agents: &'a [&'static AgentFiles],
+}
+
+/// A [`Workplace`] that is ready for its command.
+pub struct OpenWorkplace {
+    /// The sandbox to run the command in.
+    pub sandbox: Sandbox,
+    /// The directory of the sandbox's own files.
+    pub scratch: ScratchDir,
+    protection: Protection,
+}
+
+impl Workplace<'_> {
+    /// Prepares the home directory, and works out the sandbox. No earlier command may still run there.
+    pub fn open(&self) -> Result<OpenWorkplace> {
+        let scratch = ScratchDir::create(&self.own_home.with_added_extension("scratch"))?;
+        let (access, protection) =
+            (self.prepare(&scratch)).map_err(Error::cannot("prepare the sandbox"))?;
+        let search = self.environment.get("PATH").unwrap_or_default();
+        Ok(OpenWorkplace {
+            sandbox: Sandbox::new(SandboxChoice::Bubblewrap, access, search)?,
+            scratch,
+            protection,
+        })
+    }
+
+    fn prepare(&self, scratch: &ScratchDir) -> io::Result<(SandboxAccess, Protection)> {
+        let home = users_home(self.environment);
+        let mirrors = MirrorSettings::read(self.environment, &home, &self.grants.pass_env);
+        write_inside(self.own_home, ".gitconfig", self.git_settings)?;
+        mirrors.write_files(self.own_home)?;
+        let programs = [&self.programs, COMMON_PROGRAMS, &programs_for(None)].concat();
+        let toolchains = find_toolchains(&programs, self.environment);
+        let mut view = UserView {
+            dir: self.writable[0].clone(),
+            variables: self.variables(&home, &mirrors, &toolchains),
+            writable: BTreeMap::from([(home.clone(), self.own_home.canonicalize()?)]),
+            home,
+        };
+
+        let mut readable = [
+            toolchains,
+            mirrors.paths(),
+            self.granted_readable(&view.home),
+        ]
+        .concat();
+        // An agent's variables may name its settings or its key.
+        let of_agents = view
+            .variables
+            .iter()
+            .filter(|(name, _)| self.is_agents(name));
+        readable.extend(
+            of_agents
+                .map(|it| PathBuf::from(it.1))
+                .filter(|it| it.is_file()),
+        );
+        for agent in self.agents {
+            readable.extend(agent.settings_paths(self.environment, &view.home));
+        }
+        readable.retain(|path| self.may_show(path));
+        for path in self
+            .grants
+            .writable
+            .iter()
+            .filter(|path| self.may_show(path))
+        {
+            // Inside a directory that the user has opened, the real home directory shows.
+            view.writable.retain(|home, _| !home.starts_with(path));
+            view.writable.insert(path.clone(), path.canonicalize()?);
+        }
+        let protection = self.add_logins(&mut view, scratch)?;
+        view.writable.extend(
+            self.writable
+                .iter()
+                .map(|path| (path.clone(), path.clone())),
+        );
+        readable.extend(protection.read_only.iter().cloned());
+        readable.extend(self.readable.iter().filter(|path| path.exists()).cloned());
+        let access = SandboxAccess {
+            network: true,
+            readable,
+            hidden: self.hidden.to_vec(),
+            temp_bytes: TEMP_BYTES,
+            has_setup: false,
+            user: Some(view),
+        };
+        Ok((access, protection))
+    }
+
+    /// Whether `path` exists, and is neither hidden nor in the way of the sandbox's own directories.
+    fn may_show(&self, path: &Path) -> bool {
+        let is_free = |real: PathBuf| {
+            !is_reserved(&real) && !self.hidden.iter().any(|it| real.starts_with(it))
+        };
+        path.is_absolute()
+            && !path.iter().any(|part| part == "..")
+            && path.canonicalize().is_ok_and(is_free)
+    }
+
+    /// The paths that the user has made readable. Of the whole `home`, that is all but its settings.
+    fn granted_readable(&self, home: &Path) -> Vec<PathBuf> {
+        let mut paths = self.grants.readable.clone();
+        if paths.iter().any(|path| home.starts_with(path)) {
+            let entries = fs::read_dir(home).into_iter().flatten().flatten();
+            let shown = entries.filter(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
+            paths.extend(shown.map(|entry| entry.path()));
+        }
+        paths
+    }
+
+    /// Makes the agents' directories writable in `view`, and protects the settings in every agent's
+    /// directory that can be written there.
+    fn add_logins(&self, view: &mut UserView, scratch: &ScratchDir) -> io::Result<Protection> {
+        let mut protection = Protection::default();
+        for agent in all_agents() {
+            let dirs = agent.state_dirs(self.environment, &view.home);
+            let is_granted = dirs[0].is_dir()
+                && self
+                    .grants
+                    .writable
+                    .iter()
+                    .any(|it| dirs[0].starts_with(it));
+            if !is_granted && !self.agents.iter().any(|it| it.program == agent.program) {
+                continue;
+            }
+            for dir in &dirs {
+                fs::create_dir_all(dir)?;
+                view.writable.insert(dir.clone(), dir.canonicalize()?);
+            }
+            agent.protect(&dirs[0], &mut protection)?;
+            if agent.program == "claude"
+                && let Ok(state) = fs::read(view.home.join(CLAUDE_STATE))
+            {
+                // It names servers to start, so the agent changes only a copy. The login is not in it.
+                write_inside(self.own_home, CLAUDE_STATE, state)?;
+            }
+        }
+        for path in &protection.private {
+            let own = scratch
+                .root
+                .join(fingerprint([path.as_os_str().as_encoded_bytes()]));
+            fs::create_dir(&own)?;
+            view.writable.insert(path.clone(), own);
+        }
+        Ok(protection)
+    }
+
+    fn is_agents(&self, variable: &str) -> bool {
+        self.agents
+            .iter()
+            .any(|it| it.takes(variable, self.environment))
+    }
+
+    fn variables(
+        &self,
+        home: &Path,
+        mirrors: &MirrorSettings,
+        toolchains: &[PathBuf],
+    ) -> BTreeMap<String, OsString> {
+        let own_path = self.environment.get_os("PATH").unwrap_or_default();
+        let mut variables = BTreeMap::from([
+            ("HOME".to_owned(), home.into()),
+            ("PWD".to_owned(), (&self.writable[0]).into()),
+            (
+                "PATH".to_owned(),
+                [own_path, &search_path(toolchains)].join(OsStr::new(":")),
+            ),
+            // Without it, Claude Code does not work unattended as root.
+            ("IS_SANDBOX".to_owned(), "1".into()),
+        ]);
+        variables.extend(
+            mirrors
+                .variables
+                .iter()
+                .map(|(name, value)| (name.clone(), value.into())),
+        );
+        let is_passed = |name: &&str| {
+            PLAIN_VARIABLES.contains(name)
+                || name.starts_with("LC_")
+                || self.is_agents(name)
+                || self.grants.pass_env.iter().any(|it| it == name)
+        };
+        for name in self.environment.names().filter(is_passed) {
+            variables.extend(
+                self.environment
+                    .get_os(name)
+                    .map(|it| (name.to_owned(), it.into())),
+            );
+        }
+        variables
+    }
+}
+
+impl OpenWorkplace {
+    /// Once the command has ended, takes back its changes to an agent's settings. Returns the paths
+    /// to which what it wrote there was moved.
+    pub fn close(&self) -> Result<Vec<PathBuf>> {
+        (self.protection.restore()).map_err(Error::cannot("restore the agent's settings"))
+    }
+
+    /// The flags that would give the command what its `output` says that it lacked.
+    pub fn flags_for(&self, output: &str, environment: &Environment) -> Vec<String> {
+        hints::flags_for(output, &self.sandbox.access, environment)
+    }
+}
+
+/// The user's home directory, or a path in the sandbox for a user who has none to stand in for.
+fn users_home(environment: &Environment) -> PathBuf {
+    let named = environment.get_os("HOME").map(PathBuf::from);
+    let home = named.or_else(|| Some(User::from_uid(getuid()).ok()??.dir));
+    let usable = home.filter(|home| home.is_absolute() && !is_reserved(home));
+    usable.map_or("/claimhook/home".into(), |home| home.components().collect())
+}
