@@ -197,7 +197,7 @@ pub(super) fn recipes(project: &Project<'_>) -> Vec<Recipe> {
         for script in commands.chain(&mut unpinned.setups) {
             script.insert_str(
                 0,
-                "export npm_config_manage_package_manager_versions=false; ",
+                "export NPM_CONFIG_MANAGE_PACKAGE_MANAGER_VERSIONS=false; ",
             );
         }
         recipes.push(unpinned);

@@ -19,7 +19,8 @@ use crate::files::write_inside;
 /// The names of the variables that are passed on, in any case.
 const VARIABLES: &str = "(https?|all|no)_proxy|ssl_cert_(file|dir)|(requests|curl)_ca_bundle\
     |git_ssl_cainfo|node_extra_ca_certs|corepack_npm_registry\
-    |(p?npm_config|yarn)_(registry|cafile|strict_ssl|(https_|no)?proxy|npm_registry_server)\
+    |(p?npm_config|yarn)_(registry|cafile|strict_ssl|(https_|no)?proxy|npm_registry_server\
+    |manage_package_manager_versions)\
     |(pip|uv)_((extra_)?index_url|(default_|no_)?index|find_links|cert|proxy|(trusted|insecure)_host\
     |native_tls|(default|http)_timeout|python_install_mirror)|poetry_repositories_\\w+_url\
     |cargo_(http_(cainfo|proxy)|registries_\\w+_index)|go(proxy|noproxy|sumdb|nosumdb|private|insecure)";

@@ -31,7 +31,6 @@ const MAX_SPARES: usize = 4;
 /// Archives in the home directory that an install has unpacked, and that no test needs.
 const DOWNLOADS: &[&str] = &[
     ".cache/pip",
-    ".cache/pnpm",
     ".cache/pypoetry/artifacts",
     ".cache/pypoetry/cache",
     ".cache/uv",
