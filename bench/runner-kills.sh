@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: bench/runner-kills.sh BINARY [KILLS] [JOBS]
 # Kills a night's run 50 times at random moments. It must end as an undisturbed one does, with the file of every
-# agent that wrote one under a ref, and no process left. SEED repeats the moments.
+# agent that wrote one under a ref, and no process left. The agent runs in the sandbox. SEED repeats the moments.
 # shellcheck source=bench/gated.sh
 . "$(dirname "$0")/gated.sh"
 wanted=${2:-50}
@@ -12,8 +12,8 @@ RANDOM=${SEED:-1}
 cat >"$root/agent" <<'AGENT'
 #!/bin/sh
 name=${CLAIMHOOK_ITEM%% *}
-echo "$name $CLAIMHOOK_ATTEMPT" >>~/starts
-if git --git-dir="$1" show main:CHECKLIST.md | grep -q "\[[x!]\] $name "; then echo "$name" >>~/repeated; fi
+echo "$name $CLAIMHOOK_ATTEMPT" >>~/notes/starts
+if grep -qs "\[[x!]\] $name " ~/notes/accepted; then echo "$name" >>~/notes/repeated; fi
 path=$name listed=$name
 case ${CLAIMHOOK_ITEM#* }$CLAIMHOOK_ATTEMPT in
   idle? | late[12]) exit ;;
@@ -22,8 +22,9 @@ case ${CLAIMHOOK_ITEM#* }$CLAIMHOOK_ATTEMPT in
   held?) path=held-$name listed=held-$name ;;
 esac
 # No two starts write the same second line, so each can be looked for in the attempts' refs.
-printf '%s\nstart %s\n' "$CLAIMHOOK_ATTEMPT" $$ >"$path"
-echo "start $$" >>~/written
+start="start $(date +%s%N)"
+printf '%s\n%s\n' "$CLAIMHOOK_ATTEMPT" "$start" >"$path"
+echo "$start" >>~/notes/written
 sleep 0.02
 printf '{"task_id": "%s", "summary": "Try %s.", "changes": [{"path": "%s", "description": "Add it."}]}' \
   "$name" "$CLAIMHOOK_ATTEMPT" "$listed" >.claim/claim.json
@@ -38,11 +39,15 @@ done | commit '' plan CHECKLIST.md)
 
 set_up() {
   gate "$base" $'[paths]\nreview = ["held-*"]'
-  rm -rf "$root/clone" "$root/.local" "$root/starts" "$root/written"
+  rm -rf "$root/clone" "$root/.local" "$root/notes"
+  mkdir "$root/notes"
+  # The agent cannot see the gate from its sandbox, so the gate shows it the list whenever a ref moves.
+  printf '#!/bin/sh\ngit show main:CHECKLIST.md >~/notes/list.$$ && mv ~/notes/list.$$ ~/notes/accepted\n' >"$server/hooks/post-update"
+  chmod +x "$server/hooks/post-update"
   git clone -q "$server" "$root/clone"
 }
 
-run() { "$@" "$claimhook" -C "$root/clone" run --jobs "$jobs" --max-skips 0 --verify '! test -e broken' -- "$root/agent" "$server"; }
+run() { "$@" "$claimhook" -C "$root/clone" run --jobs "$jobs" --max-skips 0 --verify '! test -e broken' --writable "$root/notes" -- "$root/agent"; }
 
 # The files, each landed commit with its trailers, the queue, and the gate's verdicts. Jobs land in any order.
 outcome() {
@@ -57,7 +62,7 @@ started=${EPOCHREALTIME/./}
 run >"$root/log" 2>&1 || true
 span=$(((${EPOCHREALTIME/./} - started) * 3 / 2 / wanted))
 outcome >"$root/undisturbed"
-attempts=$(wc -l <"$root/starts")
+attempts=$(wc -l <"$root/notes/starts")
 grep -m 1 'done (#)' "$root/log"
 
 set_up
@@ -75,9 +80,9 @@ done 2>/dev/null
 run >>"$root/log" 2>&1 || true
 
 outcome | diff "$root/undisturbed" - || fault "the killed run ended differently"
-[ ! -e "$root/repeated" ] || fault "settled items were started again: $(cat "$root/repeated")"
+[ ! -e "$root/notes/repeated" ] || fault "settled items were started again: $(cat "$root/notes/repeated")"
 mapfile -t kept < <(git -C "$root/clone" for-each-ref --format='%(refname)' refs/claimhook/attempts)
-lost=$(comm -23 <(sort -u "$root/written") <(git -C "$root/clone" grep -h '^start ' "${kept[@]}" | sort -u))
+lost=$(comm -23 <(sort -u "$root/notes/written") <(git -C "$root/clone" grep -h '^start ' "${kept[@]}" | sort -u))
 [ -z "$lost" ] || fault "no attempt's ref has the files of: $lost"
 survivors=$(grep -lszxF "HOME=$root" /proc/[0-9]*/environ | cut -d / -f 3 | while read -r pid; do
   grep -qsz '^CLAIMHOOK_RUN=\|^GIT_TERMINAL_PROMPT=0' "/proc/$pid/environ" && echo "$pid"
@@ -85,5 +90,5 @@ done) || true
 [ -z "$survivors" ] || fault "processes are left: $survivors"
 in_server fsck --full --no-dangling || fault "fsck"
 git -C "$root/clone" fsck --full --no-dangling || fault "fsck of the clone"
-echo "$kills kills with $jobs jobs; the agent started $(wc -l <"$root/starts") times, and $attempts times undisturbed"
+echo "$kills kills with $jobs jobs; the agent started $(wc -l <"$root/notes/starts") times, and $attempts times undisturbed"
 finish

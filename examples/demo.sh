@@ -128,7 +128,8 @@ scene "Another project, whose gate runs its tests"
 "$top/examples/shop/setup.sh" "$scratch/second"
 cd "$scratch/second/shop"
 if ! bwrap --unshare-all --unshare-user --disable-userns --ro-bind / / --proc /proc true 2>/dev/null; then
-  echo "bubblewrap cannot run here, so the demo's own tests run with no sandbox."
+  echo "bubblewrap cannot run here, so the demo's own tests and agent run with no sandbox."
+  export CLAIMHOOK_AGENT_SANDBOX=none
   git init -q --bare -b main ../gate.git
   printf '[verify]\nsandbox = "none"\n' >../gate.git/claimhook.toml
 fi

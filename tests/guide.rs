@@ -44,7 +44,12 @@ fn the_guide_is_true() {
     }
     let guide = std::fs::read_to_string(project("docs/guide.md")).unwrap();
     let w = World::empty();
-    let (mut place, home) = (w.top().at(project(".")), w.top().path().to_owned());
+    let (mut place, home) = (
+        w.top()
+            .at(project("."))
+            .with_env("CLAIMHOOK_AGENT_SANDBOX", "bubblewrap"),
+        w.top().path().to_owned(),
+    );
     let steps = steps_of(&guide);
     assert!(steps.len() > 20);
     for Step { command, shown } in steps {

@@ -192,13 +192,22 @@ fn a_preset_keeps_its_login_and_cannot_change_its_settings() {
 }
 
 #[test]
-fn a_script_that_starts_a_known_agent_gets_its_login() {
-    let Some(it) = Confined::new(&["one"]) else {
+fn a_script_that_starts_a_known_agent_gets_its_login_and_its_providers_key() {
+    let Some(mut it) = Confined::new(&["one"]) else {
         return;
     };
-    it.night.top().write(&[(".codex/auth.json", "the login")]);
-    it.night.top().script("bin/codex", "cat ~/.codex/auth.json");
-    it.run("codex exec && work", &[]).ok().says(&["the login"]);
+    let files = [
+        (".codex/auth.json", "the login"),
+        (".codex/config.toml", "env_key = 'OWN_KEY'\n"),
+    ];
+    it.night.top().write(&files);
+    it.night
+        .top()
+        .script("bin/codex", "cat ~/.codex/auth.json; echo $OWN_KEY");
+    it.clone = it.clone.with_env("OWN_KEY", "the key");
+    it.run("codex exec && work", &[])
+        .ok()
+        .says(&["the login", "the key"]);
 }
 
 #[test]

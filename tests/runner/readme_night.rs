@@ -18,7 +18,7 @@ finish() {
 /// Runs the night with `agent`, and returns the gate's status and all that the runner said.
 fn night_with(agent: &str) -> (serde_json::Value, String) {
     let readme = std::fs::read_to_string(project("README.md")).unwrap();
-    assert!(readme.contains("claimhook init --gate ../app-gate.git --verify '"));
+    assert!(readme.contains("claimhook init --gate ../app-gate.git "));
 
     let list: String = (1..=7).map(|i| format!("- [ ] Add step{i}\n")).collect();
     let night = Night(World::ungated(

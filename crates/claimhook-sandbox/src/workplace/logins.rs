@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use claimhook_core::operation::Environment;
+use regex::Regex;
 
 /// The files and variables of one agent.
 #[derive(Debug)]
@@ -228,6 +229,35 @@ impl AgentFiles {
             || self.variables.contains(&ANY_PROVIDER) && starts(PROVIDERS)
             || uses("CLAUDE_CODE_USE_BEDROCK") && starts(&["AWS_"])
             || uses("CLAUDE_CODE_USE_VERTEX") && starts(&["GOOGLE_", "VERTEX_"])
+    }
+
+    /// The variables that this agent's own settings tell it to read, such as the key of a provider.
+    pub(super) fn variables_in_settings(
+        &self,
+        environment: &Environment,
+        home: &Path,
+    ) -> Vec<String> {
+        // These are files that the agent cannot change, or it could name any variable.
+        let files = match self.program {
+            "codex" => vec![self.state_dirs(environment, home)[0].join("config.toml")],
+            "opencode" => {
+                let dir = &self.settings_paths(environment, home)[0];
+                let named = environment.get_os("OPENCODE_CONFIG").unwrap_or_default();
+                vec![
+                    dir.join("opencode.json"),
+                    dir.join("opencode.jsonc"),
+                    named.into(),
+                ]
+            }
+            _ => return Vec::new(),
+        };
+        let text = String::from_iter(files.iter().flat_map(fs::read_to_string));
+        let reference = Regex::new(r#"(?-u)(?:\benv_key\s*=\s*["']|\{env:)(\w+)"#)
+            .expect("the pattern is valid");
+        reference
+            .captures_iter(&text)
+            .map(|it| it[1].to_owned())
+            .collect()
     }
 
     /// Adds to `protection` what guards this agent's settings in its existing directory `dir`.

@@ -310,11 +310,16 @@ impl Workplace<'_> {
                 .iter()
                 .map(|(name, value)| (name.clone(), value.into())),
         );
+        let in_settings = self
+            .agents
+            .iter()
+            .flat_map(|it| it.variables_in_settings(self.environment, home));
+        let named = Vec::from_iter(in_settings.chain(self.grants.pass_env.iter().cloned()));
         let is_passed = |name: &&str| {
             PLAIN_VARIABLES.contains(name)
                 || name.starts_with("LC_")
                 || self.is_agents(name)
-                || self.grants.pass_env.iter().any(|it| it == name)
+                || named.iter().any(|it| it == name)
         };
         for name in self.environment.names().filter(is_passed) {
             variables.extend(
