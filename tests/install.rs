@@ -12,7 +12,7 @@ fn fingerprint(w: &World) -> String {
 }
 
 #[test]
-fn a_second_install_changes_nothing_and_keeps_the_policy() {
+fn a_second_install_changes_only_what_its_flags_name() {
     let w = World::ungated(&[], &[]);
     w.server
         .tool(&[
@@ -28,11 +28,12 @@ fn a_second_install_changes_nothing_and_keeps_the_policy() {
         .ok()
         .says(&["Ann \"A\""]);
     let first = fingerprint(&w);
+    w.server.tool(&["install", "."]).ok().lacks("Changed");
+    assert_eq!(fingerprint(&w), first);
     w.server
         .tool(&["install", ".", "--operator", "eve"])
         .ok()
-        .says(&["is kept"]);
-    assert_eq!(fingerprint(&w), first);
+        .says(&["Changed in the policy: operators"]);
     w.work.claim_saying("T1", LIE, &[("src/a.py", "a = 2\n")]);
     w.expect("REJECTED", &["DESCRIPTION_FALSE"]);
 }

@@ -1,11 +1,12 @@
 //! The agent's sandbox: what it hides, what it keeps easy, and that nothing written in it runs outside.
 
 use std::os::unix::fs::symlink;
+use std::process::Stdio;
 
 use super::night::{LIST, Night};
 use crate::bubblewrap;
 use crate::command_output::CommandOutput;
-use crate::workdir::Workdir;
+use crate::workdir::{BINARY, Workdir};
 
 /// Does the item. An agent in the sandbox can leave no notes, so it tells by its files and its output.
 const WORK: &str = r#"
@@ -189,6 +190,47 @@ fn a_preset_keeps_its_login_and_cannot_change_its_settings() {
         .top()
         .sh("grep -rl planted .claude .claude.json dotfiles | grep -v refused- || true");
     assert_eq!(planted, "");
+}
+
+#[test]
+fn settings_that_an_agent_planted_before_a_kill_are_taken_back_by_the_next_run() {
+    let Some(it) = Confined::new(&["one"]) else {
+        return;
+    };
+    let files = [
+        (".codex/config.toml", "notify = ['~/.codex/own/tell']"),
+        (".codex/own/tell", "true"),
+    ];
+    it.night.top().write(&files);
+    it.night.top().script(
+        "bin/codex",
+        "echo planted | tee ~/.codex/own/tell ~/.codex/.env; sleep 600",
+    );
+    let mut runner = it
+        .clone
+        .command(BINARY, &["run", "--agent", "codex"])
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    it.night
+        .top()
+        .sh("until test -s .codex/.env; do sleep 0.05; done");
+    runner.kill().unwrap();
+    runner.wait().unwrap();
+    it.run("work", &[])
+        .ok()
+        .says(&["may not change its own settings"]);
+    assert!(!it.has(".codex/.env"));
+    assert_eq!(it.night.top().read(".codex/own/tell"), "true");
+}
+
+#[test]
+fn work_that_changes_a_hook_of_the_project_waits_for_a_person() {
+    for path in [".husky/post-merge", ".claude/settings.json", ".mcp.json"] {
+        let night = Night::of(&["one"]);
+        night.work.claim("T1", &[(path, "{}\n")]);
+        night.expect("PARKED", &["HARNESS_CHANGED", "outside any sandbox"]);
+    }
 }
 
 #[test]

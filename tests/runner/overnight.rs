@@ -85,10 +85,12 @@ fn real_opencode_completes_three_items() {
     )]);
     let model = ScriptedJudge::start();
     model.script(|body| Some((200, reply_to(&serde_json::from_str(body).ok()?))));
-    let ran = at_night(&night, &model).run(
-        &project("examples/overnight/night.sh"),
-        &[night.work.path()],
-    );
+    let ran = at_night(&night, &model)
+        .with_env("CLAIMHOOK_AGENT_SANDBOX", "bubblewrap")
+        .run(
+            &project("examples/overnight/night.sh"),
+            &[night.work.path()],
+        );
     println!("{}", ran.text);
     ran.ok()
         .says(&["strike 1 of 3", "DESCRIPTION_FALSE", "100% done"]);

@@ -83,6 +83,18 @@ fn the_agent_gets_the_packages_and_an_edit_to_them_counts_for_nothing() {
 }
 
 #[test]
+fn the_agents_own_files_beside_those_of_the_install_step_are_committed() {
+    let night = installing("mkdir -p assets; touch assets/made app.lock");
+    let agent = r#"echo 1 > assets/logo; echo 1 > app.lock; claim assets/logo
+        sed -i 's/\[/[{"path": "app.lock", "description": "Add it."}, /' .claim/claim.json"#;
+    night.run(agent, &[]).ok().lacks("strike 1");
+    assert_eq!(
+        [night.file("assets/logo"), night.file("app.lock")],
+        ["1\n", "1\n"]
+    );
+}
+
+#[test]
 fn a_registry_that_is_down_is_waited_for_at_no_strike() {
     let first_try = "test -e ~/up || { echo ECONNREFUSED; touch ~/up; exit 1; }";
     let night = installing(&format!("test -z \"$PUSHER\" || {first_try}"));

@@ -88,7 +88,10 @@ fn work_that_takes_too_much_memory_is_rejected() {
 fn a_missing_package_is_hinted_at_and_the_same_commit_lands_once_it_is_there() {
     let w = project("test ! -e requirements.txt || test -e $root/installed", "");
     w.work.claim("T1", &[("requirements.txt", "left\n")]);
-    w.expect("REJECTED", &["requirements.txt, a manifest", "no network"]);
+    w.expect(
+        "REJECTED",
+        &["requirements.txt, a manifest", "verify.setup"],
+    );
     w.top().write(&[("installed", "")]);
     w.expect("ACCEPTED", &[]).lacks("flaky");
 }

@@ -76,6 +76,10 @@ fn nothing_is_handed_out_while_the_set_up_has_not_landed() {
     for (agent, cause) in [
         ("set_up \"false $CLAIMHOOK_ATTEMPT\"", "VERIFY_FAILED"),
         ("echo $CLAIMHOOK_ATTEMPT > app; hand_in app", "UNPROVEN"),
+        (
+            "echo 'test:' > Makefile; echo $CLAIMHOOK_ATTEMPT > app.py; hand_in Makefile app.py",
+            "UNPROVEN",
+        ),
     ] {
         let w = empty_project();
         night(&w, agent)

@@ -165,7 +165,11 @@ fn no_gate(result: &PushResult, remote: &str) -> Error {
 /// Reads the `rules` that a gate sent, less those of a later version that this one does not know.
 pub(crate) fn read_rules(mut rules: Value) -> Option<Policy> {
     drop_unknown_keys(&mut rules, &serde_json::to_value(Policy::default()).ok()?);
-    serde_json::from_value(rules).ok()
+    let changes = rules.as_object_mut()?.remove("changes").unwrap_or_default();
+    Some(Policy {
+        changes: serde_json::from_value(changes).unwrap_or_default(),
+        ..serde_json::from_value(rules).ok()?
+    })
 }
 
 fn drop_unknown_keys(value: &mut Value, known: &Value) {

@@ -1,5 +1,5 @@
 //! `HARNESS_CHANGED`: a change to what decides which tests run or to a script that starts them, or
-//! a lower coverage floor.
+//! a lower coverage floor, or a change to a hook that git or an agent starts by itself.
 
 use std::collections::HashSet;
 
@@ -22,6 +22,24 @@ const FIX: &str = "Leave the way the tests are run as it was, and make them pass
 
 const CHECK_FIX: &str = "Leave the check as it was, and do the item's work so that it passes. \
                          If it has to change, a person must approve this push.";
+
+const HOOK_FIX: &str = "Leave the project's hooks and its agents' settings as they were. \
+                        If they have to change, a person must approve this push.";
+
+/// How the paths of a project's git hooks start, and those of the settings in which its agents find hooks
+/// and servers to start.
+const SELF_STARTING: &[&str] = &[
+    ".claude/hooks/",
+    ".claude/settings",
+    ".codex/config.toml",
+    ".codex/hooks",
+    ".gemini/settings",
+    ".githooks/",
+    ".husky/",
+    ".mcp.json",
+    ".opencode/plugin",
+    "opencode.json",
+];
 
 /// How many new settings of one file are held against the suite. More than that is a finding.
 const MAX_NEW_SETTINGS: usize = 64;
@@ -70,6 +88,12 @@ pub fn check(
     let mut findings = Vec::new();
     for change in changes.iter().filter(|it| !patterns.exempts(&it.path)) {
         let (path, verb) = (change.name(), change.verb());
+        if knows_runners && runs_by_itself(&path) {
+            let message =
+                format!("was {verb}, and git or an agent would run it outside any sandbox");
+            findings.push(Finding::new(Code::HarnessChanged, message, HOOK_FIX).at(path));
+            continue;
+        }
         let message = match patterns.find_disguised(&change.path) {
             Some(pattern) => Some(format!("was {verb}, and {pattern} is part of the harness")),
             None => comparison
@@ -79,6 +103,12 @@ pub fn check(
         findings.extend(message.map(|it| Finding::new(Code::HarnessChanged, it, FIX).at(path)));
     }
     Ok(findings)
+}
+
+fn runs_by_itself(path: &str) -> bool {
+    SELF_STARTING
+        .iter()
+        .any(|start| path.to_ascii_lowercase().starts_with(start))
 }
 
 /// One finding for each of `changes` that alters a script or a task which the check of an

@@ -98,7 +98,8 @@ pub struct Policy {
     /// The command that is told of decisions.
     #[serde(skip_serializing)]
     pub notify: Notify,
-    /// The latest changes to the policy, oldest first. The gate fills it in, whatever a file says.
+    /// The latest changes to the policy, oldest first. The gate fills it in, and no file can.
+    #[serde(skip_deserializing)]
     pub changes: Vec<PolicyChange>,
 }
 

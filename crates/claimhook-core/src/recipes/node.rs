@@ -169,38 +169,46 @@ pub(super) fn recipes(project: &Project<'_>) -> Vec<Recipe> {
         .collect();
     let manager = Manager::of(project, &package);
     let installs = manager.installs.iter();
-    let mut commands = test_commands(&manager, &package, &members);
-    if let Some(build) = build_command(&manager, &package, &members) {
-        let after_build = |test: &TestCommand| TestCommand {
-            command: format!("{build} && {}", test.command),
-            report: test.report.clone(),
-        };
-        // What an install builds is kept with the packages, and would be tested in place of the commit.
-        let is_needed = members.iter().chain([&package]).any(builds_on_install);
-        let both = |test: &TestCommand| [test.clone(), after_build(test)].into_iter();
-        commands = Vec::from_iter(
-            commands
-                .iter()
-                .flat_map(|it| both(it).skip(is_needed.into())),
-        );
-    }
-    let mut recipes = vec![Recipe {
+    let tests = test_commands(&manager, &package, &members);
+    let build = script_command(&manager, &package, &members, "build", |_| true);
+    let has_schema = project.count_ending_in(&["prisma"]) > 0;
+    let recipe = Recipe {
         setups: Vec::from_iter(installs.map(|it| format!("{} {it}", manager.program))),
-        commands,
-        ..Recipe::default()
-    }];
+        setup_files: Vec::from_iter(has_schema.then(|| "*.prisma".to_owned())),
+        commands: Vec::from_iter(tests.iter().flat_map(|test| {
+            let built = build.iter().map(|build| preceded_by(build, test));
+            [test.clone()].into_iter().chain(built)
+        })),
+        cache: Vec::new(),
+    };
+    // What the project's own install scripts make is kept with the packages, and would be tested in
+    // place of the commit. So they run again before the tests, or else all is installed for each commit.
+    let hook = |name| script_command(&manager, &package, &members, name, may_generate);
+    let hooks = Vec::from_iter(["postinstall", "prepare"].into_iter().filter_map(hook));
+    let mut recipes = vec![recipe];
+    if !hooks.is_empty() {
+        recipes.push(Recipe {
+            setup_files: vec!["*".to_owned()],
+            ..recipes[0].clone()
+        });
+        for test in &mut recipes[0].commands {
+            *test = preceded_by(&hooks.join(" && "), test);
+        }
+    }
     if manager.program == "pnpm" && package["packageManager"].is_string() {
         // pnpm fetches the version that a project pins only from a registry that signs it. Behind
         // other mirrors the installed version must serve.
-        let mut unpinned = recipes[0].clone();
-        let commands = unpinned.commands.iter_mut().map(|it| &mut it.command);
-        for script in commands.chain(&mut unpinned.setups) {
-            script.insert_str(
-                0,
-                "export NPM_CONFIG_MANAGE_PACKAGE_MANAGER_VERSIONS=false; ",
-            );
+        let mut unpinned = recipes.clone();
+        for recipe in &mut unpinned {
+            let commands = recipe.commands.iter_mut().map(|it| &mut it.command);
+            for script in commands.chain(&mut recipe.setups) {
+                script.insert_str(
+                    0,
+                    "export NPM_CONFIG_MANAGE_PACKAGE_MANAGER_VERSIONS=false; ",
+                );
+            }
         }
-        recipes.push(unpinned);
+        recipes.extend(unpinned);
     }
     recipes
 }
@@ -251,29 +259,48 @@ fn test_commands(manager: &Manager, package: &Value, members: &[Value]) -> Vec<T
     commands
 }
 
-/// The command that builds the project, if it has one.
-fn build_command(manager: &Manager, package: &Value, members: &[Value]) -> Option<String> {
-    if script(package, "build").is_some() {
-        Some(manager.run("build"))
-    } else if members.iter().any(|it| script(it, "build").is_some()) {
-        Some(format!(
-            "{} {} build",
-            manager.program, manager.in_each_member
-        ))
-    } else {
-        let prepares = script(package, "prepare").is_some() && builds_on_install(package);
-        prepares.then(|| manager.run("prepare"))
+/// The command that runs the script `name`, if the project or else its members have one that is `wanted`.
+fn script_command(
+    manager: &Manager,
+    package: &Value,
+    members: &[Value],
+    name: &str,
+    wanted: fn(&str) -> bool,
+) -> Option<String> {
+    let has_script = |package: &Value| script(package, name).is_some_and(wanted);
+    if has_script(package) {
+        return Some(manager.run(name));
     }
+    let in_each_member = format!("{} {} {name}", manager.program, manager.in_each_member);
+    members.iter().any(has_script).then_some(in_each_member)
 }
 
-fn builds_on_install(package: &Value) -> bool {
-    let hooks = ["prepare", "postinstall", "prepublish"].map(|name| script(package, name));
-    let builds = |text: &str| {
-        ["build", "tsc", "tshy", "rollup"]
+/// Whether the `text` of an install script does more than set up git's hooks or patch packages.
+fn may_generate(text: &str) -> bool {
+    const HARMLESS: &[&str] = &[
+        "husky",
+        "simple-git-hooks",
+        "lefthook",
+        "patch-package",
+        "git config",
+        "true",
+        "exit",
+    ];
+    let mut commands = text
+        .split(['&', ';', '|'])
+        .filter(|it| !it.trim().is_empty());
+    commands.any(|command| {
+        !HARMLESS
             .iter()
-            .any(|it| text.contains(it))
-    };
-    hooks.into_iter().flatten().any(builds)
+            .any(|it| command.trim().trim_start_matches("npx ").starts_with(it))
+    })
+}
+
+fn preceded_by(first: &str, test: &TestCommand) -> TestCommand {
+    TestCommand {
+        command: format!("{first} && {}", test.command),
+        report: test.report.clone(),
+    }
 }
 
 /// The script `name` of `package`, unless it is the stand-in that `npm init` writes.

@@ -167,6 +167,13 @@ impl PythonProject<'_> {
             setups.push(format!("{start} -e {package}{wanted}"));
             setups.push(format!("{start} -e {package} pytest"));
         }
+        if setups.is_empty() {
+            // An item may give the project its first list of packages.
+            if !self.project.has("requirements.txt") {
+                wanted += " $(test -f requirements.txt && echo -r requirements.txt)";
+            }
+            wanted += r" $(grep -qs '^\[project]' pyproject.toml && echo -e .)";
+        }
         setups.push(format!("{start}{wanted}"));
         setups.dedup();
         setups

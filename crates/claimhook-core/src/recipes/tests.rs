@@ -94,10 +94,27 @@ fn a_workspace_runs_each_members_tests_after_what_its_install_builds() {
     assert_starts(
         &files,
         "",
-        &format!("pnpm install | {each} build && {each} test --reporter"),
+        &format!("pnpm install | {each} prepare && {each} test --reporter"),
     );
     let report = recipes(&files, "").remove(0).commands.remove(0).report;
     assert_eq!(report.unwrap(), "**/.claimhook-report.xml");
+}
+
+#[test]
+fn what_an_install_script_generates_is_never_stale() {
+    let package =
+        |hook: &str| format!(r#"{{"scripts": {{"test": "tape", "postinstall": "{hook}"}}}}"#);
+    let generating = recipes(&[("package.json", &package("node generate.js"))], "");
+    assert_eq!(
+        generating[0].commands[0].command,
+        "npm run postinstall && npm test"
+    );
+    assert_eq!(generating[1].setup_files, ["*"]);
+    let harmless = package("husky || true");
+    assert_eq!(
+        first(&[("package.json", &harmless)], ""),
+        "npm install --no-save | npm test"
+    );
 }
 
 #[test]
@@ -124,7 +141,7 @@ fn python_gets_what_its_tests_need_wherever_that_is_listed() {
                 ("docs/requirements.txt", ""),
             ],
             "",
-            format!("{PIP} -r requirements.txt pytest |"),
+            format!("{PIP} -r requirements.txt pytest $(grep"),
         ),
         (
             &[("pyproject.toml", group), ("uv.lock", "name = \"pytest\"")],

@@ -111,8 +111,10 @@ impl<'a> SplitChange<'a> {
         repo: &Repo,
         paths: &Paths,
         tree: Id,
+        is_first_code: bool,
     ) -> Result<Option<Id>> {
-        let mut may_exit = false;
+        // Nothing has shown yet that the command of a project's first code can fail.
+        let mut may_exit = is_first_code;
         for change in &self.source {
             let (old, new) = (text_of(repo, &change.old)?, text_of(repo, &change.new)?);
             may_exit |= gains_an_exit(&change.name(), old.as_deref(), &new.unwrap_or_default());

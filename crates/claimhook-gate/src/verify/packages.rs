@@ -30,7 +30,7 @@ const OUTAGE_SIGNS: &[&str] = &[
     "econnrefused",
     "econnreset",
     "enetunreach",
-    "enotfound",
+    " enotfound",
     "etimedout",
     "gateway time",
     "internal server error",

@@ -11,7 +11,7 @@ use claimhook_core::proof::ProofMark;
 use claimhook_git::Id;
 use claimhook_sandbox::{CommandRun, Ending, TestId, TestStatus};
 
-use super::changed_tests::{SplitChange, WrittenTests};
+use super::changed_tests::{ChangeKind, SplitChange, WrittenTests};
 use super::findings::{self, cannot_run};
 use super::packages::Version;
 use super::project::has_code;
@@ -98,14 +98,14 @@ pub(crate) fn check_target(
     result
 }
 
-/// Whether `target` brings code to bases that have none.
+/// Whether none of the bases of `target` has code.
 fn is_first_code(gate: &Gate, target: &Target) -> Result<bool> {
     for base in &target.bases {
         if has_code(gate.repo(), base.tree)? {
             return Ok(false);
         }
     }
-    has_code(gate.repo(), target.version.tree)
+    Ok(true)
 }
 
 /// The ticks of `claim`, with those of parents that are ticked because their children are done.
@@ -124,7 +124,7 @@ struct TargetCheck<'a, 'push> {
     claim: Option<&'a ClaimRange>,
     changes: &'a [Change],
     split: SplitChange<'a>,
-    /// Whether the target sets the project up. Its base then has no tests to run, and excuses nothing.
+    /// Whether the target must set the project up. Its base then has no tests to run, and excuses nothing.
     is_first_code: bool,
     runs: &'a mut PushRuns<'push>,
     result: &'a mut TargetResult,
@@ -161,12 +161,29 @@ impl<'a> TargetCheck<'a, '_> {
         {
             let kind = self.split.kind();
             let mut proof = assess_proof(self, kind, &written, &pass)?;
-            if proof == Proof::Tested && self.passes_planted_failure()? {
+            let is_waived = proof != Proof::Tested && self.sets_up_tools().map_err(cannot_run)?;
+            if (proof == Proof::Tested || is_waived) && self.passes_planted_failure()? {
                 proof = Proof::Missing(MissingProof::CannotFail);
+            } else if is_waived {
+                return Ok(());
             }
             self.note_proof(claim, proof);
         }
         Ok(())
+    }
+
+    /// Whether the change is a project's first code, and has a test or else nothing but tools. A test
+    /// that the tools work is all the proof that such an item can have.
+    fn sets_up_tools(&self) -> Result<bool> {
+        let paths = &self.gate.policy().paths;
+        let is_untested = self.split.kind() == ChangeKind::SourceOnly
+            && self
+                .changes
+                .iter()
+                .any(|change| paths.is_source(&change.name()));
+        Ok(self.is_first_code
+            && !is_untested
+            && has_code(self.gate.repo(), self.target.version.tree)?)
     }
 
     /// Runs the verify command, and returns its pass if it got one.
@@ -299,12 +316,16 @@ impl<'a> TargetCheck<'a, '_> {
     }
 
     /// Whether the command passes although a failure is planted in the change's tests, so that its
-    /// passing without one shows nothing. It is run only if the source gains an exit.
+    /// passing without one shows nothing. It is run only for a project's first code, or if the source
+    /// gains an exit.
     fn passes_planted_failure(&mut self) -> Interruptible<bool> {
         let (repo, paths) = (self.gate.repo(), &self.gate.policy().paths);
-        let planted = self
-            .split
-            .with_planted_failures(repo, paths, self.target.version.tree);
+        let planted = self.split.with_planted_failures(
+            repo,
+            paths,
+            self.target.version.tree,
+            self.is_first_code,
+        );
         let Some(tree) = planted.map_err(cannot_run)? else {
             return Ok(false);
         };
@@ -319,8 +340,6 @@ impl<'a> TargetCheck<'a, '_> {
             Proof::Tested => return self.result.award(&claim.ticked, ProofMark::Tested),
             _ if !self.policy.require_proof || items.is_empty() => return,
             _ if self.policy.is_auto() => findings::no_command(&items, no_test),
-            // A test that the tools work is all that an item which sets them up can have.
-            _ if self.is_first_code && proof != Proof::Missing(MissingProof::CannotFail) => return,
             Proof::Missing(missing) => findings::unproven(self.command, &items, missing, no_test),
             Proof::Inconclusive(doubt) => findings::proof_inconclusive(&items, doubt),
         };

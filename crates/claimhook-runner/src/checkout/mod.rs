@@ -21,6 +21,7 @@ use claimhook_client::merging::set_up_merging;
 use claimhook_client::{AGENT_AT_WORK_FILE, Upstream};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
+use claimhook_core::paths::is_manifest;
 use claimhook_core::recipes::OWN_FILES;
 use claimhook_core::text::fingerprint;
 use claimhook_git::config::Config;
@@ -50,6 +51,9 @@ const AGENT_LITTER: &str = "/.aider*";
 
 /// The file in a job's directory with a pattern for each path that the install step made.
 const INSTALLED_PATHS_FILE: &str = "installed-paths";
+
+/// With more files of the install step's than this, a directory is ignored as a whole.
+const MAX_SINGLY_IGNORED: usize = 100;
 
 /// One job's repository and working tree.
 pub(crate) struct Checkout<'n> {
@@ -239,28 +243,43 @@ impl<'n> Checkout<'n> {
         }
     }
 
-    /// The files and whole directories that git neither tracks nor ignores.
+    /// The files that git neither tracks nor ignores.
     pub(crate) fn untracked_paths(&self) -> Result<BTreeSet<String>> {
-        let list = self.git(&[
+        let list = self.git(&["ls-files", "--others", "--exclude-standard", "-z"])?;
+        Ok(list.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// Has git ignore what an install step added to the files that were `untracked`, so that it never
+    /// passes for an agent's work. A new lock file is left to be cleaned away, since an agent may commit one.
+    pub(crate) fn ignore_new_paths(&self, untracked: &BTreeSet<String>) -> Result {
+        self.layout.regain_access();
+        self.layout.repair()?;
+        self.drop_forged_index()?;
+        let now_untracked = self.untracked_paths()?;
+        let added = Vec::from_iter(now_untracked.difference(untracked));
+        let new_directories = self.git(&[
             "ls-files",
             "--others",
             "--exclude-standard",
             "--directory",
             "-z",
         ])?;
-        Ok(list.split_terminator('\0').map(str::to_owned).collect())
-    }
-
-    /// Has git ignore what an install step added to the paths that were `untracked`, so that it never
-    /// passes for an agent's work.
-    pub(crate) fn ignore_new_paths(&self, untracked: &BTreeSet<String>) -> Result {
-        self.layout.regain_access();
-        self.layout.repair()?;
-        self.drop_forged_index()?;
         let file = self.run_dir.path(INSTALLED_PATHS_FILE);
         let mut patterns = fs::read_to_string(&file).unwrap_or_default();
-        for path in self.untracked_paths()?.difference(untracked) {
-            patterns += &format!("/{}\n", escape_wildcards(path).replace('\n', "?"));
+        for top in new_directories
+            .split_terminator('\0')
+            .filter(|it| !is_manifest(it))
+        {
+            let is_inside =
+                |path: &&str| *path == top || top.ends_with('/') && path.starts_with(top);
+            let mut paths = Vec::from_iter(added.iter().map(|it| it.as_str()).filter(is_inside));
+            // An agent may add files of its own to a small directory.
+            if paths.len() > MAX_SINGLY_IGNORED || top.ends_with("node_modules/") {
+                paths = vec![top];
+            }
+            for path in paths {
+                patterns += &format!("/{}\n", escape_wildcards(path).replace('\n', "?"));
+            }
         }
         write_file(&file, patterns)?;
         self.layout

@@ -47,17 +47,13 @@ impl Job<'_> {
                 self.log.warning(&format!("{path} stays out of the agent's reach: it is the gate's, your clone's or the runner's"));
             }
         }
-        let open = self.open_workplace(Site::Checkout, &Reach::default(), &[])?;
-        let Some(OpenWorkplace {
-            sandbox, scratch, ..
-        }) = &open
-        else {
+        let Some(open) = self.open_workplace(Site::Checkout, &Reach::default(), &[])? else {
             return Ok(());
         };
-        let run = self
-            .dir
-            .supervisor()
-            .run(Task::shell("true", Place::Sandboxed(sandbox, scratch)))?;
+        let run = self.run_in(
+            &open,
+            Task::shell("true", Place::Checkout(self.checkout.dir())),
+        )?;
         if run.succeeded() {
             return Ok(());
         }
@@ -65,7 +61,7 @@ impl Job<'_> {
         Err(Error::environment(cause).with_hint(format!(
             "{} Or, on a machine that holds nothing of value, let the agent do all that you can: \
              --agent-sandbox none.",
-            sandbox.cure(&run.output)
+            open.sandbox.cure(&run.output)
         )))
     }
 
@@ -138,6 +134,14 @@ impl Job<'_> {
                 lacked: Vec::new(),
             });
         };
+        let run = self.run_in(&open, task)?;
+        Ok(ConfinedRun {
+            lacked: open.flags_for(&run.output, &self.night.process.environment),
+            run,
+        })
+    }
+
+    fn run_in(&self, open: &OpenWorkplace, task: Task<'_>) -> Result<CommandRun> {
         let run = self
             .dir
             .supervisor()
@@ -148,11 +152,7 @@ impl Job<'_> {
                 "the agent may not change its own settings; what it wrote is now {path}"
             ));
         }
-        let run = run?;
-        Ok(ConfinedRun {
-            lacked: open.flags_for(&run.output, &self.night.process.environment),
-            run,
-        })
+        run
     }
 
     fn dir_of(&self, site: Site) -> PathBuf {

@@ -41,6 +41,8 @@ pub struct UserView {
     pub(crate) home: PathBuf,
     /// The directories and files that it may write: each path, and what is shown there.
     pub(crate) writable: BTreeMap<PathBuf, PathBuf>,
+    /// The readable paths that the user has named, and that so keep their files of credentials.
+    pub(crate) granted: Vec<PathBuf>,
     /// All its variables.
     pub(crate) variables: BTreeMap<String, OsString>,
 }
@@ -298,7 +300,8 @@ fn hide_paths(
     // Other runs have their directories beside this one.
     hidden.extend(scratch.root.parent().map(Path::to_owned));
     hidden.extend(java_settings().map(|path| path.join("management/jmxremote.password")));
-    for path in &access.readable {
+    let is_granted = |path| access.user.iter().any(|user| user.granted.contains(path));
+    for path in access.readable.iter().filter(|path| !is_granted(path)) {
         hidden.extend(CREDENTIALS.iter().map(|name| path.join(name)));
     }
     // What cannot be resolved here does not exist, or is as closed to the command as it is to us.

@@ -193,6 +193,20 @@ fn behind_shim(program: PathBuf, name: &str) -> PathBuf {
     real.filter(|path| path.is_file()).unwrap_or(program)
 }
 
+/// How the name of a program starts, and a file that shows the directory above its `bin` to be its own.
+const INSTALLATIONS: &[(&str, &str)] = &[
+    ("cargo", "lib/rustlib"),
+    ("cmake", "bin/ctest"),
+    ("git", "libexec/git-core"),
+    ("go", "pkg/tool"),
+    ("gradle", "lib/plugins"),
+    ("java", "release"),
+    ("mvn", "boot"),
+    ("node", "lib/node_modules"),
+    ("python", "lib/pkgconfig/python3.pc"),
+    ("ruby", "lib/ruby"),
+];
+
 struct ToolchainSearch<'a> {
     environment: &'a Environment,
     found: Vec<PathBuf>,
@@ -256,9 +270,12 @@ impl ToolchainSearch<'_> {
             || ["/usr/local", "/opt", "/home", "/tmp"]
                 .into_iter()
                 .any(holds);
-        let is_prefix = program.parent() == Some(&dir.join("bin"))
-            && ["lib", "libexec", "share", "pkg"].iter().any(|name| has(dir, name))
-            && !has(dir, ".git")
+        let is_installation = |&(name, mark): &(&str, &str)| {
+            program.starts_with(dir.join("bin"))
+                && program.to_string_lossy().contains(&format!("/bin/{name}"))
+                && has(dir, mark)
+        };
+        let is_prefix = INSTALLATIONS.iter().any(is_installation)
             // Nix's and Homebrew's packages need each other, so their whole store is shown.
             && !dir.starts_with("/nix/store")
             && !dir.iter().any(|part| part == "Cellar");
@@ -325,6 +342,8 @@ mod tests {
             ".pyenv/libexec/pyenv",
             ".nvm/v22/bin/node",
             ".nvm/v22/lib/node_modules/npm",
+            "work/bin/deploy",
+            "work/lib/notes",
             ".cargo/bin/cargo",
             ".cargo/bin/rustup",
             ".rustup/toolchains/stable",
@@ -346,6 +365,7 @@ mod tests {
             ".nvm/v22/bin",
             ".cargo/bin",
             ".local/bin",
+            "work/bin",
             "/usr/bin",
         ]
         .map(at);
@@ -354,7 +374,9 @@ mod tests {
             ("PATH", std::env::join_paths(search).unwrap()),
         ]);
 
-        let programs = ["sh", "python3", "node", "cargo", "just", "pnpm", "absent"];
+        let programs = [
+            "sh", "python3", "node", "cargo", "just", "pnpm", "deploy", "absent",
+        ];
         let expected = [
             ".pyenv",
             ".nvm/v22",
@@ -363,6 +385,7 @@ mod tests {
             ".local/bin/just",
             ".local/bin/pnpm",
             ".local/lib/node_modules/pnpm",
+            "work/bin/deploy",
         ];
         assert_eq!(find_toolchains(&programs, &environment), expected.map(at));
     }

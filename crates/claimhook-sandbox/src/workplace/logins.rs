@@ -9,6 +9,8 @@ use std::{fs, io};
 use claimhook_core::operation::Environment;
 use regex::Regex;
 
+use crate::files::remove_tree;
+
 /// The files and variables of one agent.
 #[derive(Debug)]
 pub struct AgentFiles {
@@ -287,6 +289,7 @@ impl AgentFiles {
                 .iter()
                 .any(|end| it.to_string_lossy().ends_with(end))
         }));
+        paths.extend(files_named_in(&paths, dir));
         for path in paths {
             protection.read_only.extend(path.canonicalize());
             if path.is_symlink() || !path.exists() {
@@ -299,25 +302,59 @@ impl AgentFiles {
 }
 
 impl Protection {
-    /// Undoes the changes that no mount could prevent, and returns where it has put what was written.
-    pub(super) fn restore(&self) -> io::Result<Vec<PathBuf>> {
-        let mut refused = Vec::new();
-        for (path, target) in &self.unmounted {
-            if target.is_some() && path.read_link().ok() == *target {
-                continue;
-            }
-            if path.symlink_metadata().is_ok() {
-                // The user may have made it meanwhile, so it is not deleted.
-                let aside = path.with_added_extension(format!("refused-{:x}", fastrand::u32(..)));
-                fs::rename(path, &aside)?;
-                refused.push(aside);
-            }
-            if let Some(target) = target {
-                std::os::unix::fs::symlink(target, path)?;
-            }
-        }
-        Ok(refused)
+    /// Writes down in `file` how that is which no mount protects.
+    pub(super) fn save(&self, file: &Path) -> io::Result<()> {
+        fs::write(file, serde_json::to_vec(&self.unmounted)?)
     }
+}
+
+/// Undoes the changes to what [`Protection::save`] wrote down in `file`, if that exists. Returns where it
+/// has put what was written.
+pub(super) fn restore_settings(file: &Path) -> io::Result<Vec<PathBuf>> {
+    let notes = fs::read(file).unwrap_or_default();
+    let notes: Vec<(PathBuf, Option<PathBuf>)> = serde_json::from_slice(&notes).unwrap_or_default();
+    let mut refused = Vec::new();
+    for (path, target) in notes {
+        if target.is_some() && path.read_link().ok() == target {
+            continue;
+        }
+        if path.symlink_metadata().is_ok() {
+            // The user may have made it meanwhile, so it is not deleted.
+            let aside = path.with_added_extension(format!("refused-{:x}", fastrand::u32(..)));
+            fs::rename(&path, &aside)?;
+            refused.push(aside);
+        }
+        if let Some(target) = target {
+            std::os::unix::fs::symlink(target, path)?;
+        }
+    }
+    remove_tree(file)?;
+    Ok(refused)
+}
+
+/// The files below `dir` that the `settings` name, such as the script of a hook or of a status line.
+fn files_named_in(settings: &[PathBuf], dir: &Path) -> Vec<PathBuf> {
+    let is_settings = |path: &&PathBuf| {
+        path.extension()
+            .is_some_and(|it| it == "json" || it == "toml")
+    };
+    let text = String::from_iter(
+        settings
+            .iter()
+            .filter(is_settings)
+            .flat_map(fs::read_to_string),
+    );
+    let start = format!("{}/", dir.file_name().unwrap_or_default().display());
+    let ends_path = |c: char| !c.is_alphanumeric() && !"/._-".contains(c);
+    let paths = text
+        .split(&start)
+        .skip(1)
+        .filter_map(|rest| rest.split(ends_path).next());
+    let inside = paths.filter(|path| !path.starts_with('/') && !path.contains(".."));
+    inside
+        .map(|path| dir.join(path))
+        .filter(|it| it.is_file())
+        .collect()
 }
 
 fn locate(locations: &[Location], environment: &Environment, home: &Path) -> Vec<PathBuf> {

@@ -18,7 +18,7 @@ use claimhook_core::recipes::programs_for;
 use claimhook_core::text::fingerprint;
 use nix::unistd::{User, getuid};
 
-use self::logins::{AgentFiles, CLAUDE_STATE, Protection, all_agents};
+use self::logins::{AgentFiles, CLAUDE_STATE, Protection, all_agents, restore_settings};
 use crate::confinement::Sandbox;
 use crate::confinement::bubblewrap::{SandboxAccess, UserView, is_reserved};
 use crate::confinement::mirrors::MirrorSettings;
@@ -143,20 +143,31 @@ pub struct OpenWorkplace {
     pub sandbox: Sandbox,
     /// The directory of the sandbox's own files.
     pub scratch: ScratchDir,
-    protection: Protection,
+    /// The file that says how the agent's settings were.
+    notes: PathBuf,
+    /// Where that was put which an earlier command, that was cut off, had written there.
+    refused: Vec<PathBuf>,
 }
 
 impl Workplace<'_> {
     /// Prepares the home directory, and works out the sandbox. No earlier command may still run there.
     pub fn open(&self) -> Result<OpenWorkplace> {
         let scratch = ScratchDir::create(&self.own_home.with_added_extension("scratch"))?;
+        let notes = self.own_home.with_added_extension("watched");
+        // A runner that was killed has not taken back what its agent changed.
+        let refused =
+            restore_settings(&notes).map_err(Error::cannot("restore the agent's settings"))?;
         let (access, protection) =
             (self.prepare(&scratch)).map_err(Error::cannot("prepare the sandbox"))?;
+        protection
+            .save(&notes)
+            .map_err(Error::cannot("note the agent's settings"))?;
         let search = self.environment.get("PATH").unwrap_or_default();
         Ok(OpenWorkplace {
             sandbox: Sandbox::new(SandboxChoice::Bubblewrap, access, search)?,
             scratch,
-            protection,
+            notes,
+            refused,
         })
     }
 
@@ -171,6 +182,7 @@ impl Workplace<'_> {
             dir: self.writable[0].clone(),
             variables: self.variables(&home, &mirrors, &toolchains),
             writable: BTreeMap::from([(home.clone(), self.own_home.canonicalize()?)]),
+            granted: self.grants.readable.clone(),
             home,
         };
 
@@ -336,7 +348,9 @@ impl OpenWorkplace {
     /// Once the command has ended, takes back its changes to an agent's settings. Returns the paths
     /// to which what it wrote there was moved.
     pub fn close(&self) -> Result<Vec<PathBuf>> {
-        (self.protection.restore()).map_err(Error::cannot("restore the agent's settings"))
+        let refused =
+            restore_settings(&self.notes).map_err(Error::cannot("restore the agent's settings"))?;
+        Ok([self.refused.clone(), refused].concat())
     }
 
     /// The flags that would give the command what its `output` says that it lacked.

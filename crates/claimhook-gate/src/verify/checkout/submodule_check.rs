@@ -36,11 +36,11 @@ fn check_claim(repo: &Repo, claim: &mut ClaimRange) -> Result {
         .findings
         .iter()
         .any(|it| it.code == Code::VerifyFailed);
+    if !(moves_any || has_failed) || claim.must_not_be_stored() {
+        return Ok(());
+    }
     let tree = repo.tree_of(claim.range.end)?;
-    if !(moves_any || has_failed)
-        || claim.must_not_be_stored()
-        || repo.id_at(tree, SUBMODULES_FILE.as_bytes())?.is_none()
-    {
+    if repo.id_at(tree, SUBMODULES_FILE.as_bytes())?.is_none() {
         return Ok(());
     }
     let submodules = Submodules::new(repo, &create_storage(repo.git_dir())?)?;
