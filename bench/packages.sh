@@ -10,6 +10,7 @@ rounds=${3:-11}
 limit_ms=1000
 
 # work PARENT NUMBER: prints a commit that does that item, with a test of it.
+# shellcheck disable=SC2031 # each subshell has an index of its own
 work() (
   export GIT_INDEX_FILE=$root/index
   in_work read-tree "$1"

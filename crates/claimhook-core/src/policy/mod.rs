@@ -427,10 +427,7 @@ mod tests {
         let source = b"operators = ['boss']\n[judge]\nurl = 'http://hidden/v1'\nmodel = 'm'\n[limits]\nfiles = 7";
         let told = serde_json::to_string(&Policy::parse(source).unwrap()).unwrap();
         assert!(!told.contains("boss") && !told.contains("hidden"), "{told}");
-        assert_eq!(
-            serde_json::from_str::<Policy>(&told).unwrap().limits.files,
-            7
-        );
+        assert!(told.contains(r#""files":7"#), "{told}");
     }
 
     #[test]

@@ -243,9 +243,9 @@ pub(super) fn warnings(
 
 /// The warning that the policy has changed from `since` on, if it has.
 fn policy_changed(state: &BranchState, since: Timestamp) -> Option<String> {
-    let changes = state.policy_changes.iter().filter(|it| it.time >= since);
+    let mut changes = state.policy_changes.iter().filter(|it| it.time >= since);
     let keys = BTreeSet::from_iter(changes.clone().flat_map(|it| &it.keys).map(String::as_str));
-    let when = ago(changes.last()?.time, Timestamp::now());
+    let when = ago(changes.next_back()?.time, Timestamp::now());
     Some(format!(
         "The gate's policy was changed {when}, in {}.",
         Vec::from_iter(keys).join(", ")
