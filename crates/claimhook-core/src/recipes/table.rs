@@ -217,8 +217,10 @@ fn cmake(project: &Project<'_>) -> Vec<Recipe> {
 fn test_options(text: &str) -> std::collections::BTreeSet<&str> {
     let names = text.lines().filter_map(|line| {
         let (command, arguments) = line.split_once('(')?;
-        let is_option = command.trim().eq_ignore_ascii_case("option");
-        arguments.split_whitespace().next().filter(|_| is_option)
+        // A project may ask for a variable that it never declares.
+        let is_option = ["option", "if"].contains(&command.trim().to_ascii_lowercase().as_str());
+        let name = arguments.trim_start().split([' ', '\t', ')']).next();
+        name.filter(|_| is_option)
     });
     let is_switch = |name: &&str| {
         let upper = name.to_ascii_uppercase();

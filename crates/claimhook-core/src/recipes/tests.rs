@@ -187,6 +187,7 @@ fn the_main_language_comes_first_and_a_makefile_last() {
     let options = "option(APP_BUILD_TESTS \"\" OFF)\noption(APP_DISABLE_TESTS \"\" OFF)";
     let expected = " | cmake -S . -B .claimhook-build -DAPP_BUILD_TESTS=ON &&";
     assert_starts(&[makefile, ("CMakeLists.txt", options)], "", expected);
+    assert_starts(&[("CMakeLists.txt", "if (APP_BUILD_TESTS)")], "", expected);
     assert_starts(&[("go.mod", "")], "gotestsum", "go mod download | GOCACHE=");
     assert_starts(&[("pom.xml", ""), ("mvnw", "")], "", "sh ./mvnw -B");
     assert_starts(&[("build.gradle", "")], "", "gradle --no-daemon");

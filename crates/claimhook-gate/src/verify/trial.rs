@@ -26,7 +26,7 @@ use crate::gate::Gate;
 /// How many of a failed run's first errors are shown, how many of its last lines, and how much of each.
 const ERROR_LINES: usize = 4;
 const LAST_LINES: usize = 6;
-const LINE_CHARS: usize = 200;
+const LINE_CHARS: usize = 500;
 
 /// What to tell the owner of a gate that has no verify command.
 #[derive(Debug, Serialize)]
