@@ -107,8 +107,14 @@ fn note_sandbox_program(repo: &Repo, verify: &VerifyPolicy, environment: &Enviro
         SandboxChoice::Bubblewrap | SandboxChoice::None => "bwrap",
     };
     let found = find_on_path(environment.get("PATH").unwrap_or_default(), program);
-    if let Some(directory) = found.as_deref().and_then(Path::parent) {
-        Config::of(repo).set(SANDBOX_DIRECTORY_KEY, &directory.to_string_lossy())?;
+    let config = Config::of(repo);
+    if let Some(directory) = found
+        .as_deref()
+        .and_then(Path::parent)
+        .and_then(Path::to_str)
+        && config.get_local(SANDBOX_DIRECTORY_KEY)?.as_deref() != Some(directory)
+    {
+        config.set(SANDBOX_DIRECTORY_KEY, directory)?;
     }
     Ok(())
 }
