@@ -7,15 +7,15 @@ import { World, audit, click, sees } from "./world.js";
 
 const AGENT = `item=$CLAIMHOOK_ITEM
 echo "I am on <i>$item</i>"
-[ "$item" != slow ] || until [ -e ~/go ]; do sleep 0.1; done
+[ "$item" != slow ] || until [ -e ~/signals/go ]; do sleep 0.1; done
 echo '{"type": "result", "result": "I need a <key>.", "usage": {"input_tokens": 900, "output_tokens": 80}, "total_cost_usd": 0.25}'
 case $item in stuck*) exit ;; esac
 echo 1 > "$item"; mkdir -p .claim
 echo '{"task_id": "'$item'", "summary": "Add it.", "changes": [{"path": "'$item'", "description": "Add it."}]}' > .claim/claim.json`;
 
 function startNight(w) {
-  w.write({ "../agent.sh": AGENT });
-  return w.spawn("run", "--strikes", "1", "--verify", "true", "--", "sh", `${w.root}/agent.sh`);
+  w.write({ "../agent.sh": AGENT, "../signals/wait": "" });
+  return w.spawn("run", "--strikes", "1", "--verify", "true", "--readable", `${w.root}/signals`, "--", "sh", `${w.root}/agent.sh`);
 }
 
 test("items, causes, costs and stories are shown, and a requeue applies to the items that were", async (t) => {
@@ -54,7 +54,7 @@ for (const [place, repositories, running] of [["clone", [], "I am on <i>slow</i>
     startNight(w);
     await sees(page, running);
     await audit(page, `night-${place}`);
-    w.write({ "../go": "" });
+    w.write({ "../signals/go": "" });
     await sees(page, "1 of 1 item done");
     await sees(page, "The branch has moved since");
     w.server.kill();
