@@ -173,7 +173,9 @@ impl Repo {
         let tag = format!(
             "object {commit}\ntype commit\ntag {name}\ntagger {tagger}\n\n{subject}\n\n{body}\n"
         );
-        self.git(SYNC_TO_DISK).args(["mktag"]).input(tag).id()
+        // A running gc can remove an empty directory just as git makes it for this object.
+        let write = || self.git(SYNC_TO_DISK).args(["mktag"]).input(&*tag).id();
+        write().or_else(|_| write())
     }
 
     /// Makes all of `edits` or none.
