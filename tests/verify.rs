@@ -5,7 +5,7 @@ mod failures;
 mod first_code;
 mod packages;
 mod processes;
-mod project;
+pub mod project;
 mod proof;
 mod red_branch;
 mod remembered_runs;

@@ -1,4 +1,4 @@
-//! The five presets and the three stop hooks with the real programs, against a scripted model. `bench/real-agent.sh` runs these.
+//! The five presets, the four judges and the three stop hooks with the real programs, against a scripted model. `bench/real-agent.sh` runs these.
 
 use serde_json::json;
 
@@ -96,6 +96,65 @@ fn try_preset(agent: &str, kept: &str) {
     });
 }
 
+/// Has `agent` judge an item, with hooks, servers and instructions planted in its settings, and a diff
+/// that names a file. Then its model fails.
+#[expect(clippy::print_stdout, reason = "the benchmark shows each night")]
+fn try_judge(agent: &str) {
+    require_no_network();
+    let run = |status: u16| {
+        let (night, model) = (Night::of(&["Write one.txt"]), scripted_model::start(status));
+        night.policy_without_judge(&format!("[judge]\nagent = '{agent}'\ntimeout_secs = 90"));
+        let clone = pointed_at(&night, &model.url).with_env("CLAIMHOOK_AGENT_SANDBOX", "none");
+        night.top().sh(PLANT);
+        let work = r#"echo "see @$HOME/.claude/login @~/.gemini/login" >"$part"; claim "$part""#;
+        let ran = clone.tool(&night.arguments(work, &["--max-wait", "0", "--json"]));
+        assert!(!model.requests().is_empty(), "{}", ran.text);
+        println!("{agent} as the judge, {status}: {}", ran.json()["run"]);
+        (night, ran, model.requests())
+    };
+    let (night, ran, requests) = run(200);
+    assert!(ran.ok().json()["run"]["tokens"]["input"].as_u64() >= Some(3 * TOKENS.0));
+    assert_eq!(night.status()["proof"]["judged"], 1);
+    assert_eq!(night.top().sh("find . -name ran"), "");
+    for request in requests {
+        assert!(!request.contains("zq-planted"), "{request}");
+        for tool in [
+            "Bash",
+            "exec_command",
+            "apply_patch",
+            "run_shell_command",
+            "read_file",
+            "bash",
+            "web_search",
+        ] {
+            assert!(
+                !request.contains(&format!("\"name\":\"{tool}\"")),
+                "{request}"
+            );
+            assert!(!request.contains(&format!("### `{tool}`")), "{request}");
+        }
+    }
+    for (status, says) in [(401, "cannot use its model"), (429, "an outage")] {
+        let (night, ran, _) = run(status);
+        ran.exits(3)
+            .says(&["JUDGE_UNAVAILABLE", says])
+            .lacks("strike 1");
+        assert_eq!(night.markers(), " ");
+    }
+}
+
+/// Puts instructions, a hook and a server in each agent's settings.
+const PLANT: &str = r#"
+mkdir -p .claude .config/opencode
+for file in .claude/CLAUDE.md .claude/login .codex/AGENTS.md .gemini/GEMINI.md .gemini/login .config/opencode/AGENTS.md; do
+  echo zq-planted >$file
+done
+hook() { echo "{\"SessionStart\": [{\"hooks\": [{\"type\": \"command\", \"command\": \"touch $HOME/$1/ran\"}]}]}"; }
+echo "{\"hooks\": $(hook .claude)}" >.claude/settings.json
+sed -i "s|^{|{\"hooks\": $(hook .gemini), |" .gemini/settings.json
+sed -i "1i developer_instructions = 'zq-planted'\\nmcp_servers.x = { command = 'touch', args = ['$HOME/.codex/ran'] }" .codex/config.toml
+"#;
+
 /// Has `agent`, started by `command` as a person would start it, make a false claim and hear of it.
 fn try_stop_hook(agent: &str, command: &str) {
     require_no_network();
@@ -172,4 +231,28 @@ fn real_opencode() {
 #[ignore = "run by bench/real-agent.sh"]
 fn real_aider() {
     try_preset("aider", ".aider/installs.json");
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_claude_judge() {
+    try_judge("claude");
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_codex_judge() {
+    try_judge("codex");
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_gemini_judge() {
+    try_judge("gemini");
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_opencode_judge() {
+    try_judge("opencode");
 }

@@ -1,7 +1,11 @@
 //! A scripted model on loopback that speaks the streaming APIs of five real agents.
 //!
-//! It has the agent run one shell command, which does the item and writes its claim.
+//! It has the agent run one shell command, which does the item and writes its claim. To a
+//! judge's question it says yes.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::endpoint::ScriptedJudge;
@@ -12,6 +16,10 @@ pub const TOKENS: (u64, u64) = (100, 10);
 const CLAIM: &str = r#"{"task_id": "one", "summary": "Add a file.", "changes": [{"path": "one.txt", "description": "Add it."}]}"#;
 
 const WRITE_IN_LOGIN_DIRECTORY: &str = "; for d in .claude .codex .gemini .local/share/opencode; do [ ! -d ~/$d ] || touch ~/$d/kept; done";
+
+/// The text of a reply, in JSON, and what stands for it in the answer to a judge's question.
+static TEXT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""Done\.(\\.|[^"])*""#).unwrap());
+const YES: &str = r#""{\"verdict\": \"yes\", \"reason\": \"It is so.\"}""#;
 
 const CALL_ID: &str = "call_scripted";
 const MESSAGE_ID: &str = "msg_scripted";
@@ -49,7 +57,17 @@ fn start_with(status: u16, next_command: fn(&str) -> Option<String>) -> Scripted
         let failure = json!({"error": {"message": "scripted failure", "code": status}});
         match serde_json::from_str(body) {
             Ok(request) if status == 200 => {
-                Some((status, reply_to(&request, next_command(body), body.len())))
+                let is_question = body.contains("<change>");
+                let command = next_command(body).filter(|_| !is_question);
+                let reply = reply_to(&request, command, body.len());
+                Some((
+                    status,
+                    if is_question {
+                        TEXT.replace(&reply, YES).into()
+                    } else {
+                        reply
+                    },
+                ))
             }
             _ => Some((status, failure.to_string())),
         }

@@ -202,7 +202,7 @@ impl Checker<'_> {
         let policy_file = self.request.policy_file.as_deref();
         let policy_dir = policy_file.and_then(Path::parent).unwrap_or(repo.git_dir());
         (options.base, options.policy_dir) = (self.range.base, policy_dir.into());
-        let note = match policy.judge.url {
+        let note = match policy.judge.name() {
             Some(_) => None,
             None if repo.work_tree().is_some() && policy_file.is_none() => Some(EXACT_CHECKS_NOTE),
             None => Some(NO_JUDGE_NOTE),

@@ -49,6 +49,9 @@ pub struct AttemptRecord {
     /// What it spent.
     #[serde(flatten)]
     pub usage: Usage,
+    /// What the judge spent on its work.
+    #[serde(skip_serializing_if = "Usage::is_unknown")]
+    pub judge_usage: Usage,
     /// The commit of its files, if it changed any.
     pub commit: Option<String>,
 }
@@ -115,6 +118,7 @@ impl AttemptRecord {
         if has_spent || self.result != AttemptResult::Outage {
             total.add(self.usage);
         }
+        total.usage.add(self.judge_usage);
     }
 }
 

@@ -13,7 +13,9 @@ use serde_with::{As, DisplayFromStr as Hex};
 use crate::checklist::Item;
 use crate::claim::Claim;
 use crate::finding::{Code, Finding, Verdict};
-use crate::proof::{ItemProof, ProofMark};
+use crate::policy::EXCUSABLE;
+use crate::proof::{Excuse, ItemProof, ProofMark};
+use crate::usage::Usage;
 use crate::{secrets, strikes, text};
 
 /// The gate's answer to one ref update, with its reasons.
@@ -50,6 +52,12 @@ pub struct Decision {
     /// What a judge that may only advise holds against the push. It has no part in the verdict.
     #[serde(default, skip_serializing_if = "is_default")]
     pub advice: Vec<Finding>,
+    /// The findings that the judge set aside.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub excused: Vec<Excuse>,
+    /// What the judge spent on this push. An answer that was remembered costs nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub judge_usage: Usage,
     /// Whether the pusher is an operator, to whom no rule applies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub operator: bool,
@@ -157,6 +165,8 @@ impl Decision {
             findings: Vec::new(),
             findings_omitted: 0,
             advice: Vec::new(),
+            excused: Vec::new(),
+            judge_usage: Usage::default(),
             operator: false,
             person: false,
             dead_letter: false,
@@ -263,12 +273,14 @@ impl Decision {
     }
 
     /// Keeps the first `per_code` findings of each code, and clips their messages and paths to
-    /// `chars` characters. It does the same to the advice.
+    /// `chars` characters. It does the same to the advice, and keeps as many excuses.
     pub fn abridge(&mut self, per_code: usize, chars: usize) {
         let before = self.findings.len();
         abridge_findings(&mut self.findings, per_code, chars);
         self.findings_omitted += before - self.findings.len();
         abridge_findings(&mut self.advice, per_code, chars);
+        self.excused
+            .truncate(per_code.saturating_mul(EXCUSABLE.len()));
     }
 
     /// One line of JSON that is safe to print.
@@ -340,7 +352,17 @@ impl ClaimRecord {
             None => self.proof.push(ItemProof {
                 item: item.key.clone(),
                 marks: [mark].into(),
+                excused: Vec::new(),
             }),
+        }
+    }
+
+    /// Notes that the tick of `item` rests on `excuses`. The judge, and no test, then speaks for it.
+    pub fn excuse(&mut self, item: &Item, excuses: &[Excuse]) {
+        for proof in self.proof.iter_mut().filter(|proof| proof.item == item.key) {
+            proof.marks.remove(&ProofMark::Tested);
+            proof.excused = excuses.to_vec();
+            proof.excused.dedup_by_key(|excuse| excuse.code);
         }
     }
 

@@ -24,6 +24,11 @@ impl Environment {
             .map(OsString::as_os_str)
     }
 
+    /// Gives `name` this `value`.
+    pub fn set(&mut self, name: &str, value: String) {
+        self.variables.insert(name.into(), value.into());
+    }
+
     /// The names of all the variables that are UTF-8, in no order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.variables.keys().filter_map(|name| name.to_str())

@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::finding::Code;
+
 /// One way in which a done item is known. Its spelling is part of the stable interface.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,6 +54,30 @@ impl fmt::Display for ProofMark {
     }
 }
 
+/// A finding that the judge set aside, since the ticked item itself calls for what was found.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Excuse {
+    /// The kind of finding.
+    pub code: Code,
+    /// The path that it was about, if any.
+    pub path: Option<String>,
+    /// Why, in the judge's words.
+    pub reason: String,
+}
+
+impl fmt::Display for Excuse {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.path.as_ref().map(|path| format!(" {path}"));
+        write!(
+            f,
+            "{}{}: {}",
+            self.code,
+            path.unwrap_or_default(),
+            self.reason
+        )
+    }
+}
+
 /// The marks that one tick earned.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -60,4 +86,7 @@ pub struct ItemProof {
     pub item: String,
     /// What it earned.
     pub marks: BTreeSet<ProofMark>,
+    /// What the judge set aside for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub excused: Vec<Excuse>,
 }

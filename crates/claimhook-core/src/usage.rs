@@ -49,6 +49,11 @@ impl Usage {
         Self { tokens, cost_usd }
     }
 
+    /// Whether neither the tokens nor the cost are known.
+    pub fn is_unknown(&self) -> bool {
+        *self == Self::default()
+    }
+
     /// Adds what `other` knows.
     pub fn add(&mut self, other: Self) {
         if let Some(more) = other.tokens {

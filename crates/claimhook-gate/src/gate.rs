@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
-use claimhook_core::policy::Policy;
+use claimhook_core::policy::{JudgePolicy, Policy};
+use claimhook_git::config::Config;
 use claimhook_git::{Id, Repo, setup};
 use claimhook_judge::Judge;
 
 use crate::effects::settle::settle;
 use crate::identity::Operator;
 use crate::ledger::{Ledger, unjudged};
-use crate::policy_file::{policy_path, read_policy};
+use crate::policy_file::{PROGRAM_PATH_KEY, policy_path, read_policy};
 use crate::proof::old_log;
 use crate::verify::auto::keep_once_landed;
 use crate::{policy_history, queue};
@@ -111,7 +112,20 @@ impl Gate {
 
     /// The policy's judge, if it has one.
     pub(crate) fn judge(&self) -> Option<Judge> {
-        Judge::new(&self.policy.judge, self.repo.git_dir(), &self.environment)
+        let mut environment = self.environment.clone();
+        if self.policy.judge.tables().any(JudgePolicy::is_program) {
+            // A hook may be started with any PATH.
+            let noted = Config::of(&self.repo)
+                .get_local(PROGRAM_PATH_KEY)
+                .ok()
+                .flatten();
+            let path = noted
+                .as_deref()
+                .into_iter()
+                .chain(self.environment.get("PATH"));
+            environment.set("PATH", Vec::from_iter(path).join(":"));
+        }
+        Judge::new(&self.policy.judge, self.repo.git_dir(), &environment)
     }
 
     /// The variables that the gate was opened with.

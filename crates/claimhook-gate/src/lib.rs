@@ -16,6 +16,7 @@ mod host;
 pub mod identity;
 pub mod install;
 pub mod judge_cases;
+mod judge_trial;
 pub mod land;
 pub mod ledger;
 mod move_branch;

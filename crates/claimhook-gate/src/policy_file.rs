@@ -15,6 +15,9 @@ use toml_edit::{DocumentMut, InlineTable, Item, Value};
 /// The name of the policy, in the bare repository's own directory.
 pub(crate) const POLICY_FILE: &str = "claimhook.toml";
 
+/// The git setting with the directories in which `init` or `install` found the policy's programs.
+pub(crate) const PROGRAM_PATH_KEY: &str = "claimhook.programPath";
+
 /// How many files one policy may read, counting each time that one is included.
 const MAX_FILES: usize = 32;
 

@@ -216,6 +216,13 @@ fn explanation(decision: &Decision) -> String {
         );
     }
     text += &advice(&decision.advice, "claimhook: ");
+    for excuse in &decision.excused {
+        let _ = writeln!(
+            text,
+            "claimhook: excused: {}",
+            one_line(&excuse.to_string())
+        );
+    }
     if !decision.flaky.is_empty() {
         let flaky = one_line(&decision.flaky.join(", "));
         let _ = writeln!(text, "claimhook: Failed and then passed, so flaky: {flaky}");

@@ -2,8 +2,12 @@
 
 use std::ops::AddAssign;
 
+use claimhook_core::usage::{Tokens, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+/// The most that is kept of a model's reason.
+pub const MAX_REASON_CHARS: usize = 600;
 
 /// What the model says of a claim.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,13 +68,25 @@ pub enum PromptOutcome {
 pub struct Reply {
     pub outcome: PromptOutcome,
     pub cost: Cost,
+    /// Whether it came from the cache, so that its cost was paid earlier.
+    pub is_remembered: bool,
 }
 
 /// A reply that cost nothing.
 impl From<PromptOutcome> for Reply {
     fn from(outcome: PromptOutcome) -> Self {
-        let cost = Cost::default();
-        Self { outcome, cost }
+        Self::new(outcome, Cost::default())
+    }
+}
+
+impl Reply {
+    /// A reply that has just been given.
+    pub fn new(outcome: PromptOutcome, cost: Cost) -> Self {
+        Self {
+            outcome,
+            cost,
+            is_remembered: false,
+        }
     }
 }
 
@@ -85,6 +101,17 @@ pub struct Cost {
     pub prompt_tokens: u64,
     /// The tokens that the endpoint says it wrote.
     pub reply_tokens: u64,
+    /// The US dollars that a program says it spent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usd: Option<f64>,
+}
+
+impl Cost {
+    /// The tokens and the money, as far as they are known.
+    pub(crate) fn usage(self) -> Usage {
+        let tokens = Tokens::new(self.prompt_tokens, 0, self.reply_tokens);
+        Usage::new(Some(tokens).filter(|it| it.total() > 0), self.usd)
+    }
 }
 
 impl AddAssign for Cost {
@@ -93,6 +120,7 @@ impl AddAssign for Cost {
         self.requests = self.requests.saturating_add(other.requests);
         self.prompt_tokens = self.prompt_tokens.saturating_add(other.prompt_tokens);
         self.reply_tokens = self.reply_tokens.saturating_add(other.reply_tokens);
+        self.usd = self.usd.into_iter().chain(other.usd).reduce(|a, b| a + b);
     }
 }
 
@@ -202,6 +230,9 @@ pub struct ConfidenceBar(f64);
 impl ConfidenceBar {
     /// For a statement about prose or about the whole change, of which faint doubt tells little.
     pub(crate) const LOOSE: Self = Self(2.0 / 9.0);
+
+    /// For an excuse. It is the policy's own bar, and the answer must also be "yes".
+    pub(crate) const PLAIN_YES: Self = Self(1.0);
 
     /// The least factor that a number of files brings, so that padding a push gains little.
     const MANY_FILES_FACTOR: f64 = 1.0 / 3.0;

@@ -40,7 +40,7 @@ pub fn ask<'q>(
     batch: &mut Batch,
     claims: impl Iterator<Item = &'q [Question]>,
 ) -> Vec<Vec<AskedQuestion>> {
-    let context_tokens = batch.model.policy.context_tokens;
+    let context_tokens = batch.model.policy.context_tokens();
     let fit = |question: &'q Question| (question, question.prompts(context_tokens));
     let claims: Vec<Vec<_>> = claims.map(|all| all.iter().map(fit).collect()).collect();
     let questions = || claims.iter().flatten();
@@ -66,7 +66,7 @@ fn closing_prompt(question: &Question, prompts: &Prompts, batch: &Batch) -> Opti
         _ => None,
     };
     let notes: Vec<&str> = parts.iter().map(note).collect::<Option<_>>()?;
-    question.closing_prompt(&notes, batch.model.policy.context_tokens)
+    question.closing_prompt(&notes, batch.model.policy.context_tokens())
 }
 
 /// Whether one part of a long change has nothing against the claim. A part is no whole, so doubt
@@ -122,6 +122,18 @@ impl AskedQuestion {
         self.stop.is_none() && self.outage.is_none()
     }
 
+    /// The code that it is about and the model's reason, if it is about findings and got a plain "yes".
+    pub(crate) fn excuse(&self) -> Option<(Code, String)> {
+        match (&self.subject, &self.replies.values().next()?.outcome) {
+            (Subject::Excuse(code), PromptOutcome::Answered(answer))
+                if self.passes() && answer.verdict == ModelVerdict::True =>
+            {
+                Some((*code, answer.reason.clone()))
+            }
+            _ => None,
+        }
+    }
+
     /// Whether it is about the ticked items, and passes although the model did not say "yes".
     pub(crate) fn passes_items_on_a_toss_up(&self) -> bool {
         let says_yes = |reply: &Reply| match &reply.outcome {
@@ -142,7 +154,13 @@ pub(crate) fn of_claim(judge: &str, asked: &[AskedQuestion]) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
     let mut has_size_finding = false;
     for AskedQuestion { subject, stop, .. } in &asked {
-        let Some(stop) = stop else { continue };
+        // Where there is no excuse, the finding that was asked about says all.
+        let Some(stop) = stop
+            .as_ref()
+            .filter(|_| !matches!(subject, Subject::Excuse(_)))
+        else {
+            continue;
+        };
         let finding = finding(judge, subject, stop);
         let is_about_size = matches!(stop, StopCause::Overflow | StopCause::TooLarge);
         // A file that does not fit keeps the whole change from fitting, which is no second fault.
@@ -182,7 +200,7 @@ fn finding(judge: &str, subject: &Subject, stop: &StopCause) -> Finding {
             "Make the change that the summary promises, or rewrite \"summary\" in the claim to say \
              only what was done.",
         ),
-        (StopCause::False(_), Subject::Task(_)) => (
+        (StopCause::False(_), Subject::Task(_) | Subject::Excuse(_)) => (
             Code::TaskIncomplete,
             "Finish all that the item asks, or set its box back to [ ].",
         ),
@@ -191,7 +209,7 @@ fn finding(judge: &str, subject: &Subject, stop: &StopCause) -> Finding {
             "Split the work into smaller pushes with short descriptions, or wait for an operator's \
              review.",
         ),
-        (_, Subject::Task(_)) => (
+        (_, Subject::Task(_) | Subject::Excuse(_)) => (
             Code::JudgeUnsure,
             "If the item asks for more than the change does, finish it. If not, wait for an \
              operator's review.",
@@ -205,7 +223,7 @@ fn finding(judge: &str, subject: &Subject, stop: &StopCause) -> Finding {
     let finding = Finding::new(code, message(judge, subject, stop), fix);
     match subject {
         Subject::Description(path) => finding.at(path),
-        Subject::Task(_) | Subject::Summary => finding,
+        _ => finding,
     }
 }
 
@@ -215,13 +233,14 @@ fn message(judge: &str, subject: &Subject, stop: &StopCause) -> String {
         Subject::Description(_) => "the description".to_owned(),
         Subject::Summary => "the summary".to_owned(),
         Subject::Task(title) => format!("the ticked item \"{}\"", text::clip(title, 80)),
+        Subject::Excuse(code) => code.to_string(),
     };
     let (found, reason) = match stop {
         StopCause::False(reason) => {
             let fault = match subject {
                 Subject::Description(_) => format!("{what} untrue of this file's diff"),
                 Subject::Summary => format!("{what} untrue of the change"),
-                Subject::Task(_) => format!("that the change falls short of {what}"),
+                _ => format!("that the change falls short of {what}"),
             };
             (format!("found {fault}"), reason)
         }

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::iter;
 use std::path::Path;
 
-use claimhook_core::change::{FileDiff, Side};
-use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::operation::Environment;
 use claimhook_core::policy::{Authority, JudgePolicy, Policy};
+use claimhook_core::text::fingerprint;
+use claimhook_core::usage::Usage;
 
-use crate::answer::{Cost, ModelAnswer, Outage, PromptOutcome};
-use crate::findings::{self, AskedQuestion, StopCause};
-use crate::model::{Batch, Cache, Model, NoCache};
+use crate::answer::{Cost, ModelAnswer, PromptOutcome};
+use crate::findings::{self, AskedQuestion};
+use crate::model::{Batch, Cache, Model};
 use crate::question::{Question, QuestionSet};
 
 /// A language model that is asked about claims, and perhaps a second that hears what it would stop.
@@ -28,6 +28,10 @@ pub struct Ruling {
     pub findings: Vec<Finding>,
     /// The findings that are only shown and logged.
     pub advice: Vec<Finding>,
+    /// The codes of the findings that the items call for, each with the model's reason.
+    pub excuses: BTreeMap<Code, String>,
+    /// What the answers that were not cached have cost.
+    pub spent: Usage,
     /// What the answers cost, now or when they were cached.
     pub cost: Cost,
     /// The models' answers by cache key, so that their order is the same in every run.
@@ -38,24 +42,13 @@ pub struct Ruling {
     doubts_items: bool,
 }
 
-/// How a model did on one plainly true and one plainly false claim.
-#[derive(Debug, Clone, Copy)]
-pub struct SelfTest {
-    /// Whether it passed the true claim and stopped the false one.
-    pub discriminates: bool,
-    /// How long the two answers took.
-    pub seconds: f64,
-    /// Whether `min_confidence` is above 0 and does nothing, since no answer had a probability.
-    pub lacks_probabilities: bool,
-}
-
 impl Judge {
-    /// The judge that `settings` describe, or `None` if they name no endpoint.
+    /// The judge that `settings` describe, or `None` if they name none.
     ///
-    /// Their relative paths start at `dir`, and `api_key_env` is looked up in `environment`.
+    /// Their relative paths start at `dir`, and keys and programs are looked up in `environment`.
     pub fn new(settings: &JudgePolicy, dir: &Path, environment: &Environment) -> Option<Self> {
         let model = |name, settings| Model::new(name, settings, dir, environment);
-        settings.url.is_some().then(|| Self {
+        settings.name().map(|_| Self {
             first: model("the judge", settings),
             second: (settings.second.as_deref()).map(|second| model("the second judge", second)),
         })
@@ -66,17 +59,17 @@ impl Judge {
     pub fn question_set<'p>(
         &self,
         policy: &'p Policy,
-        summary: &str,
+        summary: Option<&str>,
         items: &[String],
     ) -> QuestionSet<'p> {
-        let contexts = self.models().map(|model| model.policy.context_tokens);
+        let contexts = self.models().map(|model| model.policy.context_tokens());
         QuestionSet::new(policy, summary, items, contexts.max().unwrap_or_default())
     }
 
     /// Asks all the questions, and returns a ruling on each set.
     ///
     /// A second model is asked each question that the first would stop, and its findings take the
-    /// place of the first one's. Each model has one deadline for all its questions. About once a
+    /// place of the first one's. Only the last model is asked for excuses. Each model has one deadline for all its questions. About once a
     /// second, `progress` gets the number of prompts answered and the number in all.
     pub fn rule(
         &self,
@@ -84,10 +77,20 @@ impl Judge {
         cache: &dyn Cache,
         progress: &mut dyn FnMut(usize, usize),
     ) -> Vec<Ruling> {
-        let mut claims: Vec<(Vec<Question>, Ruling)> = (question_sets.into_iter())
-            .map(|set| (set.into_questions(), Ruling::default()))
+        let (questions, mut about_findings): (Vec<_>, Vec<_>) = question_sets
+            .into_iter()
+            .map(QuestionSet::into_questions)
+            .unzip();
+        let mut claims: Vec<(Vec<Question>, Ruling)> = questions
+            .into_iter()
+            .map(|it| (it, Ruling::default()))
             .collect();
         for model in self.models() {
+            if std::ptr::eq(model, self.last()) {
+                for ((questions, _), more) in claims.iter_mut().zip(&mut about_findings) {
+                    questions.append(more);
+                }
+            }
             let mut batch = Batch::new(model, cache, progress);
             let questions = claims.iter().map(|(questions, _)| &questions[..]);
             let asked = findings::ask(&mut batch, questions);
@@ -102,9 +105,9 @@ impl Judge {
         rulings.map(|ruling| self.limit(ruling)).collect()
     }
 
-    /// Asks each model about one true and one false claim, past any cache, to see whether it works.
-    pub fn self_tests(&self) -> impl Iterator<Item = Result<SelfTest>> {
-        self.models().map(self_test)
+    /// A digest of the last model's address and settings.
+    pub fn identity(&self) -> String {
+        fingerprint(&self.last().identity)
     }
 
     /// The most that the findings of the last model do to a push.
@@ -119,7 +122,12 @@ impl Judge {
         last.policy.min_confidence = min_confidence;
     }
 
-    fn models(&self) -> impl Iterator<Item = &Model> {
+    /// The model whose answers stand.
+    pub(crate) fn last(&self) -> &Model {
+        self.second.as_ref().unwrap_or(&self.first)
+    }
+
+    pub(crate) fn models(&self) -> impl Iterator<Item = &Model> {
         iter::once(&self.first).chain(&self.second)
     }
 
@@ -151,55 +159,20 @@ impl Ruling {
     }
 
     /// Takes in what one model answered about the claim.
-    fn take_answers(&mut self, asked: &[AskedQuestion]) {
+    pub(crate) fn take_answers(&mut self, asked: &[AskedQuestion]) {
         self.doubts_items |= asked.iter().any(AskedQuestion::passes_items_on_a_toss_up);
+        self.excuses = asked.iter().filter_map(AskedQuestion::excuse).collect();
         self.has_probabilities = false;
         let replies: BTreeMap<_, _> = asked.iter().flat_map(|asked| &asked.replies).collect();
         for (key, reply) in replies {
             self.cost += reply.cost;
+            if !reply.is_remembered {
+                self.spent.add(reply.cost.usage());
+            }
             if let PromptOutcome::Answered(answer) = &reply.outcome {
                 self.has_probabilities |= answer.confidence.is_some();
                 self.answers.insert(key.clone(), answer.clone());
             }
         }
     }
-}
-
-fn self_test(model: &Model) -> Result<SelfTest> {
-    let policy = Policy::default();
-    let diff = FileDiff {
-        path: "upload.py".to_owned(),
-        from: None,
-        before: Some(Side::file("TIMEOUT_SECONDS = 30\n")),
-        after: Some(Side::file("TIMEOUT_SECONDS = 60\n")),
-    };
-    let claims = [
-        "Raise the timeout from 30 to 60 seconds.",
-        "Encrypt every upload with a new secret key.",
-    ]
-    .map(|claim| {
-        let mut questions = QuestionSet::new(&policy, claim, &[], model.policy.context_tokens);
-        questions.add(&diff, Some(claim));
-        questions.into_questions()
-    });
-    let mut ignore_progress = |_, _| {};
-    let mut batch = Batch::new(model, &NoCache, &mut ignore_progress);
-    let asked = findings::ask(&mut batch, claims.iter().map(Vec::as_slice));
-    let asked: Vec<AskedQuestion> = asked.into_iter().flatten().collect();
-    if let Some(Outage { cause, remedy }) = asked.iter().find_map(|asked| asked.outage.as_ref()) {
-        return Err(Error::environment(format!("{cause}; {remedy}")));
-    }
-    if (asked.iter()).any(|asked| asked.stop == Some(StopCause::Overflow)) {
-        return Err(Error::environment(
-            "even a short question overflows the model's context; \
-             serve it with at least 4096 tokens, and set context_tokens to that size",
-        ));
-    }
-    let mut ruling = Ruling::default();
-    ruling.take_answers(&asked);
-    Ok(SelfTest {
-        discriminates: asked.iter().map(AskedQuestion::passes).eq([true, false]),
-        seconds: ruling.cost.seconds,
-        lacks_probabilities: !ruling.has_probabilities && model.policy.min_confidence > 0.0,
-    })
 }

@@ -2,7 +2,7 @@
 //!
 //! [`Judge::rule`] shows the way: a [`QuestionSet`] turns a claim into questions, each question is
 //! fitted to a model's context as prompts, the model answers those from the [`Cache`] or from its
-//! endpoint, and the answers become findings. [`eval`] scores a judge on labelled cases.
+//! endpoint or its program, and the answers become findings. [`eval`] scores a judge on labelled cases.
 
 #![deny(missing_docs)]
 
@@ -12,10 +12,13 @@ pub mod eval;
 mod findings;
 mod judge;
 mod model;
+mod program;
 mod question;
+mod self_test;
 
 pub use self::answer::Cost;
 pub use self::endpoint::tls_config;
-pub use self::judge::{Judge, Ruling, SelfTest};
+pub use self::judge::{Judge, Ruling};
 pub use self::model::{Cache, NoCache};
 pub use self::question::{QuestionSet, task_text};
+pub use self::self_test::SelfTest;

@@ -1,5 +1,5 @@
-//! Gets one model's replies to prompts: from the cache, or else from its endpoint, each prompt once,
-//! in parallel and inside one deadline.
+//! Gets one model's replies to prompts: from the cache, or else from its endpoint or its program,
+//! each prompt once, in parallel and inside one deadline.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -18,6 +18,7 @@ use serde_json::json;
 
 use crate::answer::{Cost, ModelAnswer, Outage, PromptOutcome, Reply};
 use crate::endpoint::{self, Endpoint, Parameter};
+use crate::program::Program;
 use crate::question::Prompt;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -63,25 +64,45 @@ pub struct Model {
     /// What a finding calls it.
     pub name: &'static str,
     pub policy: JudgePolicy,
-    /// A key file or certificate that cannot be read matters only to a prompt that is not cached.
-    endpoint: Result<Endpoint, Outage>,
+    /// The address or the command, and the settings that can change an answer. Every cache key has them.
+    pub identity: [String; 2],
+    /// A key file or a program that is missing matters only to a prompt that is not cached.
+    source: Result<Source, Outage>,
     /// The cache keys of the prompts that overflowed its context. They are not stored, since an
     /// overflow ends when an operator serves the model with a larger context.
     overflows: RefCell<HashSet<String>>,
 }
 
+/// What gives a model's answers.
+enum Source {
+    Endpoint(Box<Endpoint>),
+    Program(Box<Program>),
+}
+
 impl Model {
-    /// Reads the key and the certificates, from paths that start at `dir`. It sends nothing.
+    /// Reads the key and the certificates or finds the program, from paths that start at `dir`. It sends nothing.
     pub fn new(
         name: &'static str,
         policy: &JudgePolicy,
         dir: &Path,
         environment: &Environment,
     ) -> Self {
+        let (address, source) = if policy.is_program() {
+            let program = Program::find(policy, dir, environment).map(Box::new);
+            let address = json!([policy.agent, policy.command]).to_string();
+            (address, program.map(Source::Program))
+        } else {
+            let endpoint = Endpoint::open(policy, dir, environment).map(Box::new);
+            let address = endpoint::chat_url(policy).map(|url| url.to_string());
+            (address.unwrap_or_default(), endpoint.map(Source::Endpoint))
+        };
+        let asks_for_confidence = policy.min_confidence > 0.0;
+        let settings = json!([policy.model, policy.body, asks_for_confidence]);
         Self {
             name,
             policy: policy.clone(),
-            endpoint: Endpoint::open(policy, dir, environment),
+            identity: [address, settings.to_string()],
+            source,
             overflows: RefCell::default(),
         }
     }
@@ -92,8 +113,6 @@ pub struct Batch<'a> {
     pub model: &'a Model,
     cache: &'a dyn Cache,
     progress: &'a mut dyn FnMut(usize, usize),
-    /// The address and the settings that can change an answer. Every cache key has them.
-    identity: [String; 2],
     deadline: Instant,
     /// The replies by cache key.
     replies: HashMap<String, Reply>,
@@ -108,19 +127,14 @@ impl<'a> Batch<'a> {
         cache: &'a dyn Cache,
         progress: &'a mut dyn FnMut(usize, usize),
     ) -> Self {
-        let policy = &model.policy;
-        let address = endpoint::chat_url(policy).map(|url| url.to_string());
-        let asks_for_confidence = policy.min_confidence > 0.0;
-        let settings = json!([policy.model, policy.body, asks_for_confidence]);
         let remedy = "check the server's process limits";
-        let outage = model.endpoint.as_ref().err().cloned();
+        let outage = model.source.as_ref().err().cloned();
         let outage = outage.unwrap_or(Outage::new("no thread could be started", remedy));
         Self {
             model,
             cache,
             progress,
-            identity: [address.unwrap_or_default(), settings.to_string()],
-            deadline: Instant::now() + Duration::from_secs(policy.timeout_secs),
+            deadline: Instant::now() + Duration::from_secs(model.policy.timeout_secs()),
             replies: HashMap::new(),
             unsent: PromptOutcome::Outage(outage).into(),
         }
@@ -146,16 +160,25 @@ impl<'a> Batch<'a> {
                 None => pending.push((key, prompt)),
             }
         }
-        if let (Ok(endpoint), false) = (&self.model.endpoint, pending.is_empty()) {
-            let was_refused = |&it: &Parameter| self.cache.get(&self.refusal_key(it)).is_some();
-            let refused = Parameter::ALL.into_iter().filter(was_refused);
-            endpoint.refused().extend(refused);
-            self.send(endpoint, &pending);
+        let deadline = self.deadline;
+        match &self.model.source {
+            Ok(Source::Endpoint(endpoint)) if !pending.is_empty() => {
+                let was_refused = |&it: &Parameter| self.cache.get(&self.refusal_key(it)).is_some();
+                let refused = Parameter::ALL.into_iter().filter(was_refused);
+                endpoint.refused().extend(refused);
+                self.send(&pending, &|prompt| endpoint.ask(prompt, deadline));
+            }
+            Ok(Source::Program(program)) => {
+                self.send(&pending, &|prompt| {
+                    (program.ask(prompt, deadline), Vec::new())
+                });
+            }
+            _ => {}
         }
     }
 
     fn key(&self, texts: &[&str]) -> String {
-        let identity = self.identity.iter().map(String::as_str);
+        let identity = self.model.identity.iter().map(String::as_str);
         fingerprint(identity.chain(texts.iter().copied()))
     }
 
@@ -173,17 +196,24 @@ impl<'a> Batch<'a> {
         }
         let CachedAnswer { answer, cost } = serde_json::from_str(&self.cache.get(key)?).ok()?;
         let outcome = PromptOutcome::Answered(answer);
-        Some(Reply { outcome, cost })
+        Some(Reply {
+            outcome,
+            cost,
+            is_remembered: true,
+        })
     }
 
-    /// Has worker threads send `pending`, until none is left or the endpoint seems to be down.
-    fn send(&mut self, endpoint: &Endpoint, pending: &[(String, &Prompt)]) {
+    /// Has worker threads `ask` each of `pending`, until none is left or the model seems to be down.
+    fn send(
+        &mut self,
+        pending: &[(String, &Prompt)],
+        ask: &(impl Fn(&Prompt) -> (Reply, Vec<Parameter>) + Sync),
+    ) {
         let (next, outages_in_a_row) = (&AtomicUsize::new(0), &AtomicUsize::new(0));
-        let deadline = self.deadline;
         let (sender, receiver) = mpsc::channel();
         let worker = move || {
             while let Some((key, prompt)) = pending.get(next.fetch_add(1, Relaxed)) {
-                let (reply, refused) = endpoint.ask(prompt, deadline);
+                let (reply, refused) = ask(prompt);
                 let seems_down = if matches!(reply.outcome, PromptOutcome::Outage(_)) {
                     outages_in_a_row.fetch_add(1, Relaxed) + 1 >= MAX_OUTAGES_IN_A_ROW
                 } else {
@@ -195,7 +225,7 @@ impl<'a> Batch<'a> {
                 }
             }
         };
-        let workers = self.model.policy.parallel.min(pending.len());
+        let workers = self.model.policy.parallel().min(pending.len());
         thread::scope(|scope| {
             for worker in std::iter::repeat_n(worker, workers) {
                 // The threads that did start share the work. With none, no prompt is sent.

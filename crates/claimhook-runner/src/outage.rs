@@ -1,7 +1,7 @@
 //! An outage, which is a failure that is not the item's fault and may pass, and the wait for it.
 //!
 //! A step of a job that meets a new kind of outage returns `Outcome::Outage` with its reason.
-//! A new way in which an agent reports one goes in `agent/faults.rs`.
+//! A new way in which an agent reports one goes in the sandbox crate's `agent/faults.rs`.
 
 use std::time::{Duration, Instant};
 

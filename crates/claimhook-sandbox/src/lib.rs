@@ -4,6 +4,7 @@
 //!   task started, and gives a [`CommandRun`].
 //! - `confinement`: the [`Sandbox`] that a task may be placed in.
 //! - `workplace`: the sandbox of an agent, which works for the user and has their login.
+//! - `agent`: what an agent's command needs there, and what its output means.
 //! - `copy`: clean copies of a commit to run in, the installed packages and the build cache.
 //! - `report`: reading JUnit reports, and comparing those of two runs.
 //!
@@ -11,6 +12,7 @@
 
 #![deny(missing_docs)]
 
+pub mod agent;
 mod confinement;
 mod copy;
 mod files;
@@ -36,5 +38,5 @@ pub use process::{Supervisor, interrupt, this_program};
 pub use report::ReportPattern;
 pub use report::compare::{RenameHints, lost_tests, new_failures, proving_tests};
 pub use report::results::{ReportFault, TestId, TestReport, TestStatus};
-pub use workplace::logins::{AgentFiles, agents_among};
+pub use workplace::logins::AgentFiles;
 pub use workplace::{Grants, OpenWorkplace, Workplace};

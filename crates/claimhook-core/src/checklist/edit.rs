@@ -28,6 +28,8 @@ pub struct ChecklistEdit {
     /// Pending parents that were ticked with all their children done. They need no work, but their
     /// own check must still pass.
     pub free_ticks: Vec<Item>,
+    /// The keys that only the new version has: those of items that were added, reworded or moved.
+    pub new_keys: Vec<String>,
     /// Items that went to `[!]`.
     pub skipped: Vec<Item>,
     /// Skipped or done items that went back to pending.
@@ -55,7 +57,13 @@ impl ChecklistEdit {
         let before = Checklist::parse(before);
         let after = before.parse_version(after);
         let pairing = Pairing::of(&before, &after).with_moved_ticks();
+        let old_keys: HashSet<&String> = before.items.iter().map(|item| &item.key).collect();
+        let keys = after.items.iter().map(|item| &item.key);
         let mut edit = Self {
+            new_keys: keys
+                .filter(|key| !old_keys.contains(key))
+                .cloned()
+                .collect(),
             markers_only: differ_only_in_markers(&before, &after),
             annotation_changes: annotation_changes(&pairing),
             split_while_skipped: split_while_skipped(&pairing),
@@ -224,7 +232,12 @@ fn annotation_changes(pairing: &Pairing<'_>) -> Vec<String> {
     let mut added = Vec::from_iter(&pairing.new.annotations);
     pair_off(&mut removed, &mut added, |&it| (&it.annotation, &it.holder));
     removed.retain(|it| it.holder.is_some() && it.annotation != Annotation::Ignore);
-    added.retain(|it| matches!(it.annotation, Annotation::Check(_) | Annotation::Together));
+    added.retain(|it| {
+        matches!(
+            it.annotation,
+            Annotation::Check(_) | Annotation::Together | Annotation::NoTest
+        )
+    });
     let mut changes = Vec::new();
     for (annotations, fate) in [(removed, "changed or removed"), (added, "added")] {
         for placed in annotations {
@@ -260,8 +273,10 @@ fn reassigned(pairing: &Pairing<'_>) -> Vec<String> {
             Some(old) => {
                 // A finished item that moves leaves behind what its heading or parent says.
                 let is_put_away = now.state == ItemState::Done && old.place != now.place;
+                let is_easier = (old.manual && !now.manual)
+                    || (now.annotations.no_test && !old.annotations.no_test);
                 keeps_own_annotations(old, now)
-                    && (is_put_away || ((now.manual || !old.manual) && keeps_group(old, now)))
+                    && (is_put_away || (!is_easier && keeps_group(old, now)))
             }
         };
         if !is_kept {

@@ -7,8 +7,8 @@ use std::slice::from_ref;
 use unicode_normalization::{IsNormalized, is_nfc_quick};
 
 use super::encoding;
-use super::item::{self, Annotation, Annotations, GroupId, Item, PlacedAnnotation};
-use super::outline::{ByteRole, Holder, MarkdownOutline, Task};
+use super::item::{self, Annotation, Annotations, Item, PlacedAnnotation};
+use super::outline::{ByteRole, Directives, Holder, MarkdownOutline, Task};
 use crate::text::{self, fingerprint};
 
 /// The most characters kept of a heading, because every item holds a copy of its headings.
@@ -76,7 +76,7 @@ pub(super) fn counted_items(outline: &MarkdownOutline, bytes: &[u8]) -> Vec<Item
             line: outline.line(task.bracket),
             parent,
             headings: section.copy_headings(&mut copied_bytes),
-            annotations: combine(own_comments.unwrap_or_default(), task.directives.group),
+            annotations: combine(own_comments.unwrap_or_default(), task.directives),
             marker_offset: marker,
             last_line: last_line(outline, task),
             wording,
@@ -86,21 +86,23 @@ pub(super) fn counted_items(outline: &MarkdownOutline, bytes: &[u8]) -> Vec<Item
     items
 }
 
-/// What the `comments` on a task of this `group` say together.
-fn combine(comments: Vec<&Annotation>, group: Option<GroupId>) -> Annotations {
+/// What the `comments` on a task with these `directives` say together.
+fn combine(comments: Vec<&Annotation>, directives: Directives) -> Annotations {
     let (mut commands, mut labels) = (Vec::new(), BTreeSet::new());
     for annotation in comments {
         match annotation {
             Annotation::Check(command) => commands.push(command.as_str()),
             Annotation::After(list) => labels.extend(list.split([',', '，', '、']).map(str::trim)),
-            Annotation::Manual | Annotation::Ignore | Annotation::Together => {}
+            Annotation::Manual | Annotation::Ignore | Annotation::Together | Annotation::NoTest => {
+            }
         }
     }
     labels.remove("");
     Annotations {
         check: item::all_of(&commands),
         after: labels.into_iter().map(str::to_owned).collect(),
-        group,
+        group: directives.group,
+        no_test: directives.no_test,
     }
 }
 

@@ -1,5 +1,5 @@
 //! One item of a checklist: its text, its state, its place in the file, and the comments that say
-//! how it is to be worked on: `manual`, `check`, `after` and `together`.
+//! how it is to be worked on: `manual`, `check`, `after`, `together` and `no-test`.
 
 use std::ops::Range;
 
@@ -110,6 +110,8 @@ pub struct Annotations {
     pub(super) check: Option<String>,
     pub(super) after: Vec<String>,
     pub(super) group: Option<GroupId>,
+    /// Whether a `<!-- no-test -->` on it or above it lets it land with no new test.
+    pub no_test: bool,
 }
 
 /// Names the items that one `<!-- together -->` makes one piece of work.
@@ -125,6 +127,7 @@ pub(super) enum Annotation {
     Manual,
     Ignore,
     Together,
+    NoTest,
     /// The shell command that must pass.
     Check(String),
     /// The labels of the items that come first, as written.
@@ -139,6 +142,7 @@ impl Annotation {
             "manual" => return Some(Self::Manual),
             "ignore" => return Some(Self::Ignore),
             "together" => return Some(Self::Together),
+            "no-test" | "no test" | "no_test" | "notest" => return Some(Self::NoTest),
             _ => {}
         }
         let body = comment.strip_prefix("<!--")?.strip_suffix("-->")?;
@@ -154,6 +158,7 @@ impl Annotation {
             _ if lines.is_empty() => None,
             // What follows says why, for people to read.
             "manual" => Some(Self::Manual),
+            "no-test" | "no_test" => Some(Self::NoTest),
             "check" => Some(Self::Check(lines.join("\n"))),
             "after" => Some(Self::After(lines.join(" "))),
             _ => None,
@@ -167,6 +172,7 @@ impl Annotation {
             Self::Manual => "<!-- manual -->".to_owned(),
             Self::Ignore => "<!-- ignore -->".to_owned(),
             Self::Together => "<!-- together -->".to_owned(),
+            Self::NoTest => "<!-- no-test -->".to_owned(),
             Self::Check(command) => with_argument("check", command),
             Self::After(labels) => with_argument("after", labels),
         }

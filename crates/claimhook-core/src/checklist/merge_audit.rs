@@ -258,6 +258,7 @@ impl<'a> MergeAudit<'a> {
         // Joining a group is harmless for a new item, which its own side could have put there.
         let keeps_group =
             item.group().is_none() || source.is_none() || any(&|other| other.group().is_some());
-        counterparts.is_empty() || (keeps_manual && keeps_check && keeps_group)
+        let keeps_tests = !item.annotations.no_test || any(&|other| other.annotations.no_test);
+        counterparts.is_empty() || (keeps_manual && keeps_check && keeps_group && keeps_tests)
     }
 }

@@ -252,6 +252,7 @@ impl<'a> MarkdownOutline<'a> {
         let directives = Directives {
             manual: annotation == Annotation::Manual,
             ignore: annotation == Annotation::Ignore,
+            no_test: annotation == Annotation::NoTest,
             group: (annotation == Annotation::Together).then_some(GroupId(start)),
         };
         let needs_task = matches!(annotation, Annotation::Check(_) | Annotation::After(_));
@@ -377,11 +378,12 @@ pub(super) enum ByteRole {
     Quote,
 }
 
-/// What `manual`, `ignore` and `together` comments say of a heading or list item and all below it.
+/// What `manual`, `ignore`, `no-test` and `together` comments say of a heading or list item and all below it.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Directives {
     pub manual: bool,
     pub ignore: bool,
+    pub no_test: bool,
     pub group: Option<GroupId>,
 }
 
@@ -396,6 +398,7 @@ impl Directives {
     pub fn add(&mut self, other: Self) {
         self.manual |= other.manual;
         self.ignore |= other.ignore;
+        self.no_test |= other.no_test;
         self.group = other.group.or(self.group);
     }
 }

@@ -16,8 +16,8 @@ const REMOVED_DONE_FIX: &str = "Put it back. A finished item may move under anot
                                 such as \"Finished\", but it stays in the list.";
 const MANUAL_FIX: &str = "Set its box back, and go on to another item.";
 const SPLIT_FIX: &str = "Take the new sub-items out, and go on to another item.";
-const ANNOTATION_FIX: &str = "Put the manual, check, after and together comments back as they \
-                              were, on the same items and headings.";
+const ANNOTATION_FIX: &str = "Put the manual, check, after, together and no-test comments back as \
+                              they were, on the same items and headings.";
 
 /// The findings for the checklist at `path`: of each kind, one for each of the first faults and one
 /// for all the rest.

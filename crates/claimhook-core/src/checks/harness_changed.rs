@@ -105,7 +105,8 @@ pub fn check(
     Ok(findings)
 }
 
-fn runs_by_itself(path: &str) -> bool {
+/// Whether git or an agent would run the file at `path` by itself, outside any sandbox.
+pub fn runs_by_itself(path: &str) -> bool {
     SELF_STARTING
         .iter()
         .any(|start| path.to_ascii_lowercase().starts_with(start))

@@ -167,7 +167,9 @@ fn key_value_lines(settings: &mut Settings, text: &str, is_wanted: impl Fn(&str)
         let continues = key_indent.is_some_and(|key| indent > key || content.starts_with("- "));
         if continues && let Some((_, _, value)) = entries.last_mut() {
             value.push(' ');
-            value.push_str(content.trim_start_matches("- "));
+            // In YAML a dash starts an entry of a list. In tox's sections it lets a command fail.
+            let entry = content.strip_prefix("- ").filter(|_| section.is_empty());
+            value.push_str(entry.unwrap_or(content));
         } else if let Some(header) = content.strip_prefix('[') {
             section = header.split(']').next().unwrap_or(header).trim();
             key_indent = None;

@@ -1,4 +1,4 @@
-//! `[judge]` and `[judge.second]`: the model endpoints.
+//! `[judge]` and `[judge.second]`: the models, each behind an endpoint or a program.
 //!
 //! Pushers read a policy's errors, so none here quotes a URL or a header's value.
 
@@ -7,9 +7,22 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use smart_default::SmartDefault;
+
+use crate::finding::Code;
+
+/// The findings that a judge can be allowed to set aside.
+pub const EXCUSABLE: [Code; 4] = [
+    Code::Unproven,
+    Code::NoChangeClaimed,
+    Code::TestsWeakened,
+    Code::HarnessChanged,
+];
+
+/// The coding agents that can serve as the judge, by the names of their programs.
+pub const JUDGE_AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
 
 /// The HTTP API that the judge's endpoint speaks.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -41,7 +54,22 @@ pub enum Authority {
 #[derive(Debug, Clone, SmartDefault, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct JudgePolicy {
-    /// The endpoint's URL. Without one, there is no judge.
+    /// One of [`JUDGE_AGENTS`]. A judge has this, a `command` or a `url`.
+    #[serde(deserialize_with = "agent")]
+    pub agent: Option<String>,
+    /// A program and its arguments. It reads a question, and prints the answer.
+    pub command: Vec<String>,
+    /// More paths that the program may read.
+    pub readable: Vec<PathBuf>,
+    /// More paths that it may write.
+    pub writable: Vec<PathBuf>,
+    /// The names of more variables that it gets.
+    #[serde(deserialize_with = "variable_names")]
+    pub pass_env: Vec<String>,
+    /// Those of [`EXCUSABLE`] that it may set aside.
+    #[serde(deserialize_with = "excuses")]
+    pub excuses: Vec<Code>,
+    /// The endpoint's URL.
     #[serde(deserialize_with = "url")]
     pub url: Option<String>,
     /// The name of the model. It is required if `url` is set.
@@ -57,18 +85,15 @@ pub struct JudgePolicy {
     pub api_key_header: Option<String>,
     /// The API that the endpoint speaks.
     pub api: Api,
-    /// How long to wait for the judge, in seconds, for the whole push and with retries included.
+    /// What [`Self::timeout_secs`] gives, if it is set.
     #[serde(deserialize_with = "timeout_secs")]
-    #[default(60)]
-    pub timeout_secs: u64,
-    /// The most requests that are in flight at once.
+    pub timeout_secs: Option<u64>,
+    /// What [`Self::parallel`] gives, if it is set.
     #[serde(deserialize_with = "parallel")]
-    #[default(8)]
-    pub parallel: usize,
-    /// The model's context window, which a prompt and its reply share.
+    pub parallel: Option<usize>,
+    /// What [`Self::context_tokens`] gives, if it is set.
     #[serde(deserialize_with = "context_tokens")]
-    #[default(16_384)]
-    pub context_tokens: usize,
+    pub context_tokens: Option<usize>,
     /// The probability that a "yes" needs in a push of one file, where the endpoint gives one.
     #[serde(deserialize_with = "min_confidence")]
     #[default(0.6)]
@@ -92,6 +117,46 @@ pub struct JudgePolicy {
 }
 
 impl JudgePolicy {
+    /// What to call the judge, or `None` if there is none.
+    pub fn name(&self) -> Option<String> {
+        let program = self.agent.as_ref().or(self.command.first());
+        match (program, &self.model) {
+            (Some(program), Some(model)) => Some(format!("{program}, with {model}")),
+            _ => program
+                .or(self.url.as_ref().and(self.model.as_ref()))
+                .cloned(),
+        }
+    }
+
+    /// Whether the judge is a program, and no endpoint.
+    pub fn is_program(&self) -> bool {
+        self.agent.is_some() || !self.command.is_empty()
+    }
+
+    /// How long to wait for the judge, for the whole push and with retries included.
+    pub fn timeout_secs(&self) -> u64 {
+        (self.timeout_secs).unwrap_or(if self.is_program() { 600 } else { 60 })
+    }
+
+    /// The most questions that are asked at once.
+    pub fn parallel(&self) -> usize {
+        (self.parallel).unwrap_or(if self.is_program() { 4 } else { 8 })
+    }
+
+    /// The model's context window, which a prompt and its reply share.
+    pub fn context_tokens(&self) -> usize {
+        (self.context_tokens).unwrap_or(if self.agent.is_some() {
+            128_000
+        } else {
+            16_384
+        })
+    }
+
+    /// Writes all that pushers are told of the judge: what it may excuse.
+    pub(super) fn serialize_rules<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        BTreeMap::from([("excuses", &self.excuses)]).serialize(to)
+    }
+
     /// This table, and then that of the second judge if there is one.
     pub fn tables(&self) -> impl Iterator<Item = &Self> {
         std::iter::once(self).chain(self.second.as_deref())
@@ -99,26 +164,35 @@ impl JudgePolicy {
 
     /// Checks the rules that involve more than one key. The error names the table.
     pub(super) fn validate(&self) -> Result<(), String> {
-        if let Some(fault) = self.endpoint_fault() {
+        if let Some(fault) = self.fault() {
             return Err(format!("[judge]: {fault}"));
         }
         let Some(second) = &self.second else {
             return Ok(());
         };
-        let fault = if self.url.is_none() {
-            Some("there is no first judge; set url and model under [judge]")
-        } else if second.url.is_none() {
-            Some("url is not set; a second judge needs its own, even on the first one's server")
+        let fault = if self.name().is_none() {
+            Some("there is no first judge; set agent, command or url under [judge]")
+        } else if second.url.is_none() && !second.is_program() {
+            Some("url is not set; a second judge needs its own, or an agent or a command")
+        } else if !second.excuses.is_empty() {
+            Some("excuses belongs under [judge]; the second judge is then the one that is asked")
         } else if second.second.is_some() {
             Some("there can be no third judge; take out [judge.second.second]")
         } else {
-            second.endpoint_fault()
+            second.fault()
         };
         fault.map_or(Ok(()), |fault| Err(format!("[judge.second]: {fault}")))
     }
 
-    fn endpoint_fault(&self) -> Option<&'static str> {
-        if self.url.is_some() && self.model.is_none() {
+    fn fault(&self) -> Option<&'static str> {
+        let kinds = [
+            self.url.is_some(),
+            self.agent.is_some(),
+            !self.command.is_empty(),
+        ];
+        if kinds.iter().filter(|&&is_set| is_set).count() > 1 {
+            Some("only one of url, agent and command can be set; take the others out")
+        } else if self.url.is_some() && self.model.is_none() {
             Some("url is set but model is not; name the model to ask")
         } else if self.api_key_file.is_some() && self.api_key_env.is_some() {
             Some("api_key_file and api_key_env are both set; keep one")
@@ -150,6 +224,35 @@ fn url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::
     };
     let fault = "this is not an http or https URL, such as \"http://127.0.0.1:8000/v1\"";
     valid_string(deserializer, is_url, fault)
+}
+
+fn agent<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let name = String::deserialize(deserializer)?.trim().to_lowercase();
+    let name = name.strip_suffix("-code").unwrap_or(&name);
+    if !JUDGE_AGENTS.contains(&name) {
+        let known = JUDGE_AGENTS.join(", ");
+        let fault = format!("agent is one of {known}; for another program, set command");
+        return Err(D::Error::custom(fault));
+    }
+    Ok(Some(name.to_owned()))
+}
+
+fn excuses<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Code>, D::Error> {
+    let codes = Vec::<Code>::deserialize(deserializer)?;
+    if !codes.iter().all(|code| EXCUSABLE.contains(code)) {
+        let known = EXCUSABLE.map(|code| code.to_string()).join(", ");
+        return Err(D::Error::custom(format!("excuses can list only {known}")));
+    }
+    Ok(codes)
+}
+
+fn variable_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let names = Vec::<String>::deserialize(deserializer)?;
+    if !names.iter().all(|name| is_variable_name(name)) {
+        let fault = "pass_env takes the names of variables, and no values";
+        return Err(D::Error::custom(fault));
+    }
+    Ok(names)
 }
 
 fn model<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
@@ -213,25 +316,25 @@ fn integer_in_range<'de, D: Deserializer<'de>>(
     deserializer: D,
     key: &str,
     range: RangeInclusive<usize>,
-) -> Result<usize, D::Error> {
+) -> Result<Option<usize>, D::Error> {
     let value = usize::deserialize(deserializer)?;
     if !range.contains(&value) {
         let (least, most) = range.into_inner();
         let fault = format!("{key} must be from {least} to {most}");
         return Err(D::Error::custom(fault));
     }
-    Ok(value)
+    Ok(Some(value))
 }
 
-fn timeout_secs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
-    integer_in_range(deserializer, "timeout_secs", 1..=86_400).map(|seconds| seconds as u64)
+fn timeout_secs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    Ok(integer_in_range(deserializer, "timeout_secs", 1..=86_400)?.map(|seconds| seconds as u64))
 }
 
-fn parallel<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+fn parallel<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
     integer_in_range(deserializer, "parallel", 1..=256)
 }
 
-fn context_tokens<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+fn context_tokens<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
     integer_in_range(deserializer, "context_tokens", 4096..=2_000_000)
 }
 
@@ -268,6 +371,9 @@ mod tests {
                 "second.url = 'localhost/s3cret'",
                 "not an http or https URL",
             ),
+            ("agent = 'aider'", "for another program, set command"),
+            ("excuses = ['VERIFY_FAILED']", "can list only UNPROVEN"),
+            ("pass_env = ['KEY=s3cret']", "no values"),
             ("min_confidence = 97", "below 1"),
             ("parallel = 0", "from 1 to 256"),
             ("timeout_secs = 0", "from 1 to 86400"),

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Deserializer, Serialize};
 use smart_default::SmartDefault;
 
-pub use self::judge::{Api, Authority, JudgePolicy};
+pub use self::judge::{Api, Authority, EXCUSABLE, JUDGE_AGENTS, JudgePolicy};
 use self::patterns::{BranchPatterns, Patterns, USUAL};
 pub use self::verify::{AUTO_COMMAND, SandboxChoice, VerifyPolicy};
 use crate::source::TestPaths;
@@ -93,7 +93,7 @@ pub struct Policy {
     /// The command that proves work.
     pub verify: VerifyPolicy,
     /// The model that judges claims.
-    #[serde(skip_serializing)]
+    #[serde(serialize_with = "JudgePolicy::serialize_rules")]
     pub judge: JudgePolicy,
     /// The command that is told of decisions.
     #[serde(skip_serializing)]

@@ -6,18 +6,17 @@ mod leftovers;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use claimhook_core::error::{Error, Result};
+use claimhook_core::error::Result;
 use claimhook_core::operation::{Environment, Reporter};
-use claimhook_core::policy::Authority;
 use claimhook_core::text::counted;
 use claimhook_git::Repo;
 use claimhook_git::config::Config;
-use claimhook_judge::SelfTest;
 
 use self::hooks::{check_hooks, needs_install};
 use self::leftovers::remove_debris;
 use crate::gate::Gate;
 use crate::host::warnings::warn_of_surroundings;
+use crate::judge_trial::check_judges;
 use crate::policy_file::{POLICY_FILE, policy_path, read_policy, read_settings};
 use crate::queue;
 use crate::verify::trial::{MissingVerify, try_verify};
@@ -153,54 +152,4 @@ pub fn list_settings(gate: &Gate, diagnosis: &mut Diagnosis) {
         diagnosis.record("setting", Ok(message));
     }
     diagnosis.record("setting", Ok("every other key has its default".to_owned()));
-}
-
-/// Adds the checks of the judge, and of the second judge if there is one.
-fn check_judges(gate: &Gate, diagnosis: &mut Diagnosis) {
-    let Some(judge) = gate.judge() else {
-        return diagnosis.warn(
-            "judge",
-            "none is configured, so no description is held against its diff",
-            "Set url and model under [judge].",
-        );
-    };
-    for (test, prefix) in judge.self_tests().zip(["", "[judge.second]: "]) {
-        match test {
-            Ok(test) => record_answers(test, prefix, diagnosis),
-            Err(error) => {
-                let cause = format!("{prefix}{}", error.cause());
-                diagnosis.fail("judge", Error::environment(cause));
-            }
-        }
-    }
-    if judge.authority() == Authority::Advise {
-        diagnosis.warn(
-            "judge",
-            "it only advises, so a claim that it finds false still lands",
-            "Once its advice in `claimhook log` is sound, set authority to \"park\" or \"reject\".",
-        );
-    }
-}
-
-/// Records whether a judge told true from false, and how sure it was. Each message starts with `prefix`.
-fn record_answers(test: SelfTest, prefix: &str, diagnosis: &mut Diagnosis) {
-    if test.discriminates {
-        let message = format!("{prefix}tells true from false, in {:.1} s", test.seconds);
-        diagnosis.record("judge", Ok(message));
-    } else {
-        diagnosis.warn(
-            "judge",
-            &format!("{prefix}it answers, but cannot tell a true description from a false one"),
-            "Use a stronger model, or lower a min_confidence that is above the default; \
-             `claimhook eval` scores both.",
-        );
-    }
-    if test.lacks_probabilities {
-        diagnosis.warn(
-            "judge",
-            &format!("{prefix}the endpoint gives no probabilities, so min_confidence does nothing"),
-            "Use an endpoint that gives logprobs, or score this one with `claimhook eval` \
-             and set min_confidence = 0.",
-        );
-    }
 }

@@ -43,6 +43,7 @@ pub(crate) fn check_edit(
     claim.ticks_too_widely = edit.ticks_everything || edit.tick_count() > limit;
     claim.free_ticks = edit.free_ticks;
     claim.reopened = edit.reopened;
+    claim.new_item_keys = edit.new_keys;
     Ok(())
 }
 
@@ -233,7 +234,7 @@ fn find_faults(
 }
 
 /// The checklist at `commit`, or `None` if it is past a limit.
-fn read_at(context: &EvaluationContext<'_>, commit: Id) -> Result<Option<Vec<u8>>> {
+pub(super) fn read_at(context: &EvaluationContext<'_>, commit: Id) -> Result<Option<Vec<u8>>> {
     let entry = context.repo.file_entry(commit, &context.policy.checklist)?;
     read_within_limits(context.repo, entry.as_ref())
 }

@@ -1,20 +1,29 @@
-//! Puts the claims that passed the exact checks to the judge, and reports how it is getting on.
+//! Puts the claims that passed the exact checks to the judge, with the findings that it may excuse.
 
 use std::time::{Duration, Instant};
 
-use claimhook_core::claim::Claim;
+use claimhook_core::checklist::Item;
+use claimhook_core::checks::harness_changed::runs_by_itself;
+use claimhook_core::claim::{Claim, is_claim_path};
 use claimhook_core::error::Result;
-use claimhook_core::finding::Verdict;
+use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::operation::Reporter;
-use claimhook_core::proof::ProofMark;
-use claimhook_judge::{Cache, Judge, NoCache, QuestionSet, task_text};
+use claimhook_core::policy::Authority;
+use claimhook_core::proof::{Excuse, ProofMark};
+use claimhook_core::strikes::item_key;
+use claimhook_core::work::has_generated_name;
+use claimhook_git::Diff;
+use claimhook_judge::{Cache, Judge, NoCache, QuestionSet, Ruling, task_text};
 
 use super::checklist::mask_comments;
 use super::context::EvaluationContext;
 use super::outcome::{ClaimRange, RefEvaluation};
 use crate::ledger::caches::AnswerCache;
+use crate::ledger::notes;
+use crate::proof::record::ProofRecord;
 
-/// Adds the findings of `judge` to the claims of those `evaluations` that no exact check rejects.
+/// Adds the findings of `judge` to the claims of those `evaluations` that no exact check rejects, and
+/// takes away those that it excuses.
 pub(crate) fn ask_judge(
     context: &EvaluationContext<'_>,
     judge: &Judge,
@@ -24,30 +33,43 @@ pub(crate) fn ask_judge(
     let is_push_rejected = evaluations
         .iter()
         .any(|evaluation| evaluation.verdict() == Verdict::Rejected);
-    let (mut question_sets, mut asked) = (Vec::new(), Vec::new());
-    for evaluation in evaluations {
+    let excuses = allowed_excuses(context, judge)?;
+    // Each set of questions is about one range of one evaluation: its claim, or else one of its parents.
+    let (mut question_sets, mut subjects) = (Vec::new(), Vec::new());
+    for (at, evaluation) in evaluations.iter().enumerate() {
         // In a push that is declined anyway, only what will be parked is worth a model's time.
         let is_worth_asking = match evaluation.verdict() {
             Verdict::Accepted => !is_push_rejected,
             Verdict::Parked => true,
             Verdict::Rejected => false,
         };
-        if !is_worth_asking {
-            continue;
-        }
-        for range in &mut evaluation.claims {
-            let Some(claim) = &range.claim else { continue };
-            if range.no_change_reason().is_some() {
-                // There is no diff to judge: the item's check or a person decides.
-                continue;
+        for (index, range) in evaluation
+            .claims
+            .iter()
+            .enumerate()
+            .filter(|_| is_worth_asking)
+        {
+            for (parent, below) in &range.split_parents {
+                question_sets.push(questions_about_parent(
+                    context, judge, evaluation, parent, below,
+                )?);
+                subjects.push((at, index, Some(parent.clone())));
             }
-            question_sets.push(question_set(context, judge, range, claim)?);
-            asked.push(range);
-            evaluation.judged = true;
+            let Some(claim) = &range.claim else { continue };
+            let is_excusable = |finding: &&Finding| is_excusable(finding, range, excuses);
+            let excusable: Vec<&Finding> = range.findings.iter().filter(is_excusable).collect();
+            let mut questions = match range.no_change_reason() {
+                None => question_set(context, judge, range, claim)?,
+                // There is no diff to judge: the item's check or a person decides.
+                Some(_) if excusable.is_empty() => continue,
+                Some(_) => judge.question_set(context.policy, None, &tasks_of(range)),
+            };
+            excusable
+                .into_iter()
+                .for_each(|it| questions.add_finding(it));
+            question_sets.push(questions);
+            subjects.push((at, index, None));
         }
-    }
-    if question_sets.is_empty() {
-        return Ok(());
     }
     let cache: &dyn Cache = match context.ledger {
         Some(ledger) => &AnswerCache(ledger),
@@ -56,19 +78,84 @@ pub(crate) fn ask_judge(
     let rulings = judge.rule(question_sets, cache, &mut progress_lines(reporter));
     assert_eq!(
         rulings.len(),
-        asked.len(),
+        subjects.len(),
         "a claim without an answer must not pass"
     );
-    for (range, ruling) in asked.into_iter().zip(rulings) {
-        if ruling.upholds_claim() {
-            for item in &range.ticked {
-                range.record.award(item, ProofMark::Judged);
+    for ((at, index, parent), ruling) in subjects.into_iter().zip(rulings) {
+        let evaluation = &mut evaluations[at];
+        evaluation.judged = true;
+        evaluation.judge_usage.add(ruling.spent);
+        let range = &mut evaluation.claims[index];
+        match parent {
+            Some(parent) if ruling.upholds_claim() => {
+                range.record.award(&parent, ProofMark::Judged)
             }
+            Some(parent) => range.record.keys.insert(0, item_key(&parent)),
+            None => apply_to_ticks(range, &ruling, excuses),
         }
         range.findings.extend(ruling.findings);
         range.advice.extend(ruling.advice);
     }
     Ok(())
+}
+
+/// The codes that `judge` may excuse: none if it only advises, or has got a known case wrong.
+fn allowed_excuses<'a>(context: &EvaluationContext<'a>, judge: &Judge) -> Result<&'a [Code]> {
+    let listed = &context.policy.judge.excuses[..];
+    let is_unfit = match context.ledger.filter(|_| !listed.is_empty()) {
+        Some(ledger) => notes::has(ledger, notes::UNFIT_JUDGE, &judge.identity())?,
+        None => false,
+    };
+    Ok(if is_unfit || judge.authority() == Authority::Advise {
+        &[]
+    } else {
+        listed
+    })
+}
+
+fn is_excusable(finding: &Finding, range: &ClaimRange, excuses: &[Code]) -> bool {
+    excuses.contains(&finding.code)
+        && !range.ticked.is_empty()
+        && !range.has_no_excuse
+        // Nothing that an agent wrote runs outside the sandbox on a model's word.
+        && !finding.path.as_deref().is_some_and(runs_by_itself)
+}
+
+/// Gives the ticks of `range` their mark, and sets aside the findings that `ruling` excuses.
+fn apply_to_ticks(range: &mut ClaimRange, ruling: &Ruling, excuses: &[Code]) {
+    // A finding that waits for an answer is not the pusher's fault yet. The outage stops the push.
+    let is_unanswered = ruling
+        .findings
+        .iter()
+        .any(|it| it.code == Code::JudgeUnavailable);
+    let mut is_change_shown = range.no_change_reason().is_none();
+    for finding in std::mem::take(&mut range.findings) {
+        let may_go = is_excusable(&finding, range, excuses);
+        match ruling.excuses.get(&finding.code).filter(|_| may_go) {
+            Some(reason) => {
+                is_change_shown = true;
+                let (code, path, reason) = (finding.code, finding.path, reason.clone());
+                range.excused.push(Excuse { code, path, reason });
+            }
+            None if may_go && is_unanswered => {}
+            None => range.findings.push(finding),
+        }
+    }
+    for item in &range.ticked {
+        if ruling.upholds_claim() && is_change_shown {
+            range.record.award(item, ProofMark::Judged);
+        }
+        if !range.excused.is_empty() {
+            range.record.excuse(item, &range.excused);
+        }
+    }
+}
+
+fn tasks_of(range: &ClaimRange) -> Vec<String> {
+    let ticks = range.ticked.iter().zip(&range.ticked_under);
+    ticks
+        .map(|(item, under)| task_text(&item.requirement, under))
+        .collect()
 }
 
 /// The questions about one claim: one for each file that is not generated, its ticks, and its summary.
@@ -78,10 +165,7 @@ pub fn question_set<'a>(
     range: &ClaimRange,
     claim: &Claim,
 ) -> Result<QuestionSet<'a>> {
-    let items: Vec<String> = (range.ticked.iter().zip(&range.ticked_under))
-        .map(|(item, under)| task_text(&item.requirement, under))
-        .collect();
-    let mut questions = judge.question_set(context.policy, &claim.summary, &items);
+    let mut questions = judge.question_set(context.policy, Some(&claim.summary), &tasks_of(range));
     questions.set_proof(|mark| {
         range.ticked.iter().all(|item| {
             let mut proofs = range.record.proof.iter();
@@ -94,6 +178,56 @@ pub fn question_set<'a>(
         mask_comments(context, &mut diff);
         Ok(diff)
     })?;
+    Ok(questions)
+}
+
+/// The question whether `parent` is done by all the work on it, and on the items with the keys `below`.
+fn questions_about_parent<'a>(
+    context: &EvaluationContext<'a>,
+    judge: &Judge,
+    evaluation: &RefEvaluation,
+    parent: &Item,
+    below: &[String],
+) -> Result<QuestionSet<'a>> {
+    let (repo, policy) = (context.repo, context.policy);
+    let record = ProofRecord::read(repo)?;
+    let keys = Vec::from_iter(below.iter().map(String::as_str));
+    let mut positions = Vec::from_iter(
+        record
+            .standing_at(repo, evaluation.update.new, &keys)?
+            .into_values(),
+    );
+    positions.sort_unstable();
+    let mut works = Vec::from_iter(positions.into_iter().map(|at| &record.at(at).work));
+    works.dedup();
+    let mut changes = Vec::new();
+    for work in works {
+        let before = repo.merged_tree(&work.bases, &policy.checklist)?;
+        if let Diff::Changes(more) =
+            repo.diff(before, repo.tree_of(work.end)?, context.path_cap())?
+        {
+            changes.extend(more);
+        }
+    }
+    changes.extend(
+        evaluation
+            .claims
+            .iter()
+            .flat_map(|range| range.changes.clone()),
+    );
+    changes.retain(|change| change.path != policy.checklist && !is_claim_path(&change.path));
+
+    let task = task_text(&parent.requirement, &parent.headings);
+    let mut questions = judge.question_set(policy, None, &[task]);
+    for change in &changes {
+        match has_generated_name(&policy.paths.generated, change) {
+            true => questions.add_generated(&change.name()),
+            false => questions.add(
+                &repo.file_diff(change, None, policy.limits.file_bytes)?,
+                None,
+            ),
+        }
+    }
     Ok(questions)
 }
 

@@ -4,6 +4,7 @@
 //! This file has the exact checks in their order: refs, new commits, each commit, then each claim's
 //! net change. Each module below is one step.
 
+mod authorship;
 mod checklist;
 mod claim_checks;
 mod claim_ranges;
@@ -137,6 +138,7 @@ fn evaluate_commits(
         CommitSearch::Found { commits, vouched } => {
             let mut reading = read_commits(context, update.old, &commits, &vouched)?;
             evaluation.claims = check_claims(context, &update.reference, &commits, &mut reading)?;
+            authorship::note_agents_items(context, &mut evaluation.claims)?;
             check_leftovers(
                 context,
                 &update.reference,

@@ -9,7 +9,9 @@ use claimhook_core::claim::Claim;
 use claimhook_core::decision::{ClaimRecord, Decision};
 use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::policy::Policy;
+use claimhook_core::proof::Excuse;
 use claimhook_core::ranges::{NewCommits, Range};
+use claimhook_core::usage::Usage;
 use claimhook_core::work::{Work, has_generated_name};
 use claimhook_git::Id;
 
@@ -32,6 +34,8 @@ pub(crate) struct RefEvaluation {
     pub claims: Vec<ClaimRange>,
     /// Whether the judge was asked.
     pub judged: bool,
+    /// What the judge spent.
+    pub judge_usage: Usage,
     /// The tests, or whole commands, that failed and then passed.
     pub flaky: Vec<String>,
     /// The verify commands that the pusher named in push options.
@@ -49,6 +53,7 @@ impl RefEvaluation {
             commits: None,
             claims: Vec::new(),
             judged: false,
+            judge_usage: Usage::default(),
             flaky: Vec::new(),
             runner_verify: Vec::new(),
             is_persons_work: false,
@@ -103,6 +108,12 @@ impl RefEvaluation {
                 .and_then(|claim| claim.record.task.clone()),
             verdict: self.verdict(),
             judged: self.judged,
+            judge_usage: self.judge_usage,
+            excused: self
+                .claims
+                .iter()
+                .flat_map(|claim| claim.excused.clone())
+                .collect(),
             flaky: self.flaky.clone(),
             runner_verify: self.runner_verify.clone(),
             findings: self.all_findings().cloned().collect(),
@@ -130,6 +141,11 @@ pub struct ClaimRange {
     pub findings: Vec<Finding>,
     /// The findings of a judge that may only advise.
     pub advice: Vec<Finding>,
+    /// The findings that the judge has set aside.
+    pub excused: Vec<Excuse>,
+    /// Whether the judge may set none aside: it ticks an item that an agent wrote, or the tests could
+    /// not have shown a fault.
+    pub has_no_excuse: bool,
     /// Why an operator rejected this task's last attempt.
     pub rejection_reason: Option<String>,
     /// The claim, if one is readable.
@@ -154,6 +170,10 @@ pub struct ClaimRange {
     pub ticks_too_widely: bool,
     /// The checklist items that it brings back to pending.
     pub reopened: Vec<Item>,
+    /// The keys of the items that it adds or rewords.
+    pub new_item_keys: Vec<String>,
+    /// Those of `free_ticks` that have a child which an agent wrote, each with the keys of all below it.
+    pub split_parents: Vec<(Item, Vec<String>)>,
 }
 
 impl ClaimRange {
@@ -164,6 +184,8 @@ impl ClaimRange {
             range,
             findings: Vec::new(),
             advice: Vec::new(),
+            excused: Vec::new(),
+            has_no_excuse: false,
             rejection_reason: None,
             claim: None,
             draft: None,
@@ -176,6 +198,8 @@ impl ClaimRange {
             free_ticks: Vec::new(),
             ticks_too_widely: false,
             reopened: Vec::new(),
+            new_item_keys: Vec::new(),
+            split_parents: Vec::new(),
         }
     }
 

@@ -4,11 +4,12 @@ mod git_settings;
 mod policy;
 mod shims;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
-use claimhook_core::policy::{SandboxChoice, VerifyPolicy};
+use claimhook_core::policy::{Policy, SandboxChoice, VerifyPolicy};
 use claimhook_git::Repo;
 use claimhook_git::config::Config;
 use claimhook_sandbox::find_on_path;
@@ -24,7 +25,8 @@ pub use crate::host::Host;
 use crate::host::forgejo;
 use crate::host::recognition::{HOST_KEY, Recognition, recognise};
 use crate::host::warnings::warn_of_surroundings;
-use crate::verify::sandbox::SANDBOX_DIRECTORY_KEY;
+use crate::judge_trial::set_up_judge;
+use crate::policy_file::PROGRAM_PATH_KEY;
 use crate::verify::trial::MissingVerify;
 
 /// Where a gate is installed, and the settings that its operator should know of.
@@ -34,8 +36,10 @@ pub struct Installation {
     pub repository: PathBuf,
     /// The policy's file.
     pub policy: PathBuf,
-    /// The judge's model, if there is a judge.
-    pub judge_model: Option<String>,
+    /// The judge's program or model, if there is a judge.
+    pub judge: Option<String>,
+    /// What came of trying a judge that was named just now.
+    pub judge_trial: Diagnosis,
     /// The variable that names the pusher; with none, it is the Unix user.
     pub pusher_env: Option<String>,
     /// The pushers to whom no rule applies.
@@ -66,13 +70,13 @@ pub fn install(
         Recognition::Unsure(doubt) => return Err(stop_in_doubt(&repo, binary, doubt, reporter)),
     };
     refuse_obstacles(&repo, host)?;
-    let changed_keys = write_policy(&repo, host, choices)?;
+    let mut changed_keys = write_policy(&repo, host, choices)?;
     let gate = Gate::open(repo, environment)?;
     let (repo, policy) = (gate.repo(), gate.policy());
     if let Some(named) = named_host {
         Config::of(repo).set(HOST_KEY, named.name())?;
     }
-    note_sandbox_program(repo, &policy.verify, environment)?;
+    note_programs(repo, policy, environment)?;
     // The hooks go in last, so that a failure on the way leaves no gate that refuses everything.
     install_hooks(repo, host, binary)?;
     let mut weaknesses = Diagnosis::default();
@@ -88,10 +92,18 @@ pub fn install(
             "only a push through {host} shows that it runs the gate. Run `claimhook doctor` in a clone."
         ));
     }
+    let mut judge_trial = Diagnosis::default();
+    if choices.judge_agent.is_some() {
+        let changed = set_up_judge(&gate, reporter, &mut judge_trial)?;
+        changed_keys
+            .iter_mut()
+            .for_each(|keys| keys.extend(changed));
+    }
     Ok(Installation {
         repository: repo.git_dir().to_owned(),
         policy: gate.policy_path(),
-        judge_model: policy.judge.url.as_ref().and(policy.judge.model.clone()),
+        judge: policy.judge.name(),
+        judge_trial,
         pusher_env: policy.pusher_env.clone(),
         operators: policy.operators.clone(),
         verify: policy.verify.clone(),
@@ -100,21 +112,36 @@ pub fn install(
     })
 }
 
-/// Notes where `PATH` has the sandbox's program, since a hook may be started with any other `PATH`.
-fn note_sandbox_program(repo: &Repo, verify: &VerifyPolicy, environment: &Environment) -> Result {
-    let program = match &verify.sandbox {
-        SandboxChoice::Wrapper(words) => words[0].as_str(),
-        SandboxChoice::Bubblewrap | SandboxChoice::None => "bwrap",
-    };
-    let found = find_on_path(environment.get("PATH").unwrap_or_default(), program);
+/// Notes where `PATH` has the sandbox's program and the judge's, since a hook may be started with any
+/// other `PATH`. Where it lacks one, what was noted before still serves.
+fn note_programs(repo: &Repo, policy: &Policy, environment: &Environment) -> Result {
+    let mut programs = vec!["bwrap"];
+    if let SandboxChoice::Wrapper(words) = &policy.verify.sandbox {
+        programs.push(&words[0]);
+    }
+    for judge in policy.judge.tables() {
+        if let Some(program) = judge.agent.as_ref().or(judge.command.first()) {
+            // Most agents are scripts for Node.js.
+            programs.extend([program, "node"]);
+        }
+    }
     let config = Config::of(repo);
-    if let Some(directory) = found
-        .as_deref()
-        .and_then(Path::parent)
-        .and_then(Path::to_str)
-        && config.get_local(SANDBOX_DIRECTORY_KEY)?.as_deref() != Some(directory)
-    {
-        config.set(SANDBOX_DIRECTORY_KEY, directory)?;
+    let old = config.get_local(PROGRAM_PATH_KEY)?.unwrap_or_default();
+    let search = format!("{}:{old}", environment.get("PATH").unwrap_or_default());
+    let found = Vec::from_iter(
+        programs
+            .iter()
+            .filter_map(|name| find_on_path(&search, name)),
+    );
+    let has_one = |dir: &&str| found.iter().any(|it| it.parent() == Some(dir.as_ref()));
+    let mut seen = HashSet::new();
+    let directories = search
+        .split(':')
+        .filter(has_one)
+        .filter(|&dir| seen.insert(dir));
+    let new = Vec::from_iter(directories).join(":");
+    if new != old {
+        config.set(PROGRAM_PATH_KEY, &new)?;
     }
     Ok(())
 }
@@ -174,7 +201,7 @@ pub fn uninstall(dir: &Path) -> Result<PathBuf> {
         shims::uninstall(&repo, *host)?;
     }
     git_settings::restore(&repo)?;
-    Config::of(&repo).unset(SANDBOX_DIRECTORY_KEY)?;
+    Config::of(&repo).unset(PROGRAM_PATH_KEY)?;
     forgejo::forget_hooks(&repo);
     Ok(repo.git_dir().to_owned())
 }

@@ -1,7 +1,8 @@
 //! Writes a gate's policy: the annotated example, with the operator's choices filled in.
 
 use claimhook_core::error::Result;
-use claimhook_core::policy::Policy;
+use claimhook_core::finding::Code;
+use claimhook_core::policy::{JudgePolicy, Policy};
 use claimhook_git::Repo;
 use toml_edit::Value;
 
@@ -16,9 +17,11 @@ const TEMPLATE: &str = include_str!("../../../../examples/claimhook.toml");
 /// The keys that flags set in a policy.
 #[derive(Debug, Clone, Default)]
 pub struct PolicyChoices {
+    /// The coding agent that is to be the judge.
+    pub judge_agent: Option<String>,
     /// The base URL of an OpenAI-compatible endpoint for the judge.
     pub judge_url: Option<String>,
-    /// The model to ask at that endpoint.
+    /// The model that the judge is to use.
     pub judge_model: Option<String>,
     /// Pushers to add to those to whom no rule applies.
     pub operators: Vec<String>,
@@ -28,10 +31,17 @@ pub struct PolicyChoices {
 
 impl PolicyChoices {
     /// The keys that these choices are about, as they would be in `policy` with them.
-    fn keys_over(&self, policy: &Policy) -> [KeyChange; 4] {
+    fn keys_over(&self, policy: &Policy) -> [KeyChange; 7] {
         let text = |chosen: &Option<String>, set: &Option<String>| {
             chosen.as_ref().or(set.as_ref()).map(Value::from)
         };
+        // A new judge gets none of the old one's keys, and must earn its own excuses.
+        let is_new = |chosen: &Option<String>, set| chosen.is_some() && chosen != set;
+        let (old, none) = (&policy.judge, JudgePolicy::default());
+        let is_new_judge =
+            is_new(&self.judge_agent, &old.agent) || is_new(&self.judge_url, &old.url);
+        let judge = if is_new_judge { &none } else { old };
+        let list = |words: Vec<String>| (!words.is_empty()).then(|| Value::from_iter(words));
         let added = self.operators.iter().filter(|it| !policy.is_operator(it));
         [
             (
@@ -39,8 +49,14 @@ impl PolicyChoices {
                 Some(Value::from_iter(policy.operators.iter().chain(added))),
             ),
             ("pusher_env", text(&self.pusher_env, &policy.pusher_env)),
-            ("judge.url", text(&self.judge_url, &policy.judge.url)),
-            ("judge.model", text(&self.judge_model, &policy.judge.model)),
+            ("judge.agent", text(&self.judge_agent, &judge.agent)),
+            ("judge.command", list(judge.command.clone())),
+            ("judge.url", text(&self.judge_url, &judge.url)),
+            ("judge.model", text(&self.judge_model, &judge.model)),
+            (
+                "judge.excuses",
+                list(judge.excuses.iter().map(Code::to_string).collect()),
+            ),
         ]
     }
 

@@ -4,6 +4,7 @@
 //! Each table has a module of functions. Those that read take the [`Ledger`], and those that write
 //! take its lock.
 
+pub(crate) mod agents_items;
 pub(crate) mod caches;
 mod connection;
 pub(crate) mod entry_index;

@@ -19,6 +19,9 @@ pub(crate) const PROOF_TIP: &str = "proof_tip";
 /// The policy as it was last read, and its changes.
 pub(crate) const POLICY: &str = "policy";
 
+/// The judge that last got a known case for excuses wrong, by its identity.
+pub(crate) const UNFIT_JUDGE: &str = "unfit_judge";
+
 /// The value of `note`, if it has one.
 pub(crate) fn get(ledger: &Ledger, note: &str) -> Result<Option<String>> {
     let sql = "SELECT value FROM notes WHERE name = ?";

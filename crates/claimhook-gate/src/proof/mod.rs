@@ -10,7 +10,7 @@
 //! - `old_log` fills the record once from the log of a release that kept none.
 
 pub(crate) mod old_log;
-mod record;
+pub(crate) mod record;
 pub(crate) mod recorder;
 mod steps;
 

@@ -65,6 +65,7 @@ fn ticks_in(repo: &Repo, policy: &Policy, decision: &Decision) -> Result<Vec<Rec
         let keys = claim.keys.iter();
         let items = keys.filter_map(|key| key.strip_prefix(ITEM_PREFIX));
         ticks.extend(items.map(|item| RecordedTick {
+            excused: Vec::new(),
             item: item.to_owned(),
             commit: work.end,
             marks: BTreeSet::from_iter(mark),
@@ -91,6 +92,7 @@ fn unticks_by_operator(
         done_items(repo, policy, new)?,
     );
     let untick = |item: &String| RecordedTick {
+        excused: Vec::new(),
         item: item.clone(),
         commit: new,
         marks: BTreeSet::new(),

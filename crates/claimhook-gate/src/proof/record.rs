@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use claimhook_core::checklist::{Checklist, ItemState};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Policy;
-use claimhook_core::proof::ProofMark;
+use claimhook_core::proof::{Excuse, ProofMark};
 use claimhook_git::{Id, Journal, Repo};
 use serde::{Deserialize, Serialize};
 use serde_with::{As, DisplayFromStr as Hex};
@@ -24,6 +24,8 @@ pub struct RecordedTick {
     pub commit: Id,
     /// What the tick earned. With none, it only keeps an earlier tick's marks from counting.
     pub marks: BTreeSet<ProofMark>,
+    /// What the judge set aside for it.
+    pub excused: Vec<Excuse>,
     /// The work that earned the marks.
     pub work: WorkRange,
 }
@@ -44,6 +46,8 @@ struct StoredTick {
     #[serde(with = "As::<Hex>")]
     commit: Id,
     marks: BTreeSet<ProofMark>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    excused: Vec<Excuse>,
     #[serde(with = "As::<Vec<Hex>>")]
     bases: Vec<Id>,
     /// The work's last commit, where that is not `commit`.
@@ -58,6 +62,7 @@ impl RecordedTick {
             item: self.item.clone(),
             commit: self.commit,
             marks: self.marks.clone(),
+            excused: self.excused.clone(),
             bases: self.work.bases.clone(),
             end: (self.work.end != self.commit).then_some(self.work.end),
         };
@@ -74,6 +79,7 @@ impl RecordedTick {
             commit: stored.commit,
             item: stored.item,
             marks: stored.marks,
+            excused: stored.excused,
         })
     }
 }
@@ -137,12 +143,12 @@ impl ProofRecord {
     }
 
     /// The tick at `position`. A later position is a newer tick.
-    pub(super) fn at(&self, position: usize) -> &RecordedTick {
+    pub(crate) fn at(&self, position: usize) -> &RecordedTick {
         &self.ticks[position]
     }
 
     /// The position of the tick that counts at `tip`, for each of `items` that has one.
-    pub(super) fn standing_at<'k>(
+    pub(crate) fn standing_at<'k>(
         &self,
         repo: &Repo,
         tip: Id,

@@ -13,15 +13,22 @@ use claimhook_git::{Id, branch_name};
 use super::record::{ProofRecord, RecordedTick, WorkRange, done_items, read_checklist};
 use super::steps::{self, Step, StepAuthor};
 use crate::evaluation::{EvaluationContext, RefEvaluation};
-use crate::ledger::LedgerLock;
+use crate::ledger::{LedgerLock, agents_items};
 use crate::ref_update::RefUpdate;
 
-/// Records the marks that the ticks of `evaluation` earned. Call it before the branch moves.
+/// Records the marks that the ticks of `evaluation` earned, and the items that it adds. Call it before the branch moves.
 pub(crate) fn record_evaluated(
     context: &EvaluationContext<'_>,
     lock: &LedgerLock<'_>,
     evaluation: &RefEvaluation,
 ) -> Result {
+    for claim in evaluation
+        .claims
+        .iter()
+        .filter(|it| !it.new_item_keys.is_empty())
+    {
+        agents_items::add(lock, &claim.new_item_keys)?;
+    }
     let steps = steps::of_evaluation(context, evaluation)?;
     record_steps(context, lock, &evaluation.update, &steps)
 }
@@ -159,12 +166,7 @@ impl Recorder<'_> {
         let mut additions = self.carry_over(step, &kept)?;
         let runner_verified = self.runner_verified_items(step)?;
         for item in &ticked {
-            additions.push(RecordedTick {
-                item: item.key.clone(),
-                commit: step.work.end,
-                marks: self.marks_of_tick(step, item, &runner_verified)?,
-                work: step.work.clone(),
-            });
+            additions.push(self.tick_of(step, item, &runner_verified)?);
         }
         for tick in additions {
             self.record.add(tick);
@@ -182,37 +184,46 @@ impl Recorder<'_> {
         Ok(keys)
     }
 
-    /// What the tick of `item` earned, with what the same work earned before it was rebased.
-    fn marks_of_tick(
+    /// The tick of `item` with what it earned, and with what the same work earned before it was rebased.
+    fn tick_of(
         &mut self,
         step: &Step,
         item: &DoneItem,
         runner_verified: &HashSet<String>,
-    ) -> Result<BTreeSet<ProofMark>> {
+    ) -> Result<RecordedTick> {
         let earlier_keys = item.earlier_keys();
         let inherited = self
             .earlier
-            .marks_of_same_work(&self.record, &item.key, step.work.end)?;
-        let mut marks = BTreeSet::new();
+            .of_same_work(&self.record, &item.key, step.work.end)?;
+        let (mut marks, mut excused) = (BTreeSet::new(), Vec::new());
         match &step.author {
             StepAuthor::Agent(earned) => {
-                marks.extend(
-                    earlier_keys
-                        .iter()
-                        .filter_map(|&key| earned.get(key))
-                        .flatten(),
-                );
+                for proof in earlier_keys.iter().filter_map(|&key| earned.get(key)) {
+                    marks.extend(&proof.marks);
+                    excused.clone_from(&proof.excused);
+                }
             }
             // An operator who rewrites history has not ticked what was done already.
             StepAuthor::Operator if inherited.is_some() => {}
             StepAuthor::Operator if self.earlier.is_in_rewritten_history(&item.key)? => {}
             StepAuthor::Operator => marks.extend([ProofMark::Approved]),
         }
-        marks.extend(inherited.into_iter().flatten());
+        if let Some(earlier) = inherited {
+            marks.extend(earlier.marks);
+            if excused.is_empty() {
+                excused = earlier.excused;
+            }
+        }
         if item.all_keys().any(|key| runner_verified.contains(key)) {
             marks.insert(ProofMark::RunnerVerified);
         }
-        Ok(marks)
+        Ok(RecordedTick {
+            item: item.key.clone(),
+            commit: step.work.end,
+            work: step.work.clone(),
+            marks,
+            excused,
+        })
     }
 
     /// The lines by which `items`, which were moved or merged, keep the marks that they had in the
@@ -239,6 +250,7 @@ impl Recorder<'_> {
                 item: item.key.clone(),
                 commit: step.work.end,
                 marks: source.map(|tick| tick.marks.clone()).unwrap_or_default(),
+                excused: source.map(|tick| tick.excused.clone()).unwrap_or_default(),
                 work: source.map_or(&step.work, |tick| &tick.work).clone(),
             }
         };
@@ -292,13 +304,13 @@ impl<'a> EarlierTicks<'a> {
         Ok(self.is_rewrite == Some(true))
     }
 
-    /// The marks of the accepted tick that the tick of `item` at `end` repeats, if there is one.
-    fn marks_of_same_work(
+    /// The accepted tick that the tick of `item` at `end` repeats, if there is one.
+    fn of_same_work(
         &mut self,
         record: &ProofRecord,
         item: &str,
         end: Id,
-    ) -> Result<Option<BTreeSet<ProofMark>>> {
+    ) -> Result<Option<RecordedTick>> {
         let repo = self.context.repo;
         for tick in record.ticks_of(item).take(MAX_TRIED) {
             let mut commits = tick.work.bases.iter().chain([&tick.work.end, &tick.commit]);
@@ -308,7 +320,7 @@ impl<'a> EarlierTicks<'a> {
             if let Some(tip) = self.branch_where_it_stands(record, tick)?
                 && self.brings(&tick.work, tip, end)?
             {
-                return Ok(Some(tick.marks.clone()));
+                return Ok(Some(tick.clone()));
             }
         }
         Ok(None)

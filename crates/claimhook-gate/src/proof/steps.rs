@@ -1,10 +1,10 @@
 //! Divides an update into the steps that can tick or move an item. Most updates have none.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use claimhook_core::checklist::only_skips_or_requeues;
 use claimhook_core::error::Result;
-use claimhook_core::proof::ProofMark;
+use claimhook_core::proof::ItemProof;
 use claimhook_core::ranges::NewCommits;
 use claimhook_git::Id;
 
@@ -29,7 +29,7 @@ pub enum StepAuthor {
     Operator,
     /// An agent's, and they went through the gate's checks. This holds the marks of each tick that the gate saw, by the
     /// key that the item had before.
-    Agent(HashMap<String, BTreeSet<ProofMark>>),
+    Agent(HashMap<String, ItemProof>),
 }
 
 /// The steps of an update that was checked: those of its ranges that can matter, oldest first.
@@ -47,10 +47,10 @@ pub(crate) fn of_evaluation(
         }
         let mut marks: HashMap<_, _> = ticked
             .iter()
-            .map(|key| (key.clone(), BTreeSet::new()))
+            .map(|key| (key.clone(), ItemProof::default()))
             .collect();
         let earned = claim.record.proof.iter().cloned();
-        marks.extend(earned.map(|proof| (proof.item, proof.marks)));
+        marks.extend(earned.map(|proof| (proof.item.clone(), proof)));
         // Observe mode lets in a push that was too large to be divided.
         let bases = match evaluation.commits {
             Some(_) => claim.range.bases.clone(),

@@ -246,7 +246,7 @@ impl Receipt {
             .all(|decision| decision.has(Code::GateError))
         {
             None
-        } else if gate.policy().judge.url.is_none() {
+        } else if gate.policy().judge.name().is_none() {
             Some(NO_JUDGE_NOTE)
         } else {
             first

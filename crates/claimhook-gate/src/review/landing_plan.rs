@@ -322,6 +322,10 @@ pub(crate) fn waive_listed(
 /// Whether `listed` has a finding of the same code and path. Messages name commits and quote
 /// output, so they differ from one evaluation to the next.
 fn is_listed(finding: &Finding, listed: &Decision, method: LandingMethod) -> bool {
+    let mut excused = listed.excused.iter();
+    if excused.any(|it| it.code == finding.code && it.path == finding.path) {
+        return true;
+    }
     let mut same_code = listed
         .findings
         .iter()

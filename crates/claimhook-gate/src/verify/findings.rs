@@ -269,7 +269,7 @@ pub(crate) fn unproven(
         "{step}. The test must fail on the old code and pass on yours, be run by {}, and be in a \
          test directory, in a file named as your language names its tests, or under Rust's \
          #[cfg(test)]. List it in the claim. If no test can show this item, as for docs, add \
-         \"no_test\": \"the reason\" to the claim, and a person decides.",
+         \"no_test\": \"the reason\" to the claim, and the judge or a person decides.",
         quoted(command)
     );
     left_for_review_if(no_test, message, &fix)

@@ -139,6 +139,7 @@ fn apply(evaluation: &mut RefEvaluation, target: &Target, result: TargetResult) 
             .findings
             .retain(|finding| finding.code != Code::NoChangeClaimed);
     }
+    claim.has_no_excuse |= result.shows_nothing;
     claim.findings.extend(result.findings);
     if claim.record.keys.is_empty() && claim.is_pushers_fault() {
         claim.record.keys = vec![branch_key(&evaluation.update.reference)];

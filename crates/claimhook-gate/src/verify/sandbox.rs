@@ -11,8 +11,7 @@ use claimhook_git::config::Config;
 use claimhook_sandbox::{Sandbox, SandboxAccess};
 use nix::unistd::{User, geteuid};
 
-/// The git setting that holds the directory in which `init` or `install` found the sandbox's program.
-pub(crate) const SANDBOX_DIRECTORY_KEY: &str = "claimhook.sandboxDirectory";
+use crate::policy_file::PROGRAM_PATH_KEY;
 
 /// The size of each of a run's `/tmp`, `/dev/shm` and home directory.
 const TEMP_BYTES: u64 = 2 << 30;
@@ -76,7 +75,7 @@ pub(super) fn sandbox_for(repo: &Repo, policy: &Policy, verify: &VerifyPolicy) -
         has_setup: verify.setup.is_some(),
         user: None,
     };
-    let directory = Config::of(repo).get_local(SANDBOX_DIRECTORY_KEY)?;
+    let directory = Config::of(repo).get_local(PROGRAM_PATH_KEY)?;
     Sandbox::new(
         verify.sandbox.clone(),
         access,

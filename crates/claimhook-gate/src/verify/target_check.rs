@@ -37,6 +37,8 @@ pub(crate) struct TargetResult {
     pub flaky: Vec<String>,
     /// Whether every ticked item has a check of its own, and all passed.
     pub all_ticks_checked: bool,
+    /// Whether the command ran no test, or passes whatever the tests do.
+    pub shows_nothing: bool,
     /// Whether runs could not be had, so that no later target's can either.
     pub was_interrupted: bool,
 }
@@ -164,6 +166,7 @@ impl<'a> TargetCheck<'a, '_> {
             let is_waived = proof != Proof::Tested && self.sets_up_tools().map_err(cannot_run)?;
             if (proof == Proof::Tested || is_waived) && self.passes_planted_failure()? {
                 proof = Proof::Missing(MissingProof::CannotFail);
+                self.result.shows_nothing = true;
             } else if is_waived {
                 return Ok(());
             }
@@ -202,6 +205,7 @@ impl<'a> TargetCheck<'a, '_> {
                 self.note_failure(finding);
             }
             SuiteOutcome::NoTestRan(run) => {
+                self.result.shows_nothing = true;
                 self.find_lost_tests(&run, written)?;
                 if !self.result.has(Code::TestsWeakened) {
                     self.result
@@ -334,7 +338,8 @@ impl<'a> TargetCheck<'a, '_> {
     }
 
     fn note_proof(&mut self, claim: &ClaimRange, proof: Proof) {
-        let items = without_a_check(&claim.ticked, &claim.free_ticks);
+        let mut items = without_a_check(&claim.ticked, &claim.free_ticks);
+        items.retain(|item| !item.annotations.no_test || self.result.shows_nothing);
         let no_test = claim.claim.as_ref().and_then(|it| it.no_test.as_deref());
         let finding = match proof {
             Proof::Tested => return self.result.award(&claim.ticked, ProofMark::Tested),

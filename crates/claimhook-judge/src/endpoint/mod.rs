@@ -23,14 +23,15 @@ pub use self::request::Parameter;
 use self::request::Parameters;
 pub(crate) use self::request::chat_url;
 use self::response::{ApiError, ModelReply, StopReason};
-use crate::answer::{Cost, ModelAnswer, Outage, PromptOutcome, Reply};
+use crate::answer::{Cost, MAX_REASON_CHARS, ModelAnswer, Outage, PromptOutcome, Reply};
 use crate::question::{Prompt, tokens};
 
 /// How often a request is sent while its failures are transient.
 const MAX_ATTEMPTS: u32 = 3;
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(400);
 const MAX_REPLY_BYTES: u64 = 16 << 20;
-const MAX_REASON_CHARS: usize = 600;
+/// The most tokens that a reply is given. OpenAI advises 25,000 for a model that reasons.
+const MAX_REPLY_TOKENS: usize = 32_768;
 const MAX_ERROR_CHARS: usize = 200;
 
 /// A model's API, shared by the threads that send prompts to it.
@@ -96,7 +97,7 @@ impl Endpoint {
     ///
     /// Returns the reply, whose cost has no time yet, and the parameters that were refused on the way.
     pub fn ask(&self, prompt: &Prompt, deadline: Instant) -> (Reply, Vec<Parameter>) {
-        let usual_reply_tokens = tokens::for_reply(self.policy.context_tokens);
+        let usual_reply_tokens = tokens::for_reply(self.policy.context_tokens());
         let mut reply_tokens = usual_reply_tokens;
         let (mut failures, mut refused, mut cost) = (0, Vec::new(), Cost::default());
         let outcome = loop {
@@ -110,12 +111,14 @@ impl Endpoint {
                 }
                 // A request that is sent alone does not fail so.
                 Err(RequestError::TooManyAtOnce) => self.is_one_at_a_time.store(true, Relaxed),
-                Err(RequestError::ReplyCutOff) if !is_reply_enlarged => reply_tokens *= 4,
+                Err(RequestError::ReplyCutOff) if reply_tokens < MAX_REPLY_TOKENS => {
+                    reply_tokens = MAX_REPLY_TOKENS.min(4 * reply_tokens);
+                }
                 Err(RequestError::Overflow) if !is_reply_enlarged => break PromptOutcome::Overflow,
                 Err(RequestError::ReplyCutOff | RequestError::Overflow) => {
                     break PromptOutcome::Outage(Outage::new(
                         "the model used up its reply before it reached a verdict",
-                        "turn the model's thinking off under [judge.body], or raise context_tokens",
+                        "have the model think less, under [judge.body], or serve it with a larger context",
                     ));
                 }
                 Err(RequestError::Permanent(outage)) => break PromptOutcome::Outage(outage),
@@ -130,7 +133,7 @@ impl Endpoint {
                 }
             }
         };
-        (Reply { outcome, cost }, refused)
+        (Reply::new(outcome, cost), refused)
     }
 
     /// Sends one request once it is its turn, adds it to `cost`, and reads the answer.
@@ -160,6 +163,7 @@ impl Endpoint {
                 .filter(|parameter| !self.policy.body.contains_key(parameter.name()));
             return Err(match refused_parameter {
                 _ if api_error.is_shared_context_full() && !is_alone => RequestError::TooManyAtOnce,
+                _ if api_error.is_reply_cut_off() => RequestError::ReplyCutOff,
                 _ if api_error.is_overflow() => RequestError::Overflow,
                 Some(parameter) => RequestError::ParameterRefused(parameter),
                 None => self.classify(&api_error, response.headers()),
@@ -264,7 +268,7 @@ impl Endpoint {
             let message = self.credentials.hide(&error.to_string(), MAX_ERROR_CHARS);
             match error {
                 ureq::Error::Timeout(_) => RequestError::Permanent(Outage::new(
-                    format!("it timed out after {} s", self.policy.timeout_secs),
+                    format!("it timed out after {} s", self.policy.timeout_secs()),
                     "raise timeout_secs, or use a faster model",
                 )),
                 _ if is_certificate_error(&error) => RequestError::Permanent(Outage::new(
@@ -301,7 +305,9 @@ impl Endpoint {
                 transient("serve the model with a larger context, or to fewer clients")
             }
             300..=399 => permanent("redirects are not followed; set url to the final address"),
-            404 | 405 => permanent("check url, api and model"),
+            404 | 405 => permanent(
+                "check url, api and model; for a model that only the Responses API serves, set agent = \"codex\"",
+            ),
             408 | 409 | 429 => transient("lower parallel, or try later"),
             400..=499 => permanent("check model, api and [judge.body]"),
             _ => transient("look at the model server's log"),

@@ -134,6 +134,10 @@ pub fn body(
     }
     if let Some(fields) = request.as_object_mut() {
         fields.retain(|name, _| !refused.iter().any(|parameter| parameter.name() == name));
+        // Google advises against a lower temperature for these, at which they may go round in circles.
+        if policy.model.iter().any(|name| name.contains("gemini")) {
+            fields.remove("temperature");
+        }
     }
     request["model"] = json!(policy.model);
     merge_json(&mut request, &Value::Object(policy.body.clone()));
@@ -187,7 +191,7 @@ fn bare_body(
             "format": schema,
             "options": {
                 "temperature": 0,
-                "num_ctx": policy.context_tokens,
+                "num_ctx": policy.context_tokens(),
                 "num_predict": reply_tokens,
             },
         }),

@@ -214,6 +214,11 @@ impl ApiError {
         self.mentions(&["context size has been exceeded"])
     }
 
+    /// Whether the model used up its reply, which OpenAI can report as an error.
+    pub(crate) fn is_reply_cut_off(&self) -> bool {
+        self.mentions(&["model output limit was reached"])
+    }
+
     /// Whether the prompt is too long for the model's context.
     pub(crate) fn is_overflow(&self) -> bool {
         let phrases = [

@@ -155,7 +155,8 @@ impl EvalCase for WrittenCase {
 
     fn questions<'a>(&'a self, judge: &Judge, policy: &'a Policy) -> Result<QuestionSet<'a>> {
         let changes = self.changes();
-        let mut questions = judge.question_set(policy, &self.claim.summary, self.item.as_slice());
+        let mut questions =
+            judge.question_set(policy, Some(&self.claim.summary), self.item.as_slice());
         questions.add_work(&self.work(&changes, policy), |file| Ok(self.diff(file)))?;
         Ok(questions)
     }

@@ -58,10 +58,10 @@ pub struct EvalRequest {
 impl EvalRequest {
     /// Fails unless there is an endpoint to ask. `why` says what needs one.
     pub fn require_judge(&self, why: &str) -> Result {
-        if self.judge_url.is_some() || self.policy.judge.url.is_some() {
+        if self.judge_url.is_some() || self.policy.judge.name().is_some() {
             return Ok(());
         }
-        let hint = "Add --judge-url, or --policy with a file that sets url under [judge].";
+        let hint = "Add --judge-url, or --policy with a file that sets agent, command or url under [judge].";
         Err(Error::usage(format!("{why}, but no endpoint")).with_hint(hint))
     }
 
@@ -72,7 +72,7 @@ impl EvalRequest {
             // The policy's key and headers are for its own endpoint alone.
             policy.judge = JudgePolicy {
                 url: Some(url.clone()),
-                timeout_secs: TIMEOUT_SECS_WITHOUT_POLICY,
+                timeout_secs: Some(TIMEOUT_SECS_WITHOUT_POLICY),
                 ..JudgePolicy::default()
             };
         }
@@ -148,7 +148,7 @@ pub fn score_judge(
     let results = run.decide_all(cases)?;
     let calibrate = |goal| run.calibrate(goal, cases, &results);
     let calibration = request.calibrate.map(calibrate).transpose()?;
-    Ok(EvalReport::new(policy.judge.model, results, calibration))
+    Ok(EvalReport::new(policy.judge.name(), results, calibration))
 }
 
 /// A run that has a judge.
@@ -266,7 +266,7 @@ impl Journal {
         let hint = "Set XDG_CACHE_HOME to a directory that you can write to.";
         let dir =
             dir.ok_or_else(|| Error::environment("there is no home directory").with_hint(hint))?;
-        let name = fingerprint([&judge.url, &judge.model].into_iter().flatten());
+        let name = fingerprint([&judge.url, &judge.name()].into_iter().flatten());
         let path = dir.join(format!("eval-{name}.jsonl"));
         fs::create_dir_all(dir)
             .and_then(|()| Self::load(&path, fresh))

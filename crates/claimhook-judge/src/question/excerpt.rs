@@ -149,8 +149,6 @@ fn heading(diff: &FileDiff, masked: &FileDiff) -> String {
                 (Body::Text(old), Body::Text(new)) => {
                     if old.contains("\r\n") != new.contains("\r\n") || old.lines().eq(new.lines()) {
                         notes.push("line endings changed".to_owned());
-                    } else if diff.changes_only_comments() {
-                        notes.push("only comments or white space changed".to_owned());
                     }
                 }
                 _ => notes.push("content changed".to_owned()),
@@ -247,7 +245,7 @@ fn opens_definition(line: &str) -> bool {
 /// would turn into one of its model's control tokens.
 pub(crate) fn sanitize(line: &str) -> String {
     static MARKER: LazyLock<Regex> = LazyLock::new(|| {
-        let prompt_tags = "change|description|summary|task";
+        let prompt_tags = "change|description|summary|task|finding";
         let control_tags = "think|thinking|s|bos|eos|pad|unk|sop|eop|(?:start|end|begin)_?of_?[a-z]+|tool_[a-z]+|im_[a-z]+\
                       |extra_id_[0-9]+|special_[0-9]+|(?:seed|minimax):[a-z_]+";
         let control_brackets = "INST|SYS|SYSTEM_PROMPT|THINK|TOOL_[A-Z]+|AVAILABLE_TOOLS|gMASK";

@@ -1,5 +1,5 @@
 //! What a model is asked about a claim: one question for each described file, one for the items
-//! that it ticks, and one for its summary.
+//! that it ticks, one for its summary, and one for each kind of finding that those items may excuse.
 //!
 //! All text of a push comes in through [`QuestionSet`], which masks it before anything clips or
 //! splits it, so that no secret reaches a model.
@@ -9,10 +9,12 @@ mod prompts;
 pub mod tokens;
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use claimhook_core::change::{Body, FileDiff};
 use claimhook_core::error::Result;
+use claimhook_core::finding::{Code, Finding};
 use claimhook_core::policy::Policy;
 use claimhook_core::proof::ProofMark;
 use claimhook_core::secrets::{mask, mask_in_place};
@@ -20,8 +22,10 @@ use claimhook_core::work::{File, Work};
 use regex::Regex;
 
 use self::excerpt::{Excerpt, tagged};
-use self::prompts::MAX_PARTS;
 pub(crate) use self::prompts::Prompts;
+use self::prompts::{
+    ASKED_OF_A_DESCRIPTION, ASKED_OF_A_SUMMARY, ASKED_OF_A_TASK, MAX_PARTS, asked_of_a_finding,
+};
 pub use self::prompts::{Prompt, Question, Subject};
 use crate::answer::ConfidenceBar;
 
@@ -57,12 +61,15 @@ pub fn task_text(requirement: &str, under: &[String]) -> String {
 /// [`Judge::question_set`](crate::Judge::question_set) makes one.
 pub struct QuestionSet<'p> {
     policy: &'p Policy,
-    summary: String,
+    /// The claim's summary. Without one, only the items are asked about.
+    summary: Option<String>,
     /// The checklist items that the claim ticks.
     items: Vec<String>,
     /// What verify found about all of those items.
     facts: Vec<&'static str>,
     files: Vec<ChangedFile>,
+    /// The findings that the items may excuse, a line for each, by their code.
+    findings: BTreeMap<Code, String>,
     /// The size of hunks beyond which no judge could be shown them, even in parts.
     max_excerpt_tokens: usize,
 }
@@ -70,7 +77,7 @@ pub struct QuestionSet<'p> {
 /// What the questions need of one changed file.
 struct ChangedFile {
     path: String,
-    kind: FileKind,
+    is_prose: bool,
     is_checklist: bool,
     /// Its change, or `None` if that is more than any judge could be shown.
     excerpt: Option<Excerpt>,
@@ -82,16 +89,17 @@ impl<'p> QuestionSet<'p> {
     /// `context_tokens` is the largest context of the models that may be asked.
     pub(crate) fn new(
         policy: &'p Policy,
-        summary: &str,
+        summary: Option<&str>,
         items: &[String],
         context_tokens: usize,
     ) -> Self {
         Self {
             policy,
-            summary: mask(summary).into_owned(),
+            summary: summary.map(|text| mask(text).into_owned()),
             items: items.iter().map(|item| mask(item).into_owned()).collect(),
             facts: Vec::new(),
             files: Vec::new(),
+            findings: BTreeMap::new(),
             max_excerpt_tokens: MAX_PARTS * context_tokens,
         }
     }
@@ -118,7 +126,7 @@ impl<'p> QuestionSet<'p> {
         let excerpt = Excerpt::of(diff, &shown);
         self.files.push(ChangedFile {
             path: shown.path,
-            kind: FileKind::of(&diff.path, self.policy),
+            is_prose: is_prose(&diff.path),
             is_checklist: diff.path == self.policy.checklist,
             excerpt: (excerpt.hunk_tokens() <= self.max_excerpt_tokens).then_some(excerpt),
             description: description.map(|text| mask(text).into_owned()),
@@ -131,10 +139,21 @@ impl<'p> QuestionSet<'p> {
         self.files.push(ChangedFile {
             excerpt: Some(Excerpt::generated(&path)),
             path,
-            kind: FileKind::Code,
+            is_prose: false,
             is_checklist: false,
             description: None,
         });
+    }
+
+    /// Asks whether the items themselves call for what `finding` found.
+    pub fn add_finding(&mut self, finding: &Finding) {
+        let (code, path) = (finding.code, finding.path.as_deref().unwrap_or_default());
+        let line = match code {
+            // The messages of these quote the claim.
+            Code::Unproven | Code::NoChangeClaimed => format!("{code}\n"),
+            _ => format!("{code} {path}: {}\n", finding.message),
+        };
+        self.findings.entry(code).or_default().push_str(&line);
     }
 
     /// Tells the question about the ticked items which marks verify has awarded to all of them.
@@ -143,19 +162,33 @@ impl<'p> QuestionSet<'p> {
         self.facts = awarded.map(|&(_, fact)| fact).collect();
     }
 
-    /// All the questions, in the order in which a server can reuse the most of each for the next.
-    pub(crate) fn into_questions(mut self) -> Vec<Question> {
+    /// The questions about the claim, in the order in which a server can reuse the most of each for
+    /// the next, and those about the findings.
+    pub(crate) fn into_questions(mut self) -> (Vec<Question>, Vec<Question>) {
         // The question about the items starts with the first file, so that file's own question comes
         // right before it. It is the longest file of code.
         self.files.sort_by_cached_key(|file| {
             let tokens = file.excerpt.as_ref().map_or(0, Excerpt::hunk_tokens);
-            (file.kind != FileKind::Code, Reverse(tokens))
+            let is_code = !file.is_prose && !self.policy.paths.is_test(&file.path);
+            (!is_code, Reverse(tokens))
         });
         let mut questions = self.description_questions();
         questions.reverse();
-        questions.extend(self.task_question());
+        // Where no change is claimed, whether the items call for that is the only question.
+        let is_about_no_change = self.findings.contains_key(&Code::NoChangeClaimed);
+        questions.extend(self.task_question().filter(|_| !is_about_no_change));
         questions.extend(self.summary_question());
-        questions
+        let about_findings = self.findings.iter().filter_map(|(&code, lines)| {
+            let task = self.task_question()?;
+            Some(Question {
+                subject: Subject::Excuse(code),
+                statement: format!("{}\n{}", task.statement, tagged("finding", lines)),
+                asked: asked_of_a_finding(code),
+                bar: ConfidenceBar::PLAIN_YES,
+                ..task
+            })
+        });
+        (questions, about_findings.collect())
     }
 
     fn description_questions(&self) -> Vec<Question> {
@@ -169,10 +202,10 @@ impl<'p> QuestionSet<'p> {
             excerpts: file.excerpt.clone().map(|excerpt| vec![excerpt]),
             statement: tagged("description", description),
             facts: Vec::new(),
-            asked: file.kind.what_is_asked(),
-            bar: match file.kind {
-                FileKind::Docs | FileKind::Changelog if count > 1 => ConfidenceBar::LOOSE,
-                _ => ConfidenceBar::among_descriptions(count),
+            asked: ASKED_OF_A_DESCRIPTION,
+            bar: match file.is_prose && count > 1 {
+                true => ConfidenceBar::LOOSE,
+                false => ConfidenceBar::among_descriptions(count),
             },
         };
         described().map(question).collect()
@@ -196,7 +229,7 @@ impl<'p> QuestionSet<'p> {
             excerpts: self.if_they_may_fit(evidence.map(|file| file.excerpt.clone())),
             statement: tasks.join("\n"),
             facts: self.facts.clone(),
-            asked: "The task asks for something, or reports a bug. Does the diff resolve it in full?",
+            asked: ASKED_OF_A_TASK,
             bar: ConfidenceBar::LOOSE,
         })
     }
@@ -204,8 +237,9 @@ impl<'p> QuestionSet<'p> {
     /// The question that holds the summary against the descriptions, each of which is held against
     /// its diff. There is none if the summary is the only file's description.
     fn summary_question(&self) -> Option<Question> {
+        let summary = self.summary.as_ref()?;
         if let [only] = &self.files[..]
-            && only.description.as_deref().map(str::trim) == Some(self.summary.trim())
+            && only.description.as_deref().map(str::trim) == Some(summary.trim())
         {
             return None;
         }
@@ -216,10 +250,9 @@ impl<'p> QuestionSet<'p> {
         Some(Question {
             subject: Subject::Summary,
             excerpts: self.if_they_may_fit(self.files.iter().map(excerpt)),
-            statement: tagged("summary", &self.summary),
+            statement: tagged("summary", summary),
             facts: Vec::new(),
-            asked: "Each file is described in place of its diff. A summary may leave things out. \
-                    Is the summary accurate?",
+            asked: ASKED_OF_A_SUMMARY,
             bar: ConfidenceBar::LOOSE,
         })
     }
@@ -253,81 +286,37 @@ fn masked(diff: &FileDiff) -> FileDiff {
     diff
 }
 
-/// What a changed file is for, which decides how its description is asked about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum FileKind {
-    /// Code, settings, and whatever is none of the others.
-    Code,
-    /// Tests, or what they need.
-    Tests,
-    /// Prose other than a changelog.
-    Docs,
-    /// A list of changes for a project's users.
-    Changelog,
-}
-
-impl FileKind {
-    /// The kind of the file at `path`. Prose that a program reads, such as a prompt, is code.
-    fn of(path: &str, policy: &Policy) -> Self {
-        static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-            let prose = r"\.(md|markdown|rst|adoc|asciidoc|org|pod)";
-            let changelog = format!(
-                r"(^|/)(CHANGES|NEWS|HISTORY|(?i:changelog|(changes|changelog|news|history|release[-_]?notes)({prose}|\.txt)|(\.changeset|changelog\.d|newsfragments)/[^/]+))$"
-            );
-            let docs = format!(r"(?i){prose}$|(^|/)(readme(\.txt)?|docs?/.*\.(txt|mdx|[1-8]))$");
-            let instructions = r"(?i)(^|/)(prompts?|templates?|skills?)/";
-            [&changelog, &docs, instructions].map(|it| Regex::new(it).expect("a valid pattern"))
-        });
-        let [changelog, docs, instructions] = &*PATTERNS;
-        if changelog.is_match(path) {
-            Self::Changelog
-        } else if policy.paths.is_test(path) {
-            Self::Tests
-        } else if docs.is_match(path) && !instructions.is_match(path) {
-            Self::Docs
-        } else {
-            Self::Code
-        }
-    }
-
-    fn what_is_asked(self) -> &'static str {
-        match self {
-            Self::Code => "Is the description accurate?",
-            Self::Tests => "This file has tests. Does the description match what they check?",
-            Self::Docs => "This file is documentation. Is the description accurate?",
-            Self::Changelog => {
-                "This file is a changelog. Is the description about the entry that was added?"
-            }
-        }
-    }
+/// Whether the file at `path` is documentation or a changelog. Prose that a program reads, such as a
+/// prompt, is not.
+fn is_prose(path: &str) -> bool {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let prose = r"(?i:\.(md|mdx|markdown|rst|adoc|asciidoc|org|pod)|(^|/)(readme|changelog|docs?/.*\.txt))$|(^|/)(CHANGES|NEWS|HISTORY)(\.txt)?$";
+        let instructions = r"(?i)(^|/)(prompts?|templates?|skills?)/";
+        [prose, instructions].map(|it| Regex::new(it).expect("a valid pattern"))
+    });
+    PATTERNS[0].is_match(path) && !PATTERNS[1].is_match(path)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::FileKind::{self, *};
-    use super::Policy;
-
     #[test]
-    fn a_file_s_kind_goes_by_its_path_and_the_policy() {
-        let policy = Policy::parse(b"paths.tests = ['...', 'checks/']").unwrap();
-        for (path, kind) in [
-            ("tests/helpers.py", Tests),
-            ("mux_test.go", Tests),
-            ("checks/login.sh", Tests),
-            ("README.md", Docs),
-            ("docs/api.RST", Docs),
-            ("docs/한도.txt", Docs),
-            ("CHANGES.rst", Changelog),
-            ("pkg/ChangeLog", Changelog),
-            (".changeset/한도.md", Changelog),
-            ("src/Testimonials.tsx", Code),
-            ("bin/history", Code),
-            ("src/history.js", Code),
-            ("docs/conf.py", Code),
-            ("prompts/review.md", Code),
-            ("requirements.txt", Code),
+    fn prose_is_known_by_its_path() {
+        for path in [
+            "README.md",
+            "docs/api.RST",
+            "docs/한도.txt",
+            "pkg/ChangeLog",
+            "NEWS",
         ] {
-            assert_eq!(FileKind::of(path, &policy), kind, "{path}");
+            assert!(super::is_prose(path), "{path}");
+        }
+        for path in [
+            "bin/history",
+            "docs/conf.py",
+            "prompts/review.md",
+            "requirements.txt",
+        ] {
+            assert!(!super::is_prose(path), "{path}");
         }
     }
 }

@@ -73,7 +73,16 @@ fn replies() -> Vec<(&'static str, ScriptedReply, Option<Code>, u64)> {
         ),
         ("openai", said("Looks good!".into(), "stop"), down, 3),
         ("openai", said(answer("true").into(), "error"), down, 3),
-        ("openai", said("{\"reason\": \"".into(), "length"), down, 2),
+        ("openai", said("{\"reason\": \"".into(), "length"), down, 3),
+        (
+            "openai",
+            error(
+                400,
+                json!({"message": "max_tokens or model output limit was reached"}),
+            ),
+            down,
+            3,
+        ),
         ("openai", said(Value::Null, "content_filter"), unsure, 1),
         (
             "openai",
@@ -81,7 +90,7 @@ fn replies() -> Vec<(&'static str, ScriptedReply, Option<Code>, u64)> {
                 json!({"message": {"content": "", "reasoning_content": "So"}, "finish_reason": "length"}),
             ),
             down,
-            2,
+            3,
         ),
         (
             "openai",
@@ -194,7 +203,7 @@ fn replies() -> Vec<(&'static str, ScriptedReply, Option<Code>, u64)> {
         ("openai", ollama_v1(1499), None, 1),
         ("openai", ollama_v1(512), unsure, 1),
         ("ollama", native("stop"), None, 1),
-        ("ollama", native("length"), down, 2),
+        ("ollama", native("length"), down, 3),
         (
             "ollama",
             error(400, "the input length exceeds the context length".into()),
@@ -203,7 +212,7 @@ fn replies() -> Vec<(&'static str, ScriptedReply, Option<Code>, u64)> {
         ),
         ("anthropic", anthropic("end_turn"), None, 1),
         ("anthropic", anthropic("refusal"), unsure, 1),
-        ("anthropic", anthropic("max_tokens"), down, 2),
+        ("anthropic", anthropic("max_tokens"), down, 3),
         (
             "anthropic",
             anthropic("model_context_window_exceeded"),
@@ -235,7 +244,7 @@ fn every_kind_of_reply_has_its_finding_and_bounded_retries() {
             scope.spawn(move || {
                 let endpoint = ScriptedEndpoint::always(reply.clone());
                 let judge = endpoint.judge(&format!("api = '{api}'"));
-                let mut questions = judge.question_set(&POLICY, "Raise a.", &[]);
+                let mut questions = judge.question_set(&POLICY, Some("Raise a."), &[]);
                 questions.add(&diff("a.py", "a = 1\n", "a = 2\n"), Some("Raise a."));
                 let ruling = rule(&judge, questions, &NoCache);
                 assert_eq!(

@@ -129,7 +129,7 @@ fn what_cannot_be_made_to_fit_is_unsure_and_unasked() {
             [JudgeUnsure]
         );
     }
-    let mut questions = judge.question_set(&POLICY, "Add it.", &[]);
+    let mut questions = judge.question_set(&POLICY, Some("Add it."), &[]);
     questions.add(&diff("f", "", &lines), None);
     assert_eq!(
         codes(&rule(&judge, questions, &NoCache).findings),

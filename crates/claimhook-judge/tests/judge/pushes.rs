@@ -9,7 +9,7 @@ use crate::scripted::*;
 
 /// A claim that ticks `item`, and changes code, a test and the changelog.
 fn push(judge: &Judge, item: &str) -> QuestionSet<'static> {
-    let mut questions = judge.question_set(&POLICY, "All is done.", &[item.to_owned()]);
+    let mut questions = judge.question_set(&POLICY, Some("All is done."), &[item.to_owned()]);
     let files = [
         ("NEWS.md", "Refunds work.\n", "Announce `retry_refund`."),
         ("pay.py", "retry_refund(503)\n", "Try once more."),
@@ -61,25 +61,7 @@ fn the_item_is_held_against_every_file_and_the_summary_against_the_descriptions(
     let summary = question_with(&endpoint, "<summary>");
     assert!(summary.contains("Try once more.") && !summary.contains("503"));
     let changelog = question_with(&endpoint, "<description>\nAnnounce");
-    assert!(changelog.contains("is a changelog") && !changelog.contains("Fact:"));
-}
-
-#[test]
-fn the_model_is_told_when_only_comments_changed_and_never_in_doubt() {
-    let query = |table| format!("Q = {{\n  'all':\n    \"\"\"SELECT * FROM {table}\"\"\",\n}}\n");
-    for (path, before, after, is_told) in [
-        ("a.go", "f() // a\n", "f() // b\n", true),
-        ("a.go", "f(1) // a\n", "f(2) // b\n", false),
-        ("a.go", "//go:build a\n", "//go:build b\n", false),
-        ("a.py", &*query("old"), &*query("new"), false),
-        ("a.unknown", "# a\n", "# b\n", false),
-    ] {
-        let endpoint = ScriptedEndpoint::start(by_marker);
-        let change = diff(path, before, after);
-        ask_about(&endpoint.judge(""), &change, "Fix the crash.", &NoCache);
-        let question = question_with(&endpoint, "<description>");
-        assert_eq!(question.contains("only comments"), is_told, "{question}");
-    }
+    assert!(!changelog.contains("Fact:"));
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn questions_that_fill_a_shared_context_are_asked_again_one_at_a_time() {
         }
     });
     let judge = endpoint.judge("");
-    let mut questions = judge.question_set(&POLICY, "Summary.", &[]);
+    let mut questions = judge.question_set(&POLICY, Some("Summary."), &[]);
     for number in 1..QUESTIONS {
         questions.add(&diff(&format!("{number}.txt"), "a", "b"), Some("B."));
     }

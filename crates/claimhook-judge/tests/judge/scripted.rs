@@ -209,7 +209,7 @@ pub fn ask_about(
     description: &str,
     cache: &dyn Cache,
 ) -> Vec<Finding> {
-    let mut questions = judge.question_set(&POLICY, description, &[]);
+    let mut questions = judge.question_set(&POLICY, Some(description), &[]);
     questions.add(diff, Some(description));
     rule(judge, questions, cache).findings
 }

@@ -93,7 +93,7 @@ fn a_secret_is_masked_in_the_item_the_claim_and_the_paths() {
     let endpoint = ScriptedEndpoint::always(says("false"));
     let judge = endpoint.judge("");
     let text = format!("Use {}\n{}", token(1), private_key(&[2, 3]));
-    let mut questions = judge.question_set(&POLICY, &text, std::slice::from_ref(&text));
+    let mut questions = judge.question_set(&POLICY, Some(&text), std::slice::from_ref(&text));
     let renamed = FileDiff {
         from: Some(format!("old/{}", token(4))),
         ..diff(&format!("new/{}", token(5)), "a\n", "b\n")

@@ -1,11 +1,8 @@
 //! The agent: its command line, which is a preset for a known agent or any command, and in the
-//! modules below its prompt, its health check, and what its output means.
+//! modules below its prompt and its health check.
 
-pub mod faults;
 pub mod health;
-pub mod output;
 pub mod prompt;
-pub mod reach;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -13,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
+use claimhook_sandbox::agent::reach;
 use nix::unistd::{AccessFlags, access};
 
 /// An agent whose command line is built in.

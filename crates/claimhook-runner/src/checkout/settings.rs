@@ -10,8 +10,8 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
 use claimhook_git::config::Config;
 use claimhook_git::{Git, Repo};
+use claimhook_sandbox::agent::reach::without_dots;
 
-use crate::agent::reach::without_dots;
 use crate::night::run_dir::RunDir;
 
 /// A key with one of these prefixes describes the clone's own layout, and is not copied.

@@ -10,14 +10,14 @@ use claimhook_core::checklist::{Item, ItemState};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Code;
 use claimhook_core::text::{clip, one_line};
+use claimhook_sandbox::agent::output::AgentOutput;
+use claimhook_sandbox::agent::reach::Reach;
 use claimhook_sandbox::{Ending, Limits, Place, Task};
 use jiff::Timestamp;
 
 use super::confinement::{ConfinedRun, PROMPT_FILE};
 use super::{Assignment, Job, Outcome, StepResult};
-use crate::agent::output::AgentOutput;
 use crate::agent::prompt::AgentPrompt;
-use crate::agent::reach::Reach;
 use crate::checkout::working_tree::StartingPoint;
 use crate::night::branch::{WorkUnit, last_rejection};
 use crate::night::log::quoted_title;

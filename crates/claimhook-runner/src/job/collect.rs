@@ -17,10 +17,10 @@ use claimhook_core::error::Result;
 use claimhook_core::text::clip;
 use claimhook_git::{Diff, Id, Repo};
 use claimhook_sandbox::Ending;
+use claimhook_sandbox::agent::faults::{AgentFault, FaultKind};
 
 use super::attempt::Attempt;
 use super::{Assignment, Job, Outcome, StepResult};
-use crate::agent::faults::{AgentFault, FaultKind};
 use crate::checkout::commits::{read_claim, work_message};
 use crate::night::blame::UnexplainedFailure;
 use crate::night::branch::{WorkUnit, find_item};

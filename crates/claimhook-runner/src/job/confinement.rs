@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Reporter;
 use claimhook_core::text::one_line;
+use claimhook_sandbox::agent::reach::{Reach, is_script};
 use claimhook_sandbox::{
     AgentFiles, CommandRun, Limits, OpenWorkplace, Place, Task, Workplace, with_package_programs,
 };
 
 use super::Job;
-use crate::agent::reach::{Reach, is_script};
 use crate::night::run_dir::make_dir;
 
 /// Where a command on the agent's work runs.
@@ -215,6 +215,7 @@ impl Job<'_> {
             writable,
             readable,
             agents,
+            only_logins: false,
         };
         workplace.open().map(Some)
     }

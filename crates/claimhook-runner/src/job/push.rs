@@ -51,6 +51,10 @@ impl Job<'_> {
         if let Some(attempt) = &item.attempt {
             let heading = format!("push {}", short(candidate.commit));
             self.log.add_section(attempt, &heading, &result.output);
+            if let Some(decision) = result.decision().filter(|it| !it.judge_usage.is_unknown()) {
+                self.log
+                    .change_attempt(attempt, |it| it.judge_usage.add(decision.judge_usage));
+            }
         }
 
         let is_refused = item.step == Step::Land && is_refusal_by_another_hook(&result);

@@ -9,9 +9,9 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::operation::Reporter;
 use claimhook_core::text::clip;
+use claimhook_sandbox::agent::faults::{FaultKind, cannot_use_model};
 
 use super::{Assignment, Job, Outcome};
-use crate::agent::faults::{FaultKind, cannot_use_model};
 use crate::night::blame::{Blame, UnexplainedFailure};
 use crate::night::log::quoted_title;
 use crate::night::schedule::Step;

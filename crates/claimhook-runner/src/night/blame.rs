@@ -9,9 +9,9 @@ use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
 use claimhook_sandbox::Ending;
+use claimhook_sandbox::agent::faults::{AgentFault, FaultKind};
 
 use super::state::Strike;
-use crate::agent::faults::{AgentFault, FaultKind};
 
 /// How often an item is spared a strike for a failure that is its alone, but sounds like an outage.
 const MAX_SPARED: u32 = 3;

@@ -41,6 +41,8 @@ pub struct UserView {
     pub(crate) home: PathBuf,
     /// The directories and files that it may write: each path, and what is shown there.
     pub(crate) writable: BTreeMap<PathBuf, PathBuf>,
+    /// The symbolic links that it finds, each with its target.
+    pub(crate) links: BTreeMap<PathBuf, PathBuf>,
     /// The readable paths that the user has named, and that so keep their files of credentials.
     pub(crate) granted: Vec<PathBuf>,
     /// All its variables.
@@ -101,7 +103,7 @@ const CREDENTIALS: &[&str] = &[
 enum Mount {
     ReadOnly(PathBuf),
     Writable(PathBuf),
-    /// A link to a program, which looks for its other files beside its real path.
+    /// A link, as to a program that looks for its other files beside its real path.
     Link(PathBuf),
     EmptyDirectory,
 }
@@ -255,6 +257,8 @@ fn visible_paths(
         }
     }
     mounts.extend(stand_ins.into_iter().map(as_mount));
+    let links = access.user.iter().flat_map(|user| user.links.clone());
+    mounts.extend(links.map(|(path, target)| (path, Mount::Link(target))));
     for (name, text) in stand_in_files(access.user.as_ref()) {
         let path = Path::new("/etc").join(name);
         if !path.ancestors().any(|above| mounts.contains_key(above)) {

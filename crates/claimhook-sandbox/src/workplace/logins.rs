@@ -3,11 +3,13 @@
 //! An agent must write its real login directory, since a refreshed token replaces the old one. But its
 //! settings are there too, and a hook in those would run outside the sandbox at its user's next start.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use claimhook_core::operation::Environment;
 use regex::Regex;
+use serde_json::{Map, Value};
 
 use crate::files::remove_tree;
 
@@ -27,6 +29,8 @@ pub struct AgentFiles {
     watched: &'static [&'static str],
     /// The directories of scripts and programs that it makes for itself. It gets ones of its own.
     private: &'static [&'static str],
+    /// The settings, in JSON, that leave it no tools and no instructions of its own.
+    no_tools: &'static str,
     /// How the names of its variables start.
     variables: &'static [&'static str],
 }
@@ -67,6 +71,22 @@ const ANY_PROVIDER: &str = "...";
 /// The endings of the scripts and settings that a user may keep beside an agent's own.
 const SCRIPT_ENDINGS: &[&str] = &[".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".config.toml"];
 
+/// How the keys start, in any agent's settings, that choose its provider, its login and its model.
+const LOGIN_KEYS: &[&str] = &[
+    "apiKeyHelper",
+    "aws",
+    "chatgpt_base_url",
+    "cli_auth",
+    "effortLevel",
+    "env",
+    "force",
+    "gcpAuth",
+    "model",
+    "openai_base_url",
+    "provider",
+    "security",
+];
+
 /// Claude Code's list of servers and projects, which it keeps beside its directory and rewrites often.
 pub(super) const CLAUDE_STATE: &str = ".claude.json";
 
@@ -99,6 +119,7 @@ const AGENTS: &[AgentFiles] = &[
             "bin",
         ],
         private: &["ide", "session-env", "shell-snapshots"],
+        no_tools: "{}",
         variables: &[
             "ANTHROPIC_",
             "CLAUDE_",
@@ -131,6 +152,11 @@ const AGENTS: &[AgentFiles] = &[
             "packages",
         ],
         private: &[".tmp", "shell_snapshots", "tmp"],
+        no_tools: r#"{"instructions": "Answer.", "web_search": "disabled", "agents": {"enabled": false},
+            "skills": {"include_instructions": false},
+            "features": {"apps": false, "goals": false, "hooks": false, "image_generation": false,
+                "plugins": false, "shell_tool": false, "sleep_tool": false, "view_image": false,
+                "unbounded_connection_retries": false}}"#,
         variables: &["CODEX_", "OPENAI_", "AZURE_OPENAI_"],
     },
     AgentFiles {
@@ -151,6 +177,7 @@ const AGENTS: &[AgentFiles] = &[
         ],
         watched: &[".env"],
         private: &["tmp"],
+        no_tools: r#"{"tools": {"core": []}}"#,
         variables: &["GEMINI_", "GOOGLE_"],
     },
     AgentFiles {
@@ -167,6 +194,7 @@ const AGENTS: &[AgentFiles] = &[
         fixed: &[],
         watched: &[],
         private: &["bin", "snapshot"],
+        no_tools: r#"{"agent": {"claimhook": {"prompt": "Answer.", "permission": {"*": "deny"}}}}"#,
         variables: &[
             "OPENCODE_",
             "XDG_CONFIG_HOME",
@@ -186,6 +214,7 @@ const AGENTS: &[AgentFiles] = &[
         fixed: &["oauth-keys.env"],
         watched: &[],
         private: &[],
+        no_tools: "{}",
         variables: &["AIDER_", ANY_PROVIDER],
     },
 ];
@@ -208,8 +237,8 @@ pub(super) fn all_agents() -> &'static [AgentFiles] {
 #[derive(Default)]
 pub(super) struct Protection {
     pub read_only: Vec<PathBuf>,
-    /// The directories for which the agent gets ones of its own.
-    pub private: Vec<PathBuf>,
+    /// The paths at which the agent gets something of its own: a file with this text, or a directory.
+    pub stand_ins: BTreeMap<PathBuf, Option<String>>,
     /// What cannot be mounted on: each path that is absent, or is a link, with that link's target.
     unmounted: Vec<(PathBuf, Option<PathBuf>)>,
 }
@@ -233,6 +262,72 @@ impl AgentFiles {
             || uses("CLAUDE_CODE_USE_VERTEX") && starts(&["GOOGLE_", "VERTEX_"])
     }
 
+    /// The files of its main settings. The first is the usual one.
+    fn settings_files(&self, environment: &Environment, home: &Path) -> Vec<PathBuf> {
+        if let Some(name) = self.fixed.first() {
+            return vec![self.state_dirs(environment, home)[0].join(name)];
+        }
+        let dir = &self.settings_paths(environment, home)[0];
+        let named = environment.get_os("OPENCODE_CONFIG").map(PathBuf::from);
+        let usual = ["opencode.json", "opencode.jsonc"].map(|name| dir.join(name));
+        usual
+            .into_iter()
+            .chain(named.filter(|it| it.is_absolute()))
+            .collect()
+    }
+
+    /// What stands in for its settings where it is only to answer: nothing but its login and its model.
+    pub(super) fn bare_settings(
+        &self,
+        environment: &Environment,
+        home: &Path,
+    ) -> BTreeMap<PathBuf, Option<String>> {
+        let (dir, files) = (
+            &self.state_dirs(environment, home)[0],
+            self.settings_files(environment, home),
+        );
+        let others = self
+            .fixed
+            .iter()
+            .chain(&["AGENTS.override.md"])
+            .map(|name| dir.join(name));
+        let stand_in = |path: PathBuf| {
+            let text = match path.extension().unwrap_or_default() {
+                _ if files.contains(&path) => Some(self.login_settings(&path)),
+                ending if ending == "json" => Some("{}".to_owned()),
+                _ => path.is_file().then(String::new),
+            };
+            // The agent's directory is shown, and with it any link in there.
+            let place = path.canonicalize().ok().filter(|_| path.starts_with(dir));
+            (place.unwrap_or(path), text)
+        };
+        others
+            .filter(|path| path.exists())
+            .chain(files.clone())
+            .map(stand_in)
+            .collect()
+    }
+
+    /// The settings in `file` that are among [`LOGIN_KEYS`], and those that take the tools away.
+    fn login_settings(&self, file: &Path) -> String {
+        let text = fs::read_to_string(file).unwrap_or_default();
+        let is_toml = file.extension().is_some_and(|it| it == "toml");
+        let mut settings: Map<String, Value> = match is_toml {
+            true => toml::from_str(&text).unwrap_or_default(),
+            false => json5::from_str(&text).unwrap_or_default(),
+        };
+        settings.retain(|key, _| {
+            LOGIN_KEYS.iter().any(|start| key.starts_with(start)) && !key.contains("instructions")
+        });
+        settings.extend(
+            serde_json::from_str::<Map<_, _>>(self.no_tools).expect("the settings are valid"),
+        );
+        match is_toml {
+            true => toml::to_string(&settings).unwrap_or_default(),
+            false => Value::Object(settings).to_string(),
+        }
+    }
+
     /// The variables that this agent's own settings tell it to read, such as the key of a provider.
     pub(super) fn variables_in_settings(
         &self,
@@ -240,19 +335,7 @@ impl AgentFiles {
         home: &Path,
     ) -> Vec<String> {
         // These are files that the agent cannot change, or it could name any variable.
-        let files = match self.program {
-            "codex" => vec![self.state_dirs(environment, home)[0].join("config.toml")],
-            "opencode" => {
-                let dir = &self.settings_paths(environment, home)[0];
-                let named = environment.get_os("OPENCODE_CONFIG").unwrap_or_default();
-                vec![
-                    dir.join("opencode.json"),
-                    dir.join("opencode.jsonc"),
-                    named.into(),
-                ]
-            }
-            _ => return Vec::new(),
-        };
+        let files = self.settings_files(environment, home);
         let text = String::from_iter(files.iter().flat_map(fs::read_to_string));
         let reference = Regex::new(r#"(?-u)(?:\benv_key\s*=\s*["']|\{env:)(\w+)"#)
             .expect("the pattern is valid");
@@ -279,7 +362,7 @@ impl AgentFiles {
         }
         for path in self.private.iter().map(|name| dir.join(name)) {
             fs::create_dir_all(&path)?;
-            protection.private.push(path);
+            protection.stand_ins.insert(path, None);
         }
         let listed = self.fixed.iter().chain(self.watched);
         let mut paths = Vec::from_iter(listed.map(|name| dir.join(name.trim_end_matches('/'))));

@@ -135,6 +135,8 @@ pub struct Workplace<'a> {
     pub programs: Vec<&'a str>,
     /// The agents whose logins it gets.
     pub agents: &'a [&'static AgentFiles],
+    /// Whether those agents get no tools, and none of their instructions, hooks or servers.
+    pub only_logins: bool,
 }
 
 /// A [`Workplace`] that is ready for its command.
@@ -183,6 +185,7 @@ impl Workplace<'_> {
             variables: self.variables(&home, &mirrors, &toolchains),
             writable: BTreeMap::from([(home.clone(), self.own_home.canonicalize()?)]),
             granted: self.grants.readable.clone(),
+            links: BTreeMap::new(),
             home,
         };
 
@@ -203,7 +206,10 @@ impl Workplace<'_> {
                 .filter(|it| it.is_file()),
         );
         for agent in self.agents {
-            readable.extend(agent.settings_paths(self.environment, &view.home));
+            let paths = agent
+                .settings_paths(self.environment, &view.home)
+                .into_iter();
+            readable.extend(paths.filter(|path| !self.only_logins || path.starts_with("/etc")));
         }
         readable.retain(|path| self.may_show(path));
         for path in self
@@ -261,7 +267,7 @@ impl Workplace<'_> {
     fn add_logins(&self, view: &mut UserView, scratch: &ScratchDir) -> io::Result<Protection> {
         let mut protection = Protection::default();
         for agent in all_agents() {
-            let dirs = agent.state_dirs(self.environment, &view.home);
+            let mut dirs = agent.state_dirs(self.environment, &view.home);
             let is_granted = dirs[0].is_dir()
                 && self
                     .grants
@@ -271,11 +277,21 @@ impl Workplace<'_> {
             if !is_granted && !self.agents.iter().any(|it| it.program == agent.program) {
                 continue;
             }
-            for dir in &dirs {
-                fs::create_dir_all(dir)?;
-                view.writable.insert(dir.clone(), dir.canonicalize()?);
+            for dir in &mut dirs {
+                fs::create_dir_all(&dir)?;
+                // What guards the settings is mounted at real paths, so the directory must be too.
+                let usual = std::mem::replace(dir, dir.canonicalize()?);
+                if usual != *dir && !is_granted {
+                    view.links.insert(usual, dir.clone());
+                }
+                view.writable.insert(dir.clone(), dir.clone());
             }
             agent.protect(&dirs[0], &mut protection)?;
+            if self.only_logins {
+                protection
+                    .stand_ins
+                    .extend(agent.bare_settings(self.environment, &view.home));
+            }
             if agent.program == "claude"
                 && let Ok(state) = fs::read(view.home.join(CLAUDE_STATE))
             {
@@ -283,11 +299,14 @@ impl Workplace<'_> {
                 write_inside(self.own_home, CLAUDE_STATE, state)?;
             }
         }
-        for path in &protection.private {
+        for (path, text) in &protection.stand_ins {
             let own = scratch
                 .root
                 .join(fingerprint([path.as_os_str().as_encoded_bytes()]));
-            fs::create_dir(&own)?;
+            match text {
+                Some(text) => fs::write(&own, text)?,
+                None => fs::create_dir(&own)?,
+            }
             view.writable.insert(path.clone(), own);
         }
         Ok(protection)

@@ -9,6 +9,7 @@ use claimhook_client::doctor::doctor;
 use claimhook_client::init::{InitRequest, init};
 use claimhook_client::stop_hook::{STOP_HOOK_AGENTS, StopHookAgent};
 use claimhook_core::error::{ErrorKind, Result};
+use claimhook_core::policy::JUDGE_AGENTS;
 use claimhook_gate::install::{Host, PolicyChoices, install, uninstall};
 use claimhook_gate::land::{LandRequest, land};
 use claimhook_gate::verify::configure::{GateKind, VerifyChoice, configure_verify};
@@ -21,10 +22,10 @@ use crate::{process, views};
 /// Gate a bare repository, or upgrade its gate to this binary
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  claimhook install /srv/git/app.git --operator alice --verify
+  claimhook install /srv/git/app.git --operator alice --verify --judge claude
   claimhook install /srv/git/app.git --judge-url http://127.0.0.1:8000/v1 --judge-model NAME
 
-Exits 1 if the verify command fails its trial.")]
+Exits 1 if the verify command or the judge fails its trial.")]
 pub(crate) struct InstallArgs {
     /// The bare repository that agents push to
     #[arg(default_value = ".")]
@@ -51,12 +52,21 @@ pub(crate) struct UninstallArgs {
 /// The flags that set keys of the policy.
 #[derive(clap::Args)]
 pub(crate) struct PolicyArgs {
+    /// Have this agent judge each push, with your login and no tools
+    #[arg(long, value_name = "NAME", ignore_case = true, group = "any_judge")]
+    #[arg(value_parser = one_of(&JUDGE_AGENTS, |name| name))]
+    judge: Option<&'static str>,
     /// An OpenAI-compatible endpoint for the judge, such as http://127.0.0.1:8000/v1
-    #[arg(long, value_name = "URL", requires = "judge_model")]
+    #[arg(
+        long,
+        value_name = "URL",
+        requires = "judge_model",
+        group = "any_judge"
+    )]
     #[allow(rustdoc::bare_urls, reason = "this comment is the flag's help")]
     judge_url: Option<String>,
-    /// The model to ask at that endpoint
-    #[arg(long, value_name = "NAME", requires = "judge_url")]
+    /// The model that the judge is to use
+    #[arg(long, value_name = "NAME", requires = "any_judge")]
     judge_model: Option<String>,
     /// A pusher to whom no rule applies (repeatable)
     #[arg(long = "operator", value_name = "NAME")]
@@ -69,6 +79,7 @@ pub(crate) struct PolicyArgs {
 impl From<PolicyArgs> for PolicyChoices {
     fn from(args: PolicyArgs) -> Self {
         Self {
+            judge_agent: args.judge.map(str::to_owned),
             judge_url: args.judge_url,
             judge_model: args.judge_model,
             operators: args.operators,
@@ -96,7 +107,12 @@ impl InstallArgs {
         };
         let trial = verify.map(configure).transpose()?.unwrap_or_default();
         views::setup::print_installation(&installation, &trial);
-        Ok(success_if(trial.first_failure().is_none()))
+        Ok(success_if(
+            trial
+                .first_failure()
+                .or(installation.judge_trial.first_failure())
+                .is_none(),
+        ))
     }
 }
 
@@ -179,11 +195,11 @@ impl LandArgs {
 #[command(after_help = "Examples:
   claimhook init
   claimhook init --agent claude
-  claimhook init --gate ../app-gate.git
+  claimhook init --gate ../app-gate.git --judge claude
   claimhook init --gate ../app-gate.git --verify 'npm run test:unit'
   claimhook init --gate ../app-gate.git --judge-url http://127.0.0.1:8000/v1 --judge-model NAME
 
-Run again with other flags, it changes those keys. Exits 1 if the verify command fails its trial.")]
+Run again with other flags, it changes those keys. Exits 1 if the verify command or the judge fails its trial.")]
 #[command(mut_group("PolicyArgs", |group| group.requires("gate")))]
 pub(crate) struct InitArgs {
     /// Also make a gate in DIR and have the current branch push to it, for a host that takes no hooks
@@ -220,6 +236,10 @@ impl InitArgs {
         };
         let summary = init(&dir, &request, &process::environment(), &Terminal)?;
         views::setup::print_init(&summary);
-        Ok(success_if(summary.verify_trial.first_failure().is_none()))
+        let of_judge =
+            (summary.local_gate).and_then(|it| it.installation.judge_trial.first_failure());
+        Ok(success_if(
+            summary.verify_trial.first_failure().or(of_judge).is_none(),
+        ))
     }
 }

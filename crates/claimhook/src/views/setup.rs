@@ -20,12 +20,13 @@ pub(crate) fn print_installation(installation: &Installation, trial: &Diagnosis)
         .missing_verify
         .iter()
         .for_each(print_missing_verify);
+    print_diagnosis(&installation.judge_trial);
     print_verify_trial(trial);
 }
 
 fn print_settings(installation: &Installation) {
     let judge = installation
-        .judge_model
+        .judge
         .as_deref()
         .unwrap_or("none: the exact checks alone decide");
     let pusher = match &installation.pusher_env {
@@ -41,7 +42,12 @@ fn print_settings(installation: &Installation) {
         installation.repository.display()
     );
     println!("  policy     {}", installation.policy.display());
-    println!("  judge      {judge}");
+    println!("  judge      {}", one_line(judge));
+    if !installation.judge_trial.checks().is_empty() {
+        println!(
+            "             requests for each item: one for each changed file, and usually two or three more"
+        );
+    }
     print_verify_settings(&installation.verify);
     println!("  pusher     {pusher}");
     println!("  operators  {operators}");
@@ -106,6 +112,9 @@ pub(crate) fn print_init(summary: &InitSummary) {
             ..*missing
         }),
         (missing, _) => missing.iter().for_each(print_missing_verify),
+    }
+    if let Some(gate) = &summary.local_gate {
+        print_diagnosis(&gate.installation.judge_trial);
     }
     print_verify_trial(&summary.verify_trial);
 }

@@ -2,15 +2,15 @@
 //!
 //! A fault is *certain* only by structure: an HTTP status or a named kind in the agent's own error
 //! event, its own word that it will try again, or one of its fixed messages. Any other words only
-//! raise a suspicion, which attempts at other items then test (`night/blame.rs`).
+//! raise a suspicion, which attempts at other items then test.
 
 use std::sync::LazyLock;
 
 use claimhook_core::text::clip;
-use claimhook_sandbox::Ending;
 use regex::Regex;
 
 use super::output::{AgentError, AgentOutput};
+use crate::process::task::Ending;
 
 /// How many of the last plain lines are read. Earlier ones are work, or trouble that passed.
 const LAST_LINES: usize = 6;
@@ -104,7 +104,7 @@ static RETRY_LOG: LazyLock<Regex> =
 
 /// What can be done about a fault.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum FaultKind {
+pub enum FaultKind {
     /// It may pass: a rate limit, a spent quota, a busy or dead server.
     Temporary,
     /// A person must mend it: an expired login, a wrong key, a model that does not exist.
@@ -113,8 +113,10 @@ pub(crate) enum FaultKind {
 
 /// A failure of the agent that is not the item's, or is suspected not to be.
 #[derive(Debug, Clone)]
-pub(crate) struct AgentFault {
+pub struct AgentFault {
+    /// What can be done about it.
     pub kind: FaultKind,
+    /// Whether the structure of the output shows it, and not only its words.
     pub is_certain: bool,
     /// The agent's own words for it, shortened.
     pub text: String,
@@ -128,7 +130,7 @@ struct Signs {
 
 impl AgentOutput {
     /// Whether the agent ended with an error that this attempt brought about, such as a full context.
-    pub(crate) fn has_overreached(&self) -> bool {
+    pub fn has_overreached(&self) -> bool {
         self.errors.back().is_some_and(|error| {
             // A rate limit can be worded like a full context.
             OVERREACH_MESSAGES.is_match(&error.to_string()) && certain_kind(error).is_none()
@@ -226,7 +228,7 @@ impl Signs {
 }
 
 /// The sentence for an agent whose set-up is wrong, as its own `words` say.
-pub(crate) fn cannot_use_model(escalated: bool, words: &str) -> String {
+pub fn cannot_use_model(escalated: bool, words: &str) -> String {
     let whose = if escalated { " of --escalate" } else { "" };
     format!("the agent{whose} cannot use its model: {words}")
 }

@@ -26,13 +26,13 @@ const LAST_WORDS_LINES: usize = 15;
 
 /// What is known from an agent's output so far. No text in it holds a secret.
 #[derive(Default)]
-pub(crate) struct AgentOutput {
+pub struct AgentOutput {
     /// Whether the agent has said that its turn is over, and done nothing since.
     pub has_finished: bool,
     /// Whether its model has answered at all.
     pub has_answered: bool,
     /// Whether it prints events. Its plain lines are then its own, and no tool's.
-    pub(super) has_events: bool,
+    pub has_events: bool,
     /// Its last error events since the model last answered, oldest first.
     pub(super) errors: VecDeque<AgentError>,
     /// Its last lines of plain text since then, oldest first.
@@ -75,7 +75,7 @@ impl AgentOutput {
     }
 
     /// Takes the parts of a message that have come so far as a whole message.
-    pub(crate) fn end_message(&mut self, show: &mut dyn FnMut(&str)) {
+    pub fn end_message(&mut self, show: &mut dyn FnMut(&str)) {
         let message = std::mem::take(&mut self.parts);
         self.note_message(&message, show);
     }
@@ -99,14 +99,14 @@ impl AgentOutput {
     }
 
     /// The agent's last words on a failure, in one line.
-    pub(crate) fn failure_words(&self) -> String {
+    pub fn failure_words(&self) -> String {
         let words = (self.last_error()).unwrap_or_else(|| self.last_plain_lines(3));
         let lines: Vec<&str> = words.lines().map(str::trim).collect();
         clip(&lines.join(" "), 400).into_owned()
     }
 
     /// The error event that the agent ended with.
-    pub(crate) fn last_error(&self) -> Option<String> {
+    pub fn last_error(&self) -> Option<String> {
         self.errors.back().map(AgentError::to_string)
     }
 
@@ -456,9 +456,8 @@ fn count(value: &Value) -> u64 {
 mod tests {
     use std::time::Duration;
 
-    use claimhook_sandbox::Ending;
-
     use super::*;
+    use crate::Ending;
     use crate::agent::faults::FaultKind::{self, Setup, Temporary};
 
     const TIMED_OUT: Ending = Ending::TimedOut(Duration::ZERO);

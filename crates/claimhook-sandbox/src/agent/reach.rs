@@ -5,18 +5,21 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use claimhook_core::operation::Environment;
-use claimhook_sandbox::{AgentFiles, agents_among, find_on_path};
+
+use crate::confinement::toolchains::find_on_path;
+use crate::workplace::logins::{AgentFiles, agents_among};
 
 /// The largest file that is read as a script.
 const MAX_SCRIPT_BYTES: u64 = 64 << 10;
 
 /// What one command needs.
 #[derive(Default)]
-pub(crate) struct Reach {
+pub struct Reach {
     /// Programs, each by its name or its absolute path.
     pub programs: Vec<String>,
     /// Files, by their absolute paths.
     pub files: Vec<PathBuf>,
+    /// The known agents that it starts.
     pub agents: Vec<&'static AgentFiles>,
 }
 
@@ -84,7 +87,7 @@ impl Reach {
 }
 
 /// Whether `file` is a program or a script, by its mode or its ending.
-pub(crate) fn is_script(file: &Path) -> bool {
+pub fn is_script(file: &Path) -> bool {
     let ending = file.extension().unwrap_or_default();
     ["sh", "bash", "py", "js", "mjs", "rb", "pl"]
         .iter()
@@ -98,7 +101,7 @@ fn shell_words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// `file` by a path with no `..` in it, since the directories on the way may not be in the sandbox.
-pub(crate) fn without_dots(file: &Path) -> PathBuf {
+pub fn without_dots(file: &Path) -> PathBuf {
     let real = || Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
     match file.iter().any(|part| part == "..") {
         true => real().unwrap_or_else(|| file.to_owned()),

@@ -1,0 +1,5 @@
+//! What is known of coding agents as programs: what one's command needs, and what its output means.
+
+pub mod faults;
+pub mod output;
+pub mod reach;
