@@ -74,18 +74,6 @@ impl Repo {
         Ok(self.commit(commit)?.tree)
     }
 
-    /// Reads the time and parents of the commit `id`.
-    pub(crate) fn dated_commit(&self, id: Id) -> Result<DatedCommit> {
-        let data = self.store.read_metadata(id, ObjectKind::Commit)?;
-        let fields = CommitRefIter::from_bytes(&data, self.store.hash());
-        Ok(DatedCommit {
-            parents: fields.parent_ids().collect(),
-            time: fields
-                .committer()
-                .map_or(0, |committer| committer.seconds()),
-        })
-    }
-
     /// The commit `id` with its time and message.
     ///
     /// It finds only commits that the repository itself has. A pushed one would need its size
@@ -143,11 +131,4 @@ impl Repo {
     pub fn is_commit(&self, id: Id) -> Result<bool> {
         Ok(self.store.header(id)?.kind == ObjectKind::Commit)
     }
-}
-
-/// What a walk through history needs of a commit.
-pub(crate) struct DatedCommit {
-    /// The committer's time, or 0. It may set the order of a walk, but never its outcome.
-    pub(crate) time: i64,
-    pub(crate) parents: Vec<Id>,
 }

@@ -167,18 +167,12 @@ impl Repo {
 
     /// Whether a merge is among the commits that `new` reaches and `old` does not.
     pub fn has_merge(&self, old: Id, new: Id) -> Result<bool> {
-        /// The most commits that are read here to save starting git.
-        const SHORT_PUSH: usize = 100;
-
-        if let Some(commits) = self.pushed_on_top(new, old, SHORT_PUSH)? {
-            return Ok(commits.values().any(|parents| parents.len() > 1));
+        for id in self.commits_between(&[new], &[old])? {
+            if self.commit(id)?.parents.len() > 1 {
+                return Ok(true);
+            }
         }
-        let merge = self
-            .store
-            .git_reading(["rev-list", "--merges", "--max-count=1", "--stdin"])
-            .input(revision_lines(&[new], &[old]))
-            .bytes()?;
-        Ok(!merge.is_empty())
+        Ok(false)
     }
 }
 

@@ -1,9 +1,9 @@
-//! Two walks through history that start no git.
+//! A walk through history that starts no git, and its two uses.
 //!
-//! The short walk lists the commits between two nearby points. One landing asks several such questions,
+//! The first lists the commits between two nearby points. One landing asks several such questions,
 //! and git would read each commit from disk for each. A long walk is left to git, which may have a commit graph.
 //!
-//! The second walk proves which of the listed commits the excluded ones reach. `git rev-list A ^B` stops
+//! The second proves which of the listed commits the excluded ones reach. `git rev-list A ^B` stops
 //! walking from B soon after the dates say that nothing more can be found. So it never omits a commit, but
 //! after a wrong clock it lists some that B does reach. Here dates only set the order of the walk.
 
@@ -11,111 +11,36 @@ use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
-use super::commits::DatedCommit;
+use gix::objs::{CommitRefIter, Kind as ObjectKind};
+
 use crate::error::{Error, Result};
 use crate::id::Id;
 use crate::repo::Repo;
 
-/// The most commits that one walk reads.
+/// The most commits that a short walk reads.
 const MAX_COMMITS: usize = 2000;
 
 impl Repo {
     /// What `git rev-list --parents TIPS --not EXCLUDED` lists: after a wrong clock, that can be too
     /// much. `None` if the walk is long, or meets anything but a commit that can be read.
     pub(crate) fn short_walk(&self, tips: &[Id], excluded: &[Id]) -> Option<Vec<(Id, Vec<Id>)>> {
-        if excluded.len() > MAX_COMMITS {
+        if tips.len() + excluded.len() > MAX_COMMITS {
             return None;
         }
-        let mut walk = ShortWalk {
-            repo: self,
-            seen: HashMap::new(),
-            queue: BinaryHeap::new(),
-            wanted_in_queue: 0,
-        };
-        for &id in excluded {
-            walk.visit(id, Side::Excluded)?;
-        }
-        for &id in tips {
-            walk.visit(id, Side::Wanted)?;
-        }
-        walk.run()
-    }
-}
-
-/// Whether a commit is known to lie behind an excluded one.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Side {
-    Wanted,
-    Excluded,
-}
-
-/// A commit that the walk has come to.
-struct VisitedCommit {
-    commit: DatedCommit,
-    side: Side,
-    is_queued: bool,
-}
-
-/// Goes from commits to their parents, newest first, until only excluded ones are left.
-struct ShortWalk<'a> {
-    repo: &'a Repo,
-    seen: HashMap<Id, VisitedCommit>,
-    /// Ordered by time, and then by arrival.
-    queue: BinaryHeap<(i64, Reverse<usize>, Id)>,
-    wanted_in_queue: usize,
-}
-
-impl ShortWalk<'_> {
-    fn run(mut self) -> Option<Vec<(Id, Vec<Id>)>> {
+        let mut walk = Walk::new(self, &|marks| !marks.is_excluded);
+        walk.mark(excluded, &Marks::EXCLUDED).ok()?;
+        walk.mark(tips, &Marks::numbered(0)).ok()?;
         let mut listed = Vec::new();
-        while self.wanted_in_queue > 0 {
-            let (_, _, id) = self.queue.pop()?;
-            let visited = self.seen.get_mut(&id)?;
-            visited.is_queued = false;
-            let (side, parents) = (visited.side, visited.commit.parents.clone());
-            for &parent in &parents {
-                self.visit(parent, side)?;
+        while let Some(commit) = walk.step().ok()? {
+            if walk.seen.len() > MAX_COMMITS {
+                return None;
             }
-            if side == Side::Wanted {
-                self.wanted_in_queue -= 1;
-                listed.push((id, parents));
-            }
+            listed.push(commit);
         }
-        listed.retain(|(id, _)| self.seen[id].side == Side::Wanted);
-        Some(listed)
+        listed.retain(|(id, _)| !walk.is_excluded(*id));
+        (!walk.has_missed_a_commit).then_some(listed)
     }
 
-    /// Queues `id` if it is new, or newly excluded.
-    fn visit(&mut self, id: Id, side: Side) -> Option<()> {
-        let arrival = self.seen.len();
-        let visited = match self.seen.entry(id) {
-            Entry::Vacant(_) if arrival == MAX_COMMITS => return None,
-            Entry::Vacant(entry) => {
-                self.wanted_in_queue += usize::from(side == Side::Wanted);
-                entry.insert(VisitedCommit {
-                    commit: self.repo.dated_commit(id).ok()?,
-                    side,
-                    is_queued: false,
-                })
-            }
-            Entry::Occupied(entry) => {
-                let visited = entry.into_mut();
-                if side == Side::Wanted || visited.side == Side::Excluded {
-                    return Some(());
-                }
-                visited.side = Side::Excluded;
-                self.wanted_in_queue -= usize::from(visited.is_queued);
-                visited
-            }
-        };
-        if !std::mem::replace(&mut visited.is_queued, true) {
-            self.queue.push((visited.commit.time, Reverse(arrival), id));
-        }
-        Some(())
-    }
-}
-
-impl Repo {
     /// `listed` without the commits that `excluded` reach. Each comes with its parents.
     pub(crate) fn drop_reached(
         &self,
@@ -132,138 +57,153 @@ impl Repo {
             .flat_map(|(_, parents)| parents.iter().copied());
         let boundary: HashSet<Id> = parents.filter(|id| !is_listed.contains(id)).collect();
         // A commit that the whole boundary reaches lies behind every listed one, and cannot lead to any.
-        // Nothing lies behind a listed root commit, which is expressed by a mark that no commit gets.
+        // Nothing lies behind a listed root commit.
         let has_root = listed.iter().any(|(_, parents)| parents.is_empty());
-        let mut walk = Walk::new(self, boundary.len() + usize::from(has_root));
-        for (index, &id) in boundary.iter().enumerate() {
-            walk.mark(id, &Marks::of_boundary(index, walk.boundary_size))?;
+        let may_lead_to_listed =
+            |marks: &Marks| marks.is_excluded && (has_root || marks.count() < boundary.len());
+        let mut walk = Walk::new(self, &may_lead_to_listed);
+        for (number, &id) in boundary.iter().enumerate() {
+            walk.mark(&[id], &Marks::numbered(number))?;
         }
-        for &id in excluded {
-            walk.mark(id, &Marks::of_excluded(walk.boundary_size))?;
-        }
-        walk.run()?;
-        let is_reached = |id: &Id| walk.seen.get(id).is_some_and(|seen| seen.marks.is_excluded);
-        Ok(ids().filter(|id| !is_reached(id)).collect())
+        walk.mark(excluded, &Marks::EXCLUDED)?;
+        while walk.step()?.is_some() {}
+        Ok(ids().filter(|&id| !walk.is_excluded(id)).collect())
     }
 }
 
-/// Which of the starting points are known to reach a commit.
-#[derive(Clone)]
+/// Which of a walk's starting points are known to reach a commit.
+#[derive(Clone, Default)]
 struct Marks {
     is_excluded: bool,
-    /// One bit for each commit of the boundary.
-    boundary: Vec<u64>,
+    /// One bit for each starting point that is not excluded.
+    bits: Vec<u64>,
 }
 
 impl Marks {
-    fn none(boundary_size: usize) -> Self {
+    const EXCLUDED: Self = Self {
+        is_excluded: true,
+        bits: Vec::new(),
+    };
+
+    /// The mark of the starting point with this `number`.
+    fn numbered(number: usize) -> Self {
+        let mut bits = vec![0; number / 64];
+        bits.push(1 << (number % 64));
         Self {
             is_excluded: false,
-            boundary: vec![0; boundary_size.div_ceil(64)],
+            bits,
         }
-    }
-
-    fn of_excluded(boundary_size: usize) -> Self {
-        Self {
-            is_excluded: true,
-            ..Self::none(boundary_size)
-        }
-    }
-
-    fn of_boundary(index: usize, boundary_size: usize) -> Self {
-        let mut marks = Self::none(boundary_size);
-        marks.boundary[index / 64] |= 1 << (index % 64);
-        marks
     }
 
     /// Adds `other`, and tells whether any of it was new.
     fn add(&mut self, other: &Self) -> bool {
-        let mut is_new = other.is_excluded && !self.is_excluded;
+        let before = (self.is_excluded, self.count());
         self.is_excluded |= other.is_excluded;
-        for (own, other) in self.boundary.iter_mut().zip(&other.boundary) {
-            is_new |= other & !*own != 0;
+        self.bits.resize(self.bits.len().max(other.bits.len()), 0);
+        for (own, other) in self.bits.iter_mut().zip(&other.bits) {
             *own |= other;
         }
-        is_new
+        before != (self.is_excluded, self.count())
     }
 
-    fn boundary_count(&self) -> usize {
-        let counts = self.boundary.iter().map(|bits| bits.count_ones() as usize);
-        counts.sum()
+    /// How many numbered starting points reach the commit.
+    fn count(&self) -> usize {
+        self.bits.iter().map(|it| it.count_ones() as usize).sum()
     }
 }
 
 /// A commit that the walk has come to.
 struct SeenCommit {
+    /// The committer's time, or 0. It sets the order of a walk, but never its outcome.
     time: i64,
     parents: Vec<Id>,
     marks: Marks,
     is_queued: bool,
 }
 
+impl SeenCommit {
+    fn read(repo: &Repo, id: Id) -> Result<Self> {
+        let data = repo.store.read_metadata(id, ObjectKind::Commit)?;
+        let fields = CommitRefIter::from_bytes(&data, repo.store.hash());
+        Ok(Self {
+            parents: fields.parent_ids().collect(),
+            time: fields.committer().map_or(0, |it| it.seconds()),
+            marks: Marks::default(),
+            is_queued: false,
+        })
+    }
+}
+
 /// Hands marks down from commits to their parents, newest first.
 struct Walk<'a> {
     repo: &'a Repo,
-    boundary_size: usize,
+    /// Whether a commit with these marks can still change the outcome.
+    matters: &'a dyn Fn(&Marks) -> bool,
     seen: HashMap<Id, SeenCommit>,
-    /// The commits with marks that their parents may lack.
-    queue: BinaryHeap<(i64, Id)>,
-    /// Those of them that are excluded, and may still lead to a listed commit.
+    /// The commits with marks that their parents may lack, by time and then by arrival.
+    queue: BinaryHeap<(i64, Reverse<usize>, Id)>,
+    /// Those of them that matter. The walk ends when there are none.
     undecided: HashSet<Id>,
+    /// Whether a commit was missing, as where the history of a shallow repository ends.
+    has_missed_a_commit: bool,
 }
 
 impl<'a> Walk<'a> {
-    fn new(repo: &'a Repo, boundary_size: usize) -> Self {
+    fn new(repo: &'a Repo, matters: &'a dyn Fn(&Marks) -> bool) -> Self {
         Self {
             repo,
-            boundary_size,
+            matters,
             seen: HashMap::new(),
             queue: BinaryHeap::new(),
             undecided: HashSet::new(),
+            has_missed_a_commit: false,
         }
     }
 
-    fn run(&mut self) -> Result<()> {
-        while !self.undecided.is_empty()
-            && let Some((_, id)) = self.queue.pop()
-            && let Some(commit) = self.seen.get_mut(&id)
-        {
-            self.undecided.remove(&id);
-            commit.is_queued = false;
-            let marks = commit.marks.clone();
-            for parent in commit.parents.clone() {
-                self.mark(parent, &marks)?;
+    /// Hands down the marks of the next commit, and returns that commit with its parents.
+    fn step(&mut self) -> Result<Option<(Id, Vec<Id>)>> {
+        let next = self.queue.pop().filter(|_| !self.undecided.is_empty());
+        let Some((id, commit)) = next.and_then(|(.., id)| Some(id).zip(self.seen.get_mut(&id)))
+        else {
+            return Ok(None);
+        };
+        self.undecided.remove(&id);
+        commit.is_queued = false;
+        let (parents, marks) = (commit.parents.clone(), commit.marks.clone());
+        self.mark(&parents, &marks)?;
+        Ok(Some((id, parents)))
+    }
+
+    /// Gives `marks` to each of `commits`, and queues those to which any is new.
+    fn mark(&mut self, commits: &[Id], marks: &Marks) -> Result<()> {
+        for &id in commits {
+            let arrival = self.seen.len();
+            let commit = match self.seen.entry(id) {
+                Entry::Occupied(entry) => entry.into_mut(),
+                Entry::Vacant(entry) => match SeenCommit::read(self.repo, id) {
+                    Err(Error::Missing(_)) => {
+                        self.has_missed_a_commit = true;
+                        continue;
+                    }
+                    commit => entry.insert(commit?),
+                },
+            };
+            if !commit.marks.add(marks) {
+                continue;
+            }
+            if !std::mem::replace(&mut commit.is_queued, true) {
+                self.queue.push((commit.time, Reverse(arrival), id));
+            }
+            if (self.matters)(&commit.marks) {
+                self.undecided.insert(id);
+            } else {
+                self.undecided.remove(&id);
             }
         }
         Ok(())
     }
 
-    fn mark(&mut self, id: Id, marks: &Marks) -> Result<()> {
-        let commit = match self.seen.entry(id) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => match self.repo.dated_commit(id) {
-                Ok(DatedCommit { time, parents }) => entry.insert(SeenCommit {
-                    time,
-                    parents,
-                    marks: Marks::none(self.boundary_size),
-                    is_queued: false,
-                }),
-                // The history of a shallow repository ends here.
-                Err(Error::Missing(_)) => return Ok(()),
-                Err(error) => return Err(error),
-            },
-        };
-        if !commit.marks.add(marks) {
-            return Ok(());
-        }
-        if !std::mem::replace(&mut commit.is_queued, true) {
-            self.queue.push((commit.time, id));
-        }
-        if commit.marks.is_excluded && commit.marks.boundary_count() < self.boundary_size {
-            self.undecided.insert(id);
-        } else {
-            self.undecided.remove(&id);
-        }
-        Ok(())
+    fn is_excluded(&self, id: Id) -> bool {
+        self.seen.get(&id).is_some_and(|it| it.marks.is_excluded)
     }
 }
