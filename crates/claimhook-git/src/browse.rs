@@ -1,6 +1,7 @@
 //! Looks into accepted history for reports, also in a partial clone that lacks some objects.
 
 use claimhook_core::change::TreeEntry;
+use gix::objs::Kind;
 
 use crate::{Error, Id, Repo, Result};
 
@@ -19,7 +20,7 @@ pub fn file_id(repo: &Repo, tree: Id, path: &str) -> Result<Option<Id>> {
 
 /// The content of the stored file with the id `file`, in one look-up.
 pub fn file_content(repo: &Repo, file: Id) -> Result<Vec<u8>> {
-    with_download(repo, || repo.store.read_stored(file))
+    with_download(repo, || repo.store.read_accepted(file, Kind::Blob))
 }
 
 /// The length of that content.
@@ -37,17 +38,4 @@ fn with_download<T>(repo: &Repo, look: impl Fn() -> Result<T>) -> Result<T> {
         }
         found => found,
     }
-}
-
-/// The names in `directory` of `tree`. An empty `directory` is the top one; a missing one fails.
-pub fn list_directory(repo: &Repo, tree: Id, directory: &str) -> Result<Vec<String>> {
-    let revision = if directory.is_empty() {
-        tree.to_string()
-    } else {
-        format!("{tree}:{directory}")
-    };
-    let names = repo
-        .git(["ls-tree", "--name-only", "-z", &revision])
-        .text()?;
-    Ok(names.split_terminator('\0').map(str::to_owned).collect())
 }

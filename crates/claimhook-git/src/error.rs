@@ -5,6 +5,10 @@ use std::io;
 
 use claimhook_core::error::ErrorKind;
 
+/// The largest commit, tag or tree that is read. No honest one comes near it, and a larger one
+/// could exhaust memory.
+pub(crate) const MAX_METADATA_BYTES: u64 = 32 << 20;
+
 /// The result of a call to git or gix.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -38,32 +42,22 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
-}
-
-/// Marks the [`Error::Io`] of a file that gix could not map into memory, and holds gix's message.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct TooLargeToMap(String);
-
-/// Marks the [`Error::Io`] of a commit, tag or tree that is above the size that is read.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("it is {bytes} bytes; the limit is {limit}")]
-pub(crate) struct OversizedObject {
-    pub(crate) id: gix::ObjectId,
-    pub(crate) kind: gix::objs::Kind,
-    pub(crate) bytes: u64,
-    pub(crate) limit: u64,
+    /// gix found no room in the address space for a file.
+    #[error("cannot read {0}")]
+    TooLargeToMap(String),
+    /// A commit, tag or tree is above the size that is read.
+    #[error("cannot read the {kind} {}: it is {bytes} bytes; the limit is {MAX_METADATA_BYTES}", id.to_hex_with_len(12))]
+    Oversized {
+        /// The object.
+        id: gix::ObjectId,
+        /// Which of the three it is.
+        kind: gix::objs::Kind,
+        /// Its size.
+        bytes: u64,
+    },
 }
 
 impl Error {
-    /// The error for an `object` that is too large to read.
-    pub(crate) fn oversized(object: OversizedObject) -> Self {
-        Self::Io {
-            action: format!("read the {} {}", object.kind, object.id.to_hex_with_len(12)),
-            source: io::Error::new(io::ErrorKind::FileTooLarge, object),
-        }
-    }
-
     /// A function for `map_err` that makes an [`Error::Io`].
     pub(crate) fn io(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
         |source| Self::Io {
@@ -82,11 +76,10 @@ impl Error {
 
     /// The error for a failure of gix to read `what` from disk, with gix's causes on one line.
     pub(crate) fn from_gix(what: impl Display, error: &gix::Error) -> Self {
-        let mut own_errors = error
-            .iter_errors()
-            .filter_map(|cause| cause.downcast_ref::<Self>());
-        if let Some(object) = own_errors.find_map(Self::oversized_object) {
-            return Self::oversized(object.clone());
+        for cause in error.iter_errors() {
+            if let Some(&Self::Oversized { id, kind, bytes }) = cause.downcast_ref() {
+                return Self::Oversized { id, kind, bytes };
+            }
         }
         let mut causes: Vec<String> = error.iter_errors().map(ToString::to_string).collect();
         causes.dedup();
@@ -96,29 +89,9 @@ impl Error {
             .filter_map(|cause| cause.downcast_ref::<io::Error>())
             .any(|cause| cause.kind() == io::ErrorKind::OutOfMemory);
         if is_out_of_memory {
-            Self::Io {
-                action: format!("read {what}"),
-                source: io::Error::new(io::ErrorKind::OutOfMemory, TooLargeToMap(message)),
-            }
+            Self::TooLargeToMap(format!("{what}: {message}"))
         } else {
             Self::unreadable(what, message)
-        }
-    }
-
-    /// Whether gix found no room in the address space for a file.
-    pub(crate) fn is_too_large_to_map(&self) -> bool {
-        self.marker::<TooLargeToMap>().is_some()
-    }
-
-    /// The object that was too large to read, if that is what failed.
-    pub(crate) fn oversized_object(&self) -> Option<&OversizedObject> {
-        self.marker()
-    }
-
-    fn marker<T: std::error::Error + 'static>(&self) -> Option<&T> {
-        match self {
-            Self::Io { source, .. } => source.get_ref()?.downcast_ref(),
-            _ => None,
         }
     }
 }
@@ -133,8 +106,8 @@ impl From<Error> for claimhook_core::error::Error {
             Error::Git { command, .. } if command == "update-ref" => {
                 Self::new(ErrorKind::RefUpdate, error)
             }
-            _ if error.oversized_object().is_some() => Self::new(ErrorKind::ObjectTooLarge, error),
-            _ if error.is_too_large_to_map() => Self::environment(error).with_hint(
+            Error::Oversized { .. } => Self::new(ErrorKind::ObjectTooLarge, error),
+            Error::TooLargeToMap(_) => Self::environment(error).with_hint(
                 "A pack or file is too large to map. Take any huge file out of your commits, \
                  or have an operator lift the server's `ulimit -v`.",
             ),

@@ -145,7 +145,7 @@ impl Repo {
             return write_ref();
         }
         let revisions = revision_lines(&[tip], bases);
-        let keep_file = self.copy_objects(&revisions)?;
+        let keep_file = self.copy_objects(&revisions, self.count_objects(&[tip], bases)?)?;
         let connectivity = self
             .git(["rev-list", "--objects", "--quiet", "--stdin"])
             .input(revisions)
@@ -169,27 +169,22 @@ impl Repo {
             .run()
     }
 
-    /// How many stored objects `tips` reach beyond `bases`.
+    /// How many objects `tips` reach beyond `bases`.
     pub fn count_objects(&self, tips: &[Id], bases: &[Id]) -> Result<usize> {
-        let count = self.git(["rev-list", "--objects", "--count", "--stdin"]);
+        let count = (self.store).git_reading(["rev-list", "--objects", "--count", "--stdin"]);
         let count = count.input(revision_lines(tips, bases)).text()?;
         (count.parse()).map_err(|cause| Error::unreadable("a count of objects", cause))
     }
 
-    /// Copies the objects of `revisions` into the repository. Returns the `.keep` file that shields a
-    /// new pack from a repack, for the caller to remove.
-    fn copy_objects(&self, revisions: &str) -> Result<Option<PathBuf>> {
-        let count = self
-            .store
-            .git_reading(["rev-list", "--objects", "--count", "--stdin"])
-            .input(revisions)
-            .text()?;
+    /// Copies the `count` objects of `revisions` into the repository. Returns the `.keep` file that
+    /// shields a new pack from a repack, for the caller to remove.
+    fn copy_objects(&self, revisions: &str, count: usize) -> Result<Option<PathBuf>> {
         let pack = || {
             self.store
                 .git_reading(["pack-objects", "--revs", "--stdout", "--quiet"])
                 .input(revisions)
         };
-        if count.parse().is_ok_and(|count: usize| count < UNPACK_LIMIT) {
+        if count < UNPACK_LIMIT {
             let unpack = self.git(["-c", "core.fsync=loose-object"]).args([
                 "unpack-objects",
                 "-q",

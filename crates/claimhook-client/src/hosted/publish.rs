@@ -139,7 +139,7 @@ pub fn publish(
     let describe = |&id: &Id| {
         Ok(PublishedCommit {
             commit: id.to_string(),
-            subject: repo.pushed_commit_details(id)?.subject().to_owned(),
+            subject: repo.commit_details(id)?.subject().to_owned(),
         })
     };
     Ok(Publication {

@@ -47,7 +47,7 @@ pub(crate) fn unmerged_work(
     let repo = project.repo();
     let mut commits = HashMap::new();
     for id in repo.commits_between(&[tip], host_tips)? {
-        commits.insert(id, repo.pushed_commit_details(id)?);
+        commits.insert(id, repo.commit_details(id)?);
     }
     let named_by = |key: &str| -> HashSet<Id> {
         let named = commits.values().flat_map(|it| ids_in(it, key));

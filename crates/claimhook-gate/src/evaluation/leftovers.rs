@@ -86,7 +86,7 @@ pub(crate) fn find_secrets(
     secret_added::check(
         &policy.paths.fake_secrets,
         &short(commit),
-        &repo.pushed_commit_details(commit)?.message,
+        &repo.commit_details(commit)?.message,
         changes,
         |entry| content_of(context, Some(entry)),
     )

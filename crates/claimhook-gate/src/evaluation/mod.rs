@@ -184,7 +184,7 @@ fn evaluate_persons_work(
 pub(crate) fn is_agents_commit(context: &EvaluationContext<'_>, id: Id) -> Result<bool> {
     let repo = context.repo;
     let commit = repo.commit(id)?;
-    let details = repo.pushed_commit_details(id)?;
+    let details = repo.commit_details(id)?;
     if details.trailers(ATTEMPT_TRAILER).next().is_some() {
         return Ok(true);
     }

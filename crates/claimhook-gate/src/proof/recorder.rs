@@ -178,7 +178,7 @@ impl Recorder<'_> {
     fn runner_verified_items(&self, step: &Step) -> Result<HashSet<String>> {
         let mut keys = HashSet::new();
         for &commit in &step.commits {
-            let commit = self.context.repo.pushed_commit_details(commit)?;
+            let commit = self.context.repo.commit_details(commit)?;
             keys.extend(commit.trailers(VERIFIED_TRAILER).map(str::to_owned));
         }
         Ok(keys)

@@ -75,20 +75,9 @@ impl Repo {
     }
 
     /// The commit `id` with its time and message.
-    ///
-    /// It finds only commits that the repository itself has. A pushed one would need its size
-    /// checked first, which would double the cost of a walk through history.
     pub fn commit_details(&self, id: Id) -> Result<CommitDetails> {
-        self.parse_details(id, &self.store.read_stored(id)?)
-    }
-
-    /// Like [`Repo::commit_details`], for a commit that may be a pushed or temporary one.
-    pub fn pushed_commit_details(&self, id: Id) -> Result<CommitDetails> {
-        self.parse_details(id, &self.store.read_metadata(id, ObjectKind::Commit)?)
-    }
-
-    fn parse_details(&self, id: Id, data: &[u8]) -> Result<CommitDetails> {
-        let commit = CommitRef::from_bytes(data, self.store.hash())
+        let data = self.store.read_accepted(id, ObjectKind::Commit)?;
+        let commit = CommitRef::from_bytes(&data, self.store.hash())
             .map_err(|cause| Error::unreadable(id, cause))?;
         Ok(CommitDetails {
             id,

@@ -17,12 +17,8 @@ use tempfile::TempDir;
 
 use self::unmapped::{CatFile, SMALL_WINDOWS};
 use crate::command::{Git, RepoLayout};
-use crate::error::{Error, OversizedObject, Result};
+use crate::error::{Error, MAX_METADATA_BYTES, Result};
 use crate::id::Id;
-
-/// The largest commit, tag or tree that is read. No honest one comes near it, and a larger one
-/// could exhaust memory.
-const MAX_METADATA_BYTES: u64 = 32 << 20;
 
 /// The most bytes of pushed packs that gix maps. More could leave no address space for the rest.
 const MAX_MAPPED_PUSH_BYTES: u64 = 48 << 20;
@@ -51,13 +47,6 @@ pub(crate) struct ObjectStore {
     /// times. An id names its content, so none can go stale.
     remembered: RefCell<HashMap<Id, (ObjectKind, Vec<u8>)>>,
     remembered_bytes: Cell<usize>,
-}
-
-/// What reads an object.
-#[derive(Clone, Copy)]
-enum ObjectReader<'a> {
-    Gix(&'a Handle),
-    Git,
 }
 
 impl ObjectStore {
@@ -116,13 +105,8 @@ impl ObjectStore {
         if let Some(content) = self.recall(id, ObjectKind::Blob) {
             return Ok(content);
         }
-        let (reader, header) = self.locate(id)?;
-        Ok(self.remember(id, header.kind, self.read_with(reader, id)?))
-    }
-
-    /// The content of an object of the repository itself, in one lookup and with no size limit.
-    pub(crate) fn read_stored(&self, id: Id) -> Result<Vec<u8>> {
-        self.read_with(ObjectReader::Gix(&self.stored.handle), id)
+        let (handle, header) = self.locate(id)?;
+        Ok(self.remember(id, header.kind, self.read_with(handle, id)?))
     }
 
     /// The content of a commit, tag or tree. Fails if it is not of this `kind`, or is too large.
@@ -133,17 +117,17 @@ impl ObjectStore {
         if let Some(content) = self.recall(id, kind) {
             return Ok(content);
         }
-        let (reader, header) = self.locate(id)?;
+        let (handle, header) = self.locate(id)?;
         if header.kind != kind {
             let cause = format!("it is a {}, not a {kind}", header.kind);
             return Err(Error::unreadable(id, cause));
         }
         check_metadata_size(id, header)?;
-        Ok(self.remember(id, kind, self.read_with(reader, id)?))
+        Ok(self.remember(id, kind, self.read_with(handle, id)?))
     }
 
-    /// Like [`Self::read_metadata`] in half the look-ups, since the size is not asked first. It is
-    /// for objects that the gate wrote or accepted.
+    /// Like [`Self::read_metadata`], for an object that is most likely stored. One that is takes half
+    /// the look-ups, since the gate wrote or accepted it and its size need not be asked first.
     pub(crate) fn read_accepted(&self, id: Id, kind: ObjectKind) -> Result<Vec<u8>> {
         if let Some(content) = self.recall(id, kind) {
             return Ok(content);
@@ -244,8 +228,8 @@ impl ObjectStore {
         content
     }
 
-    /// What can read `id`, and the object's header.
-    fn locate(&self, id: Id) -> Result<(ObjectReader<'_>, Header)> {
+    /// The handle by which gix reads `id`, unless only git can, and the object's header.
+    fn locate(&self, id: Id) -> Result<(Option<&Handle>, Header)> {
         // The quarantine comes first: it is small and never changes, so a miss there is cheap.
         let pushed = self.quarantine.iter().find(|dir| dir.handle.exists(&id));
         if let Some(dir) = pushed.filter(|_| self.is_push_huge) {
@@ -257,31 +241,29 @@ impl ObjectStore {
                 .try_header(&id)
                 .map_err(|cause| Error::from_gix(id, &cause))
             {
-                Ok(Some(header)) => return Ok((ObjectReader::Gix(handle), header)),
+                Ok(Some(header)) => return Ok((Some(handle), header)),
                 Ok(None) => {}
-                Err(error) if error.is_too_large_to_map() => return self.locate_unmapped(dir, id),
+                Err(Error::TooLargeToMap(_)) => return self.locate_unmapped(dir, id),
                 Err(error) => return Err(error),
             }
         }
         Err(Error::Missing(id))
     }
 
-    fn locate_unmapped(&self, dir: &Path, id: Id) -> Result<(ObjectReader<'_>, Header)> {
+    fn locate_unmapped(&self, dir: &Path, id: Id) -> Result<(Option<&Handle>, Header)> {
         let header = match unmapped::loose_header(dir, id)? {
             Some(header) => header,
             None => self.with_cat_file(|git| git.header(id))?,
         };
-        Ok((ObjectReader::Git, header))
+        Ok((None, header))
     }
 
-    fn read_with(&self, reader: ObjectReader<'_>, id: Id) -> Result<Vec<u8>> {
-        if let ObjectReader::Gix(handle) = reader {
-            match read_from(handle, id) {
-                Err(error) if error.is_too_large_to_map() => {}
-                outcome => return outcome,
-            }
+    /// Reads `id` through `handle`, or with git if there is none or the object cannot be mapped.
+    fn read_with(&self, handle: Option<&Handle>, id: Id) -> Result<Vec<u8>> {
+        match handle.map(|handle| read_from(handle, id)) {
+            None | Some(Err(Error::TooLargeToMap(_))) => self.with_cat_file(|git| git.read(id)),
+            Some(outcome) => outcome,
         }
-        self.with_cat_file(|git| git.read(id))
     }
 
     fn with_cat_file<T>(&self, ask: impl FnOnce(&mut CatFile) -> Result<T>) -> Result<T> {
@@ -301,12 +283,11 @@ pub(crate) fn check_metadata_size(id: Id, header: Header) -> Result<()> {
     if header.size <= MAX_METADATA_BYTES {
         return Ok(());
     }
-    Err(Error::oversized(OversizedObject {
+    Err(Error::Oversized {
         id,
         kind: header.kind,
         bytes: header.size,
-        limit: MAX_METADATA_BYTES,
-    }))
+    })
 }
 
 /// A new directory that is removed when the value is dropped.

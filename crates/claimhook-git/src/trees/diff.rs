@@ -35,19 +35,13 @@ pub enum Diff {
     TooLarge(String),
 }
 
-/// A changed path before its sizes are looked up.
-struct ChangedPath {
-    path: BString,
-    old: Option<TreeNode>,
-    new: Option<TreeNode>,
-}
-
 /// Collects up to `cap` changed files from gix's walk, and cancels a walk that grows too large.
 #[derive(Default)]
 struct ChangeCollector {
     /// Tracks the path at which the walk stands.
     paths: Recorder,
-    changed: Vec<ChangedPath>,
+    /// Each changed file, with what was there before and after.
+    changed: Vec<(BString, [Option<TreeNode>; 2])>,
     cap: usize,
     /// The changed files so far, those past the cap included.
     files: usize,
@@ -131,8 +125,7 @@ impl Visit for ChangeCollector {
         if [old, new].iter().flatten().any(|node| !node.mode.is_tree()) {
             self.files += 1;
             if self.files <= self.cap {
-                let path = self.paths.path_clone();
-                self.changed.push(ChangedPath { path, old, new });
+                self.changed.push((self.paths.path_clone(), [old, new]));
             }
         }
         self.entries += 1;
@@ -148,14 +141,12 @@ impl Visit for ChangeCollector {
 impl Repo {
     /// What changed from the tree `old` to the tree `new`, unless that is more than `cap` files.
     pub fn diff(&self, old: Id, new: Id, cap: usize) -> Result<Diff> {
-        self.walk_trees(old, new, cap)
-            .or_else(|error| match error.oversized_object() {
-                Some(tree) => Ok(Diff::TooLarge(format!(
-                    "a directory whose list of files takes {} bytes",
-                    tree.bytes
-                ))),
-                None => Err(error),
-            })
+        match self.walk_trees(old, new, cap) {
+            Err(Error::Oversized { bytes, .. }) => Ok(Diff::TooLarge(format!(
+                "a directory whose list of files takes {bytes} bytes"
+            ))),
+            diff => diff,
+        }
     }
 
     fn walk_trees(&self, old: Id, new: Id, cap: usize) -> Result<Diff> {
@@ -185,11 +176,14 @@ impl Repo {
     }
 
     /// Sorts `changed` by path, and looks up the kind and size of each side.
-    fn to_changes(&self, mut changed: Vec<ChangedPath>) -> Result<Vec<Change>> {
-        changed.sort_by(|a, b| a.path.cmp(&b.path));
+    fn to_changes(
+        &self,
+        mut changed: Vec<(BString, [Option<TreeNode>; 2])>,
+    ) -> Result<Vec<Change>> {
+        changed.sort_by(|a, b| a.0.cmp(&b.0));
         let entry = |node: Option<TreeNode>| node.map_or(Ok(None), |node| self.entry_of(node));
         let mut changes = Vec::with_capacity(changed.len());
-        for ChangedPath { path, old, new } in changed {
+        for (path, [old, new]) in changed {
             let (old, new) = (entry(old)?, entry(new)?);
             // Old trees spell the mode of a plain file in more than one way.
             if old != new {
@@ -219,31 +213,22 @@ impl Repo {
         renamed_from: Option<&Change>,
         max_bytes: u64,
     ) -> Result<FileDiff> {
-        let read_side = |path: &[u8], entry: &TreeEntry| {
+        let read_side = |path: &[u8], entry: &Option<TreeEntry>| -> Result<_> {
+            let Some(entry) = entry else { return Ok(None) };
             let body = match entry.kind {
                 EntryKind::Submodule => Body::Text(entry.id.clone()),
                 _ if entry.bytes > max_bytes => Body::opaque(entry),
                 _ => Body::read_at(path, entry, &self.blob(entry)?),
             };
-            Ok(Side {
-                kind: entry.kind,
-                body,
-            })
+            let kind = entry.kind;
+            Ok(Some(Side { kind, body }))
         };
         let source = renamed_from.unwrap_or(change);
         Ok(FileDiff {
             path: change.name(),
             from: renamed_from.map(Change::name),
-            before: source
-                .old
-                .as_ref()
-                .map(|old| read_side(&source.path, old))
-                .transpose()?,
-            after: change
-                .new
-                .as_ref()
-                .map(|new| read_side(&change.path, new))
-                .transpose()?,
+            before: read_side(&source.path, &source.old)?,
+            after: read_side(&change.path, &change.new)?,
         })
     }
 

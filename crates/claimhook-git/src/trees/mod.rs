@@ -72,22 +72,20 @@ impl Repo {
         Ok(found.filter(|node| node.mode.is_blob()).map(|node| node.id))
     }
 
-    /// The names in the directory `path` of `tree`; none if that is no directory.
+    /// The names in the directory `path` of `tree`, which is the top one if `path` is empty. There are
+    /// none if that is no directory.
     pub fn names_in(&self, tree: Id, path: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let Some(directory) = self
-            .find_node(tree, path)?
-            .filter(|node| node.mode.is_tree())
-        else {
-            return Ok(Vec::new());
+        let directory = match self.find_node(tree, path)? {
+            Some(node) if node.mode.is_tree() => node.id,
+            _ if path.is_empty() => tree,
+            _ => return Ok(Vec::new()),
         };
-        let data = self.store.read_metadata(directory.id, ObjectKind::Tree)?;
-        let entries = TreeRefIter::from_bytes(&data, self.store.hash())
-            .entries()
-            .map_err(|cause| Error::unreadable(directory.id, cause))?;
-        Ok(entries
-            .iter()
-            .map(|entry| entry.filename.to_vec())
-            .collect())
+        let data = self.store.read_metadata(directory, ObjectKind::Tree)?;
+        let names = TreeRefIter::from_bytes(&data, self.store.hash())
+            .map(|entry| Ok(entry?.filename.to_vec()));
+        names
+            .collect::<gix::Result<_>>()
+            .map_err(|cause| Error::unreadable(directory, cause))
     }
 
     /// `node` with its kind and size, or `None` for a directory.
@@ -130,11 +128,8 @@ impl Repo {
             if !node.mode.is_tree() {
                 return Ok(None);
             }
-            match find_child(
-                node.id,
-                &read(&self.store, node.id, ObjectKind::Tree)?,
-                name,
-            )? {
+            let data = read(&self.store, node.id, ObjectKind::Tree)?;
+            match find_child(node.id, &data, name)? {
                 Some(child) => node = child,
                 None => return Ok(None),
             }

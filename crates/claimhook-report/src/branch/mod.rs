@@ -310,10 +310,9 @@ impl<'a> BranchState<'a> {
         let path = self.checklist_path;
         let (directory, name) = path.rsplit_once('/').unwrap_or(("", path));
         let tree = self.repo.commit(self.tip)?.tree;
-        // The directory may be missing as well.
-        let siblings = browse::list_directory(self.repo, tree, directory).unwrap_or_default();
-        let namesake = siblings
-            .iter()
+        let siblings = self.repo.names_in(tree, directory.as_bytes());
+        let namesake = (siblings.iter().flatten())
+            .map(|sibling| String::from_utf8_lossy(sibling))
             .find(|sibling| sibling.to_lowercase() == name.to_lowercase());
         Ok(match namesake {
             Some(found) if found == name => {
