@@ -9,7 +9,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use gix::hash::Kind as HashKind;
 
 use crate::error::{Error, Result};
@@ -127,6 +127,20 @@ impl Git {
     /// Runs the command, which must succeed, and returns its output without the last line end.
     pub fn text(self) -> Result<String> {
         Ok(text_of(&self.bytes()?))
+    }
+
+    /// Runs the command, which must succeed, and returns the fields that it ends with a NUL each.
+    pub(crate) fn fields(self) -> Result<Vec<BString>> {
+        let output = self.bytes()?;
+        let fields = output.split_inclusive(|&byte| byte == 0);
+        Ok(fields.map(|it| it[..it.len() - 1].into()).collect())
+    }
+
+    /// Runs a `git config -z`, and returns the keys and values that it lists. There are none if it fails.
+    pub fn settings(self) -> Vec<(String, String)> {
+        let listed = self.text().unwrap_or_default();
+        let pairs = listed.split('\0').filter_map(|it| it.split_once('\n'));
+        Vec::from_iter(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())))
     }
 
     /// Runs the command, which must succeed.

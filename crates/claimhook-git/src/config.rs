@@ -48,12 +48,10 @@ impl<'a> Config<'a> {
 
     /// The values of the keys that match the regular expression `keys` in a committed file of
     /// settings, such as `HEAD:.gitmodules`. There are none if that is missing or malformed.
-    pub fn committed_values(&self, file: &str, keys: &str) -> Result<Vec<String>> {
+    pub fn committed_values(&self, file: &str, keys: &str) -> Vec<String> {
         let query = ["config", "-z", "--blob", file, "--get-regexp", keys];
-        let listed = self.repo.git(query).attempt()?.stdout;
-        let listed = String::from_utf8_lossy(&listed);
-        let settings = listed.split('\0').filter_map(|it| it.split_once('\n'));
-        Ok(settings.map(|(_, value)| value.to_owned()).collect())
+        let settings = self.repo.git(query).settings().into_iter();
+        settings.map(|(_, value)| value).collect()
     }
 
     /// Whether `key` is set, and git reads its value as true.

@@ -33,9 +33,8 @@ impl Index<'_> {
             return Ok(Vec::new());
         }
         let query = ["check-attr", "--cached", "--all", "-z", "--stdin"];
-        let answer = isolated_git(self.0, &query).input(paths).bytes()?;
-        let fields = Vec::from_iter(answer.split_str("\0").map(BString::from));
-        Ok(fields.as_chunks().0.to_vec())
+        let answer = isolated_git(self.0, &query).input(paths).fields()?;
+        Ok(answer.as_chunks().0.to_vec())
     }
 
     /// Writes the files at `paths` again, converted as their attributes ask.
@@ -64,10 +63,7 @@ impl Index<'_> {
 /// The keys and values in the `text` of a `.gitmodules`. A text that git cannot parse has none.
 pub fn submodule_settings(text: Vec<u8>) -> Vec<(String, String)> {
     let list = ["config", "--file=-", "--no-includes", "--list", "-z"];
-    let listed = isolated_git(Path::new("/"), &list).input(text).text();
-    let listed = listed.unwrap_or_default();
-    let pairs = listed.split('\0').filter_map(|it| it.split_once('\n'));
-    Vec::from_iter(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())))
+    isolated_git(Path::new("/"), &list).input(text).settings()
 }
 
 /// Makes `cache` a bare repository for ids of the kind of `sample`, unless it is one.

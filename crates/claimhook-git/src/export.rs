@@ -20,6 +20,7 @@ use crate::command::Git;
 use crate::error::{Error, Result};
 use crate::id::Id;
 use crate::objects::ObjectStore;
+use crate::repo::Repo;
 
 /// The most entries in a tree. A few small objects can name each other into billions.
 const MAX_ENTRIES: usize = 1_000_000;
@@ -57,15 +58,17 @@ pub struct ExportEntry {
     pub id: Id,
 }
 
-/// A tree that is listed and fit to be written. [`Repo::export`](crate::Repo::export) makes one.
+/// A tree that is listed and fit to be written. [`Repo::export`] makes one.
 pub struct TreeExport<'a> {
     store: &'a ObjectStore,
     entries: Vec<ExportEntry>,
     written_bytes: Cell<u64>,
 }
 
-impl<'a> TreeExport<'a> {
-    pub(crate) fn list(store: &'a ObjectStore, tree: Id) -> Result<Self> {
+impl Repo {
+    /// Lists `tree`, for writing it to a directory. Fails if git would not check it out.
+    pub fn export(&self, tree: Id) -> Result<TreeExport<'_>> {
+        let store = &self.store;
         let mut entries = Vec::new();
         let mut path_bytes = 0;
         let mut unread = vec![(PathBuf::new(), tree)];
@@ -100,13 +103,15 @@ impl<'a> TreeExport<'a> {
                 entries.push(ExportEntry { path, kind, id });
             }
         }
-        Ok(Self {
+        Ok(TreeExport {
             store,
             entries,
             written_bytes: Cell::new(0),
         })
     }
+}
 
+impl TreeExport<'_> {
     /// Everything in the tree. No path is listed twice, and a directory comes before what it holds.
     pub fn entries(&self) -> &[ExportEntry] {
         &self.entries
@@ -148,7 +153,7 @@ impl<'a> TreeExport<'a> {
     }
 }
 
-/// The git directory to give a clean copy of a commit, so that it is as a fresh clone would be.
+/// A clean copy of a commit, with a git directory, so that it is as a fresh clone would be.
 ///
 /// It borrows the objects of the commit's repository, and shares no index, hook or attribute with it.
 pub struct CleanCheckout<'a> {
@@ -167,13 +172,11 @@ pub struct CleanCheckout<'a> {
 }
 
 impl CleanCheckout<'_> {
-    /// Makes a checkout of `dir`, to which `export` has been written from the git directory `source`.
-    pub fn add_git_directory(
-        &self,
-        source: &Path,
-        export: &TreeExport<'_>,
-        dir: &Path,
-    ) -> operation::Result {
+    /// Makes the checkout in the new directory `dir`, from the objects of `source`.
+    pub fn make(&self, source: &Repo, dir: &Path) -> operation::Result {
+        fs::create_dir(dir).map_err(Error::io(format!("make {}", dir.display())))?;
+        let export = source.export(source.tree_of(self.commit)?)?;
+        export.write_all(dir)?;
         let git = |arguments: &[&str]| (self.run_git)(isolated_git(dir, arguments));
         let format = format!("--object-format={}", self.commit.kind());
         git(&[
@@ -184,7 +187,7 @@ impl CleanCheckout<'_> {
             "--initial-branch",
             self.branch,
         ])?;
-        let alternates = [source.join("objects").as_os_str().as_bytes(), b"\n"].concat();
+        let alternates = [source.store.stored_dir().as_os_str().as_bytes(), b"\n"].concat();
         for (name, content) in [
             ("objects/info/alternates", &alternates[..]),
             (SETTINGS_FILE, self.settings.as_bytes()),

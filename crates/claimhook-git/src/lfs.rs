@@ -56,14 +56,17 @@ fn named_content(repo: &Repo, options: &[&str], revisions: String) -> Result<Vec
     // A line of this text comes before each file.
     let separator = "claimhook: next file";
     let files = list.pipe(repo.git(["cat-file", &format!("--batch={separator}")]))?;
-    Ok(files.split(separator).filter_map(parse_pointer).collect())
+    let pointers = files.split(separator).filter_map(parse_pointer);
+    Ok(pointers.map(|(id, _size)| id).collect())
 }
 
-fn parse_pointer(text: &str) -> Option<ContentId> {
-    let rest = text.strip_prefix("\nversion https://git-lfs.github.com/spec/v1")?;
-    let id = rest.lines().find_map(|it| it.strip_prefix("oid sha256:"))?;
+/// The content that the `text` of a file names and its size, if that file is a pointer.
+fn parse_pointer(text: &str) -> Option<(ContentId, u64)> {
+    let rest = text.trim_start().strip_prefix("version ")?;
+    let value = |key| rest.lines().find_map(|line| line.strip_prefix(key));
+    let (id, size) = (value("oid sha256:")?, value("size ")?.parse().ok()?);
     let is_hash = id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_hash.then(|| ContentId(id.to_owned()))
+    is_hash.then(|| (ContentId(id.to_owned()), size))
 }
 
 /// The directory in which one repository keeps its LFS content.
@@ -82,6 +85,12 @@ impl Store {
     /// Whether it has this content.
     pub fn has(&self, id: &ContentId) -> bool {
         self.path(id).is_file()
+    }
+
+    /// The file with the content that the text of a `pointer` names, if the store has all of it.
+    pub fn find(&self, pointer: &str) -> Option<PathBuf> {
+        let (id, size) = parse_pointer(pointer)?;
+        Some(self.path(&id)).filter(|path| path.metadata().is_ok_and(|it| it.len() == size))
     }
 
     /// Takes from `source` whatever of `wanted` this store lacks and that one has.

@@ -4,7 +4,7 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
 use crate::command::Git;
 use crate::error::{Error, Result};
@@ -53,14 +53,12 @@ impl Repo {
     /// The files of the working tree that git neither tracks nor ignores.
     pub fn untracked_files(&self) -> Result<Vec<BString>> {
         let listing = ["ls-files", "--others", "--exclude-standard", "-z"];
-        let listed = self.git(listing).bytes()?;
-        let paths = listed
-            .split(|&byte| byte == 0)
-            .filter(|path| !path.is_empty());
-        // A repository inside the working tree is listed with a slash.
-        Ok(paths
-            .map(|path| path.strip_suffix(b"/").unwrap_or(path).into())
-            .collect())
+        let mut paths = self.git(listing).fields()?;
+        for path in &mut paths {
+            // A repository inside the working tree is listed with a slash.
+            path.pop_if(|last| *last == b'/');
+        }
+        Ok(paths)
     }
 }
 
@@ -76,10 +74,8 @@ pub fn uncommitted_paths(repo: &Repo) -> Result<Vec<BString>> {
             "--no-renames",
             "--ignore-submodules",
         ])
-        .bytes()?;
-    let paths = status
-        .split_str("\0")
-        .filter_map(|line| line.get(STATUS_BYTES..));
+        .fields()?;
+    let paths = status.iter().filter_map(|line| line.get(STATUS_BYTES..));
     Ok(paths.map(BString::from).collect())
 }
 

@@ -28,7 +28,7 @@ pub use confinement::toolchains::{
 };
 pub use copy::cache::BuildCache;
 pub use copy::installs::{Install, Installs, PathsBefore};
-pub use copy::{Slot, SpareCopies, TreeCopy, check_out_clean_copy};
+pub use copy::{Slot, SpareCopies, TreeCopy};
 pub use files::{ScratchDir, lock_own_directory, remove_tree};
 pub use process::supervise::{
     SUPERVISE_SUBCOMMAND, SupervisorStreams, kill_tagged, machine_memory_mb, supervise,

@@ -44,7 +44,7 @@ pub(super) fn resolve_submodules_at_host(
     tip: Id,
 ) -> Result {
     let config = Config::of(clone);
-    let urls = config.committed_values(&format!("{tip}:.gitmodules"), r"\.url$")?;
+    let urls = config.committed_values(&format!("{tip}:.gitmodules"), r"\.url$");
     if !urls.iter().any(|url| url.starts_with("../")) {
         return Ok(());
     }

@@ -225,13 +225,10 @@ impl Repo {
             )?
             .args(["check-attr", "-z", "--stdin", "merge"])
             .input(bstr::join("\0", paths))
-            .bytes()?;
-        // Each answer is the path, the attribute and its value.
-        let fields: Vec<&[u8]> = output.split_str("\0").collect();
-        let unions = fields
-            .chunks_exact(3)
-            .filter(|answer| answer[2] == b"union");
-        Ok(unions.map(|answer| answer[0].into()).collect())
+            .fields()?;
+        let answers = output.as_chunks().0.iter();
+        let unions = answers.filter(|[_path, _attribute, value]| value == "union");
+        Ok(unions.map(|[path, ..]| path.clone()).collect())
     }
 }
 

@@ -9,7 +9,6 @@ use gix::objs::tree::{EntryKind as GixEntryKind, EntryMode};
 use gix::objs::{Data, Find, Kind as ObjectKind, TreeRefIter};
 
 use crate::error::{Error, Result};
-use crate::export::TreeExport;
 use crate::id::{Id, parse_id};
 use crate::objects::ObjectStore;
 use crate::repo::Repo;
@@ -141,11 +140,6 @@ impl Repo {
     pub fn file_in(&self, commit: Id, path: &str) -> Result<Vec<u8>> {
         self.file_entry(commit, path)?
             .map_or(Ok(Vec::new()), |entry| self.blob(&entry))
-    }
-
-    /// Lists `tree`, for writing it to a directory. Fails if git would not check it out.
-    pub fn export(&self, tree: Id) -> Result<TreeExport<'_>> {
-        TreeExport::list(&self.store, tree)
     }
 }
 

@@ -26,7 +26,7 @@ use claimhook_core::recipes::OWN_FILES;
 use claimhook_core::text::fingerprint;
 use claimhook_git::config::Config;
 use claimhook_git::{CleanCheckout, Id, Repo};
-use claimhook_sandbox::{check_out_clean_copy, interrupt};
+use claimhook_sandbox::interrupt;
 use nix::unistd::{Uid, User};
 
 use self::layout::{Layout, is_linked};
@@ -207,7 +207,7 @@ impl<'n> Checkout<'n> {
             settings: &self.clean_copy_settings.prepare(&dir)?,
             run_git: &|git| self.run_dir.run_git(git).map(drop),
         };
-        check_out_clean_copy(&dir, self.repo(), &checkout)?;
+        checkout.make(self.repo(), &dir)?;
         self.share_history_with(&dir)?;
         if let Err(error) = checkout.update_submodules(&dir) {
             self.log.warning(&error.to_string());

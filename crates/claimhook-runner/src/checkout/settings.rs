@@ -293,7 +293,7 @@ fn lfs_settings(clone: &Upstream) -> Result<String> {
     text += &format_setting("lfs.skipDownloadErrors", "true");
     // A project may name one LFS server for all remotes. Nothing goes there until it is published.
     let config = Config::of(&clone.repo);
-    let servers = config.committed_values("HEAD:.lfsconfig", r"^lfs\.(push)?url$")?;
+    let servers = config.committed_values("HEAD:.lfsconfig", r"^lfs\.(push)?url$");
     for key in ["lfs.url", "lfs.pushUrl"] {
         if !servers.is_empty() || config.get(key)?.is_some() {
             text += &format_setting(key, &gate.to_string_lossy());

@@ -109,7 +109,6 @@ fn keep_plain_settings(repository: &Path, work_dir: &Path) {
         Path::new("/"),
         ["config", "--no-includes", "--list", "-z", "--file"],
     );
-    let listed = list.args([&file]).text().unwrap_or_default();
     let is_inside = |path: &str| {
         repository
             .join(path)
@@ -117,9 +116,9 @@ fn keep_plain_settings(repository: &Path, work_dir: &Path) {
             .is_ok_and(|it| it.starts_with(work_dir))
     };
     let mut kept = String::new();
-    for (key, value) in listed.split('\0').filter_map(|it| it.split_once('\n')) {
-        if INNER_KEYS.contains(&key) || key == "core.worktree" && is_inside(value) {
-            kept += &format_setting(key, value);
+    for (key, value) in list.args([&file]).settings() {
+        if INNER_KEYS.contains(&&*key) || key == "core.worktree" && is_inside(&value) {
+            kept += &format_setting(&key, &value);
         }
     }
     let _ = remove_tree(&file).and_then(|()| fs::write(&file, kept));

@@ -229,7 +229,9 @@ fn digest(path: &Path, metadata: &Metadata, detection: ChangeDetection) -> io::R
 /// change time is of no use, since every new file in it moves that.
 fn directory_attributes(path: &Path) -> io::Result<String> {
     let directory = File::open(path)?;
-    let mut parts = vec![flags_of(&directory).to_be_bytes().to_vec()];
+    let mut parts = Vec::new();
+    #[cfg(target_os = "linux")]
+    parts.push(flags_of(&directory).to_be_bytes().to_vec());
     let (mut names, mut value) = ([0u8; ATTRIBUTE_BYTES], [0u8; ATTRIBUTE_BYTES]);
     let length = match flistxattr(&directory, &mut names[..]) {
         Err(rustix::io::Errno::OPNOTSUPP) => 0,
@@ -249,13 +251,6 @@ fn flags_of(directory: &File) -> u32 {
     const INDEXED: u32 = 0x1000;
 
     rustix::fs::ioctl_getflags(directory).map_or(0, |flags| flags.bits() & !INDEXED)
-}
-
-#[cfg(target_os = "macos")]
-fn flags_of(directory: &File) -> u32 {
-    use std::os::macos::fs::MetadataExt;
-
-    directory.metadata().map_or(0, |found| found.st_flags())
 }
 
 #[cfg(test)]

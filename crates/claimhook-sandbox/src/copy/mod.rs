@@ -18,13 +18,12 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
 
 use claimhook_core::error::{Error, Result};
-use claimhook_git::{CleanCheckout, ExportEntry, ExportKind, Repo, TreeExport};
+use claimhook_git::{ExportEntry, ExportKind, TreeExport};
 
 use self::cache::BuildCache;
 use self::inventory::{ChangeDetection, Inventory};
 use crate::files::{
-    ScratchDir, create_own_directory, open_without_following, own_directory, remove_tree, touch,
-    touch_all_up_to,
+    ScratchDir, create_own_directory, open_without_following, own_directory, touch, touch_all_up_to,
 };
 
 /// How often a run that waits looks for a free [`Slot`].
@@ -32,15 +31,6 @@ const SLOT_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 const TREE: &str = "tree";
 const INVENTORY: &str = "inventory";
-
-/// Replaces `dir` with a clean copy of a commit of `repo` that is also a git checkout. It stays.
-pub fn check_out_clean_copy(dir: &Path, repo: &Repo, checkout: &CleanCheckout<'_>) -> Result {
-    (remove_tree(dir).and_then(|()| fs::create_dir_all(dir)))
-        .map_err(Error::cannot(format!("make {} anew", dir.display())))?;
-    let export = repo.export(repo.commit(checkout.commit)?.tree)?;
-    export.write_all(dir)?;
-    checkout.add_git_directory(repo.git_dir(), &export, dir)
-}
 
 /// The copies that are kept between runs. Each Unix user has a set of their own.
 #[derive(Debug, Clone)]

@@ -5,13 +5,13 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bstr::ByteSlice;
 use claimhook_core::error::{Error, Result};
 use claimhook_git::Repo;
-use claimhook_git::config::Config;
 use claimhook_git::copy::Index;
+use claimhook_git::lfs::Store;
 
 /// Git LFS takes no larger file for a pointer.
 const MAX_POINTER_BYTES: u64 = 1024;
@@ -45,12 +45,14 @@ fn fill_pointers<'a>(repo: &Repo, dir: &Path, pointers: Vec<&'a [u8]>) -> Result
     if pointers.is_empty() {
         return Ok(pointers);
     }
-    let store = Config::of(repo).get("lfs.storage")?;
-    let store = repo.git_dir().join(store.as_deref().unwrap_or("lfs"));
+    let store = Store::of(repo)?;
     let (mut filled, mut bytes) = (Vec::new(), 0);
     for path in pointers {
         let file = dir.join(OsStr::from_bytes(path));
-        let Some(content) = stored_content(&store, &file) else {
+        let may_be_pointer =
+            (file.symlink_metadata()).is_ok_and(|it| it.is_file() && it.len() <= MAX_POINTER_BYTES);
+        let text = may_be_pointer.then(|| fs::read_to_string(&file).ok());
+        let Some(content) = text.flatten().and_then(|text| store.find(&text)) else {
             continue;
         };
         let copy = || io::copy(&mut File::open(content)?, &mut File::create(&file)?);
@@ -62,20 +64,4 @@ fn fill_pointers<'a>(repo: &Repo, dir: &Path, pointers: Vec<&'a [u8]>) -> Result
         filled.push(path);
     }
     Ok(filled)
-}
-
-/// The file in the LFS `store` that `pointer` names, if it is a pointer and the store has all of it.
-fn stored_content(store: &Path, pointer: &Path) -> Option<PathBuf> {
-    let metadata = fs::symlink_metadata(pointer).ok()?;
-    if !metadata.is_file() || metadata.len() > MAX_POINTER_BYTES {
-        return None;
-    }
-    let text = fs::read_to_string(pointer).ok()?;
-    let value = |key| text.lines().find_map(|line| line.strip_prefix(key));
-    let (id, size) = (value("oid sha256:")?, value("size ")?.parse::<u64>().ok()?);
-    if id.len() != 64 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        return None;
-    }
-    let content = store.join(format!("objects/{}/{}/{id}", &id[..2], &id[2..4]));
-    (fs::metadata(&content).ok()?.len() == size).then_some(content)
 }

@@ -55,7 +55,7 @@ pub(super) fn make_checkout(
 /// since the command may not need it.
 fn check_out_submodules(repo: &Repo, storage: &Path, tree: Id, dir: &Path) -> Result {
     let submodules = Submodules::new(repo, storage)?;
-    let listed = submodules_of(repo, tree, submodules.project_url.as_deref())?;
+    let listed = submodules.in_tree(repo, tree)?;
     let mut pending = Vec::from_iter(listed.into_iter().map(|it| (PathBuf::from(&it.path), it)));
     for _ in 0..=MAX_SUBMODULES {
         let Some((path, submodule)) = pending.pop() else {

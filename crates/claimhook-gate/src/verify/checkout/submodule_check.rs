@@ -10,7 +10,7 @@ use claimhook_core::secrets::mask;
 use claimhook_core::strikes::branch_key;
 use claimhook_git::{Id, Repo, short};
 
-use super::submodules::{FetchFault, Submodule, Submodules, submodules_of};
+use super::submodules::{FetchFault, Submodule, Submodules};
 use crate::evaluation::{ClaimRange, RefEvaluation};
 use crate::gate::Gate;
 use crate::verify::sandbox::create_storage;
@@ -44,10 +44,12 @@ fn check_claim(repo: &Repo, claim: &mut ClaimRange) -> Result {
         return Ok(());
     }
     let submodules = Submodules::new(repo, &create_storage(repo.git_dir())?)?;
+    let listed = submodules.in_tree(repo, tree)?;
     if has_failed {
-        excuse_failures(&submodules, repo, tree, &mut claim.findings)?;
+        excuse_failures(&submodules, &listed, &mut claim.findings)?;
     }
-    let findings = unfetchable(&submodules, repo, &claim.range.bases, tree)?;
+    let old = submodules.in_commits(repo, &claim.range.bases)?;
+    let findings = unfetchable(&submodules, listed, &old)?;
     claim.findings.extend(findings);
     Ok(())
 }
@@ -61,7 +63,8 @@ pub fn require_fetchable_submodules(gate: &Gate, repo: &Repo, base: Id, tip: Id)
     }
     let mut submodules = Submodules::new(gate.repo(), &create_storage(gate.repo().git_dir())?)?;
     submodules.clone = repo.work_tree().map(Path::to_owned);
-    for submodule in moved(&submodules, repo, &[base], tree)? {
+    let old = submodules.in_commits(repo, &[base])?;
+    for submodule in moved(submodules.in_tree(repo, tree)?, &old) {
         if let Err(fault) = submodules.fetch(&submodule)? {
             let cause = format!("{}\nNothing was pushed.", describe(&submodule, &fault));
             return Err(Error::declined(cause).with_hint(
@@ -73,28 +76,22 @@ pub fn require_fetchable_submodules(gate: &Gate, repo: &Repo, base: Id, tip: Id)
     Ok(())
 }
 
-/// The submodules of `tree` that none of the commits `bases` has with the same URL and commit.
-fn moved(submodules: &Submodules, repo: &Repo, bases: &[Id], tree: Id) -> Result<Vec<Submodule>> {
-    let own_url = submodules.project_url.as_deref();
-    let mut moved = submodules_of(repo, tree, own_url)?;
-    for base in bases {
-        let old = submodules_of(repo, repo.tree_of(*base)?, own_url)?;
-        moved.retain(|new| !(old.iter()).any(|it| it.url == new.url && it.commit == new.commit));
-    }
-    Ok(moved)
+/// Those of the submodules `listed` that `old` does not have with the same URL and commit.
+fn moved(mut listed: Vec<Submodule>, old: &[Submodule]) -> Vec<Submodule> {
+    listed.retain(|new| !(old.iter()).any(|it| it.url == new.url && it.commit == new.commit));
+    listed
 }
 
-/// A finding for each submodule that `tree` moves from `bases` to a commit that cannot be fetched.
+/// A finding for each of `listed` that has moved since `old`, to a commit that cannot be fetched.
 fn unfetchable(
     submodules: &Submodules,
-    repo: &Repo,
-    bases: &[Id],
-    tree: Id,
+    listed: Vec<Submodule>,
+    old: &[Submodule],
 ) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for submodule in moved(submodules, repo, bases, tree)? {
+    for submodule in moved(listed, old) {
         let finding = match submodules.fetch(&submodule)? {
-            Ok(_) if is_new_local_path(submodules, repo, bases, &submodule.url)? => Finding::new(
+            Ok(_) if is_new_local_path(&submodule.url, old) => Finding::new(
                 Code::VerifyUnavailable,
                 "the submodule's URL is a path on this machine, which others may not have",
                 "Give it a URL that others can fetch, or wait for review. This is not a strike.",
@@ -114,38 +111,19 @@ fn unfetchable(
     Ok(findings)
 }
 
-/// Whether `url` is a path that none of `bases` uses. It could name the agent's own checkout.
-fn is_new_local_path(
-    submodules: &Submodules,
-    repo: &Repo,
-    bases: &[Id],
-    url: &str,
-) -> Result<bool> {
-    if url.contains(':') && !url.starts_with("file:") && !url.starts_with('/') {
-        return Ok(false);
-    }
-    for base in bases {
-        let old = submodules_of(
-            repo,
-            repo.tree_of(*base)?,
-            submodules.project_url.as_deref(),
-        )?;
-        if old.iter().any(|submodule| submodule.url == url) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+/// Whether `url` is a path that none of `old` uses. It could name the agent's own checkout.
+fn is_new_local_path(url: &str, old: &[Submodule]) -> bool {
+    let is_path = !url.contains(':') || url.starts_with("file:") || url.starts_with('/');
+    is_path && !old.iter().any(|submodule| submodule.url == url)
 }
 
-/// Has each `VERIFY_FAILED` in `findings` name a submodule of `tree` that its copy lacked. If that
+/// Has each `VERIFY_FAILED` in `findings` name one of `listed` that its copy lacked. If that
 /// submodule could not be reached, the failure need not be the pusher's, and costs no strike.
 fn excuse_failures(
     submodules: &Submodules,
-    repo: &Repo,
-    tree: Id,
+    listed: &[Submodule],
     findings: &mut [Finding],
 ) -> Result {
-    let listed = submodules_of(repo, tree, submodules.project_url.as_deref())?;
     for submodule in listed.iter().filter(|it| it.is_wanted) {
         let Err(fault) = submodules.find(submodule, Path::new(&submodule.path))? else {
             continue;

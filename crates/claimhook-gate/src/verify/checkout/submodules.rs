@@ -59,7 +59,7 @@ pub(super) struct Submodules {
     /// The owner's working tree, which only a local gate has.
     pub clone: Option<PathBuf>,
     /// The project's own URL, from which relative URLs start.
-    pub project_url: Option<String>,
+    project_url: Option<String>,
     deadline: Instant,
 }
 
@@ -74,6 +74,20 @@ impl Submodules {
             clone: clone.map(PathBuf::from),
             deadline: Instant::now() + FETCH_TIME,
         })
+    }
+
+    /// The submodules of the project's own `tree`.
+    pub fn in_tree(&self, repo: &Repo, tree: Id) -> Result<Vec<Submodule>> {
+        submodules_of(repo, tree, self.project_url.as_deref())
+    }
+
+    /// Those of each of the project's `commits`.
+    pub fn in_commits(&self, repo: &Repo, commits: &[Id]) -> Result<Vec<Submodule>> {
+        let mut all = Vec::new();
+        for &commit in commits {
+            all.extend(self.in_tree(repo, repo.tree_of(commit)?)?);
+        }
+        Ok(all)
     }
 
     /// A repository that has the commit of `submodule`, which is at `path` in the whole project.
