@@ -2,7 +2,7 @@
 //! which files earn the exemption of `paths.generated`: they are neither judged nor counted in lines.
 //! The pusher chooses a file's name, so a matching pattern is not enough.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::change::{Change, EntryKind};
 use crate::claim::{Claim, ClaimedChange};
@@ -51,17 +51,52 @@ impl<'a> Work<'a> {
         claim: &Claim,
         is_generated: impl Fn(&Change) -> bool,
     ) -> Self {
-        let mut matcher = ClaimMatcher {
-            changes,
-            is_generated: changes.iter().map(|change| is_generated(change)).collect(),
-            descriptions: vec![Vec::new(); changes.len()],
-            renamed_from: vec![None; changes.len()],
-            is_rename_source: vec![false; changes.len()],
-            unchanged: Vec::new(),
+        let is_generated = Vec::from_iter(changes.iter().map(|change| is_generated(change)));
+        let paths = PathIndex::of(changes);
+        let mut descriptions = vec![Vec::new(); changes.len()];
+        let (mut renamed_from, mut unchanged) = (HashMap::new(), Vec::new());
+        for entry in &claim.changes {
+            let mut look_up = |path: &String| {
+                let index = paths.find(path);
+                unchanged.extend(index.is_none().then(|| path.clone()));
+                index
+            };
+            let (to, from) = (look_up(&entry.path), entry.from.as_ref().and_then(look_up));
+            // An old path that still exists has a change of its own, and needs its own entry.
+            let from = from.filter(|&from| changes[from].new.is_none());
+            for index in [to, from].into_iter().flatten() {
+                descriptions[index].push(entry.description.as_str());
+            }
+            // A rename into or out of the generated files would move content that the judge never reads.
+            if let (Some(to), Some(from)) = (to, from)
+                && changes[to].old.is_none()
+                && is_generated[from] == is_generated[to]
+            {
+                renamed_from.entry(to).or_insert(from);
+            }
+        }
+        add_exact_renames(&mut renamed_from, changes, &is_generated);
+
+        let file = |index: usize| {
+            let from = renamed_from.get(&index).copied();
+            let both_paths = from.into_iter().chain([index]);
+            let mut sentences = Vec::from_iter(both_paths.flat_map(|it| descriptions[it].clone()));
+            sentences.dedup();
+            File {
+                change: changes[index],
+                from: from.map(|from| changes[from]),
+                description: sentences.join("\n"),
+                generated: is_generated[index],
+            }
         };
-        matcher.match_entries(claim);
-        matcher.detect_exact_renames();
-        matcher.into_work()
+        let old_paths: HashSet<&usize> = renamed_from.values().collect();
+        let files = (0..changes.len()).filter(|index| !old_paths.contains(index));
+        let unclaimed = (0..changes.len()).filter(|&index| descriptions[index].is_empty());
+        Self {
+            files: files.map(file).collect(),
+            unclaimed: unclaimed.map(|index| changes[index]).collect(),
+            unchanged,
+        }
     }
 
     /// A claim that lists exactly these files, and keeps what `claim` says of them.
@@ -78,131 +113,36 @@ impl<'a> Work<'a> {
     }
 }
 
-/// The state of [`Work::pair`]. Each list but `unchanged` has one element for each change.
-struct ClaimMatcher<'a, 'input> {
-    changes: &'input [&'a Change],
-    is_generated: Vec<bool>,
-    /// What the claim's entries say of the change.
-    descriptions: Vec<Vec<&'input str>>,
-    /// For the new path of a rename, the index of its old path.
-    renamed_from: Vec<Option<usize>>,
-    /// Whether the change is the old path of a rename.
-    is_rename_source: Vec<bool>,
-    /// Paths that the claim lists and that match no change.
-    unchanged: Vec<String>,
-}
-
-impl<'a, 'input> ClaimMatcher<'a, 'input> {
-    /// Gives each of the claim's entries to the change that it names, and records the renames that
-    /// the entries declare.
-    fn match_entries(&mut self, claim: &'input Claim) {
-        let paths = PathIndex::of(self.changes);
-        for entry in &claim.changes {
-            let to = self.look_up(&paths, &entry.path);
-            let from = entry
-                .from
-                .as_ref()
-                .and_then(|from| self.look_up(&paths, from));
-            // An old path that still exists has a change of its own, and needs its own entry.
-            let from = from.filter(|&from| self.changes[from].new.is_none());
-            for index in [to, from].into_iter().flatten() {
-                self.descriptions[index].push(&entry.description);
-            }
-            if let (Some(to), Some(from)) = (to, from)
-                && self.can_rename(from, to)
-                && self.renamed_from[to].is_none()
-            {
-                self.record_rename(from, to);
-            }
+/// Adds to `renamed_from`, which has the index of each old path by that of the new one, each further
+/// deletion and addition that have the same non-empty content and are both generated or both not.
+fn add_exact_renames(
+    renamed_from: &mut HashMap<usize, usize>,
+    changes: &[&Change],
+    is_generated: &[bool],
+) {
+    let taken: HashSet<usize> = renamed_from
+        .iter()
+        .flat_map(|(&to, &from)| [to, from])
+        .collect();
+    let (mut deleted, mut added) = (Vec::new(), Vec::new());
+    for index in (0..changes.len()).filter(|index| !taken.contains(index)) {
+        match (&changes[index].old, &changes[index].new) {
+            (Some(old), None) if old.bytes > 0 => deleted.push((index, &old.id)),
+            (None, Some(new)) => added.push((index, &new.id)),
+            _ => {}
         }
     }
-
-    /// The index of the change at `path`. A path with none is recorded as unchanged.
-    fn look_up(&mut self, paths: &PathIndex, path: &str) -> Option<usize> {
-        let index = paths.find(path);
-        if index.is_none() {
-            self.unchanged.push(path.to_owned());
-        }
-        index
-    }
-
-    /// Records a rename wherever a deleted file and an added one have the same non-empty content.
-    fn detect_exact_renames(&mut self) {
-        let changes = self.changes;
-        let mut deleted_by_id = HashMap::<&str, Vec<usize>>::new();
-        for (index, change) in changes.iter().enumerate().rev() {
-            if let (Some(old), None) = (&change.old, &change.new)
-                && !self.is_rename_source[index]
-                && old.bytes > 0
-            {
-                deleted_by_id.entry(&old.id).or_default().push(index);
-            }
-        }
-        for (to, change) in changes.iter().enumerate() {
-            if self.renamed_from[to].is_none()
-                && let Some(new) = &change.new
-                && let Some(same_content) = deleted_by_id.get_mut(new.id.as_str())
-                && let Some(from) = same_content.pop_if(|from| self.can_rename(*from, to))
-            {
-                self.record_rename(from, to);
-            }
-        }
-    }
-
-    /// Whether `from` is a deletion, `to` is an addition, and both or neither are generated. A
-    /// rename into or out of the generated files would move content that the judge never reads.
-    fn can_rename(&self, from: usize, to: usize) -> bool {
-        self.changes[from].new.is_none()
-            && self.changes[to].old.is_none()
-            && self.is_generated[from] == self.is_generated[to]
-    }
-
-    fn record_rename(&mut self, from: usize, to: usize) {
-        self.renamed_from[to] = Some(from);
-        self.is_rename_source[from] = true;
-    }
-
-    /// The change at `index` as a file, with the descriptions of both its paths if it was renamed.
-    fn file(&self, index: usize) -> File<'a> {
-        let from = self.renamed_from[index];
-        let mut sentences: Vec<&str> = Vec::new();
-        if let Some(from) = from {
-            sentences.extend(&self.descriptions[from]);
-        }
-        sentences.extend(&self.descriptions[index]);
-        sentences.dedup();
-        File {
-            change: self.changes[index],
-            from: from.map(|from| self.changes[from]),
-            description: sentences.join("\n"),
-            generated: self.is_generated[index],
-        }
-    }
-
-    fn into_work(self) -> Work<'a> {
-        let mut files = Vec::new();
-        let mut unclaimed = Vec::new();
-        for (index, &change) in self.changes.iter().enumerate() {
-            if !self.is_rename_source[index] {
-                files.push(self.file(index));
-            }
-            if self.descriptions[index].is_empty() {
-                unclaimed.push(change);
-            }
-        }
-        Work {
-            files,
-            unclaimed,
-            unchanged: self.unchanged,
-        }
-    }
+    let pairs = diff::pair_off(&mut added, &mut deleted, |&(index, id)| {
+        (id, is_generated[index])
+    });
+    renamed_from.extend(pairs.into_iter().map(|((to, _), (from, _))| (to, from)));
 }
 
 /// Finds the change that a claim's path means.
 struct PathIndex {
     /// The index of each change by its path as a claim spells it.
     exact: HashMap<String, usize>,
-    /// The same for unusual paths, by their normal form and by git's quoted form.
+    /// The same for unusual paths, by their normal form and by git's quoted form, which agents copy.
     respelled: HashMap<String, usize>,
 }
 
@@ -214,7 +154,10 @@ impl PathIndex {
             let is_plain = |byte: &u8| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\');
             if !change.path.iter().all(is_plain) {
                 respelled.insert(normal(&String::from_utf8_lossy(&change.path)), index);
-                respelled.insert(quoted_by_git(&change.path), index);
+                respelled.insert(
+                    gix_quote::ansi_c::quote(change.path.as_ref()).to_string(),
+                    index,
+                );
             }
         }
         Self { exact, respelled }
@@ -227,16 +170,6 @@ impl PathIndex {
             .or_else(|| self.respelled.get(&normal(path)))
             .copied()
     }
-}
-
-/// The name as `git diff --name-only` prints it, which is what agents copy.
-fn quoted_by_git(path: &[u8]) -> String {
-    let escape = |&byte: &u8| match byte {
-        b'\t' | b'\n' | b'\r' | b'"' | b'\\' => byte.escape_ascii().to_string(),
-        b' '..=b'~' => char::from(byte).to_string(),
-        _ => format!("\\{byte:03o}"),
-    };
-    format!("\"{}\"", path.iter().map(escape).collect::<String>())
 }
 
 /// The pattern that stands for the files of [`LOCK_FILES`], and not for any name that ends so.

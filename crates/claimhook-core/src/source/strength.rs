@@ -122,7 +122,7 @@ fn classify(source: &TokenList, call: Range<usize>) -> (Strength, Range<usize>) 
     let is_whole = |&&open: &&usize| open == rest.start && source.after(open) == rest.end;
     if is_keyword(source, call.start) {
         let wrapped = brackets.first().filter(is_whole);
-        let parts = split_at_commas(source, wrapped.map_or(rest, |&open| source.inside(open)));
+        let parts = source.split(wrapped.map_or(rest, |&open| source.inside(open)), &[","]);
         // In Python, `assert (x, "why")` checks a tuple, which is always true.
         let is_tuple = wrapped.is_some() && parts.len() > 1 && source.language == Language::Python;
         return match parts.into_iter().next() {
@@ -137,12 +137,12 @@ fn classify(source: &TokenList, call: Range<usize>) -> (Strength, Range<usize>) 
     };
     let first_call = brackets.first().filter(is_call).copied();
     let operands = first_call.map_or(rest, |open| source.inside(open));
-    let mut arguments = split_at_commas(source, operands.clone());
+    let mut arguments = source.split(operands.clone(), &[","]);
     arguments.retain(|argument| argument.len() != 1 || source.text_at(argument.start) != "t");
     // In a chain such as `expect(a).toBe(b)`, the second operand is in the last bracket.
     if let (Some(_), [_, .., last]) = (first_call, &brackets[..]) {
         arguments.truncate(1);
-        arguments.extend(split_at_commas(source, source.inside(*last)));
+        arguments.extend(source.split(source.inside(*last), &[","]));
     }
     // In `assert_equal true, done`, the words after the first are operands and name no matcher.
     let is_bare_command = first_call.is_none()
@@ -251,38 +251,12 @@ fn is_own_assertion(name: &str) -> bool {
     name.starts_with("assert") && !standard.iter().any(|word| name.contains(word))
 }
 
-fn split_at_commas(source: &TokenList, range: Range<usize>) -> Vec<Range<usize>> {
-    let mut parts = Vec::new();
-    let mut start = range.start;
-    for comma in source
-        .top_level(range.clone())
-        .filter(|&at| source.text_at(at) == ",")
-    {
-        parts.push(start..comma);
-        start = comma + 1;
-    }
-    parts.push(start..range.end);
-    parts.retain(|part| !part.is_empty());
-    parts
-}
-
 /// The first operand in `operands` that names something.
 fn subject(source: &TokenList, operands: Range<usize>) -> Range<usize> {
-    let separates = |at: usize| {
-        let word = source.text_at(at);
-        matches!(word, "," | "=" | "!" | "<" | ">" | "is" | "in" | "not")
-    };
-    let mut start = operands.start;
-    let ends = source
-        .top_level(operands.clone())
-        .filter(|&at| separates(at));
-    for end in ends.chain([operands.end]) {
-        if has_name(source, start..end) {
-            return start..end;
-        }
-        start = end + 1;
-    }
-    operands
+    let separators = [",", "=", "!", "<", ">", "is", "in", "not"];
+    let mut parts = source.split(operands.clone(), &separators).into_iter();
+    let named = parts.find(|part| has_name(source, part.clone()));
+    named.unwrap_or(operands)
 }
 
 /// How much an assertion demands of the value that it checks.

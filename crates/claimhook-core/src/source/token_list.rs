@@ -103,6 +103,17 @@ impl<'a> TokenList<'a> {
             .take_while(move |&at| at < range.end)
     }
 
+    /// The parts of `range` between the tokens that are `separators` and in none of its brackets. Empty
+    /// parts are left out.
+    pub(crate) fn split(&self, range: Range<usize>, separators: &[&str]) -> Vec<Range<usize>> {
+        let ends =
+            (self.top_level(range.clone())).filter(|&at| separators.contains(&self.text_at(at)));
+        let mut start = range.start;
+        let parts =
+            (ends.chain([range.end])).map(|end| std::mem::replace(&mut start, end + 1)..end);
+        parts.filter(|part| !part.is_empty()).collect()
+    }
+
     /// The first `{` among the `limit` tokens that [`Self::same_level`] gives from `index`.
     pub(crate) fn next_brace(&self, index: usize, limit: usize) -> Option<usize> {
         let mut tokens = self.same_level(index).take(limit);
