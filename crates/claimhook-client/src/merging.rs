@@ -56,7 +56,7 @@ pub fn merge_claim(dir: &Path, ours: &Path, theirs: &Path, environment: &Environ
     if is_merging_fetched_work(dir, environment)? {
         return Ok(());
     }
-    write_result(ours, &read(theirs)?)
+    write_file(ours, &read(theirs)?)
 }
 
 /// The driver for the checklist, which git runs in `dir`: it merges item by item into the file `ours`.
@@ -65,7 +65,7 @@ pub fn merge_claim(dir: &Path, ours: &Path, theirs: &Path, environment: &Environ
 pub fn merge_checklist(dir: &Path, base: &Path, ours: &Path, theirs: &Path) -> Result<bool> {
     let merged = checklist::merge(&read(base)?, &read(ours)?, &read(theirs)?);
     if merged.clean {
-        write_result(ours, &merged.bytes)?;
+        write_file(ours, &merged.bytes)?;
     } else {
         work_tree::write_conflict_markers(dir, base, ours, theirs)?;
     }
@@ -98,8 +98,11 @@ pub(crate) fn read_if_present(path: &Path) -> Result<Vec<u8>> {
     }
 }
 
-fn write_result(ours: &Path, content: &[u8]) -> Result {
-    std::fs::write(ours, content).map_err(Error::cannot("write the merged file"))
+/// Writes the file at `path`, and makes the directories above it.
+pub(crate) fn write_file(path: &Path, content: &[u8]) -> Result {
+    std::fs::create_dir_all(path.with_file_name(""))
+        .and_then(|()| std::fs::write(path, content))
+        .map_err(Error::cannot(format_args!("write {}", path.display())))
 }
 
 /// The two lines between which our block stands.
@@ -160,9 +163,7 @@ pub(crate) fn write_block(path: &Path, markers: &Markers, body: &str) -> Result<
         }
     };
     if new != old {
-        std::fs::create_dir_all(path.with_file_name(""))
-            .and_then(|()| std::fs::write(path, &new))
-            .map_err(Error::cannot(format_args!("write {}", path.display())))?;
+        write_file(path, &new)?;
     }
     Ok(new != old)
 }

@@ -35,17 +35,14 @@ impl Upstream {
     /// The upstream of the current branch of `repo`, or else the default branch of its local gate or of `origin`.
     pub fn of(repo: Repo) -> Result<Self> {
         let current = setup::current_branch(&repo)?.map(|name| branch_name(&name).to_owned());
-        if let Some(current) = &current {
-            let setting = |key: &str| Config::of(&repo).get(&format!("branch.{current}.{key}"));
-            if let (Some(remote), Some(merge)) = (setting("remote")?, setting("merge")?)
-                && remote != "."
-            {
-                return Ok(Self {
-                    repo,
-                    remote,
-                    branch: branch_name(&merge).to_owned(),
-                });
-            }
+        if let Some(current) = &current
+            && let Some((remote, branch)) = pulled_from(&repo, current)?
+        {
+            return Ok(Self {
+                repo,
+                remote,
+                branch,
+            });
         }
         let mut upstream = Self {
             remote: default_remote(&repo)?,
@@ -177,6 +174,13 @@ impl Upstream {
     fn rules_path(&self) -> PathBuf {
         self.repo.git_dir().join(RULES_FILE)
     }
+}
+
+/// The remote, and the branch there, from which `branch` of `repo` pulls.
+pub(crate) fn pulled_from(repo: &Repo, branch: &str) -> Result<Option<(String, String)>> {
+    let setting = |key: &str| Config::of(repo).get(&format!("branch.{branch}.{key}"));
+    let remote = setting("remote")?.filter(|remote| remote != ".");
+    Ok(remote.zip(setting("merge")?.map(|it| branch_name(&it).to_owned())))
 }
 
 /// A local gate that is named `gate`, or else `origin`, or else the first remote.

@@ -78,7 +78,7 @@ impl<Id: Copy + Eq + Hash> NewCommits<Id> {
     pub fn bases(&self) -> Vec<Id> {
         self.order
             .last()
-            .map(|&tip| self.range(None, tip, &HashSet::new()).bases)
+            .map(|&tip| self.range(None, tip, |_| true).bases)
             .unwrap_or_default()
     }
 
@@ -128,26 +128,26 @@ impl<Id: Copy + Eq + Hash> NewCommits<Id> {
             successor(&candidates, index).is_none_or(|next| task_of(next) != task_of(index))
         });
 
+        // A commit inside an earlier range does not end a later one, because only that range's end was judged.
         let mut ends = HashSet::new();
         let mut ranges = Vec::new();
         for &claim in in_force.iter().take(in_force.len().saturating_sub(1)) {
-            ranges.push(self.range(Some(claim), commit_of(claim), &ends));
+            ranges.push(self.range(Some(claim), commit_of(claim), |id| !ends.contains(&id)));
             ends.insert(commit_of(claim));
         }
-        ranges.push(self.range(in_force.last().copied(), tip, &ends));
+        ranges.push(self.range(in_force.last().copied(), tip, |id| !ends.contains(&id)));
         ranges
     }
 
-    /// Collects the new commits that `end` reaches without passing one of `ends`. A commit inside
-    /// an earlier range does not stop the walk, because only that range's end was judged.
-    fn range(&self, claim: Option<usize>, end: Id, ends: &HashSet<Id>) -> Range<Id> {
+    /// Collects the new commits that `end` reaches without passing one that is not `inside`.
+    pub fn range(&self, claim: Option<usize>, end: Id, inside: impl Fn(Id) -> bool) -> Range<Id> {
         let (mut commits, mut bases, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         let mut stack = vec![end];
         while let Some(commit) = stack.pop() {
             if !seen.insert(commit) {
                 continue;
             }
-            if self.position.contains_key(&commit) && !ends.contains(&commit) {
+            if self.position.contains_key(&commit) && inside(commit) {
                 commits.push(commit);
                 stack.extend(self.parents(commit).iter().rev());
             } else {

@@ -58,7 +58,7 @@ impl Repo {
     }
 
     /// Makes a copy of `tree` with each of `entries` at its path. `None` removes what is there.
-    pub(crate) fn with_entries<'a>(
+    pub fn with_entries<'a>(
         &self,
         tree: Id,
         entries: impl IntoIterator<Item = (&'a [u8], Option<&'a TreeEntry>)>,

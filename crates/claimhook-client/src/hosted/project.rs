@@ -10,14 +10,13 @@ use std::time::{Duration, SystemTime};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_gate::{Gate, open_repo};
-use claimhook_git::config::Config;
 use claimhook_git::remote::{self, Remote};
 use claimhook_git::{Id, MergeRules, Repo, branch_name, setup};
 use walkdir::WalkDir;
 
 use super::gate_supplies::fill_partial_clone;
 use crate::gate_access::{gate_dir, has_gates_hooks, own_gate};
-use crate::upstream::Upstream;
+use crate::upstream::{Upstream, pulled_from};
 
 /// A clone of a local gate, as its owner has opened it.
 pub struct HostedProject {
@@ -177,11 +176,8 @@ fn current_branch(repo: &Repo) -> Result<String> {
 
 /// The remote among `gates`, and the branch there, that `local_branch` pulls from or is named like.
 fn gates_branch(repo: &Repo, local_branch: &str, gates: Vec<String>) -> Result<(String, String)> {
-    let setting = |key: &str| Config::of(repo).get(&format!("branch.{local_branch}.{key}"));
-    if let (Some(remote), Some(merge)) = (setting("remote")?, setting("merge")?)
-        && gates.contains(&remote)
-    {
-        return Ok((remote, branch_name(&merge).to_owned()));
+    if let Some(pulled) = pulled_from(repo, local_branch)?.filter(|it| gates.contains(&it.0)) {
+        return Ok(pulled);
     }
     let remote = gates.into_iter().min_by_key(|name| name != "gate");
     let remote = remote.ok_or_else(|| {

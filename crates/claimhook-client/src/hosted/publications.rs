@@ -55,11 +55,7 @@ impl PastPublication {
 
     /// Stores the commits from `base` to `tip` in `repo`, and records them as its own.
     pub fn record(repo: &Repo, base: Id, tip: Id) -> Result {
-        let edit = RefEdit {
-            name: format!("{REF_PREFIX}{base}/{tip}"),
-            old: None,
-            new: tip,
-        };
+        let edit = RefEdit::set(&format!("{REF_PREFIX}{base}/{tip}"), tip);
         Ok(repo.keep(tip, &[base], || repo.edit_refs(&[edit]))?)
     }
 

@@ -64,34 +64,17 @@ pub(crate) fn unmerged_work(
         if id != tip && project.gate.is_inside_claim(id)? {
             inside_claims.insert(id);
         } else if !merged.contains(&id) && !dropped.contains(&id) {
-            pieces.push(piece_ending_at(id, &commits, &inside_claims));
+            let range = graph.range(None, id, |it| it == id || inside_claims.contains(&it));
+            let own = range.commits.iter().map(|id| &commits[id]);
+            pieces.push(WorkPiece {
+                end: id,
+                commits: own.filter(|it| it.parents.len() < 2).cloned().collect(),
+                bases: range.bases,
+            });
         }
     }
     pieces.retain(|piece| !piece.commits.is_empty());
     Ok(pieces)
-}
-
-/// The piece made of `end`, and of those of `inside_claims` that lead up to it.
-fn piece_ending_at(
-    end: Id,
-    commits: &HashMap<Id, CommitDetails>,
-    inside_claims: &HashSet<Id>,
-) -> WorkPiece {
-    let mut parents = HashMap::new();
-    let mut stack = vec![end];
-    while let Some(id) = stack.pop() {
-        let own_parents = &commits[&id].parents;
-        if parents.insert(id, own_parents.clone()).is_none() {
-            stack.extend(own_parents.iter().filter(|&it| inside_claims.contains(it)));
-        }
-    }
-    let graph = NewCommits::new(end, parents);
-    let own = graph.in_order().iter().map(|id| &commits[id]);
-    WorkPiece {
-        end,
-        commits: own.filter(|it| it.parents.len() < 2).cloned().collect(),
-        bases: graph.bases(),
-    }
 }
 
 /// How many paths an error names.
@@ -142,17 +125,12 @@ pub(crate) fn without_bookkeeping(project: &HostedProject, mut tree: Id) -> Resu
     let mut claims = Vec::new();
     for name in repo.names_in(tree, claim::DIRECTORY.as_bytes())? {
         let path = BString::from([claim::DIRECTORY.as_bytes(), &name].join(&b'/'));
-        let new = repo.entry(tree, &path)?;
-        if is_claim_path(&path) && new.is_some() {
-            claims.push(Change {
-                path,
-                old: None,
-                new,
-            });
+        if is_claim_path(&path) && repo.entry(tree, &path)?.is_some() {
+            claims.push(path);
         }
     }
     if !claims.is_empty() {
-        tree = repo.without_changes(tree, &Vec::from_iter(&claims))?;
+        tree = repo.with_entries(tree, claims.iter().map(|path| (path.as_slice(), None)))?;
     }
     let checklist = Checklist::parse(&checklist_in(project, tree)?);
     let items = checklist.items().iter().enumerate();

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::BString;
 use claimhook_core::decision::Decision;
-use claimhook_core::error::{Error, Result};
+use claimhook_core::error::Result;
 use claimhook_core::finding::Verdict;
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::paths::spell;
@@ -24,6 +24,7 @@ pub use self::settings::{InstalledStopHook, STOP_HOOK_AGENTS, StopHookAgent};
 use crate::check::check_agents_work;
 use crate::draft::UntrackedFiles;
 use crate::gate_access::is_runners_agent;
+use crate::merging::write_file;
 use crate::upstream::Upstream;
 
 /// How often in a row an agent is sent back for faults that it can mend.
@@ -163,8 +164,6 @@ fn count_block(record: &Path, findings: String, limit: u32, input: &StopInput) -
         blocks: if should_block { old.blocks + 1 } else { 0 },
         let_go_with: (!should_block).then_some(findings),
     };
-    fs::create_dir_all(record.with_file_name(""))
-        .and_then(|()| fs::write(record, json!(new).to_string()))
-        .map_err(Error::cannot(format_args!("write {}", record.display())))?;
+    write_file(record, json!(new).to_string().as_bytes())?;
     Ok(should_block)
 }

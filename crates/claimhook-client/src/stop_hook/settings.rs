@@ -1,6 +1,5 @@
 //! Adds the stop hook to an agent's settings in a clone, and keeps all else that they hold.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
@@ -9,7 +8,7 @@ use claimhook_core::text::{decode, shell_word};
 use claimhook_git::{Repo, setup, write_atomically};
 use serde_json::{Value, json};
 
-use crate::merging::read_if_present;
+use crate::merging::{read_if_present, write_file};
 
 /// What follows the binary's path in the hook's command. An earlier entry is known by it.
 const ARGUMENTS: &str = " hook agent-stop";
@@ -149,16 +148,11 @@ fn add_hook(settings: &mut Value, event: &str, command: &str) -> Option<()> {
 /// Has git ignore `file` in this clone alone.
 fn exclude(repo: &Repo, file: &str) -> Result {
     let (path, pattern) = (repo.git_dir().join("info/exclude"), format!("/{file}"));
-    let old = fs::read(&path).unwrap_or_default();
+    let old = read_if_present(&path)?;
     if decode(&old).lines().any(|line| line == pattern) {
         return Ok(());
     }
-    let append = || {
-        fs::create_dir_all(repo.git_dir().join("info"))?;
-        let mut excludes = fs::File::options().append(true).create(true).open(&path)?;
-        writeln!(excludes, "\n{pattern}")
-    };
-    append().map_err(Error::cannot(format_args!("write {}", path.display())))
+    write_file(&path, &[old, format!("\n{pattern}\n").into()].concat())
 }
 
 /// Replaces the file at `path`, or the one that it links to, in one step. It keeps its mode.

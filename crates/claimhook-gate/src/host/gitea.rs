@@ -33,8 +33,8 @@ pub(crate) fn deploy_key(environment: &Environment) -> Option<String> {
     Some(format!("deploy key {id}"))
 }
 
-/// Whether Gitea itself is pushing the head of a pull request to `refs/pull/`.
-pub(crate) fn is_pull_request_ref_push(updates: &[RefUpdate], environment: &Environment) -> bool {
+/// Whether Gitea itself is pushing the head of a pull request to `refs/pull/`, which vouches for nothing.
+pub(crate) fn is_own_bookkeeping(updates: &[RefUpdate], environment: &Environment) -> bool {
     updates
         .iter()
         .all(|update| update.reference.starts_with("refs/pull/"))

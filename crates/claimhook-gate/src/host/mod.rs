@@ -11,7 +11,6 @@ pub(crate) mod warnings;
 use std::fmt;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
@@ -20,6 +19,7 @@ use claimhook_git::config::Config;
 use claimhook_git::{Repo, setup};
 use nix::unistd::{Uid, User};
 
+pub(crate) use self::gitea::is_own_bookkeeping;
 use crate::ref_update::RefUpdate;
 
 /// The users that web servers run as, on Debian, Red Hat, Arch, SUSE and macOS.
@@ -52,7 +52,7 @@ impl Host {
         Self::GitLab,
     ];
 
-    /// The word by which a user names it, and from which it parses.
+    /// The word by which a user names it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Plain => "plain",
@@ -204,17 +204,6 @@ impl fmt::Display for Host {
     }
 }
 
-impl FromStr for Host {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let mut hosts = Self::ALL.iter().copied();
-        hosts
-            .find(|host| host.name().eq_ignore_ascii_case(name))
-            .ok_or_else(|| Error::usage(format!("there is no host {name}")))
-    }
-}
-
 /// The pusher whom the host names in `variable`.
 pub(crate) fn pusher_in(variable: &str, environment: &Environment) -> Option<String> {
     if variable == gitea::PUSHER_VARIABLE
@@ -226,11 +215,6 @@ pub(crate) fn pusher_in(variable: &str, environment: &Environment) -> Option<Str
         .get(variable)
         .filter(|name| !name.is_empty())
         .map(str::to_owned)
-}
-
-/// Whether the host itself makes this push, to refs of its own that vouch for nothing.
-pub(crate) fn is_own_bookkeeping(updates: &[RefUpdate], environment: &Environment) -> bool {
-    gitea::is_pull_request_ref_push(updates, environment)
 }
 
 /// Whether git-http-backend serves `repo`.

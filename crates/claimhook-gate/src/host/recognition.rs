@@ -33,9 +33,10 @@ pub(crate) fn recognise(repo: &Repo, named: Option<Host>) -> Result<Recognition>
     if let Some(named) = named {
         return check_named(named, evident).map(Recognition::Sure);
     }
-    let remembered = Config::of(repo).get_local(HOST_KEY)?;
+    let remembered = Config::of(repo).get_local(HOST_KEY)?.unwrap_or_default();
+    let is_remembered = |host: &Host| host.name().eq_ignore_ascii_case(&remembered);
     let known = evident
-        .or_else(|| remembered?.parse().ok())
+        .or_else(|| Host::ALL.iter().copied().find(is_remembered))
         .or_else(|| Host::of_drop_in(repo))
         .or_else(|| by_surroundings(repo.git_dir()));
     if let Some(host) = known {
