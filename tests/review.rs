@@ -69,18 +69,17 @@ fn approve_merges_and_neither_the_claim_nor_neighbouring_ticks_conflict() {
 }
 
 #[test]
-fn a_real_conflict_changes_nothing_and_its_hint_lands_the_work() {
+fn a_real_conflict_changes_nothing_and_can_be_resolved_by_hand() {
     let w = World::new();
     let commit = park(&w, "T1", 2);
     let tip = w.land(&[("src/a.py", "a = 3\n")]);
-    let ran = w
-        .server
+    w.server
         .tool(&["review", "approve", &commit])
         .exits(1)
         .says(&["conflicts with main in src/a.py"]);
     assert_eq!((w.tip(), w.queue().len()), (tip, 1));
     w.work
-        .run("sh", &["-c", ran.text.split('`').nth(1).unwrap()])
+        .run("git", &["pull", "--no-rebase", "origin", &w.queue()[0]])
         .says(&["CONFLICT"]);
     w.land(&[("src/a.py", "a = 5\n")]);
     assert!(w.queue().is_empty());

@@ -3,8 +3,10 @@
 mod agent_pushes;
 mod annotations;
 mod blame;
+mod blocked;
 mod budgets;
 mod confinement;
+mod earlier_work;
 mod faults;
 mod interruptions;
 mod jobs;
@@ -12,6 +14,7 @@ mod leases;
 mod mess;
 mod morning;
 mod night;
+mod order;
 mod outcomes;
 mod overnight;
 mod parks;

@@ -115,9 +115,11 @@ test("other work may land meanwhile, but a conflict or a new finding stops an ap
   await click(page, "link", "Go to the queue");
   await click(page, "link", "clash");
   await sees(page, "conflicts with main in held/clash");
-  assert.deepEqual(await page.getByRole("button").allInnerTexts(), ["Reject"]);
+  assert.deepEqual(await page.getByRole("button").allInnerTexts(), ["Send back", "Reject"]);
+  await click(page, "button", "Send back");
+  await sees(page, "goes on from these files");
 
-  await click(page, "link", "Queue");
+  await click(page, "link", "Go to the queue");
   await click(page, "link", "guarded");
   w.policy("[paths]\nprotected = ['held/guarded']");
   await click(page, "button", "Approve");

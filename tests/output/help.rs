@@ -16,6 +16,7 @@ const COMMANDS: &[&str] = &[
     "review show",
     "review approve",
     "review reject",
+    "review send-back",
     "review retry",
     "run",
     "status",

@@ -1,11 +1,11 @@
 //! Working the queue and reading the log as an operator, on the server or from a clone.
 
-use claimhook_core::error::Result;
+use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::policy::PolicyChange;
 use claimhook_gate::ledger::{LogEntry, LogFilter, read_log};
 use claimhook_gate::operator_call::OperatorCall;
-use claimhook_gate::review::{self, Approval, RetrySummary, RetryTarget, ReviewOutcome};
+use claimhook_gate::review::{self, RetrySummary, RetryTarget, ReviewOutcome};
 use claimhook_gate::{Gate, Operator};
 
 use crate::gate_access::own_gate;
@@ -42,34 +42,14 @@ impl Reviewer {
         Ok(Self::Files(gate, operator, owners_clone))
     }
 
-    /// Lands the entry that `approval` names, as [`review::approve`] does.
-    pub fn approve(&self, approval: Approval, reporter: &dyn Reporter) -> Result<ReviewOutcome> {
+    /// Has the gate carry out `call`, which approves, rejects or sends back one entry.
+    pub fn decide(&self, call: OperatorCall, reporter: &dyn Reporter) -> Result<ReviewOutcome> {
         let outcome = match self {
-            Self::Files(gate, operator, _) => review::approve(gate, operator, &approval, reporter)?,
-            Self::Push(upstream) => {
-                call_gate(upstream, &OperatorCall::Approve(approval), reporter)?
+            Self::Files(gate, operator, _) => {
+                serde_json::from_value(call.carry_out(gate, operator, reporter)?)
+                    .map_err(Error::cannot("read the outcome"))?
             }
-        };
-        self.refresh_clone(reporter);
-        Ok(outcome)
-    }
-
-    /// Closes the entry that `wanted` names, as [`review::reject`] does.
-    pub fn reject(
-        &self,
-        wanted: &str,
-        reason: &str,
-        reporter: &dyn Reporter,
-    ) -> Result<ReviewOutcome> {
-        let outcome = match self {
-            Self::Files(gate, operator, _) => review::reject(gate, operator, wanted, reason)?,
-            Self::Push(upstream) => {
-                let call = OperatorCall::Reject {
-                    entry: wanted.to_owned(),
-                    reason: reason.to_owned(),
-                };
-                call_gate(upstream, &call, reporter)?
-            }
+            Self::Push(upstream) => call_gate(upstream, &call, reporter)?,
         };
         self.refresh_clone(reporter);
         Ok(outcome)

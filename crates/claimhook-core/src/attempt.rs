@@ -71,6 +71,8 @@ pub enum AttemptResult {
     Parked,
     /// It failed, and cost a strike.
     Strike,
+    /// The agent said that it cannot do the item.
+    Blocked,
     /// The agent failed through no fault of the item.
     Outage,
     /// The work no longer fitted the branch, and went back to the agent.

@@ -5,16 +5,24 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Code;
+use crate::secrets::mask;
+use crate::text::{clip, one_line};
 
 /// How the subject of a requeue's commit starts. The reason follows.
 pub const REQUEUE_PREFIX: &str = "requeue: ";
 
 /// How the subject of a skip commit starts. The start of the item's title follows, and then the
-/// number of failures in brackets.
+/// number of failures, or "blocked", in brackets.
 pub const SKIP_PREFIX: &str = "skip: ";
 
 /// The trailer of a skip commit that gives the [`SkipCause`] of one failed attempt.
 pub const CAUSE_TRAILER: &str = "Claimhook-Cause";
+
+/// The trailer of a skip commit that gives the agent's reason for being blocked.
+pub const REASON_TRAILER: &str = "Claimhook-Reason";
+
+/// How many characters of that reason are kept.
+const MAX_REASON_CHARS: usize = 500;
 
 /// The trailer in which the runner numbers its attempts at an item, from 1.
 pub const ATTEMPT_TRAILER: &str = "Claimhook-Attempt";
@@ -31,6 +39,13 @@ pub fn requeue_reason(subject: &str) -> Option<&str> {
     subject.strip_prefix(REQUEUE_PREFIX)
 }
 
+/// An agent's `words` for why it is blocked, as they are stored and shown: one short line with no
+/// secret.
+pub fn block_reason(words: &str) -> String {
+    let line = Vec::from_iter(mask(words).split_whitespace()).join(" ");
+    clip(&one_line(&line), MAX_REASON_CHARS).into_owned()
+}
+
 /// Why an attempt at an item failed, and so why the item was skipped. It is stored as its spelling.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(from = "String", rename_all = "kebab-case")]
@@ -45,6 +60,8 @@ pub enum SkipCause {
     Verify,
     /// A hook other than the gate refused the push.
     Hook,
+    /// The agent said that it cannot do the item.
+    Blocked,
     /// Nothing records a cause.
     Unknown,
     /// The gate declined the push with this finding.
@@ -63,6 +80,7 @@ impl From<&str> for SkipCause {
             "agent-error" => Self::AgentError,
             "verify" => Self::Verify,
             "hook" => Self::Hook,
+            "blocked" => Self::Blocked,
             "unknown" => Self::Unknown,
             _ => match Code::ALL.iter().find(|code| code.to_string() == word) {
                 Some(&code) => Self::Finding(code),
@@ -96,6 +114,7 @@ mod tests {
             ("agent-error", SkipCause::AgentError),
             ("verify", SkipCause::Verify),
             ("hook", SkipCause::Hook),
+            ("blocked", SkipCause::Blocked),
             ("STUB_ADDED", SkipCause::Finding(Code::StubAdded)),
             ("unknown", SkipCause::Unknown),
             ("too hard", SkipCause::Other("too hard".to_owned())),

@@ -48,6 +48,9 @@ pub struct Claim {
     /// Why the ticked item needed no change. Its own check, or else a person, decides.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub no_change: Option<String>,
+    /// Why the item cannot be done. The runner skips it at once, and such a claim may tick nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked: Option<String>,
 }
 
 /// What a claim says of one file.
@@ -113,12 +116,13 @@ impl Claim {
             None => String::new(),
         };
         format!(
-            "{{\n  \"task_id\": {},{}\n  \"summary\": {},{}{}\n  \"changes\": [{}\n  ]\n}}\n",
+            "{{\n  \"task_id\": {},{}\n  \"summary\": {},{}{}{}\n  \"changes\": [{}\n  ]\n}}\n",
             quoted(&self.task_id),
             optional("agent_id", &self.agent_id),
             quoted(&self.summary),
             optional("no_test", &self.no_test),
             optional("no_change", &self.no_change),
+            optional("blocked", &self.blocked),
             self.changes.iter().map(entry).collect::<Vec<_>>().join(",")
         )
     }
@@ -212,7 +216,10 @@ impl ClaimReader {
         let agent_id = field(object, "agent_id")
             .and_then(Value::as_str)
             .map(str::to_owned);
+        // Unlike an excuse, a block must hold also where its reason is left to the summary.
+        let is_blocked = field(object, "blocked") == Some(&Value::Bool(true));
         Claim {
+            blocked: reason(object, "blocked").or(is_blocked.then(|| summary.clone())),
             version: None,
             task_id,
             agent_id,

@@ -402,6 +402,8 @@ pub enum ClosingKind {
     Retried,
     /// An operator gave its task a fresh start.
     Requeued,
+    /// An operator sent it back to its agent, to be brought up to date.
+    Returned,
     /// Its commit reached its branch some other way.
     Landed,
     /// The same pusher's later claim for its task landed.
@@ -419,7 +421,7 @@ impl ClosingKind {
         match self {
             Self::Approved | Self::Retried | Self::Landed => Verdict::Accepted,
             Self::Rejected | Self::Judged => Verdict::Rejected,
-            Self::Requeued | Self::Superseded | Self::Unknown => Verdict::Parked,
+            Self::Requeued | Self::Returned | Self::Superseded | Self::Unknown => Verdict::Parked,
         }
     }
 }

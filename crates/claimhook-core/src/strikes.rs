@@ -60,19 +60,17 @@ pub fn push_key(push_id: &str, work_key: &str) -> String {
 /// The keys of the tasks that work on `item`: those that tick it, and those named after its text or
 /// its label.
 pub fn keys_of_item(item: &Item) -> Vec<String> {
-    let label = item
-        .title
-        .split_whitespace()
-        .next()
-        .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
-    // `T012` and `1.2` are labels. A bare `3` is too often a word of the text, or another list's
-    // number.
-    let label = label.filter(|label| {
-        label.contains(|c: char| c.is_ascii_digit()) && label.parse::<u64>().is_err()
-    });
     let mut keys = vec![item_key(item), id_key(&item.title)];
-    keys.extend(label.map(id_key));
+    keys.extend(label_of(&item.title).map(id_key));
     keys
+}
+
+/// The label that `title` starts with, such as `T012` or `1.2`. A bare `3` is too often a word of the
+/// text, or another list's number.
+pub fn label_of(title: &str) -> Option<&str> {
+    let word = title.split_whitespace().next()?;
+    let label = word.trim_matches(|c: char| !c.is_alphanumeric());
+    (label.contains(|c: char| c.is_ascii_digit()) && label.parse::<u64>().is_err()).then_some(label)
 }
 
 /// The key that identifies a task by its id.

@@ -1,35 +1,68 @@
 //! What an operator asks of a gate from a clone, and what the gate answers.
 
 use claimhook_core::error::{Error, ErrorKind, Result};
+use claimhook_core::operation::Reporter;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::ledger::LogFilter;
-use crate::review::Approval;
+use crate::gate::Gate;
+use crate::identity::Operator;
+use crate::ledger::{LogFilter, read_log};
+use crate::review::{Approval, RetryTarget, approve, reject, retry, send_back};
 
 /// One of the operations that only an operator may start.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "lowercase")]
 pub enum OperatorCall {
-    /// [`approve`](crate::review::approve).
+    /// [`approve`].
     Approve(Approval),
-    /// [`reject`](crate::review::reject).
+    /// [`reject`].
     Reject {
         /// The name of the entry.
         entry: String,
         /// Why, for the task's next attempt.
         reason: String,
     },
-    /// [`retry`](crate::review::retry).
+    /// [`send_back`].
+    SendBack {
+        /// The name of the entry.
+        entry: String,
+        /// What the agent is to be told.
+        reason: Option<String>,
+    },
+    /// [`retry`].
     Retry {
         /// The name of the entry; `None` for all.
         entry: Option<String>,
     },
-    /// [`read_log`](crate::ledger::read_log).
+    /// [`read_log`].
     Log {
         /// Which entries.
         filter: LogFilter,
     },
+}
+
+impl OperatorCall {
+    /// Runs the operation for `operator`, and returns its result.
+    pub fn carry_out(
+        self,
+        gate: &Gate,
+        operator: &Operator,
+        reporter: &dyn Reporter,
+    ) -> Result<Value> {
+        Ok(match self {
+            Self::Approve(approval) => json!(approve(gate, operator, &approval, reporter)?),
+            Self::Reject { entry, reason } => json!(reject(gate, operator, &entry, &reason, None)?),
+            Self::SendBack { entry, reason } => {
+                json!(send_back(gate, operator, &entry, reason.as_deref())?)
+            }
+            Self::Retry { entry } => {
+                let target = (entry.as_deref()).map_or(RetryTarget::All, RetryTarget::Named);
+                json!(retry(gate, operator, target, reporter, |_| {})?)
+            }
+            Self::Log { filter } => json!(read_log(gate.ledger(), &filter)?),
+        })
+    }
 }
 
 /// The result of an [`OperatorCall`], as it travels in a decision's `answer`.

@@ -20,6 +20,7 @@ mod requeue_selection;
 mod status;
 mod story;
 
+pub use self::branch::item_names::keys_of_named_items;
 pub use self::branch::proof::ProofCounts;
 pub use self::branch::{ProgressBucket, ledger_at};
 pub use self::pull_request::pull_request_text;

@@ -18,6 +18,9 @@ const MAX_LISTED: usize = 150;
 /// Where a longer title is cut off.
 const MAX_TITLE_CHARS: usize = 100;
 
+/// Where an agent's longer reason for being blocked is cut off.
+const MAX_REASON_CHARS: usize = 200;
+
 /// The description of `publication`, in Markdown. `repo` is the clone that published it.
 pub fn pull_request_text(repo: &Repo, publication: &Publication) -> Result<String> {
     let policy = Policy {
@@ -50,7 +53,11 @@ pub fn pull_request_text(repo: &Repo, publication: &Publication) -> Result<Strin
             .map(|(item, status)| line(&item.title, notes(status).iter()))
             .collect()
     };
-    let cause = |status: &ItemStatus| status.cause.iter().map(ToString::to_string).collect();
+    let cause = |status: &ItemStatus| {
+        let reason = (status.reason.iter()).map(|it| clip(it, MAX_REASON_CHARS).into_owned());
+        let cause = status.cause.iter().map(ToString::to_string);
+        cause.chain(reason).collect()
+    };
     text += &section(
         "Skipped, and not done",
         lines_of(ProgressBucket::Skipped, &cause),

@@ -50,6 +50,9 @@ pub struct ItemStory {
     pub state: ProgressBucket,
     /// Why it was skipped; `None` if it is not skipped.
     pub cause: Option<SkipCause>,
+    /// The agent's reason, if it was skipped as blocked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// How it is known to be done; empty if it is not done.
     pub proof: Vec<ProofMark>,
     /// The text of an unfinished item that holds it back.
@@ -121,6 +124,7 @@ pub fn show(
         headings: item.headings.clone(),
         state: status.bucket,
         cause: status.cause.clone(),
+        reason: status.reason.clone(),
         proof: status.proof.clone(),
         waits_for: waiting
             .find(|waiting| waiting.line == item.line)

@@ -4,7 +4,6 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use claimhook_client::{GateInfo, Upstream};
-use claimhook_core::checklist::Progress;
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::secrets::mask;
 use claimhook_report::Status;
@@ -41,7 +40,7 @@ pub struct RunOutcome {
 /// Why a run ended. In every case, a later run goes on from there.
 #[derive(Debug)]
 pub enum RunEnd {
-    /// Every item is done.
+    /// Every item is done, or every one that `--item` names.
     AllDone,
     /// Some items are not done, and the run can or may do no more for them.
     Unfinished,
@@ -116,8 +115,9 @@ fn resume(night: &Night, clone: &Upstream) -> Result<GateInfo> {
     Ok(gate)
 }
 
-/// Runs the `first` job in this thread, and beside it the others and the renewal of leases.
-fn run_jobs<'n>(night: &'n Night, gate: &GateInfo, first: &mut Job<'n>) -> Result<Progress> {
+/// Runs the `first` job in this thread, and beside it the others and the renewal of leases. Returns
+/// whether all the night's items are done.
+fn run_jobs<'n>(night: &'n Night, gate: &GateInfo, first: &mut Job<'n>) -> Result<bool> {
     recover_last_run(night, gate, first)?;
     first.require_sandbox()?;
     first.announce_start()?;
@@ -181,17 +181,19 @@ fn keep_alive(night: &Night, is_over: &Receiver<()>) {
 }
 
 /// Decides how the run has ended, and writes that down for the morning.
-fn record_end(night: &Night, result: Result<Progress>) -> RunEnd {
+fn record_end(night: &Night, result: Result<bool>) -> RunEnd {
     use NightState::{Finished, Stopped};
     let stopped_for = night.shared().stopped_for.take();
+    let item = match night.settings.items.is_empty() {
+        true => "item",
+        false => "item of --item",
+    };
     let (state, reason, end) = match (result, stopped_for, interrupt::caught_signal()) {
-        (Ok(counts), ..) if counts.done > 0 && counts.done == counts.total() => {
-            (Finished, "every item is done".to_owned(), RunEnd::AllDone)
-        }
+        (Ok(true), ..) => (Finished, format!("every {item} is done"), RunEnd::AllDone),
         (Ok(_), Some(reason), _) => (Stopped, format!("stopped {reason}"), RunEnd::Unfinished),
         (Ok(_), None, _) => {
-            let reason = "no item is left that an agent can take";
-            (Finished, reason.to_owned(), RunEnd::Unfinished)
+            let reason = format!("no {item} is left that an agent can take");
+            (Finished, reason, RunEnd::Unfinished)
         }
         (Err(_), _, Some(signal)) => {
             let reason = "stopped by a signal";

@@ -33,6 +33,8 @@ pub struct RunSettings {
     pub sandbox: Option<Grants>,
     /// A shell command that takes the agent's place in an item's last attempt.
     pub escalate: Option<String>,
+    /// The names of the only items to work on. With none, the run is for the whole list.
+    pub items: Vec<String>,
     /// How many agents work at once, from 1 to [`MAX_JOBS`].
     pub jobs: usize,
     /// The project's own instructions, which are added to every prompt.

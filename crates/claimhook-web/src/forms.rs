@@ -31,10 +31,11 @@ pub struct ReviewForm {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 enum ReviewButton {
     Approve,
     Reject,
+    SendBack,
     Retry,
 }
 
@@ -65,6 +66,7 @@ pub fn review(visitor: &Visitor, form: ReviewForm) -> Result<String> {
         verb: match form.action {
             ReviewButton::Approve => "Approve",
             ReviewButton::Reject => "Reject",
+            ReviewButton::SendBack => "Send back",
             ReviewButton::Retry => "Retry",
         },
         title: form.title.clone(),
@@ -73,10 +75,10 @@ pub fn review(visitor: &Visitor, form: ReviewForm) -> Result<String> {
     };
     start(visitor, subject, move |visitor, reporter| {
         let open = visitor.open(&form.repo)?;
+        let any_reason = Some(reason.as_str()).filter(|it| !it.is_empty());
         let action = match form.action {
-            ReviewButton::Approve => {
-                EntryAction::Approve(Some(reason.as_str()).filter(|it| !it.is_empty()))
-            }
+            ReviewButton::Approve => EntryAction::Approve(any_reason),
+            ReviewButton::SendBack => EntryAction::SendBack(any_reason),
             ReviewButton::Reject => EntryAction::Reject(&reason),
             ReviewButton::Retry => EntryAction::Retry,
         };

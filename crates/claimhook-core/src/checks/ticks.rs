@@ -68,6 +68,14 @@ pub fn claim_no_change(findings: &mut [Finding], edit: &ChecklistEdit, reason: &
     }
 }
 
+/// The finding for the ticks of `edit`, if it has any, beside a claim that says it is blocked.
+pub fn blocked_ticks(edit: &ChecklistEdit, path: &str) -> Option<Finding> {
+    let ticked = [&edit.ticked[..], &edit.free_ticks].concat();
+    let message = format!("The claim is \"blocked\", but ticks {}.", names(&ticked));
+    let fix = "If the item cannot be done, mark it [!]. If it is done, take \"blocked\" out of the claim.";
+    (!ticked.is_empty()).then(|| Finding::new(Code::ClaimInvalid, message, fix).at(path))
+}
+
 /// The finding for ticking the parent `item` for free while work on it waits as `entry`.
 pub fn parked_parent(item: &Item, entry: &str, path: &str) -> Finding {
     let message = format!(

@@ -35,6 +35,9 @@ pub(crate) fn check_edit(
     if let Some(reason) = claim.no_change_reason() {
         ticks::claim_no_change(&mut findings, &edit, reason);
     }
+    if claim.claim.as_ref().is_some_and(|it| it.blocked.is_some()) {
+        findings.extend(ticks::blocked_ticks(&edit, path));
+    }
     claim.findings.extend(findings);
     claim.findings.extend(checklist_shrunk::check(&edit, path));
     claim

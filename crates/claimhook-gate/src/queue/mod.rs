@@ -5,9 +5,12 @@
 
 pub(crate) mod store;
 
+use std::collections::BTreeMap;
+
 use claimhook_core::decision::{Closing, ClosingKind, Decision};
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::{Code, Finding, Verdict};
+use claimhook_core::strikes::label_of;
 use claimhook_core::text::{clip, normal, one_line};
 use claimhook_git::{Id, Ref, Repo, branch_name, is_valid_ref_name, short};
 use jiff::Timestamp;
@@ -151,11 +154,14 @@ impl QueueEntry {
         by_id || by_ref || self.name == wanted || self.decision.parked_as.as_deref() == Some(wanted)
     }
 
-    /// Its task and the items that it ticks, each as [`fold_name`] gives it.
-    pub(crate) fn task_names(&self) -> Vec<String> {
-        let items = self.decision.claims.iter().flat_map(|claim| &claim.items);
-        let names = self.decision.task.iter().chain(items);
-        names.map(|name| fold_name(name)).collect()
+    /// Its task, the items that it ticks and their labels, each as [`fold_name`] gives it. The items of
+    /// other tasks that it carries count only `with_carried`.
+    pub(crate) fn task_names(&self, with_carried: bool) -> Vec<String> {
+        let Decision { claims, task, .. } = &self.decision;
+        let claims = claims.iter().filter(|it| with_carried || it.task == *task);
+        let names = task.iter().chain(claims.flat_map(|claim| &claim.items));
+        let labels = names.clone().filter_map(|name| label_of(name));
+        (names.map(String::as_str).chain(labels).map(fold_name)).collect()
     }
 }
 
@@ -213,18 +219,24 @@ pub(crate) fn first_open<'a>(repo: &Repo, names: &'a [String]) -> Result<Option<
 }
 
 /// The one of `entries` that `wanted` names: by its ref or the start of its commit id, or else by
-/// its task.
+/// its task, its item or that item's label.
 ///
 /// It fails with [`ErrorKind::NotFound`] or [`ErrorKind::Ambiguous`].
 pub fn find(mut entries: Vec<QueueEntry>, wanted: &str) -> Result<QueueEntry> {
+    let name = fold_name(wanted);
     if entries.iter().any(|entry| entry.is_named(wanted)) {
         entries.retain(|entry| entry.is_named(wanted));
     } else {
-        entries.retain(|entry| entry.task_names().contains(&fold_name(wanted)));
+        let is_own = (entries.iter()).any(|entry| entry.task_names(false).contains(&name));
+        entries.retain(|entry| entry.task_names(!is_own).contains(&name));
     }
     if entries.len() > 1 {
-        let names: Vec<&str> = entries.iter().map(|entry| entry.name.as_str()).collect();
-        let cause = format!("{wanted} names several entries: {}", names.join(", "));
+        let choices =
+            (entries.iter()).map(|it| format!("\n{}  {}", it.name, subject(&it.decision)));
+        let cause = format!(
+            "{wanted} names several entries:{}",
+            String::from_iter(choices)
+        );
         return Err(Error::new(ErrorKind::Ambiguous, cause).with_hint("Give the whole ref."));
     }
     entries.pop().ok_or_else(|| {
@@ -233,9 +245,22 @@ pub fn find(mut entries: Vec<QueueEntry>, wanted: &str) -> Result<QueueEntry> {
             format!("no open entry is named {wanted}"),
         )
         .with_hint(
-            "`claimhook review list` shows them. Give a task, a ref, or at least 4 digits of a commit id.",
+            "`claimhook review list` shows them. Give a task, an item's label, a ref, or at least 4 digits of a commit id.",
         )
     })
+}
+
+/// The `names` of open entries, oldest first, each with its ref and no entry twice.
+/// It fails as [`find`] does.
+pub fn oldest_first<'n>(repo: &Repo, names: &'n [String]) -> Result<Vec<(&'n str, String)>> {
+    let (open, mut found) = (entries(repo, OPEN)?, BTreeMap::new());
+    for name in names {
+        let entry = find(open.clone(), name)?;
+        found.insert((entry.decision.parked_micros, entry.name), name.as_str());
+    }
+    Ok(Vec::from_iter(
+        found.into_iter().map(|((_, entry), name)| (name, entry)),
+    ))
 }
 
 /// The closed entry for a push of `commit` to `reference`, if one is kept.

@@ -12,13 +12,12 @@ use serde_json::{Value, json};
 use super::hook_input::PushRequest;
 use crate::gate::Gate;
 use crate::identity::{Operator, Pusher};
-use crate::ledger::{Durability, read_log, runners};
+use crate::ledger::{Durability, runners};
 use crate::operator_call::{OperatorAnswer, OperatorCall};
 use crate::protocol::{
     ATTEMPT_OPTION, LEASE_OPTION, LeaseRequest, LeaseTable, MAX_ATTEMPTS_PER_CALL, MAX_LEASE_KEYS,
     OPERATOR_OPTION,
 };
-use crate::review::{RetryTarget, approve, reject, retry};
 
 /// The longest key, holder, host or branch.
 const MAX_NAME_BYTES: usize = 1024;
@@ -91,17 +90,9 @@ fn carry_out(gate: &Gate, call: &str, pusher: &Pusher, reporter: &dyn Reporter) 
     let operator = Operator {
         name: pusher.name.clone(),
     };
-    let call = serde_json::from_str(call).map_err(|cause| {
+    let call: OperatorCall = serde_json::from_str(call).map_err(|cause| {
         Error::usage(format!("the gate cannot read the request: {cause}"))
             .with_hint("Use the same version of claimhook as the server.")
     })?;
-    Ok(match call {
-        OperatorCall::Approve(approval) => json!(approve(gate, &operator, &approval, reporter)?),
-        OperatorCall::Reject { entry, reason } => json!(reject(gate, &operator, &entry, &reason)?),
-        OperatorCall::Retry { entry } => {
-            let target = (entry.as_deref()).map_or(RetryTarget::All, RetryTarget::Named);
-            json!(retry(gate, &operator, target, reporter, |_| {})?)
-        }
-        OperatorCall::Log { filter } => json!(read_log(gate.ledger(), &filter)?),
-    })
+    call.carry_out(gate, &operator, reporter)
 }

@@ -1,12 +1,15 @@
-//! What an operator can do with an open entry: approve it in spite of its findings, reject it, or
-//! retry it under today's policy.
+//! What an operator can do with an open entry: approve it in spite of its findings, reject it, send
+//! it back to its agent, or retry it under today's policy.
+
+use std::cmp::Reverse;
 
 use claimhook_core::decision::{Closing, ClosingKind};
-use claimhook_core::error::{Error, ErrorKind, Result};
+use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Reporter;
 use serde::{Deserialize, Serialize};
 
 use super::land_entry::{Grounds, ReviewOutcome, ReviewResult, land_entry};
+use super::landing_plan::how_to_send_back;
 use super::version::EntryVersion;
 use crate::gate::Gate;
 use crate::identity::Operator;
@@ -42,17 +45,9 @@ pub fn approve(
 }
 
 /// Closes the open entry that `wanted` names. Its task's next attempt is told `reason`.
+///
+/// If the operator was `shown` a version, the entry must still be that.
 pub fn reject(
-    gate: &Gate,
-    operator: &Operator,
-    wanted: &str,
-    reason: &str,
-) -> Result<ReviewOutcome> {
-    reject_version(gate, operator, wanted, reason, None)
-}
-
-/// Like [`reject`]. If the operator was `shown` a version, the entry must still be that.
-fn reject_version(
     gate: &Gate,
     operator: &Operator,
     wanted: &str,
@@ -72,6 +67,28 @@ fn reject_version(
     })
 }
 
+/// Closes the open entry that `wanted` names, so that the runner has its agent bring the work up to
+/// date. Nothing is held against that work. The agent is told any `reason`.
+pub fn send_back(
+    gate: &Gate,
+    operator: &Operator,
+    wanted: &str,
+    reason: Option<&str>,
+) -> Result<ReviewOutcome> {
+    let repo = gate.repo();
+    gate.ledger().with_lock(|lock| {
+        let entry = queue::find(queue::entries(repo, queue::OPEN)?, wanted)?;
+        if entry.decision.dead_letter {
+            let cause = format!("{} is a dead letter, which needs a requeue", entry.name);
+            return Err(Error::declined(cause).with_hint(how_to_send_back(&entry)));
+        }
+        let closing = Closing::new(ClosingKind::Returned, &operator.name, reason);
+        queue::store::close(repo, lock, &entry, closing)?;
+        let returned_as = entry.closed_name();
+        Ok(ReviewResult::SentBack { returned_as }.of(&entry))
+    })
+}
+
 /// Which entries to retry.
 #[derive(Debug, Clone, Copy)]
 pub enum RetryTarget<'a> {
@@ -84,7 +101,7 @@ pub enum RetryTarget<'a> {
 /// What a retry came to.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct RetrySummary {
-    /// The outcome for each entry that was retried, newest first.
+    /// The outcome for each entry that was retried, in the order of that.
     pub outcomes: Vec<ReviewOutcome>,
     /// How many of the entries that were asked for are still open.
     pub still_open: usize,
@@ -106,8 +123,7 @@ pub fn retry(
     };
     let mover = BranchMover::new(gate, operator, reporter);
     let mut outcomes = Vec::new();
-    // Newest first: when a task's last attempt lands, it closes the earlier ones.
-    for entry in entries.iter().rev() {
+    for entry in in_order_of_retry(&entries) {
         if queue::is_open(repo, &entry.name)? {
             let outcome = retry_entry(&mover, entry, None)?;
             on_outcome(&outcome);
@@ -124,19 +140,30 @@ pub fn retry(
     })
 }
 
+/// `entries`, with the oldest task first. Of one task the last attempt comes first, since it closes
+/// the earlier ones when it lands.
+fn in_order_of_retry(entries: &[QueueEntry]) -> Vec<&QueueEntry> {
+    let mut ordered = Vec::from_iter(entries);
+    ordered.sort_by_cached_key(|QueueEntry { decision, name, .. }| {
+        let is_own = |key: &String| decision.task_keys().contains(key);
+        let is_same_task =
+            |it: &QueueEntry| it.name == *name || it.decision.task_keys().iter().any(is_own);
+        (
+            entries.iter().position(is_same_task),
+            Reverse(decision.parked_micros),
+        )
+    });
+    ordered
+}
+
 /// Retries one `entry`. If the operator was `shown` a version, it lands only as that.
 fn retry_entry(
     mover: &BranchMover<'_>,
     entry: &QueueEntry,
     shown: Option<&EntryVersion>,
 ) -> Result<ReviewOutcome> {
-    match land_entry(mover, entry, Grounds::Retry, shown) {
-        Err(error) if error.kind() == ErrorKind::Declined => {
-            let error = error.to_string();
-            Ok(ReviewResult::CannotLand { error }.of(entry))
-        }
-        outcome => outcome,
-    }
+    land_entry(mover, entry, Grounds::Retry, shown)
+        .or_else(|error| ReviewOutcome::if_declined(&entry.name, error))
 }
 
 /// What to do with an entry.
@@ -146,6 +173,8 @@ pub enum EntryAction<'a> {
     Approve(Option<&'a str>),
     /// As [`reject`], with the reason for the task's next attempt.
     Reject(&'a str),
+    /// As [`send_back`], with any reason for the agent.
+    SendBack(Option<&'a str>),
     /// As [`retry`].
     Retry,
 }
@@ -169,7 +198,8 @@ pub fn act_on_shown(
         EntryAction::Approve(reason) => {
             land_entry(&mover, &entry, Grounds::Approval { reason }, Some(version))
         }
-        EntryAction::Reject(reason) => reject_version(gate, operator, name, reason, Some(version)),
+        EntryAction::Reject(reason) => reject(gate, operator, name, reason, Some(version)),
+        EntryAction::SendBack(reason) => send_back(gate, operator, name, reason),
         EntryAction::Retry => retry_entry(&mover, &entry, Some(version)),
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use claimhook_core::decision::{ClaimRecord, Closing, ClosingKind, Decision};
-use claimhook_core::error::{Error, Result};
+use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::{Finding, Verdict};
 use claimhook_core::proof::ProofMark;
 use claimhook_git::{Id, Repo};
@@ -268,7 +268,7 @@ fn landing_effects(repo: &Repo, ledger: &Ledger, entry: &QueueEntry) -> Result<L
     Ok(effects)
 }
 
-/// The outcome of `approve`, `reject` or `retry` for one entry.
+/// The outcome of an operator's action on one entry.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ReviewOutcome {
     /// The name that the entry's ref had while it was open.
@@ -298,6 +298,11 @@ pub enum ReviewResult {
         /// The ref that keeps it.
         closed_as: String,
     },
+    /// It is closed, and its agent is to bring its work up to date.
+    SentBack {
+        /// The ref that keeps it.
+        returned_as: String,
+    },
     /// It was evaluated again, and stays open.
     StillHasFindings {
         /// What stands against it now.
@@ -307,7 +312,25 @@ pub enum ReviewResult {
     CannotLand {
         /// Why not.
         error: String,
+        /// What to do about that.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fix: Option<String>,
     },
+}
+
+impl ReviewOutcome {
+    /// The outcome for `entry` if `error` only declines that one, so that others can go on.
+    pub fn if_declined(entry: &str, error: Error) -> Result<Self> {
+        if error.kind() != ErrorKind::Declined {
+            return Err(error);
+        }
+        let (fix, error) = (error.hint().map(str::to_owned), error.to_string());
+        Ok(Self {
+            entry: entry.to_owned(),
+            landed: false,
+            result: ReviewResult::CannotLand { error, fix },
+        })
+    }
 }
 
 impl ReviewResult {

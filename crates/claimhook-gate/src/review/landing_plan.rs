@@ -8,7 +8,7 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::paths::spell;
 use claimhook_core::strikes::DIFF_PREFIX;
-use claimhook_core::text::clip;
+use claimhook_core::text::{clip, shell_word};
 use claimhook_git::{Id, Merge, MergeRules, Repo, branch_name, short};
 use serde::Serialize;
 
@@ -242,13 +242,9 @@ pub(crate) fn accepted_bases(decision: &Decision) -> Vec<Id> {
 /// The commit that merges `entry` into `tip`.
 fn merge(context: &EvaluationContext<'_>, entry: &QueueEntry, tip: Id, author: &str) -> Result<Id> {
     let name = &entry.name;
-    let hint = format!(
-        "In a clone, `git pull --no-rebase origin {name}`, resolve it, and push as an operator; \
-         or reject the entry."
-    );
     let rules = merge_rules(context, entry)?;
     let merge = context.repo.merge_all(&[tip, entry.commit], &rules)?;
-    let tree = clean_tree(merge, entry, &hint)?;
+    let tree = clean_tree(merge, entry)?;
     let task = match &entry.decision.task {
         Some(task) => clip(task, 60).replace('\n', " "),
         None => short(entry.commit),
@@ -266,8 +262,6 @@ fn merge(context: &EvaluationContext<'_>, entry: &QueueEntry, tip: Id, author: &
 /// that has landed before is left out.
 fn replay(context: &EvaluationContext<'_>, entry: &QueueEntry, onto: Id) -> Result<Id> {
     let (repo, pusher) = (context.repo, &entry.decision.pusher);
-    let hint = "It builds on commits that the branch no longer has. In a clone, cherry-pick its own \
-                commits and push as an operator; or reject the entry.";
     let rules = merge_rules(context, entry)?;
     let mut head = Some(onto).filter(|onto| !onto.is_null());
     for claim in &entry.decision.claims {
@@ -280,7 +274,7 @@ fn replay(context: &EvaluationContext<'_>, entry: &QueueEntry, onto: Id) -> Resu
         let base = repo.merged_tree(&claim.bases, &context.policy.checklist)?;
         let ours = head.map_or(Ok(repo.empty_tree()), |head| repo.tree_of(head))?;
         let merge = repo.merge_trees(base, ours, end.tree, &rules)?;
-        let tree = clean_tree(merge, entry, hint)?;
+        let tree = clean_tree(merge, entry)?;
         let message = format!("{}\n\nParked as {}.", end.message.trim_end(), entry.name);
         head = Some(repo.make_commit(tree, head.as_slice(), pusher, &message)?);
     }
@@ -292,8 +286,8 @@ fn merge_rules<'a>(context: &EvaluationContext<'a>, entry: &QueueEntry) -> Resul
     context.merge_rules(context.branch_tip(&entry.decision.reference)?)
 }
 
-/// The tree of a `merge` for `entry`. A conflict is declined with `hint`.
-fn clean_tree(merge: Merge, entry: &QueueEntry, hint: &str) -> Result<Id> {
+/// The tree of a `merge` for `entry`. A conflict is declined.
+fn clean_tree(merge: Merge, entry: &QueueEntry) -> Result<Id> {
     if merge.conflicts.is_empty() {
         return Ok(merge.tree);
     }
@@ -303,7 +297,17 @@ fn clean_tree(merge: Merge, entry: &QueueEntry, hint: &str) -> Result<Id> {
         "{name} conflicts with {branch} in {}; nothing was changed",
         files.join(", ")
     );
-    Err(Error::declined(cause).with_hint(hint))
+    Err(Error::declined(cause).with_hint(how_to_send_back(entry)))
+}
+
+/// A sentence with the command that gives the work of `entry` back to its agent.
+pub(super) fn how_to_send_back(entry: &QueueEntry) -> String {
+    let name = shell_word(entry.name.trim_start_matches(queue::OPEN));
+    let command = match entry.decision.dead_letter {
+        true => format!("requeue --item {name} --reason 'Bring it up to date'"),
+        false => format!("review send-back {name}"),
+    };
+    format!("To have the agent bring it up to date, run `claimhook {command}`.")
 }
 
 /// Takes the findings that the entry's decision `listed` out of `evaluation`.

@@ -1,4 +1,5 @@
-//! Working the queue: [`show()`] an entry, then [`approve()`], [`reject()`] or [`retry()`] it.
+//! Working the queue: [`show()`] an entry, then [`approve()`], [`reject()`], [`send_back()`] or
+//! [`retry()`] it.
 //!
 //! Showing an entry yields its [`EntryVersion`], and an action that is given that version applies
 //! to just what was shown. A page shows what [`inspect()`] gives, and calls [`act_on_shown()`].
@@ -13,6 +14,7 @@ mod version;
 
 pub use self::actions::{
     Approval, EntryAction, RetrySummary, RetryTarget, act_on_shown, approve, reject, retry,
+    send_back,
 };
 pub use self::inspect::{EntryInspection, InspectedClaim, InspectedFile, inspect};
 pub use self::land_entry::{ReviewOutcome, ReviewResult};

@@ -55,6 +55,9 @@ pub struct LandingPreview {
     pub method: Option<LandingMethod>,
     /// Why it cannot, such as a conflict.
     pub error: Option<String>,
+    /// What to do about that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
     /// The whole change to the branch, as a patch.
     pub diff: Option<String>,
     /// The findings of the exact checks that the entry does not list yet, which stop `approve`.
@@ -113,6 +116,7 @@ impl EntryDetails {
             Ok(plan) => preview(context, entry, &plan)?,
             Err(error) => Some(LandingPreview {
                 error: Some(error.to_string()),
+                fix: error.hint().map(str::to_owned),
                 ..LandingPreview::default()
             }),
         };
@@ -125,8 +129,8 @@ fn find_open_or_closed(repo: &Repo, wanted: &str) -> Result<QueueEntry> {
         return Ok(entry);
     }
     match queue::find(queue::entries(repo, queue::OPEN)?, wanted) {
-        Err(not_open) if not_open.kind() == ErrorKind::NotFound => {
-            queue::find(queue::entries(repo, queue::CLOSED)?, wanted).map_err(|_| not_open)
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            queue::find(queue::entries(repo, queue::CLOSED)?, wanted)
         }
         found => found,
     }
@@ -154,6 +158,7 @@ fn preview(
     Ok(Some(LandingPreview {
         method: Some(plan.method),
         error: None,
+        fix: None,
         diff: Some(full_patch(context.repo, context.policy, before, new, None)?),
         new_findings,
     }))

@@ -147,7 +147,7 @@ impl ShownEntries {
     pub fn remember(mut self, entry: &QueueEntry, version: &EntryVersion) {
         self.entries.retain(|it| it.version.entry != entry.name);
         self.entries.push(ShownEntry {
-            tasks: entry.task_names(),
+            tasks: entry.task_names(true),
             version: version.clone(),
         });
         let excess = self.entries.len().saturating_sub(MAX_REMEMBERED);

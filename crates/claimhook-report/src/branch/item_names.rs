@@ -1,10 +1,14 @@
 //! Works out which item or dead letter a user means by a name.
 
-use claimhook_core::checklist::Item;
+use std::collections::HashSet;
+
+use claimhook_core::checklist::{Item, ItemState};
 use claimhook_core::error::{Error, ErrorKind, Result};
+use claimhook_core::policy::Policy;
 use claimhook_core::strikes::{id_key, keys_of_item};
 use claimhook_core::text::{clip, normal};
 use claimhook_gate::queue;
+use claimhook_git::{Id, Repo};
 
 use super::{BranchState, ProgressBucket};
 
@@ -21,16 +25,42 @@ pub(crate) struct NameMatch {
 
 /// Finds the one item that `name` stands for, in whatever state it is.
 pub(crate) fn find_one(state: &BranchState, name: &str) -> Result<usize> {
-    let found = resolve(state, name)?;
-    match found.items[..] {
+    only_item(state, name, &resolve(state, name)?.items)
+}
+
+/// The keys of the items that `names` stand for at the commit `tip`. Of several items that one name
+/// fits, only the pending ones count.
+pub fn keys_of_named_items(
+    repo: &Repo,
+    policy: &Policy,
+    tip: Id,
+    names: &[String],
+) -> Result<HashSet<String>> {
+    let state = &BranchState::read(repo, policy, tip)?;
+    let is_pending = |&position: &usize| state.item(position).state == ItemState::Pending;
+    let key_of = |name: &String| {
+        let mut items = resolve(state, name)?.items;
+        if items.iter().any(is_pending) {
+            items.retain(is_pending);
+        }
+        Ok(state.item(only_item(state, name, &items)?).key.clone())
+    };
+    names.iter().map(key_of).collect()
+}
+
+/// The only one of the `items` that `name` fits.
+fn only_item(state: &BranchState, name: &str, items: &[usize]) -> Result<usize> {
+    match *items {
         [position] => Ok(position),
         [] => {
             let cause = format!("the entry \"{name}\" is about no open item of the checklist");
             let hint = "`claimhook review show` shows it.";
             Err(Error::new(ErrorKind::NotFound, cause).with_hint(hint))
         }
-        _ => Err(ambiguous(state, name, &found.items)
-            .with_hint("Give more of the text, or the line's number.")),
+        _ => {
+            Err(ambiguous(state, name, items)
+                .with_hint("Give more of the text, or the line's number."))
+        }
     }
 }
 

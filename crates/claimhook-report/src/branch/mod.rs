@@ -170,6 +170,8 @@ pub(crate) struct ItemStatus {
     pub entries: Vec<usize>,
     /// Why it was skipped; `None` if it is not skipped.
     pub cause: Option<SkipCause>,
+    /// The agent's reason, if it was skipped as blocked.
+    pub reason: Option<String>,
     /// How it is known to be done; empty if it is not done.
     pub proof: Vec<ProofMark>,
 }
@@ -216,8 +218,9 @@ impl<'a> BranchState<'a> {
             let mut decisions = entries.iter().map(|&position| &queue[position].decision);
             let last_dead_letter = decisions.rfind(|decision| decision.dead_letter);
             // What the runner's commit gives wins over a dead letter's cause.
+            let skip = causes.remove(&item.key).flatten();
             let cause = (bucket == ProgressBucket::Skipped).then(|| {
-                (causes.remove(&item.key).flatten())
+                (skip.as_ref().map(|skip| skip.cause.clone()))
                     .or_else(|| last_dead_letter.map(skip_causes::of_dead_letter))
                     .unwrap_or(SkipCause::Unknown)
             });
@@ -225,6 +228,7 @@ impl<'a> BranchState<'a> {
                 bucket,
                 entries,
                 cause,
+                reason: skip.and_then(|skip| skip.reason),
                 proof,
             }
         };

@@ -8,7 +8,9 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::rc::Rc;
 
-use claimhook_core::bookkeeping::{SKIP_PREFIX, SkipCause, requeue_reason};
+use claimhook_core::bookkeeping::{
+    REASON_TRAILER, SKIP_PREFIX, SkipCause, block_reason, requeue_reason,
+};
 use claimhook_core::checklist::{Checklist, ItemState};
 use claimhook_core::decision::Decision;
 use claimhook_core::error::Result;
@@ -98,7 +100,15 @@ pub(crate) fn of_dead_letter(decision: &Decision) -> SkipCause {
 }
 
 /// The cause of each skipped item, by the item's key; `None` if the runner did not skip it.
-pub(crate) type CausesByKey = HashMap<String, Option<SkipCause>>;
+pub(crate) type CausesByKey = HashMap<String, Option<Skip>>;
+
+/// What the runner's commit says of a skip.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Skip {
+    pub cause: SkipCause,
+    /// The agent's reason, if it was blocked.
+    pub reason: Option<String>,
+}
 
 /// Commits in a row with no merge or requeue among them, which are not read yet.
 #[derive(Default)]
@@ -185,7 +195,7 @@ impl<'a> CauseSearch<'a> {
     }
 
     /// Records `cause` for the item `key`, unless a newer commit has already explained that item.
-    fn resolve(&mut self, key: &str, cause: Option<SkipCause>) {
+    fn resolve(&mut self, key: &str, cause: Option<Skip>) {
         if self.unresolved.remove(key) {
             self.causes.insert(key.to_owned(), cause);
         }
@@ -283,10 +293,14 @@ fn item_named<'a>(subject: &str, skipped: &[ItemTransition<'a>]) -> Option<&'a s
     }
 }
 
-/// The cause that the trailers of `commit` give.
-fn cause_of(commit: &CommitDetails) -> Option<SkipCause> {
-    most_common(cause_trailers(commit).collect())
-        .map(|cause| SkipCause::from(clip(cause, MAX_CAUSE_CHARS).as_ref()))
+/// The cause that the trailers of `commit` give. A block outweighs the failures before it.
+fn cause_of(commit: &CommitDetails) -> Option<Skip> {
+    let block = cause_trailers(commit).find(|&it| SkipCause::from(it) == SkipCause::Blocked);
+    let cause = block.or_else(|| most_common(cause_trailers(commit).collect()))?;
+    Some(Skip {
+        cause: SkipCause::from(clip(cause, MAX_CAUSE_CHARS).as_ref()),
+        reason: commit.trailers(REASON_TRAILER).next().map(block_reason),
+    })
 }
 
 /// The cause that occurs most often, and of equally common ones the last.

@@ -40,6 +40,9 @@ pub struct ListedItem {
     pub manual: bool,
     /// Why it was skipped; `None` if it is not skipped.
     pub cause: Option<SkipCause>,
+    /// The agent's reason, if it was skipped as blocked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// How it is known to be done; empty if it is not done.
     pub proof: Vec<ProofMark>,
     /// The refs of the open queue entries that worked on it, oldest first.
@@ -59,6 +62,7 @@ impl ItemListing {
                 depth: item.parent.map_or(0, |parent| items[parent].depth + 1),
                 manual: item.manual,
                 cause: status.cause.clone(),
+                reason: status.reason.clone(),
                 proof: status.proof.clone(),
                 entries: status
                     .entries

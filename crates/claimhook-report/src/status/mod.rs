@@ -173,6 +173,18 @@ pub struct SkipGroup {
     pub count: usize,
     /// Their titles, in the order of the checklist.
     pub items: Vec<String>,
+    /// The reasons of those whose agent gave one, in the same order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<SkipReason>,
+}
+
+/// Why an item's agent was blocked.
+#[derive(Debug, Serialize)]
+pub struct SkipReason {
+    /// The item's text.
+    pub title: String,
+    /// The agent's words.
+    pub reason: String,
 }
 
 impl Status {
@@ -243,6 +255,13 @@ fn skip_groups(state: &BranchState) -> Vec<SkipGroup> {
             cause: cause.clone(),
             count: items.len(),
             items: items.iter().map(|item| item.title.clone()).collect(),
+            reasons: (state.items())
+                .filter(|(_, status)| status.cause.as_ref() == Some(cause))
+                .filter_map(|(item, status)| {
+                    let (title, reason) = (item.title.clone(), status.reason.clone()?);
+                    Some(SkipReason { title, reason })
+                })
+                .collect(),
         })
         .collect()
 }

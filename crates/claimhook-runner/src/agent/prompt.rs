@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::checklist::{Checklist, Item};
+use claimhook_core::decision::{Closing, ClosingKind};
 use claimhook_core::policy::Policy;
 use claimhook_core::text::{clip, counted, one_line};
 use claimhook_git::short;
@@ -21,6 +22,9 @@ const PROTOCOL: &str = include_str!("prompt.md");
 
 /// How many earlier attempts the prompt describes. A small model has little room.
 const MAX_STRIKES_SHOWN: usize = 3;
+
+/// How many of the earlier items that are skipped or parked it names.
+const MAX_MISSING_SHOWN: usize = 20;
 
 /// How many characters of the text under the item's own heading a prompt holds.
 const MAX_SECTION_CHARS: usize = 8000;
@@ -42,8 +46,10 @@ pub(crate) struct AgentPrompt<'a> {
     pub settings: &'a RunSettings,
     /// The item's failed attempts, oldest first.
     pub strikes: &'a [Strike],
-    /// Why an operator rejected the item's parked work.
-    pub rejection_reason: Option<&'a str>,
+    /// The earlier items whose work the branch lacks, each with the word for its state.
+    pub missing: Vec<(&'a Item, &'a str)>,
+    /// How an operator last rejected the item's parked work, or sent it back.
+    pub review: Option<Closing>,
     /// Why the item was requeued, if it was.
     pub requeue_reason: Option<&'a str>,
     /// The last attempt that failed before that requeue, if this clone made it.
@@ -55,6 +61,7 @@ pub(crate) struct AgentPrompt<'a> {
 impl Display for AgentPrompt<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.write_task(f)?;
+        self.write_missing_items(f)?;
         if let Some(instructions) = &self.settings.instructions {
             let instructions = instructions.trim();
             writeln!(f, "## The project's instructions\n\n{instructions}\n")?;
@@ -130,6 +137,23 @@ impl AgentPrompt<'_> {
         Ok(())
     }
 
+    fn write_missing_items(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if self.missing.is_empty() {
+            return Ok(());
+        }
+        let omitted = self.missing.len().saturating_sub(MAX_MISSING_SHOWN);
+        let mut lines = Vec::from_iter((omitted > 0).then(|| format!("{omitted} more, and then")));
+        for (item, state) in &self.missing[omitted..] {
+            lines.push(format!("{state}: {}", clip(&item.title, 120)));
+        }
+        writeln!(
+            f,
+            "These earlier items are not done, so their work is not in the tree. Do not do them. \
+             If your item cannot be done without one, say that you are blocked.\n\n{}",
+            fenced(&lines.join("\n"))
+        )
+    }
+
     fn write_requeue(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Some(reason) = self.requeue_reason else {
             return Ok(());
@@ -145,6 +169,12 @@ impl AgentPrompt<'_> {
             if !failure.detail.is_empty() {
                 write!(f, "\n{}", fenced(&failure.detail))?;
             }
+        } else if self.strikes.is_empty() && self.start.earlier_work.is_none() {
+            writeln!(
+                f,
+                "\nNo files of its earlier attempts are here. The clone that made them keeps any \
+                 under `refs/claimhook/attempts/`, out of your reach, so start afresh."
+            )?;
         }
         Ok(())
     }
@@ -182,9 +212,7 @@ impl AgentPrompt<'_> {
         }
         let gates = &self.policy.verify;
         if let Some(setup) = &gates.setup {
-            let says = "The gate first installs with this command. To add a package, declare it in \
-                        the manifest, and update any lock file";
-            commands.push((says, setup));
+            commands.push(("The gate first installs with this command", setup));
         }
         if let Some(verify) = gates.command.as_ref().filter(|_| !gates.is_auto()) {
             commands.push(("This command must pass, and the gate runs it", verify));
@@ -244,10 +272,8 @@ impl AgentPrompt<'_> {
     }
 
     fn write_history(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if self.strikes.is_empty()
-            && self.rejection_reason.is_none()
-            && self.start.earlier_work.is_none()
-        {
+        let work = self.start.earlier_work.or(self.start.unmerged_work);
+        if self.strikes.is_empty() && self.review.is_none() && work.is_none() {
             return Ok(());
         }
         writeln!(
@@ -258,17 +284,28 @@ impl AgentPrompt<'_> {
         )?;
         self.write_earlier_work(f)?;
         writeln!(f)?;
-        if let Some(reason) = self.rejection_reason {
-            let reason = fenced(&clip(reason, 4000));
-            writeln!(
-                f,
-                "An operator rejected earlier work on this item:\n\n{reason}"
-            )?;
+        if let Some(review) = &self.review {
+            let says = match review.how {
+                ClosingKind::Rejected => "An operator rejected earlier work on this item:",
+                _ => {
+                    "The finished work on this item waited for review while the branch moved on. \
+                     Bring it up to date, keeping what it does and what the branch has gained."
+                }
+            };
+            let reason = review.reason.iter().map(|it| fenced(&clip(it, 4000)));
+            writeln!(f, "{says}\n\n{}", String::from_iter(reason))?;
         }
         self.write_strikes(f)
     }
 
     fn write_earlier_work(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if let Some(commit) = self.start.unmerged_work.map(short) {
+            return writeln!(
+                f,
+                "The last attempt's files are not here, since they build on commits that the \
+                 branch does not have. `git show {commit}` has its changes."
+            );
+        }
         let Some(commit) = self.start.earlier_work else {
             return Ok(());
         };

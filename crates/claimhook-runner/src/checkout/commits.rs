@@ -4,11 +4,14 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use bstr::BString;
-use claimhook_core::bookkeeping::{ATTEMPT_TRAILER, CAUSE_TRAILER, SKIP_PREFIX, VERIFIED_TRAILER};
+use claimhook_core::bookkeeping::{
+    ATTEMPT_TRAILER, CAUSE_TRAILER, REASON_TRAILER, SKIP_PREFIX, VERIFIED_TRAILER,
+};
 use claimhook_core::change::TreeEntry;
 use claimhook_core::checklist::Item;
 use claimhook_core::claim::{self, Claim};
@@ -24,7 +27,7 @@ use regex::Regex;
 
 use super::{Checkout, LEFTOVER_REFS, REPOSITORY_NAME};
 use crate::night::run_dir::write_file;
-use crate::night::state::{ItemRecord, SavedWork, Strike};
+use crate::night::state::{ItemRecord, SavedWork};
 
 /// The prefix of the refs that keep each attempt's files, here and in the user's clone.
 const ATTEMPT_REFS: &str = "refs/claimhook/attempts/";
@@ -124,6 +127,14 @@ impl Checkout<'_> {
             let dir = self.dir().display();
             (self.log).warning(&format!("{reference} is only in {dir}: {error}"));
         }
+    }
+
+    /// The first of `jobs` whose repository has `commit`.
+    pub(crate) fn job_with(&self, commit: Id, mut jobs: RangeInclusive<usize>) -> Option<usize> {
+        jobs.find(|&job| {
+            let dir = self.run_dir.for_job(job).map(|it| it.path(REPOSITORY_NAME));
+            dir.is_ok_and(|dir| Repo::discover(&dir).is_ok_and(|repo| repo.has(commit)))
+        })
     }
 
     /// Makes sure that this repository has an item's `work`, which another job may have done, or a
@@ -278,13 +289,14 @@ pub(crate) fn work_message(
     Ok(paragraphs.join("\n\n") + "\n")
 }
 
-/// The message that skips `item`, with the cause of each of its `strikes`.
+/// The message that skips `item`, with the cause of each strike in its `record`.
 pub(crate) fn skip_message(
     item: &Item,
-    strikes: &[Strike],
+    record: &ItemRecord,
     dead_letter: Option<&Decision>,
 ) -> String {
-    let failures = counted(strikes.len(), "failure");
+    let (strikes, blocked) = (&record.strikes, record.blocked());
+    let failures = blocked.map_or(counted(strikes.len(), "failure"), |_| "blocked".to_owned());
     let mut message = format!("{SKIP_PREFIX}{} ({failures})\n\n", subject(item));
     for (number, strike) in (1..).zip(strikes) {
         message += &format!("Attempt {number}: {}.\n", strike.summary);
@@ -296,6 +308,9 @@ pub(crate) fn skip_message(
     message.push('\n');
     for strike in strikes {
         message += &format!("{CAUSE_TRAILER}: {}\n", strike.cause);
+    }
+    if let Some(reason) = blocked {
+        message += &format!("{REASON_TRAILER}: {reason}\n");
     }
     message
 }

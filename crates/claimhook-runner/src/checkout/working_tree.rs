@@ -48,7 +48,9 @@ pub(crate) struct StartingPoint {
     pub claims: Option<Id>,
     /// The commit of the earlier work that the files include.
     pub earlier_work: Option<Id>,
-    /// The paths at which that work conflicts with the branch. They are as the branch has them.
+    /// The commit of earlier work that they lack, since the branch does not have its base.
+    pub unmerged_work: Option<Id>,
+    /// The paths at which the earlier work conflicts with the branch. They are as the branch has them.
     pub conflicts: Vec<BString>,
 }
 
@@ -66,13 +68,7 @@ impl Checkout<'_> {
                 merged = self.store_tree(merge.tree, tip)?;
             }
             self.switch_to(merged)?;
-            for paths in merge.conflicts.chunks(PATHS_PER_COMMAND) {
-                let restore = repo
-                    .git(["--literal-pathspecs", "restore", "-SW"])
-                    .args(["--source", &tip.to_string(), "--"])
-                    .args(paths.iter().map(|path| OsStr::from_bytes(path)));
-                self.run_dir.run_git(restore)?;
-            }
+            self.restore_paths(&merge.conflicts, tip)?;
             self.git(&["reset", "--quiet", &tip.to_string(), "--"])?;
             tree = without_conflicts(repo, &merge, tip)?;
             (earlier_work, conflicts) = (Some(work.commit), merge.conflicts);
@@ -81,10 +77,23 @@ impl Checkout<'_> {
         }
         Ok(StartingPoint {
             claims: repo.id_at(tree, claim::DIRECTORY.as_bytes())?,
+            unmerged_work: work.map(|it| it.commit).filter(|_| earlier_work.is_none()),
             tree,
             earlier_work,
             conflicts,
         })
+    }
+
+    /// Makes `paths` as they are in `commit`, in the working tree and the index.
+    pub(crate) fn restore_paths(&self, paths: &[BString], commit: Id) -> Result {
+        for paths in paths.chunks(PATHS_PER_COMMAND) {
+            let restore = (self.repo())
+                .git(["--literal-pathspecs", "restore", "-SW"])
+                .args(["--source", &commit.to_string(), "--"])
+                .args(paths.iter().map(|path| OsStr::from_bytes(path)));
+            self.run_dir.run_git(restore)?;
+        }
+        Ok(())
     }
 
     /// Leaves exactly the files of `commit`, and those that git ignores, such as build caches.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{Item, ItemState};
+use claimhook_core::decision::ClosingKind;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Code;
 use claimhook_core::text::{clip, one_line};
@@ -19,7 +20,7 @@ use super::confinement::{ConfinedRun, PROMPT_FILE};
 use super::{Assignment, Job, Outcome, StepResult};
 use crate::agent::prompt::AgentPrompt;
 use crate::checkout::working_tree::StartingPoint;
-use crate::night::branch::{WorkUnit, last_rejection};
+use crate::night::branch::WorkUnit;
 use crate::night::log::quoted_title;
 use crate::night::run_dir::write_file;
 use crate::night::state::{ItemRecord, RunningAttempt};
@@ -113,7 +114,7 @@ impl Job<'_> {
     /// Checks out the tip with the last attempt's files, and takes back that attempt's tick.
     fn prepare_files(&mut self, item: &mut Assignment) -> Result<StartingPoint> {
         self.log.doing("preparing the checkout");
-        self.checkout.find_work(&mut item.record.work)?;
+        self.find_earlier_work(item)?;
         let checkout = &self.checkout;
         let start = checkout.restore_work(item.record.work.as_ref(), self.branch.tip)?;
         // The agent's `claimhook check` cannot ask the gate, since asking is a push.
@@ -129,8 +130,9 @@ impl Job<'_> {
         let requeued_for = (self.requeues).find(&upstream.repo, &self.branch, &item.key)?;
         // Once the item has new strikes, they say more.
         let last_failure = (self.log.last_failure(&item.key)).filter(|_| record.strikes.is_empty());
-        let rejection = last_rejection(upstream, self.listed(item), record)?;
-        let reason = rejection.and_then(|entry| entry.decision.closed?.reason);
+        let reviewed =
+            self.last_closed_entry(item, &[ClosingKind::Rejected, ClosingKind::Returned])?;
+        let missing = (self.branch).missing_before(self.listed(item), &self.night.shared().state);
         let prompt = AgentPrompt {
             item: self.listed(item),
             list: &self.branch.list,
@@ -138,7 +140,8 @@ impl Job<'_> {
             is_first_code: self.branch.lacks_code,
             settings: self.night.settings,
             strikes: &record.strikes,
-            rejection_reason: reason.as_deref(),
+            missing,
+            review: reviewed.and_then(|entry| entry.decision.closed),
             requeue_reason: requeued_for.as_deref(),
             last_failure,
             start,

@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
 
+use bstr::BString;
 use claimhook_core::attempt::AttemptResult;
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::change::Change;
@@ -39,7 +40,8 @@ const TIMEOUT_ADVICE: &str =
 
 const NO_CHANGE_ADVICE: &str = "Edit the files with your tools, and leave the changes in this \
     directory. A claim, a tick, another branch or an answer in words is not work. If the \
-    item really needs no change, say why in the claim's \"no_change\".";
+    item really needs no change, say why in the claim's \"no_change\". If it cannot \
+    be done, say why in \"blocked\".";
 
 /// What an attempt left in the checkout.
 #[derive(Default)]
@@ -53,8 +55,8 @@ struct Changes {
     is_deliverable: bool,
     /// Whether no changed file was written after the claim.
     is_claim_newest: bool,
-    /// Whether the agent marked its item `[!]`.
-    gave_up: bool,
+    /// Why the agent is blocked, if it said so. It is blank if it only marked its item `[!]`.
+    blocked: Option<String>,
     /// Whether the agent pulled a commit in which someone else had ticked or skipped the item.
     already_landed: bool,
     /// Whether the agent deleted the whole working tree.
@@ -121,7 +123,7 @@ impl Job<'_> {
         let Attempt { ending, output, .. } = attempt;
         let is_as_it_began = changes.tree == Some(attempt.start.tree);
         let has_new_work = changes.is_deliverable
-            && !changes.gave_up
+            && changes.blocked.is_none()
             && !repeats_declined_work(&item.record, attempt, changes)
             && (!is_as_it_began || attempt.start.conflicts.is_empty());
         let fault = self.reported_fault(item, attempt, changes);
@@ -159,7 +161,12 @@ impl Job<'_> {
         let has_handed_in = has_new_work && !ending.is_timeout();
         let ended_in_error = output.last_error().is_some()
             && (has_failed || (ending.is_success() && !has_handed_in));
-        let is_unexplained = fault.is_some() || is_quick_exit || ended_in_error;
+        // An agent that is blocked may well speak of a key or a server, or exit with an error.
+        let is_suspect = match changes.blocked {
+            Some(_) => fault.is_some() && !ending.is_success(),
+            None => fault.is_some() || is_quick_exit,
+        };
+        let is_unexplained = is_suspect || ended_in_error;
         let strike = strike_for(&item.record, attempt, changes);
         if is_unexplained && !output.has_overreached() {
             Err(Outcome::Unexplained(Box::new(UnexplainedFailure {
@@ -214,7 +221,9 @@ impl Job<'_> {
                 let work = changes.work.as_ref();
                 let patch = work.and_then(|it| repo.patch(it.base, it.commit, None).ok());
                 let block = &self.listed(item).block;
-                format!("{block}\n{}", patch.unwrap_or_default()).to_lowercase()
+                let reason = (changes.blocked.clone()).filter(|_| attempt.ending.is_success());
+                let [patch, reason] = [patch, reason].map(Option::unwrap_or_default);
+                format!("{block}\n{patch}\n{reason}").to_lowercase()
             });
             subject.contains(&words.to_lowercase()) || self.checkout.has_line(line)
         })
@@ -253,11 +262,20 @@ impl Job<'_> {
             return Ok(changes);
         }
 
-        // Only strikes skip an item, so a `[!]` that the agent set must not land with its work.
+        // Only the runner skips an item, so a `[!]` that the agent set must not land with its work.
         let is_new_skip = |item: &Item| item.state == ItemState::Skipped && was_pending(&item.key);
         let unskipped = checkout.set_markers(ItemState::Pending, is_new_skip)?;
         let keys = WorkUnit::of(&base_list, &attempt.key).keys();
-        changes.gave_up = unskipped.iter().any(|key| keys.contains(key.as_str()));
+        let gave_up = unskipped.iter().any(|key| keys.contains(key.as_str()));
+        let (claims, reason) = written_claims(repo, base_tree, staged.tree)?;
+        changes.blocked = reason.or(gave_up.then(String::new));
+        if changes.blocked.is_some() {
+            // With no claim, these files can neither land as they are nor block a later attempt.
+            checkout.restore_paths(&claims, base)?;
+            if checkout.stage_checklist()? == base_tree {
+                return Ok(changes);
+            }
+        }
         checkout.set_markers(ItemState::Done, |item| {
             keys.contains(item.key.as_str()) && item.state == ItemState::Pending
         })?;
@@ -275,15 +293,7 @@ impl Job<'_> {
         if self.secrets_in(base, commit)?.is_empty() {
             checkout.copy_attempt_to_users_clone(&attempt.name);
         }
-        changes.work = Some(SavedWork {
-            attempt: attempt.name.clone(),
-            base,
-            commit,
-            ready: false,
-            declined: false,
-            declined_for: None,
-            job: self.dir.job,
-        });
+        changes.work = Some(SavedWork::new(&attempt.name, base, commit, self.dir.job));
         changes.tree = Some(tree);
         Ok(changes)
     }
@@ -336,12 +346,11 @@ fn repeats_declined_work(record: &ItemRecord, attempt: &Attempt, changes: &Chang
 /// The strike that an attempt with no finished work costs, if that is the item's fault.
 fn strike_for(record: &ItemRecord, attempt: &Attempt, changes: &Changes) -> Strike {
     let ending = attempt.ending;
-    if ending.is_timeout() {
+    if let Some(reason) = &changes.blocked {
+        Strike::for_block(reason, &attempt.output.last_words())
+    } else if ending.is_timeout() {
         let summary = format!("the agent {ending}");
         Strike::new(SkipCause::Timeout, summary, TIMEOUT_ADVICE)
-    } else if changes.gave_up {
-        let summary = "the agent gave up and marked the item [!]";
-        Strike::new(SkipCause::NoChange, summary, "")
     } else if let Some(error) = attempt.output.last_error() {
         let summary = format!("the agent reported an error of its own, and {ending}");
         Strike::new(SkipCause::AgentError, summary, clip(&error, 1000))
@@ -356,6 +365,20 @@ fn strike_for(record: &ItemRecord, attempt: &Attempt, changes: &Changes) -> Stri
         let summary = format!("nothing changed, and the agent {ending}");
         Strike::new(SkipCause::NoChange, summary, NO_CHANGE_ADVICE)
     }
+}
+
+/// The paths of the claims that `tree` has and `base_tree` lacks, and the `blocked` of any of them.
+fn written_claims(repo: &Repo, base_tree: Id, tree: Id) -> Result<(Vec<BString>, Option<String>)> {
+    let (mut paths, mut reason) = (Vec::new(), None);
+    for name in repo.names_in(tree, claim::DIRECTORY.as_bytes())? {
+        let path = bstr::join("/", [claim::DIRECTORY.as_bytes(), &name]);
+        let entry = repo.entry(tree, &path)?;
+        if is_claim_path(&path) && entry != repo.entry(base_tree, &path)? {
+            reason = reason.or(read_claim(repo, entry.as_ref())?.blocked);
+            paths.push(path.into());
+        }
+    }
+    Ok((paths, reason))
 }
 
 /// Whether `changes` has a claim, and no file in `dir` that was written after it.

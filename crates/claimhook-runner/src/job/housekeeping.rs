@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use claimhook_client::land_command;
 use claimhook_core::attempt::AttemptResult;
-use claimhook_core::checklist::{Checklist, Item, ItemState, Progress};
+use claimhook_core::checklist::{Checklist, Item, ItemState};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::text::{counted, shell_word};
 use claimhook_gate::verify::trial::suggest_test_command;
 use claimhook_git::remote::resolved_url;
-use claimhook_report::{Status, status_of_commit};
+use claimhook_report::{Status, keys_of_named_items, status_of_commit};
 use jiff::Timestamp;
 
 use super::Job;
@@ -28,6 +28,7 @@ impl Job<'_> {
     pub(crate) fn announce_start(&self) -> Result {
         let (settings, log) = (self.night.settings, &self.night.log);
         self.check_checklist()?;
+        self.choose_items()?;
         let has_verify = settings.verify.is_some() || self.policy.verify.command.is_some();
         let has_check = |item: &Item| item.check().is_some();
         if !has_verify && self.branch.list.next_pending(has_check).is_some() {
@@ -45,6 +46,27 @@ impl Job<'_> {
         if settings.agent.never_gives_cost() {
             self.warn_that_cost_is_unknown();
         }
+        Ok(())
+    }
+
+    /// Keeps the night to the items that `--item` names, and says which of those no agent will get.
+    fn choose_items(&self) -> Result {
+        let (names, branch) = (&self.night.settings.items, &self.branch);
+        if names.is_empty() {
+            return Ok(());
+        }
+        let named = keys_of_named_items(self.checkout.repo(), &self.policy, branch.tip, names)?;
+        for item in (branch.list.items().iter()).filter(|item| named.contains(&item.key)) {
+            let state = match item.state {
+                ItemState::Done => "done already",
+                ItemState::Skipped => "skipped; `claimhook requeue` brings it back",
+                _ if item.manual => "marked for a person",
+                _ if branch.is_parked(item, &self.night.shared().state) => "parked for review",
+                ItemState::Pending => continue,
+            };
+            (self.night.log).say(format!("{} is {state}", quoted_title(&item.title)));
+        }
+        self.night.shared().schedule.named = named;
         Ok(())
     }
 
@@ -66,15 +88,21 @@ impl Job<'_> {
         self.night.settings.jobs.min(pending.count())
     }
 
-    /// Ends a night whose jobs have all ended with no error, and returns the list's counts.
-    pub(crate) fn announce_end(&mut self) -> Result<Progress> {
+    /// Ends a night whose jobs have all ended with no error, and returns whether all its items are done.
+    pub(crate) fn announce_end(&mut self) -> Result<bool> {
         // Another job may have landed work since this one last looked.
         self.fetch_branch()?;
         self.night.update_state(|state| state.skips_in_a_row = 0)?;
         let mut shared = self.night.shared();
+        let (list, mut waiting) = (&self.branch.list, self.branch.waiting_items());
+        let chosen = list.items().iter().zip(shared.schedule.chosen(list));
+        let chosen: HashMap<_, _> = chosen
+            .filter_map(|(it, is)| is.then_some((&it.key, it.state)))
+            .collect();
+        waiting.retain(|(item, _)| chosen.contains_key(&item.key));
         if let Some(reason) = &shared.stopped_for {
             self.night.log.say(format!("stopping {reason}"));
-        } else if let [(item, awaited), others @ ..] = self.branch.waiting_items().as_slice() {
+        } else if let [(item, awaited), others @ ..] = waiting.as_slice() {
             let (item, awaited) = (quoted_title(&item.title), quoted_title(&awaited.title));
             let mut line = format!("not started: {item} waits for {awaited}");
             if !others.is_empty() {
@@ -84,7 +112,9 @@ impl Job<'_> {
         }
         match shared.lasting_fault.take() {
             Some(fault) => Err(fault),
-            None => Ok(self.branch.progress(&shared.state)),
+            None => Ok(!chosen.is_empty()
+                && chosen.values().all(|&state| state == ItemState::Done)
+                && (shared.schedule.named.iter()).all(|key| chosen.contains_key(key))),
         }
     }
 

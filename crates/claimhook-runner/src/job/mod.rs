@@ -6,6 +6,7 @@
 mod attempt;
 mod collect;
 mod confinement;
+mod earlier_work;
 mod housekeeping;
 mod packages;
 mod push;

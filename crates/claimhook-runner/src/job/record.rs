@@ -71,11 +71,15 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// Gives the item a strike, and returns it to the agent.
+    /// Gives the item a strike, and returns it to the agent. A block is its last, whatever the count.
     fn record_strike(&mut self, mut item: Assignment, strike: Strike) -> Result {
         self.backoff.reset();
         item.record.strikes.push(strike.clone());
         item.record.return_to_agent();
+        if strike.cause == SkipCause::Blocked {
+            self.log.say(&strike.summary);
+            return self.save_result(&item, AttemptResult::Blocked, &strike.summary);
+        }
         self.save(&item)?;
         let (number, limit) = (item.record.strikes.len(), self.night.settings.strikes);
         let line = format!("strike {number} of {limit}: {}", strike.summary);
@@ -116,7 +120,7 @@ impl Job<'_> {
             item.record.dead_letter = decision.dead_letter && decision.task.is_some();
             return self.record_strike(item, strike);
         }
-        // If parked work comes back to the agent, an operator has sent it back.
+        // Parked work that comes back to the agent was rejected, unless its entry says otherwise.
         (item.record).decline_work(SkipCause::Finding(Code::OperatorRejected));
         item.record.parked_as.clone_from(&decision.parked_as);
         self.night.shared().state.skips_in_a_row = 0;

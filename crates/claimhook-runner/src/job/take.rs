@@ -233,13 +233,18 @@ impl Job<'_> {
             saved.items.remove(key);
             match state {
                 Some(ItemState::Done) => saved.skips_in_a_row = 0,
-                Some(ItemState::Skipped) => saved.skips_in_a_row += 1,
+                // An agent that can say why it is blocked is no sign of a broken environment.
+                Some(ItemState::Skipped) if record.blocked().is_none() => saved.skips_in_a_row += 1,
                 _ => {}
             }
         })?;
         if state == Some(ItemState::Skipped) {
             let causes = Vec::from_iter(record.strikes.iter().map(|strike| &strike.cause));
-            (self.night).notify(json!({"event": "skip", "item": record.title, "causes": causes}));
+            let mut event = json!({"event": "skip", "item": record.title, "causes": causes});
+            if let Some(reason) = record.blocked() {
+                event["reason"] = json!(reason);
+            }
+            self.night.notify(event);
         }
         self.backoff.reset();
         Ok(())

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{ChecklistEdit, Item, ItemState};
+use claimhook_core::decision::ClosingKind;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Finding;
 use claimhook_core::text::one_line;
@@ -19,7 +20,7 @@ use claimhook_sandbox::CommandRun;
 use super::confinement::Site;
 use super::{Assignment, Job, Outcome, StepResult};
 use crate::checkout::commits::{skip_message, tick_message};
-use crate::night::branch::{WorkUnit, last_rejection};
+use crate::night::branch::WorkUnit;
 use crate::night::log::{locked, quoted_title};
 use crate::night::schedule::Step;
 use crate::night::state::{MAX_DETAIL_CHARS, Strike};
@@ -107,7 +108,7 @@ impl Job<'_> {
         let (work, tip) = (item.record.work.as_ref(), self.branch.tip);
         let work = work.ok_or(Outcome::Conflict(Vec::new()))?;
         if item.record.parked_as.is_some()
-            && last_rejection(&self.checkout.upstream, self.listed(item), &item.record)?
+            && (self.last_closed_entry(item, &[ClosingKind::Rejected])?)
                 .is_some_and(|entry| entry.commit == work.commit)
         {
             return Err(Outcome::RejectedByOperator);
@@ -137,7 +138,7 @@ impl Job<'_> {
             (item.record.strikes).extend(dead_letter.map(Strike::for_rejection));
             self.save(item)?;
         }
-        let message = skip_message(listed, &item.record.strikes, dead_letter);
+        let message = skip_message(listed, &item.record, dead_letter);
         let indexes = WorkUnit::of(&branch.list, &item.key).skipped_indexes();
         let skipped = branch.list.with_state(&indexes, ItemState::Skipped);
         let commit = (self.checkout).commit_checklist(branch.tip, &skipped, &message)?;

@@ -126,6 +126,17 @@ impl Branch {
             })
     }
 
+    /// The skipped and parked items above `item`, each with that word.
+    pub fn missing_before(&self, item: &Item, state: &RunState) -> Vec<(&Item, &'static str)> {
+        let earlier = self.list.items().iter().filter(|it| it.line < item.line);
+        let missing = earlier.filter_map(|it| match it.state {
+            ItemState::Skipped => Some((it, "skipped")),
+            ItemState::Pending if self.is_parked(it, state) => Some((it, "parked")),
+            _ => None,
+        });
+        missing.collect()
+    }
+
     /// The decision that made this runner's work on `item` a dead letter, if one did.
     pub fn dead_letter(&self, item: &Item, state: &RunState) -> Option<&Decision> {
         self.open_decisions.iter().find(|decision| {
@@ -246,25 +257,15 @@ pub(crate) fn find_item<'l>(list: &'l Checklist, key: &str) -> Option<&'l Item> 
     list.items().iter().find(|item| item.key == key)
 }
 
-/// The last parked work on `item` that an operator rejected.
-pub(crate) fn last_rejection(
-    upstream: &Upstream,
-    item: &Item,
-    record: &ItemRecord,
-) -> Result<Option<QueueEntry>> {
-    let mut closed = branch_entries(upstream, queue::CLOSED)?.into_iter();
-    Ok(closed.rfind(|entry| entry.was_rejected() && is_about(&entry.decision, item, Some(record))))
-}
-
 /// The queue entries below `prefix` that were pushed to the accepted branch, oldest first.
-fn branch_entries(upstream: &Upstream, prefix: &str) -> Result<Vec<QueueEntry>> {
+pub(crate) fn branch_entries(upstream: &Upstream, prefix: &str) -> Result<Vec<QueueEntry>> {
     let mut entries = queue::entries(&upstream.repo, prefix)?;
     entries.retain(|entry| branch_name(&entry.decision.reference) == upstream.branch);
     Ok(entries)
 }
 
 /// Whether `decision` names `item`, or is the queue entry that the runner recorded for it.
-fn is_about(decision: &Decision, item: &Item, record: Option<&ItemRecord>) -> bool {
+pub(crate) fn is_about(decision: &Decision, item: &Item, record: Option<&ItemRecord>) -> bool {
     let recorded = record.and_then(|record| record.parked_as.as_ref());
     decision.concerns(item) || (recorded.is_some() && decision.parked_as.as_ref() == recorded)
 }

@@ -239,9 +239,10 @@ impl<'a> EventLog<'a> {
         locked(&self.written).attempts.clone()
     }
 
-    /// The last attempt at the item `key` that cost a strike, in any night.
+    /// The last attempt at the item `key` that cost a strike or was blocked, in any night.
     pub(crate) fn last_failure(&self, key: &str) -> Option<AttemptRecord> {
-        let is_failure = |it: &&AttemptRecord| it.key == key && it.result == AttemptResult::Strike;
+        let failures = [AttemptResult::Strike, AttemptResult::Blocked];
+        let is_failure = |it: &&AttemptRecord| it.key == key && failures.contains(&it.result);
         let written = locked(&self.written);
         written.attempts.iter().rfind(is_failure).cloned()
     }

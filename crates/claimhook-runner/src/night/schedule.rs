@@ -56,6 +56,8 @@ pub(crate) struct Schedule {
     put_off: HashMap<String, bool>,
     /// The keys of the parents that fail their commands although their sub-items are done.
     pub needing_work: HashSet<String>,
+    /// The keys of the items that `--item` names. With none, the run is for the whole list.
+    pub named: HashSet<String>,
 }
 
 impl Schedule {
@@ -72,10 +74,11 @@ impl Schedule {
         strikes: usize,
     ) -> Vec<Offer> {
         let (list, items) = (&branch.list, branch.list.items());
-        let awaited_by = branch.awaited_items();
+        let (awaited_by, chosen) = (branch.awaited_items(), self.chosen(list));
         let waits = |index: usize| {
             let key = &items[index].key;
-            self.set_aside.contains(key)
+            !chosen[index]
+                || self.set_aside.contains(key)
                 || self.put_off.get(key) == Some(&true)
                 || awaited_by(index).is_some()
                 || self.suspects.is_set_aside(key)
@@ -92,6 +95,9 @@ impl Schedule {
             Some(group) if !is_free_tick => waiting_groups.contains(&group),
             _ => waits(index),
         };
+
+        let open = (list.pending_for_agents()).filter(|&index| !is_held_back(index, false));
+        let last_in_turn = last_in_turn(items, open);
 
         let parents = list.free_parents().into_iter();
         let free_ticks =
@@ -113,7 +119,6 @@ impl Schedule {
             .filter(|&(index, is_free_tick)| {
                 !is_held_back(index, is_free_tick) && offered.insert(keys[index])
             })
-            .take(MAX_OFFERS)
             .map(|(index, is_free_tick)| Offer {
                 index,
                 lease_key: keys[index].to_owned(),
@@ -122,7 +127,22 @@ impl Schedule {
                     false => next_step(branch, &items[index], state, strikes),
                 },
             })
+            .filter(|it| it.step != Step::Attempt || last_in_turn.is_none_or(|at| it.index <= at))
+            .take(MAX_OFFERS)
             .collect()
+    }
+
+    /// For each item of `list`, whether the run is for it. A name takes in its item's group and
+    /// sub-items.
+    pub(crate) fn chosen(&self, list: &Checklist) -> Vec<bool> {
+        let mut chosen = vec![self.named.is_empty(); list.items().len()];
+        for (index, item) in list.items().iter().enumerate() {
+            if self.named.contains(&item.key) {
+                chosen[list.group_of(index)].fill(true);
+            }
+            chosen[index] |= item.parent.is_some_and(|parent| chosen[parent]);
+        }
+        chosen
     }
 
     /// Leaves the item `key` alone for the rest of the run, as when the gate will not take its marker.
@@ -245,10 +265,26 @@ impl UnverifiedWork {
     }
 }
 
+/// If any of `items` is marked `[P]`, the index of the last one whose turn has come. That is the first
+/// of those that are `open`, and after a marked one the marked ones that follow under its heading.
+///
+/// Only an item that the run can work on is open, so one that is skipped or parked holds up no other.
+fn last_in_turn(items: &[Item], mut open: impl Iterator<Item = usize>) -> Option<usize> {
+    let is_marked = |item: &Item| {
+        let mut words = item.title.split_whitespace();
+        words.any(|word| word.trim_start_matches(['*', '_']).starts_with("[P]"))
+    };
+    let first = items.iter().any(is_marked).then(|| open.next())??;
+    let is_beside = |item: &Item| is_marked(item) && item.headings == items[first].headings;
+    let others = open.take_while(|&index| is_marked(&items[first]) && is_beside(&items[index]));
+    others.last().or(Some(first))
+}
+
 /// The step for `item`, which is skipped after this many `strikes`.
 fn next_step(branch: &Branch, item: &Item, state: &RunState, strikes: usize) -> Step {
     let record = state.items.get(&item.key);
-    let is_out = record.is_some_and(|it| it.strikes.len() >= strikes || it.dead_letter);
+    let is_out = record
+        .is_some_and(|it| it.strikes.len() >= strikes || it.dead_letter || it.blocked().is_some());
     if is_out || branch.dead_letter(item, state).is_some() {
         Step::Skip
     } else if record.is_some_and(|it| it.ready_work().is_some()) {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use claimhook_core::bookkeeping::SkipCause;
+use claimhook_core::bookkeeping::{SkipCause, block_reason};
 use claimhook_core::checklist::Item;
 use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
@@ -125,7 +125,8 @@ pub(crate) struct Strike {
     pub cause: SkipCause,
     /// What went wrong, in one sentence, for the terminal and the skip commit.
     pub summary: String,
-    /// Output or advice for the next prompt. It never goes into the branch's history.
+    /// Output or advice for the next prompt, which never goes into the branch's history; or the
+    /// agent's reason for being blocked.
     pub detail: String,
 }
 
@@ -218,6 +219,12 @@ impl ItemRecord {
         self.strikes.len() + 1
     }
 
+    /// Why the item's agent is blocked, if it has said that it is.
+    pub(crate) fn blocked(&self) -> Option<&str> {
+        let last = self.strikes.last()?;
+        (last.cause == SkipCause::Blocked).then_some(&last.detail)
+    }
+
     /// The item's work, if it is finished.
     pub(crate) fn ready_work(&self) -> Option<&SavedWork> {
         self.work.as_ref().filter(|work| work.ready)
@@ -248,6 +255,21 @@ impl ItemRecord {
     }
 }
 
+impl SavedWork {
+    /// The unfinished work of `attempt`, which is in the repository of the job at index `job`.
+    pub fn new(attempt: &str, base: Id, commit: Id, job: usize) -> Self {
+        Self {
+            attempt: attempt.to_owned(),
+            base,
+            commit,
+            ready: false,
+            declined: false,
+            declined_for: None,
+            job,
+        }
+    }
+}
+
 impl Strike {
     /// A strike with these parts, less any secret in them.
     pub fn new(cause: SkipCause, summary: impl AsRef<str>, detail: impl AsRef<str>) -> Self {
@@ -256,6 +278,15 @@ impl Strike {
             summary: mask(summary.as_ref()).into_owned(),
             detail: mask(detail.as_ref()).into_owned(),
         }
+    }
+
+    /// What ends an item whose agent is blocked, for `reason` or else for what it said last.
+    pub(crate) fn for_block(reason: &str, last_words: &str) -> Self {
+        let mut reasons = [reason, last_words].into_iter().map(block_reason);
+        let reason = reasons.find(|reason| !reason.is_empty());
+        let reason = reason.unwrap_or_else(|| "it gave no reason".to_owned());
+        let summary = format!("the agent is blocked: {}", reason.trim_end_matches('.'));
+        Self::new(SkipCause::Blocked, summary, reason)
     }
 
     /// The strike for a push that the gate rejected, or made a dead letter.

@@ -28,12 +28,13 @@ Examples:
   claimhook run --agent opencode --verify 'npm test' --health http://127.0.0.1:8000/health
   claimhook run --agent claude -- --model sonnet
   claimhook run --agent claude --jobs 4 --until 06:30 --max-cost 25
+  claimhook run --agent claude --item T12 --item T14
   claimhook run -- ./my-agent.sh
 
 The agent starts in a sandbox, in a checkout of the runner's own. Its prompt is on stdin and in the file
 $CLAIMHOOK_PROMPT, and the item's text is $CLAIMHOOK_ITEM. It does the work and writes the claim.
 
-Exit codes: 0 every item is done, 1 some are not, 2 wrong usage or configuration, 3 stopped by the environment,
+Exit codes: 0 all items, or all that --item names, are done, 1 some are not, 2 wrong usage or configuration, 3 stopped by the environment,
 130 or 143 stopped by Ctrl-C or SIGTERM. A later run goes on where this one stopped.";
 
 /// Hand the checklist to an agent, item by item, and count only what the gate accepts
@@ -49,6 +50,9 @@ pub(crate) struct RunArgs {
         required_unless_present = "command"
     )]
     agent: Option<AgentPreset>,
+    /// Only this item, with its sub-items and its group: its text, label or line (repeatable)
+    #[arg(long, value_name = "ITEM", value_parser = super::queue::fold_spaces)]
+    item: Vec<String>,
     /// Run this many agents at once, each in a checkout of its own
     #[arg(long, short, value_name = "N", default_value_t = 1)]
     #[arg(value_parser = clap::value_parser!(u8).range(1..=MAX_JOBS as i64))]
@@ -164,6 +168,7 @@ impl RunArgs {
             agent,
             sandbox: (self.agent_sandbox == AgentSandbox::Bubblewrap).then_some(grants),
             escalate: script(&self.escalate),
+            items: self.item.clone(),
             jobs: self.jobs.into(),
             instructions: instructions.transpose()?,
             verify: script(&self.verify),

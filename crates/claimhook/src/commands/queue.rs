@@ -8,7 +8,8 @@ use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::Verdict;
 use claimhook_gate::ledger::LogFilter;
-use claimhook_gate::review::{self, Approval, RetryTarget, ShownEntries};
+use claimhook_gate::operator_call::OperatorCall;
+use claimhook_gate::review::{self, Approval, RetryTarget, ReviewOutcome, ShownEntries};
 use claimhook_gate::{open_repo, queue};
 use claimhook_report::{RequeueFilter, RequeueSelector, ledger_at};
 use claimhook_web::{ProxySettings, ServeRequest, serve};
@@ -21,7 +22,7 @@ use crate::{process, times};
 /// Work the queue of parked pushes and dead letters
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  claimhook review list\n\nAn ENTRY is named by its task, its ref, or a prefix of its commit id.\nIn a clone, approve, reject and retry are for operators, and for the owner of a local gate."
+    after_help = "Example:\n  claimhook review list\n\nAn ENTRY is named by its task, its item's label such as T3, its ref, or a prefix of its commit id.\nIn a clone, all but list and show are for operators, and for the owner of a local gate."
 )]
 pub(crate) struct ReviewArgs {
     #[command(subcommand)]
@@ -31,7 +32,7 @@ pub(crate) struct ReviewArgs {
     json: bool,
 }
 
-#[derive(clap::Subcommand)]
+#[derive(Clone, clap::Subcommand)]
 enum ReviewAction {
     /// List the open entries, oldest first
     #[command(after_help = "Example:\n  claimhook review list --json")]
@@ -43,16 +44,17 @@ enum ReviewAction {
     /// Show an entry's findings, claim and diff
     #[command(after_help = "Example:\n  claimhook review show 5747a1b0")]
     Show {
-        /// A task, a ref, or a prefix of a commit id
+        /// A task, an item's label, a ref, or a prefix of a commit id
         entry: String,
     },
-    /// Land an entry's work, by a merge if the branch has moved
+    /// Land the work of entries, oldest first, by a merge if the branch has moved
     #[command(
-        after_help = "Example:\n  claimhook review approve 5747a1b0\n\nIt waives the findings that the entry lists, and runs the gate's tests on what would land.\nAny other finding keeps the entry open, with exit 1. So does a change since `review show` showed it."
+        after_help = "Examples:\n  claimhook review approve 5747a1b0\n  claimhook review approve T3 T5\n\nIt waives the findings that the entry lists, and runs the gate's tests on what would land.\nAny other finding keeps the entry open, with exit 1. So does a change since `review show` showed it."
     )]
     Approve {
-        /// A task, a ref, or a prefix of a commit id
-        entry: String,
+        /// A task, an item's label, a ref, or a prefix of a commit id
+        #[arg(required = true, value_name = "ENTRY")]
+        entries: Vec<String>,
         /// Why, for the log
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
@@ -62,21 +64,30 @@ enum ReviewAction {
         after_help = "Example:\n  claimhook review reject 5747a1b0 --reason 'Use the existing retry helper.'"
     )]
     Reject {
-        /// A task, a ref, or a prefix of a commit id
+        /// A task, an item's label, a ref, or a prefix of a commit id
         entry: String,
         /// Why. The task's next attempt is told
         #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
         reason: String,
+    },
+    /// Have the agent bring an entry's work up to date with its branch, at no strike
+    #[command(after_help = "Example:\n  claimhook review send-back T3")]
+    SendBack {
+        /// A task, an item's label, a ref, or a prefix of a commit id
+        entry: String,
+        /// What else the agent is to be told
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
     },
     /// Decide again under today's policy and judge, and land what passes
     #[command(
         after_help = "Example:\n  claimhook review retry --all\n\nExits 1 if an entry stays open."
     )]
     Retry {
-        /// A task, a ref, or a prefix of a commit id
+        /// A task, an item's label, a ref, or a prefix of a commit id
         #[arg(required_unless_present = "all", conflicts_with = "all")]
         entry: Option<String>,
-        /// Every open entry
+        /// Every open entry, oldest first
         #[arg(long)]
         all: bool,
     },
@@ -93,22 +104,26 @@ impl ReviewArgs {
 
     /// Runs the action, and prints its outcome.
     pub(crate) fn run(self) -> Result<ExitCode> {
-        match &self.action {
+        match self.action.clone() {
             ReviewAction::List { closed } => {
-                let prefix = if *closed { queue::CLOSED } else { queue::OPEN };
+                let prefix = if closed { queue::CLOSED } else { queue::OPEN };
                 let entries = queue::entries(open_refreshed()?.repo(), prefix)?;
                 match entries.as_slice() {
                     _ if self.json => print_json(&entries),
-                    [] if *closed => anstream::println!("No entry has closed in the last 90 days."),
+                    [] if closed => anstream::println!("No entry has closed in the last 90 days."),
                     _ => view::print_entries(&entries),
                 }
             }
-            ReviewAction::Show { entry } => self.show(entry)?,
-            ReviewAction::Approve { entry, reason } => self.approve(entry, reason.clone())?,
+            ReviewAction::Show { entry } => self.show(&entry)?,
+            ReviewAction::Approve { entries, reason } => match &entries[..] {
+                [only] => self.approve_one(only, &reason)?,
+                several => return self.approve_several(several, &reason),
+            },
             ReviewAction::Reject { entry, reason } => {
-                let outcome = process::reviewer()?.reject(entry, reason, &Terminal)?;
-                ShownEntries::of(&open_repo(&process::working_dir()?)?).forget(&outcome.entry);
-                print_as(self.json, &outcome, view::print_outcome);
+                self.close(OperatorCall::Reject { entry, reason })?
+            }
+            ReviewAction::SendBack { entry, reason } => {
+                self.close(OperatorCall::SendBack { entry, reason })?
             }
             ReviewAction::Retry { entry, .. } => {
                 return self.retry(entry.as_deref());
@@ -129,22 +144,30 @@ impl ReviewArgs {
         Ok(())
     }
 
-    /// Approves the entry as `show` last showed it here, if it did.
-    fn approve(&self, wanted: &str, reason: Option<String>) -> Result {
-        let repo = open_repo(&process::working_dir()?)?;
-        let shown = ShownEntries::of(&repo).find(&repo, wanted)?;
-        let approval = Approval {
-            entry: wanted.to_owned(),
-            reason,
-            shown: shown.clone(),
-        };
-        let outcome = process::reviewer()?.approve(approval, &Terminal);
-        // An operator who has been told what changed may approve again, with or without another look.
-        let failure = outcome.as_ref().err().map(Error::kind);
-        if let (Some(shown), None | Some(ErrorKind::Declined)) = (shown, failure) {
-            ShownEntries::of(&repo).forget(&shown.entry);
+    fn close(&self, call: OperatorCall) -> Result {
+        let outcome = process::reviewer()?.decide(call, &Terminal)?;
+        ShownEntries::of(&open_repo(&process::working_dir()?)?).forget(&outcome.entry);
+        print_as(self.json, &outcome, view::print_outcome);
+        Ok(())
+    }
+
+    /// Approves nothing unless every name fits. An entry that stays open then holds up no other.
+    fn approve_several(&self, names: &[String], reason: &Option<String>) -> Result<ExitCode> {
+        let mut outcomes = Vec::new();
+        for (name, entry) in queue::oldest_first(open_refreshed()?.repo(), names)? {
+            let outcome =
+                approve(name, reason).or_else(|it| ReviewOutcome::if_declined(&entry, it))?;
+            if !self.json {
+                view::print_outcome(&outcome);
+            }
+            outcomes.push(outcome);
         }
-        let outcome = outcome?;
+        print_as(self.json, &outcomes, |_| ());
+        Ok(success_if(outcomes.iter().all(|outcome| outcome.landed)))
+    }
+
+    fn approve_one(&self, wanted: &str, reason: &Option<String>) -> Result {
+        let outcome = approve(wanted, reason)?;
         print_as(self.json, &outcome, view::print_outcome);
         if !outcome.landed {
             return Err(Error::declined("what would land has findings that the entry did not list").with_hint(
@@ -169,6 +192,24 @@ impl ReviewArgs {
         }
         Ok(success_if(summary.still_open == 0))
     }
+}
+
+/// Approves the entry as `show` last showed it here, if it did.
+fn approve(wanted: &str, reason: &Option<String>) -> Result<ReviewOutcome> {
+    let repo = open_repo(&process::working_dir()?)?;
+    let shown = ShownEntries::of(&repo).find(&repo, wanted)?;
+    let approval = Approval {
+        entry: wanted.to_owned(),
+        reason: reason.clone(),
+        shown: shown.clone(),
+    };
+    let outcome = process::reviewer()?.decide(OperatorCall::Approve(approval), &Terminal);
+    // An operator who has been told what changed may approve again, with or without another look.
+    let failure = outcome.as_ref().err().map(Error::kind);
+    if let (Some(shown), None | Some(ErrorKind::Declined)) = (shown, failure) {
+        ShownEntries::of(&repo).forget(&shown.entry);
+    }
+    outcome
 }
 
 /// The repository in the working directory, with its queue up to date.
@@ -255,7 +296,7 @@ pub(crate) struct RequeueArgs {
 }
 
 /// Turns each run of white space into one space, as in a commit's subject and an item's title.
-fn fold_spaces(text: &str) -> std::result::Result<String, &'static str> {
+pub(super) fn fold_spaces(text: &str) -> std::result::Result<String, &'static str> {
     let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
     if words.is_empty() {
         Err("it is blank")

@@ -91,6 +91,7 @@ fn print_landing(landing: &LandingPreview, branch: &str) {
     anstream::println!();
     if let Some(error) = &landing.error {
         print_line(format_args!("It cannot be approved as it is: {error}"));
+        landing.fix.iter().for_each(print_line);
     }
     match landing.method {
         Some(LandingMethod::Merge) => print_line(format_args!(
@@ -135,11 +136,17 @@ pub(crate) fn print_outcome(outcome: &ReviewOutcome) {
                 "Rejected {entry}. It stays for 90 days as {closed_as}."
             ));
         }
+        ReviewResult::SentBack { .. } => print_line(format_args!(
+            "Sent back {entry}. In the next `claimhook run`, its agent goes on from these files."
+        )),
         ReviewResult::StillHasFindings { findings, .. } => {
             print_line(format_args!("Still open: {entry}"));
             anstream::print!("{}", verdict_text::findings(findings, "  "));
         }
-        ReviewResult::CannotLand { error, .. } => print_line(format_args!("Still open: {error}")),
+        ReviewResult::CannotLand { error, fix } => {
+            print_line(format_args!("Still open: {error}"));
+            (fix.iter()).for_each(|fix| print_line(format_args!("  fix: {fix}")));
+        }
     }
 }
 

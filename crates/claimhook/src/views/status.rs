@@ -30,6 +30,7 @@ pub(crate) fn text(status: &Status) -> String {
         [queue(status), recent_activity(status)].concat(),
         status.run.as_ref().map(night::summary).unwrap_or_default(),
         skip_causes(status),
+        blocked_items(status),
         waiting_items(status),
         costs(status),
         warnings(status),
@@ -204,6 +205,12 @@ fn skip_causes(status: &Status) -> Vec<String> {
         ));
     }
     lines
+}
+
+fn blocked_items(status: &Status) -> Vec<String> {
+    let reasons = Vec::from_iter(status.skips.iter().flat_map(|group| &group.reasons));
+    let lines = (reasons.iter()).map(|it| format!("  \"{}\": {}", clip(&it.title, 50), it.reason));
+    list_under("Blocked, in the agent's words:".to_owned(), lines, status)
 }
 
 fn waiting_items(status: &Status) -> Vec<String> {

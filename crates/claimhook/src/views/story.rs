@@ -52,6 +52,7 @@ fn print_standing(story: &ItemStory) {
     let marks: Vec<String> = story.proof.iter().map(ToString::to_string).collect();
     let notes = [
         story.cause.as_ref().map(|cause| format!(", for {cause}")),
+        story.reason.as_ref().map(|reason| format!(": {reason}")),
         (!marks.is_empty()).then(|| format!("; proof: {}", marks.join(", "))),
         (story.waits_for.as_ref()).map(|item| format!(", and waits for \"{item}\"")),
     ];
