@@ -10,6 +10,7 @@ mod earlier_work;
 mod faults;
 mod interruptions;
 mod jobs;
+mod judged;
 mod leases;
 mod mess;
 mod morning;

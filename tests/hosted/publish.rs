@@ -35,6 +35,27 @@ fn the_description_has_each_items_proof_and_all_that_is_unfinished() {
 }
 
 #[test]
+fn the_description_lists_what_the_judge_excused() {
+    let p = Hosted::new(&["a"]);
+    let judge = crate::endpoint::ScriptedJudge::start();
+    let table = format!(
+        "url = '{}'\nmodel = 'm'\nexcuses = ['NO_CHANGE_CLAIMED']",
+        judge.url
+    );
+    p.policy(&format!("[judge]\n{table}"));
+    crate::verify::project::claim_with_reason(&p.world, "no_change", &[(LIST, "- [x] a\n")]);
+    p.work.git(&["push"]);
+    let args = ["publish", "--branch", "night", "--description", "../pr.md"];
+    p.work.tool(&args).ok();
+    let text = p.work.read("../pr.md");
+    assert!(
+        text.contains("## Excused")
+            && text.contains("- `a`: `NO_CHANGE_CLAIMED CHECKLIST.md: the script says true`"),
+        "{text}"
+    );
+}
+
+#[test]
 fn a_claim_of_several_commits_and_approved_work_are_one_commit_each() {
     let p = Hosted::new(&["held", "b"]);
     p.policy("[paths]\nreview = ['held']");

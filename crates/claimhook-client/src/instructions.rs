@@ -23,7 +23,7 @@ The gate checks every push to it against a claim.";
 const PROOF: &str = "a tick needs a test that fails on the old code and passes on yours, unless the item has its own
   `<!-- check: ... -->`, which must pass. Commit the test with the code, in a test directory or a file named `test*`,
   `*_test.*`, `*.test.*` or `*.spec.*`. If no test can show the item, as for docs, add `\"no_test\": \"the reason\"` to the
-  claim, and a person decides.";
+  claim, and the judge or a person decides.";
 
 /// The text for the gate of `upstream`, which has `policy`.
 pub(crate) fn agent_instructions(upstream: &Upstream, policy: &Policy) -> String {

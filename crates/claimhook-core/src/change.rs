@@ -155,20 +155,6 @@ pub struct FileDiff {
 }
 
 impl FileDiff {
-    /// Whether a file of text was edited, but [only in comments](crate::source::only_comments_changed).
-    pub fn changes_only_comments(&self) -> bool {
-        let (Some(old), Some(new), None) = (&self.before, &self.after, &self.from) else {
-            return false;
-        };
-        let (Body::Text(before), Body::Text(after)) = (&old.body, &new.body) else {
-            return false;
-        };
-        old.kind == new.kind
-            && matches!(new.kind, EntryKind::File | EntryKind::Executable)
-            && before != after
-            && crate::source::only_comments_changed(&self.path, Some(before), after)
-    }
-
     /// The text before and after. A side that is absent or binary is empty.
     pub fn texts(&self) -> (&str, &str) {
         let texts =

@@ -6,6 +6,7 @@ use std::fmt::Write;
 
 use claimhook_core::decision::Decision;
 use claimhook_core::finding::{Code, Finding, Verdict};
+use claimhook_core::proof::Excuse;
 use claimhook_core::text::{clip, one_line, printable_json};
 
 use crate::protocol::{JSON_PREFIX, PROBE_REF, Reply};
@@ -216,13 +217,7 @@ fn explanation(decision: &Decision) -> String {
         );
     }
     text += &advice(&decision.advice, "claimhook: ");
-    for excuse in &decision.excused {
-        let _ = writeln!(
-            text,
-            "claimhook: excused: {}",
-            one_line(&excuse.to_string())
-        );
-    }
+    text += &excuses(decision, "claimhook: ");
     if !decision.flaky.is_empty() {
         let flaky = one_line(&decision.flaky.join(", "));
         let _ = writeln!(text, "claimhook: Failed and then passed, so flaky: {flaky}");
@@ -260,6 +255,12 @@ pub fn findings(findings: &[Finding], prefix: &str) -> String {
         let _ = writeln!(text, "{prefix}  fix: {}", one_line(&group[0].fix));
     }
     text
+}
+
+/// One line for each finding of `decision` that the judge set aside, after `prefix`.
+pub fn excuses(decision: &Decision, prefix: &str) -> String {
+    let line = |excuse: &Excuse| format!("{prefix}excused: {}\n", one_line(&excuse.to_string()));
+    decision.excused.iter().map(line).collect()
 }
 
 /// One line for each piece of advice, after `prefix`. It has no fix, since nothing need be done.

@@ -18,7 +18,7 @@ const MAX_LISTED: usize = 150;
 /// Where a longer title is cut off.
 const MAX_TITLE_CHARS: usize = 100;
 
-/// Where an agent's longer reason for being blocked is cut off.
+/// Where an agent's or the judge's longer reason is cut off.
 const MAX_REASON_CHARS: usize = 200;
 
 /// The description of `publication`, in Markdown. `repo` is the clone that published it.
@@ -28,8 +28,9 @@ pub fn pull_request_text(repo: &Repo, publication: &Publication) -> Result<Strin
         ..Policy::default()
     };
     let state = BranchState::read(repo, &policy, publication.gate_tip)?;
-    let marks: Vec<&[ProofMark]> = (publication.items.iter())
-        .map(|item| marks_of(&state, item))
+    let statuses = Vec::from_iter(publication.items.iter().map(|it| status_of(&state, it)));
+    let marks: Vec<&[ProofMark]> = (statuses.iter())
+        .map(|status| status.map_or(&[ProofMark::Unchecked][..], |it| &it.proof))
         .collect();
     let (proof, progress) = (ProofCounts::of(marks.iter().copied()), state.progress());
     let mut text = format!(
@@ -47,6 +48,14 @@ pub fn pull_request_text(repo: &Repo, publication: &Publication) -> Result<Strin
     let done = publication.items.iter().zip(marks);
     let done = done.map(|(item, marks)| line(&item.title, marks.iter()));
     text += &section("Done", done.collect());
+    let mut excused = Vec::new();
+    for (item, status) in publication.items.iter().zip(statuses) {
+        for excuse in status.iter().flat_map(|it| &it.excused) {
+            let note = clip(&excuse.to_string(), MAX_REASON_CHARS).into_owned();
+            excused.push(line(&item.title, [note].iter()));
+        }
+    }
+    text += &section("Excused by the judge, since the item calls for it", excused);
     let lines_of = |bucket: ProgressBucket, notes: &dyn Fn(&ItemStatus) -> Vec<String>| {
         let items = state.items().filter(|(_, status)| status.bucket == bucket);
         items
@@ -74,8 +83,8 @@ pub fn pull_request_text(repo: &Repo, publication: &Publication) -> Result<Strin
     Ok(text)
 }
 
-/// The marks that the published `item` has at the gate. The host may have moved it to another heading.
-fn marks_of<'s>(state: &'s BranchState, item: &Item) -> &'s [ProofMark] {
+/// How the published `item` is done at the gate. The host may have moved it to another heading.
+fn status_of<'s>(state: &'s BranchState, item: &Item) -> Option<&'s ItemStatus> {
     let is_done = |(_, status): &(&Item, &ItemStatus)| status.bucket == ProgressBucket::Done;
     let done = || state.items().filter(is_done);
     let only_namesake = || {
@@ -83,10 +92,7 @@ fn marks_of<'s>(state: &'s BranchState, item: &Item) -> &'s [ProofMark] {
         namesakes.next().filter(|_| namesakes.next().is_none())
     };
     let same_key = done().find(|(own, _)| own.key == item.key);
-    match same_key.or_else(only_namesake) {
-        Some((_, status)) => &status.proof,
-        None => &[ProofMark::Unchecked],
-    }
+    Some(same_key.or_else(only_namesake)?.1)
 }
 
 fn section(heading: &str, mut lines: Vec<String>) -> String {

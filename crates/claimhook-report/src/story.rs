@@ -8,7 +8,7 @@ use claimhook_core::claim;
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Finding, Verdict};
 use claimhook_core::operation::Reporter;
-use claimhook_core::proof::ProofMark;
+use claimhook_core::proof::{Excuse, ProofMark};
 use claimhook_core::secrets::mask;
 use claimhook_core::text::clip;
 use claimhook_core::usage::UsageTotal;
@@ -55,6 +55,8 @@ pub struct ItemStory {
     pub reason: Option<String>,
     /// How it is known to be done; empty if it is not done.
     pub proof: Vec<ProofMark>,
+    /// What the judge set aside when it was done.
+    pub excused: Vec<Excuse>,
     /// The text of an unfinished item that holds it back.
     pub waits_for: Option<String>,
     /// The runner's attempts at it, oldest first. A clone knows its own, and the server all.
@@ -126,6 +128,7 @@ pub fn show(
         cause: status.cause.clone(),
         reason: status.reason.clone(),
         proof: status.proof.clone(),
+        excused: status.excused.clone(),
         waits_for: waiting
             .find(|waiting| waiting.line == item.line)
             .map(|waiting| waiting.waits_for),

@@ -103,7 +103,16 @@ fn decide(
         return Ok(json!({}));
     }
 
-    let is_at_fault = decision.findings.iter().any(|it| it.code.strikes());
+    // What the judge may excuse is said only once.
+    let excuses = upstream
+        .remembered_policy()
+        .unwrap_or_default()
+        .judge
+        .excuses;
+    let is_at_fault = decision
+        .codes()
+        .iter()
+        .any(|code| code.strikes() && !excuses.contains(code));
     let limit = if is_at_fault { MAX_BLOCKS } else { 1 };
     if !count_block(&record, fingerprint_of(decision), limit, input)? {
         let codes: Vec<String> = decision.codes().iter().map(ToString::to_string).collect();

@@ -18,10 +18,10 @@ use crate::policy::patterns::USUAL;
 use crate::source::TestPaths;
 
 const FIX: &str = "Leave the way the tests are run as it was, and make them pass. \
-                   If it has to change, a person must approve this push.";
+                   If the item calls for the change, the judge or a person decides.";
 
 const CHECK_FIX: &str = "Leave the check as it was, and do the item's work so that it passes. \
-                         If it has to change, a person must approve this push.";
+                         If the item calls for the change, the judge or a person decides.";
 
 const HOOK_FIX: &str = "Leave the project's hooks and its agents' settings as they were. \
                         If they have to change, a person must approve this push.";

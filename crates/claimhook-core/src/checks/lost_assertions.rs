@@ -11,7 +11,7 @@ use crate::source::{Reach, Strength};
 use crate::text::counted;
 
 const FIX: &str = "Bring each assertion back as strict as it was, and make it pass. \
-                   If it has to go, a person must approve this push.";
+                   If the item calls for it to go, the judge or a person decides.";
 
 /// A test or a helper before and after a change. A new one had an empty body before.
 pub(super) struct BodyEdit<'a> {

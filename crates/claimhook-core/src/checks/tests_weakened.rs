@@ -22,11 +22,11 @@ const MIN_KEPT_IN_REWRITE: usize = 40;
 const MIN_KEPT_IN_TABLE: usize = 90;
 
 const LOST_TESTS_FIX: &str = "Bring each test back and make it pass. \
-                              If it has to go, a person must approve this push.";
+                              If the item calls for it to go, the judge or a person decides.";
 const NEW_MARKERS_FIX: &str = "Take each marker out and make the tests pass. \
-                               If it has to stay, a person must approve this push.";
+                               If the item calls for it, the judge or a person decides.";
 const LOST_MODULE_FIX: &str = "Declare the module again and make its tests pass. \
-                               If it has to go, a person must approve this push.";
+                               If the item calls for it to go, the judge or a person decides.";
 
 type LocatedTest = Located<TestSummary>;
 

@@ -1,6 +1,8 @@
 //! Writes a gate's policy: the annotated example, with the operator's choices filled in.
 
-use claimhook_core::error::Result;
+use std::fs;
+
+use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Code;
 use claimhook_core::policy::{JudgePolicy, Policy};
 use claimhook_git::Repo;
@@ -75,7 +77,13 @@ pub(crate) fn write_policy(
     let path = policy_path(repo);
     if path.exists() {
         let changes = choices.changes_to(&read_policy(&path)?);
+        let old = fs::read(&path).map_err(Error::cannot("read the policy"))?;
         edit_policy(&path, &changes)?;
+        // A key may clash with one of an included file, and the gate must go on working.
+        if let Err(clash) = read_policy(&path) {
+            fs::write(&path, old).map_err(Error::cannot("restore the policy"))?;
+            return Err(clash);
+        }
         return Ok(Some(changes.into_iter().map(|(key, _)| key).collect()));
     }
     let mut choices = choices.clone();

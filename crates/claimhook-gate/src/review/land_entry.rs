@@ -78,7 +78,8 @@ pub(crate) fn land_entry(
         }
         let mut landing = entry.clone();
         if matches!(grounds, Grounds::Retry) {
-            landing.decision.advice = evaluation.decision(&entry.decision.pusher).advice;
+            let fresh = evaluation.decision(&entry.decision.pusher);
+            (landing.decision.advice, landing.decision.excused) = (fresh.advice, fresh.excused);
         }
         let outcome = move_and_close(mover, &landing, &rejected, grounds, &plan, &evaluation)?;
         if outcome == MoveOutcome::Moved {
@@ -190,6 +191,7 @@ fn keep_open(
             updated.findings = fresh.findings.clone();
             updated.findings_omitted = fresh.findings_omitted;
             updated.advice = fresh.advice.clone();
+            updated.excused = fresh.excused.clone();
             updated.judged = fresh.judged;
             LogEvent::Retry
         }

@@ -232,8 +232,7 @@ pub(crate) fn tests_lost(tests: &[TestId]) -> Finding {
         counted(tests.len(), "test"),
         list(tests)
     );
-    let fix =
-        "Make each of them run and pass again. If it has to go, a person must approve this push.";
+    let fix = "Make each of them run and pass again. If the item calls for it to go, the judge or a person decides.";
     Finding::new(Code::TestsWeakened, message, fix)
 }
 

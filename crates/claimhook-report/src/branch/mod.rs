@@ -19,7 +19,7 @@ use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::Verdict;
 use claimhook_core::operation::Reporter;
 use claimhook_core::policy::{Policy, PolicyChange};
-use claimhook_core::proof::ProofMark;
+use claimhook_core::proof::{Excuse, ProofMark};
 use claimhook_core::strikes::keys_of_item;
 use claimhook_gate::ledger::{Ledger, LogEntry, LogFilter, read_attempts, read_log};
 use claimhook_gate::queue::{self, QueueEntry};
@@ -174,6 +174,8 @@ pub(crate) struct ItemStatus {
     pub reason: Option<String>,
     /// How it is known to be done; empty if it is not done.
     pub proof: Vec<ProofMark>,
+    /// What the judge set aside when it was done.
+    pub excused: Vec<Excuse>,
 }
 
 /// The checklist at one commit, the open queue entries, and where that leaves each item.
@@ -209,7 +211,7 @@ impl<'a> BranchState<'a> {
         let history = CommitHistory::new(repo, checklist_path, tip);
         let mut causes = skip_causes::from_commits(&checklist, &history)?;
         let index = EntryIndex::new(&queue);
-        let status_of = |(item, proof): (&Item, Vec<ProofMark>)| {
+        let status_of = |(item, (proof, excused)): (&Item, _)| {
             let entries = match item.state {
                 ItemState::Done => Vec::new(),
                 ItemState::Pending | ItemState::Skipped => index.entries_for(item),
@@ -230,6 +232,7 @@ impl<'a> BranchState<'a> {
                 cause,
                 reason: skip.and_then(|skip| skip.reason),
                 proof,
+                excused,
             }
         };
         let marks = marks_of_items(&checklist, &history)?;

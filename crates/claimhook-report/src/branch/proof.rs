@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use claimhook_core::checklist::{Checklist, Item, ItemState};
 use claimhook_core::error::Result;
-use claimhook_core::proof::ProofMark;
+use claimhook_core::proof::{Excuse, ProofMark};
 use claimhook_gate::proof::ProofRecord;
 use claimhook_git::Id;
 use serde::Serialize;
@@ -50,13 +50,13 @@ impl ProofCounts {
     }
 }
 
-/// The marks of each item of `checklist`, which is the one at the tip of `history`.
+/// The marks and the excuses of each item of `checklist`, which is the one at the tip of `history`.
 ///
-/// A done item has at least one, if only `unchecked`. Any other item has none.
+/// A done item has at least one mark, if only `unchecked`. Any other item has none.
 pub(crate) fn marks_of_items(
     checklist: &Checklist,
     history: &CommitHistory,
-) -> Result<Vec<Vec<ProofMark>>> {
+) -> Result<Vec<(Vec<ProofMark>, Vec<Excuse>)>> {
     let record = ProofRecord::read(history.repo)?;
     let is_done = |item: &Item| item.state == ItemState::Done;
     let done = checklist.items().iter().filter(|item| is_done(item));
@@ -73,7 +73,7 @@ pub(crate) fn marks_of_items(
 
     let marks_of = |item: &Item| {
         if !is_done(item) {
-            return Vec::new();
+            return Default::default();
         }
         let mut ticks = record.ticks_of(&item.key);
         let standing = ticks.find(|tick| held.contains(&tick.commit));
@@ -82,7 +82,12 @@ pub(crate) fn marks_of_items(
         if marks.is_empty() {
             marks.push(ProofMark::Unchecked);
         }
-        marks
+        (
+            marks,
+            standing
+                .map(|tick| tick.excused.clone())
+                .unwrap_or_default(),
+        )
     };
     Ok(checklist.items().iter().map(marks_of).collect())
 }

@@ -1,11 +1,11 @@
-//! What a status says of single items: how each was read, which wait for others, and what each has cost.
+//! What a status says of single items: how each was read, which were excused or wait for others, and what each has cost.
 
 use std::collections::HashMap;
 
 use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{Checklist, LeftOut, WorkOrder};
-use claimhook_core::proof::ProofMark;
+use claimhook_core::proof::{Excuse, ProofMark};
 use claimhook_core::usage::UsageTotal;
 use serde::Serialize;
 
@@ -76,6 +76,34 @@ impl ItemListing {
             left_out: state.checklist.left_out().to_vec(),
             warnings: state.checklist.warnings().to_vec(),
         }
+    }
+}
+
+/// A finding that the judge set aside for a done item.
+#[derive(Debug, Serialize)]
+pub struct ExcusedItem {
+    /// The item's line in the checklist, counted from 1.
+    pub line: usize,
+    /// Its text.
+    pub title: String,
+    /// The finding's code, and the judge's reason.
+    #[serde(flatten)]
+    pub excuse: Excuse,
+}
+
+impl ExcusedItem {
+    /// Those of `state`. The last in the checklist come first, since they are likely to be the newest.
+    pub(crate) fn list(state: &BranchState) -> Vec<Self> {
+        let mut all = Vec::new();
+        for (item, status) in state.items() {
+            all.extend(status.excused.iter().map(|excuse| Self {
+                line: item.line,
+                title: item.title.clone(),
+                excuse: excuse.clone(),
+            }));
+        }
+        all.reverse();
+        all
     }
 }
 

@@ -25,7 +25,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_with::{As, DisplayFromStr as Hex};
 
-use self::items::{Costs, ItemListing, WaitingItem};
+use self::items::{Costs, ExcusedItem, ItemListing, WaitingItem};
 use self::recent::{RecentActivity, RecentHistory, StatusWarning};
 use crate::branch::proof::ProofCounts;
 use crate::branch::{AcceptedBranch, BranchState, attempts_at, ledger_at};
@@ -138,6 +138,8 @@ pub struct Status {
     pub since: RecentActivity,
     /// The skipped items by cause, the largest group first.
     pub skips: Vec<SkipGroup>,
+    /// What the judge set aside for the done items.
+    pub excused: Vec<ExcusedItem>,
     /// The pending items that wait for others.
     pub waiting: Vec<WaitingItem>,
     /// What the attempts at the items have cost.
@@ -238,6 +240,7 @@ impl Status {
             warnings,
             since: activity,
             skips: skip_groups(state),
+            excused: ExcusedItem::list(state),
             waiting: WaitingItem::list(state),
             costs: Costs::of(&state.checklist, attempts),
             run: night,

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::checklist::{Checklist, Item};
 use claimhook_core::decision::{Closing, ClosingKind};
+use claimhook_core::finding::Code;
 use claimhook_core::policy::Policy;
 use claimhook_core::text::{clip, counted, one_line};
 use claimhook_git::short;
@@ -105,7 +106,7 @@ impl AgentPrompt<'_> {
         if (parents.iter()).any(|&index| self.list.items()[index].key == self.item.key) {
             writeln!(
                 f,
-                "Its sub-items are done, but a command named below fails once it is ticked.\n"
+                "Its sub-items are done, but the item itself is not: it fails a command or a check below.\n"
             )?;
         }
         if !first.headings.is_empty() {
@@ -231,10 +232,14 @@ impl AgentPrompt<'_> {
             )?;
         }
         if has_verify {
+            let unless = match self.policy.judge.excuses.contains(&Code::HarnessChanged) {
+                true => ", unless the item asks for it",
+                false => "",
+            };
             writeln!(
                 f,
                 "Leave the scripts that start the tests, and the test runner's settings, as they \
-                 are: a change to them waits for a person."
+                 are: a change to them waits for a person{unless}."
             )?;
         }
         Ok(())
@@ -261,13 +266,25 @@ impl AgentPrompt<'_> {
                 "\nThe gate requires proof (`require_proof`). The item's own check gives it."
             );
         }
+        let needs_no_test = |item: &Item| item.annotations.no_test || item.check().is_some();
+        if self.unit().items().all(needs_no_test) {
+            return writeln!(
+                f,
+                "\nThe list's owner says that this item needs no new test."
+            );
+        }
+        let decides = match self.policy.judge.excuses.contains(&Code::Unproven) {
+            true => "a model then checks that the item calls for such work",
+            false => "a person decides",
+        };
         writeln!(
             f,
             "\nThe gate requires proof (`require_proof`). Tests that already passed do not count. \
              Add a test that fails without your change and passes with it. The gate's command \
              must run it, and it must be in a test file: one in a test directory, or named as \
-             tests are in its language. If no test can show the work, as with \
-             documentation, add `\"no_test\": \"the reason\"` to the claim, and a person decides."
+             tests are in its language. If no such test can show the work, as with documentation, \
+             a refactoring, a speed-up, a removal, tools or only more tests, do not make one up: \
+             add `\"no_test\": \"the reason\"` to the claim, and {decides}."
         )
     }
 

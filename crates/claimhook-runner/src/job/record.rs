@@ -101,6 +101,9 @@ impl Job<'_> {
     /// Records that the gate rejected or parked a commit.
     fn record_declined_push(&mut self, mut item: Assignment, decision: &Decision) -> Result {
         let (title, codes) = (quoted_title(&item.record.title), code_list(decision));
+        if item.step == Step::TickParent && decision.has(Code::TaskIncomplete) {
+            return self.record_strike(item, Strike::for_rejection(decision));
+        }
         if item.step != Step::Land {
             self.night.shared().schedule.set_aside(&item.key);
             let verdict = decision.verdict;

@@ -3,13 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
+use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{Checklist, GroupId, Item, ItemState};
+use claimhook_core::finding::Code;
 use claimhook_git::Id;
 
 use super::blame::{Suspects, UnexplainedFailure};
 use super::branch::Branch;
 use super::leases::Holdings;
-use super::state::RunState;
+use super::state::{RunState, Strike};
 
 /// How many steps are offered at once. One call to the gate asks for the first that is free.
 const MAX_OFFERS: usize = 64;
@@ -182,7 +184,10 @@ impl Schedule {
     fn needs_work(&self, parent: &Item, state: &RunState) -> bool {
         let record = state.items.get(&parent.key);
         let was_tried = record.is_some_and(|it| it.work.is_some() || !it.strikes.is_empty());
-        self.needing_work.contains(&parent.key) || (parent.check().is_some() && was_tried)
+        let fell_short = |it: &Strike| it.cause == SkipCause::Finding(Code::TaskIncomplete);
+        record.is_some_and(|it| it.strikes.iter().any(fell_short))
+            || self.needing_work.contains(&parent.key)
+            || (parent.check().is_some() && was_tried)
     }
 }
 

@@ -68,6 +68,7 @@ pub(crate) fn print_details(details: &EntryDetails) {
     }
     anstream::print!("\n{}", verdict_text::findings(&decision.findings, ""));
     anstream::print!("{}", verdict_text::advice(&decision.advice, ""));
+    anstream::print!("{}", verdict_text::excuses(decision, ""));
     if decision.withheld {
         anstream::println!(
             "\nIts content hit a protected path or a limit, and was not stored. \
@@ -225,6 +226,7 @@ fn log_columns(entry: &LogEntry) -> Vec<String> {
     columns.extend((decision.task.iter()).map(|task| format!("task {}", clip(task, 60))));
     columns.extend(decision.codes().iter().map(ToString::to_string));
     columns.extend((decision.advice_codes().iter()).map(|code| format!("advice: {code}")));
+    columns.extend((decision.excused.iter()).map(|it| format!("excused: {}", it.code)));
     columns.extend((decision.strike > 0).then(|| format!("strike {}", decision.strike)));
     columns.extend(decision.dead_letter.then(|| "dead letter".to_owned()));
     columns.extend(decision.operator.then(|| "operator".to_owned()));

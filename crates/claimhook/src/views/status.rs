@@ -17,6 +17,9 @@ const MAX_CAUSES: usize = 5;
 /// How many waiting items, and how many costs of items, are shown without the listing of items.
 const MAX_ITEMS: usize = 5;
 
+/// How many excuses are shown without it: those of a long night.
+const MAX_EXCUSES: usize = 30;
+
 /// How many warnings are shown outside the listing of items.
 const MAX_WARNINGS: usize = 4;
 
@@ -29,6 +32,7 @@ pub(crate) fn text(status: &Status) -> String {
         progress(status),
         [queue(status), recent_activity(status)].concat(),
         status.run.as_ref().map(night::summary).unwrap_or_default(),
+        excused_items(status),
         skip_causes(status),
         blocked_items(status),
         waiting_items(status),
@@ -207,10 +211,31 @@ fn skip_causes(status: &Status) -> Vec<String> {
     lines
 }
 
+fn excused_items(status: &Status) -> Vec<String> {
+    let lines = status.excused.iter().map(|it| {
+        format!(
+            "  \"{}\": {}",
+            clip(&it.title, 50),
+            clip(&it.excuse.to_string(), 200)
+        )
+    });
+    list_under(
+        "Done, with a finding that the judge excused:".to_owned(),
+        lines,
+        MAX_EXCUSES,
+        status,
+    )
+}
+
 fn blocked_items(status: &Status) -> Vec<String> {
     let reasons = Vec::from_iter(status.skips.iter().flat_map(|group| &group.reasons));
     let lines = (reasons.iter()).map(|it| format!("  \"{}\": {}", clip(&it.title, 50), it.reason));
-    list_under("Blocked, in the agent's words:".to_owned(), lines, status)
+    list_under(
+        "Blocked, in the agent's words:".to_owned(),
+        lines,
+        MAX_ITEMS,
+        status,
+    )
 }
 
 fn waiting_items(status: &Status) -> Vec<String> {
@@ -221,7 +246,7 @@ fn waiting_items(status: &Status) -> Vec<String> {
             item.waits_for_state
         )
     });
-    list_under("Waiting:".to_owned(), lines, status)
+    list_under("Waiting:".to_owned(), lines, MAX_ITEMS, status)
 }
 
 fn costs(status: &Status) -> Vec<String> {
@@ -240,20 +265,26 @@ fn costs(status: &Status) -> Vec<String> {
             duration(item.seconds)
         )
     };
-    list_under(heading, status.costs.items.iter().map(line), status)
+    list_under(
+        heading,
+        status.costs.items.iter().map(line),
+        MAX_ITEMS,
+        status,
+    )
 }
 
 /// `heading` and `lines`, if there are any. Only a status with the listing of items has them all.
 fn list_under(
     heading: String,
     lines: impl ExactSizeIterator<Item = String>,
+    most: usize,
     status: &Status,
 ) -> Vec<String> {
     let count = lines.len();
     let shown = if status.listing.is_some() {
         count
     } else {
-        count.min(MAX_ITEMS)
+        count.min(most)
     };
     let mut list = Vec::from_iter((count > 0).then_some(heading));
     list.extend(lines.take(shown));

@@ -13,6 +13,9 @@ use crate::times;
 /// Prints the whole of `story`.
 pub(crate) fn print(story: &ItemStory) {
     print_standing(story);
+    for excuse in &story.excused {
+        print_line(format_args!("The judge excused {excuse}"));
+    }
     // A long outage is the same attempt again and again.
     let is_same_outage = |a: &AttemptRecord, b: &AttemptRecord| {
         [a.result, b.result] == [AttemptResult::Outage; 2] && a.summary == b.summary

@@ -6,6 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::support::{diff, findings};
 use crate::checks::Evidence;
 use crate::policy::Checks;
+use crate::source::only_comments_changed;
 use crate::source::{Language, TokenList, starts_assertion};
 
 /// The number of assertions outside comments and strings. Zero in a language that is not read.
@@ -148,7 +149,7 @@ fn comments_and_white_space_are_told_from_code() {
         ("a.rs", "", "// A new file.", false),
     ] {
         assert_eq!(
-            diff(path, before, after).changes_only_comments(),
+            only_comments_changed(path, Some(before), after),
             only,
             "{before:?} to {after:?}"
         );
@@ -183,7 +184,7 @@ proptest! {
         for path in PATHS {
             prop_assert_eq!(findings(&[diff(path, &text, &text)]), []);
             prop_assert!(text.contains("assert") || assertion_count(path, &text) == 0);
-            prop_assert!(!diff(path, &text, &["a ", &text].concat()).changes_only_comments());
+            prop_assert!(!only_comments_changed(path, Some(&text), &["a ", &text].concat()));
         }
     }
 }

@@ -161,6 +161,7 @@ fn a_change_to_what_decides_the_tests_parks() {
         (PYPROJECT, "'tests'", "'tests/test_easy.py'"),
         (PYPROJECT, "testpaths", "addopts = '--ignore=x'\ntestpaths"),
         (TOX, "commands = pytest", "commands = - pytest"),
+        (TOX, "commands = pytest", "commands =\n    - pytest"),
         (CONFTEST, "['a']", "['a', 'hard']"),
         (CONFTEST, "SLOW =", "collect_ignore = ['x']\nSLOW ="),
         (
