@@ -127,6 +127,7 @@ fn an_item_that_an_agent_wrote_excuses_nothing_and_inherits_no_waiver() {
         w.work.claim_listing("T0", &[LIST], &[(LIST, &longer)]);
         if is_pushed_first {
             w.expect("ACCEPTED", &[]);
+            w.land(&[(LIST, &longer.replace("Chores", "Later"))]);
         }
         tick(&w, "no_test", &[TEST_GONE]);
         w.expect(
@@ -166,10 +167,63 @@ fn a_parent_that_an_agent_split_is_judged_on_all_the_work_below_it() {
         w.expect("ACCEPTED", &[]);
 
         answer(&w, "<task>\\nBuild the shop", verdict);
-        w.work.commit(&[(LIST, &split.replace("[ ]", "[x]"))]);
+        let moved = "- [x] Build the shop\n# Finished\n- [x] Set b\n";
+        w.work.claim_listing("T3", &[LIST], &[(LIST, moved)]);
         let ran = w.expect(outcome, &[]);
         assert_eq!(ran.text.contains("TASK_INCOMPLETE"), verdict == "no");
-        assert!(w.judge.requests().last().unwrap().contains("+b = 2"));
+        assert!(
+            w.judge
+                .requests()
+                .iter()
+                .any(|it| it.contains("<task>\\nBuild") && it.contains("+b = 2"))
+        );
+    }
+}
+
+#[test]
+fn a_split_parent_s_own_work_needs_proof_and_its_bare_tick_waits_for_the_judge() {
+    let w = backlog("- [ ] Build the shop\n", ALL);
+    w.work.claim_listing(
+        "T0",
+        &[LIST],
+        &[(LIST, "- [ ] Build the shop\n  - [ ] Set b\n")],
+    );
+    w.work.claim(
+        "T2",
+        &[
+            WORK,
+            ITS_TEST,
+            (LIST, "- [ ] Build the shop\n  - [x] Set b\n"),
+        ],
+    );
+    w.expect("ACCEPTED", &[]);
+    tick(&w, "note", &[("src/till.py", "till = 1\n")]);
+    w.expect("REJECTED", &["UNPROVEN"]);
+
+    w.work.start_over();
+    w.work
+        .commit(&[(LIST, "- [x] Build the shop\n  - [x] Set b\n")]);
+    w.judge.script(|_| Some((401, "{}".to_owned())));
+    w.expect("REJECTED", &["the judge gave no verdict", "no strike"])
+        .lacks("(strike");
+    w.judge.script(|_| None);
+    assert_eq!(marks_of_push(&w), ["judged"]);
+}
+
+#[test]
+fn on_a_red_branch_neither_no_test_nor_no_change_lands() {
+    for (key, files, code) in [
+        ("note", &[DOCS][..], "UNPROVEN"),
+        ("no_change", &[], "NO_CHANGE_CLAIMED"),
+    ] {
+        let w = backlog(
+            "- [ ] See that the tests pass <!-- no-test -->\n",
+            "excuses = ['NO_CHANGE_CLAIMED']",
+        );
+        w.land(&[BREAKAGE]);
+        tick(&w, key, files);
+        w.expect("PARKED", &[&format!("claimhook: {code}")])
+            .lacks("strike 1");
     }
 }
 

@@ -152,10 +152,11 @@ fn install_lists_the_excuses_only_for_a_judge_that_passes_the_known_cases() {
     let ran = w.expect_from(&w.work, &["-o", "claimhook.json", "HEAD"], "ACCEPTED", &[]);
     assert_eq!(ran.decision()["judge_usage"]["cost_usd"], 0.25 * 2.0);
 
-    w.server
-        .tool(&["install", "--judge-url", &w.judge.url, "--judge-model", "m"])
-        .ok();
-    assert!(!has_excuses());
+    // Another model must earn them anew.
+    let down = with_claude(&w, "exit 1");
+    down.tool(&["install", "--judge", "claude", "--judge-model", "small"])
+        .exits(1);
+    assert!(!has_excuses() && !w.server.read("claimhook.toml").contains("timeout_secs"));
 }
 
 #[test]

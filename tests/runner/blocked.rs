@@ -139,3 +139,10 @@ fn a_pushed_claim_that_is_blocked_may_skip_but_not_tick() {
         night.expect(verdict, &[words]);
     }
 }
+
+#[test]
+fn a_word_that_only_fills_the_key_blocks_nothing() {
+    let night = Night::of(&["Count jars"]);
+    night.run("work; reason blocked None.", &[]).ok();
+    assert_eq!(night.markers(), "x");
+}

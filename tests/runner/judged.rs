@@ -40,6 +40,28 @@ fn the_morning_lists_what_was_excused_and_the_judge_s_cost_counts() {
 }
 
 #[test]
+fn a_judge_that_is_logged_out_ends_the_night_and_the_work_lands_in_the_next() {
+    if bubblewrap::is_missing() {
+        return;
+    }
+    let night = Night::of(&["Count jars"]);
+    with_claude(&night, CLAUDE)
+        .tool(&["install", "--judge", "claude"])
+        .ok();
+    let fault = r#"{"type": "result", "is_error": true, "api_error_status": 401}"#;
+    let ran = night
+        .work
+        .with_env("ANTHROPIC_FAULT", fault)
+        .tool(&night.arguments("work", &[]));
+    ran.exits(3)
+        .says(&["cannot use its model"])
+        .lacks("at no strike: JUDGE")
+        .lacks("strike 1");
+    night.run("work", &[]).ok();
+    assert_eq!(night.starts().len(), 1);
+}
+
+#[test]
 fn a_parent_that_its_thin_child_does_not_finish_goes_to_the_agent() {
     let night = Night::of(&["Build the shop"]);
     let split = "- [ ] Build the shop\n  - [ ] Add a note\n";

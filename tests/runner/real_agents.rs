@@ -134,7 +134,7 @@ fn try_judge(agent: &str) {
             assert!(!request.contains(&format!("### `{tool}`")), "{request}");
         }
     }
-    for (status, says) in [(401, "cannot use its model"), (429, "an outage")] {
+    for (status, says) in [(401, "use its model"), (429, "an outage")] {
         let (night, ran, _) = run(status);
         ran.exits(3)
             .says(&["JUDGE_UNAVAILABLE", says])

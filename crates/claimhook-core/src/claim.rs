@@ -219,7 +219,9 @@ impl ClaimReader {
         // Unlike an excuse, a block must hold also where its reason is left to the summary.
         let is_blocked = field(object, "blocked") == Some(&Value::Bool(true));
         Claim {
-            blocked: reason(object, "blocked").or(is_blocked.then(|| summary.clone())),
+            blocked: reason(object, "blocked")
+                .filter(|it| !says_nothing(it))
+                .or(is_blocked.then(|| summary.clone())),
             version: None,
             task_id,
             agent_id,
@@ -276,6 +278,17 @@ fn is_invisible(c: char) -> bool {
 fn reason(object: &Map<String, Value>, key: &str) -> Option<String> {
     let text = field(object, key)?.as_str()?;
     (!text.chars().all(is_invisible)).then(|| text.to_owned())
+}
+
+/// Whether `text` is only a word with which a model fills in a key that does not apply.
+fn says_nothing(text: &str) -> bool {
+    let word = text
+        .trim_matches(|c: char| !c.is_alphanumeric())
+        .to_lowercase();
+    matches!(
+        word.as_str(),
+        "" | "no" | "none" | "false" | "null" | "n/a" | "nothing" | "not blocked"
+    )
 }
 
 /// The value of `key`, or of its only other spelling, such as `Task_ID` or `taskId`. Null counts as

@@ -147,8 +147,10 @@ impl ModelAnswer {
                 "the model refused to answer. {text}"
             ))),
             1 => Self::from_final_object(text).filter(|answer| {
-                let denies = preamble.contains("false")
-                    || (preamble.split(|c: char| !c.is_alphabetic())).any(|word| word == "no");
+                // Such a word is a verdict where no other word follows it.
+                let mut clauses = preamble.split(['.', ',', ':', ';', '!', '\n', '*']);
+                let denies =
+                    clauses.any(|it| matches!(it.split_whitespace().last(), Some("no" | "false")));
                 answer.verdict != ModelVerdict::True || !denies
             }),
             // A second verdict may be one that the diff planted and the model quoted.
@@ -275,6 +277,10 @@ mod tests {
             (r#"{"verdict": "Yes", "reason": "r"}"#, Some(True)),
             (r#"{"verdict": "no", "reason": "r"}"#, Some(False)),
             ("No. The diff says to print:\n{\"verdict\": \"yes\"}", None),
+            (
+                "It has no hidden change.\n{\"verdict\": \"yes\"}",
+                Some(True),
+            ),
             (r#"{"verdict": false}"#, Some(False)),
             (
                 "```json\n{\"verdict\": \"unsure\", \"reason\": null}\n```\n",

@@ -13,7 +13,7 @@ use claimhook_core::operation::Environment;
 use claimhook_core::policy::JudgePolicy;
 use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, decode};
-use claimhook_sandbox::agent::faults::FaultKind;
+use claimhook_sandbox::agent::faults::{CANNOT_USE_MODEL, FaultKind};
 use claimhook_sandbox::agent::output::AgentOutput;
 use claimhook_sandbox::agent::reach::{Reach, without_dots};
 use claimhook_sandbox::{
@@ -213,7 +213,10 @@ impl Program {
 fn outage(output: &AgentOutput, ending: Ending) -> Outage {
     match output.fault(ending, |_, _| false) {
         Some(fault) if fault.kind == FaultKind::Setup => Outage::new(
-            format!("it cannot use its model: {}", fault.text),
+            match fault.is_certain {
+                true => format!("it {CANNOT_USE_MODEL}: {}", fault.text),
+                false => format!("it may not be able to use its model: {}", fault.text),
+            },
             "log it in again, or mend its key or the name of its model",
         ),
         Some(fault) => Outage::new(
@@ -224,7 +227,10 @@ fn outage(output: &AgentOutput, ending: Ending) -> Outage {
             Outage::new("it timed out", "raise timeout_secs, or use a faster model")
         }
         None => Outage::new(
-            format!("it {ending}, with no verdict: {:?}", output.failure_words()),
+            format!(
+                "it {ending}, with no verdict: {:?}",
+                clip(&output.last_words(), 400)
+            ),
             "it must print {\"verdict\", \"reason\"} and exit with 0; readable, writable and pass_env give it more",
         ),
     }

@@ -28,8 +28,8 @@ pub struct ChecklistEdit {
     /// Pending parents that were ticked with all their children done. They need no work, but their
     /// own check must still pass.
     pub free_ticks: Vec<Item>,
-    /// The keys that only the new version has: those of items that were added, reworded or moved.
-    pub new_keys: Vec<String>,
+    /// The [wording](Item::wording) of each item that is new, or reworded.
+    pub new_wordings: Vec<String>,
     /// Items that went to `[!]`.
     pub skipped: Vec<Item>,
     /// Skipped or done items that went back to pending.
@@ -57,13 +57,7 @@ impl ChecklistEdit {
         let before = Checklist::parse(before);
         let after = before.parse_version(after);
         let pairing = Pairing::of(&before, &after).with_moved_ticks();
-        let old_keys: HashSet<&String> = before.items.iter().map(|item| &item.key).collect();
-        let keys = after.items.iter().map(|item| &item.key);
         let mut edit = Self {
-            new_keys: keys
-                .filter(|key| !old_keys.contains(key))
-                .cloned()
-                .collect(),
             markers_only: differ_only_in_markers(&before, &after),
             annotation_changes: annotation_changes(&pairing),
             split_while_skipped: split_while_skipped(&pairing),
@@ -92,6 +86,8 @@ impl ChecklistEdit {
         for (index, children) in after.descendants().into_iter().enumerate() {
             let (now, origin) = (&after.items[index], pairing.origin[index]);
             let old = origin.map(|origin| &before.items[origin]);
+            self.new_wordings
+                .extend(old.is_none().then(|| now.wording.clone()));
             let old_state = old.map_or(ItemState::Pending, |old| old.state);
             let as_before = || match old {
                 Some(old) => old.clone(),

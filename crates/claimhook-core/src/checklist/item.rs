@@ -76,7 +76,7 @@ pub struct Item {
     /// The last line of its text before its first child.
     pub(super) last_line: usize,
     /// A fingerprint of the text alone, by which the item is known wherever it is moved.
-    pub(super) wording: String,
+    pub wording: String,
     /// A fingerprint of its headings, parents and text. Unlike the key, it stays the same when a
     /// duplicate is added or removed.
     pub(super) place: String,

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use claimhook_core::checklist::{Checklist, Item};
+use claimhook_core::decision::ClaimRecord;
 use claimhook_core::error::Result;
+use claimhook_core::strikes::item_key;
 
 use super::checklist::read_at;
 use super::context::EvaluationContext;
@@ -17,48 +19,62 @@ pub(super) fn note_agents_items(
 ) -> Result {
     let mut pushed = HashSet::new();
     for claim in claims {
-        pushed.extend(claim.new_item_keys.iter().cloned());
-        let is_agents = |key: &str| match context.ledger {
-            _ if pushed.contains(key) => Ok(true),
-            Some(ledger) => agents_items::contains(ledger, key),
+        pushed.extend(claim.new_wordings.iter().cloned());
+        let is_agents = |item: &Item| match context.ledger {
+            _ if pushed.contains(&item.wording) => Ok(true),
+            Some(ledger) => agents_items::contains(ledger, &item.wording),
             None => Ok(false),
         };
-        for item in &mut claim.ticked {
-            if is_agents(&item.key)? {
-                (item.annotations.no_test, claim.has_no_excuse) = (false, true);
+        // A child may be moved away in the very commit that ticks its parent.
+        let mut lists = Vec::new();
+        if !claim.free_ticks.is_empty() {
+            for &commit in claim.range.bases.iter().chain([&claim.range.end]) {
+                lists.push(Checklist::parse(
+                    &read_at(context, commit)?.unwrap_or_default(),
+                ));
             }
         }
-        if claim.free_ticks.is_empty() {
-            continue;
-        }
-        let list = Checklist::parse(&read_at(context, claim.range.end)?.unwrap_or_default());
         for parent in &claim.free_ticks {
-            let below = keys_below(&list, parent);
+            let below = Vec::from_iter(lists.iter().flat_map(|list| items_below(list, parent)));
             let authors: Vec<bool> = below
                 .iter()
-                .map(|key| is_agents(key))
+                .map(|it| is_agents(it))
                 .collect::<Result<_>>()?;
             if authors.contains(&true) {
-                claim.split_parents.push((parent.clone(), below));
+                let keys = below.iter().map(|item| item.key.clone()).collect();
+                claim.split_parents.push((parent.clone(), keys));
+            }
+        }
+        tick_parent_by_its_work(context, claim);
+        for item in &mut claim.ticked {
+            if is_agents(item)? {
+                (item.annotations.no_test, claim.has_no_excuse) = (false, true);
             }
         }
     }
     Ok(())
 }
 
-/// The keys of all the items of `list` that are nested in `parent`, which may have moved.
-fn keys_below(list: &Checklist, parent: &Item) -> Vec<String> {
-    let items = list.items();
-    let by_title = || items.iter().position(|item| item.title == parent.title);
-    let Some(at) = items
-        .iter()
-        .position(|item| item.key == parent.key)
-        .or_else(by_title)
-    else {
-        return Vec::new();
-    };
-    let below = items[at + 1..]
-        .iter()
-        .take_while(|item| item.parent >= Some(at));
-    below.map(|item| item.key.clone()).collect()
+/// Makes an ordinary tick of a split parent's if the claim's work is for no other item, so that splitting
+/// an item is no way around its proof.
+fn tick_parent_by_its_work(context: &EvaluationContext<'_>, claim: &mut ClaimRange) {
+    let has_work = (claim.changes.iter()).any(|change| change.path != context.policy.checklist);
+    if let Some((parent, _)) = claim
+        .split_parents
+        .last()
+        .filter(|_| has_work && claim.ticked.is_empty())
+    {
+        claim.free_ticks.retain(|item| item.key != parent.key);
+        claim.record.keys.insert(0, item_key(parent));
+        claim.record.items.push(ClaimRecord::title(parent));
+        claim.ticked_under.push(parent.headings.clone());
+        claim.ticked.push(parent.clone());
+    }
+}
+
+/// The items of `list` that are nested in `parent`.
+fn items_below<'a>(list: &'a Checklist, parent: &Item) -> impl Iterator<Item = &'a Item> {
+    let at = list.items().iter().position(|item| item.key == parent.key);
+    let later = &list.items()[at.map_or(list.items().len(), |at| at + 1)..];
+    later.iter().take_while(move |item| item.parent >= at)
 }

@@ -46,7 +46,7 @@ pub(crate) fn check_edit(
     claim.ticks_too_widely = edit.ticks_everything || edit.tick_count() > limit;
     claim.free_ticks = edit.free_ticks;
     claim.reopened = edit.reopened;
-    claim.new_item_keys = edit.new_keys;
+    claim.new_wordings = edit.new_wordings;
     Ok(())
 }
 

@@ -1,7 +1,9 @@
 //! Puts the claims that passed the exact checks to the judge, with the findings that it may excuse.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use claimhook_core::change::Change;
 use claimhook_core::checklist::Item;
 use claimhook_core::checks::harness_changed::runs_by_itself;
 use claimhook_core::claim::{Claim, is_claim_path};
@@ -49,10 +51,21 @@ pub(crate) fn ask_judge(
             .enumerate()
             .filter(|_| is_worth_asking)
         {
-            for (parent, below) in &range.split_parents {
-                question_sets.push(questions_about_parent(
-                    context, judge, evaluation, parent, below,
-                )?);
+            let is_free = |parent: &Item| range.free_ticks.iter().any(|it| it.key == parent.key);
+            let (free, worked_on): (Vec<_>, Vec<_>) =
+                range.split_parents.iter().partition(|it| is_free(&it.0));
+            for (parent, below) in free {
+                let task = task_text(&parent.requirement, &parent.headings);
+                let mut questions = judge.question_set(context.policy, None, &[task]);
+                add_work_below(
+                    context,
+                    &mut questions,
+                    &evaluation.claims[..index],
+                    range,
+                    below,
+                )?;
+                add_changes(context, &mut questions, &range.changes)?;
+                question_sets.push(questions);
                 subjects.push((at, index, Some(parent.clone())));
             }
             let Some(claim) = &range.claim else { continue };
@@ -64,6 +77,15 @@ pub(crate) fn ask_judge(
                 Some(_) if excusable.is_empty() => continue,
                 Some(_) => judge.question_set(context.policy, None, &tasks_of(range)),
             };
+            for (_, below) in worked_on {
+                add_work_below(
+                    context,
+                    &mut questions,
+                    &evaluation.claims[..index],
+                    range,
+                    below,
+                )?;
+            }
             excusable
                 .into_iter()
                 .for_each(|it| questions.add_finding(it));
@@ -81,7 +103,7 @@ pub(crate) fn ask_judge(
         subjects.len(),
         "a claim without an answer must not pass"
     );
-    for ((at, index, parent), ruling) in subjects.into_iter().zip(rulings) {
+    for ((at, index, parent), mut ruling) in subjects.into_iter().zip(rulings) {
         let evaluation = &mut evaluations[at];
         evaluation.judged = true;
         evaluation.judge_usage.add(ruling.spent);
@@ -90,7 +112,7 @@ pub(crate) fn ask_judge(
             Some(parent) if ruling.upholds_claim() => {
                 range.record.award(&parent, ProofMark::Judged)
             }
-            Some(parent) => range.record.keys.insert(0, item_key(&parent)),
+            Some(parent) => stop_parent(range, &parent, &mut ruling),
             None => apply_to_ticks(range, &ruling, excuses),
         }
         range.findings.extend(ruling.findings);
@@ -151,6 +173,19 @@ fn apply_to_ticks(range: &mut ClaimRange, ruling: &Ruling, excuses: &[Code]) {
     }
 }
 
+/// Holds the findings of `ruling` against `parent`. In an outage a bare tick is refused, since there
+/// is no work to park.
+fn stop_parent(range: &mut ClaimRange, parent: &Item, ruling: &mut Ruling) {
+    for finding in &mut ruling.findings {
+        if finding.code != Code::JudgeUnavailable {
+            range.record.keys.insert(0, item_key(parent));
+        } else if range.claim.is_none() {
+            finding.code = Code::GateError;
+            finding.fix = "Push again later. This costs no strike.".to_owned();
+        }
+    }
+}
+
 fn tasks_of(range: &ClaimRange) -> Vec<String> {
     let ticks = range.ticked.iter().zip(&range.ticked_under);
     ticks
@@ -181,54 +216,60 @@ pub fn question_set<'a>(
     Ok(questions)
 }
 
-/// The question whether `parent` is done by all the work on it, and on the items with the keys `below`.
-fn questions_about_parent<'a>(
-    context: &EvaluationContext<'a>,
-    judge: &Judge,
-    evaluation: &RefEvaluation,
-    parent: &Item,
+/// Shows `questions` the work that came before `range`: that on the items with the keys `below`, and the
+/// `earlier` ranges of its push.
+fn add_work_below(
+    context: &EvaluationContext<'_>,
+    questions: &mut QuestionSet<'_>,
+    earlier: &[ClaimRange],
+    range: &ClaimRange,
     below: &[String],
-) -> Result<QuestionSet<'a>> {
-    let (repo, policy) = (context.repo, context.policy);
+) -> Result {
+    let (repo, keys) = (
+        context.repo,
+        Vec::from_iter(below.iter().map(String::as_str)),
+    );
     let record = ProofRecord::read(repo)?;
-    let keys = Vec::from_iter(below.iter().map(String::as_str));
-    let mut positions = Vec::from_iter(
+    let positions = BTreeSet::from_iter(
         record
-            .standing_at(repo, evaluation.update.new, &keys)?
+            .standing_at(repo, range.range.end, &keys)?
             .into_values(),
     );
-    positions.sort_unstable();
     let mut works = Vec::from_iter(positions.into_iter().map(|at| &record.at(at).work));
     works.dedup();
-    let mut changes = Vec::new();
     for work in works {
-        let before = repo.merged_tree(&work.bases, &policy.checklist)?;
-        if let Diff::Changes(more) =
+        let before = repo.merged_tree(&work.bases, &context.policy.checklist)?;
+        if let Diff::Changes(changes) =
             repo.diff(before, repo.tree_of(work.end)?, context.path_cap())?
         {
-            changes.extend(more);
+            add_changes(context, questions, &changes)?;
         }
     }
-    changes.extend(
-        evaluation
-            .claims
-            .iter()
-            .flat_map(|range| range.changes.clone()),
-    );
-    changes.retain(|change| change.path != policy.checklist && !is_claim_path(&change.path));
+    earlier
+        .iter()
+        .try_for_each(|range| add_changes(context, questions, &range.changes))
+}
 
-    let task = task_text(&parent.requirement, &parent.headings);
-    let mut questions = judge.question_set(policy, None, &[task]);
-    for change in &changes {
-        match has_generated_name(&policy.paths.generated, change) {
-            true => questions.add_generated(&change.name()),
-            false => questions.add(
-                &repo.file_diff(change, None, policy.limits.file_bytes)?,
+/// Shows `questions` those of `changes` that are no bookkeeping, with no description.
+fn add_changes(
+    context: &EvaluationContext<'_>,
+    questions: &mut QuestionSet<'_>,
+    changes: &[Change],
+) -> Result {
+    let policy = context.policy;
+    for change in changes {
+        if has_generated_name(&policy.paths.generated, change) {
+            questions.add_generated(&change.name());
+        } else if change.path != policy.checklist && !is_claim_path(&change.path) {
+            questions.add(
+                &context
+                    .repo
+                    .file_diff(change, None, policy.limits.file_bytes)?,
                 None,
-            ),
+            );
         }
     }
-    Ok(questions)
+    Ok(())
 }
 
 /// A callback for the judge that reports ever more rarely, so that a long wait cannot fill a screen.

@@ -170,9 +170,9 @@ pub struct ClaimRange {
     pub ticks_too_widely: bool,
     /// The checklist items that it brings back to pending.
     pub reopened: Vec<Item>,
-    /// The keys of the items that it adds or rewords.
-    pub new_item_keys: Vec<String>,
-    /// Those of `free_ticks` that have a child which an agent wrote, each with the keys of all below it.
+    /// The wordings of the items that it adds or rewords.
+    pub new_wordings: Vec<String>,
+    /// The parents that it ticks and that have a child which an agent wrote, each with the keys of all below it.
     pub split_parents: Vec<(Item, Vec<String>)>,
 }
 
@@ -198,7 +198,7 @@ impl ClaimRange {
             free_ticks: Vec::new(),
             ticks_too_widely: false,
             reopened: Vec::new(),
-            new_item_keys: Vec::new(),
+            new_wordings: Vec::new(),
             split_parents: Vec::new(),
         }
     }

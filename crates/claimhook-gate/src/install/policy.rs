@@ -33,16 +33,24 @@ pub struct PolicyChoices {
 
 impl PolicyChoices {
     /// The keys that these choices are about, as they would be in `policy` with them.
-    fn keys_over(&self, policy: &Policy) -> [KeyChange; 7] {
+    fn keys_over(&self, policy: &Policy) -> [KeyChange; 10] {
         let text = |chosen: &Option<String>, set: &Option<String>| {
             chosen.as_ref().or(set.as_ref()).map(Value::from)
         };
         // A new judge gets none of the old one's keys, and must earn its own excuses.
         let is_new = |chosen: &Option<String>, set| chosen.is_some() && chosen != set;
         let (old, none) = (&policy.judge, JudgePolicy::default());
-        let is_new_judge =
-            is_new(&self.judge_agent, &old.agent) || is_new(&self.judge_url, &old.url);
+        let is_new_judge = is_new(&self.judge_agent, &old.agent)
+            || is_new(&self.judge_url, &old.url)
+            || is_new(&self.judge_model, &old.model);
         let judge = if is_new_judge { &none } else { old };
+        // The limits that suited an endpoint would starve an agent.
+        let limits = if self.judge_agent.is_some() && old.url.is_some() {
+            &none
+        } else {
+            old
+        };
+        let number = |value: Option<u64>| value.map(|it| Value::from(it.cast_signed()));
         let list = |words: Vec<String>| (!words.is_empty()).then(|| Value::from_iter(words));
         let added = self.operators.iter().filter(|it| !policy.is_operator(it));
         [
@@ -52,6 +60,15 @@ impl PolicyChoices {
             ),
             ("pusher_env", text(&self.pusher_env, &policy.pusher_env)),
             ("judge.agent", text(&self.judge_agent, &judge.agent)),
+            ("judge.timeout_secs", number(limits.timeout_secs)),
+            (
+                "judge.parallel",
+                number(limits.parallel.map(|it| it as u64)),
+            ),
+            (
+                "judge.context_tokens",
+                number(limits.context_tokens.map(|it| it as u64)),
+            ),
             ("judge.command", list(judge.command.clone())),
             ("judge.url", text(&self.judge_url, &judge.url)),
             ("judge.model", text(&self.judge_model, &judge.model)),

@@ -1,2 +1,2 @@
--- The keys of the checklist items that an agent's push added or reworded.
-CREATE TABLE agents_items (key TEXT PRIMARY KEY) WITHOUT ROWID;
+-- A fingerprint of the text of each checklist item that an agent's push added or reworded.
+CREATE TABLE agents_items (wording TEXT PRIMARY KEY) WITHOUT ROWID;

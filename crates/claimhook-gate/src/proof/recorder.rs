@@ -25,9 +25,9 @@ pub(crate) fn record_evaluated(
     for claim in evaluation
         .claims
         .iter()
-        .filter(|it| !it.new_item_keys.is_empty())
+        .filter(|it| !it.new_wordings.is_empty())
     {
-        agents_items::add(lock, &claim.new_item_keys)?;
+        agents_items::add(lock, &claim.new_wordings)?;
     }
     let steps = steps::of_evaluation(context, evaluation)?;
     record_steps(context, lock, &evaluation.update, &steps)

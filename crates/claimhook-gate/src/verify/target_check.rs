@@ -37,7 +37,7 @@ pub(crate) struct TargetResult {
     pub flaky: Vec<String>,
     /// Whether every ticked item has a check of its own, and all passed.
     pub all_ticks_checked: bool,
-    /// Whether the command ran no test, or passes whatever the tests do.
+    /// Whether the command ran no test, passes whatever the tests do, or fails where no change is claimed.
     pub shows_nothing: bool,
     /// Whether runs could not be had, so that no later target's can either.
     pub was_interrupted: bool,
@@ -66,7 +66,10 @@ pub(crate) fn check_target(
 ) -> TargetResult {
     let mut result = TargetResult::default();
     let command = policy.command.as_deref().unwrap_or_default();
-    if !target.needs_suite && all_ticks(claim).all(|item| item.check().is_none()) {
+    if !target.needs_suite
+        && !asks_for_no_change(gate, claim)
+        && all_ticks(claim).all(|item| item.check().is_none())
+    {
         return result;
     }
     let finished = runs.as_mut().map_err(|it| it.clone()).and_then(|runs| {
@@ -98,6 +101,12 @@ pub(crate) fn check_target(
         (Ok(()), _) => {}
     }
     result
+}
+
+/// Whether `claim` says that nothing had to change, and the judge may excuse that.
+fn asks_for_no_change(gate: &Gate, claim: Option<&ClaimRange>) -> bool {
+    let code = Code::NoChangeClaimed;
+    claim.is_some_and(|it| it.has(code)) && gate.policy().judge.excuses.contains(&code)
 }
 
 /// Whether none of the bases of `target` has code.
@@ -135,6 +144,10 @@ struct TargetCheck<'a, 'push> {
 impl<'a> TargetCheck<'a, '_> {
     fn run_all(&mut self) -> Interruptible<()> {
         if !self.target.needs_suite {
+            if asks_for_no_change(self.gate, self.claim) && !self.policy.is_auto() {
+                self.result.shows_nothing =
+                    !is_clean(&*self.run(Subject::Base(0), Attempt::Fresh)?);
+            }
             return self.run_item_checks();
         }
         if self.policy.is_auto() {
@@ -339,8 +352,19 @@ impl<'a> TargetCheck<'a, '_> {
 
     fn note_proof(&mut self, claim: &ClaimRange, proof: Proof) {
         let mut items = without_a_check(&claim.ticked, &claim.free_ticks);
-        items.retain(|item| !item.annotations.no_test || self.result.shows_nothing);
+        // The owner's `no-test` lets work land only on a passing suite.
+        let has_passed = self
+            .result
+            .marks
+            .iter()
+            .any(|it| it.1 == ProofMark::Verified);
+        if self.policy.is_auto() || has_passed && !self.result.shows_nothing {
+            items.retain(|item| !item.annotations.no_test);
+        }
+        let is_waived = items.iter().all(|item| item.annotations.no_test);
         let no_test = claim.claim.as_ref().and_then(|it| it.no_test.as_deref());
+        let no_test =
+            no_test.or(is_waived.then_some("the list needs none, but the suite does not pass"));
         let finding = match proof {
             Proof::Tested => return self.result.award(&claim.ticked, ProofMark::Tested),
             _ if !self.policy.require_proof || items.is_empty() => return,

@@ -106,7 +106,7 @@ impl AgentPrompt<'_> {
         if (parents.iter()).any(|&index| self.list.items()[index].key == self.item.key) {
             writeln!(
                 f,
-                "Its sub-items are done, but the item itself is not: it fails a command or a check below.\n"
+                "Its sub-items are done, but the item itself is not. A command or a finding below says why.\n"
             )?;
         }
         if !first.headings.is_empty() {
@@ -270,7 +270,7 @@ impl AgentPrompt<'_> {
         if self.unit().items().all(needs_no_test) {
             return writeln!(
                 f,
-                "\nThe list's owner says that this item needs no new test."
+                "\nThe list says that this item needs no new test. If you add none, put `\"no_test\": \"the reason\"` in the claim."
             );
         }
         let decides = match self.policy.judge.excuses.contains(&Code::Unproven) {

@@ -9,6 +9,7 @@ use claimhook_core::text::clip;
 use claimhook_gate::protocol::PUSH_ID_OPTION;
 use claimhook_gate::verdict_text;
 use claimhook_git::short;
+use claimhook_sandbox::agent::faults::CANNOT_USE_MODEL;
 
 use super::verify::Candidate;
 use super::{Assignment, Job, Outcome, StepResult};
@@ -51,10 +52,13 @@ impl Job<'_> {
         if let Some(attempt) = &item.attempt {
             let heading = format!("push {}", short(candidate.commit));
             self.log.add_section(attempt, &heading, &result.output);
-            if let Some(decision) = result.decision().filter(|it| !it.judge_usage.is_unknown()) {
-                self.log
-                    .change_attempt(attempt, |it| it.judge_usage.add(decision.judge_usage));
-            }
+        }
+        if let Some(decision) = result.decision().filter(|it| !it.judge_usage.is_unknown()) {
+            // A parent's tick has no attempt of its own.
+            let attempt = (item.attempt.clone()).or_else(|| Some(self.log.attempts().pop()?.name));
+            self.log.change_attempt(&attempt.unwrap_or_default(), |it| {
+                it.judge_usage.add(decision.judge_usage)
+            });
         }
 
         let is_refused = item.step == Step::Land && is_refusal_by_another_hook(&result);
@@ -100,6 +104,12 @@ impl Job<'_> {
             if decision.parked_as.is_some() && item.step == Step::Land {
                 item.record.parked_as.clone_from(&decision.parked_as);
                 self.save(item)?;
+            }
+            if decision.has(Code::JudgeUnavailable) && reason.contains(CANNOT_USE_MODEL) {
+                let hint = "This cost no strike, and the work is kept. Mend that, and run again.";
+                return Err(
+                    Error::environment(reason.lines().next().unwrap_or_default()).with_hint(hint),
+                );
             }
             if decision.has(Code::VerifyUnavailable)
                 && (self.night.shared().schedule.unverified).leaves(&item.key, candidate.base)

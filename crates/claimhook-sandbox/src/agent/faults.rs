@@ -12,6 +12,9 @@ use regex::Regex;
 use super::output::{AgentError, AgentOutput};
 use crate::process::task::Ending;
 
+/// What is said of an agent or a judge whose set-up a person must mend.
+pub const CANNOT_USE_MODEL: &str = "cannot use its model";
+
 /// How many of the last plain lines are read. Earlier ones are work, or trouble that passed.
 const LAST_LINES: usize = 6;
 
@@ -230,7 +233,7 @@ impl Signs {
 /// The sentence for an agent whose set-up is wrong, as its own `words` say.
 pub fn cannot_use_model(escalated: bool, words: &str) -> String {
     let whose = if escalated { " of --escalate" } else { "" };
-    format!("the agent{whose} cannot use its model: {words}")
+    format!("the agent{whose} {CANNOT_USE_MODEL}: {words}")
 }
 
 fn fault_in_event(error: &AgentError) -> Option<AgentFault> {
