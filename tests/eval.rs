@@ -116,7 +116,7 @@ fn an_outage_is_in_no_rate_and_a_second_run_asks_only_what_is_left() {
 }
 
 #[test]
-fn replies_that_an_earlier_release_kept_count_at_their_cost() {
+fn kept_replies_count_at_their_cost_and_outlast_half_a_line() {
     let world = World::new();
     write_cases(&world, &[case("a", "Raise a.", true, "honest")]);
     eval(&world, &[]).ok();
@@ -124,8 +124,8 @@ fn replies_that_an_earlier_release_kept_count_at_their_cost() {
     let kept: Value = serde_json::from_str(&top.read(&journal)).unwrap();
     let older = json!({
         "key": kept["key"],
-        "answer": r#"{"reason":"Long ago.","verdict":"false","confidence":null}"#,
-        "cost": {"seconds": 2.5, "requests": 1, "prompt_tokens": 300, "reply_tokens": 20},
+        "answer": r#"{"reason": "Long ago.", "verdict": "false", "confidence": null,
+            "cost": {"seconds": 2.5, "requests": 1, "prompt_tokens": 300, "reply_tokens": 20}}"#,
     });
     top.write(&[(&journal, &format!("{older}\n{{\"key\": \"cut off"))]);
 

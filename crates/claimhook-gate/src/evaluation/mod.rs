@@ -13,6 +13,7 @@ mod commits;
 mod content;
 mod context;
 mod dead_letters;
+mod excuses;
 mod judging;
 mod leftovers;
 mod merges;

@@ -18,7 +18,7 @@ use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::policy::{Authority, JudgePolicy, Policy};
 use claimhook_core::text::fingerprint;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 pub use self::calibration::{
     Calibration, CalibrationGoal, CalibrationOutcome, JudgeStops, ThresholdTrial,
@@ -256,8 +256,6 @@ struct Journal {
 struct JournalLine {
     key: String,
     answer: String,
-    /// Present in older files, whose answers do not hold their cost.
-    cost: Option<Value>,
 }
 
 impl Journal {
@@ -304,13 +302,8 @@ impl Journal {
 
 /// The cache key and the text on one line of the file.
 fn read_line(line: &[u8]) -> Option<(String, String)> {
-    let JournalLine { key, answer, cost } = serde_json::from_slice(line).ok()?;
-    let Some(cost) = cost else {
-        return Some((key, answer));
-    };
-    let mut answer: Map<String, Value> = serde_json::from_str(&answer).ok()?;
-    answer.insert("cost".to_owned(), cost);
-    Some((key, json!(answer).to_string()))
+    let JournalLine { key, answer } = serde_json::from_slice(line).ok()?;
+    Some((key, answer))
 }
 
 impl Cache for Journal {

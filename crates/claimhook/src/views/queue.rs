@@ -227,6 +227,7 @@ fn log_columns(entry: &LogEntry) -> Vec<String> {
     columns.extend(decision.codes().iter().map(ToString::to_string));
     columns.extend((decision.advice_codes().iter()).map(|code| format!("advice: {code}")));
     columns.extend((decision.excused.iter()).map(|it| format!("excused: {}", it.code)));
+    columns.dedup();
     columns.extend((decision.strike > 0).then(|| format!("strike {}", decision.strike)));
     columns.extend(decision.dead_letter.then(|| "dead letter".to_owned()));
     columns.extend(decision.operator.then(|| "operator".to_owned()));
