@@ -71,6 +71,21 @@ fn only_standard_output_and_a_clean_exit_answer() {
 }
 
 #[test]
+fn a_failure_with_no_known_cause_is_tried_once_more() {
+    if bubblewrap::is_missing() {
+        return;
+    }
+    let w = judged_by(
+        &format!("mkdir ~/out/tried && exit 1; {YES}"),
+        "writable = ['~/out']",
+    );
+    w.top().write(&[("out/keep", "")]);
+    w.work.claim("T1", &[("src/a.py", "a = 2\n")]);
+    w.expect("ACCEPTED", &[]);
+    assert!(w.root.join("out/tried").is_dir());
+}
+
+#[test]
 fn it_reaches_only_what_the_policy_names() {
     if bubblewrap::is_missing() {
         return;

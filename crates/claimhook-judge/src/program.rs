@@ -30,6 +30,8 @@ const MAX_OUTPUT_BYTES: u64 = 4 << 20;
 /// Keeps the program's answer apart from its standard error, which may quote the question.
 const KEEP_STDOUT: &str = r#"exec "$@" >"$HOME/answer""#;
 
+const NO_VERDICT_REMEDY: &str = "it must print {\"verdict\", \"reason\"} and exit with 0; readable, writable and pass_env give it more";
+
 /// For each agent, the words that have it answer a question on its input. Its sandbox gives it settings
 /// with no tools.
 const AGENT_WORDS: [&str; 4] = [
@@ -110,7 +112,20 @@ impl Program {
     }
 
     /// Has the program answer `prompt` before `deadline`. The reply's cost has no time yet.
+    ///
+    /// A failure with no known cause is tried once more: several first starts of opencode can collide,
+    /// and a model may bury its verdict in prose.
     pub fn ask(&self, prompt: &Prompt, deadline: Instant) -> Reply {
+        let first = self.ask_once(prompt, deadline);
+        if !matches!(&first.outcome, PromptOutcome::Outage(it) if it.remedy == NO_VERDICT_REMEDY) {
+            return first;
+        }
+        let mut second = self.ask_once(prompt, deadline);
+        second.cost += first.cost;
+        second
+    }
+
+    fn ask_once(&self, prompt: &Prompt, deadline: Instant) -> Reply {
         let mut question = prompt.texts().join("\n\n") + "\n";
         if self.reach.agents.iter().any(|it| it.program == "gemini") {
             // It takes what follows a bare at sign for a file to read.
@@ -231,7 +246,7 @@ fn outage(output: &AgentOutput, ending: Ending) -> Outage {
                 "it {ending}, with no verdict: {:?}",
                 clip(&output.last_words(), 400)
             ),
-            "it must print {\"verdict\", \"reason\"} and exit with 0; readable, writable and pass_env give it more",
+            NO_VERDICT_REMEDY,
         ),
     }
 }
