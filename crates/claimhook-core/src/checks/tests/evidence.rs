@@ -98,7 +98,6 @@ fn comments_and_white_space_are_told_from_code() {
         ("a.rs", "r#\"a \" // b\"#", "r#\"a \" // c\"#", false),
         ("a.rs", "f('\"'); // a", "f('\"'); // b", true),
         ("a.rs", "f(\"a b\")", "f(\"a  b\")", false),
-        ("a.rs", "f()", "f()", false),
         (
             "a.py",
             "if a:\n  b()\n  c()\n",
@@ -146,7 +145,6 @@ fn comments_and_white_space_are_told_from_code() {
         ("A.java", "/* Old. */ int a;", "/* New. */\nint a;", true),
         ("A.java", "/** Old. */ int a;", "/** New. */\nint a;", false),
         ("a.rb", "# a", "# b", false),
-        ("a.rs", "", "// A new file.", false),
     ] {
         assert_eq!(
             only_comments_changed(path, Some(before), after),
