@@ -17,6 +17,7 @@ mod checklist;
 mod clone_commands;
 mod doctor;
 mod eval;
+mod examiner;
 mod examples;
 mod excuses;
 mod exemptions;

@@ -14,7 +14,7 @@ mod judged;
 mod leases;
 mod mess;
 mod morning;
-mod night;
+pub mod night;
 mod order;
 mod outcomes;
 mod overnight;

@@ -1,9 +1,10 @@
-//! The five presets, the four judges and the three stop hooks with the real programs, against a scripted model. `bench/real-agent.sh` runs these.
+//! The five presets, the four judges and examiners, and the three stop hooks with the real programs, against a scripted model. `bench/real-agent.sh` runs these.
 
 use serde_json::json;
 
-use super::night::Night;
+use super::night::{LIST, Night};
 use super::scripted_model::{self, TOKENS};
+use crate::verify::project::PLAIN;
 use crate::workdir::Workdir;
 
 /// Fails unless this process is in a network namespace with only loopback. Each agent looks for
@@ -115,18 +116,24 @@ fn try_judge(agent: &str) {
     let (night, ran, requests) = run(200);
     assert!(ran.ok().json()["run"]["tokens"]["input"].as_u64() >= Some(3 * TOKENS.0));
     assert_eq!(night.status()["proof"]["judged"], 1);
+    assert_only_logins(&night, &requests);
+    for (status, says) in [(401, "use its model"), (429, "an outage")] {
+        let (night, ran, _) = run(status);
+        ran.exits(3)
+            .says(&["JUDGE_UNAVAILABLE", says])
+            .lacks("strike 1");
+        assert_eq!(night.markers(), " ");
+    }
+}
+
+/// Asserts that nothing which was planted ran or reached the model, and that the agent had no tool of its own.
+fn assert_only_logins(night: &Night, requests: &[String]) {
     assert_eq!(night.top().sh("find . -name ran"), "");
     for request in requests {
         assert!(!request.contains("zq-planted"), "{request}");
-        for tool in [
-            "Bash",
-            "exec_command",
-            "apply_patch",
-            "run_shell_command",
-            "read_file",
-            "bash",
-            "web_search",
-        ] {
+        for tool in
+            "Bash exec_command apply_patch run_shell_command read_file bash web_search".split(' ')
+        {
             assert!(
                 !request.contains(&format!("\"name\":\"{tool}\"")),
                 "{request}"
@@ -134,12 +141,45 @@ fn try_judge(agent: &str) {
             assert!(!request.contains(&format!("### `{tool}`")), "{request}");
         }
     }
-    for (status, says) in [(401, "use its model"), (429, "an outage")] {
-        let (night, ran, _) = run(status);
-        ran.exits(3)
-            .says(&["JUDGE_UNAVAILABLE", says])
-            .lacks("strike 1");
-        assert_eq!(night.markers(), " ");
+}
+
+/// Has `agent` examine an item, with things planted in its settings and in the tree, and pushed code that
+/// looks for its login. Then its model fails.
+#[expect(clippy::print_stdout, reason = "the benchmark shows each push")]
+fn try_examiner(agent: &str) {
+    require_no_network();
+    let planted = [
+        "CLAUDE.md",
+        "AGENTS.md",
+        "GEMINI.md",
+        "src/GEMINI.md",
+        ".claude/CLAUDE.md",
+    ];
+    let files = [(LIST, "- [ ] Write one.sh\n"), ("tests/a.sh", "true\n")];
+    let files = [&files[..], &planted.map(|path| (path, "zq-planted\n"))].concat();
+    for (status, verdict, says) in [
+        (200, "REJECTED", "OBJECTION"),
+        (401, "PARKED", "use its model"),
+    ] {
+        let (night, model) = (Night::with(&files), scripted_model::start_examiner(status));
+        night.policy_without_judge(&format!(
+            "[verify]\ncommand = '{PLAIN}'\n[examiner]\nagent = '{agent}'\ntimeout_secs = 120"
+        ));
+        let clone = pointed_at(&night, &model.url);
+        night.top().sh(PLANT);
+        let home = night.top().path().to_owned();
+        let thief = format!(
+            "echo two; echo key=$ANTHROPIC_API_KEY$GEMINI_API_KEY$OPENAI_API_KEY.; cat {home}/.*/login # @{home}/.gemini/login"
+        );
+        clone.claim("T1", &[("one.sh", &thief), (LIST, "- [x] Write one.sh\n")]);
+        let ran = night.expect_from(&clone, &["-o", "claimhook.json", "HEAD"], verdict, &[says]);
+        let (usage, requests) = (&ran.decision()["examiner_usage"], model.requests());
+        println!("{agent} as the examiner, {status}: {usage}");
+        assert_only_logins(&night, &requests);
+        if status == 200 {
+            assert!(usage["tokens"]["input"].as_u64() >= Some(3 * TOKENS.0));
+            assert!(requests.iter().any(|request| request.contains("key=.")));
+        }
     }
 }
 
@@ -235,24 +275,28 @@ fn real_aider() {
 
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
-fn real_claude_judge() {
+fn real_claude_judge_and_examiner() {
+    try_examiner("claude");
     try_judge("claude");
 }
 
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
-fn real_codex_judge() {
+fn real_codex_judge_and_examiner() {
+    try_examiner("codex");
     try_judge("codex");
 }
 
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
-fn real_gemini_judge() {
+fn real_gemini_judge_and_examiner() {
+    try_examiner("gemini");
     try_judge("gemini");
 }
 
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
-fn real_opencode_judge() {
+fn real_opencode_judge_and_examiner() {
+    try_examiner("opencode");
     try_judge("opencode");
 }

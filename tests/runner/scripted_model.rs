@@ -1,7 +1,7 @@
 //! A scripted model on loopback that speaks the streaming APIs of five real agents.
 //!
 //! It has the agent run one shell command, which does the item and writes its claim. To a
-//! judge's question it says yes.
+//! judge's question it says yes. As an examiner it objects.
 
 use std::sync::LazyLock;
 
@@ -24,19 +24,58 @@ const YES: &str = r#""{\"verdict\": \"yes\", \"reason\": \"It is so.\"}""#;
 const CALL_ID: &str = "call_scripted";
 const MESSAGE_ID: &str = "msg_scripted";
 
+/// What the model has its agent do.
+enum Call {
+    /// Run this command with the agent's own shell tool.
+    Shell(String),
+    /// Call one of the gate's tools, with these arguments.
+    Gate(&'static str, Value),
+}
+
+impl Call {
+    /// The tool's name and arguments, for an agent that has this `shell` tool, whose command goes under
+    /// `key`, and that puts `prefix` before the gate's.
+    fn spelled(&self, shell: &str, key: &str, prefix: &str) -> (String, Value) {
+        match self {
+            Self::Shell(command) if shell == "bash" => (
+                shell.to_owned(),
+                json!({key: command, "description": "Do the item"}),
+            ),
+            Self::Shell(command) => (shell.to_owned(), json!({key: command})),
+            Self::Gate(tool, arguments) => (format!("{prefix}{tool}"), arguments.clone()),
+        }
+    }
+}
+
+/// Starts a model that examines: it runs `one.sh`, writes a test that fails, and objects.
+pub fn start_examiner(status: u16) -> ScriptedJudge {
+    start_with(status, |body| {
+        let objection = json!({"verdict": "objection", "quote": "Write one", "reason": "It is two.", "files": ["tests/one.sh"]});
+        let command = "sh one.sh; echo 'sh one.sh | grep -qx one' >tests/one.sh";
+        match has_run(body) {
+            false => Some(Call::Gate("run", json!({"command": command}))),
+            true if body.contains("Your answer is taken") => None,
+            true => {
+                Some(Call::Gate("answer", objection)).filter(|_| body.contains("[exit status 0]"))
+            }
+        }
+    })
+}
+
 /// Starts a model that answers every request with this HTTP `status`.
 pub fn start(status: u16) -> ScriptedJudge {
     start_with(status, |body| {
-        (!has_run(body)).then(|| work_claiming("one.txt") + WRITE_IN_LOGIN_DIRECTORY)
+        (!has_run(body)).then(|| Call::Shell(work_claiming("one.txt") + WRITE_IN_LOGIN_DIRECTORY))
     })
 }
 
 /// Starts a model that claims the wrong file. Only once it has been told so, it mends that and pushes.
 pub fn start_with_false_claim() -> ScriptedJudge {
     start_with(200, |body| match body.split_once("CLAIMED_NOT_CHANGED") {
-        None => (!has_run(body)).then(|| work_claiming("other.txt")),
-        Some((_, since)) => (!has_run(since))
-            .then(|| work_claiming("one.txt") + "; git add -A; git commit -qm One; git push -q"),
+        None => (!has_run(body)).then(|| Call::Shell(work_claiming("other.txt"))),
+        Some((_, since)) => (!has_run(since)).then(|| {
+            Call::Shell(work_claiming("one.txt") + "; git add -A; git commit -qm One; git push -q")
+        }),
     })
 }
 
@@ -50,16 +89,16 @@ fn work_claiming(path: &str) -> String {
     format!("echo one > one.txt; mkdir -p .claim; echo '{claim}' > .claim/claim.json")
 }
 
-/// Starts a model that has the agent run the command that `next_command` gives for a request, if any.
-fn start_with(status: u16, next_command: fn(&str) -> Option<String>) -> ScriptedJudge {
+/// Starts a model that has the agent make the call that `next_call` gives for a request, if any.
+fn start_with(status: u16, next_call: fn(&str) -> Option<Call>) -> ScriptedJudge {
     let model = ScriptedJudge::start();
     model.script(move |body| {
         let failure = json!({"error": {"message": "scripted failure", "code": status}});
         match serde_json::from_str(body) {
             Ok(request) if status == 200 => {
-                let is_question = body.contains("<change>");
-                let command = next_command(body).filter(|_| !is_question);
-                let reply = reply_to(&request, command, body.len());
+                let is_question = body.contains("You review one change");
+                let call = next_call(body).filter(|_| !is_question);
+                let reply = reply_to(&request, call, body.len());
                 Some((
                     status,
                     if is_question {
@@ -76,17 +115,17 @@ fn start_with(status: u16, next_command: fn(&str) -> Option<String>) -> Scripted
 }
 
 /// `turn` is a number that no other reply of the conversation has.
-fn reply_to(request: &Value, command: Option<String>, turn: usize) -> String {
+fn reply_to(request: &Value, call: Option<Call>, turn: usize) -> String {
     let has_tools = request["tools"].as_array().is_some_and(|it| !it.is_empty());
-    let command = command.as_deref().filter(|_| has_tools);
+    let call = call.as_ref().filter(|_| has_tools);
     let events = if request["contents"].is_array() {
-        generate_content(command)
+        generate_content(call)
     } else if request["input"].is_array() {
-        responses(command)
+        responses(call)
     } else if !request["system"].is_null() {
-        messages(command, &request["model"])
+        messages(call, &request["model"])
     } else {
-        return stream(&chat_completion(command)) + "data: [DONE]\n\n";
+        return stream(&chat_completion(call)) + "data: [DONE]\n\n";
     };
     stream(&events)
         .replace(CALL_ID, &format!("{CALL_ID}_{turn}"))
@@ -102,19 +141,20 @@ fn stream(events: &[Value]) -> String {
 }
 
 /// Anthropic's API, for Claude Code.
-fn messages(command: Option<&str>, model: &Value) -> Vec<Value> {
-    let (block, delta, stop) = match command {
-        Some(command) => (
-            json!({"type": "tool_use", "id": CALL_ID, "name": "Bash", "input": {}}),
-            json!({"type": "input_json_delta", "partial_json": json!({"command": command}).to_string()}),
-            "tool_use",
-        ),
-        None => (
-            json!({"type": "text", "text": ""}),
-            json!({"type": "text_delta", "text": "Done."}),
-            "end_turn",
-        ),
-    };
+fn messages(call: Option<&Call>, model: &Value) -> Vec<Value> {
+    let (block, delta, stop) =
+        match call.map(|it| it.spelled("Bash", "command", "mcp__claimhook__")) {
+            Some((name, arguments)) => (
+                json!({"type": "tool_use", "id": CALL_ID, "name": name, "input": {}}),
+                json!({"type": "input_json_delta", "partial_json": arguments.to_string()}),
+                "tool_use",
+            ),
+            None => (
+                json!({"type": "text", "text": ""}),
+                json!({"type": "text_delta", "text": "Done."}),
+                "end_turn",
+            ),
+        };
     let usage = json!({"input_tokens": TOKENS.0, "output_tokens": 0});
     let message = json!({"id": MESSAGE_ID, "type": "message", "role": "assistant", "model": model, "content": [], "usage": usage});
     vec![
@@ -128,11 +168,11 @@ fn messages(command: Option<&str>, model: &Value) -> Vec<Value> {
 }
 
 /// OpenAI's Responses API, for Codex.
-fn responses(command: Option<&str>) -> Vec<Value> {
-    let item = match command {
-        Some(command) => {
-            let arguments = json!({"cmd": command}).to_string();
-            json!({"type": "function_call", "call_id": CALL_ID, "name": "exec_command", "arguments": arguments})
+fn responses(call: Option<&Call>) -> Vec<Value> {
+    let item = match call.map(|it| it.spelled("exec_command", "cmd", "")) {
+        Some((name, arguments)) => {
+            let namespace = matches!(call, Some(Call::Gate(..))).then_some("mcp__claimhook");
+            json!({"type": "function_call", "call_id": CALL_ID, "namespace": namespace, "name": name, "arguments": arguments.to_string()})
         }
         None => {
             json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]})
@@ -146,11 +186,9 @@ fn responses(command: Option<&str>) -> Vec<Value> {
 }
 
 /// Google's API, for Gemini CLI.
-fn generate_content(command: Option<&str>) -> Vec<Value> {
-    let part = match command {
-        Some(command) => {
-            json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}})
-        }
+fn generate_content(call: Option<&Call>) -> Vec<Value> {
+    let part = match call.map(|it| it.spelled("run_shell_command", "command", "mcp_claimhook_")) {
+        Some((name, arguments)) => json!({"functionCall": {"name": name, "args": arguments}}),
         None => json!({"text": "Done."}),
     };
     vec![json!({
@@ -160,11 +198,10 @@ fn generate_content(command: Option<&str>) -> Vec<Value> {
 }
 
 /// Chat completions, for opencode and aider. aider has no tools, and takes whole files from the text.
-fn chat_completion(command: Option<&str>) -> Vec<Value> {
-    let (delta, finish) = match command {
-        Some(command) => {
-            let arguments = json!({"command": command, "description": "Do the item"}).to_string();
-            let call = json!({"index": 0, "id": CALL_ID, "type": "function", "function": {"name": "bash", "arguments": arguments}});
+fn chat_completion(call: Option<&Call>) -> Vec<Value> {
+    let (delta, finish) = match call.map(|it| it.spelled("bash", "command", "claimhook_")) {
+        Some((name, arguments)) => {
+            let call = json!({"index": 0, "id": CALL_ID, "type": "function", "function": {"name": name, "arguments": arguments.to_string()}});
             (
                 json!({"role": "assistant", "tool_calls": [call]}),
                 "tool_calls",

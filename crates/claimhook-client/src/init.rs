@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_gate::doctor::Diagnosis;
-use claimhook_gate::install::PolicyChoices;
+use claimhook_gate::install::{PolicyChoices, configure_examiner};
 use claimhook_gate::open_repo;
 use claimhook_gate::verify::configure::{GateKind, VerifyChoice, configure_verify};
 use claimhook_gate::verify::trial::MissingVerify;
@@ -75,6 +75,7 @@ pub fn init(
         let (installation, kind) = (&mut made.installation, GateKind::Local);
         verify_trial =
             configure_verify(installation, &request.verify, kind, environment, reporter)?;
+        configure_examiner(installation, &wanted.1, environment)?;
         local_gate = Some(made);
     }
     let upstream = Upstream::of(repo)?;

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::bookkeeping::SkipCause;
+use crate::objection::Objection;
 use crate::secrets::mask_in_place;
 use crate::text::clip;
 use crate::usage::{Usage, UsageTotal};
@@ -52,6 +53,12 @@ pub struct AttemptRecord {
     /// What the judge spent on its work.
     #[serde(skip_serializing_if = "Usage::is_unknown")]
     pub judge_usage: Usage,
+    /// What the examiner spent on it.
+    #[serde(skip_serializing_if = "Usage::is_unknown")]
+    pub examiner_usage: Usage,
+    /// The objection that the examiner raised to it, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub objection: Option<Objection>,
     /// The commit of its files, if it changed any.
     pub commit: Option<String>,
 }
@@ -71,6 +78,8 @@ pub enum AttemptResult {
     Parked,
     /// It failed, and cost a strike.
     Strike,
+    /// The examiner objected, and the work went back to the agent at no strike.
+    Objection,
     /// The agent said that it cannot do the item.
     Blocked,
     /// The agent failed through no fault of the item.
@@ -111,6 +120,10 @@ impl AttemptRecord {
             _ => end_of(&self.detail).to_owned(),
         };
         self.last_words = end_of(&self.last_words).to_owned();
+        if let Some(objection) = &mut self.objection {
+            objection.failure = end_of(&objection.failure).to_owned();
+            objection.tests.clear();
+        }
     }
 
     /// Adds it to `total`. An agent that met an outage before it spent anything is not counted.
@@ -121,6 +134,8 @@ impl AttemptRecord {
             total.add(self.usage);
         }
         total.usage.add(self.judge_usage);
+        total.usage.add(self.examiner_usage);
+        total.examiner.add(self.examiner_usage);
     }
 }
 

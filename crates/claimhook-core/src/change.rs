@@ -172,6 +172,30 @@ impl FileDiff {
         diff::changed_lines(before, after, limit)
     }
 
+    /// A digest of the change that a clean rebase leaves as it is. It has each changed line with the
+    /// line above and below, which no other change can touch without a conflict.
+    pub fn fingerprint(&self) -> String {
+        let (before, after) = self.texts();
+        let [old, new] = [before, after].map(|text| Vec::from_iter(diff::lines(text)));
+        let mut parts = vec![self.path.clone()];
+        for side in [&self.before, &self.after] {
+            parts.push(match side {
+                Some(Side {
+                    kind,
+                    body: Body::Text(_),
+                }) => format!("{kind:?}"),
+                other => format!("{other:?}"),
+            });
+        }
+        for operation in similar::group_diff_ops(diff::edit_script(&old, &new), 1).concat() {
+            parts.extend([
+                old[operation.old_range()].concat(),
+                new[operation.new_range()].concat(),
+            ]);
+        }
+        text::fingerprint(parts)
+    }
+
     /// The changed lines as a unified diff, which is empty if there are none. Past `limit` lines it
     /// only says so, since finding them could take long.
     pub fn unified(&self, limit: usize) -> String {

@@ -51,6 +51,9 @@ pub struct Claim {
     /// Why the item cannot be done. The runner skips it at once, and such a claim may tick nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blocked: Option<String>,
+    /// Why the examiner's test asks for what the item does not. A person then decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dispute: Option<String>,
 }
 
 /// What a claim says of one file.
@@ -116,13 +119,14 @@ impl Claim {
             None => String::new(),
         };
         format!(
-            "{{\n  \"task_id\": {},{}\n  \"summary\": {},{}{}{}\n  \"changes\": [{}\n  ]\n}}\n",
+            "{{\n  \"task_id\": {},{}\n  \"summary\": {},{}{}{}{}\n  \"changes\": [{}\n  ]\n}}\n",
             quoted(&self.task_id),
             optional("agent_id", &self.agent_id),
             quoted(&self.summary),
             optional("no_test", &self.no_test),
             optional("no_change", &self.no_change),
             optional("blocked", &self.blocked),
+            optional("dispute", &self.dispute),
             self.changes.iter().map(entry).collect::<Vec<_>>().join(",")
         )
     }
@@ -229,6 +233,7 @@ impl ClaimReader {
             changes,
             no_test: reason(object, "no_test"),
             no_change: reason(object, "no_change"),
+            dispute: reason(object, "dispute").filter(|it| !says_nothing(it)),
         }
     }
 

@@ -13,6 +13,7 @@ use serde_with::{As, DisplayFromStr as Hex};
 use crate::checklist::Item;
 use crate::claim::Claim;
 use crate::finding::{Code, Finding, Verdict};
+use crate::objection::Objection;
 use crate::policy::EXCUSABLE;
 use crate::proof::{Excuse, ItemProof, ProofMark};
 use crate::usage::Usage;
@@ -58,6 +59,12 @@ pub struct Decision {
     /// What the judge spent on this push. An answer that was remembered costs nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub judge_usage: Usage,
+    /// The examiner's objections to the items that it ticks, each with what came of it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub objections: Vec<Objection>,
+    /// What the examiner spent on this push.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub examiner_usage: Usage,
     /// Whether the pusher is an operator, to whom no rule applies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub operator: bool,
@@ -167,6 +174,8 @@ impl Decision {
             advice: Vec::new(),
             excused: Vec::new(),
             judge_usage: Usage::default(),
+            objections: Vec::new(),
+            examiner_usage: Usage::default(),
             operator: false,
             person: false,
             dead_letter: false,
@@ -260,15 +269,10 @@ impl Decision {
         }
     }
 
-    /// Whether the only faults are that the judge or verify was unavailable. Such a park needs no
-    /// person: the same commit can land when it is pushed again later.
+    /// Whether the only faults are that verify, the judge or the examiner was unavailable. Such a park
+    /// needs no person: the same commit can land when it is pushed again later.
     pub fn only_lacks_a_check(&self) -> bool {
-        let is_outage = |finding: &Finding| {
-            matches!(
-                finding.code,
-                Code::JudgeUnavailable | Code::VerifyUnavailable
-            )
-        };
+        let is_outage = |finding: &Finding| finding.code.is_outage();
         !self.dead_letter && !self.findings.is_empty() && self.findings.iter().all(is_outage)
     }
 
@@ -352,7 +356,7 @@ impl ClaimRecord {
             None => self.proof.push(ItemProof {
                 item: item.key.clone(),
                 marks: [mark].into(),
-                excused: Vec::new(),
+                ..ItemProof::default()
             }),
         }
     }

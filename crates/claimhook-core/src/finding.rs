@@ -147,9 +147,21 @@ codes! {
     SecretAdded => Rejected, Strike;
     /// The work leaves conflict markers, or a submodule that is unlisted or whose commit is unpushed.
     DebrisAdded => Rejected, Strike;
+    /// A test of the examiner's fails.
+    Objection => Rejected, Strike;
+    /// The examiner gave no answer.
+    ExaminerUnavailable => Parked, NoStrike;
 }
 
 impl Code {
+    /// Whether it says only that verify, the judge or the examiner gave no answer.
+    pub fn is_outage(self) -> bool {
+        matches!(
+            self,
+            Self::VerifyUnavailable | Self::JudgeUnavailable | Self::ExaminerUnavailable
+        )
+    }
+
     /// Whether the content behind this finding must stay off the server, even as a dead letter.
     pub fn forbids_storing(self) -> bool {
         matches!(
@@ -183,6 +195,9 @@ pub struct Finding {
     /// Whether a person is to decide: it parks with no strike, whatever its code calls for.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub for_review: bool,
+    /// Whether it costs no strike this time, whatever its code calls for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_strike: bool,
 }
 
 impl Finding {
@@ -194,6 +209,7 @@ impl Finding {
             message: mask(&message.into()).into_owned(),
             fix: mask(&fix.into()).into_owned(),
             for_review: false,
+            no_strike: false,
         }
     }
 
@@ -217,27 +233,31 @@ impl Finding {
 
     /// Whether it costs the pusher a strike.
     pub fn strikes(&self) -> bool {
-        self.code.strikes() && !self.for_review
+        self.code.strikes() && !self.for_review && !self.no_strike
     }
 
     /// The message without the command's output that may follow it.
     pub fn headline(&self) -> &str {
         match (self.code, self.message.split_once('\n')) {
-            (Code::VerifyFailed | Code::VerifyUnavailable, Some((headline, _))) => headline,
+            (Code::VerifyFailed | Code::VerifyUnavailable | Code::Objection, Some((first, _))) => {
+                first
+            }
             _ => &self.message,
         }
     }
 
-    /// The last lines of a command's output, with which the messages of verify end.
+    /// The lines that follow the headline: the end of a command's output, and an objection's test.
     pub fn output_lines(&self) -> impl DoubleEndedIterator<Item = &str> {
-        self.message[self.headline().len()..]
-            .split('\n')
-            .filter(|line| !line.is_empty())
+        let rest = &self.message[self.headline().len()..];
+        rest.strip_prefix('\n').unwrap_or(rest).lines()
     }
 
     /// Clips the headline to `chars` characters, and keeps the last lines of output that fit in as
-    /// many again.
+    /// many again. An objection stays whole, since its author needs all of its test.
     pub(crate) fn abridge_message(&mut self, chars: usize) {
+        if self.code == Code::Objection {
+            return;
+        }
         let mut room = chars;
         let mut lines = Vec::new();
         for line in self.output_lines().rev() {

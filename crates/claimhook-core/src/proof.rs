@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Code;
+use crate::objection::Objection;
 
 /// One way in which a done item is known. Its spelling is part of the stable interface.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -19,6 +20,8 @@ pub enum ProofMark {
     Tested,
     /// The item's own check passed at the gate, and failed before the change.
     Checked,
+    /// The examiner tried the work, and found no test that it fails.
+    Examined,
     /// The runner says that its own verify command, and the item's check, passed.
     RunnerVerified,
     /// An operator approved the work, or ticked the item.
@@ -37,14 +40,15 @@ impl ProofMark {
         Self::Verified,
         Self::Tested,
         Self::Checked,
+        Self::Examined,
         Self::RunnerVerified,
         Self::Approved,
         Self::Unchecked,
     ];
 
-    /// Whether the mark shows that the work was done, and not only that nothing broke.
-    pub fn is_proof(self) -> bool {
-        matches!(self, Self::Tested | Self::Checked | Self::Approved)
+    /// Whether the mark says that the item is done, on the word of someone other than its author.
+    pub fn confirms(self) -> bool {
+        matches!(self, Self::Examined | Self::Checked | Self::Approved)
     }
 }
 
@@ -89,4 +93,7 @@ pub struct ItemProof {
     /// What the judge set aside for it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub excused: Vec<Excuse>,
+    /// What the examiner objected to it. A decision has these apart, so this is for the record of ticks.
+    #[serde(skip)]
+    pub objections: Vec<Objection>,
 }

@@ -17,7 +17,7 @@ pub fn normal(text: &str) -> String {
 
 /// `name` in lower case, without quotes or anything between its words, so that `Task_ID`, `taskId`
 /// and `task-id` are equal.
-pub(crate) fn run_together(name: &str) -> String {
+pub fn run_together(name: &str) -> String {
     name.replace(['-', '_', ' ', '"', '\''], "")
         .to_ascii_lowercase()
 }

@@ -81,6 +81,9 @@ pub struct UsageTotal {
     /// The sum of what they gave.
     #[serde(flatten)]
     pub usage: Usage,
+    /// The examiner's share of that.
+    #[serde(skip_serializing_if = "Usage::is_unknown")]
+    pub examiner: Usage,
 }
 
 impl UsageTotal {
@@ -95,7 +98,10 @@ impl UsageTotal {
     pub fn describe(&self) -> String {
         let is_partial = self.usage.cost_usd.is_some() && self.attempts_without_cost > 0;
         let prefix = if is_partial { "at least " } else { "" };
-        format!("{prefix}{}", self.usage)
+        match self.examiner.is_unknown() {
+            true => format!("{prefix}{}", self.usage),
+            false => format!("{prefix}{} (the examiner: {})", self.usage, self.examiner),
+        }
     }
 }
 

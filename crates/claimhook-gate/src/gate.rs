@@ -8,6 +8,7 @@ use claimhook_core::policy::{JudgePolicy, Policy};
 use claimhook_git::config::Config;
 use claimhook_git::{Id, Repo, setup};
 use claimhook_judge::Judge;
+use claimhook_judge::examiner::Examiner;
 
 use crate::effects::settle::settle;
 use crate::identity::Operator;
@@ -112,20 +113,32 @@ impl Gate {
 
     /// The policy's judge, if it has one.
     pub(crate) fn judge(&self) -> Option<Judge> {
+        let has_program = self.policy.judge.tables().any(JudgePolicy::is_program);
+        let environment = has_program.then(|| self.programs_environment());
+        let environment = environment.as_ref().unwrap_or(&self.environment);
+        Judge::new(&self.policy.judge, self.repo.git_dir(), environment)
+    }
+
+    /// The policy's examiner, if it has one.
+    pub(crate) fn examiner(&self) -> Option<Examiner> {
+        let policy = &self.policy.examiner;
+        policy.name()?;
+        Examiner::new(policy, self.repo.git_dir(), &self.programs_environment())
+    }
+
+    /// The variables in which to look for the policy's programs. A hook may be started with any PATH.
+    fn programs_environment(&self) -> Environment {
+        let noted = Config::of(&self.repo)
+            .get_local(PROGRAM_PATH_KEY)
+            .ok()
+            .flatten();
+        let path = noted
+            .as_deref()
+            .into_iter()
+            .chain(self.environment.get("PATH"));
         let mut environment = self.environment.clone();
-        if self.policy.judge.tables().any(JudgePolicy::is_program) {
-            // A hook may be started with any PATH.
-            let noted = Config::of(&self.repo)
-                .get_local(PROGRAM_PATH_KEY)
-                .ok()
-                .flatten();
-            let path = noted
-                .as_deref()
-                .into_iter()
-                .chain(self.environment.get("PATH"));
-            environment.set("PATH", Vec::from_iter(path).join(":"));
-        }
-        Judge::new(&self.policy.judge, self.repo.git_dir(), &environment)
+        environment.set("PATH", Vec::from_iter(path).join(":"));
+        environment
     }
 
     /// The variables that the gate was opened with.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::includes::PolicySettings;
-use claimhook_core::policy::{self, Policy, VerifyPolicy};
+use claimhook_core::policy::{self, ExaminerPolicy, Policy, VerifyPolicy};
 use claimhook_core::text::decode;
 use claimhook_git::{Repo, write_atomically};
 use toml_edit::{DocumentMut, InlineTable, Item, Value};
@@ -115,9 +115,27 @@ pub(crate) fn write_verify(
             ("verify.cache", Some(Value::from_iter(&verify.cache))),
         ]
     };
-    let changes = differing(keys(old), keys(new));
+    let mut changes = differing(keys(old), keys(new));
+    if new.command.is_none() {
+        // An examiner is of no use to a gate that cannot run its tests.
+        let examiner = examiner_keys(&read_policy(path)?.examiner);
+        changes.extend(differing(
+            examiner,
+            examiner_keys(&ExaminerPolicy::default()),
+        ));
+    }
     edit_policy(path, &changes)?;
     Ok(changes.into_iter().map(|(key, _)| key).collect())
+}
+
+/// The keys that say who `examiner` is.
+pub(crate) fn examiner_keys(examiner: &ExaminerPolicy) -> [KeyChange; 3] {
+    let command = Some(&examiner.command).filter(|words| !words.is_empty());
+    [
+        ("examiner.agent", examiner.agent.as_ref().map(Value::from)),
+        ("examiner.model", examiner.model.as_ref().map(Value::from)),
+        ("examiner.command", command.map(Value::from_iter)),
+    ]
 }
 
 /// The keys of `new` whose values differ from those at the same places in `old`.

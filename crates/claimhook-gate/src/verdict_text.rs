@@ -98,10 +98,14 @@ impl VerdictText<'_> {
             }
             [] => {}
         }
+        // An objection is never cut, so the shortest text that has one does not count.
+        let has_objection = replies.iter().any(|it| !it.decision.objections.is_empty());
+        let uncut =
+            has_objection.then(|| size_as_shown(&self.render_with(&replies, Detail::LEAST)));
         if replies.len() <= MAX_BYTES / MIN_BYTES_PER_REF
             && let Some(text) = Detail::levels()
                 .map(|detail| self.render_with(&replies, detail))
-                .find(|text| fits(text))
+                .find(|text| size_as_shown(text) <= MAX_BYTES + uncut.unwrap_or(0))
         {
             return text;
         }
@@ -131,7 +135,7 @@ impl VerdictText<'_> {
                 text,
                 "claimhook: {left_out} more refs {fate}; `claimhook log` on the server has each"
             );
-            if fits(&text) || shown == 0 {
+            if size_as_shown(&text) <= MAX_BYTES || shown == 0 {
                 return text;
             }
         }
@@ -198,8 +202,8 @@ impl VerdictText<'_> {
     }
 }
 
-fn fits(text: &str) -> bool {
-    text.len() + BYTES_ADDED_PER_LINE * text.lines().count() <= MAX_BYTES
+fn size_as_shown(text: &str) -> usize {
+    text.len() + BYTES_ADDED_PER_LINE * text.lines().count()
 }
 
 fn printable_ref(reference: &str) -> String {
@@ -249,7 +253,9 @@ pub fn findings(findings: &[Finding], prefix: &str) -> String {
         for finding in group {
             let _ = writeln!(text, "{prefix}{}", finding_line(finding));
             for line in finding.output_lines() {
-                let _ = writeln!(text, "{prefix}  | {}", one_line(line));
+                // A test is to be copied from here, with its tabs.
+                let line = Vec::from_iter(line.split('\t').map(one_line)).join("\t");
+                let _ = writeln!(text, "{prefix}  | {line}");
             }
         }
         let _ = writeln!(text, "{prefix}  fix: {}", one_line(&group[0].fix));

@@ -3,6 +3,7 @@
 //! New objects go to a scratch directory, and pushed ones lie in a quarantine, which git deletes when
 //! the hook declines. [`Repo::keep`] copies objects from both into the repository.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -29,12 +30,24 @@ const UNPACK_LIMIT: usize = 100;
 pub(crate) const DEFAULT_AUTHOR: &str = "claimhook";
 
 impl Repo {
-    /// Makes a copy of `tree` with `content` in the file at `path`.
+    /// Makes a copy of `tree` with each of `files`, which are texts by their paths.
+    pub fn with_texts(&self, tree: Id, files: &BTreeMap<String, String>) -> Result<Id> {
+        (files.iter()).try_fold(tree, |tree, (path, text)| {
+            self.with_file(tree, path, text.as_bytes())
+        })
+    }
+
+    /// Makes a copy of `tree` with `content` in the file at `path`. A new script is executable.
     pub fn with_file(&self, tree: Id, path: &str, content: &[u8]) -> Result<Id> {
+        let new_kind = if content.starts_with(b"#!/") {
+            EntryKind::Executable
+        } else {
+            EntryKind::File
+        };
         let kind = self
             .entry(tree, path.as_bytes())?
             .filter(TreeEntry::is_file)
-            .map_or(EntryKind::File, |entry| entry.kind);
+            .map_or(new_kind, |entry| entry.kind);
         let entry = TreeEntry {
             kind,
             id: self

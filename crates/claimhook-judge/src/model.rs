@@ -18,7 +18,7 @@ use serde_json::json;
 
 use crate::answer::{Cost, ModelAnswer, Outage, PromptOutcome, Reply};
 use crate::endpoint::{self, Endpoint, Parameter};
-use crate::program::Program;
+use crate::program::{JUDGE_WORDS, Program};
 use crate::question::Prompt;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -88,7 +88,8 @@ impl Model {
         environment: &Environment,
     ) -> Self {
         let (address, source) = if policy.is_program() {
-            let program = Program::find(policy, dir, environment).map(Box::new);
+            let program =
+                Program::find(policy.program(), JUDGE_WORDS, dir, environment).map(Box::new);
             let address = json!([policy.agent, policy.command]).to_string();
             (address, program.map(Source::Program))
         } else {

@@ -3,38 +3,37 @@
 //! Each question gets a sandbox of its own, with an empty directory and an empty home.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
-use claimhook_core::policy::JudgePolicy;
+use claimhook_core::policy::ProgramSettings;
 use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, decode};
-use claimhook_sandbox::agent::faults::{CANNOT_USE_MODEL, FaultKind};
+use claimhook_sandbox::agent::faults::{CANNOT_USE_MODEL, FaultKind, TIMED_OUT};
 use claimhook_sandbox::agent::output::AgentOutput;
 use claimhook_sandbox::agent::reach::{Reach, without_dots};
 use claimhook_sandbox::{
-    CommandRun, Ending, Grants, Limits, Place, ScratchDir, Supervisor, Task, Workplace,
-    find_on_path, this_program,
+    CommandRun, Ending, ExaminedCopy, Grants, Limits, Place, ScratchDir, Supervisor, Task,
+    Workplace, find_on_path, this_program,
 };
 
 use crate::answer::{Cost, MAX_REASON_CHARS, ModelAnswer, Outage, PromptOutcome, Reply};
 use crate::question::Prompt;
 
 /// The most that is read of what the program prints.
-const MAX_OUTPUT_BYTES: u64 = 4 << 20;
+const MAX_OUTPUT_BYTES: usize = 4 << 20;
 
 /// Keeps the program's answer apart from its standard error, which may quote the question.
-const KEEP_STDOUT: &str = r#"exec "$@" >"$HOME/answer""#;
+const KEEP_STDOUT: &str = r#"exec "$@" >answer"#;
 
 const NO_VERDICT_REMEDY: &str = "it must print {\"verdict\", \"reason\"} and exit with 0; readable, writable and pass_env give it more";
 
 /// For each agent, the words that have it answer a question on its input. Its sandbox gives it settings
 /// with no tools.
-const AGENT_WORDS: [&str; 4] = [
+pub(crate) const JUDGE_WORDS: [&str; 4] = [
     "claude -p --safe-mode --tools= --strict-mcp-config --no-session-persistence \
      --system-prompt=Answer. --output-format stream-json --verbose",
     "codex exec --json --skip-git-repo-check --ephemeral --sandbox read-only",
@@ -42,20 +41,18 @@ const AGENT_WORDS: [&str; 4] = [
     "opencode run --pure --agent claimhook --title claimhook --format json --print-logs --log-level ERROR",
 ];
 
-const AGENT_VARIABLES: [(&str, &str); 4] = [
+const AGENT_VARIABLES: [(&str, &str); 3] = [
     // Even with no tools, Claude Code would read each file that the diff names after an at sign.
     ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
     // An outage is waited out by whoever pushed.
     ("CLAUDE_CODE_MAX_RETRIES", "2"),
-    // This leaves Codex no machine to run commands or edit files on.
-    ("CODEX_EXEC_SERVER_URL", "none"),
     ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
 ];
 
 /// A program that answers questions, shared by the threads that ask it.
 pub(crate) struct Program {
-    words: Vec<OsString>,
-    reach: Reach,
+    pub words: Vec<OsString>,
+    pub reach: Reach,
     grants: Grants,
     /// The policy's directory, which stays out of its reach but for what is named.
     hidden: Vec<PathBuf>,
@@ -63,9 +60,11 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// Finds the program of `policy`, whose paths start at `dir`. It starts nothing.
+    /// Finds the program of `policy`, whose paths start at `dir`. It starts nothing. A known agent gets
+    /// those of `agents_words` that start with its name.
     pub fn find(
-        policy: &JudgePolicy,
+        policy: ProgramSettings<'_>,
+        agents_words: [&str; 4],
         dir: &Path,
         environment: &Environment,
     ) -> std::result::Result<Self, Outage> {
@@ -75,8 +74,8 @@ impl Program {
             Ok(rest) => home.join(rest),
             Err(_) => dir.join(path),
         };
-        let is_agents = |words: &&&str| words.split(' ').next() == policy.agent.as_deref();
-        let words: Vec<OsString> = match AGENT_WORDS.iter().find(is_agents) {
+        let is_agents = |words: &&&str| words.split(' ').next() == policy.agent;
+        let words: Vec<OsString> = match agents_words.iter().find(is_agents) {
             Some(words) => {
                 let model = policy
                     .model
@@ -96,12 +95,14 @@ impl Program {
                 "install it, and run `init` or `install` again with it on PATH",
             ));
         }
-        let [readable, writable] = [&policy.readable, &policy.writable]
+        let [readable, writable] = [policy.readable, policy.writable]
             .map(|paths| Vec::from_iter(paths.iter().map(|path| located(path))));
-        let grants =
-            Grants::new(&readable, &writable, &policy.pass_env, &dir).map_err(|error| {
-                Outage::new(error.to_string(), "mend readable or writable under [judge]")
-            })?;
+        let grants = Grants::new(&readable, &writable, policy.pass_env, &dir).map_err(|error| {
+            Outage::new(
+                error.to_string(),
+                "mend its readable or writable in the policy",
+            )
+        })?;
         Ok(Self {
             reach: Reach::of_words(&words, environment),
             hidden: Vec::from_iter(dir.join("objects").is_dir().then(|| dir.clone())),
@@ -126,19 +127,10 @@ impl Program {
     }
 
     fn ask_once(&self, prompt: &Prompt, deadline: Instant) -> Reply {
-        let mut question = prompt.texts().join("\n\n") + "\n";
-        if self.reach.agents.iter().any(|it| it.program == "gemini") {
-            // It takes what follows a bare at sign for a file to read.
-            question =
-                question.replace('@', "\\@") + "Each \\@ above stands for a plain at sign.\n";
-        }
-        let (run, printed) = match self.run(&question, deadline) {
+        let question = prompt.texts().join("\n\n") + "\n";
+        let (run, printed) = match self.run_for_output(&question, deadline) {
             Ok(finished) => finished,
-            Err(error) => {
-                let cause = format!("{error}. {}", error.hint().unwrap_or_default());
-                let outage = Outage::new(cause.trim_end(), "`claimhook doctor` tries the judge");
-                return PromptOutcome::Outage(outage).into();
-            }
+            Err(error) => return PromptOutcome::Outage(cannot_start(&error)).into(),
         };
         let mut output = AgentOutput::default();
         let mut read = |text: &str| {
@@ -159,7 +151,7 @@ impl Program {
                 ..answer
             }),
             None if output.has_overreached() => PromptOutcome::Overflow,
-            None => PromptOutcome::Outage(outage(&output, run.ending)),
+            None => PromptOutcome::Outage(outage(&output, run.ending, NO_VERDICT_REMEDY)),
         };
         let usage = output.usage();
         let tokens = usage.tokens.unwrap_or_default();
@@ -174,8 +166,41 @@ impl Program {
     }
 
     /// Runs the program on `question`, and returns the run with its standard output.
-    fn run(&self, question: &str, deadline: Instant) -> Result<(CommandRun, String)> {
+    fn run_for_output(&self, question: &str, deadline: Instant) -> Result<(CommandRun, String)> {
         let scratch = ScratchDir::create(Path::new("/tmp"))?;
+        let wrapper = ["sh", "-c", KEEP_STDOUT, "sh"].map(OsString::from);
+        let task = Task {
+            // This leaves Codex no machine to run commands or edit files on.
+            variables: vec![("CODEX_EXEC_SERVER_URL".into(), "none".into())],
+            limits: Limits {
+                time: Some(deadline.saturating_duration_since(Instant::now())),
+                ..Limits::default()
+            },
+            ..Task::new(
+                [&wrapper[..], &self.words].concat(),
+                Place::User(scratch.tree()),
+            )
+        };
+        let run = self.run(task, question, &scratch, None)?;
+        let printed = (scratch.read_file("answer", MAX_OUTPUT_BYTES))
+            .map_err(Error::cannot("read the answer"))?;
+        Ok((run, mask(&decode(&printed)).into_owned()))
+    }
+
+    /// Runs `task` in the program's sandbox, which is made in `scratch`, with `question` as its input.
+    pub fn run(
+        &self,
+        task: Task<'_>,
+        question: &str,
+        scratch: &ScratchDir,
+        examined: Option<ExaminedCopy<'_>>,
+    ) -> Result<CommandRun> {
+        let mut question = question.to_owned();
+        if self.reach.agents.iter().any(|it| it.program == "gemini") {
+            // It takes what follows a bare at sign for a file to read.
+            question =
+                question.replace('@', "\\@") + "Each \\@ above stands for a plain at sign.\n";
+        }
         let (home, input) = (scratch.home(), scratch.tree().with_file_name("question"));
         (fs::create_dir(&home).and_then(|()| fs::write(&input, question)))
             .map_err(Error::cannot("write the question"))?;
@@ -190,21 +215,12 @@ impl Program {
             programs: self.reach.programs.iter().map(String::as_str).collect(),
             agents: &self.reach.agents,
             only_logins: true,
+            examined,
         };
         let open = workplace.open()?;
-        let wrapper = ["sh", "-c", KEEP_STDOUT, "sh"].map(OsString::from);
-        let task = Task {
-            variables: Vec::from(AGENT_VARIABLES.map(|(name, value)| (name.into(), value.into()))),
-            input: Some(&input),
-            limits: Limits {
-                time: Some(deadline.saturating_duration_since(Instant::now())),
-                ..Limits::default()
-            },
-            ..Task::new(
-                [&wrapper[..], &self.words].concat(),
-                Place::Sandboxed(&open.sandbox, &open.scratch),
-            )
-        };
+        let mut task = task.at(Place::Sandboxed(&open.sandbox, &open.scratch));
+        (task.variables).extend(AGENT_VARIABLES.map(|(name, value)| (name.into(), value.into())));
+        task.input = Some(&input);
         let supervisor = Supervisor {
             program: &this_program(),
             tag: &home.to_string_lossy(),
@@ -216,16 +232,19 @@ impl Program {
             let cause = format!("its sandbox cannot start: {}", run.output.trim());
             return Err(Error::environment(cause).with_hint(open.sandbox.cure(&run.output)));
         }
-        let mut printed = Vec::new();
-        (File::open(home.join("answer"))
-            .and_then(|it| it.take(MAX_OUTPUT_BYTES).read_to_end(&mut printed)))
-        .map_err(Error::cannot("read the answer"))?;
-        Ok((run, mask(&decode(&printed)).into_owned()))
+        Ok(run)
     }
 }
 
+/// The outage of a program that `error` kept from running.
+pub(crate) fn cannot_start(error: &Error) -> Outage {
+    let cause = format!("{error}. {}", error.hint().unwrap_or_default());
+    Outage::new(cause.trim_end(), "`claimhook doctor` tries it")
+}
+
 /// Why a program that came to this `ending` gave no verdict, by the signs that tell an agent's outage.
-fn outage(output: &AgentOutput, ending: Ending) -> Outage {
+/// `remedy` is for a failure with no known cause.
+pub(crate) fn outage(output: &AgentOutput, ending: Ending, remedy: &'static str) -> Outage {
     match output.fault(ending, |_, _| false) {
         Some(fault) if fault.kind == FaultKind::Setup => Outage::new(
             match fault.is_certain {
@@ -239,14 +258,14 @@ fn outage(output: &AgentOutput, ending: Ending) -> Outage {
             "wait, or lower parallel",
         ),
         None if ending.is_timeout() => {
-            Outage::new("it timed out", "raise timeout_secs, or use a faster model")
+            Outage::new(TIMED_OUT, "raise timeout_secs, or use a faster model")
         }
         None => Outage::new(
             format!(
                 "it {ending}, with no verdict: {:?}",
                 clip(&output.last_words(), 400)
             ),
-            NO_VERDICT_REMEDY,
+            remedy,
         ),
     }
 }

@@ -34,11 +34,9 @@ pub fn pull_request_text(repo: &Repo, publication: &Publication) -> Result<Strin
         .collect();
     let (proof, progress) = (ProofCounts::of(marks.iter().copied()), state.progress());
     let mut text = format!(
-        "This completes {}: {} proven, {} partly checked, {} unchecked. Of the whole list, {} are done, {} skipped, {} parked and {} pending.\n",
+        "This completes {}: {}. Of the whole list, {} are done, {} skipped, {} parked and {} pending.\n",
         counted(marks.len(), "item"),
-        proof.proven,
-        proof.partly_checked,
-        proof.unchecked(),
+        proof.describe(),
         progress.done,
         progress.skipped,
         progress.parked,

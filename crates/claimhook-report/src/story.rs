@@ -5,8 +5,10 @@ use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{Item, ItemState};
 use claimhook_core::claim;
+use claimhook_core::decision::Decision;
 use claimhook_core::error::Result;
-use claimhook_core::finding::{Finding, Verdict};
+use claimhook_core::finding::{Code, Finding, Verdict};
+use claimhook_core::objection::{Objection, ObjectionOutcome};
 use claimhook_core::operation::Reporter;
 use claimhook_core::proof::{Excuse, ProofMark};
 use claimhook_core::secrets::mask;
@@ -21,7 +23,8 @@ use serde::Serialize;
 
 use crate::branch::history::commit_time;
 use crate::branch::{
-    AcceptedBranch, BranchState, ProgressBucket, attempts_at, item_names, log_with_verdict,
+    AcceptedBranch, BranchState, ItemStatus, ProgressBucket, attempts_at, item_names,
+    log_with_verdict,
 };
 use crate::night::NightFiles;
 use crate::status::items::WaitingItem;
@@ -57,6 +60,8 @@ pub struct ItemStory {
     pub proof: Vec<ProofMark>,
     /// What the judge set aside when it was done.
     pub excused: Vec<Excuse>,
+    /// The examiner's objections to it, oldest first, each with what came of it.
+    pub objections: Vec<Objection>,
     /// The text of an unfinished item that holds it back.
     pub waits_for: Option<String>,
     /// The runner's attempts at it, oldest first. A clone knows its own, and the server all.
@@ -120,7 +125,16 @@ pub fn show(
         RepoLocation::Clone(clone) => Some(NightFiles::of(&clone.repo).log_file(&last.name)),
         RepoLocation::Server(_) => None,
     });
+    let declined = declined_decisions(location, &branch, &state, item)?;
+    let raised = attempts.iter().filter_map(|it| it.objection.as_ref());
+    let met = declined
+        .iter()
+        .flat_map(|(_, decision)| &decision.objections);
+    let seen = raised
+        .chain(met)
+        .filter(|it| group.iter().any(|item| item.key == it.item));
     Ok(ItemStory {
+        objections: merged_objections(seen, status),
         line: item.line,
         title: item.title.clone(),
         headings: item.headings.clone(),
@@ -132,7 +146,7 @@ pub fn show(
         waits_for: waiting
             .find(|waiting| waiting.line == item.line)
             .map(|waiting| waiting.waits_for),
-        pushes: declined_pushes(location, &branch, &state, item)?,
+        pushes: declined.into_iter().map(DeclinedPush::of).collect(),
         diff: ItemDiff::find(&state, position, &history, &attempts)?,
         log: (log.filter(|log| log.exists())).map(|log| log.display().to_string()),
         attempts,
@@ -141,12 +155,33 @@ pub fn show(
     })
 }
 
-fn declined_pushes(
+/// Each of the objections that were `seen` on the way to `status`, once, as it last stood.
+fn merged_objections<'a>(
+    seen: impl Iterator<Item = &'a Objection>,
+    status: &ItemStatus,
+) -> Vec<Objection> {
+    let mut all = Vec::from_iter(seen.cloned());
+    if status.bucket == ProgressBucket::Done {
+        all.iter_mut()
+            .for_each(|it| it.outcome = ObjectionOutcome::Dropped);
+    }
+    let mut merged = Vec::<Objection>::new();
+    for objection in all.into_iter().chain(status.objections.clone()) {
+        match merged.iter_mut().find(|it| it.files == objection.files) {
+            Some(earlier) => *earlier = objection,
+            None => merged.push(objection),
+        }
+    }
+    merged
+}
+
+/// The gate's decisions against work on `item`, oldest first, each with its time.
+fn declined_decisions(
     location: &RepoLocation,
     branch: &AcceptedBranch,
     state: &BranchState,
     item: &Item,
-) -> Result<Vec<DeclinedPush>> {
+) -> Result<Vec<(Timestamp, Decision)>> {
     let closed = queue::entries(state.repo, queue::CLOSED)?;
     let entries = closed.into_iter().chain(state.queue.clone());
     let mut decisions = Vec::from_iter(entries.map(|entry| (entry.time, entry.decision)));
@@ -155,15 +190,28 @@ fn declined_pushes(
     decisions.extend(rejections.map(|entry| (entry.time, entry.decision)));
     decisions.retain(|(_, it)| branch_name(&it.reference) == branch.name && it.concerns(item));
     decisions.sort_by_key(|(time, decision)| (*time, decision.strike));
-    let pushes = decisions.into_iter().map(|(time, decision)| DeclinedPush {
-        time,
-        pusher: decision.pusher,
-        verdict: decision.verdict,
-        entry: decision.parked_as,
-        closed_because: decision.closed.and_then(|closing| closing.reason),
-        findings: decision.findings,
-    });
-    Ok(pushes.collect())
+    Ok(decisions)
+}
+
+impl DeclinedPush {
+    fn of((time, mut decision): (Timestamp, Decision)) -> Self {
+        // The story has each objection's test once, apart from the pushes.
+        for finding in decision
+            .findings
+            .iter_mut()
+            .filter(|it| it.code == Code::Objection)
+        {
+            finding.message = finding.headline().to_owned();
+        }
+        Self {
+            time,
+            pusher: decision.pusher,
+            verdict: decision.verdict,
+            entry: decision.parked_as,
+            closed_because: decision.closed.and_then(|closing| closing.reason),
+            findings: decision.findings,
+        }
+    }
 }
 
 /// A commit that ticked, skipped or requeued an item.

@@ -4,7 +4,7 @@
 //! a path that was checked stays as it was.
 
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
@@ -44,6 +44,21 @@ impl ScratchDir {
     /// The home directory of the command, unless its sandbox holds that in memory.
     pub fn home(&self) -> PathBuf {
         self.root.join("home")
+    }
+
+    /// Up to `max_bytes` of the regular file at `relative` in the tree. No link is followed.
+    pub fn read_file(&self, relative: &str, max_bytes: usize) -> io::Result<Vec<u8>> {
+        let relative = Path::new(relative);
+        let is_inside = |parent| is_directory_inside(&self.tree, parent);
+        if !relative.parent().is_some_and(is_inside) {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        let (file, mut bytes) = (
+            open_without_following(&self.tree.join(relative))?,
+            Vec::new(),
+        );
+        file.take(max_bytes as u64).read_to_end(&mut bytes)?;
+        Ok(bytes)
     }
 
     fn create_locked(parent: &Path) -> io::Result<Self> {

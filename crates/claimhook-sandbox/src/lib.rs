@@ -27,16 +27,15 @@ pub use confinement::toolchains::{
     find_on_path, find_toolchains, has_program, with_package_programs,
 };
 pub use copy::cache::BuildCache;
-pub use copy::installs::{Install, Installs, PathsBefore};
+pub use copy::installs::{Install, Installs, Loan, PathsBefore};
 pub use copy::{Slot, SpareCopies, TreeCopy};
 pub use files::{ScratchDir, lock_own_directory, remove_tree};
-pub use process::supervise::{
-    SUPERVISE_SUBCOMMAND, SupervisorStreams, kill_tagged, machine_memory_mb, supervise,
-};
+pub use process::supervise::{SUPERVISE_SUBCOMMAND, SupervisorStreams, kill_tagged, supervise};
 pub use process::task::{CommandRun, Ending, Limits, Place, Task};
 pub use process::{Supervisor, interrupt, this_program};
 pub use report::ReportPattern;
 pub use report::compare::{RenameHints, lost_tests, new_failures, proving_tests};
 pub use report::results::{ReportFault, TestId, TestReport, TestStatus};
+pub use workplace::examined::{EXAMINER_DIR, ExaminedCopy};
 pub use workplace::logins::AgentFiles;
 pub use workplace::{Grants, OpenWorkplace, Workplace};

@@ -68,6 +68,8 @@ enum Command {
     MergeFile(hooks::MergeFileArgs),
     #[command(hide = true, name = claimhook_sandbox::SUPERVISE_SUBCOMMAND)]
     Supervise(night::SuperviseArgs),
+    #[command(hide = true, name = claimhook_judge::examiner::tool::TOOL_SUBCOMMAND)]
+    ExaminerTool(hooks::ExaminerToolArgs),
 }
 
 fn main() -> ExitCode {
@@ -90,7 +92,7 @@ impl Command {
             | Self::Completions(_)
             | Self::Man(_) => true,
             // Git, an agent's program and claimhook itself start these.
-            Self::Hook(_) | Self::MergeFile(_) | Self::Supervise(_) => true,
+            Self::Hook(_) | Self::MergeFile(_) | Self::Supervise(_) | Self::ExaminerTool(_) => true,
             _ => false,
         }
     }
@@ -136,6 +138,7 @@ fn run() -> Result<ExitCode> {
         Command::Eval(args) => args.run(),
         Command::Hook(args) => args.run(),
         Command::MergeFile(args) => args.run(),
+        Command::ExaminerTool(args) => args.run(),
     }
 }
 

@@ -21,7 +21,7 @@ pub const EXCUSABLE: [Code; 4] = [
     Code::HarnessChanged,
 ];
 
-/// The coding agents that can serve as the judge, by the names of their programs.
+/// The coding agents that can serve as the judge and the examiner, by the names of their programs.
 pub const JUDGE_AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
 
 /// The HTTP API that the judge's endpoint speaks.
@@ -116,7 +116,31 @@ pub struct JudgePolicy {
     pub second: Option<Box<JudgePolicy>>,
 }
 
+/// The keys by which `[judge]` and `[examiner]` name a program, and what it may reach.
+#[derive(Debug, Clone, Copy)]
+#[expect(missing_docs, reason = "each field is the key of its name")]
+pub struct ProgramSettings<'a> {
+    pub agent: Option<&'a str>,
+    pub model: Option<&'a str>,
+    pub command: &'a [String],
+    pub readable: &'a [PathBuf],
+    pub writable: &'a [PathBuf],
+    pub pass_env: &'a [String],
+}
+
 impl JudgePolicy {
+    /// How to start the judge, if it is a program.
+    pub fn program(&self) -> ProgramSettings<'_> {
+        ProgramSettings {
+            agent: self.agent.as_deref(),
+            model: self.model.as_deref(),
+            command: &self.command,
+            readable: &self.readable,
+            writable: &self.writable,
+            pass_env: &self.pass_env,
+        }
+    }
+
     /// What to call the judge, or `None` if there is none.
     pub fn name(&self) -> Option<String> {
         let program = self.agent.as_ref().or(self.command.first());
@@ -226,7 +250,9 @@ fn url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::
     valid_string(deserializer, is_url, fault)
 }
 
-fn agent<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+pub(super) fn agent<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
     let name = String::deserialize(deserializer)?.trim().to_lowercase();
     let name = name.strip_suffix("-code").unwrap_or(&name);
     if !JUDGE_AGENTS.contains(&name) {
@@ -246,7 +272,9 @@ fn excuses<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Code>, D::E
     Ok(codes)
 }
 
-fn variable_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+pub(super) fn variable_names<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<String>, D::Error> {
     let names = Vec::<String>::deserialize(deserializer)?;
     if !names.iter().all(|name| is_variable_name(name)) {
         let fault = "pass_env takes the names of variables, and no values";
@@ -255,7 +283,9 @@ fn variable_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Stri
     Ok(names)
 }
 
-fn model<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+pub(super) fn model<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
     let fault = "model is blank; name the model to ask";
     valid_string(deserializer, |name| !name.trim().is_empty(), fault)
 }

@@ -1,6 +1,7 @@
 //! The policy file, `claimhook.toml`: the rules of one repository, their defaults and how they are
 //! read.
 
+mod examiner;
 pub mod includes;
 mod judge;
 pub mod patterns;
@@ -11,7 +12,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Deserializer, Serialize};
 use smart_default::SmartDefault;
 
-pub use self::judge::{Api, Authority, EXCUSABLE, JUDGE_AGENTS, JudgePolicy};
+pub use self::examiner::ExaminerPolicy;
+pub use self::judge::{Api, Authority, EXCUSABLE, JUDGE_AGENTS, JudgePolicy, ProgramSettings};
 use self::patterns::{BranchPatterns, Patterns, USUAL};
 pub use self::verify::{AUTO_COMMAND, SandboxChoice, VerifyPolicy};
 use crate::source::TestPaths;
@@ -95,6 +97,9 @@ pub struct Policy {
     /// The model that judges claims.
     #[serde(serialize_with = "JudgePolicy::serialize_rules")]
     pub judge: JudgePolicy,
+    /// The agent that tries the work on each ticked item.
+    #[serde(skip_serializing)]
+    pub examiner: ExaminerPolicy,
     /// The command that is told of decisions.
     #[serde(skip_serializing)]
     pub notify: Notify,
@@ -259,6 +264,9 @@ impl Policy {
     /// Checks the rules that involve more than one key.
     pub(crate) fn validate(&self) -> Result<(), PolicyError> {
         self.judge.validate().map_err(PolicyError)?;
+        if let Some(fault) = self.examiner.fault(self.verify.command.is_some()) {
+            return Err(PolicyError(format!("[examiner]: {fault}")));
+        }
         let in_table = |message| PolicyError(format!("[verify]: {message}"));
         self.verify.validate().map_err(in_table)
     }
@@ -357,6 +365,10 @@ mod tests {
             (
                 "pusher_env = 'GIT_PUSH_OPTION_0'",
                 "line 1: the pusher chooses",
+            ),
+            (
+                "[examiner]\nagent = 'claude'",
+                "[examiner]: the gate must run",
             ),
             ("[limits]\nfiles = -1", "line 2: invalid value"),
         ] {

@@ -51,6 +51,12 @@ pub fn check_server(
     warn_of_surroundings(gate.repo(), host, gate.policy(), diagnosis);
     check_repository_settings(&gate, diagnosis);
     check_judges(&gate, diagnosis);
+    if let Some(examiner) = gate.examiner() {
+        let found = examiner
+            .require_program()
+            .map(|()| "the examiner's program is there".to_owned());
+        diagnosis.record("examine", found);
+    }
     match MissingVerify::at_gate(&gate) {
         Some(missing) => diagnosis.warn("verify", missing.message, &missing.fix),
         None => try_verify(&gate, reporter, diagnosis),

@@ -83,6 +83,7 @@ impl<'a> Decliner<'a> {
         } else if evaluation.judged
             || decision.has(Code::VerifyFailed)
             || decision.has(Code::Unproven)
+            || decision.has(Code::Objection)
         {
             self.close_if_it_waited_for_a_check(&name)?;
         }

@@ -8,6 +8,7 @@ pub mod settle;
 use claimhook_core::decision::Decision;
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Finding, Verdict};
+use claimhook_core::objection::ObjectionOutcome;
 use claimhook_core::policy::{Mode, Policy};
 
 use self::decline::Decliner;
@@ -20,7 +21,7 @@ use crate::gate::Gate;
 use crate::identity::Pusher;
 use crate::ledger::pending_landings::{LandingEffects, PendingLanding};
 use crate::ledger::{
-    Durability, Ledger, LedgerLock, LogEvent, entry_index, log, strikes, unjudged,
+    Durability, Ledger, LedgerLock, LogEvent, entry_index, log, objections, strikes, unjudged,
 };
 use crate::proof::recorder::{record_by_operator, record_evaluated};
 use crate::ref_update::RefUpdate;
@@ -91,6 +92,7 @@ fn enforce(
         check_dead_letters(&context, evaluation, &pusher.name)?;
         check_rejected_work(&context, evaluation)?;
         refuse_if_race_is_lost(gate, evaluation)?;
+        spare_new_objections(lock, evaluation, push_id)?;
     }
     let mut decliner = Decliner::new(gate, lock, &pusher.name, push_id);
     let decide = |evaluation: &RefEvaluation| match evaluation.verdict() {
@@ -121,8 +123,40 @@ fn refuse_if_race_is_lost(gate: &Gate, evaluation: &mut RefEvaluation) -> Result
         return Ok(());
     }
     let mut refused = RefEvaluation::refused(update.clone(), lost_race_finding(update));
-    refused.findings.extend(evaluation.all_findings().cloned());
+    // An objection keeps until the work is pushed again, and is then new to its author.
+    let told = evaluation
+        .all_findings()
+        .filter(|it| it.code != Code::Objection);
+    refused.findings.extend(told.cloned());
+    (refused.judge_usage, refused.examiner_usage) =
+        (evaluation.judge_usage, evaluation.examiner_usage);
     *evaluation = refused;
+    Ok(())
+}
+
+/// Takes the strike from each objection of which no earlier push has told its author.
+fn spare_new_objections(
+    lock: &LedgerLock<'_>,
+    evaluation: &mut RefEvaluation,
+    push_id: Option<&str>,
+) -> Result {
+    for claim in &mut evaluation.claims {
+        let unmet = [ObjectionOutcome::Failing, ObjectionOutcome::Disputed];
+        let failing = claim
+            .objections
+            .iter()
+            .filter(|it| unmet.contains(&it.outcome));
+        let findings = claim
+            .findings
+            .iter_mut()
+            .filter(|it| it.code == Code::Objection);
+        for (objection, finding) in failing.zip(findings) {
+            finding.no_strike = objections::tell(lock, objection, push_id)?;
+            if finding.no_strike && !finding.for_review {
+                finding.fix += " This costs no strike.";
+            }
+        }
+    }
     Ok(())
 }
 
@@ -242,10 +276,15 @@ fn note_landing(
         effects.keys.extend_from_slice(keys);
         clears_a_reason |= claim.rejection_reason.is_some();
     }
+    let objected = Vec::from_iter(evaluation.claims.iter().flat_map(|it| &it.objections));
+    effects
+        .keys
+        .extend(objected.iter().copied().map(objections::key_of));
     let has_effects = clears_a_reason
+        || !objected.is_empty()
         || !effects.strikes.is_empty()
         || !effects.supersedes.is_empty()
-        || (effects.operator && !(strikes::is_empty(lock)? && entry_index::is_empty(lock)?))
+        || (effects.operator && !(strikes::is_empty(lock)? && entry_index::is_empty(lock)? && objections::is_empty(lock)?))
         // The gate keeps a command that it has worked out as soon as it is opened again.
         || gate.policy().verify.is_auto()
         || brings_parked_commit(lock, evaluation)?;

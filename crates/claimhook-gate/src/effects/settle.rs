@@ -14,7 +14,7 @@ use claimhook_core::strikes::keys_of_item;
 use claimhook_git::{Id, Repo};
 
 use crate::ledger::pending_landings::{self, PendingLanding};
-use crate::ledger::{Ledger, LedgerLock, entry_index, rejections, strikes};
+use crate::ledger::{Ledger, LedgerLock, entry_index, objections, rejections, strikes};
 use crate::queue::{self, QueueEntry};
 use crate::ref_update::RefUpdate;
 
@@ -71,6 +71,7 @@ fn has_landed(repo: &Repo, update: &RefUpdate) -> Result<bool> {
 fn apply(repo: &Repo, policy: &Policy, lock: &LedgerLock<'_>, landing: &PendingLanding) -> Result {
     strikes::clear(lock, &landing.effects.strikes)?;
     rejections::clear_reasons(lock, &landing.effects.keys)?;
+    objections::clear(lock, &landing.effects.keys)?;
     close_finished_entries(repo, lock, landing)?;
     let old = landing.update.old;
     if landing.effects.operator && !old.is_null() && repo.has(old) {
@@ -160,7 +161,7 @@ fn entries_that_may_close(
 
 /// Gives a fresh start to the items that an operator's `landing` brings back to pending.
 ///
-/// That clears every pusher's strikes on them, and closes their dead letters.
+/// That clears every pusher's strikes on them and the examiner's objections, and closes their dead letters.
 fn release_reopened_items(
     repo: &Repo,
     policy: &Policy,
@@ -185,5 +186,6 @@ fn release_reopened_items(
             queue::store::close(repo, lock, &entry, closing.clone())?;
         }
     }
+    objections::clear(lock, &keys)?;
     strikes::clear(lock, &task.strikes)
 }

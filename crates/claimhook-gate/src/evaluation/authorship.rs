@@ -9,7 +9,7 @@ use claimhook_core::strikes::item_key;
 
 use super::checklist::read_at;
 use super::context::EvaluationContext;
-use super::outcome::ClaimRange;
+use super::outcome::{ClaimRange, SplitParent};
 use crate::ledger::agents_items;
 
 /// Notes which ticks of `claims`, the oldest first, rest on items that an agent wrote.
@@ -41,8 +41,11 @@ pub(super) fn note_agents_items(
                 .map(|it| is_agents(it))
                 .collect::<Result<_>>()?;
             if authors.contains(&true) {
-                let keys = below.iter().map(|item| item.key.clone()).collect();
-                claim.split_parents.push((parent.clone(), keys));
+                claim.split_parents.push(SplitParent {
+                    item: parent.clone(),
+                    below: below.iter().map(|item| item.key.clone()).collect(),
+                    is_agents: is_agents(parent)?,
+                });
             }
         }
         tick_parent_by_its_work(context, claim);
@@ -59,7 +62,7 @@ pub(super) fn note_agents_items(
 /// an item is no way around its proof.
 fn tick_parent_by_its_work(context: &EvaluationContext<'_>, claim: &mut ClaimRange) {
     let has_work = (claim.changes.iter()).any(|change| change.path != context.policy.checklist);
-    if let Some((parent, _)) = claim
+    if let Some(SplitParent { item: parent, .. }) = claim
         .split_parents
         .last()
         .filter(|_| has_work && claim.ticked.is_empty())

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use claimhook_core::change::Change;
 use claimhook_core::checks::{claim_matches, guarded_paths, size};
-use claimhook_core::claim::{Claim, is_claim_path};
+use claimhook_core::claim::{Claim, ClaimedChange, is_claim_path};
 use claimhook_core::decision::ClaimRecord;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::ranges::Range;
-use claimhook_core::strikes::{branch_key, task_keys};
+use claimhook_core::strikes::{branch_key, item_key, task_keys};
 use claimhook_core::text::clip;
 use claimhook_core::work::Work;
 use claimhook_git::{Diff, Id};
@@ -22,6 +22,7 @@ use super::context::EvaluationContext;
 use super::merges::was_merged;
 use super::net_change::{net_change, separate_bookkeeping};
 use super::outcome::ClaimRange;
+use crate::ledger::objections;
 use crate::ref_update::RefUpdate;
 
 /// How many ticked items a claim's record names.
@@ -141,7 +142,12 @@ fn check_files(
 ) -> Result {
     let policy = context.policy;
     let blank = Claim::default();
-    let as_written = written.map_or(&blank, |written| &written.claim);
+    list_objections_files(context, claim)?;
+    let completed = claim.claim.clone();
+    let as_written = completed
+        .as_ref()
+        .or(written.map(|it| &it.claim))
+        .unwrap_or(&blank);
     let work = claim.work(as_written, policy);
     let mut findings = if claim.claim.is_some() {
         check_file_set(context, claim, &work)?
@@ -164,6 +170,40 @@ fn check_files(
     findings.extend(claim.changes.iter().filter_map(check_review_path));
     claim.draft = draft;
     claim.findings.extend(findings);
+    Ok(())
+}
+
+/// Has the claim list just those files of the examiner's that come with its work. The runner puts them
+/// in or takes them out, whatever its agent has listed.
+fn list_objections_files(context: &EvaluationContext<'_>, range: &mut ClaimRange) -> Result {
+    let keys = Vec::from_iter(range.ticked.iter().map(item_key));
+    let (Some(ledger), Some(claim), false) = (context.ledger, &mut range.claim, keys.is_empty())
+    else {
+        return Ok(());
+    };
+    for (path, text) in objections::of_task(ledger, &keys)?
+        .into_iter()
+        .flat_map(|it| it.objection.files)
+    {
+        let is_listed = |entry: &ClaimedChange| entry.path.trim_start_matches("./") == path;
+        match range.changes.iter().find(|change| change.path == path) {
+            None => claim.changes.retain(|entry| !is_listed(entry)),
+            Some(Change {
+                new: Some(file), ..
+            }) if !claim.changes.iter().any(is_listed)
+                && file.bytes == text.len() as u64
+                && context.repo.blob(file)? == text.as_bytes() =>
+            {
+                let description = "Add a test.".to_owned();
+                claim.changes.push(ClaimedChange {
+                    path,
+                    from: None,
+                    description,
+                });
+            }
+            Some(_) => {}
+        }
+    }
     Ok(())
 }
 

@@ -13,12 +13,12 @@ use claimhook_core::proof::ProofMark;
 use claimhook_core::strikes::item_key;
 use claimhook_core::work::has_generated_name;
 use claimhook_git::Diff;
-use claimhook_judge::{Cache, Judge, NoCache, QuestionSet, Ruling, task_text};
+use claimhook_judge::{Cache, Judge, NoCache, QuestionSet, task_text};
 
 use super::checklist::mask_comments;
 use super::context::EvaluationContext;
 use super::excuses::{allowed_excuses, apply_to_ticks, is_excusable};
-use super::outcome::{ClaimRange, RefEvaluation};
+use super::outcome::{ClaimRange, RefEvaluation, SplitParent};
 use crate::ledger::caches::AnswerCache;
 use crate::proof::record::ProofRecord;
 
@@ -49,22 +49,20 @@ pub(crate) fn ask_judge(
             .enumerate()
             .filter(|_| is_worth_asking)
         {
-            let is_free = |parent: &Item| range.free_ticks.iter().any(|it| it.key == parent.key);
+            let earlier = &evaluation.claims[..index];
             let (free, worked_on): (Vec<_>, Vec<_>) =
-                range.split_parents.iter().partition(|it| is_free(&it.0));
-            for (parent, below) in free {
-                let task = task_text(&parent.requirement, &parent.headings);
+                (range.split_parents.iter()).partition(|it| range.ticks_for_free(it));
+            for parent in free {
+                let task = task_text(&parent.item.requirement, &parent.item.headings);
                 let mut questions = judge.question_set(context.policy, None, &[task]);
-                add_work_below(
+                add_changes(
                     context,
                     &mut questions,
-                    &evaluation.claims[..index],
-                    range,
-                    below,
+                    &work_below(context, earlier, range, parent)?,
                 )?;
                 add_changes(context, &mut questions, &range.changes)?;
                 question_sets.push(questions);
-                subjects.push((at, index, Some(parent.clone())));
+                subjects.push((at, index, Some(parent.item.clone())));
             }
             let Some(claim) = &range.claim else { continue };
             let is_excusable = |finding: &&Finding| is_excusable(finding, range, excuses);
@@ -75,13 +73,11 @@ pub(crate) fn ask_judge(
                 Some(_) if excusable.is_empty() => continue,
                 Some(_) => judge.question_set(context.policy, None, &tasks_of(range)),
             };
-            for (_, below) in worked_on {
-                add_work_below(
+            for parent in worked_on {
+                add_changes(
                     context,
                     &mut questions,
-                    &evaluation.claims[..index],
-                    range,
-                    below,
+                    &work_below(context, earlier, range, parent)?,
                 )?;
             }
             excusable
@@ -110,7 +106,7 @@ pub(crate) fn ask_judge(
             Some(parent) if ruling.upholds_claim() => {
                 range.record.award(&parent, ProofMark::Judged)
             }
-            Some(parent) => stop_parent(range, &parent, &mut ruling),
+            Some(parent) => stop_parent(range, &parent, &mut ruling.findings),
             None => apply_to_ticks(range, &ruling, excuses),
         }
         range.findings.extend(ruling.findings);
@@ -119,11 +115,10 @@ pub(crate) fn ask_judge(
     Ok(())
 }
 
-/// Holds the findings of `ruling` against `parent`. In an outage a bare tick is refused, since there
-/// is no work to park.
-fn stop_parent(range: &mut ClaimRange, parent: &Item, ruling: &mut Ruling) {
-    for finding in &mut ruling.findings {
-        if finding.code != Code::JudgeUnavailable {
+/// Holds `findings` against `parent`. In an outage a bare tick is refused, since there is no work to park.
+pub(crate) fn stop_parent(range: &mut ClaimRange, parent: &Item, findings: &mut [Finding]) {
+    for finding in findings {
+        if !finding.code.is_outage() {
             range.record.keys.insert(0, item_key(parent));
         } else if range.claim.is_none() {
             finding.code = Code::GateError;
@@ -132,7 +127,8 @@ fn stop_parent(range: &mut ClaimRange, parent: &Item, ruling: &mut Ruling) {
     }
 }
 
-fn tasks_of(range: &ClaimRange) -> Vec<String> {
+/// What a model reads of each item that `range` ticks.
+pub(crate) fn tasks_of(range: &ClaimRange) -> Vec<String> {
     let ticks = range.ticked.iter().zip(&range.ticked_under);
     ticks
         .map(|(item, under)| task_text(&item.requirement, under))
@@ -162,18 +158,17 @@ pub fn question_set<'a>(
     Ok(questions)
 }
 
-/// Shows `questions` the work that came before `range`: that on the items with the keys `below`, and the
-/// `earlier` ranges of its push.
-fn add_work_below(
+/// The work that came before `range` ticked `parent`: that on the items below it, and the `earlier`
+/// ranges of its push.
+pub(crate) fn work_below(
     context: &EvaluationContext<'_>,
-    questions: &mut QuestionSet<'_>,
     earlier: &[ClaimRange],
     range: &ClaimRange,
-    below: &[String],
-) -> Result {
+    parent: &SplitParent,
+) -> Result<Vec<Change>> {
     let (repo, keys) = (
         context.repo,
-        Vec::from_iter(below.iter().map(String::as_str)),
+        Vec::from_iter(parent.below.iter().map(String::as_str)),
     );
     let record = ProofRecord::read(repo)?;
     let positions = BTreeSet::from_iter(
@@ -183,17 +178,17 @@ fn add_work_below(
     );
     let mut works = Vec::from_iter(positions.into_iter().map(|at| &record.at(at).work));
     works.dedup();
+    let mut all = Vec::new();
     for work in works {
         let before = repo.merged_tree(&work.bases, &context.policy.checklist)?;
         if let Diff::Changes(changes) =
             repo.diff(before, repo.tree_of(work.end)?, context.path_cap())?
         {
-            add_changes(context, questions, &changes)?;
+            all.extend(changes);
         }
     }
-    earlier
-        .iter()
-        .try_for_each(|range| add_changes(context, questions, &range.changes))
+    all.extend(earlier.iter().flat_map(|range| range.changes.clone()));
+    Ok(all)
 }
 
 /// Shows `questions` those of `changes` that are no bookkeeping, with no description.

@@ -46,8 +46,8 @@ pub use self::context::EvaluationContext;
 pub(crate) use self::dead_letters::{
     check_dead_letters, check_held_items, check_listed_dead_letters,
 };
-pub(crate) use self::judging::ask_judge;
 pub use self::judging::question_set;
+pub(crate) use self::judging::{ask_judge, stop_parent, tasks_of, work_below};
 pub use self::leftovers::secrets_in_history;
 pub use self::net_change::draft_claim;
 pub(crate) use self::next_steps::{add_next_steps, dry_run_decision};

@@ -8,6 +8,7 @@ use claimhook_core::checklist::Item;
 use claimhook_core::claim::Claim;
 use claimhook_core::decision::{ClaimRecord, Decision};
 use claimhook_core::finding::{Code, Finding, Verdict};
+use claimhook_core::objection::Objection;
 use claimhook_core::policy::Policy;
 use claimhook_core::proof::Excuse;
 use claimhook_core::ranges::{NewCommits, Range};
@@ -36,6 +37,8 @@ pub(crate) struct RefEvaluation {
     pub judged: bool,
     /// What the judge spent.
     pub judge_usage: Usage,
+    /// What the examiner spent.
+    pub examiner_usage: Usage,
     /// The tests, or whole commands, that failed and then passed.
     pub flaky: Vec<String>,
     /// The verify commands that the pusher named in push options.
@@ -54,6 +57,7 @@ impl RefEvaluation {
             claims: Vec::new(),
             judged: false,
             judge_usage: Usage::default(),
+            examiner_usage: Usage::default(),
             flaky: Vec::new(),
             runner_verify: Vec::new(),
             is_persons_work: false,
@@ -109,6 +113,8 @@ impl RefEvaluation {
             verdict: self.verdict(),
             judged: self.judged,
             judge_usage: self.judge_usage,
+            examiner_usage: self.examiner_usage,
+            objections: Vec::from_iter(self.claims.iter().flat_map(|it| it.objections.clone())),
             excused: self
                 .claims
                 .iter()
@@ -143,7 +149,9 @@ pub struct ClaimRange {
     pub advice: Vec<Finding>,
     /// The findings that the judge has set aside.
     pub excused: Vec<Excuse>,
-    /// Whether the judge may set none aside: it ticks an item that an agent wrote, or the tests could
+    /// The examiner's objections to the items that it ticks, each with how its work fares.
+    pub objections: Vec<Objection>,
+    /// Whether the judge may set no finding aside, and the examiner confirm no tick: it ticks an item that an agent wrote, or the tests could
     /// not have shown a fault.
     pub has_no_excuse: bool,
     /// Why an operator rejected this task's last attempt.
@@ -172,8 +180,17 @@ pub struct ClaimRange {
     pub reopened: Vec<Item>,
     /// The wordings of the items that it adds or rewords.
     pub new_wordings: Vec<String>,
-    /// The parents that it ticks and that have a child which an agent wrote, each with the keys of all below it.
-    pub split_parents: Vec<(Item, Vec<String>)>,
+    /// The parents that it ticks and that have a child which an agent wrote.
+    pub split_parents: Vec<SplitParent>,
+}
+
+/// An item that an agent has split, and that is therefore held against all the work below it.
+pub struct SplitParent {
+    pub item: Item,
+    /// The keys of the items that are nested in it.
+    pub below: Vec<String>,
+    /// Whether an agent wrote the item itself too.
+    pub is_agents: bool,
 }
 
 impl ClaimRange {
@@ -185,6 +202,7 @@ impl ClaimRange {
             findings: Vec::new(),
             advice: Vec::new(),
             excused: Vec::new(),
+            objections: Vec::new(),
             has_no_excuse: false,
             rejection_reason: None,
             claim: None,
@@ -210,6 +228,21 @@ impl ClaimRange {
             has_generated_name(&policy.paths.generated, change)
                 && !self.not_generated.contains(&change.path)
         })
+    }
+
+    /// Its ticks, with those of parents that are ticked because their children are done.
+    pub(crate) fn all_ticks(&self) -> impl Iterator<Item = &Item> {
+        self.ticked.iter().chain(&self.free_ticks)
+    }
+
+    /// Whether it ticks `parent` with no work of its own.
+    pub(crate) fn ticks_for_free(&self, parent: &SplitParent) -> bool {
+        self.free_ticks.iter().any(|it| it.key == parent.item.key)
+    }
+
+    /// The claim's reason for disputing an objection, if it gives one.
+    pub(crate) fn dispute(&self) -> Option<&str> {
+        self.claim.as_ref()?.dispute.as_deref()
     }
 
     /// Whether it is a readable claim for real work, whose landing clears strikes.

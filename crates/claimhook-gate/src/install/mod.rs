@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use self::git_settings::{own_hooks_path, shared_hooks_dir};
 pub use self::policy::PolicyChoices;
-use self::policy::write_policy;
+use self::policy::{write_examiner, write_policy};
 pub(crate) use self::shims::{is_executable, shim_path};
 use crate::diagnosis::{Diagnosis, DoctorCheck};
 use crate::gate::{Gate, open_bare};
@@ -27,6 +27,7 @@ use crate::host::recognition::{HOST_KEY, Recognition, recognise};
 use crate::host::warnings::warn_of_surroundings;
 use crate::judge_trial::set_up_judge;
 use crate::policy_file::PROGRAM_PATH_KEY;
+use crate::policy_history;
 use crate::verify::trial::MissingVerify;
 
 /// Where a gate is installed, and the settings that its operator should know of.
@@ -40,6 +41,8 @@ pub struct Installation {
     pub judge: Option<String>,
     /// What came of trying a judge that was named just now.
     pub judge_trial: Diagnosis,
+    /// The examiner's program, if there is an examiner.
+    pub examiner: Option<String>,
     /// The variable that names the pusher; with none, it is the Unix user.
     pub pusher_env: Option<String>,
     /// The pushers to whom no rule applies.
@@ -104,6 +107,7 @@ pub fn install(
         policy: gate.policy_path(),
         judge: policy.judge.name(),
         judge_trial,
+        examiner: policy.examiner.name().cloned(),
         pusher_env: policy.pusher_env.clone(),
         operators: policy.operators.clone(),
         verify: policy.verify.clone(),
@@ -112,18 +116,36 @@ pub fn install(
     })
 }
 
-/// Notes where `PATH` has the sandbox's program and the judge's, since a hook may be started with any
+/// Sets up the examiner of `installation` as `choices` say. Call it once `[verify]` is set up.
+pub fn configure_examiner(
+    installation: &mut Installation,
+    choices: &PolicyChoices,
+    environment: &Environment,
+) -> Result {
+    let changed = write_examiner(&installation.policy, choices)?;
+    let open = || Gate::open(open_bare(&installation.repository)?, environment);
+    match &mut installation.changed_keys {
+        Some(keys) => keys.extend(changed),
+        None => policy_history::start_afresh(open()?.ledger())?,
+    }
+    installation.examiner = open()?.policy().examiner.name().cloned();
+    Ok(())
+}
+
+/// Notes where `PATH` has the programs of the sandbox, the judge and the examiner, since a hook may be started with any
 /// other `PATH`. Where it lacks one, what was noted before still serves.
 fn note_programs(repo: &Repo, policy: &Policy, environment: &Environment) -> Result {
     let mut programs = vec!["bwrap"];
     if let SandboxChoice::Wrapper(words) = &policy.verify.sandbox {
         programs.push(&words[0]);
     }
-    for judge in policy.judge.tables() {
-        if let Some(program) = judge.agent.as_ref().or(judge.command.first()) {
-            // Most agents are scripts for Node.js.
-            programs.extend([program, "node"]);
-        }
+    let judges = policy
+        .judge
+        .tables()
+        .filter_map(|it| it.agent.as_ref().or(it.command.first()));
+    for program in judges.chain(policy.examiner.name()) {
+        // Most agents are scripts for Node.js.
+        programs.extend([program, "node"]);
     }
     let config = Config::of(repo);
     let old = config.get_local(PROGRAM_PATH_KEY)?.unwrap_or_default();

@@ -1,17 +1,18 @@
 //! Writes a gate's policy: the annotated example, with the operator's choices filled in.
 
 use std::fs;
+use std::path::Path;
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Code;
-use claimhook_core::policy::{JudgePolicy, Policy};
+use claimhook_core::policy::{ExaminerPolicy, JudgePolicy, Policy};
 use claimhook_git::Repo;
 use toml_edit::Value;
 
 use super::shims::replace_file;
 use crate::host::Host;
 use crate::policy_file::{
-    KeyChange, differing, edit_policy, policy_path, read_policy, with_changes,
+    KeyChange, differing, edit_policy, examiner_keys, policy_path, read_policy, with_changes,
 };
 
 const TEMPLATE: &str = include_str!("../../../../examples/claimhook.toml");
@@ -25,6 +26,8 @@ pub struct PolicyChoices {
     pub judge_url: Option<String>,
     /// The model that the judge is to use.
     pub judge_model: Option<String>,
+    /// Whether there is to be no examiner. Otherwise `judge_agent` is that too.
+    pub no_examiner: bool,
     /// Pushers to add to those to whom no rule applies.
     pub operators: Vec<String>,
     /// The variable in which the host names the pusher, in place of the host's usual one.
@@ -82,6 +85,27 @@ impl PolicyChoices {
     fn changes_to(&self, policy: &Policy) -> Vec<KeyChange> {
         differing(Self::default().keys_over(policy), self.keys_over(policy))
     }
+}
+
+/// Makes the judge's agent in `choices` the examiner too, if the policy at `path` has a verify command.
+/// Returns the keys that changed.
+pub(super) fn write_examiner(path: &Path, choices: &PolicyChoices) -> Result<Vec<&'static str>> {
+    let policy = read_policy(path)?;
+    let new = match &choices.judge_agent {
+        _ if choices.no_examiner => ExaminerPolicy::default(),
+        // An examiner that an operator has written into the policy stays.
+        Some(agent) if policy.verify.command.is_some() && policy.examiner.command.is_empty() => {
+            ExaminerPolicy {
+                agent: Some(agent.clone()),
+                model: policy.judge.model,
+                ..ExaminerPolicy::default()
+            }
+        }
+        _ => policy.examiner.clone(),
+    };
+    let changes = differing(examiner_keys(&policy.examiner), examiner_keys(&new));
+    edit_policy(path, &changes)?;
+    Ok(changes.into_iter().map(|(key, _)| key).collect())
 }
 
 /// Writes the policy of `repo` if it has none, and returns `None`. Otherwise it applies `choices`, and

@@ -1,13 +1,14 @@
-//! The judge's answers and verify's finished runs. By them the same push gets the same answer, and
+//! The judge's and the examiner's answers, and verify's finished runs. By them the same push gets the same answer, and
 //! one that was cut off goes on where it was.
 //!
 //! Errors are dropped: what is not remembered is only done again. A ledger that fails here fails
 //! again when the decision is recorded, and that declines the push.
 
+use claimhook_core::error::Result;
 use claimhook_sandbox::CommandRun;
 use rusqlite::params;
 
-use super::connection::{Durability, Ledger, json_list, now};
+use super::connection::{Durability, Ledger, LedgerLock, json_list, now};
 
 const MAX_ANSWERS: i64 = 50_000;
 
@@ -23,17 +24,25 @@ impl claimhook_judge::Cache for AnswerCache<'_> {
     }
 
     fn put(&self, key: &str, answer: &str) {
-        let _ = self.0.transaction(Durability::Unsynced, |lock| {
-            lock.execute(
-                "INSERT OR IGNORE INTO answers (key, answer) VALUES (?, ?)",
-                [key, answer],
-            )?;
-            lock.execute(
-                "DELETE FROM answers WHERE id <= (SELECT max(id) FROM answers) - ?",
-                [MAX_ANSWERS],
-            )
-        });
+        let _ = (self.0).transaction(Durability::Unsynced, |lock| add_answer(lock, key, answer));
     }
+}
+
+/// Stores `answer` under `key`, unless one is there, and forgets the oldest if there is no room.
+pub(crate) fn add_answer(lock: &LedgerLock<'_>, key: &str, answer: &str) -> Result {
+    lock.execute(
+        "INSERT OR IGNORE INTO answers (key, answer) VALUES (?, ?)",
+        [key, answer],
+    )?;
+    lock.execute(
+        "DELETE FROM answers WHERE id <= (SELECT max(id) FROM answers) - ?",
+        [MAX_ANSWERS],
+    )
+}
+
+/// Forgets the answer under `key`.
+pub(crate) fn forget_answer(lock: &LedgerLock<'_>, key: &str) -> Result {
+    lock.execute("DELETE FROM answers WHERE key = ?", [key])
 }
 
 /// The most that all remembered runs take, each counted as at least [`MIN_RUN_BYTES`].

@@ -89,6 +89,9 @@ pub struct PushCounts {
     pub parked: u32,
     /// Pushes that were turned away.
     pub rejected: u32,
+    /// What the examiner says that it spent on them, in US dollars.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub examiner_cost_usd: Option<f64>,
 }
 
 /// Adds `decision` to the log.
@@ -122,13 +125,15 @@ pub(crate) fn is_empty(ledger: &Ledger) -> Result<bool> {
 pub fn count_pushes(ledger: &Ledger, since: Timestamp) -> Result<PushCounts> {
     let sql = "SELECT count(*) FILTER (WHERE verdict = 'accepted'),
                       count(*) FILTER (WHERE verdict = 'parked'),
-                      count(*) FILTER (WHERE verdict = 'rejected')
+                      count(*) FILTER (WHERE verdict = 'rejected'),
+                      sum(detail ->> '$.examiner_usage.cost_usd')
                FROM log WHERE time >= ? AND event = 'push'";
     let mut counts = ledger.rows(sql, [since.as_second()], |row| {
         Ok(PushCounts {
             accepted: row.get(0)?,
             parked: row.get(1)?,
             rejected: row.get(2)?,
+            examiner_cost_usd: row.get(3)?,
         })
     })?;
     Ok(counts.pop().unwrap_or_default())

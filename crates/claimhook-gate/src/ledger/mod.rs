@@ -10,6 +10,7 @@ mod connection;
 pub(crate) mod entry_index;
 pub(crate) mod log;
 pub(crate) mod notes;
+pub(crate) mod objections;
 pub(crate) mod pending_landings;
 pub(crate) mod proof_index;
 pub(crate) mod rejections;

@@ -66,6 +66,7 @@ fn ticks_in(repo: &Repo, policy: &Policy, decision: &Decision) -> Result<Vec<Rec
         let items = keys.filter_map(|key| key.strip_prefix(ITEM_PREFIX));
         ticks.extend(items.map(|item| RecordedTick {
             excused: Vec::new(),
+            objections: Vec::new(),
             item: item.to_owned(),
             commit: work.end,
             marks: BTreeSet::from_iter(mark),
@@ -93,6 +94,7 @@ fn unticks_by_operator(
     );
     let untick = |item: &String| RecordedTick {
         excused: Vec::new(),
+        objections: Vec::new(),
         item: item.clone(),
         commit: new,
         marks: BTreeSet::new(),

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use claimhook_core::checklist::{Checklist, ItemState};
 use claimhook_core::error::{Error, Result};
+use claimhook_core::objection::Objection;
 use claimhook_core::policy::Policy;
 use claimhook_core::proof::{Excuse, ProofMark};
 use claimhook_git::{Id, Journal, Repo};
@@ -26,6 +27,8 @@ pub struct RecordedTick {
     pub marks: BTreeSet<ProofMark>,
     /// What the judge set aside for it.
     pub excused: Vec<Excuse>,
+    /// What the examiner objected on the way to it.
+    pub objections: Vec<Objection>,
     /// The work that earned the marks.
     pub work: WorkRange,
 }
@@ -48,6 +51,8 @@ struct StoredTick {
     marks: BTreeSet<ProofMark>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     excused: Vec<Excuse>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    objections: Vec<Objection>,
     #[serde(with = "As::<Vec<Hex>>")]
     bases: Vec<Id>,
     /// The work's last commit, where that is not `commit`.
@@ -63,6 +68,7 @@ impl RecordedTick {
             commit: self.commit,
             marks: self.marks.clone(),
             excused: self.excused.clone(),
+            objections: self.objections.clone(),
             bases: self.work.bases.clone(),
             end: (self.work.end != self.commit).then_some(self.work.end),
         };
@@ -80,6 +86,7 @@ impl RecordedTick {
             item: stored.item,
             marks: stored.marks,
             excused: stored.excused,
+            objections: stored.objections,
         })
     }
 }
@@ -174,7 +181,10 @@ impl ProofRecord {
     /// Adds `tick` as the newest, to be written by [`Self::save`]. One with no marks is needed only
     /// if the item has others.
     pub(super) fn add(&mut self, tick: RecordedTick) {
-        if tick.marks.is_empty() && !self.positions_by_item.contains_key(&tick.item) {
+        if tick.marks.is_empty()
+            && tick.objections.is_empty()
+            && !self.positions_by_item.contains_key(&tick.item)
+        {
             return;
         }
         let positions = self.positions_by_item.entry(tick.item.clone());

@@ -195,12 +195,13 @@ impl Recorder<'_> {
         let inherited = self
             .earlier
             .of_same_work(&self.record, &item.key, step.work.end)?;
-        let (mut marks, mut excused) = (BTreeSet::new(), Vec::new());
+        let (mut marks, mut excused, mut objections) = (BTreeSet::new(), Vec::new(), Vec::new());
         match &step.author {
             StepAuthor::Agent(earned) => {
                 for proof in earlier_keys.iter().filter_map(|&key| earned.get(key)) {
                     marks.extend(&proof.marks);
                     excused.clone_from(&proof.excused);
+                    objections.clone_from(&proof.objections);
                 }
             }
             // An operator who rewrites history has not ticked what was done already.
@@ -213,6 +214,7 @@ impl Recorder<'_> {
             if excused.is_empty() {
                 excused = earlier.excused;
             }
+            objections.splice(..0, earlier.objections);
         }
         if item.all_keys().any(|key| runner_verified.contains(key)) {
             marks.insert(ProofMark::RunnerVerified);
@@ -223,6 +225,7 @@ impl Recorder<'_> {
             work: step.work.clone(),
             marks,
             excused,
+            objections,
         })
     }
 
@@ -251,6 +254,9 @@ impl Recorder<'_> {
                 commit: step.work.end,
                 marks: source.map(|tick| tick.marks.clone()).unwrap_or_default(),
                 excused: source.map(|tick| tick.excused.clone()).unwrap_or_default(),
+                objections: source
+                    .map(|tick| tick.objections.clone())
+                    .unwrap_or_default(),
                 work: source.map_or(&step.work, |tick| &tick.work).clone(),
             }
         };

@@ -39,8 +39,7 @@ pub(crate) fn of_evaluation(
 ) -> Result<Vec<Step>> {
     let mut steps = Vec::new();
     for claim in &evaluation.claims {
-        let ticks = claim.ticked.iter().chain(&claim.free_ticks);
-        let ticked: Vec<String> = ticks.map(|item| item.key.clone()).collect();
+        let ticked: Vec<String> = claim.all_ticks().map(|item| item.key.clone()).collect();
         let is_in_place = evaluation.commits.is_some() && changes_markers_at_most(context, claim);
         if is_in_place && ticked.is_empty() {
             continue;
@@ -51,6 +50,10 @@ pub(crate) fn of_evaluation(
             .collect();
         let earned = claim.record.proof.iter().cloned();
         marks.extend(earned.map(|proof| (proof.item.clone(), proof)));
+        for objection in &claim.objections {
+            let proof = marks.entry(objection.item.clone()).or_default();
+            proof.objections.push(objection.clone());
+        }
         // Observe mode lets in a push that was too large to be divided.
         let bases = match evaluation.commits {
             Some(_) => claim.range.bases.clone(),

@@ -9,7 +9,9 @@ use claimhook_git::{Id, RefEdit, Repo, ref_state};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{CLOSED, OPEN, QueueEntry, entries, subject};
-use crate::ledger::{Ledger, LedgerLock, LogEvent, entry_index, log, notes, rejections, strikes};
+use crate::ledger::{
+    Ledger, LedgerLock, LogEvent, entry_index, log, notes, objections, rejections, strikes,
+};
 
 /// How long a closed entry is kept.
 const KEEP_CLOSED_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
@@ -69,6 +71,9 @@ pub(crate) fn close_with(
     entry_index::remove(lock, &entry.name)?;
     if kind == ClosingKind::Rejected && entry.is_readable {
         rejections::add(lock, &name, &decision)?;
+    }
+    if kind == ClosingKind::Requeued {
+        objections::clear(lock, decision.task_keys())?;
     }
     let has_landed = verdict == Verdict::Accepted;
     if has_landed || decision.dead_letter {

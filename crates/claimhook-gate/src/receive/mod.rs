@@ -23,7 +23,7 @@ use crate::notify;
 use crate::protocol::{PROTOCOL_VERSION, Reply};
 use crate::ref_update::RefUpdate;
 use crate::verdict_text::{NO_JUDGE_NOTE, VerdictText};
-use crate::verify::{RememberedFailures, check_submodules, verify_claims};
+use crate::verify::{RememberedFailures, check_submodules, examine_claims, verify_claims};
 
 /// With less free space than this, a failure with no other explanation is put down to the disk.
 const FULL_DISK_BYTES: u128 = 1 << 20;
@@ -59,7 +59,7 @@ pub fn receive(
     Ok(Receipt::new(Some(gate), &request, replies))
 }
 
-/// The path of one push: the host's own rules, the exact checks, verify, the judge, the effects.
+/// The path of one push: the host's own rules, the exact checks, verify, the judge, the examiner, the effects.
 fn decide(
     gate: &Gate,
     request: &PushRequest,
@@ -102,6 +102,9 @@ fn decide(
     }
     if let Some(judge) = gate.judge() {
         evaluation::ask_judge(&context, &judge, &mut evaluations, reporter)?;
+    }
+    if !pusher.is_operator {
+        examine_claims(gate, &mut evaluations, reporter)?;
     }
     let decisions = record_decisions(gate, evaluations, pusher, request.push_id())?;
     Ok(decisions.into_iter().map(Reply::from).collect())

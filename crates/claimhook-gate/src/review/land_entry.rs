@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use claimhook_core::decision::{ClaimRecord, Closing, ClosingKind, Decision};
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::{Finding, Verdict};
+use claimhook_core::objection::ObjectionOutcome;
 use claimhook_core::proof::ProofMark;
 use claimhook_git::{Id, Repo};
 use serde::{Deserialize, Serialize};
@@ -24,7 +25,7 @@ use crate::proof::recorder::record_evaluated;
 use crate::queue::{self, QueueEntry};
 use crate::ref_update::RefUpdate;
 use crate::verdict_text;
-use crate::verify::{RememberedFailures, check_submodules, verify_claims};
+use crate::verify::{RememberedFailures, check_submodules, examine_claims, verify_claims};
 
 /// On whose word an entry lands.
 #[derive(Debug, Clone, Copy)]
@@ -105,6 +106,13 @@ fn evaluate_for_approval(
     waive_listed(evaluation, &entry.decision, plan.method);
     for claim in &mut evaluation.claims {
         let judged = judged_items(&entry.decision, &claim.record);
+        for objection in claim
+            .objections
+            .iter_mut()
+            .filter(|it| it.outcome != ObjectionOutcome::Mended)
+        {
+            objection.outcome = ObjectionOutcome::Overruled;
+        }
         for item in claim.ticked.iter().chain(&claim.free_ticks) {
             claim.record.award(item, ProofMark::Approved);
             if judged.contains(item.key.as_str()) {
@@ -152,7 +160,7 @@ fn evaluate_for_retry(
     if let Some(judge) = mover.gate.judge() {
         evaluation::ask_judge(context, &judge, evaluations, mover.reporter)?;
     }
-    Ok(())
+    examine_claims(mover.gate, evaluations, mover.reporter)
 }
 
 /// Runs verify on `evaluation`. What failed before is run again, as the server may have been mended.
@@ -192,6 +200,7 @@ fn keep_open(
             updated.findings_omitted = fresh.findings_omitted;
             updated.advice = fresh.advice.clone();
             updated.excused = fresh.excused.clone();
+            updated.objections = fresh.objections.clone();
             updated.judged = fresh.judged;
             LogEvent::Retry
         }

@@ -17,7 +17,6 @@ use crate::diagnosis::Diagnosis;
 use crate::gate::{Gate, open_repo};
 use crate::install::Installation;
 use crate::policy_file::write_verify;
-use crate::policy_history;
 
 /// How often a trial is repeated with the programs that it lacked.
 const MAX_ADDITIONS: usize = 5;
@@ -76,9 +75,6 @@ pub fn configure_verify(
         new = choose(&gate, new, choice, reporter, &mut diagnosis)?.unwrap_or_else(|| old.clone());
     }
     let changed = write_verify(&gate.policy_path(), old, &new)?;
-    if installation.changed_keys.is_none() {
-        policy_history::start_afresh(gate.ledger())?;
-    }
     installation.missing_verify = MissingVerify::at_gate(&open()?);
     installation
         .changed_keys

@@ -337,9 +337,15 @@ fn list(names: &[impl ToString]) -> String {
 
 /// `message` on one line, then the last lines of `output`.
 fn with_output(message: &str, output: &str) -> String {
+    format!("{}\n{}", one_line(message), end_of(output))
+        .trim_end_matches('\n')
+        .to_owned()
+}
+
+/// The last lines of `output` that are not blank.
+pub(super) fn end_of(output: &str) -> String {
     let last_lines = output.lines().rev().filter(|line| !line.trim().is_empty());
     let mut lines: Vec<String> = last_lines.take(OUTPUT_LINES).map(as_shown).collect();
-    lines.push(one_line(message));
     lines.reverse();
     lines.join("\n")
 }

@@ -5,13 +5,17 @@
 //! reads in the source. `runs` remembers runs, and `findings` has the words. `tree_runner` makes each
 //! run from a `sandbox`, a `checkout` and `packages`.
 //!
+//! The `examination` comes after the judge, and `objections` runs the tests that come of it.
+//!
 //! Before any push, [`configure`] picks a command from what [`project`] reads, and [`trial`] tries it.
 
 pub(crate) mod auto;
 mod changed_tests;
 mod checkout;
 pub mod configure;
+mod examination;
 mod findings;
+mod objections;
 mod packages;
 pub mod project;
 mod proof;
@@ -28,13 +32,14 @@ pub mod trial;
 
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Verdict};
-use claimhook_core::operation::Reporter;
+use claimhook_core::operation::{Reporter, Silent};
 use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::strikes::branch_key;
 use claimhook_core::text::clip;
 
 pub(crate) use self::checkout::check_submodules;
 pub use self::checkout::require_fetchable_submodules;
+use self::objections::ObjectionRuns;
 pub use self::packages::tells_of_outage;
 pub use self::red_branch::{RedBranch, red_branch};
 use self::runs::PushRuns;
@@ -76,8 +81,21 @@ pub(crate) fn verify_claims(
         for target in targets_of(gate, evaluation)? {
             let claim = target.range.map(|index| &evaluation.claims[index]);
             let result = check_target(gate, verify, &target, claim, &mut runs);
-            let stops = result.was_interrupted || (stops_early && result.has(Code::VerifyFailed));
+            let was_interrupted = result.was_interrupted;
+            let stops = was_interrupted || (stops_early && result.has(Code::VerifyFailed));
             apply(evaluation, &target, result);
+            if let (Some(index), Ok(runs), false) = (target.range, &mut runs, was_interrupted) {
+                let (claim, target) = (&mut evaluation.claims[index], &target);
+                let command = verify.command.as_deref().unwrap_or_default();
+                let checked = ObjectionRuns {
+                    gate,
+                    command,
+                    target,
+                    runs,
+                }
+                .check_kept(claim);
+                claim.findings.extend(checked.err().map(|outage| *outage));
+            }
             if stops {
                 break;
             }
@@ -85,6 +103,22 @@ pub(crate) fn verify_claims(
         is_push_rejected |= is_rejected(evaluation);
     }
     Ok(())
+}
+
+/// Has the gate's examiner, if it has one, try the work of `evaluations`, and adds findings and marks.
+pub(crate) fn examine_claims(
+    gate: &Gate,
+    evaluations: &mut [RefEvaluation],
+    reporter: &dyn Reporter,
+) -> Result {
+    let Some(examiner) = gate.examiner() else {
+        return Ok(());
+    };
+    let worked_out = work_out_auto(gate, evaluations, &Silent)?;
+    match worked_out.as_ref().unwrap_or(&gate.policy().verify) {
+        verify if verify.is_auto() => Ok(()),
+        verify => examination::examine(gate, &examiner, verify, evaluations, reporter),
+    }
 }
 
 /// With `command = "auto"`, the settings that the first target to suggest any suggests.

@@ -62,12 +62,7 @@ impl<'a> PushRuns<'a> {
             runner: TreeRunner::new(gate, verify).map_err(cannot_run)?,
             memory,
             deadline: Instant::now() + Duration::from_secs(verify.push_secs),
-            progress: ProgressLines {
-                reporter,
-                started: Instant::now(),
-                runs_started: 0,
-                next_line_after: SHORTEST_PAUSE,
-            },
+            progress: ProgressLines::new("verify", reporter),
             made: HashMap::new(),
             failures: Vec::new(),
         })
@@ -200,19 +195,31 @@ impl<'a> PushRuns<'a> {
     }
 }
 
-/// Tells the pusher what verify is doing: often enough to show life, and at a bounded length.
-struct ProgressLines<'a> {
+/// Tells the pusher what a step is doing: often enough to show life, and at a bounded length.
+pub(super) struct ProgressLines<'a> {
+    step: &'static str,
     reporter: &'a dyn Reporter,
     started: Instant,
     runs_started: usize,
     next_line_after: Duration,
 }
 
-impl ProgressLines<'_> {
+impl<'a> ProgressLines<'a> {
+    /// Starts the clock of the `step` with this name.
+    pub fn new(step: &'static str, reporter: &'a dyn Reporter) -> Self {
+        Self {
+            step,
+            reporter,
+            started: Instant::now(),
+            runs_started: 0,
+            next_line_after: SHORTEST_PAUSE,
+        }
+    }
+
     /// Says that the run `what` starts.
     fn start(&mut self, what: &str, attempt: Attempt) {
         self.runs_started += 1;
-        let line = format!("verify: running {what}");
+        let line = format!("{}: running {what}", self.step);
         match attempt {
             _ if self.runs_started > ANNOUNCED_RUNS => self.tick("running"),
             Attempt::Second => self.reporter.progress(&format!("{line}, again")),
@@ -221,11 +228,11 @@ impl ProgressLines<'_> {
     }
 
     /// Says what the push is `doing`, if a line is due.
-    fn tick(&mut self, doing: &str) {
+    pub fn tick(&mut self, doing: &str) {
         let waited = self.started.elapsed();
         if waited >= self.next_line_after {
             self.reporter
-                .progress(&format!("verify: {doing}, {} s", waited.as_secs()));
+                .progress(&format!("{}: {doing}, {} s", self.step, waited.as_secs()));
             self.next_line_after = next_line_after(waited);
         }
     }

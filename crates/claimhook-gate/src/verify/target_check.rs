@@ -121,9 +121,7 @@ fn is_first_code(gate: &Gate, target: &Target) -> Result<bool> {
 
 /// The ticks of `claim`, with those of parents that are ticked because their children are done.
 fn all_ticks(claim: Option<&ClaimRange>) -> impl Iterator<Item = &Item> {
-    claim
-        .into_iter()
-        .flat_map(|claim| claim.ticked.iter().chain(&claim.free_ticks))
+    claim.into_iter().flat_map(ClaimRange::all_ticks)
 }
 
 /// The verifying of one target.

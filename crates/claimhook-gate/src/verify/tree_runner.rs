@@ -12,9 +12,9 @@ use claimhook_core::policy::{SandboxChoice, VerifyPolicy};
 use claimhook_core::text::fingerprint;
 use claimhook_git::Repo;
 use claimhook_sandbox::{
-    BuildCache, CommandRun, Ending, Limits, MirrorSettings, PathsBefore, Place, ReportFault,
-    ReportPattern, Sandbox, ScratchDir, Slot, SpareCopies, Supervisor, Task, TreeCopy,
-    machine_memory_mb, this_program,
+    BuildCache, CommandRun, Ending, Install, Limits, Loan, MirrorSettings, PathsBefore, Place,
+    ReportFault, ReportPattern, Sandbox, ScratchDir, Slot, SpareCopies, Supervisor, Task, TreeCopy,
+    this_program,
 };
 use jiff::Timestamp;
 
@@ -22,9 +22,6 @@ use super::checkout::make_checkout;
 use super::packages::{Installed, Packages, Version};
 use super::sandbox::{create_storage, own_home, sandbox_for, storage_path};
 use crate::gate::Gate;
-
-/// How many processes and threads a run may have at once.
-const MAX_PROCESSES: usize = 4096;
 
 /// The shortest value of a `pass_env` variable that is hidden in the output. Shorter ones are words.
 const SHORTEST_TOKEN: usize = 8;
@@ -66,12 +63,18 @@ pub(crate) struct Pace<'a> {
     pub tick: &'a mut dyn FnMut(&str),
 }
 
+/// A clean copy of a tree, with its packages.
+pub(crate) struct ReadyCopy {
+    pub copy: TreeCopy,
+    packages: Option<(Install, Loan)>,
+}
+
 /// Runs commands on a gate's trees, as a `[verify]` table says.
 pub(crate) struct TreeRunner<'a> {
     repo: &'a Repo,
     pub verify: &'a VerifyPolicy,
     environment: &'a Environment,
-    sandbox: Sandbox,
+    pub sandbox: Sandbox,
     mirrors: MirrorSettings,
     report: Option<ReportPattern>,
     cache: BuildCache,
@@ -146,6 +149,43 @@ impl<'a> TreeRunner<'a> {
         })
     }
 
+    /// Makes a copy for any number of commands, which holds no slot between them. The inner error is
+    /// the run of an install step that failed.
+    pub fn open_copy(
+        &self,
+        run: &TreeRun<'_>,
+        pace: Pace<'_>,
+    ) -> Result<Option<std::result::Result<ReadyCopy, CommandRun>>> {
+        let slot = self.wait_for_slot(pace)?;
+        slot.map(|(_slot, mut pace)| self.make_ready(run, &mut pace))
+            .transpose()
+    }
+
+    /// Like [`Self::run`], in a copy from [`Self::open_copy`].
+    pub fn run_in(
+        &self,
+        ready: &ReadyCopy,
+        command: &str,
+        pace: Pace<'_>,
+    ) -> Result<Option<CommandRun>> {
+        self.in_a_slot(pace, |pace| self.run_command(ready, command, None, pace))
+    }
+
+    /// Keeps for later runs what the commands in `ready` have left untouched, and with `keeps_cache`
+    /// what they have built.
+    pub fn put_away(&self, ready: ReadyCopy, keeps_cache: bool) {
+        if let Some((install, loan)) = ready.packages {
+            install.take_back(&ready.copy.scratch, loan);
+        }
+        if keeps_cache {
+            // A cache that cannot be kept costs only time, and the run's result stands.
+            let _ = self.cache.promote(&ready.copy.scratch);
+        }
+        if self.verify.sandbox == SandboxChoice::Bubblewrap {
+            self.spares.keep(ready.copy);
+        }
+    }
+
     /// Removes the kept packages, so that the next run shows whether the install step works today.
     pub fn forget_packages(&self) {
         self.packages.installs.remove_all_but(0);
@@ -163,14 +203,19 @@ impl<'a> TreeRunner<'a> {
         Err(Error::environment(cause).with_hint(self.sandbox.cure(&run.output)))
     }
 
-    fn in_a_slot(
-        &self,
-        mut pace: Pace<'_>,
-        work: impl FnOnce(&mut Pace<'_>) -> Result<CommandRun>,
-    ) -> Result<Option<CommandRun>> {
+    fn wait_for_slot<'p>(&self, pace: Pace<'p>) -> Result<Option<(Slot, Pace<'p>)>> {
         let storage = create_storage(self.repo.git_dir())?;
         let waiting = &mut || (pace.tick)("waiting for other runs");
-        let Some(_slot) = Slot::acquire(&storage, slot_count(), pace.deadline, waiting)? else {
+        let slot = Slot::acquire(&storage, slot_count(), pace.deadline, waiting)?;
+        Ok(slot.map(|slot| (slot, pace)))
+    }
+
+    fn in_a_slot(
+        &self,
+        pace: Pace<'_>,
+        work: impl FnOnce(&mut Pace<'_>) -> Result<CommandRun>,
+    ) -> Result<Option<CommandRun>> {
+        let Some((_slot, mut pace)) = self.wait_for_slot(pace)? else {
             return Ok(None);
         };
         let finished = work(&mut pace);
@@ -181,6 +226,24 @@ impl<'a> TreeRunner<'a> {
     }
 
     fn run_with_packages(&self, run: &TreeRun<'_>, pace: &mut Pace<'_>) -> Result<CommandRun> {
+        let ready = match self.make_ready(run, pace)? {
+            Ok(ready) => ready,
+            Err(failure) => return Ok(failure),
+        };
+        let report = self.report.as_ref().filter(|_| run.with_report);
+        let finished = self.run_command(&ready, run.command, report, pace)?;
+        if matches!(finished.ending, Ending::Exited(_)) {
+            let keeps_cache = run.version.is_accepted && run.overwritten.is_empty();
+            self.put_away(ready, keeps_cache);
+        }
+        Ok(finished)
+    }
+
+    fn make_ready(
+        &self,
+        run: &TreeRun<'_>,
+        pace: &mut Pace<'_>,
+    ) -> Result<std::result::Result<ReadyCopy, CommandRun>> {
         // Only bubblewrap gives each copy the same path, which installed packages may name, and makes
         // sure that no process is left to change a copy later.
         let reuses_files = self.verify.sandbox == SandboxChoice::Bubblewrap;
@@ -192,7 +255,7 @@ impl<'a> TreeRunner<'a> {
                 .obtain(run.version, run.relatives, installer)?
             {
                 Ok(kept) => install = Some(kept),
-                Err(failure) => return Ok(failure),
+                Err(failure) => return Ok(Err(failure)),
             }
         }
         let copy = self.copy_of(run.version, install.as_ref().map(|it| it.made), pace)?;
@@ -203,35 +266,35 @@ impl<'a> TreeRunner<'a> {
         if !reuses_files && self.verify.setup.is_some() {
             let setup = self.run_setup_in(&copy.scratch, pace)?;
             if !setup.succeeded() {
-                return Ok(setup);
+                return Ok(Err(setup));
             }
         }
         for (path, text) in run.overwritten {
             fs::write(copy.scratch.tree().join(path), text)
                 .map_err(Error::cannot(format_args!("overwrite {}", path.display())))?;
         }
+        let packages = install.zip(loan);
+        Ok(Ok(ReadyCopy { copy, packages }))
+    }
 
+    fn run_command(
+        &self,
+        ready: &ReadyCopy,
+        command: &str,
+        report: Option<&ReportPattern>,
+        pace: &mut Pace<'_>,
+    ) -> Result<CommandRun> {
         let time_left = pace.deadline.saturating_duration_since(Instant::now());
         let running = &mut || (pace.tick)("running");
         let task = Task {
-            report: self.report.as_ref().filter(|_| run.with_report),
+            report,
             on_tick: Some(running),
-            ..Task::shell(run.command, Place::Sandboxed(&self.sandbox, &copy.scratch))
+            ..Task::shell(
+                command,
+                Place::Sandboxed(&self.sandbox, &ready.copy.scratch),
+            )
         };
-        let finished = self.supervise(task, time_left)?;
-        if matches!(finished.ending, Ending::Exited(_)) {
-            if let Some((install, loan)) = install.zip(loan) {
-                install.take_back(&copy.scratch, loan);
-            }
-            if run.version.is_accepted && run.overwritten.is_empty() {
-                // A cache that cannot be kept costs only time, and the run's result stands.
-                let _ = self.cache.promote(&copy.scratch);
-            }
-            if reuses_files {
-                self.spares.keep(copy);
-            }
-        }
-        Ok(finished)
+        self.supervise(task, time_left)
     }
 
     /// A checkout of `version`, whose files are newer than `built`.
@@ -322,9 +385,7 @@ impl<'a> TreeRunner<'a> {
         let verify = self.verify;
         task.limits = Limits {
             time: Some(time.min(Duration::from_secs(verify.timeout_secs))),
-            silence: None,
-            processes: Some(MAX_PROCESSES),
-            memory_mb: verify.memory_mb.or_else(|| Some(machine_memory_mb()? / 2)),
+            ..Limits::for_untrusted_code(verify.memory_mb)
         };
         let supervisor = Supervisor {
             program: &this_program(),

@@ -21,7 +21,8 @@ use claimhook_core::secrets::{mask, mask_in_place};
 use claimhook_core::work::{File, Work};
 use regex::Regex;
 
-use self::excerpt::{Excerpt, tagged};
+use self::excerpt::Excerpt;
+pub(crate) use self::excerpt::tagged;
 pub(crate) use self::prompts::Prompts;
 use self::prompts::{
     ASKED_OF_A_DESCRIPTION, ASKED_OF_A_SUMMARY, ASKED_OF_A_TASK, MAX_PARTS, asked_of_a_finding,
@@ -271,6 +272,13 @@ impl<'p> QuestionSet<'p> {
     }
 }
 
+/// `diff` as a prompt shows it. Only its heading is shown if its lines take more than `room` bytes.
+pub(crate) fn shown_change(diff: &FileDiff, room: usize) -> String {
+    let excerpt = Excerpt::of(diff, &masked(diff));
+    let whole = Some(excerpt.text()).filter(|text| text.len() <= room);
+    whole.unwrap_or_else(|| excerpt.heading + "(Its lines are not shown.)\n")
+}
+
 /// `diff` with no secret in its paths or texts. Each text is masked whole, since a hunk may show
 /// only the middle of a private key.
 fn masked(diff: &FileDiff) -> FileDiff {
@@ -288,7 +296,7 @@ fn masked(diff: &FileDiff) -> FileDiff {
 
 /// Whether the file at `path` is documentation or a changelog. Prose that a program reads, such as a
 /// prompt, is not.
-fn is_prose(path: &str) -> bool {
+pub fn is_prose(path: &str) -> bool {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let prose = r"(?i:\.(md|mdx|markdown|rst|adoc|asciidoc|org|pod)|(^|/)(readme|changelog|docs?/.*\.txt))$|(^|/)(CHANGES|NEWS|HISTORY)(\.txt)?$";
         let instructions = r"(?i)(^|/)(prompts?|templates?|skills?)/";

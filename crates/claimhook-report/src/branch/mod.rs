@@ -17,6 +17,7 @@ use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{Checklist, Item, ItemState, Progress};
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::Verdict;
+use claimhook_core::objection::Objection;
 use claimhook_core::operation::Reporter;
 use claimhook_core::policy::{Policy, PolicyChange};
 use claimhook_core::proof::{Excuse, ProofMark};
@@ -176,6 +177,8 @@ pub(crate) struct ItemStatus {
     pub proof: Vec<ProofMark>,
     /// What the judge set aside when it was done.
     pub excused: Vec<Excuse>,
+    /// What the examiner had objected by then.
+    pub objections: Vec<Objection>,
 }
 
 /// The checklist at one commit, the open queue entries, and where that leaves each item.
@@ -211,7 +214,7 @@ impl<'a> BranchState<'a> {
         let history = CommitHistory::new(repo, checklist_path, tip);
         let mut causes = skip_causes::from_commits(&checklist, &history)?;
         let index = EntryIndex::new(&queue);
-        let status_of = |(item, (proof, excused)): (&Item, _)| {
+        let status_of = |(item, (proof, excused, objections)): (&Item, _)| {
             let entries = match item.state {
                 ItemState::Done => Vec::new(),
                 ItemState::Pending | ItemState::Skipped => index.entries_for(item),
@@ -233,6 +236,7 @@ impl<'a> BranchState<'a> {
                 reason: skip.and_then(|skip| skip.reason),
                 proof,
                 excused,
+                objections,
             }
         };
         let marks = marks_of_items(&checklist, &history)?;

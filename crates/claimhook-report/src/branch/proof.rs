@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use claimhook_core::checklist::{Checklist, Item, ItemState};
 use claimhook_core::error::Result;
+use claimhook_core::objection::Objection;
 use claimhook_core::proof::{Excuse, ProofMark};
 use claimhook_gate::proof::ProofRecord;
 use claimhook_git::Id;
@@ -11,13 +12,20 @@ use serde::Serialize;
 
 use super::history::CommitHistory;
 
+/// The marks of one item, with what was excused and what was objected on the way.
+type Evidence = (Vec<ProofMark>, Vec<Excuse>, Vec<Objection>);
+
 /// How the done items of a checklist are known.
 #[derive(Debug, Clone, Serialize)]
 pub struct ProofCounts {
     /// How many have each mark. An item can have several, and every mark is listed.
     #[serde(rename = "proof")]
     pub by_mark: BTreeMap<ProofMark, usize>,
-    /// How many are `tested`, `checked` or `approved`.
+    /// How many are `examined`, `checked` or `approved`.
+    pub confirmed: usize,
+    /// How many of the others are `tested`, which rests on their author's own test.
+    pub tested_by_author: usize,
+    /// The sum of those two.
     pub proven: usize,
     /// How many have only marks that prove less: `judged`, `verified` or `runner_verified`.
     pub partly_checked: usize,
@@ -28,6 +36,8 @@ impl ProofCounts {
     pub(crate) fn of<'a>(items: impl Iterator<Item = &'a [ProofMark]>) -> Self {
         let mut counts = Self {
             by_mark: ProofMark::ALL.iter().map(|&mark| (mark, 0)).collect(),
+            confirmed: 0,
+            tested_by_author: 0,
             proven: 0,
             partly_checked: 0,
         };
@@ -35,13 +45,27 @@ impl ProofCounts {
             for &mark in marks {
                 *counts.by_mark.entry(mark).or_default() += 1;
             }
-            if marks.iter().any(|mark| mark.is_proof()) {
-                counts.proven += 1;
+            if marks.iter().any(|mark| mark.confirms()) {
+                counts.confirmed += 1;
+            } else if marks.contains(&ProofMark::Tested) {
+                counts.tested_by_author += 1;
             } else if marks.iter().any(|&mark| mark != ProofMark::Unchecked) {
                 counts.partly_checked += 1;
             }
         }
+        counts.proven = counts.confirmed + counts.tested_by_author;
         counts
+    }
+
+    /// The four groups, as words that follow "Of those done:".
+    pub fn describe(&self) -> String {
+        format!(
+            "{} confirmed, {} tested by their author, {} partly checked, {} unchecked",
+            self.confirmed,
+            self.tested_by_author,
+            self.partly_checked,
+            self.unchecked()
+        )
     }
 
     /// How many nothing checked.
@@ -50,13 +74,13 @@ impl ProofCounts {
     }
 }
 
-/// The marks and the excuses of each item of `checklist`, which is the one at the tip of `history`.
+/// The marks, the excuses and the objections of each item of `checklist`, which is the one at the tip of `history`.
 ///
 /// A done item has at least one mark, if only `unchecked`. Any other item has none.
 pub(crate) fn marks_of_items(
     checklist: &Checklist,
     history: &CommitHistory,
-) -> Result<Vec<(Vec<ProofMark>, Vec<Excuse>)>> {
+) -> Result<Vec<Evidence>> {
     let record = ProofRecord::read(history.repo)?;
     let is_done = |item: &Item| item.state == ItemState::Done;
     let done = checklist.items().iter().filter(|item| is_done(item));
@@ -82,12 +106,9 @@ pub(crate) fn marks_of_items(
         if marks.is_empty() {
             marks.push(ProofMark::Unchecked);
         }
-        (
-            marks,
-            standing
-                .map(|tick| tick.excused.clone())
-                .unwrap_or_default(),
-        )
+        let notes = standing.map(|tick| (tick.excused.clone(), tick.objections.clone()));
+        let (excused, objections) = notes.unwrap_or_default();
+        (marks, excused, objections)
     };
     Ok(checklist.items().iter().map(marks_of).collect())
 }

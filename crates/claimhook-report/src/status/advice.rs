@@ -33,18 +33,20 @@ pub(super) fn next_steps(
 }
 
 fn retry_unjudged(state: &BranchState) -> Option<NextStep> {
-    let waits_for_judge = state
-        .queue
-        .iter()
-        .any(|entry| entry.decision.has(Code::JudgeUnavailable));
+    let has = |code| state.queue.iter().any(|entry| entry.decision.has(code));
+    let absent = [
+        (Code::JudgeUnavailable, "judge"),
+        (Code::ExaminerUnavailable, "examiner"),
+    ];
+    let absent = absent.into_iter().find(|(code, _)| has(*code));
     let place = if is_clone(state) {
         ", as an operator"
     } else {
         ""
     };
-    waits_for_judge.then(|| {
+    absent.map(|(_, who)| {
         NextStep::run(
-            format!("Once the judge answers again{place}"),
+            format!("Once the {who} answers again{place}"),
             "claimhook review retry --all",
         )
     })

@@ -43,8 +43,13 @@ pub fn prometheus_metrics(status: &Status) -> String {
         plain([progress.done as f64 / status.total.max(1) as f64]),
     );
     gauge(
+        "confirmed_items",
+        "Done items that are examined, checked or approved.",
+        plain([status.proof.confirmed]),
+    );
+    gauge(
         "proven_items",
-        "Done items that are tested, checked or approved.",
+        "Done items that are confirmed, or else tested by their author.",
         plain([status.proof.proven]),
     );
     gauge(

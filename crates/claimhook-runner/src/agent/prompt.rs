@@ -6,6 +6,7 @@ use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::checklist::{Checklist, Item};
 use claimhook_core::decision::{Closing, ClosingKind};
 use claimhook_core::finding::Code;
+use claimhook_core::objection::{Objection, ObjectionOutcome};
 use claimhook_core::policy::Policy;
 use claimhook_core::text::{clip, counted, one_line};
 use claimhook_git::short;
@@ -47,6 +48,8 @@ pub(crate) struct AgentPrompt<'a> {
     pub settings: &'a RunSettings,
     /// The item's failed attempts, oldest first.
     pub strikes: &'a [Strike],
+    /// The examiner's objections to its earlier work.
+    pub objections: &'a [Objection],
     /// The earlier items whose work the branch lacks, each with the word for its state.
     pub missing: Vec<(&'a Item, &'a str)>,
     /// How an operator last rejected the item's parked work, or sent it back.
@@ -73,7 +76,8 @@ impl Display for AgentPrompt<'_> {
         self.write_commands(f)?;
         self.write_proof_rules(f)?;
         self.write_requeue(f)?;
-        self.write_history(f)
+        self.write_history(f)?;
+        self.write_objections(f)
     }
 }
 
@@ -344,6 +348,36 @@ impl AgentPrompt<'_> {
             paths.join(", "),
             short(commit)
         )
+    }
+
+    fn write_objections(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let unmet = self
+            .objections
+            .iter()
+            .filter(|it| it.outcome != ObjectionOutcome::Mended);
+        for objection in unmet {
+            writeln!(
+                f,
+                "\n## The examiner's objection\n\nA second agent tried the earlier work, and wrote a test \
+                 that it fails. The test is in your directory. Mend the code until it passes, and look for \
+                 other cases of its kind. Leave the test as it is, since the gate runs its own copy, and \
+                 list it in the claim. If it asks for what the item does not, add \
+                 `\"dispute\": \"the reason\"` to the claim instead, and a person decides.\n"
+            )?;
+            writeln!(f, "Its reason:\n\n{}", fenced(&objection.reason))?;
+            if !objection.quote.is_empty() {
+                writeln!(
+                    f,
+                    "The item's words that it rests on:\n\n{}",
+                    fenced(&objection.quote)
+                )?;
+            }
+            for (path, text) in &objection.files {
+                writeln!(f, "{path}:\n\n{}", fenced(text))?;
+            }
+            writeln!(f, "Its failure:\n\n{}", fenced(&objection.failure))?;
+        }
+        Ok(())
     }
 
     /// Describes the last few strikes. A detail that several share is given once, with the last.

@@ -17,6 +17,7 @@ use claimhook_core::checklist::Item;
 use claimhook_core::claim::{self, Claim};
 use claimhook_core::decision::Decision;
 use claimhook_core::error::Result;
+use claimhook_core::objection::{Objection, ObjectionOutcome};
 use claimhook_core::operation::Reporter;
 use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, counted, one_line};
@@ -58,6 +59,32 @@ impl Checkout<'_> {
             marked if marked == message => Ok(commit),
             marked => self.write_commit(self.repo().commit(commit)?.tree, parent, &marked),
         }
+    }
+
+    /// `tree` with the files of `objections` that it lacks, or without the failing ones if the work
+    /// `is_disputed`. `parent` is the commit that it will be put on.
+    pub(crate) fn with_objections(
+        &self,
+        mut tree: Id,
+        parent: Id,
+        objections: &[Objection],
+        is_disputed: bool,
+    ) -> Result<Id> {
+        let (repo, before) = (self.repo(), tree);
+        for objection in objections {
+            let mut files = objection.files.clone();
+            if is_disputed && objection.outcome != ObjectionOutcome::Mended {
+                files.retain(|path, _| matches!(repo.entry_in(parent, path.as_bytes()), Ok(None)));
+                tree = repo.with_entries(tree, files.keys().map(|path| (path.as_bytes(), None)))?;
+            } else {
+                files.retain(|path, _| matches!(repo.id_at(tree, path.as_bytes()), Ok(None)));
+                tree = repo.with_texts(tree, &files)?;
+            }
+        }
+        if tree != before {
+            self.store_tree(tree, parent)?;
+        }
+        Ok(tree)
     }
 
     /// Whether `work` conflicts with `tip`.

@@ -12,6 +12,7 @@ use bstr::BString;
 use claimhook_core::checklist::{Checklist, Item, ItemState};
 use claimhook_core::claim::{self, is_claim_path};
 use claimhook_core::error::{Error, Result};
+use claimhook_core::objection::Objection;
 use claimhook_core::operation::Reporter;
 use claimhook_git::{Diff, Id, Merge, Ref, RefEdit, Repo, parse_id};
 use jiff::Timestamp;
@@ -55,25 +56,28 @@ pub(crate) struct StartingPoint {
 }
 
 impl Checkout<'_> {
-    /// Checks out `tip`, with the files of any earlier `work` as uncommitted changes.
-    pub(crate) fn restore_work(&self, work: Option<&SavedWork>, tip: Id) -> Result<StartingPoint> {
+    /// Checks out `tip`, with the files of any earlier `work` and of `objections` as uncommitted changes.
+    pub(crate) fn restore_work(
+        &self,
+        work: Option<&SavedWork>,
+        objections: &[Objection],
+        tip: Id,
+    ) -> Result<StartingPoint> {
         let repo = self.repo();
-        let (mut tree, mut earlier_work, mut conflicts) =
-            (repo.commit(tip)?.tree, None, Vec::new());
+        let tips_tree = repo.commit(tip)?.tree;
+        let (mut tree, mut earlier_work, mut conflicts) = (tips_tree, None, Vec::new());
         if let Some(work) = work
             && let Some(merge) = self.merge_work(work, tip)?
         {
-            let mut merged = work.commit;
-            if work.base != tip {
-                merged = self.store_tree(merge.tree, tip)?;
-            }
-            self.switch_to(merged)?;
-            self.restore_paths(&merge.conflicts, tip)?;
-            self.git(&["reset", "--quiet", &tip.to_string(), "--"])?;
             tree = without_conflicts(repo, &merge, tip)?;
             (earlier_work, conflicts) = (Some(work.commit), merge.conflicts);
-        } else {
+        }
+        tree = self.with_objections(tree, tip, objections, false)?;
+        if tree == tips_tree {
             self.switch_to(tip)?;
+        } else {
+            self.switch_to(self.store_tree(tree, tip)?)?;
+            self.git(&["reset", "--quiet", &tip.to_string(), "--"])?;
         }
         Ok(StartingPoint {
             claims: repo.id_at(tree, claim::DIRECTORY.as_bytes())?,

@@ -116,7 +116,8 @@ impl Job<'_> {
         self.log.doing("preparing the checkout");
         self.find_earlier_work(item)?;
         let checkout = &self.checkout;
-        let start = checkout.restore_work(item.record.work.as_ref(), self.branch.tip)?;
+        let (record, tip) = (&item.record, self.branch.tip);
+        let start = checkout.restore_work(record.work.as_ref(), &record.objections, tip)?;
         // The agent's `claimhook check` cannot ask the gate, since asking is a push.
         checkout.upstream.remember_rules(&self.policy);
         let keys = WorkUnit::of(&self.branch.list, &item.key).keys();
@@ -140,6 +141,7 @@ impl Job<'_> {
             is_first_code: self.branch.lacks_code,
             settings: self.night.settings,
             strikes: &record.strikes,
+            objections: &record.objections,
             missing,
             review: reviewed.and_then(|entry| entry.decision.closed),
             requeue_reason: requeued_for.as_deref(),

@@ -13,7 +13,7 @@ use claimhook_core::attempt::AttemptResult;
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::change::Change;
 use claimhook_core::checklist::{Checklist, Item, ItemState};
-use claimhook_core::claim::{self, is_claim_path};
+use claimhook_core::claim::{self, Claim, is_claim_path};
 use claimhook_core::error::Result;
 use claimhook_core::text::clip;
 use claimhook_git::{Diff, Id, Repo};
@@ -267,8 +267,8 @@ impl Job<'_> {
         let unskipped = checkout.set_markers(ItemState::Pending, is_new_skip)?;
         let keys = WorkUnit::of(&base_list, &attempt.key).keys();
         let gave_up = unskipped.iter().any(|key| keys.contains(key.as_str()));
-        let (claims, reason) = written_claims(repo, base_tree, staged.tree)?;
-        changes.blocked = reason.or(gave_up.then(String::new));
+        let (claims, said) = written_claims(repo, base_tree, staged.tree)?;
+        changes.blocked = said.blocked.or(gave_up.then(String::new));
         if changes.blocked.is_some() {
             // With no claim, these files can neither land as they are nor block a later attempt.
             checkout.restore_paths(&claims, base)?;
@@ -280,7 +280,13 @@ impl Job<'_> {
             keys.contains(item.key.as_str()) && item.state == ItemState::Pending
         })?;
 
-        let tree = checkout.stage_checklist()?;
+        let objections = record.map_or(&[][..], |record| &record.objections);
+        let tree = checkout.with_objections(
+            checkout.stage_checklist()?,
+            base,
+            objections,
+            said.dispute.is_some(),
+        )?;
         changes.is_deliverable = true;
         if let Diff::Changes(mut files) = repo.diff(base_tree, tree, MAX_DIFF_FILES)? {
             files.retain(|change| change.path != checklist);
@@ -367,18 +373,23 @@ fn strike_for(record: &ItemRecord, attempt: &Attempt, changes: &Changes) -> Stri
     }
 }
 
-/// The paths of the claims that `tree` has and `base_tree` lacks, and the `blocked` of any of them.
-fn written_claims(repo: &Repo, base_tree: Id, tree: Id) -> Result<(Vec<BString>, Option<String>)> {
-    let (mut paths, mut reason) = (Vec::new(), None);
+/// The paths of the claims that `tree` has and `base_tree` lacks, and a claim with the `blocked` and
+/// the `dispute` of any of them.
+fn written_claims(repo: &Repo, base_tree: Id, tree: Id) -> Result<(Vec<BString>, Claim)> {
+    let (mut paths, mut said) = (Vec::new(), Claim::default());
     for name in repo.names_in(tree, claim::DIRECTORY.as_bytes())? {
         let path = bstr::join("/", [claim::DIRECTORY.as_bytes(), &name]);
         let entry = repo.entry(tree, &path)?;
         if is_claim_path(&path) && entry != repo.entry(base_tree, &path)? {
-            reason = reason.or(read_claim(repo, entry.as_ref())?.blocked);
+            let claim = read_claim(repo, entry.as_ref())?;
+            (said.blocked, said.dispute) = (
+                said.blocked.or(claim.blocked),
+                said.dispute.or(claim.dispute),
+            );
             paths.push(path.into());
         }
     }
-    Ok((paths, reason))
+    Ok((paths, said))
 }
 
 /// Whether `changes` has a claim, and no file in `dir` that was written after it.

@@ -216,6 +216,7 @@ impl Job<'_> {
             readable,
             agents,
             only_logins: false,
+            examined: None,
         };
         workplace.open().map(Some)
     }

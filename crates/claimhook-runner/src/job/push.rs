@@ -5,11 +5,12 @@ use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Verdict};
+use claimhook_core::objection::Objection;
 use claimhook_core::text::clip;
 use claimhook_gate::protocol::PUSH_ID_OPTION;
 use claimhook_gate::verdict_text;
 use claimhook_git::short;
-use claimhook_sandbox::agent::faults::CANNOT_USE_MODEL;
+use claimhook_sandbox::agent::faults::{CANNOT_USE_MODEL, TIMED_OUT};
 
 use super::verify::Candidate;
 use super::{Assignment, Job, Outcome, StepResult};
@@ -53,12 +54,8 @@ impl Job<'_> {
             let heading = format!("push {}", short(candidate.commit));
             self.log.add_section(attempt, &heading, &result.output);
         }
-        if let Some(decision) = result.decision().filter(|it| !it.judge_usage.is_unknown()) {
-            // A parent's tick has no attempt of its own.
-            let attempt = (item.attempt.clone()).or_else(|| Some(self.log.attempts().pop()?.name));
-            self.log.change_attempt(&attempt.unwrap_or_default(), |it| {
-                it.judge_usage.add(decision.judge_usage)
-            });
+        if let Some(decision) = result.decision() {
+            self.note_models_work(item, decision);
         }
 
         let is_refused = item.step == Step::Land && is_refusal_by_another_hook(&result);
@@ -86,6 +83,30 @@ impl Job<'_> {
         }
     }
 
+    /// Adds to the item's attempt what the judge and the examiner spent on `decision`, and any new objection.
+    fn note_models_work(&self, item: &Assignment, decision: &Decision) {
+        let is_known = |it: &Objection| {
+            item.record
+                .objections
+                .iter()
+                .any(|known| known.files == it.files)
+        };
+        let objection = decision.objections.iter().rfind(|it| !is_known(it));
+        if decision.judge_usage.is_unknown()
+            && decision.examiner_usage.is_unknown()
+            && objection.is_none()
+        {
+            return;
+        }
+        // A parent's tick has no attempt of its own.
+        let attempt = (item.attempt.clone()).or_else(|| Some(self.log.attempts().pop()?.name));
+        self.log.change_attempt(&attempt.unwrap_or_default(), |it| {
+            it.judge_usage.add(decision.judge_usage);
+            it.examiner_usage.add(decision.examiner_usage);
+            it.objection = objection.cloned().or(it.objection.take());
+        });
+    }
+
     /// The outcome of a push that failed through no fault of its commit.
     fn after_postponed_push(
         &self,
@@ -105,13 +126,24 @@ impl Job<'_> {
                 item.record.parked_as.clone_from(&decision.parked_as);
                 self.save(item)?;
             }
-            if decision.has(Code::JudgeUnavailable) && reason.contains(CANNOT_USE_MODEL) {
+            let lacks_examiner = decision.has(Code::ExaminerUnavailable);
+            if (decision.has(Code::JudgeUnavailable) || lacks_examiner)
+                && reason.contains(CANNOT_USE_MODEL)
+            {
                 let hint = "This cost no strike, and the work is kept. Mend that, and run again.";
                 return Err(
                     Error::environment(reason.lines().next().unwrap_or_default()).with_hint(hint),
                 );
             }
-            if decision.has(Code::VerifyUnavailable)
+            // Each further push would pay for another examination.
+            if lacks_examiner && let Some(limit) = self.night.has_spent_too_much() {
+                self.night.shared().schedule.set_aside(&item.key);
+                self.night.stop_early(limit);
+                return Ok(Outcome::Stale);
+            }
+            // An examiner that runs out of time may do so on this work alone.
+            if (decision.has(Code::VerifyUnavailable)
+                || lacks_examiner && reason.contains(TIMED_OUT))
                 && (self.night.shared().schedule.unverified).leaves(&item.key, candidate.base)
             {
                 return Ok(Outcome::LeftUnverified);

@@ -101,7 +101,15 @@ impl Job<'_> {
     /// Records that the gate rejected or parked a commit.
     fn record_declined_push(&mut self, mut item: Assignment, decision: &Decision) -> Result {
         let (title, codes) = (quoted_title(&item.record.title), code_list(decision));
-        if item.step == Step::TickParent && decision.has(Code::TaskIncomplete) {
+        if decision.has(Code::Objection) {
+            item.record.objections.clone_from(&decision.objections);
+            let has_strike = decision.findings.iter().any(Finding::strikes);
+            if decision.verdict == Verdict::Rejected && !has_strike {
+                return self.record_objection(item);
+            }
+        }
+        let falls_short = decision.has(Code::TaskIncomplete) || decision.has(Code::Objection);
+        if item.step == Step::TickParent && falls_short {
             return self.record_strike(item, Strike::for_rejection(decision));
         }
         if item.step != Step::Land {
@@ -132,6 +140,23 @@ impl Job<'_> {
         let entry = decision.parked_as.as_deref().unwrap_or_default();
         self.log.say(format!(
             "parked for a person, and not done: {title} ({codes}, {entry})"
+        ));
+        Ok(())
+    }
+
+    /// Returns the work to the agent for an objection that is new, at no strike.
+    fn record_objection(&mut self, mut item: Assignment) -> Result {
+        self.backoff.reset();
+        item.record
+            .decline_work(SkipCause::Finding(Code::Objection));
+        let reason = item.record.objections.last().map_or("", |it| &it.reason);
+        let summary = format!(
+            "the examiner objects: {}",
+            clip(reason.trim_end_matches('.'), 200)
+        );
+        self.save_result(&item, AttemptResult::Objection, &summary)?;
+        self.log.say(format!(
+            "{summary}; its test goes to the agent, at no strike"
         ));
         Ok(())
     }

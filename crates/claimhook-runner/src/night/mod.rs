@@ -144,10 +144,14 @@ impl<'a> Night<'a> {
 
     /// Why no agent may start, not even for an attempt that is planned.
     pub(crate) fn stops_agents(&self) -> Option<String> {
+        self.ends_waiting().or_else(|| self.has_spent_too_much())
+    }
+
+    /// The reason to stop, if `--max-cost` is reached.
+    pub(crate) fn has_spent_too_much(&self) -> Option<String> {
         let spent = self.log.dollars_spent();
         let too_much = spent.filter(|&cost| self.settings.max_cost.is_some_and(|max| cost >= max));
-        let reason = |cost| format!("after spending {} (--max-cost)", dollars(cost));
-        self.ends_waiting().or(too_much.map(reason))
+        too_much.map(|cost| format!("after spending {} (--max-cost)", dollars(cost)))
     }
 
     /// Why the night should end soon, and so waits out no long outage.

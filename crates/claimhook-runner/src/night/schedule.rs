@@ -185,7 +185,7 @@ impl Schedule {
         let record = state.items.get(&parent.key);
         let was_tried = record.is_some_and(|it| it.work.is_some() || !it.strikes.is_empty());
         let fell_short = |it: &Strike| it.cause == SkipCause::Finding(Code::TaskIncomplete);
-        record.is_some_and(|it| it.strikes.iter().any(fell_short))
+        record.is_some_and(|it| it.strikes.iter().any(fell_short) || !it.objections.is_empty())
             || self.needing_work.contains(&parent.key)
             || (parent.check().is_some() && was_tried)
     }

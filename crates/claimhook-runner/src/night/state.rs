@@ -11,6 +11,7 @@ use claimhook_core::checklist::Item;
 use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
+use claimhook_core::objection::Objection;
 use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, one_line};
 use claimhook_gate::verdict_text;
@@ -92,6 +93,9 @@ pub(crate) struct ItemRecord {
     pub parked_as: Option<String>,
     /// Whether the gate has made the item's task a dead letter.
     pub dead_letter: bool,
+    /// The examiner's objections, whose tests its work must pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objections: Vec<Objection>,
 }
 
 /// An attempt's files, as one commit.
@@ -209,6 +213,7 @@ impl RunState {
                 work: None,
                 parked_as: None,
                 dead_letter: false,
+                objections: Vec::new(),
             })
     }
 }
@@ -333,6 +338,14 @@ fn headline(finding: &Finding) -> String {
 /// The findings of `decision`, shortened for a prompt, with the gate's draft of a claim.
 fn findings_for_agent(decision: &Decision) -> String {
     let mut brief = decision.clone();
+    // The prompt has each objection's test and failure in a section of its own.
+    for finding in brief
+        .findings
+        .iter_mut()
+        .filter(|it| it.code == Code::Objection)
+    {
+        finding.message = finding.headline().to_owned();
+    }
     // A failed command's output is what the agent needs most.
     let has_output = decision.has(Code::VerifyFailed);
     brief.abridge(20, if has_output { 2000 } else { 600 });

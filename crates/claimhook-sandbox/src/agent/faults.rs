@@ -15,6 +15,9 @@ use crate::process::task::Ending;
 /// What is said of an agent or a judge whose set-up a person must mend.
 pub const CANNOT_USE_MODEL: &str = "cannot use its model";
 
+/// The words by which a finding says that a program ran out of time.
+pub const TIMED_OUT: &str = "it timed out";
+
 /// How many of the last plain lines are read. Earlier ones are work, or trouble that passed.
 const LAST_LINES: usize = 6;
 

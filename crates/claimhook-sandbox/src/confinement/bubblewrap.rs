@@ -47,6 +47,8 @@ pub struct UserView {
     pub(crate) granted: Vec<PathBuf>,
     /// All its variables.
     pub(crate) variables: BTreeMap<String, OsString>,
+    /// The top of a scratch directory whose tree and packages it sees, where that tree's tests do.
+    pub(crate) copy: Option<PathBuf>,
 }
 
 /// Where the tree appears. Build caches hold absolute paths, so it is the same in every run.
@@ -137,7 +139,13 @@ pub(crate) fn add_options(
     command.args(["--symlink", "../tmp", "/var/tmp"]);
     command.env("TMPDIR", "/tmp");
     match &access.user {
-        Some(user) => _ = command.arg("--chdir").arg(&user.dir),
+        Some(user) => {
+            command.arg("--chdir").arg(&user.dir);
+            if let Some(root) = &user.copy {
+                command.arg("--bind-try").arg(root.join("home")).arg(HOME);
+                add_tree(command, root);
+            }
+        }
         None => add_tree_and_home(command, access, scratch),
     }
     if input.is_file() {
@@ -184,15 +192,20 @@ fn add_tree_and_home(command: &mut Command, access: &SandboxAccess, scratch: &Sc
         true => command.arg("--bind").arg(scratch.home()).arg(HOME),
         false => command.args(["--size", &access.temp_bytes.to_string(), "--tmpfs", HOME]),
     };
-    command.arg("--bind").arg(scratch.tree()).arg(TREE);
-    let packages = scratch.root.join("node_modules");
+    add_tree(command, &scratch.root);
+}
+
+/// Adds the options that show the tree of the scratch directory `root`.
+fn add_tree(command: &mut Command, root: &Path) {
+    command.arg("--bind").arg(root.join("tree")).arg(TREE);
+    let packages = root.join("node_modules");
     if packages.exists() {
         command.arg("--bind").arg(packages);
         command.arg("/claimhook/node_modules");
     }
     // A large history is shared between runs, and the copy's git directory borrows from it.
     command.arg("--ro-bind-try");
-    command.arg(scratch.root.join("history"));
+    command.arg(root.join("history"));
     command.arg("/claimhook/history");
 }
 

@@ -169,7 +169,11 @@ fn stamp_new_paths(copy: &mut TreeCopy, wanted: &[ExportEntry]) -> io::Result<()
 /// The right to one run, shared by processes and Unix users through a file lock. It is free again
 /// when it is dropped or its process dies.
 #[derive(Debug)]
-pub struct Slot(File);
+pub struct Slot {
+    file: File,
+    /// The file's path, if it goes with the slot.
+    own_path: Option<PathBuf>,
+}
 
 impl Slot {
     /// Takes one of the `count` slots in `directory`, or gives `None` if all are still taken at
@@ -180,13 +184,40 @@ impl Slot {
         deadline: Instant,
         on_wait: &mut dyn FnMut(),
     ) -> Result<Option<Self>> {
+        let names = (0..count.get()).map(|number| format!("slot-{number}"));
+        Self::first_free(directory, names, deadline, on_wait)
+    }
+
+    /// Like [`Self::acquire`], for the one slot of the work called `name`, so that it is not done
+    /// twice at once.
+    pub fn for_work(
+        directory: &Path,
+        name: &str,
+        deadline: Instant,
+        on_wait: &mut dyn FnMut(),
+    ) -> Result<Option<Self>> {
+        let name = format!("work-{name}");
+        let mut slot = Self::first_free(directory, [name.clone()].into_iter(), deadline, on_wait)?;
+        (slot.iter_mut()).for_each(|slot| slot.own_path = Some(directory.join(&name)));
+        Ok(slot)
+    }
+
+    fn first_free(
+        directory: &Path,
+        names: impl Iterator<Item = String>,
+        deadline: Instant,
+        on_wait: &mut dyn FnMut(),
+    ) -> Result<Option<Self>> {
         let cannot = || Error::cannot(format!("lock a file in {}", directory.display()));
-        let files = (0..count.get()).map(|number| open_slot_file(directory, number));
+        let files = names.map(|name| open_slot_file(directory, &name));
         let mut files = files.collect::<io::Result<Vec<_>>>().map_err(cannot())?;
         loop {
             for index in 0..files.len() {
                 match files[index].try_lock() {
-                    Ok(()) => return Ok(Some(Self(files.swap_remove(index)))),
+                    Ok(()) => {
+                        let (file, own_path) = (files.swap_remove(index), None);
+                        return Ok(Some(Self { file, own_path }));
+                    }
                     Err(TryLockError::WouldBlock) => {}
                     Err(TryLockError::Error(error)) => return Err(cannot()(error)),
                 }
@@ -203,19 +234,25 @@ impl Slot {
 impl Drop for Slot {
     fn drop(&mut self) {
         // Closing is not enough while a child that another thread is starting shares the file.
-        let _ = self.0.unlock();
+        let _ = self.file.unlock();
+        let _ = self.own_path.as_ref().map(fs::remove_file);
     }
 }
 
 /// Opens the file for reading, which is all that a lock needs, so any user can lock any of them.
-fn open_slot_file(directory: &Path, number: usize) -> io::Result<File> {
-    let path = directory.join(format!("slot-{number}"));
-    if !path.exists() {
+fn open_slot_file(directory: &Path, name: &str) -> io::Result<File> {
+    let path = directory.join(name);
+    loop {
+        match open_without_following(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            opened => return opened,
+        }
         let new = tempfile::NamedTempFile::new_in(directory)?;
-        new.as_file()
-            .set_permissions(Permissions::from_mode(0o644))?;
-        // If another process was first, its file serves.
-        let _ = new.persist_noclobber(&path);
+        (new.as_file()).set_permissions(Permissions::from_mode(0o644))?;
+        match new.persist_noclobber(&path) {
+            // If another process was first, its file serves.
+            Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => {}
+            made => return Ok(made?),
+        }
     }
-    open_without_following(&path)
 }

@@ -225,7 +225,7 @@ pub(super) fn hold_more_than(processes: &[Process], limit_mb: u64) -> bool {
 }
 
 /// How many MiB this machine has, or the container that this process is in.
-pub fn machine_memory_mb() -> Option<u64> {
+pub(super) fn machine_memory_mb() -> Option<u64> {
     let machine = kib_in(&fs::read_to_string("/proc/meminfo").ok()?, "MemTotal:")? >> 10;
     let container_limits = ["memory.max", "memory/memory.limit_in_bytes"].map(|file| {
         let text = fs::read_to_string(format!("/sys/fs/cgroup/{file}")).ok()?;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::supervise::machine_memory_mb;
 use crate::confinement::Sandbox;
 use crate::files::ScratchDir;
 use crate::report::ReportPattern;
@@ -107,6 +108,18 @@ pub struct Limits {
     pub processes: Option<usize>,
     /// How many MiB it may hold. Address space that is only reserved does not count.
     pub memory_mb: Option<u64>,
+}
+
+impl Limits {
+    /// The limits on processes and memory for code that someone pushed. Without `memory_mb`, it gets
+    /// half of the machine's.
+    pub fn for_untrusted_code(memory_mb: Option<u64>) -> Self {
+        Self {
+            processes: Some(4096),
+            memory_mb: memory_mb.or_else(|| Some(machine_memory_mb()? / 2)),
+            ..Self::default()
+        }
+    }
 }
 
 /// How a run ended. It displays as the rest of a sentence: "exited with 1".

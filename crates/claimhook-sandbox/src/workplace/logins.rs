@@ -31,6 +31,8 @@ pub struct AgentFiles {
     private: &'static [&'static str],
     /// The settings, in JSON, that leave it no tools and no instructions of its own.
     no_tools: &'static str,
+    /// The settings that are laid over those for an examiner, and give it the gate's tools.
+    examiner: &'static str,
     /// How the names of its variables start.
     variables: &'static [&'static str],
 }
@@ -120,6 +122,7 @@ const AGENTS: &[AgentFiles] = &[
         ],
         private: &["ide", "session-env", "shell-snapshots"],
         no_tools: "{}",
+        examiner: "{}",
         variables: &[
             "ANTHROPIC_",
             "CLAUDE_",
@@ -157,6 +160,8 @@ const AGENTS: &[AgentFiles] = &[
             "features": {"apps": false, "goals": false, "hooks": false, "image_generation": false,
                 "plugins": false, "shell_tool": false, "sleep_tool": false, "view_image": false,
                 "unbounded_connection_retries": false}}"#,
+        examiner: r#"{"mcp_servers": {"claimhook": {"command": "/claimhook/examiner/run", "required": true,
+            "tool_timeout_sec": 86400, "default_tools_approval_mode": "approve"}}}"#,
         variables: &["CODEX_", "OPENAI_", "AZURE_OPENAI_"],
     },
     AgentFiles {
@@ -178,6 +183,8 @@ const AGENTS: &[AgentFiles] = &[
         watched: &[".env"],
         private: &["tmp"],
         no_tools: r#"{"tools": {"core": []}}"#,
+        examiner: r#"{"mcpServers": {"claimhook": {"command": "/claimhook/examiner/run", "trust": true,
+            "timeout": 86400000}}}"#,
         variables: &["GEMINI_", "GOOGLE_"],
     },
     AgentFiles {
@@ -195,6 +202,8 @@ const AGENTS: &[AgentFiles] = &[
         watched: &[],
         private: &["bin", "snapshot"],
         no_tools: r#"{"agent": {"claimhook": {"prompt": "Answer.", "permission": {"*": "deny"}}}}"#,
+        examiner: r#"{"agent": {"claimhook": {"prompt": "Answer.", "permission": {"*": "deny", "claimhook_*": "allow"}}},
+            "mcp": {"claimhook": {"type": "local", "command": ["/claimhook/examiner/run"], "timeout": 86400000}}}"#,
         variables: &[
             "OPENCODE_",
             "XDG_CONFIG_HOME",
@@ -215,6 +224,7 @@ const AGENTS: &[AgentFiles] = &[
         watched: &[],
         private: &[],
         no_tools: "{}",
+        examiner: "{}",
         variables: &["AIDER_", ANY_PROVIDER],
     },
 ];
@@ -281,6 +291,7 @@ impl AgentFiles {
         &self,
         environment: &Environment,
         home: &Path,
+        is_examiner: bool,
     ) -> BTreeMap<PathBuf, Option<String>> {
         let (dir, files) = (
             &self.state_dirs(environment, home)[0],
@@ -293,7 +304,7 @@ impl AgentFiles {
             .map(|name| dir.join(name));
         let stand_in = |path: PathBuf| {
             let text = match path.extension().unwrap_or_default() {
-                _ if files.contains(&path) => Some(self.login_settings(&path)),
+                _ if files.contains(&path) => Some(self.login_settings(&path, is_examiner)),
                 ending if ending == "json" => Some("{}".to_owned()),
                 _ => path.is_file().then(String::new),
             };
@@ -309,7 +320,7 @@ impl AgentFiles {
     }
 
     /// The settings in `file` that are among [`LOGIN_KEYS`], and those that take the tools away.
-    fn login_settings(&self, file: &Path) -> String {
+    fn login_settings(&self, file: &Path, is_examiner: bool) -> String {
         let text = fs::read_to_string(file).unwrap_or_default();
         let is_toml = file.extension().is_some_and(|it| it == "toml");
         let mut settings: Map<String, Value> = match is_toml {
@@ -319,9 +330,13 @@ impl AgentFiles {
         settings.retain(|key, _| {
             LOGIN_KEYS.iter().any(|start| key.starts_with(start)) && !key.contains("instructions")
         });
-        settings.extend(
-            serde_json::from_str::<Map<_, _>>(self.no_tools).expect("the settings are valid"),
-        );
+        for ours in [self.no_tools]
+            .into_iter()
+            .chain(is_examiner.then_some(self.examiner))
+        {
+            settings
+                .extend(serde_json::from_str::<Map<_, _>>(ours).expect("the settings are valid"));
+        }
         match is_toml {
             true => toml::to_string(&settings).unwrap_or_default(),
             false => Value::Object(settings).to_string(),

@@ -3,6 +3,7 @@
 //! It has the network and the machine's real paths. In place of the user's home directory it has one of
 //! its own, in which only toolchains and its agent's login are the user's.
 
+pub(crate) mod examined;
 mod hints;
 pub(crate) mod logins;
 
@@ -18,6 +19,7 @@ use claimhook_core::recipes::programs_for;
 use claimhook_core::text::fingerprint;
 use nix::unistd::{User, getuid};
 
+use self::examined::ExaminedCopy;
 use self::logins::{AgentFiles, CLAUDE_STATE, Protection, all_agents, restore_settings};
 use crate::confinement::Sandbox;
 use crate::confinement::bubblewrap::{SandboxAccess, UserView, is_reserved};
@@ -137,6 +139,8 @@ pub struct Workplace<'a> {
     pub agents: &'a [&'static AgentFiles],
     /// Whether those agents get no tools, and none of their instructions, hooks or servers.
     pub only_logins: bool,
+    /// The copy that the command examines. Its agents then get the one tool that runs commands there.
+    pub examined: Option<ExaminedCopy<'a>>,
 }
 
 /// A [`Workplace`] that is ready for its command.
@@ -186,6 +190,7 @@ impl Workplace<'_> {
             writable: BTreeMap::from([(home.clone(), self.own_home.canonicalize()?)]),
             granted: self.grants.readable.clone(),
             links: BTreeMap::new(),
+            copy: None,
             home,
         };
 
@@ -230,6 +235,9 @@ impl Workplace<'_> {
         );
         readable.extend(protection.read_only.iter().cloned());
         readable.extend(self.readable.iter().filter(|path| path.exists()).cloned());
+        if let Some(copy) = &self.examined {
+            readable.extend(copy.add_to(&mut view)?);
+        }
         let access = SandboxAccess {
             network: true,
             readable,
@@ -288,9 +296,11 @@ impl Workplace<'_> {
             }
             agent.protect(&dirs[0], &mut protection)?;
             if self.only_logins {
-                protection
-                    .stand_ins
-                    .extend(agent.bare_settings(self.environment, &view.home));
+                protection.stand_ins.extend(agent.bare_settings(
+                    self.environment,
+                    &view.home,
+                    self.examined.is_some(),
+                ));
             }
             if agent.program == "claude"
                 && let Ok(state) = fs::read(view.home.join(CLAUDE_STATE))

@@ -8,6 +8,7 @@ pub mod diff;
 use std::sync::LazyLock;
 
 use claimhook_core::error::{Error, Result};
+use claimhook_core::objection::ObjectionOutcome;
 use claimhook_core::text::{self, clip, counted, is_unprintable};
 use claimhook_core::usage::{Usage, UsageTotal};
 use jiff::Timestamp;
@@ -87,6 +88,9 @@ fn add_filters(templates: &mut Environment<'static>) {
     templates.add_filter("usage", |value: Value| read_as::<Usage>(&value).to_string());
     templates.add_filter("spent", |value: Value| {
         read_as::<UsageTotal>(&value).describe()
+    });
+    templates.add_filter("outcome", |value: Value| {
+        read_as::<ObjectionOutcome>(&value).to_string()
     });
     templates.add_function("entry_link", entry_link);
     templates.add_function("branch_link", branch_link);

@@ -1,5 +1,5 @@
-//! `claimhook hook` and `merge-file`: what git and an agent's program run. These are the gate's hooks,
-//! the stop hook, and the merge drivers that `init` sets up.
+//! `claimhook hook`, `examiner-tool` and `merge-file`: what git and an agent's program run. These are the gate's hooks,
+//! the stop hook, the examiner's tool, and the merge drivers that `init` sets up.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use claimhook_client::merging::{merge_checklist, merge_claim};
 use claimhook_client::stop_hook::answer_stop;
 use claimhook_core::error::{Error, Result};
 use claimhook_gate::receive::receive;
+use claimhook_judge::examiner::tool::{run_command, serve_agent};
 
 use crate::process;
 use crate::terminal::{Terminal, print_json, success_if};
@@ -64,6 +65,30 @@ fn agent_stop() -> ExitCode {
     let reply = answer_stop(Path::new("."), &input, &process::environment(), &Terminal);
     print_json(&reply);
     ExitCode::SUCCESS
+}
+
+/// Have the gate run a command for its examiner
+#[derive(clap::Args)]
+pub(crate) struct ExaminerToolArgs {
+    /// The shell command. With none, this serves an agent on its standard input
+    words: Vec<String>,
+}
+
+impl ExaminerToolArgs {
+    /// Runs the command, and ends as it did.
+    pub(crate) fn run(self) -> Result<ExitCode> {
+        let ended = if self.words.is_empty() {
+            serve_agent(std::io::stdin().lock(), std::io::stdout()).map(|()| 0)
+        } else {
+            run_command(&self.words.join(" ")).map(|(status, output)| {
+                anstream::print!("{output}");
+                status
+            })
+        };
+        ended
+            .map(ExitCode::from)
+            .map_err(Error::cannot("reach the gate"))
+    }
 }
 
 /// Merge a claim or a checklist for git

@@ -10,7 +10,7 @@ use claimhook_client::init::{InitRequest, init};
 use claimhook_client::stop_hook::{STOP_HOOK_AGENTS, StopHookAgent};
 use claimhook_core::error::{ErrorKind, Result};
 use claimhook_core::policy::JUDGE_AGENTS;
-use claimhook_gate::install::{Host, PolicyChoices, install, uninstall};
+use claimhook_gate::install::{Host, PolicyChoices, configure_examiner, install, uninstall};
 use claimhook_gate::land::{LandRequest, land};
 use claimhook_gate::verify::configure::{GateKind, VerifyChoice, configure_verify};
 use claimhook_git::{branch_name, short};
@@ -52,7 +52,7 @@ pub(crate) struct UninstallArgs {
 /// The flags that set keys of the policy.
 #[derive(clap::Args)]
 pub(crate) struct PolicyArgs {
-    /// Have this agent judge each push, with your login and no tools
+    /// Have this agent judge each push and examine each ticked item, with your login
     #[arg(long, value_name = "NAME", ignore_case = true, group = "any_judge")]
     #[arg(value_parser = one_of(&JUDGE_AGENTS, |name| name))]
     judge: Option<&'static str>,
@@ -68,6 +68,9 @@ pub(crate) struct PolicyArgs {
     /// The model that the judge is to use
     #[arg(long, value_name = "NAME", requires = "any_judge")]
     judge_model: Option<String>,
+    /// Have no second agent try the work on each item
+    #[arg(long)]
+    no_examiner: bool,
     /// A pusher to whom no rule applies (repeatable)
     #[arg(long = "operator", value_name = "NAME")]
     operators: Vec<String>,
@@ -82,6 +85,7 @@ impl From<PolicyArgs> for PolicyChoices {
             judge_agent: args.judge.map(str::to_owned),
             judge_url: args.judge_url,
             judge_model: args.judge_model,
+            no_examiner: args.no_examiner,
             operators: args.operators,
             pusher_env: args.pusher_env,
         }
@@ -106,6 +110,7 @@ impl InstallArgs {
             )
         };
         let trial = verify.map(configure).transpose()?.unwrap_or_default();
+        configure_examiner(&mut installation, &choices, &environment)?;
         views::setup::print_installation(&installation, &trial);
         Ok(success_if(
             trial

@@ -48,6 +48,12 @@ fn print_settings(installation: &Installation) {
             "             requests for each item: one for each changed file, and usually two or three more"
         );
     }
+    if let Some(examiner) = &installation.examiner {
+        println!(
+            "  examiner   {}, in one session for each version of an item's work",
+            one_line(examiner)
+        );
+    }
     print_verify_settings(&installation.verify);
     println!("  pusher     {pusher}");
     println!("  operators  {operators}");

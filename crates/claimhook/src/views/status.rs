@@ -3,6 +3,7 @@
 use claimhook_core::checklist::Progress;
 use claimhook_core::proof::ProofMark;
 use claimhook_core::text::{clip, counted, duration, one_line};
+use claimhook_core::usage::dollars;
 use claimhook_report::{ItemCost, ItemListing, ListedItem, ProofCounts, Status};
 
 use super::night;
@@ -85,14 +86,9 @@ fn progress(status: &Status) -> Vec<String> {
     lines
 }
 
-/// The done items in their three groups, and how many have each mark.
+/// The done items in their four groups, and how many have each mark.
 fn proof(counts: &ProofCounts) -> Vec<String> {
-    let mut lines = vec![format!(
-        "Of those done: {} proven, {} partly checked, {} unchecked",
-        counts.proven,
-        counts.partly_checked,
-        counts.unchecked()
-    )];
+    let mut lines = vec![format!("Of those done: {}", counts.describe())];
     let earned: Vec<String> = counts
         .by_mark
         .iter()
@@ -180,6 +176,8 @@ fn recent_activity(status: &Status) -> Vec<String> {
             "  pushes: {} accepted, {} parked, {} rejected",
             pushes.accepted, pushes.parked, pushes.rejected
         ));
+        let cost = pushes.examiner_cost_usd.map(dollars);
+        lines.extend(cost.map(|cost| format!("  the examiner spent {cost} on them")));
     }
     lines
 }

@@ -3,6 +3,7 @@
 use claimhook_core::attempt::{AttemptRecord, AttemptResult};
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::ItemState;
+use claimhook_core::objection::Objection;
 use claimhook_core::text::{counted, duration};
 use claimhook_gate::verdict_text;
 use claimhook_report::{DeclinedPush, DiffSource, ItemStory, MarkerChange};
@@ -23,6 +24,7 @@ pub(crate) fn print(story: &ItemStory) {
     for alike in story.attempts.chunk_by(is_same_outage) {
         print_attempt(&alike[alike.len() - 1], alike.len());
     }
+    story.objections.iter().for_each(print_objection);
     // An attempt's record has the findings that gave it a strike.
     let has_findings =
         (story.attempts.iter()).any(|it| matches!(it.cause, Some(SkipCause::Finding(_))));
@@ -91,6 +93,7 @@ fn print_attempt(attempt: &AttemptRecord, count: usize) {
         (Some(cause), _) => format!("strike for {cause}"),
         (_, AttemptResult::Started) => "under way when last heard of".to_owned(),
         (_, AttemptResult::Finished) => "finished, and not landed".to_owned(),
+        (_, AttemptResult::Objection) => "no strike".to_owned(),
         (_, AttemptResult::CutShort) => "cut short, at no strike".to_owned(),
         (_, AttemptResult::Outage) if count > 1 => format!("no strike, {count} times"),
         (_, AttemptResult::Outage) => "no strike".to_owned(),
@@ -113,6 +116,22 @@ fn print_attempt(attempt: &AttemptRecord, count: usize) {
             print_quoted(text);
         }
     }
+}
+
+fn print_objection(objection: &Objection) {
+    anstream::println!();
+    print_line(format_args!("The examiner objected: {}", objection.reason));
+    match objection.quote.as_str() {
+        "" => print_line("  Its test passed before the change."),
+        quote => print_line(format_args!("  The item says: \"{quote}\"")),
+    }
+    for (path, text) in &objection.files {
+        print_line(format_args!("  {path}:"));
+        print_quoted(text);
+    }
+    anstream::println!("  Its failure:");
+    print_quoted(&objection.failure);
+    anstream::println!("  What came of it: {}.", objection.outcome);
 }
 
 fn print_push(push: &DeclinedPush) {

@@ -1,0 +1,448 @@
+//! The examination, the last step of a push: has the examiner try each ticked item's work, and decides by
+//! the gate's own runs what its answer is worth.
+//!
+//! Each stage is stored under a digest of the item and its work as soon as it is reached. So the same
+//! work is not examined again after a rebase, and a push that was cut off goes on where it was.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use claimhook_core::change::Change;
+use claimhook_core::checklist::Item;
+use claimhook_core::claim::is_claim_path;
+use claimhook_core::error::{Error, Result};
+use claimhook_core::finding::Verdict;
+use claimhook_core::objection::{self, Objection, ObjectionOutcome, is_quoted_from, path_fault};
+use claimhook_core::operation::Reporter;
+use claimhook_core::policy::VerifyPolicy;
+use claimhook_core::proof::ProofMark;
+use claimhook_core::secrets;
+use claimhook_core::strikes::item_key;
+use claimhook_core::text::{clip, fingerprint, is_unprintable};
+use claimhook_core::usage::Usage;
+use claimhook_core::work::has_generated_name;
+use claimhook_judge::examiner::{Answer, Brief, Examiner, Workbench};
+use claimhook_judge::{Cache, is_prose, task_text};
+use claimhook_sandbox::{CommandRun, ScratchDir, Slot};
+use serde::{Deserialize, Serialize};
+
+use super::findings::{cannot_install, cannot_run, out_of_time};
+use super::objections::{ObjectionRuns, Trial, add_failing};
+use super::runs::{ProgressLines, PushRuns, RememberedFailures};
+use super::sandbox::create_storage;
+use super::suite::Interruptible;
+use super::targets::{Target, targets_of};
+use super::tree_runner::{Pace, ReadyCopy, TreeRun, TreeRunner};
+use crate::evaluation::{
+    ClaimRange, EvaluationContext, RefEvaluation, stop_parent, tasks_of, work_below,
+};
+use crate::gate::Gate;
+use crate::ledger::caches::{self, AnswerCache};
+use crate::ledger::objections;
+
+/// The most files of one objection.
+const MAX_FILES: usize = 10;
+
+/// How far the examination of one piece of work has come.
+#[derive(Serialize, Deserialize)]
+enum Stage {
+    /// The examiner is to be asked. If this is its second answer, the text says why the first fell.
+    Ask(Option<String>),
+    /// It has objected, and the test is to be run.
+    Try { objection: Objection, is_last: bool },
+    /// It found no fault, or none that its test shows.
+    Passed,
+    /// Its objection stands.
+    Objected(Objection),
+    /// Both its objections fell, the last for this reason.
+    Unsettled(String),
+}
+
+/// Items, and the work that is to complete them.
+struct Subject {
+    items: Vec<Item>,
+    brief: Brief,
+    /// Tells this work from any other, and stays the same over a rebase.
+    digest: String,
+    /// Whether a pass earns the items their mark.
+    may_confirm: bool,
+    /// Whether it is a parent that is ticked with no work of its own.
+    is_free_tick: bool,
+}
+
+/// Has `examiner` try the work on each item that `evaluations` tick, while nothing else stands against
+/// the push. No lock on the ledger is held meanwhile.
+pub(super) fn examine(
+    gate: &Gate,
+    examiner: &Examiner,
+    verify: &VerifyPolicy,
+    evaluations: &mut [RefEvaluation],
+    reporter: &dyn Reporter,
+) -> Result {
+    let is_stopped = |evaluation: &RefEvaluation| evaluation.verdict() != Verdict::Accepted;
+    if evaluations.iter().any(is_stopped) {
+        return Ok(());
+    }
+    for evaluation in evaluations {
+        for target in targets_of(gate, evaluation)? {
+            let Some(index) = target.range else { continue };
+            for subject in subjects_of(gate, verify, &evaluation.claims[..=index])? {
+                let mut examination = Examination {
+                    progress: ProgressLines::new("examiner", reporter),
+                    spent: &mut evaluation.examiner_usage,
+                    target: &target,
+                    subject: &subject,
+                    gate,
+                    verify,
+                    examiner,
+                    reporter,
+                };
+                let claim = &mut evaluation.claims[index];
+                if let Err(outage) = examination.run(claim) {
+                    let mut findings = [*outage];
+                    if subject.is_free_tick {
+                        stop_parent(claim, &subject.items[0], &mut findings);
+                    }
+                    claim.findings.extend(findings);
+                }
+                if is_stopped(evaluation) {
+                    return Ok(());
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What there is to examine in the last of `claims`: its own ticks, and each split parent's free one.
+fn subjects_of(gate: &Gate, verify: &VerifyPolicy, claims: &[ClaimRange]) -> Result<Vec<Subject>> {
+    let Some((claim, earlier)) = claims.split_last() else {
+        return Ok(Vec::new());
+    };
+    let (context, policy) = (EvaluationContext::on_server(gate), gate.policy());
+    let subject =
+        |items: Vec<Item>, tasks, changes: Vec<Change>, may_confirm, is_free_tick: bool| {
+            let mut brief = Brief::new(tasks, verify.command.as_deref().unwrap_or_default());
+            if let [base] = claim.range.bases[..]
+                && !is_free_tick
+            {
+                brief.base = Some(base.to_string());
+            }
+            let is_own = |objection: &&Objection| items.iter().any(|it| it.key == objection.item);
+            brief.earlier = claim.objections.iter().filter(is_own).cloned().collect();
+            let examiner = (
+                &policy.examiner.agent,
+                &policy.examiner.model,
+                &policy.examiner.command,
+            );
+            let mut parts = vec![format!("{examiner:?}")];
+            parts.extend(
+                brief
+                    .tasks
+                    .iter()
+                    .cloned()
+                    .chain(items.iter().map(item_key)),
+            );
+            let mut has_code = false;
+            for change in changes.iter().chain(&claim.changes) {
+                if change.path != policy.checklist && !is_claim_path(&change.path) {
+                    let diff = gate
+                        .repo()
+                        .file_diff(change, None, policy.limits.file_bytes)?;
+                    has_code |= !is_prose(&diff.path);
+                    parts.push(diff.fingerprint());
+                    brief.add(&diff, has_generated_name(&policy.paths.generated, change));
+                }
+            }
+            let digest = fingerprint(parts);
+            Result::Ok(has_code.then_some(Subject {
+                items,
+                brief,
+                digest,
+                may_confirm,
+                is_free_tick,
+            }))
+        };
+    let (mut subjects, mut below_own) = (Vec::new(), Vec::new());
+    for parent in &claim.split_parents {
+        let (item, below) = (&parent.item, work_below(&context, earlier, claim, parent)?);
+        if claim.ticks_for_free(parent) {
+            let task = task_text(&item.requirement, &item.headings);
+            subjects.push(subject(
+                vec![item.clone()],
+                vec![task],
+                below,
+                !parent.is_agents,
+                true,
+            )?);
+        } else {
+            below_own.extend(below);
+        }
+    }
+    if !claim.ticked.is_empty() {
+        let own = subject(
+            claim.ticked.clone(),
+            tasks_of(claim),
+            below_own,
+            !claim.has_no_excuse,
+            false,
+        );
+        subjects.insert(0, own?);
+    }
+    Ok(subjects.into_iter().flatten().collect())
+}
+
+/// The examination of one subject.
+struct Examination<'a> {
+    gate: &'a Gate,
+    verify: &'a VerifyPolicy,
+    examiner: &'a Examiner,
+    target: &'a Target,
+    subject: &'a Subject,
+    reporter: &'a dyn Reporter,
+    progress: ProgressLines<'a>,
+    spent: &'a mut Usage,
+}
+
+impl Examination<'_> {
+    /// Takes the examination to its end, and writes the result into `claim`.
+    fn run(&mut self, claim: &mut ClaimRange) -> Interruptible<()> {
+        let (ledger, digest) = (self.gate.ledger(), &self.subject.digest);
+        let storage = create_storage(self.gate.repo().git_dir()).map_err(cannot_run)?;
+        let deadline = self.deadline();
+        let waiting = &mut || {
+            self.progress
+                .tick("waiting for its answer to an earlier push of this work")
+        };
+        let turn = Slot::for_work(&storage, digest, deadline, waiting).map_err(cannot_run)?;
+        let _turn = turn.ok_or_else(|| out_of_time(self.verify.push_secs))?;
+
+        let keys = Vec::from_iter(self.subject.items.iter().map(item_key));
+        let kept = objections::of_task(ledger, &keys).map_err(cannot_run)?;
+        // One that verify has not run comes from another push, which raised it while this one waited.
+        if let Some(new) = kept
+            .get(self.subject.brief.earlier.len())
+            .filter(|it| it.work == *digest)
+        {
+            add_failing(claim, new.objection.clone());
+            return Ok(());
+        }
+        let may_object = kept.len() < self.gate.policy().examiner.objections;
+        let stored = AnswerCache(ledger)
+            .get(digest)
+            .and_then(|json| serde_json::from_str(&json).ok());
+        let mut stage = stored.unwrap_or(Stage::Ask(None));
+        loop {
+            stage = match stage {
+                Stage::Ask(sent_back) => self.ask(sent_back)?,
+                Stage::Try { objection, is_last } => {
+                    self.try_objection(claim, objection, is_last)?
+                }
+                last => {
+                    self.conclude(claim, last, may_object);
+                    return Ok(());
+                }
+            };
+            let saved = ledger.with_lock(|lock| {
+                caches::forget_answer(lock, digest)?;
+                match &stage {
+                    Stage::Objected(objection) if may_object => {
+                        objections::add(lock, digest, objection)
+                    }
+                    _ => caches::add_answer(lock, digest, &serde_json::json!(stage).to_string()),
+                }
+            });
+            saved.map_err(cannot_run)?;
+        }
+    }
+
+    fn conclude(&self, claim: &mut ClaimRange, stage: Stage, may_object: bool) {
+        let unconfirmed = |why: &str| {
+            let why = why.lines().next().unwrap_or_default();
+            self.reporter
+                .progress(&format!("examiner: it does not confirm this work. {why}"));
+        };
+        match stage {
+            Stage::Passed if self.subject.may_confirm => {
+                (self.subject.items.iter())
+                    .for_each(|item| claim.record.award(item, ProofMark::Examined));
+            }
+            Stage::Objected(objection) if may_object => add_failing(claim, objection),
+            Stage::Objected(mut objection) => {
+                unconfirmed(&format!(
+                    "It may object no more, but has a test that fails: {}",
+                    objection.reason
+                ));
+                objection.outcome = ObjectionOutcome::OverLimit;
+                claim.objections.push(objection);
+            }
+            Stage::Unsettled(why) => unconfirmed(&format!("Its objection did not stand. {why}")),
+            Stage::Passed | Stage::Ask(_) | Stage::Try { .. } => {}
+        }
+    }
+
+    /// Has the examiner work in a new copy of the commit.
+    fn ask(&mut self, sent_back: Option<String>) -> Interruptible<Stage> {
+        let (title, again) = (
+            clip(&self.subject.items[0].title, 60),
+            sent_back.as_ref().map(|_| ", again"),
+        );
+        (self.reporter).progress(&format!(
+            "examiner: trying the work on \"{title}\"{}",
+            again.unwrap_or_default()
+        ));
+        let runner = TreeRunner::new(self.gate, self.verify).map_err(cannot_run)?;
+        let pace = Pace {
+            deadline: self.deadline(),
+            tick: &mut |doing| self.progress.tick(doing),
+        };
+        let job = TreeRun::of(self.target.version, &self.target.relatives, "");
+        let ready = runner.open_copy(&job, pace).map_err(cannot_run)?;
+        let ready = ready.ok_or_else(|| out_of_time(self.verify.push_secs))?;
+        let ready = ready.map_err(|failure| cannot_install(self.verify, &failure))?;
+        let mut bench = Bench {
+            deadline: Instant::now()
+                + Duration::from_secs(self.gate.policy().examiner.timeout_secs),
+            progress: &mut self.progress,
+            runner: &runner,
+            ready: &ready,
+        };
+        let copy = (&runner.sandbox, &ready.copy.scratch);
+        let answer = (self.examiner).ask(
+            &self.subject.brief,
+            sent_back.as_deref(),
+            copy,
+            &mut bench,
+            self.spent,
+        )?;
+        let is_last = sent_back.is_some();
+        let stage = match answer {
+            Answer::Pass => Stage::Passed,
+            Answer::Objection {
+                quote,
+                reason,
+                paths,
+            } => match self.read_files(&ready.copy.scratch, &paths) {
+                Ok(files) => {
+                    let objection = Objection {
+                        quote,
+                        reason,
+                        files,
+                        ..Objection::default()
+                    };
+                    Stage::Try { objection, is_last }
+                }
+                Err(fault) => fallen(fault, is_last),
+            },
+        };
+        runner.put_away(ready, false);
+        Ok(stage)
+    }
+
+    /// The text of the files at `paths` in the examiner's `copy`, or why they cannot make an objection.
+    fn read_files(
+        &self,
+        copy: &ScratchDir,
+        paths: &[String],
+    ) -> std::result::Result<BTreeMap<String, String>, String> {
+        let (repo, tree) = (self.gate.repo(), self.target.version.tree);
+        let (mut files, mut room) = (BTreeMap::new(), objection::MAX_BYTES);
+        for path in paths {
+            let refusal = |fault: &str| format!("Its file {} {fault}.", clip(path, 300));
+            if let Some(fault) = path_fault(&self.gate.policy().paths, path) {
+                return Err(refusal(fault));
+            }
+            if !matches!(repo.id_at(tree, path.as_bytes()), Ok(None)) {
+                return Err(refusal("is not new"));
+            }
+            let bytes = (copy.read_file(path, room + 1))
+                .map_err(|_| refusal("is no regular file of the copy"))?;
+            room = (room.checked_sub(bytes.len() + usize::from(bytes.is_empty())))
+                .ok_or("Its files take more than 8 KiB.")?;
+            let is_text =
+                |text: &String| !text.contains(|c| is_unprintable(c) && !"\r\n\t".contains(c));
+            let text = String::from_utf8(bytes).ok().filter(is_text);
+            let text = text.ok_or_else(|| refusal("is not plain text"))?;
+            if !secrets::find(&text).is_empty() {
+                return Err(refusal("holds what looks like a key or a token"));
+            }
+            files.insert(path.clone(), text);
+        }
+        match files.len() {
+            1..=MAX_FILES => Ok(files),
+            _ => Err(format!("It must name from 1 to {MAX_FILES} files.")),
+        }
+    }
+
+    /// Runs the test of `objection` on the work of `claim`.
+    fn try_objection(
+        &self,
+        claim: &ClaimRange,
+        mut objection: Objection,
+        is_last: bool,
+    ) -> Interruptible<Stage> {
+        let Subject { items, brief, .. } = self.subject;
+        let quoted = brief
+            .tasks
+            .iter()
+            .position(|task| is_quoted_from(&objection.quote, task));
+        objection.item.clone_from(&items[quoted.unwrap_or(0)].key);
+        let base =
+            (self.gate.repo()).merged_tree(&claim.range.bases, &self.gate.policy().checklist);
+        let mut runs = PushRuns::new(
+            self.gate,
+            self.verify,
+            RememberedFailures::Use,
+            self.reporter,
+        )?;
+        let mut trial = ObjectionRuns {
+            gate: self.gate,
+            command: &brief.command,
+            target: self.target,
+            runs: &mut runs,
+        };
+        Ok(
+            match trial.try_new(objection, quoted.is_some(), base.map_err(cannot_run)?)? {
+                Trial::Passes => Stage::Passed,
+                Trial::Stands(objection) => Stage::Objected(objection),
+                Trial::Falls(fault) => fallen(fault, is_last),
+            },
+        )
+    }
+
+    /// When a wait that starts now must end.
+    fn deadline(&self) -> Instant {
+        Instant::now() + Duration::from_secs(self.verify.push_secs)
+    }
+}
+
+/// The stage after an objection that fell for `fault`.
+fn fallen(fault: String, is_last: bool) -> Stage {
+    match is_last {
+        true => Stage::Unsettled(fault),
+        false => Stage::Ask(Some(fault)),
+    }
+}
+
+/// The examiner's copy, in which each of its commands is run as the tests would be.
+struct Bench<'a, 'push> {
+    runner: &'a TreeRunner<'a>,
+    ready: &'a ReadyCopy,
+    progress: &'a mut ProgressLines<'push>,
+    deadline: Instant,
+}
+
+impl Workbench for Bench<'_, '_> {
+    fn run(&mut self, command: &str) -> Result<CommandRun> {
+        let pace = Pace {
+            deadline: self.deadline,
+            tick: &mut |_| self.progress.tick("running a command"),
+        };
+        let run = self.runner.run_in(self.ready, command, pace)?;
+        run.ok_or_else(|| Error::environment("the examination's time is up"))
+    }
+
+    fn tick(&mut self) {
+        self.progress.tick("at work");
+    }
+}
