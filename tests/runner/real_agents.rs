@@ -275,28 +275,48 @@ fn real_aider() {
 
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
-fn real_claude_judge_and_examiner() {
+fn real_claude_examiner() {
     try_examiner("claude");
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_claude_judge() {
     try_judge("claude");
 }
 
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
-fn real_codex_judge_and_examiner() {
+fn real_codex_examiner() {
     try_examiner("codex");
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_codex_judge() {
     try_judge("codex");
 }
 
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
-fn real_gemini_judge_and_examiner() {
+fn real_gemini_examiner() {
     try_examiner("gemini");
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_gemini_judge() {
     try_judge("gemini");
 }
 
 #[test]
 #[ignore = "run by bench/real-agent.sh"]
-fn real_opencode_judge_and_examiner() {
+fn real_opencode_examiner() {
     try_examiner("opencode");
+}
+
+#[test]
+#[ignore = "run by bench/real-agent.sh"]
+fn real_opencode_judge() {
     try_judge("opencode");
 }

@@ -296,6 +296,17 @@ impl ToolchainSearch<'_> {
         if let Some(base) = base_python(path) {
             self.add_program(&base.join("bin/python3"));
         }
+        // Outside npm's global directory, a package's optional parts lie beside it.
+        let manifest = fs::read(path.join("package.json")).unwrap_or_default();
+        let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap_or_default();
+        let packages = path.ancestors().find(|dir| dir.ends_with("node_modules"));
+        if let Some((packages, parts)) = packages.zip(manifest["optionalDependencies"].as_object())
+        {
+            let names = parts
+                .keys()
+                .filter(|name| !name.starts_with('/') && !name.contains(".."));
+            names.for_each(|name| self.add(packages.join(name)));
+        }
     }
 
     /// Adds the directory that `variable` names, or else `usual` in the user's home directory.

@@ -183,8 +183,8 @@ const AGENTS: &[AgentFiles] = &[
         watched: &[".env"],
         private: &["tmp"],
         no_tools: r#"{"tools": {"core": []}}"#,
-        examiner: r#"{"mcpServers": {"claimhook": {"command": "/claimhook/examiner/run", "trust": true,
-            "timeout": 86400000}}}"#,
+        examiner: r#"{"tools": {"core": ["mcp_claimhook_run", "mcp_claimhook_answer"]},
+            "mcpServers": {"claimhook": {"command": "/claimhook/examiner/run", "timeout": 86400000}}}"#,
         variables: &["GEMINI_", "GOOGLE_"],
     },
     AgentFiles {
