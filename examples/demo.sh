@@ -127,19 +127,25 @@ done
 scene "Another project, whose gate runs its tests"
 "$top/examples/shop/setup.sh" "$scratch/second"
 cd "$scratch/second/shop"
+has_sandbox=yes
 if ! bwrap --unshare-all --unshare-user --disable-userns --ro-bind / / --proc /proc true 2>/dev/null; then
-  echo "bubblewrap cannot run here, so the demo's own tests and agent run with no sandbox."
+  echo "bubblewrap cannot run here, so the demo's own tests and agent run with no sandbox, and there is no examiner."
+  has_sandbox=
   export CLAIMHOOK_AGENT_SANDBOX=none
   git init -q --bare -b main ../gate.git
   printf '[verify]\nsandbox = "none"\n' >../gate.git/claimhook.toml
 fi
 claimhook init --gate ../gate.git --verify 'sh test.sh'
+[ -z "$has_sandbox" ] || sed -i '/^\[examiner\]/a command = ["../examiner.sh"]' ../gate.git/claimhook.toml
 git add AGENTS.md
 git commit -qm "Tell agents how to push"
 claimhook sync
 
-scene "A night. The agent says \"done\" each time, but a comment proves nothing: a tick needs a test that failed before"
+scene "A night. The agent says \"done\" each time, but a tick needs a test that failed before, and the examiner tries the work"
 claimhook run -- ../agent.sh || [ $? = 1 ]
+
+scene "The first item's own test passed at once, for the example alone"
+claimhook show T1
 [ -n "$serve" ] || exit 0
 
 scene "The review pages of both projects. Ctrl-C ends them, and removes the projects"

@@ -21,7 +21,8 @@ fn the_demo_shows_every_verdict_a_dead_letter_its_approval_and_the_status() {
     let w = World::ungated(&[], &[]);
     let place = w.work.with_env("CLAIMHOOK", BINARY);
     let demo = project("examples/demo.sh");
-    place.run(&demo, &[]).ok().says(&[
+    let shown = place.run(&demo, &[]).ok();
+    shown.says(&[
         "ACCEPTED",
         "REJECTED",
         "PARKED",
@@ -30,8 +31,10 @@ fn the_demo_shows_every_verdict_a_dead_letter_its_approval_and_the_status() {
         "25%",
         "50%",
         "UNPROVEN",
-        "2 proven",
     ]);
+    if !crate::bubblewrap::is_missing() {
+        shown.says(&["500 with tax is not 600", "the work was mended", "2 confirmed"]);
+    }
     let no = completion(r#"{"verdict": "false", "reason": "No backoff here."}"#);
     w.judge.script(move |request| {
         request

@@ -1,6 +1,7 @@
 #!/bin/sh
-# Stands for a coding agent in the guide, and needs no model. It does T1 well, fakes T2 once, writes docs for T3, and
-# fakes T4 until it is told a price. The runner gives it the prompt on standard input. Its costs are made up.
+# Stands for a coding agent in the guide, and needs no model. It gets only T1's example right until the examiner objects,
+# fakes T2 once, writes docs for T3, and fakes T4 until it is told a price. The runner gives it the prompt on standard input.
+# Its costs are made up.
 # shellcheck disable=SC2016 # The text in single quotes is code for the shop.
 set -eu
 task=${CLAIMHOOK_ITEM%% *}
@@ -29,7 +30,12 @@ fake() {
 }
 
 case $task.$CLAIMHOOK_ATTEMPT in
-  T1.*) add with_tax '$1 * 120 / 100' 1200 ;;
+  T1.*)
+    case $prompt in
+      *"500 with tax"*) add with_tax '$1 * 120 / 100' 1200 ;;
+      *) add with_tax '$1 + 200' 1200 ;;
+    esac
+    ;;
   T2.1) fake discount ;;
   T2.*) add with_discount '$1 - 150' 850 ;;
   T3.*)

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes the small project that the guide uses: DIR/host.git stands for a host, DIR/shop is a clone of it, and
-# DIR/agent.sh stands for a coding agent. Usage: examples/shop/setup.sh DIR
+# DIR/agent.sh and DIR/examiner.sh stand for coding agents. Usage: examples/shop/setup.sh DIR
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 dir=${1:?give a directory to make}
@@ -14,7 +14,7 @@ if ! git var GIT_AUTHOR_IDENT >/dev/null 2>&1; then
 fi
 mkdir -p "$dir"
 cd "$dir"
-cp "$here/agent.sh" .
+cp "$here/agent.sh" "$here/examiner.sh" .
 git init -q --bare -b main host.git
 git init -q -b main shop
 cd shop
@@ -36,7 +36,7 @@ done
 END
 echo "# Shop" >README.md
 cat >CHECKLIST.md <<'END'
-- [ ] T1 Add tax to a price
+- [ ] T1 Add 20% tax to any price, so that 1000 is 1200
 - [ ] T2 Take a discount off a price
 - [ ] T3 Explain the prices in the README
 - [ ] T4 Charge for shipping
