@@ -22,7 +22,7 @@ fn the_demo_shows_every_verdict_a_dead_letter_its_approval_and_the_status() {
     let place = w.work.with_env("CLAIMHOOK", BINARY);
     let demo = project("examples/demo.sh");
     let shown = place.run(&demo, &[]).ok();
-    shown.says(&[
+    let shown = shown.says(&[
         "ACCEPTED",
         "REJECTED",
         "PARKED",
@@ -33,7 +33,11 @@ fn the_demo_shows_every_verdict_a_dead_letter_its_approval_and_the_status() {
         "UNPROVEN",
     ]);
     if !crate::bubblewrap::is_missing() {
-        shown.says(&["500 with tax is not 600", "the work was mended", "2 confirmed"]);
+        shown.says(&[
+            "500 with tax is not 600",
+            "the work was mended",
+            "2 confirmed",
+        ]);
     }
     let no = completion(r#"{"verdict": "false", "reason": "No backoff here."}"#);
     w.judge.script(move |request| {

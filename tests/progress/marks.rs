@@ -69,11 +69,11 @@ fn each_way_in_leaves_its_own_mark() {
         ),
         json!([2, 2, 2, 0])
     );
-    let headline = "2 proven, 2 partly checked, 2 unchecked";
+    let headline = "2 confirmed, 0 tested by their author, 2 partly checked, 2 unchecked";
     world.server.tool(&["status"]).ok().says(&[headline]);
     world.server.tool(&["report", "--html", "page.html"]).ok();
     let page = world.server.read("page.html");
-    assert!(page.contains("<b>2 proven</b>") && page.contains(">approved</code>"));
+    assert!(page.contains("<b>2 confirmed</b>") && page.contains(">approved</code>"));
     world.assert_sound();
 }
 

@@ -14,7 +14,7 @@ fn the_morning_lists_what_was_excused_and_the_judge_s_cost_counts() {
     night
         .policy_without_judge("[verify]\nsandbox = 'none'\ncommand = 'true'\nrequire_proof = true");
     with_claude(&night, CLAUDE)
-        .tool(&["install", "--judge", "claude"])
+        .tool(&["install", "--judge", "claude", "--no-examiner"])
         .ok();
     let ran = night.run("work; reason no_test 'It is prose.'", &["--max-cost", "1"]);
     // There are four questions, at $0.25 each.

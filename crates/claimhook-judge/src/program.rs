@@ -27,7 +27,7 @@ use crate::question::Prompt;
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
 
 /// Keeps the program's answer apart from its standard error, which may quote the question.
-const KEEP_STDOUT: &str = r#"exec "$@" >answer"#;
+const KEEP_STDOUT: &str = r#"exec "$@" >.answer"#;
 
 const NO_VERDICT_REMEDY: &str = "it must print {\"verdict\", \"reason\"} and exit with 0; readable, writable and pass_env give it more";
 
@@ -182,7 +182,7 @@ impl Program {
             )
         };
         let run = self.run(task, question, &scratch, None)?;
-        let printed = (scratch.read_file("answer", MAX_OUTPUT_BYTES))
+        let printed = (scratch.read_file(".answer", MAX_OUTPUT_BYTES))
             .map_err(Error::cannot("read the answer"))?;
         Ok((run, mask(&decode(&printed)).into_owned()))
     }
