@@ -1,6 +1,7 @@
 //! `claimhook run`, with shell scripts for agents.
 
 mod agent_pushes;
+mod ahead;
 mod annotations;
 mod blame;
 mod blocked;

@@ -5,6 +5,7 @@
 //! `bench/random-landings.sh` runs thousands of them.
 
 mod lab;
+mod nights;
 mod sequence;
 
 use std::sync::Mutex;

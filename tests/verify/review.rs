@@ -68,3 +68,25 @@ fn an_approval_runs_the_item_s_check_as_the_branch_now_has_it() {
         .says(&["VERIFY_FAILED"]);
     assert_eq!(w.tip(), tip);
 }
+
+#[test]
+fn several_approvals_are_tested_at_once_and_again_without_one_that_fails() {
+    let w = project("true", "");
+    let rule = "! { test -e held-1 && test -e held-2; }";
+    let policy = "parallel = 4\n[paths]\nreview = ['held-*']";
+    set_verify(&w, rule, policy);
+    let names = ["held-1", "held-2", "held-3", "held-4"];
+    for name in names {
+        w.work.start_over();
+        w.work.claim(name, &[(name, "1\n")]);
+        w.expect("PARKED", &["REVIEW_PATH"]);
+    }
+    runs(&w);
+    let approved = w
+        .server
+        .tool(&[&["review", "approve"], &names[..]].concat());
+    let approved = approved.exits(1).says(&["VERIFY_FAILED"]);
+    assert_eq!(approved.text.matches("ahead of its turn").count(), 3 + 2);
+    // Besides those, the entry that fails is run twice, and its base once.
+    assert_eq!((runs(&w), w.queue().len()), (5 + 3, 1));
+}

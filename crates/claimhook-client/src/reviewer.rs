@@ -55,6 +55,17 @@ impl Reviewer {
         Ok(outcome)
     }
 
+    /// Has the gate test ahead for the approval of `entries`, as [`review::test_ahead`] does.
+    pub fn test_ahead(&self, entries: Vec<String>, reporter: &dyn Reporter) -> Result {
+        match self {
+            Self::Files(gate, ..) => review::test_ahead(gate, &entries, reporter),
+            Self::Push(upstream) => {
+                call_gate(upstream, &OperatorCall::TestAhead { entries }, reporter)
+                    .map(drop::<serde_json::Value>)
+            }
+        }
+    }
+
     /// Decides again on `target`, as [`review::retry`] does. Over a push, the outcomes all come at the end.
     pub fn retry(
         &self,

@@ -1,6 +1,8 @@
-//! The tokens and the money that an agent says it has spent.
+//! The tokens and the money that an agent says it has spent, and where a night's time went.
 
 use serde::{Deserialize, Serialize};
+
+use crate::text::duration;
 
 /// Counts of tokens. No token is in more than one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,6 +117,50 @@ impl std::fmt::Display for Usage {
             Some(tokens) => write!(f, ", {} tokens", with_thousands(tokens.total())),
             None => Ok(()),
         }
+    }
+}
+
+/// Where time went, in seconds. What happens side by side is added up.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TimeSpent {
+    /// In which agents worked.
+    pub agents: f64,
+    /// For tests, at the gate and in the runner, with their installs and their waits for a free slot.
+    pub tests: f64,
+    /// For the judge.
+    pub judge: f64,
+    /// For the examiner, with the runs of its tests.
+    pub examiner: f64,
+    /// In which finished work waited for its turn, or a job for an outage to pass.
+    pub waiting: f64,
+}
+
+impl TimeSpent {
+    /// Adds `other`.
+    pub fn add(&mut self, other: Self) {
+        self.agents += other.agents;
+        self.tests += other.tests;
+        self.judge += other.judge;
+        self.examiner += other.examiner;
+        self.waiting += other.waiting;
+    }
+}
+
+impl std::fmt::Display for TimeSpent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [agents, tests, judge, examiner, waiting] = [
+            self.agents,
+            self.tests,
+            self.judge,
+            self.examiner,
+            self.waiting,
+        ]
+        .map(|seconds| duration(seconds.round() as u64));
+        write!(
+            f,
+            "agents {agents}, tests {tests}, judge {judge}, examiner {examiner}, waiting {waiting}"
+        )
     }
 }
 

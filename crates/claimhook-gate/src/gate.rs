@@ -84,6 +84,13 @@ impl Gate {
         &self.policy
     }
 
+    /// Has this gate's runs share one slot, unless they may be made side by side.
+    pub(crate) fn take_turns_to_test(&mut self) {
+        if !self.policy.verify.runs_side_by_side() {
+            self.policy.verify.parallel = Some(1);
+        }
+    }
+
     /// The file that the policy was read from.
     pub fn policy_path(&self) -> PathBuf {
         policy_path(&self.repo)

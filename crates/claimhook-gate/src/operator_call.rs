@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::gate::Gate;
 use crate::identity::Operator;
 use crate::ledger::{LogFilter, read_log};
-use crate::review::{Approval, RetryTarget, approve, reject, retry, send_back};
+use crate::review::{Approval, RetryTarget, approve, reject, retry, send_back, test_ahead};
 
 /// One of the operations that only an operator may start.
 #[derive(Debug, Serialize, Deserialize)]
@@ -16,6 +16,11 @@ use crate::review::{Approval, RetryTarget, approve, reject, retry, send_back};
 pub enum OperatorCall {
     /// [`approve`].
     Approve(Approval),
+    /// [`test_ahead`].
+    TestAhead {
+        /// The full names of the entries.
+        entries: Vec<String>,
+    },
     /// [`reject`].
     Reject {
         /// The name of the entry.
@@ -52,6 +57,7 @@ impl OperatorCall {
     ) -> Result<Value> {
         Ok(match self {
             Self::Approve(approval) => json!(approve(gate, operator, &approval, reporter)?),
+            Self::TestAhead { entries } => json!(test_ahead(gate, &entries, reporter)?),
             Self::Reject { entry, reason } => json!(reject(gate, operator, &entry, &reason, None)?),
             Self::SendBack { entry, reason } => {
                 json!(send_back(gate, operator, &entry, reason.as_deref())?)

@@ -1,6 +1,7 @@
 //! The words by which a clone and the hook understand each other over a plain `git push`.
 
 use claimhook_core::decision::Decision;
+use claimhook_core::usage::TimeSpent;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -9,6 +10,10 @@ pub const PROTOCOL_VERSION: u32 = 2;
 
 /// The push option that runs the exact checks, asks for the gate's rules, and lands nothing.
 pub const CHECK_OPTION: &str = "claimhook.check";
+
+/// The push option that tests, judges and examines a push's last claim ahead of its turn, and lands
+/// nothing. The gate remembers the results for the real push.
+pub const AHEAD_OPTION: &str = "claimhook.ahead";
 
 /// The push option that adds each decision to the hook's output as JSON.
 pub const JSON_OPTION: &str = "claimhook.json";
@@ -25,7 +30,7 @@ pub const PUSH_ID_OPTION: &str = "claimhook.push=";
 pub const LEASE_OPTION: &str = "claimhook.lease=";
 
 /// How many keys each list of a `LeaseRequest` may have.
-pub(crate) const MAX_LEASE_KEYS: usize = 128;
+pub(crate) const MAX_LEASE_KEYS: usize = 256;
 
 /// How the push option starts that holds an `AttemptRecord` as JSON. It goes with [`LEASE_OPTION`].
 pub const ATTEMPT_OPTION: &str = "claimhook.attempt=";
@@ -61,6 +66,9 @@ pub struct Reply {
     /// The gate's [`PROTOCOL_VERSION`], in the reply to a probe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub protocol: Option<u32>,
+    /// Where the gate's time went, in the reply to a push that has a name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_spent: Option<TimeSpent>,
 }
 
 impl From<Decision> for Reply {
@@ -71,6 +79,7 @@ impl From<Decision> for Reply {
             leases: None,
             answer: None,
             protocol: None,
+            time_spent: None,
         }
     }
 }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use claimhook_core::attempt::{AttemptRecord, AttemptResult};
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::secrets::mask;
-use claimhook_core::usage::UsageTotal;
+use claimhook_core::usage::{TimeSpent, UsageTotal};
 use claimhook_git::{Repo, write_atomically};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -163,6 +163,8 @@ pub struct NightSummary {
     pub items: Vec<String>,
     /// What each job is doing, or was when the night died.
     pub jobs: Vec<JobStatus>,
+    /// Where the time of all its jobs went.
+    pub time_spent: TimeSpent,
     /// What its attempts have spent.
     #[serde(flatten)]
     pub spent: UsageTotal,

@@ -14,7 +14,7 @@ use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Mode;
 use claimhook_core::secrets::mask;
-use claimhook_gate::protocol::VERIFY_OPTION;
+use claimhook_gate::protocol::{AHEAD_OPTION, VERIFY_OPTION};
 use claimhook_git::{Git, Id};
 use claimhook_sandbox::interrupt::{self, POLL_INTERVAL};
 use nix::sys::signal::{Signal, killpg};
@@ -111,6 +111,13 @@ impl<'a> GateLink<'a> {
     pub fn push(self, commit: Id, options: &[String]) -> Result<PushResult> {
         let push = self.upstream.push_command_with(commit, options);
         self.call(push, PUSH_OUTPUT, TRANSFER_TIMEOUT)
+    }
+
+    /// Like [`Self::push`], but the gate only tries the last claim ahead of its turn, and lands nothing.
+    pub fn push_ahead(self, commit: Id, mut options: Vec<String>) -> Result<PushResult> {
+        options.push(AHEAD_OPTION.to_owned());
+        let push = self.upstream.push_command_with(commit, &options);
+        self.call(push, OTHER_OUTPUT, TRANSFER_TIMEOUT)
     }
 
     /// Runs `git` until it ends or is silent for `limit`. Its output goes to the file `output_name`.

@@ -88,7 +88,8 @@ impl<'n> Backoff<'n> {
         self.log.doing(&format!("waiting: {reason}"));
         self.since.get_or_insert_with(Instant::now);
         self.next_pause = (self.next_pause * 2).min(LONGEST_PAUSE);
-        interrupt::sleep_unless(pause, || is_unneeded() || self.is_too_late())
+        self.log
+            .pause(pause, || is_unneeded() || self.is_too_late())
     }
 
     /// Makes a `call` to the gate until it succeeds, or fails with an error that is no outage.

@@ -14,6 +14,7 @@ use serde_json::json;
 use crate::gate::GateLink;
 use crate::job::Job;
 use crate::night::Night;
+use crate::night::line::Phase;
 use crate::night::log::RunObserver;
 use crate::night::state::RunState;
 use crate::outage::Backoff;
@@ -115,23 +116,40 @@ fn resume(night: &Night, clone: &Upstream) -> Result<GateInfo> {
     Ok(gate)
 }
 
-/// Runs the `first` job in this thread, and beside it the others and the renewal of leases. Returns
+/// Runs the `first` job in this thread, and beside it the others, their twins and the renewal of leases. Returns
 /// whether all the night's items are done.
 fn run_jobs<'n>(night: &'n Night, gate: &GateInfo, first: &mut Job<'n>) -> Result<bool> {
     recover_last_run(night, gate, first)?;
     first.require_sandbox()?;
     first.announce_start()?;
+    let pending = first.pending_count();
+    // No checkout is made for a job that could get no item.
+    let seats = night.settings.jobs.min(pending).max(1);
+    (0..seats).for_each(|seat| _ = night.shared().seats.add_job(seat));
     let run_further_job = |index| {
         let opened = Job::open(night, index, gate);
         night.shared().has_failed |= opened.is_err();
         opened?.run()
     };
+    let run_twin = move |seat| {
+        let is_due = || match night.shared().seats.phase_of(seat) {
+            Phase::Idle => false,
+            phase => phase.frees_seat(),
+        };
+        interrupt::sleep_unless(Duration::MAX, || is_due() || night.ends_waiting().is_some())?;
+        if night.shared().seats.phase_of(seat) == Phase::Ended || night.limit_reached().is_some() {
+            return Ok(());
+        }
+        let index = night.shared().seats.add_job(seat);
+        run_further_job(index)
+    };
     std::thread::scope(|scope| {
         let (keep_going, is_over) = mpsc::channel::<()>();
         scope.spawn(move || keep_alive(night, &is_over));
-        let others: Vec<_> = (1..first.job_count())
-            .map(|index| scope.spawn(move || run_further_job(index)))
-            .collect();
+        let further = (1..seats).map(|index| scope.spawn(move || run_further_job(index)));
+        let twins = (0..seats).filter(|_| pending > seats);
+        let twins = twins.map(|seat| scope.spawn(move || run_twin(seat)));
+        let others = Vec::from_iter(further.chain(twins));
         let mut result = first.run();
         for job in others {
             result = result.and(job.join().expect("a job does not panic"));

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
+use claimhook_core::policy::Policy;
 use claimhook_core::text;
 use claimhook_sandbox::Grants;
 use jiff::Timestamp;
@@ -64,6 +65,14 @@ pub struct RunSettings {
 }
 
 impl RunSettings {
+    /// The verify command, unless the gate with `policy` runs the same.
+    pub(crate) fn own_verify(&self, policy: &Policy) -> Option<&str> {
+        let gates = policy.verify.command.as_deref().map(str::trim);
+        self.verify
+            .as_deref()
+            .filter(|own| Some(own.trim()) != gates)
+    }
+
     /// Fails if a setting is out of its range.
     pub(crate) fn check(&self) -> Result {
         if (self.verify.iter()).any(|command| command.len() > MAX_VERIFY_BYTES) {

@@ -47,6 +47,9 @@ pub struct VerifyPolicy {
     /// share of the machine's.
     #[serde(skip_serializing)]
     pub memory_mb: Option<u64>,
+    /// How many runs the gate makes at once. By default that depends on the machine.
+    #[serde(skip_serializing)]
+    pub parallel: Option<usize>,
     /// What keeps the command away from the server.
     #[serde(skip_serializing)]
     pub sandbox: SandboxChoice,
@@ -67,6 +70,13 @@ impl VerifyPolicy {
     /// Whether the command is still to be worked out.
     pub fn is_auto(&self) -> bool {
         self.command.as_deref() == Some(AUTO_COMMAND)
+    }
+
+    /// Whether runs that belong together may be made at once. Unless the operator says so, that takes
+    /// a network of their own, since they may want the same port or database.
+    pub fn runs_side_by_side(&self) -> bool {
+        let is_isolated = self.sandbox == SandboxChoice::Bubblewrap && !self.network;
+        self.parallel.map_or(is_isolated, |count| count > 1)
     }
 
     /// These settings with the `setup` and the `test` command of `recipe`.
@@ -140,6 +150,11 @@ impl VerifyPolicy {
                 "memory_mb is 0; give the MiB that one run may take, or remove the key".into(),
             );
         }
+        if let Some(count @ (0 | 257..)) = self.parallel {
+            return Err(format!(
+                "parallel is {count}; give 1 to 256 runs, or remove the key"
+            ));
+        }
         let reports = self.report.iter().map(|path| ("report", path));
         for (key, path) in reports.chain(self.cache.iter().map(|path| ("cache", path))) {
             if !is_inside_project(path) {
@@ -206,6 +221,7 @@ mod tests {
             ("report = 'r.xml'", Some("report is set but command is not")),
             ("command = ' '", Some("command is blank")),
             ("timeout_secs = 0", Some("timeout_secs is 0")),
+            ("parallel = 0", Some("parallel is 0")),
             ("push_secs = 9223372036854775807", Some("push_secs is 9")),
             (
                 "command = 'x'\nreport = '/r.xml'",

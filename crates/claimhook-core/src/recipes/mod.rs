@@ -3,6 +3,7 @@
 //! Files only suggest. So each tool gives several ways, the best first, and a trial picks among them.
 
 mod model;
+mod narrowing;
 mod node;
 mod python;
 mod table;
@@ -12,6 +13,7 @@ mod tests;
 use std::cmp::Reverse;
 
 pub use self::model::{Project, Recipe, TestCommand};
+pub use self::narrowing::with_test_files;
 use self::table::{TOOLS, make_commands};
 use crate::paths::{extension, file_name, is_manifest};
 

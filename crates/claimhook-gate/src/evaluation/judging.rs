@@ -47,6 +47,7 @@ pub(crate) fn ask_judge(
             .claims
             .iter()
             .enumerate()
+            .skip(evaluation.claims_in_line)
             .filter(|_| is_worth_asking)
         {
             let earlier = &evaluation.claims[..index];

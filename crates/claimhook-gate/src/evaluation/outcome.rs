@@ -33,6 +33,9 @@ pub(crate) struct RefEvaluation {
     pub commits: Option<NewCommits<Id>>,
     /// The new commits divided among their claims, oldest first.
     pub claims: Vec<ClaimRange>,
+    /// How many of the first claims are only other work that comes before in line, and so are not
+    /// tested, judged or examined here.
+    pub claims_in_line: usize,
     /// Whether the judge was asked.
     pub judged: bool,
     /// What the judge spent.
@@ -55,6 +58,7 @@ impl RefEvaluation {
             findings: Vec::new(),
             commits: None,
             claims: Vec::new(),
+            claims_in_line: 0,
             judged: false,
             judge_usage: Usage::default(),
             examiner_usage: Usage::default(),
@@ -69,6 +73,14 @@ impl RefEvaluation {
         Self {
             findings: vec![finding],
             ..Self::new(update)
+        }
+    }
+
+    /// Leaves all claims but the last to their own pushes. Only their rejection still stops it.
+    pub(crate) fn keep_to_last_claim(&mut self) {
+        self.claims_in_line = self.claims.len().saturating_sub(1);
+        for claim in &mut self.claims[..self.claims_in_line] {
+            (claim.findings).retain(|finding| finding.verdict() == Verdict::Rejected);
         }
     }
 

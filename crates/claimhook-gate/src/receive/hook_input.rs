@@ -11,8 +11,8 @@ use claimhook_core::text::clip;
 use claimhook_git::{Repo, parse_id};
 
 use crate::protocol::{
-    ATTEMPT_OPTION, CHECK_OPTION, JSON_OPTION, LEASE_OPTION, OPERATOR_OPTION, PROBE_REF,
-    PUSH_ID_OPTION, VERIFY_OPTION,
+    AHEAD_OPTION, ATTEMPT_OPTION, CHECK_OPTION, JSON_OPTION, LEASE_OPTION, OPERATOR_OPTION,
+    PROBE_REF, PUSH_ID_OPTION, VERIFY_OPTION,
 };
 use crate::ref_update::RefUpdate;
 
@@ -62,6 +62,11 @@ impl PushRequest {
         self.options.iter().any(|option| option == CHECK_OPTION)
     }
 
+    /// Whether the pusher asks for its last claim to be tried ahead of its turn, with nothing landed.
+    pub fn is_ahead(&self) -> bool {
+        self.options.iter().any(|option| option == AHEAD_OPTION)
+    }
+
     /// Whether the pusher asks for the decisions as JSON too.
     pub(crate) fn wants_json(&self) -> bool {
         self.options.iter().any(|option| option == JSON_OPTION)
@@ -94,7 +99,7 @@ impl PushRequest {
             let is_for_probe = [LEASE_OPTION, ATTEMPT_OPTION, OPERATOR_OPTION]
                 .iter()
                 .any(|prefix| option.starts_with(prefix));
-            [CHECK_OPTION, JSON_OPTION].contains(&option)
+            [AHEAD_OPTION, CHECK_OPTION, JSON_OPTION].contains(&option)
                 || option.starts_with(VERIFY_OPTION)
                 || option.starts_with(PUSH_ID_OPTION)
                 || (is_for_probe && self.is_probe())

@@ -4,11 +4,13 @@ mod hook_input;
 mod probe;
 
 use std::path::Path;
+use std::time::Instant;
 
 use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::operation::{Environment, Reporter};
+use claimhook_core::usage::TimeSpent;
 use serde::Serialize;
 
 use self::hook_input::PushRequest;
@@ -45,7 +47,7 @@ pub fn receive(
     let gate = request
         .open_repo(working_dir, environment)
         .and_then(|repo| Gate::open(repo, environment));
-    let gate = match gate {
+    let mut gate = match gate {
         Ok(gate) => gate,
         Err(error) => {
             let finding = gate_error(&error, working_dir);
@@ -53,6 +55,10 @@ pub fn receive(
             return Ok(Receipt::new(None, &request, replies));
         }
     };
+    if request.push_id().is_some() {
+        // A runner has several pushes under way at once.
+        gate.take_turns_to_test();
+    }
     let pusher = Pusher::identify(gate.policy(), environment);
     let replies = decide(&gate, &request, &pusher, reporter)
         .unwrap_or_else(|error| refuse_and_log(&gate, &request, &pusher, &error));
@@ -96,18 +102,51 @@ fn decide(
         }
         return Ok(replies);
     }
+    let mut memory = RememberedFailures::Use;
+    if request.is_ahead() {
+        evaluations
+            .iter_mut()
+            .for_each(RefEvaluation::keep_to_last_claim);
+        memory = RememberedFailures::Keep;
+    }
+    let (mut time, mut since) = (TimeSpent::default(), Instant::now());
+    let mut lap = || {
+        std::mem::replace(&mut since, Instant::now())
+            .elapsed()
+            .as_secs_f64()
+    };
     if !pusher.is_operator {
-        verify_claims(gate, &mut evaluations, RememberedFailures::Use, reporter)?;
+        verify_claims(gate, &mut evaluations, memory, reporter)?;
         check_submodules(gate, &mut evaluations)?;
     }
+    time.tests = lap();
+    // What the models say is told only at the price of a strike, or they could be asked until they agree.
+    let ahead = request
+        .is_ahead()
+        .then(|| answer_check(gate, &evaluations, pusher));
     if let Some(judge) = gate.judge() {
         evaluation::ask_judge(&context, &judge, &mut evaluations, reporter)?;
     }
+    time.judge = lap();
     if !pusher.is_operator {
         examine_claims(gate, &mut evaluations, reporter)?;
     }
-    let decisions = record_decisions(gate, evaluations, pusher, request.push_id())?;
-    Ok(decisions.into_iter().map(Reply::from).collect())
+    time.examiner = lap();
+    let mut replies = match ahead {
+        Some(mut replies) => {
+            for (Reply { decision, .. }, evaluation) in replies.iter_mut().zip(&evaluations) {
+                decision.judge_usage = evaluation.judge_usage;
+                decision.examiner_usage = evaluation.examiner_usage;
+            }
+            replies
+        }
+        None => {
+            let decisions = record_decisions(gate, evaluations, pusher, request.push_id())?;
+            decisions.into_iter().map(Reply::from).collect()
+        }
+    };
+    replies[0].time_spent = request.push_id().map(|_| time);
+    Ok(replies)
 }
 
 /// The replies to a check, with the gate's rules in the first.
@@ -135,7 +174,7 @@ fn refuse_and_log(
 ) -> Vec<Reply> {
     let finding = gate_error(error, gate.repo().git_dir());
     let replies = refuse_all(&request.updates, &finding, &pusher.name);
-    if !request.is_check() {
+    if !request.is_check() && !request.is_ahead() {
         // The ledger may be the very thing that failed.
         let _ = gate.ledger().transaction(Durability::Unsynced, |lock| {
             let append = |reply: &Reply| log::append(lock, LogEvent::Push, &reply.decision);

@@ -11,11 +11,13 @@ use serde::{Deserialize, Serialize};
 use super::land_entry::{Grounds, ReviewOutcome, ReviewResult, land_entry};
 use super::landing_plan::how_to_send_back;
 use super::version::EntryVersion;
+use crate::evaluation::EvaluationContext;
 use crate::gate::Gate;
 use crate::identity::Operator;
 use crate::ledger::rejections;
 use crate::move_branch::BranchMover;
 use crate::queue::{self, QueueEntry};
+use crate::verify;
 
 /// An operator's request to land an entry.
 #[derive(Debug, Serialize, Deserialize)]
@@ -42,6 +44,36 @@ pub fn approve(
     let mover = BranchMover::new(gate, operator, reporter);
     let (reason, shown) = (approval.reason.as_deref(), approval.shown.as_ref());
     land_entry(&mover, &entry, Grounds::Approval { reason }, shown)
+}
+
+/// Tests side by side what would land if the open entries with these full `names` landed in that order.
+/// It changes nothing. Call it again for the rest once one of them has not landed.
+pub fn test_ahead(gate: &Gate, names: &[String], reporter: &dyn Reporter) -> Result {
+    let (repo, context) = (gate.repo(), EvaluationContext::on_server(gate));
+    let mut entries = Vec::new();
+    for name in names {
+        entries.extend(
+            queue::read_open_entry(repo, name)?
+                .filter(|it| it.is_readable && !it.decision.withheld),
+        );
+    }
+    let [first, _, ..] = &entries[..] else {
+        return Ok(());
+    };
+    let branch = &first.decision.reference;
+    let tip = context.branch_tip(branch)?;
+    if tip.is_null() {
+        return Ok(());
+    }
+    let (rules, mut line) = (context.merge_rules(tip)?, vec![tip]);
+    for entry in entries.iter().filter(|it| it.decision.reference == *branch) {
+        let parents = [line[line.len() - 1], entry.commit];
+        let merge = repo.merge_all(&parents, &rules)?;
+        if merge.conflicts.is_empty() {
+            line.push(repo.make_commit(merge.tree, &parents, "claimhook", "Ahead of its turn")?);
+        }
+    }
+    verify::test_ahead(gate, tip, &line[1..], reporter)
 }
 
 /// Closes the open entry that `wanted` names. Its task's next attempt is told `reason`.

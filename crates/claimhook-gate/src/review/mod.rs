@@ -14,7 +14,7 @@ mod version;
 
 pub use self::actions::{
     Approval, EntryAction, RetrySummary, RetryTarget, act_on_shown, approve, reject, retry,
-    send_back,
+    send_back, test_ahead,
 };
 pub use self::inspect::{EntryInspection, InspectedClaim, InspectedFile, inspect};
 pub use self::land_entry::{ReviewOutcome, ReviewResult};

@@ -83,6 +83,12 @@ impl<'a> SplitChange<'a> {
         }
     }
 
+    /// The paths of the test files that it adds or changes.
+    pub fn test_paths(&self) -> Vec<String> {
+        let present = self.tests.iter().filter(|change| change.new.is_some());
+        present.map(|change| change.name()).collect()
+    }
+
     /// The pushed `tree` with all but its tests as it was before. Where the gate `installs`, it also
     /// keeps the manifests, since a test that needs nothing but a new package proves nothing.
     pub(crate) fn tests_alone(&self, repo: &Repo, tree: Id, installs: bool) -> Result<Id> {

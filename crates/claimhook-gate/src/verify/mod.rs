@@ -36,16 +36,20 @@ use claimhook_core::operation::{Reporter, Silent};
 use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::strikes::branch_key;
 use claimhook_core::text::clip;
+use claimhook_git::Id;
 
 pub(crate) use self::checkout::check_submodules;
 pub use self::checkout::require_fetchable_submodules;
 use self::objections::ObjectionRuns;
+use self::packages::Version;
 pub use self::packages::tells_of_outage;
 pub use self::red_branch::{RedBranch, red_branch};
 use self::runs::PushRuns;
 pub(crate) use self::runs::RememberedFailures;
+use self::suite::Attempt;
 use self::target_check::{TargetResult, check_target};
 use self::targets::{Target, targets_of};
+use self::tree_runner::TreeRun;
 use crate::evaluation::RefEvaluation;
 use crate::gate::Gate;
 
@@ -70,7 +74,7 @@ pub(crate) fn verify_claims(
     let worked_out = work_out_auto(gate, evaluations, reporter)?;
     let verify = worked_out.as_ref().unwrap_or(&gate.policy().verify);
     let mut runs = PushRuns::new(gate, verify, memory, reporter);
-    let stops_early = memory == RememberedFailures::Use;
+    let stops_early = memory != RememberedFailures::Ignore;
     let mut is_push_rejected = evaluations.iter().any(is_rejected);
     for evaluation in evaluations {
         // In a push that is declined anyway, only what will be parked is worth running.
@@ -119,6 +123,37 @@ pub(crate) fn examine_claims(
         verify if verify.is_auto() => Ok(()),
         verify => examination::examine(gate, &examiner, verify, evaluations, reporter),
     }
+}
+
+/// Runs the verify command side by side on `commits`, which are to land on `tip` one after the other, so
+/// that each landing finds its run made.
+pub(crate) fn test_ahead(gate: &Gate, tip: Id, commits: &[Id], reporter: &dyn Reporter) -> Result {
+    let (repo, policy) = (gate.repo(), gate.policy());
+    // A landing goes by no failure that is remembered, and on a red branch every run is one.
+    let is_of_use = !policy.verify.is_auto() && red_branch(repo, &policy.checklist, tip).is_none();
+    let Some(command) = policy.verify.command.as_ref().filter(|_| is_of_use) else {
+        return Ok(());
+    };
+    let version = |commit, is_accepted| {
+        Result::Ok(Version {
+            tree: repo.tree_of(commit)?,
+            commit,
+            is_accepted,
+        })
+    };
+    let (accepted, mut wanted) = ([version(tip, true)?], Vec::new());
+    for &commit in commits {
+        let job = TreeRun::of(version(commit, false)?, &accepted, command);
+        wanted.push((
+            job,
+            "the tests of an entry ahead of its turn",
+            Attempt::First,
+        ));
+    }
+    // Each landing meets any fault again, and tells of it.
+    let _ = PushRuns::new(gate, &policy.verify, RememberedFailures::Keep, reporter)
+        .and_then(|mut runs| runs.run_together(&wanted));
+    Ok(())
 }
 
 /// With `command = "auto"`, the settings that the first target to suggest any suggests.

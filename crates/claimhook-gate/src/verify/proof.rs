@@ -87,6 +87,26 @@ pub(crate) fn assess_proof(
     })
 }
 
+/// Whether a test of the changed files proves the change which got `pass`, in runs of only those files.
+/// It must also pass in such a run with the change, since it may fail for the lack of the other files.
+pub(crate) fn changed_files_prove(runs: &mut dyn RunSource, pass: &Pass) -> Interruptible<bool> {
+    let with = runs.run(Subject::ChangedFiles, Attempt::First)?;
+    let mut tests = BTreeSet::from_iter(pass.run.tests(TestStatus::is_pass));
+    tests.retain(|test| {
+        pass.flaky
+            .as_ref()
+            .is_none_or(|flaky| !flaky.contains(test))
+    });
+    for attempt in [Attempt::First, Attempt::Second] {
+        let without = runs.run(Subject::ChangedFilesAlone, attempt)?;
+        tests = &tests & &BTreeSet::from_iter(proving_tests(&with, &without));
+        if tests.is_empty() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 fn failure_without(
     runs: &mut dyn RunSource,
     attempt: Attempt,

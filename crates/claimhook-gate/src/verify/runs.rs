@@ -8,17 +8,18 @@ use claimhook_core::error::Result;
 use claimhook_core::operation::Reporter;
 use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::text::fingerprint;
-use claimhook_sandbox::{CommandRun, Ending};
+use claimhook_sandbox::{CommandRun, Ending, Slot};
 
 use super::findings::{cannot_install, cannot_run, cannot_verify, out_of_time};
 use super::packages::{Version, tells_of_outage};
+use super::sandbox::create_storage;
 use super::suite::{Attempt, Interruptible, is_clean, report_with_passes};
 use super::tree_runner::{Pace, TreeRun, TreeRunner};
 use crate::gate::Gate;
 use crate::ledger::caches;
 
 /// How a progress line names a run of a base.
-const BASE_NAME: &str = "the tests on the base";
+pub(super) const BASE_NAME: &str = "the tests on the base";
 
 /// How many runs are announced as they start. Later ones show only in the regular lines.
 const ANNOUNCED_RUNS: usize = 10;
@@ -34,7 +35,12 @@ pub(crate) enum RememberedFailures {
     Use,
     /// It is run again, as for `approve` and `retry`.
     Ignore,
+    /// It does, and is kept for the push that will be decided, as for a test ahead of its turn.
+    Keep,
 }
+
+/// A run, with the words that announce it.
+pub(super) type Wanted<'a> = (TreeRun<'a>, &'static str, Attempt);
 
 /// The runs of one push.
 pub(crate) struct PushRuns<'a> {
@@ -77,15 +83,18 @@ impl<'a> PushRuns<'a> {
         attempt: Attempt,
     ) -> Interruptible<Rc<CommandRun>> {
         let key = self.key(job, attempt);
-        let known = self.known(job, attempt, attempt == Attempt::Fresh);
+        let is_fresh = attempt == Attempt::Fresh;
+        let (mut known, mut _claim) = (self.known(job, attempt, is_fresh), None);
+        if known.is_none() && !is_fresh {
+            _claim = self.claim(&key, self.deadline)?;
+            known = self.known(job, attempt, is_fresh);
+        }
         let run = match known {
             Some(run) => run,
             None => {
-                let run = Rc::new(self.execute(job, name, attempt)?);
-                // An install may fail for the registry's fault, which the next push must not inherit.
-                if run.ending != Ending::SetupFailed {
-                    caches::remember_run(self.gate.ledger(), &key, &run);
-                }
+                self.progress.start(name, attempt);
+                let run = self.paced(|runner, pace| runner.run(job, pace))?;
+                let run = remember(self.gate, &key, run);
                 self.made.insert(key.clone(), Rc::clone(&run));
                 run
             }
@@ -94,6 +103,49 @@ impl<'a> PushRuns<'a> {
             self.failures.push(key);
         }
         Ok(run)
+    }
+
+    /// Makes side by side those of the `wanted` runs that are not known, and that no other push is
+    /// making, so that [`Self::run`] finds them.
+    pub(super) fn run_together(&mut self, wanted: &[Wanted<'_>]) -> Interruptible<()> {
+        if !self.runner.verify.runs_side_by_side() {
+            return Ok(());
+        }
+        let (mut jobs, mut claims) = (Vec::new(), Vec::new());
+        for &(job, name, attempt) in wanted {
+            let key = self.key(&job, attempt);
+            let claim = self.claim(&key, Instant::now())?;
+            match self.known(&job, attempt, attempt == Attempt::Fresh) {
+                Some(run) if !is_clean(&run) => self.failures.push(key),
+                None if claim.is_some() => {
+                    self.progress.start(name, attempt);
+                    jobs.push(job);
+                    claims.push((key, claim));
+                }
+                _ => {}
+            }
+        }
+        let pace = Pace {
+            deadline: self.deadline,
+            tick: &mut |doing| self.progress.tick(doing),
+        };
+        self.runner.run_together(&jobs, pace, &mut |index, run| {
+            let (key, claim) = &mut claims[index];
+            // A run that says nothing is made again if it is needed, and its fault is told then.
+            if let Ok(run) = of_the_tree(self.runner.verify, run) {
+                self.failures.extend((!is_clean(&run)).then(|| key.clone()));
+                self.made.insert(key.clone(), remember(self.gate, key, run));
+            }
+            *claim = None;
+        });
+        Ok(())
+    }
+
+    /// The sole right to make the run `key`, or `None` if another push still makes it at `deadline`.
+    fn claim(&mut self, key: &str, deadline: Instant) -> Interruptible<Option<Slot>> {
+        let storage = create_storage(self.gate.repo().git_dir()).map_err(cannot_run)?;
+        let waiting = &mut || self.progress.tick("waiting for other runs");
+        Slot::for_work(&storage, key, deadline, waiting).map_err(cannot_run)
     }
 
     /// Like [`Self::run`], for a tree that a change builds on. If it was run twice, the second
@@ -140,7 +192,14 @@ impl<'a> PushRuns<'a> {
     /// Forgets the failures of this push, once they have led to a finding. The cause may be a missing
     /// package, and the next push must not be blamed after that is installed.
     pub(crate) fn forget_failures(&mut self) {
-        caches::forget_runs(self.gate.ledger(), &std::mem::take(&mut self.failures));
+        if self.memory != RememberedFailures::Keep {
+            caches::forget_runs(self.gate.ledger(), &std::mem::take(&mut self.failures));
+        }
+    }
+
+    /// A digest of the settings that can change a run's result, apart from its command.
+    pub(super) fn settings_fingerprint(&self) -> String {
+        self.runner.settings_fingerprint()
     }
 
     /// The whole tree is part of the key: a command may read the checklist or the claim too.
@@ -157,18 +216,8 @@ impl<'a> PushRuns<'a> {
             return self.made.get(&key).cloned();
         }
         caches::recall_run(self.gate.ledger(), &key)
-            .filter(|run| self.memory == RememberedFailures::Use || is_clean(run))
+            .filter(|run| self.memory != RememberedFailures::Ignore || is_clean(run))
             .map(Rc::new)
-    }
-
-    fn execute(
-        &mut self,
-        job: &TreeRun<'_>,
-        name: &str,
-        attempt: Attempt,
-    ) -> Interruptible<CommandRun> {
-        self.progress.start(name, attempt);
-        self.paced(|runner, pace| runner.run(job, pace))
     }
 
     /// The run that `start` makes within the push's time, unless it says nothing of the tree.
@@ -180,19 +229,33 @@ impl<'a> PushRuns<'a> {
             deadline: self.deadline,
             tick: &mut |doing| self.progress.tick(doing),
         };
-        let Some(run) = start(&self.runner, pace).map_err(cannot_run)? else {
-            return Err(out_of_time(self.runner.verify.push_secs));
-        };
-        let cause = match run.ending {
-            Ending::NotStarted => "the sandbox did not start",
-            Ending::DiskFull => "the server's disk is nearly full",
-            Ending::SetupFailed if tells_of_outage(&run) => {
-                return Err(cannot_install(self.runner.verify, &run));
-            }
-            _ => return Ok(run),
-        };
-        Err(cannot_verify(cause, &run.output))
+        of_the_tree(self.runner.verify, start(&self.runner, pace))
     }
+}
+
+/// The finished `run`, unless it says nothing of its tree.
+fn of_the_tree(
+    verify: &VerifyPolicy,
+    run: Result<Option<CommandRun>>,
+) -> Interruptible<CommandRun> {
+    let run = run.map_err(cannot_run)?;
+    let run = run.ok_or_else(|| out_of_time(verify.push_secs))?;
+    let cause = match run.ending {
+        Ending::NotStarted => "the sandbox did not start",
+        Ending::DiskFull => "the server's disk is nearly full",
+        Ending::SetupFailed if tells_of_outage(&run) => return Err(cannot_install(verify, &run)),
+        _ => return Ok(run),
+    };
+    Err(cannot_verify(cause, &run.output))
+}
+
+/// Keeps `run` under `key` for later pushes.
+fn remember(gate: &Gate, key: &str, run: CommandRun) -> Rc<CommandRun> {
+    // An install may fail for the registry's fault, which the next push must not inherit.
+    if run.ending != Ending::SetupFailed {
+        caches::remember_run(gate.ledger(), key, &run);
+    }
+    Rc::new(run)
 }
 
 /// Tells the pusher what a step is doing: often enough to show life, and at a bounded length.

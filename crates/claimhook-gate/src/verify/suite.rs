@@ -22,6 +22,10 @@ pub enum Subject {
     Before,
     /// That tree with the change's tests alone.
     TestsAlone,
+    /// The tree that would land, for a run of only the test files that it changes.
+    ChangedFiles,
+    /// The tree with the tests alone, for a run of only those files.
+    ChangedFilesAlone,
 }
 
 /// Which run of a tree is wanted.

@@ -8,16 +8,20 @@ use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::proof::ProofMark;
+use claimhook_core::recipes::with_test_files;
+use claimhook_core::strikes::item_key;
+use claimhook_core::text::fingerprint;
 use claimhook_git::Id;
+use claimhook_judge::Cache;
 use claimhook_sandbox::{CommandRun, Ending, TestId, TestStatus};
 
 use super::changed_tests::{ChangeKind, SplitChange, WrittenTests};
 use super::findings::{self, cannot_run};
 use super::packages::Version;
 use super::project::has_code;
-use super::proof::{MissingProof, Proof, assess_proof, without_a_check};
+use super::proof::{MissingProof, Proof, assess_proof, changed_files_prove, without_a_check};
 use super::red_branch::note_run;
-use super::runs::PushRuns;
+use super::runs::{BASE_NAME, PushRuns};
 use super::suite::{
     Attempt, Interruptible, Pass, RunSource, Subject, SuiteOutcome, assess_suite,
     confirmed_lost_tests, has_exited, is_clean, retried_tests,
@@ -26,6 +30,10 @@ use super::targets::Target;
 use super::tree_runner::TreeRun;
 use crate::evaluation::ClaimRange;
 use crate::gate::Gate;
+use crate::ledger::caches::AnswerCache;
+
+/// How a progress line names the run of an item's check.
+const CHECK_NAME: &str = "the item's check";
 
 /// What verifying one target found.
 #[derive(Default)]
@@ -77,11 +85,17 @@ pub(crate) fn check_target(
         let split =
             SplitChange::of(gate.repo(), changes, gate.policy(), command).map_err(cannot_run)?;
         let is_first_code = is_first_code(gate, target).map_err(cannot_run)?;
+        let narrowed = with_test_files(command, &split.test_paths());
+        // Only a report shows that a test of those files is one of the whole suite too.
+        let narrowed = narrowed
+            .as_deref()
+            .filter(|_| policy.report.is_some() && !is_first_code);
         let result = &mut result;
         TargetCheck {
             gate,
             policy,
             command,
+            narrowed,
             target,
             claim,
             changes,
@@ -129,6 +143,8 @@ struct TargetCheck<'a, 'push> {
     gate: &'a Gate,
     policy: &'a VerifyPolicy,
     command: &'a str,
+    /// The command that runs only the changed test files, if there is one.
+    narrowed: Option<&'a str>,
     target: &'a Target,
     claim: Option<&'a ClaimRange>,
     changes: &'a [Change],
@@ -161,29 +177,97 @@ impl<'a> TargetCheck<'a, '_> {
         let written = written.transpose().map_err(cannot_run)?.unwrap_or_default();
         self.runs
             .fill_cache(&self.job(Subject::Base(0)).map_err(cannot_run)?)?;
+        let checklist = &self.gate.policy().checklist;
+        let has_work = self.changes.iter().any(|change| change.path != *checklist);
+        let to_prove = (self.claim).filter(|claim| has_work && !claim.ticked.is_empty());
+        let key = to_prove.map(|claim| self.proof_key(claim)).transpose();
+        let (key, proofs) = (key.map_err(cannot_run)?, AnswerCache(self.gate.ledger()));
+        let has_earned = key.as_ref().is_some_and(|key| proofs.get(key).is_some());
+        self.start_runs(to_prove.is_some() && !has_earned)?;
         let Some(pass) = self.run_suite(&written)? else {
             return Ok(());
         };
         self.run_item_checks()?;
-        let checklist = &self.gate.policy().checklist;
-        let has_work = self.changes.iter().any(|change| change.path != *checklist);
-        if let Some(claim) = self
-            .claim
-            .filter(|claim| has_work && !claim.ticked.is_empty())
+        if let (Some(claim), Some(key)) = (to_prove, key)
             && !self.result.has(Code::VerifyFailed)
         {
-            let kind = self.split.kind();
-            let mut proof = assess_proof(self, kind, &written, &pass)?;
-            let is_waived = proof != Proof::Tested && self.sets_up_tools().map_err(cannot_run)?;
-            if (proof == Proof::Tested || is_waived) && self.passes_planted_failure()? {
-                proof = Proof::Missing(MissingProof::CannotFail);
-                self.result.shows_nothing = true;
-            } else if is_waived {
-                return Ok(());
+            // Where all tests pass, the one that earned the mark is among them.
+            let proof = match has_earned && is_clean(&pass.run) && pass.flaky.is_none() {
+                true => Proof::Tested,
+                false => match self.prove(&written, &pass)? {
+                    Some(proof) => proof,
+                    None => return Ok(()),
+                },
+            };
+            // An old test that is mended proves only something about this base.
+            if proof == Proof::Tested && self.split.kind() == ChangeKind::SourceAndTests {
+                proofs.put(&key, "tested");
             }
             self.note_proof(claim, proof);
         }
         Ok(())
+    }
+
+    /// Starts together the runs that honest work needs, with those for a proof if it `needs_proof`.
+    fn start_runs(&mut self, needs_proof: bool) -> Interruptible<()> {
+        let (first, second) = (Attempt::First, Attempt::Second);
+        let kind = Some(self.split.kind()).filter(|_| needs_proof && !self.is_first_code);
+        let looks_for_lost_tests = self.policy.report.is_some() && self.gate.policy().checks.tests;
+        let mut subjects = vec![(Subject::Change, first)];
+        if kind == Some(ChangeKind::SourceOnly)
+            || looks_for_lost_tests && !self.changes.is_empty() && !self.is_first_code
+        {
+            subjects.push((Subject::Before, first));
+        }
+        if kind == Some(ChangeKind::SourceAndTests) {
+            let alone = self
+                .narrowed
+                .map_or(Subject::TestsAlone, |_| Subject::ChangedFilesAlone);
+            subjects.extend(self.narrowed.map(|_| (Subject::ChangedFiles, first)));
+            subjects.extend([(alone, first), (alone, second)]);
+        }
+        let mut wanted = Vec::new();
+        for (subject, attempt) in subjects {
+            wanted.push((
+                self.job(subject).map_err(cannot_run)?,
+                name_of(subject),
+                attempt,
+            ));
+        }
+        let checks = all_ticks(self.claim).filter_map(Item::check);
+        wanted.extend(checks.map(|check| (self.job_of_check(check), CHECK_NAME, first)));
+        self.runs.run_together(&wanted)
+    }
+
+    /// The key under which the work of `claim` has earned `tested`. A rebase leaves it as it is.
+    fn proof_key(&self, claim: &ClaimRange) -> Result<String> {
+        let (repo, policy) = (self.gate.repo(), self.gate.policy());
+        let settings = [self.command.to_owned(), self.runs.settings_fingerprint()];
+        let mut parts = Vec::from_iter(claim.ticked.iter().map(item_key).chain(settings));
+        parts.extend(self.split.test_paths());
+        for change in self.changes.iter().filter(|it| it.path != policy.checklist) {
+            parts.push(
+                repo.file_diff(change, None, policy.limits.file_bytes)?
+                    .fingerprint(),
+            );
+        }
+        Ok(fingerprint(parts))
+    }
+
+    /// What the runs without the change show, or `None` if it needs no proof.
+    fn prove(&mut self, written: &WrittenTests, pass: &Pass) -> Interruptible<Option<Proof>> {
+        let kind = self.split.kind();
+        let is_narrowed = self.narrowed.is_some() && kind == ChangeKind::SourceAndTests;
+        let proof = match is_narrowed && changed_files_prove(self, pass)? {
+            true => Proof::Tested,
+            false => assess_proof(self, kind, written, pass)?,
+        };
+        let is_waived = proof != Proof::Tested && self.sets_up_tools().map_err(cannot_run)?;
+        if (proof == Proof::Tested || is_waived) && self.passes_planted_failure()? {
+            self.result.shows_nothing = true;
+            return Ok(Some(Proof::Missing(MissingProof::CannotFail)));
+        }
+        Ok((!is_waived).then_some(proof))
     }
 
     /// Whether the change is a project's first code, and has a test or else nothing but tools. A test
@@ -284,17 +368,13 @@ impl<'a> TargetCheck<'a, '_> {
 
     /// Runs the check of each ticked item, up to the first that fails twice.
     fn run_item_checks(&mut self) -> Interruptible<()> {
-        const NAME: &str = "the item's check";
         for item in all_ticks(self.claim) {
             let Some(command) = item.check() else {
                 continue;
             };
-            let job = TreeRun {
-                with_report: false,
-                ..TreeRun::of(self.target.version, &self.target.relatives, command)
-            };
-            if !self.runs.run(&job, NAME, Attempt::First)?.succeeded() {
-                let second = self.runs.run(&job, NAME, Attempt::Second)?;
+            let job = self.job_of_check(command);
+            if !self.runs.run(&job, CHECK_NAME, Attempt::First)?.succeeded() {
+                let second = self.runs.run(&job, CHECK_NAME, Attempt::Second)?;
                 if !second.succeeded() {
                     // The path keeps an approval of this finding from waiving a failing suite too.
                     let finding = findings::check_failed(self.policy, item, command, &second);
@@ -382,19 +462,32 @@ impl<'a> TargetCheck<'a, '_> {
     fn job(&self, subject: Subject) -> Result<TreeRun<'a>> {
         let (repo, bases) = (self.gate.repo(), &self.target.bases);
         let tree = match subject {
-            Subject::Change => self.target.version.tree,
+            Subject::Change | Subject::ChangedFiles => self.target.version.tree,
             Subject::Base(index) => bases[index].tree,
             Subject::Before => {
                 let starts = self.claim.map_or(&[][..], |claim| &claim.range.bases);
                 repo.merged_tree(starts, &self.gate.policy().checklist)?
             }
-            Subject::TestsAlone => self.split.tests_alone(
+            Subject::TestsAlone | Subject::ChangedFilesAlone => self.split.tests_alone(
                 repo,
                 self.target.version.tree,
                 self.policy.setup.is_some(),
             )?,
         };
-        Ok(self.job_on(tree))
+        let mut job = self.job_on(tree);
+        if let (Subject::ChangedFiles | Subject::ChangedFilesAlone, Some(narrowed)) =
+            (subject, self.narrowed)
+        {
+            job.command = narrowed;
+        }
+        Ok(job)
+    }
+
+    fn job_of_check(&self, command: &'a str) -> TreeRun<'a> {
+        TreeRun {
+            with_report: false,
+            ..TreeRun::of(self.target.version, &self.target.relatives, command)
+        }
     }
 
     /// The run of the verify command on `tree`, which is a base's or was made from the target's.
@@ -405,10 +498,10 @@ impl<'a> TargetCheck<'a, '_> {
             ..self.target.version
         });
         // What the change installed must not decide how a base fares.
-        let relatives = if base.is_some_and(|it| it.is_accepted) {
-            &[][..]
-        } else {
-            &self.target.relatives
+        let relatives = match (base, &self.target.relatives[..]) {
+            (Some(base), _) if base.is_accepted => &[][..],
+            (Some(_), [accepted @ .., _own]) => accepted,
+            (_, all) => all,
         };
         TreeRun::of(version, relatives, self.command)
     }
@@ -417,17 +510,24 @@ impl<'a> TargetCheck<'a, '_> {
 impl RunSource for TargetCheck<'_, '_> {
     fn run(&mut self, subject: Subject, attempt: Attempt) -> Interruptible<Rc<CommandRun>> {
         let job = self.job(subject).map_err(cannot_run)?;
-        let name = match subject {
-            Subject::Change => "the tests",
-            Subject::TestsAlone => "the tests without the rest of the change",
-            Subject::Base(_) | Subject::Before => {
-                let run = self.runs.run_base(&job, attempt)?;
-                if job.version.is_accepted && attempt == Attempt::Fresh {
-                    note_run(self.gate.repo(), job.version.tree, &run);
-                }
-                return Ok(run);
-            }
-        };
-        self.runs.run(&job, name, attempt)
+        if !matches!(subject, Subject::Base(_) | Subject::Before) {
+            return self.runs.run(&job, name_of(subject), attempt);
+        }
+        let run = self.runs.run_base(&job, attempt)?;
+        if job.version.is_accepted && attempt == Attempt::Fresh {
+            note_run(self.gate.repo(), job.version.tree, &run);
+        }
+        Ok(run)
+    }
+}
+
+/// How a progress line names a run of `subject`.
+fn name_of(subject: Subject) -> &'static str {
+    match subject {
+        Subject::Change => "the tests",
+        Subject::Base(_) | Subject::Before => BASE_NAME,
+        Subject::TestsAlone => "the tests without the rest of the change",
+        Subject::ChangedFiles => "the changed test files",
+        Subject::ChangedFilesAlone => "the changed test files without the rest of the change",
     }
 }

@@ -58,7 +58,7 @@ pub(crate) fn targets_of(gate: &Gate, evaluation: &RefEvaluation) -> Result<Vec<
         return Ok(Vec::new());
     }
     if !evaluation.claims.is_empty() {
-        let ranges = 0..evaluation.claims.len();
+        let ranges = evaluation.claims_in_line..evaluation.claims.len();
         return ranges
             .map(|index| range_target(gate, evaluation, index))
             .collect();
@@ -85,7 +85,14 @@ fn range_target(gate: &Gate, evaluation: &RefEvaluation, index: usize) -> Result
     let earlier_ends: Vec<Id> = earlier.map(|claim| claim.range.end).collect();
     let commits = base_commits(gate, evaluation.update.old, claim, &earlier_ends)?;
     let bases = base_trees(gate, &commits, &earlier_ends)?;
-    Target::new(gate, claim.range.end, bases, Some((index, claim)))
+    let mut target = Target::new(gate, claim.range.end, bases, Some((index, claim)))?;
+    if target.relatives.len() == 1 && !evaluation.update.old.is_null() {
+        // Work on top of earlier claims needs no install of its own either.
+        target
+            .relatives
+            .splice(..0, base_trees(gate, &[evaluation.update.old], &[])?);
+    }
+    Ok(target)
 }
 
 /// The commits whose failures `claim` may keep: earlier claims' ends, the branch's `old` tip and the

@@ -27,9 +27,9 @@ struct Script {
 impl RunSource for Script {
     fn run(&mut self, subject: Subject, attempt: Attempt) -> Interruptible<Rc<CommandRun>> {
         let runs = match subject {
-            Subject::Change => self.change,
+            Subject::Change | Subject::ChangedFiles => self.change,
             Subject::Base(_) | Subject::Before => self.base,
-            Subject::TestsAlone => self.tests_alone,
+            Subject::TestsAlone | Subject::ChangedFilesAlone => self.tests_alone,
         };
         assert!(!runs.is_empty(), "{subject:?} was run needlessly");
         let (first, later) = runs.split_once('/').unwrap_or((runs, runs));

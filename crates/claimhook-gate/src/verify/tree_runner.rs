@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, thread};
 
@@ -11,6 +12,7 @@ use claimhook_core::operation::Environment;
 use claimhook_core::policy::{SandboxChoice, VerifyPolicy};
 use claimhook_core::text::fingerprint;
 use claimhook_git::Repo;
+use claimhook_sandbox::interrupt::POLL_INTERVAL;
 use claimhook_sandbox::{
     BuildCache, CommandRun, Ending, Install, Limits, Loan, MirrorSettings, PathsBefore, Place,
     ReportFault, ReportPattern, Sandbox, ScratchDir, Slot, SpareCopies, Supervisor, Task, TreeCopy,
@@ -21,6 +23,7 @@ use jiff::Timestamp;
 use super::checkout::make_checkout;
 use super::packages::{Installed, Packages, Version};
 use super::sandbox::{create_storage, own_home, sandbox_for, storage_path};
+use super::suite::has_exited;
 use crate::gate::Gate;
 
 /// The shortest value of a `pass_env` variable that is hidden in the output. Shorter ones are words.
@@ -69,6 +72,9 @@ pub(crate) struct ReadyCopy {
     packages: Option<(Install, Loan)>,
 }
 
+/// A copy, or the run of the install step that failed to make one.
+type Prepared = std::result::Result<ReadyCopy, CommandRun>;
+
 /// Runs commands on a gate's trees, as a `[verify]` table says.
 pub(crate) struct TreeRunner<'a> {
     repo: &'a Repo,
@@ -108,7 +114,7 @@ impl<'a> TreeRunner<'a> {
                 .transpose()?,
             cache: BuildCache::new(&storage, &verify.cache)?,
             packages: Packages::new(repo, verify, &storage, settings),
-            spares: SpareCopies::new(&storage, slot_count()),
+            spares: SpareCopies::new(&storage, slot_count(verify)),
             repo,
             verify,
             environment,
@@ -138,7 +144,69 @@ impl<'a> TreeRunner<'a> {
     /// An error means that no copy could be made, as on a full disk or for a tree that git would
     /// not check out.
     pub fn run(&self, run: &TreeRun<'_>, pace: Pace<'_>) -> Result<Option<CommandRun>> {
-        self.in_a_slot(pace, |pace| self.run_with_packages(run, pace))
+        let mut result = Ok(None);
+        self.run_together(&[*run], pace, &mut |_, run| result = run);
+        result
+    }
+
+    /// Like [`Self::run`] for each of `runs`, as many at once as there are free slots. `on_end` gets the
+    /// index and the result of each. After one that cannot start, no more are started.
+    pub fn run_together(
+        &self,
+        runs: &[TreeRun<'_>],
+        mut pace: Pace<'_>,
+        on_end: &mut dyn FnMut(usize, Result<Option<CommandRun>>),
+    ) {
+        let (verify, sandbox, deadline) = (self.verify, &self.sandbox, pace.deadline);
+        let (sender, ended) = mpsc::channel();
+        thread::scope(|scope| {
+            for (index, run) in runs.iter().enumerate() {
+                // A repository belongs to one thread, so the copies are made here.
+                let (slot, ready) = match self.ready_in_a_slot(run, &mut pace) {
+                    Ok(Some((slot, Ok(ready)))) => (slot, ready),
+                    other => {
+                        let failure = other.map(|it| it.and_then(|(_, ready)| ready.err()));
+                        on_end(
+                            index,
+                            failure
+                                .transpose()
+                                .map_or(Ok(None), |it| unless_late(it, deadline)),
+                        );
+                        break;
+                    }
+                };
+                let (sender, command) = (sender.clone(), run.command);
+                let report = self.report.as_ref().filter(|_| run.with_report);
+                scope.spawn(move || {
+                    let place = Place::Sandboxed(sandbox, &ready.copy.scratch);
+                    let task = Task {
+                        report,
+                        ..Task::shell(command, place)
+                    };
+                    let finished = unless_late(supervise(verify, task, deadline), deadline);
+                    drop(slot);
+                    // The receiver outlives every sender.
+                    let _ = sender.send((index, ready, finished));
+                });
+            }
+            drop(sender);
+            loop {
+                match ended.recv_timeout(POLL_INTERVAL) {
+                    Ok((index, ready, finished)) => {
+                        if matches!(&finished, Ok(Some(run)) if has_exited(run)) {
+                            let run = &runs[index];
+                            self.put_away(
+                                ready,
+                                run.version.is_accepted && run.overwritten.is_empty(),
+                            );
+                        }
+                        on_end(index, finished);
+                    }
+                    Err(RecvTimeoutError::Timeout) => (pace.tick)("running"),
+                    Err(RecvTimeoutError::Disconnected) => break,
+                }
+            }
+        });
     }
 
     /// Like [`Self::run`], for the install step alone, whatever is kept of it.
@@ -149,16 +217,11 @@ impl<'a> TreeRunner<'a> {
         })
     }
 
-    /// Makes a copy for any number of commands, which holds no slot between them. The inner error is
-    /// the run of an install step that failed.
-    pub fn open_copy(
-        &self,
-        run: &TreeRun<'_>,
-        pace: Pace<'_>,
-    ) -> Result<Option<std::result::Result<ReadyCopy, CommandRun>>> {
-        let slot = self.wait_for_slot(pace)?;
-        slot.map(|(_slot, mut pace)| self.make_ready(run, &mut pace))
-            .transpose()
+    /// Makes a copy for any number of commands, which holds no slot between them.
+    pub fn open_copy(&self, run: &TreeRun<'_>, mut pace: Pace<'_>) -> Result<Option<Prepared>> {
+        Ok(self
+            .ready_in_a_slot(run, &mut pace)?
+            .map(|(_, ready)| ready))
     }
 
     /// Like [`Self::run`], in a copy from [`Self::open_copy`].
@@ -168,7 +231,17 @@ impl<'a> TreeRunner<'a> {
         command: &str,
         pace: Pace<'_>,
     ) -> Result<Option<CommandRun>> {
-        self.in_a_slot(pace, |pace| self.run_command(ready, command, None, pace))
+        self.in_a_slot(pace, |pace| {
+            let running = &mut || (pace.tick)("running");
+            let task = Task {
+                on_tick: Some(running),
+                ..Task::shell(
+                    command,
+                    Place::Sandboxed(&self.sandbox, &ready.copy.scratch),
+                )
+            };
+            supervise(self.verify, task, pace.deadline)
+        })
     }
 
     /// Keeps for later runs what the commands in `ready` have left untouched, and with `keeps_cache`
@@ -195,7 +268,7 @@ impl<'a> TreeRunner<'a> {
     pub fn probe(&self) -> Result<Vec<String>> {
         let scratch = ScratchDir::create(&create_storage(self.repo.git_dir())?)?;
         let task = Task::shell("true", Place::Sandboxed(&self.sandbox, &scratch));
-        let run = self.supervise(task, PROBE_TIME)?;
+        let run = supervise(self.verify, task, Instant::now() + PROBE_TIME)?;
         if run.succeeded() {
             return Ok(self.sandbox.warnings());
         }
@@ -203,47 +276,34 @@ impl<'a> TreeRunner<'a> {
         Err(Error::environment(cause).with_hint(self.sandbox.cure(&run.output)))
     }
 
-    fn wait_for_slot<'p>(&self, pace: Pace<'p>) -> Result<Option<(Slot, Pace<'p>)>> {
+    fn wait_for_slot(&self, pace: &mut Pace<'_>) -> Result<Option<Slot>> {
         let storage = create_storage(self.repo.git_dir())?;
         let waiting = &mut || (pace.tick)("waiting for other runs");
-        let slot = Slot::acquire(&storage, slot_count(), pace.deadline, waiting)?;
-        Ok(slot.map(|slot| (slot, pace)))
+        Slot::acquire(&storage, slot_count(self.verify), pace.deadline, waiting)
     }
 
     fn in_a_slot(
         &self,
-        pace: Pace<'_>,
+        mut pace: Pace<'_>,
         work: impl FnOnce(&mut Pace<'_>) -> Result<CommandRun>,
     ) -> Result<Option<CommandRun>> {
-        let Some((_slot, mut pace)) = self.wait_for_slot(pace)? else {
-            return Ok(None);
-        };
-        let finished = work(&mut pace);
-        let has_exited = matches!(&finished, Ok(run) if matches!(run.ending, Ending::Exited(_)));
-        (has_exited || Instant::now() < pace.deadline)
-            .then_some(finished)
-            .transpose()
-    }
-
-    fn run_with_packages(&self, run: &TreeRun<'_>, pace: &mut Pace<'_>) -> Result<CommandRun> {
-        let ready = match self.make_ready(run, pace)? {
-            Ok(ready) => ready,
-            Err(failure) => return Ok(failure),
-        };
-        let report = self.report.as_ref().filter(|_| run.with_report);
-        let finished = self.run_command(&ready, run.command, report, pace)?;
-        if matches!(finished.ending, Ending::Exited(_)) {
-            let keeps_cache = run.version.is_accepted && run.overwritten.is_empty();
-            self.put_away(ready, keeps_cache);
+        match self.wait_for_slot(&mut pace)? {
+            Some(_slot) => unless_late(work(&mut pace), pace.deadline),
+            None => Ok(None),
         }
-        Ok(finished)
     }
 
-    fn make_ready(
+    fn ready_in_a_slot(
         &self,
         run: &TreeRun<'_>,
         pace: &mut Pace<'_>,
-    ) -> Result<std::result::Result<ReadyCopy, CommandRun>> {
+    ) -> Result<Option<(Slot, Prepared)>> {
+        let slot = self.wait_for_slot(pace)?;
+        slot.map(|slot| Ok((slot, self.make_ready(run, pace)?)))
+            .transpose()
+    }
+
+    fn make_ready(&self, run: &TreeRun<'_>, pace: &mut Pace<'_>) -> Result<Prepared> {
         // Only bubblewrap gives each copy the same path, which installed packages may name, and makes
         // sure that no process is left to change a copy later.
         let reuses_files = self.verify.sandbox == SandboxChoice::Bubblewrap;
@@ -275,26 +335,6 @@ impl<'a> TreeRunner<'a> {
         }
         let packages = install.zip(loan);
         Ok(Ok(ReadyCopy { copy, packages }))
-    }
-
-    fn run_command(
-        &self,
-        ready: &ReadyCopy,
-        command: &str,
-        report: Option<&ReportPattern>,
-        pace: &mut Pace<'_>,
-    ) -> Result<CommandRun> {
-        let time_left = pace.deadline.saturating_duration_since(Instant::now());
-        let running = &mut || (pace.tick)("running");
-        let task = Task {
-            report,
-            on_tick: Some(running),
-            ..Task::shell(
-                command,
-                Place::Sandboxed(&self.sandbox, &ready.copy.scratch),
-            )
-        };
-        self.supervise(task, time_left)
     }
 
     /// A checkout of `version`, whose files are newer than `built`.
@@ -351,7 +391,6 @@ impl<'a> TreeRunner<'a> {
         let passed = self.verify.pass_env.iter();
         let passed =
             passed.filter_map(|name| Some((name.clone(), self.environment.get_os(name)?.into())));
-        let time_left = pace.deadline.saturating_duration_since(Instant::now());
         let installing = &mut || (pace.tick)("installing packages");
         let script = self.verify.setup.as_deref().unwrap_or_default();
         let task = Task {
@@ -359,7 +398,7 @@ impl<'a> TreeRunner<'a> {
             on_tick: Some(installing),
             ..Task::shell(script, Place::Sandboxed(&sandbox, scratch))
         };
-        let mut run = self.supervise(task, time_left)?;
+        let mut run = supervise(self.verify, task, pace.deadline)?;
         for token in self
             .verify
             .pass_env
@@ -379,30 +418,34 @@ impl<'a> TreeRunner<'a> {
         }
         Ok(run)
     }
-
-    /// Runs `task` within the policy's limits, and for no longer than `time`.
-    fn supervise(&self, mut task: Task<'_>, time: Duration) -> Result<CommandRun> {
-        let verify = self.verify;
-        task.limits = Limits {
-            time: Some(time.min(Duration::from_secs(verify.timeout_secs))),
-            ..Limits::for_untrusted_code(verify.memory_mb)
-        };
-        let supervisor = Supervisor {
-            program: &this_program(),
-            tag: &format!(
-                "{}-{}",
-                std::process::id(),
-                Timestamp::now().as_nanosecond()
-            ),
-            lock: None,
-        };
-        supervisor.run(task)
-    }
 }
 
-/// How many runs one gate allows at once: half the processors, since test runners use several.
-/// There are at least two, so that one slow run does not hold up every other push.
-fn slot_count() -> NonZeroUsize {
+/// Runs `task` within the limits of `verify`, and until `deadline` at most.
+fn supervise(verify: &VerifyPolicy, mut task: Task<'_>, deadline: Instant) -> Result<CommandRun> {
+    let time_left = deadline.saturating_duration_since(Instant::now());
+    task.limits = Limits {
+        time: Some(time_left.min(Duration::from_secs(verify.timeout_secs))),
+        ..Limits::for_untrusted_code(verify.memory_mb)
+    };
+    let (process, now) = (std::process::id(), Timestamp::now().as_nanosecond());
+    let supervisor = Supervisor {
+        program: &this_program(),
+        tag: &format!("{process}-{now}"),
+        lock: None,
+    };
+    supervisor.run(task)
+}
+
+/// `finished`, or `None` if the `deadline` has cut it short.
+fn unless_late(finished: Result<CommandRun>, deadline: Instant) -> Result<Option<CommandRun>> {
+    let is_in_time = finished.as_ref().is_ok_and(has_exited) || Instant::now() < deadline;
+    is_in_time.then_some(finished).transpose()
+}
+
+/// How many runs one gate allows at once. By default that is half the processors, since test runners
+/// use several, and at least two, so that one slow run does not hold up every other push.
+fn slot_count(verify: &VerifyPolicy) -> NonZeroUsize {
     let processors = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    NonZeroUsize::new((processors / 2).clamp(2, 8)).unwrap_or(NonZeroUsize::MIN)
+    let count = verify.parallel.unwrap_or((processors / 2).clamp(2, 8));
+    NonZeroUsize::new(count).unwrap_or(NonZeroUsize::MIN)
 }

@@ -211,9 +211,9 @@ impl AgentPrompt<'_> {
     /// Names each command that will be run on the work.
     fn write_commands(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut commands = Vec::new();
-        if let Some(verify) = &self.settings.verify {
+        if let Some(verify) = self.settings.own_verify(self.policy) {
             let says = "This command must pass, and the runner runs it before it pushes";
-            commands.push((says, verify.as_str()));
+            commands.push((says, verify));
         }
         let gates = &self.policy.verify;
         if let Some(setup) = &gates.setup {
@@ -335,6 +335,13 @@ impl AgentPrompt<'_> {
             "The last attempt's files are here, uncommitted. \
              Go on from them; the claim must cover them too."
         )?;
+        if self.start.has_lost_base {
+            writeln!(
+                f,
+                "They were written on top of another item's work, which has since been changed or \
+                 stopped. Make sure that they work with what the branch has now."
+            )?;
+        }
         if self.start.conflicts.is_empty() {
             return Ok(());
         }

@@ -36,6 +36,9 @@ const ATTEMPT_REFS: &str = "refs/claimhook/attempts/";
 /// The prefix of the refs that keep each attempt's work as it was last put on the accepted branch.
 const CANDIDATE_REFS: &str = "refs/claimhook/candidates/";
 
+/// The ref that keeps the unlanded work of other jobs, which this one last built on.
+const UNLANDED_REF: &str = "refs/claimhook/unlanded";
+
 impl Checkout<'_> {
     /// Commits `tree` on `parent`. The message loses any secret, and any word that it was verified.
     pub fn commit(&self, tree: Id, parent: Id, message: &str) -> Result<Id> {
@@ -114,11 +117,12 @@ impl Checkout<'_> {
 
     /// Merges `work` with `tip`.
     ///
-    /// Returns `None` if the branch no longer holds the work's base: a merge would then bring back
-    /// what an operator took out.
+    /// Returns `None` if the work's base was accepted, and the branch no longer holds it: a merge would
+    /// then bring back what an operator took out.
     pub(super) fn merge_work(&self, work: &SavedWork, tip: Id) -> Result<Option<Merge>> {
         let repo = self.repo();
-        if !repo.is_ancestor(work.base, tip)? {
+        let has_base = repo.is_ancestor(work.base, tip)?;
+        if !has_base && work.built_on.is_empty() {
             return Ok(None);
         }
         if work.base == tip {
@@ -128,7 +132,15 @@ impl Checkout<'_> {
             }));
         }
         let rules = MergeRules::new(&self.checklist, vec![tip]);
-        let mut merge = repo.merge_all(&[tip, work.commit], &rules)?;
+        let mut merge = match has_base {
+            true => repo.merge_all(&[tip, work.commit], &rules)?,
+            false => repo.merge_trees(
+                repo.tree_of(work.base)?,
+                repo.tree_of(tip)?,
+                repo.tree_of(work.commit)?,
+                &rules,
+            )?,
+        };
         // The work's claim is kept whole. Two claims can merge cleanly into one that nobody wrote.
         let claim = repo.file_in(work.commit, claim::DEFAULT_PATH)?;
         if !claim.is_empty() && claim != repo.file_in(work.base, claim::DEFAULT_PATH)? {
@@ -186,8 +198,18 @@ impl Checkout<'_> {
         saved.commit = self.repo().read_ref(&candidate)?.id;
         let parents = self.repo().commit(saved.commit)?.parents;
         saved.base = parents.first().copied().unwrap_or(saved.base);
-        // Work that was never pushed has its LFS content only where it was done.
-        let content = lfs::content_between(self.repo(), saved.commit, saved.base)?;
+        self.take_commit(saved.job, saved.commit, saved.base)
+    }
+
+    /// Makes sure that this repository has `commit` of the job at index `job`, with the LFS content that
+    /// it adds to `since`. Work that was never pushed has that only where it was done.
+    pub(crate) fn take_commit(&mut self, job: usize, commit: Id, since: Id) -> Result {
+        let other_job = self.run_dir.for_job(job)?.path(REPOSITORY_NAME);
+        if !self.repo().has(commit) {
+            self.fetch(self.repo(), &other_job, &commit.to_string(), UNLANDED_REF)?;
+            self.reopen()?;
+        }
+        let content = lfs::content_between(self.repo(), commit, since)?;
         if let Ok(other_job) = Repo::discover(&other_job) {
             Store::of(self.repo())?.take_from(&Store::of(&other_job)?, &content)?;
         }
@@ -240,7 +262,7 @@ impl Checkout<'_> {
         Ok(parse_id(&self.run_dir.run_git(commit)?)?)
     }
 
-    fn set_ref(&self, name: &str, commit: Id) -> Result {
+    pub(super) fn set_ref(&self, name: &str, commit: Id) -> Result {
         (self.git(&["update-ref", name, &commit.to_string()])).map(drop)
     }
 

@@ -51,6 +51,8 @@ pub(crate) struct StartingPoint {
     pub earlier_work: Option<Id>,
     /// The commit of earlier work that they lack, since the branch does not have its base.
     pub unmerged_work: Option<Id>,
+    /// Whether the earlier work was written on top of other work that did not land as it was.
+    pub has_lost_base: bool,
     /// The paths at which the earlier work conflicts with the branch. They are as the branch has them.
     pub conflicts: Vec<BString>,
 }
@@ -79,7 +81,11 @@ impl Checkout<'_> {
             self.switch_to(self.store_tree(tree, tip)?)?;
             self.git(&["reset", "--quiet", &tip.to_string(), "--"])?;
         }
+        // To the agent's own commands, such as `claimhook claim`, unlanded work below its own is accepted.
+        self.set_ref(&self.upstream.tracking_ref(), tip)?;
         Ok(StartingPoint {
+            has_lost_base: work
+                .is_some_and(|it| matches!(repo.is_ancestor(it.base, tip), Ok(false))),
             claims: repo.id_at(tree, claim::DIRECTORY.as_bytes())?,
             unmerged_work: work.map(|it| it.commit).filter(|_| earlier_work.is_none()),
             tree,

@@ -17,6 +17,7 @@ use claimhook_sandbox::{Ending, Limits, Place, Task};
 use jiff::Timestamp;
 
 use super::confinement::{ConfinedRun, PROMPT_FILE};
+use super::line::Base;
 use super::{Assignment, Job, Outcome, StepResult};
 use crate::agent::prompt::AgentPrompt;
 use crate::checkout::working_tree::StartingPoint;
@@ -63,6 +64,7 @@ impl Job<'_> {
             // All earlier work is in commits, so no file here is needed.
             self.checkout.layout.discard_files()?;
             self.remake_checkout(&fault)?;
+            item.base = Base::accepted(self.branch.tip);
             self.prepare_files(item)
         })?;
         if self.install_for_agent(start.tree)? {
@@ -111,13 +113,13 @@ impl Job<'_> {
         Ok(())
     }
 
-    /// Checks out the tip with the last attempt's files, and takes back that attempt's tick.
+    /// Checks out the item's base with the last attempt's files, and takes back that attempt's tick.
     fn prepare_files(&mut self, item: &mut Assignment) -> Result<StartingPoint> {
         self.log.doing("preparing the checkout");
         self.find_earlier_work(item)?;
         let checkout = &self.checkout;
-        let (record, tip) = (&item.record, self.branch.tip);
-        let start = checkout.restore_work(record.work.as_ref(), &record.objections, tip)?;
+        let (record, base) = (&item.record, item.base.commit);
+        let start = checkout.restore_work(record.work.as_ref(), &record.objections, base)?;
         // The agent's `claimhook check` cannot ask the gate, since asking is a push.
         checkout.upstream.remember_rules(&self.policy);
         let keys = WorkUnit::of(&self.branch.list, &item.key).keys();
@@ -160,7 +162,8 @@ impl Job<'_> {
             let running = RunningAttempt {
                 key: item.key.clone(),
                 name: format!("{time}-{}", state.attempts_started),
-                base: self.branch.tip,
+                base: item.base.commit,
+                built_on: item.base.unlanded.clone(),
             };
             state.job(self.dir.job).running = Some(running.clone());
             running
@@ -247,6 +250,7 @@ impl Job<'_> {
         let run = self.run_as_agent(task, &reach);
         output.end_message(&mut show);
         let duration = started.elapsed();
+        (self.log).change_summary(|night| night.time_spent.agents += duration.as_secs_f64());
         self.log.change_attempt(name, |record| {
             (record.seconds, record.usage) = (duration.as_secs(), output.usage());
             record.last_words = output.last_words();
@@ -274,7 +278,8 @@ impl Job<'_> {
 
     fn agents_variables(&self, item: &Assignment, prompt_file: &Path) -> Vec<(String, OsString)> {
         let title = clip(&self.listed(item).title, MAX_ITEM_CHARS).replace('\0', "");
-        let (number, job) = (item.record.attempt_number(), self.dir.job + 1);
+        let number = item.record.attempt_number();
+        let job = self.night.shared().seats.seat_of(self.dir.job) + 1;
         vec![
             ("CLAIMHOOK_PROMPT".into(), prompt_file.into()),
             ("CLAIMHOOK_ITEM".into(), title.into()),

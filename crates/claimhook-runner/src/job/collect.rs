@@ -197,9 +197,7 @@ impl Job<'_> {
             return Ok(false);
         };
         let claims = (self.checkout.repo()).id_at(tree, claim::DIRECTORY.as_bytes())?;
-        let will_be_verified = self.night.settings.verify.is_some()
-            || self.policy.verify.command.is_some()
-            || self.listed(item).check().is_some();
+        let will_be_verified = self.has_test_command() || self.listed(item).check().is_some();
         // An agent that never exits has finished if it says so. The claim is its last step, but one
         // that hangs after it may be stuck in its own code, which only a test can tell.
         let has_finished = !attempt.ending.is_timeout()
@@ -240,6 +238,12 @@ impl Job<'_> {
     ) -> Result<Changes> {
         let staged = (self.checkout.stage_agents_files(attempt.base)).or_else(|fault| {
             self.remake_checkout(&fault)?;
+            let jobs = self.night.shared().state.known_jobs();
+            if let Some(job) = self.checkout.job_with(attempt.base, jobs) {
+                // The attempt may have begun on work that the gate does not have.
+                self.checkout
+                    .take_commit(job, attempt.base, self.branch.tip)?;
+            }
             self.checkout.stage_agents_files(attempt.base)
         })?;
         let Some(staged) = staged else {
@@ -299,7 +303,10 @@ impl Job<'_> {
         if self.secrets_in(base, commit)?.is_empty() {
             checkout.copy_attempt_to_users_clone(&attempt.name);
         }
-        changes.work = Some(SavedWork::new(&attempt.name, base, commit, self.dir.job));
+        changes.work = Some(SavedWork {
+            built_on: attempt.built_on.clone(),
+            ..SavedWork::new(&attempt.name, base, commit, self.dir.job)
+        });
         changes.tree = Some(tree);
         Ok(changes)
     }

@@ -29,9 +29,8 @@ impl Job<'_> {
         let (settings, log) = (self.night.settings, &self.night.log);
         self.check_checklist()?;
         self.choose_items()?;
-        let has_verify = settings.verify.is_some() || self.policy.verify.command.is_some();
         let has_check = |item: &Item| item.check().is_some();
-        if !has_verify && self.branch.list.next_pending(has_check).is_some() {
+        if !self.has_test_command() && self.branch.list.next_pending(has_check).is_some() {
             let suggestion = suggest_test_command(self.checkout.repo(), self.branch.tip);
             log.say(format!(
                 "warning: no test will check the work, so a done item may not work. \
@@ -81,11 +80,12 @@ impl Job<'_> {
         }
     }
 
-    /// How many jobs the night has. No checkout is made for one that could get no item.
-    pub(crate) fn job_count(&self) -> usize {
+    /// How many items are pending.
+    pub(crate) fn pending_count(&self) -> usize {
         let items = self.branch.list.items().iter();
-        let pending = items.filter(|item| item.state == ItemState::Pending);
-        self.night.settings.jobs.min(pending.count())
+        items
+            .filter(|item| item.state == ItemState::Pending)
+            .count()
     }
 
     /// Ends a night whose jobs have all ended with no error, and returns whether all its items are done.
@@ -122,8 +122,13 @@ impl Job<'_> {
     pub fn status(&mut self) -> Result<Status> {
         self.checkout.reopen()?;
         let (upstream, files) = (&self.checkout.upstream, &self.dir.files);
-        let tip = upstream.tip()?;
-        status_of_commit(&upstream.repo, &self.policy, tip, &upstream.branch, files)
+        status_of_commit(
+            &upstream.repo,
+            &self.policy,
+            self.branch.tip,
+            &upstream.branch,
+            files,
+        )
     }
 
     /// Fails if the accepted list has no items. Warns of what is odd in it, and of pending items

@@ -1,20 +1,20 @@
 //! One job: a thread with a checkout of its own, which takes item after item to the gate.
 //!
-//! Agents work side by side, and jobs take turns to land. The accepted branch and the saved state
+//! Agents work side by side, and so do their tests. Only landing takes turns. The accepted branch and the saved state
 //! alone say what an item's next step is, so a restart is just another turn of the loop.
 
 mod attempt;
+mod candidate;
 mod collect;
 mod confinement;
 mod earlier_work;
 mod housekeeping;
+mod line;
 mod packages;
 mod push;
 mod record;
 mod take;
 mod verify;
-
-use std::sync::MutexGuard;
 
 use claimhook_client::GateInfo;
 use claimhook_core::checklist::Item;
@@ -24,11 +24,13 @@ use claimhook_core::policy::Policy;
 use claimhook_git::Id;
 use claimhook_sandbox::interrupt;
 
+use self::line::Base;
 use crate::checkout::Checkout;
 use crate::gate::GateLink;
 use crate::night::Night;
 use crate::night::blame::UnexplainedFailure;
 use crate::night::branch::{Branch, RequeueReasons};
+use crate::night::line::Phase;
 use crate::night::log::EventLog;
 use crate::night::run_dir::RunDir;
 use crate::night::schedule::Step;
@@ -49,8 +51,6 @@ pub(crate) struct Job<'n> {
     policy: Policy,
     backoff: Backoff<'n>,
     requeues: RequeueReasons,
-    /// Held while it is this job's turn to land.
-    landing_turn: Option<MutexGuard<'n, ()>>,
     /// How many pushes of work in a row another hook on the server has refused.
     hook_refusals: u32,
     /// The tip from which the last push moved the branch, until the next fetch.
@@ -67,6 +67,8 @@ struct Assignment {
     step: Step,
     /// The job's copy of the item's saved state. No other job touches an item that this one has.
     record: ItemRecord,
+    /// The commit on which an attempt starts.
+    base: Base,
     /// The name of the attempt that is being made or landed.
     attempt: Option<String>,
     /// Whether that attempt's agent is the one of `--escalate`.
@@ -83,10 +85,16 @@ impl<'n> Job<'n> {
             let mut way = || -> StepResult<_> {
                 if item.step == Step::Attempt {
                     let attempt = self.run_agent(&mut item)?;
-                    self.collect(&mut item, attempt)?;
+                    match self.collect(&mut item, attempt) {
+                        Err(Outcome::Strike(strike)) => {
+                            return self.strike_unless_base_is_lost(&item, strike);
+                        }
+                        other => other?,
+                    }
                 }
-                self.wait_for_turn_to_land(&mut item)?;
-                let candidate = self.put_on_tip(&mut item)?;
+                let candidate = self.join_line(&mut item)?;
+                self.test_ahead(&mut item, &candidate)?;
+                let candidate = self.wait_for_turn_to_land(&mut item, candidate)?;
                 self.verify(&mut item, &candidate)?;
                 self.push(&mut item, &candidate)
             };
@@ -109,7 +117,6 @@ impl<'n> Job<'n> {
             branch: Branch::read(&checkout.upstream, &gate.policy, &gate.pusher)?,
             policy: gate.policy.clone(),
             requeues: RequeueReasons::default(),
-            landing_turn: None,
             hook_refusals: 0,
             replaced_tip: None,
             installed_for: None,
@@ -127,8 +134,9 @@ impl<'n> Job<'n> {
         self.prune_attempts();
         let result = self.work_through_items();
         self.night.shared().has_failed |= result.is_err();
-        self.end_landing_turn();
+        self.leave_line(false);
         self.release_item();
+        self.set_phase(Phase::Ended);
         self.log.resting("finished");
         result
     }
@@ -197,6 +205,7 @@ impl Assignment {
         let work = record.work.as_ref().filter(|_| step == Step::Land);
         Self {
             attempt: work.map(|work| work.attempt.clone()),
+            base: Base::accepted(record.pending_at),
             escalated: false,
             agent_outage: None,
             key,
@@ -230,6 +239,8 @@ enum Outcome {
     },
     /// The branch moved, and the work no longer fits it. It conflicts at these paths, if at any.
     Conflict(Vec<String>),
+    /// The work failed as these words say, after the unlanded work below it was changed or stopped.
+    LostBase(String),
     /// An operator rejected this work while it was parked.
     RejectedByOperator,
     /// A parent whose sub-items are done fails a command, as this sentence says.

@@ -1,4 +1,4 @@
-//! The fifth step: pushes a commit, and tells a verdict on that commit from a failure that will pass.
+//! The sixth step: pushes a commit, and tells a verdict on that commit from a failure that will pass.
 
 use claimhook_client::PushResult;
 use claimhook_core::bookkeeping::SkipCause;
@@ -7,12 +7,12 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Verdict};
 use claimhook_core::objection::Objection;
 use claimhook_core::text::clip;
-use claimhook_gate::protocol::PUSH_ID_OPTION;
+use claimhook_gate::protocol::{PUSH_ID_OPTION, Reply};
 use claimhook_gate::verdict_text;
 use claimhook_git::short;
 use claimhook_sandbox::agent::faults::{CANNOT_USE_MODEL, TIMED_OUT};
 
-use super::verify::Candidate;
+use super::candidate::Candidate;
 use super::{Assignment, Job, Outcome, StepResult};
 use crate::gate::{last_decision, verify_options};
 use crate::night::schedule::Step;
@@ -38,25 +38,29 @@ impl Job<'_> {
         item: &mut Assignment,
         candidate: &Candidate,
     ) -> StepResult<Outcome> {
-        let mut options = Vec::new();
-        if let Some(attempt) = &item.attempt {
+        if item.step == Step::Land
+            && let Some(work) = &mut item.record.work
+        {
+            // The state names the commit that is pushed, to match a verdict or a rejection with it.
+            (work.base, work.commit, work.job) = (candidate.base, candidate.commit, self.dir.job);
+            work.built_on.clear();
+            self.checkout.keep_candidate(&work.attempt, work.commit)?;
+            self.save(item)?;
+        }
+        if item.attempt.is_some() {
             // A gate that was switched off overnight must not be given work that then counts as done.
             let leases = &self.night.leases;
+            let commands = self.verify_command();
             self.policy = self.backoff.retry(|| leases.probe(self.gate()))?.policy;
-            let verify = self.night.settings.verify.as_deref();
-            options.extend(verify.into_iter().flat_map(verify_options));
-            // However often this attempt's work is sent, the gate counts one strike for it.
-            options.push(format!("{PUSH_ID_OPTION}{attempt}"));
+            if commands != self.verify_command() {
+                return Ok(Outcome::Stale);
+            }
         }
         self.log.doing("pushing");
-        let result = self.gate().push(candidate.commit, &options)?;
-        if let Some(attempt) = &item.attempt {
-            let heading = format!("push {}", short(candidate.commit));
-            self.log.add_section(attempt, &heading, &result.output);
-        }
-        if let Some(decision) = result.decision() {
-            self.note_models_work(item, decision);
-        }
+        let result = self
+            .gate()
+            .push(candidate.commit, &self.push_options(item))?;
+        self.note_answer(item, &format!("push {}", short(candidate.commit)), &result);
 
         let is_refused = item.step == Step::Land && is_refusal_by_another_hook(&result);
         self.hook_refusals = if is_refused {
@@ -83,8 +87,46 @@ impl Job<'_> {
         }
     }
 
-    /// Adds to the item's attempt what the judge and the examiner spent on `decision`, and any new objection.
-    fn note_models_work(&self, item: &Assignment, decision: &Decision) {
+    /// Has the gate try `candidate` ahead of its turn, and returns what the exact checks and the tests found.
+    pub(super) fn push_ahead(
+        &self,
+        item: &Assignment,
+        candidate: &Candidate,
+    ) -> Result<Option<Decision>> {
+        self.log.doing("testing ahead of its turn");
+        let result = self
+            .gate()
+            .push_ahead(candidate.commit, self.push_options(item))?;
+        let heading = format!("test {} ahead of its turn", short(candidate.commit));
+        self.note_answer(item, &heading, &result);
+        Ok(result.decision().cloned())
+    }
+
+    fn push_options(&self, item: &Assignment) -> Vec<String> {
+        let Some(attempt) = &item.attempt else {
+            return Vec::new();
+        };
+        let verify = self.night.settings.verify.as_deref();
+        let mut options = verify.map(verify_options).unwrap_or_default();
+        // However often this attempt's work is sent, the gate counts one strike for it.
+        options.push(format!("{PUSH_ID_OPTION}{attempt}"));
+        options
+    }
+
+    /// Logs `result` under `heading`, and notes what the gate has spent on it, and any new objection.
+    fn note_answer(&self, item: &Assignment, heading: &str, result: &PushResult) {
+        if let Some(attempt) = &item.attempt {
+            self.log.add_section(attempt, heading, &result.output);
+        }
+        let Some(Reply {
+            decision,
+            time_spent,
+            ..
+        }) = &result.reply
+        else {
+            return;
+        };
+        (self.log).change_summary(|night| night.time_spent.add(time_spent.unwrap_or_default()));
         let is_known = |it: &Objection| {
             item.record
                 .objections

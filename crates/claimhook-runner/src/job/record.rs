@@ -21,7 +21,7 @@ use crate::outage::OutageKind;
 impl Job<'_> {
     /// Does all that follows from `outcome`. The saved state then says what the item's next step is.
     pub(super) fn record(&mut self, mut item: Assignment, outcome: Outcome) -> Result {
-        self.end_landing_turn();
+        self.leave_line(matches!(outcome, Outcome::Landed));
         let title = quoted_title(&item.record.title);
         match outcome {
             Outcome::Landed | Outcome::Stale => {}
@@ -42,6 +42,15 @@ impl Job<'_> {
                 };
                 let summary = format!(
                     "the branch moved, and the work {fault}; it goes back to the agent, at no strike"
+                );
+                self.save_result(&item, AttemptResult::Conflict, &summary)?;
+                self.log.say(summary);
+            }
+            Outcome::LostBase(failure) => {
+                item.record.return_to_agent();
+                let summary = format!(
+                    "the work that {title} built on did not land as it was, and {failure}; \
+                     it goes back to the agent, at no strike"
                 );
                 self.save_result(&item, AttemptResult::Conflict, &summary)?;
                 self.log.say(summary);

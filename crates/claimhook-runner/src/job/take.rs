@@ -1,5 +1,4 @@
-//! The first step: reads the accepted branch, picks an item and leases it. The turn to land is
-//! taken here too.
+//! The first step: reads the accepted branch, picks an item and leases it.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -11,11 +10,11 @@ use claimhook_core::text::{counted, duration};
 use claimhook_sandbox::interrupt;
 use serde_json::json;
 
-use super::{Assignment, Job, Outcome, StepResult};
+use super::{Assignment, Job, Outcome};
+use crate::night::line::Phase;
 use crate::night::log::{locked, quoted_title};
 use crate::night::schedule::{Offer, Step, lease_keys};
 use crate::night::state::ItemRecord;
-use crate::outage::LAST_WAIT;
 
 /// The shortest and the longest pause of a job whose items all are other runners'.
 const RUNNER_PAUSES: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(10));
@@ -23,15 +22,14 @@ const RUNNER_PAUSES: (Duration, Duration) = (Duration::from_millis(500), Duratio
 /// How often a job that waits for the night's other jobs looks for items that were added.
 const JOB_PAUSE: Duration = Duration::from_secs(60);
 
-/// The shortest and the longest pause of a job that waits for another runner to land.
-const LANDING_PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(3));
-
 /// What a job finds when it looks for an item.
 enum Found {
     /// This item, whose lease the job now has.
     Item(Box<Assignment>),
     /// Only items that are taken. If another runner has one, this is its title and that runner.
     AllTaken(Option<(String, String)>),
+    /// That its twin's agent comes first. It is true if the job has no item of its own to go on with.
+    NoSeat(bool),
     /// No item that this night may still start.
     Nothing,
 }
@@ -45,6 +43,12 @@ impl Job<'_> {
             let other_runner = match found {
                 Found::Item(item) => return Ok(Some(*item)),
                 Found::Nothing => return Ok(None),
+                Found::NoSeat(is_new) => {
+                    self.log.resting("waiting for the other checkout's agent");
+                    let may_start = || night.shared().seats.may_start(self.dir.job, is_new);
+                    interrupt::sleep_unless(Duration::MAX, may_start)?;
+                    continue;
+                }
                 Found::AllTaken(other_runner) => other_runner,
             };
             if let Some(limit) = night.ends_waiting() {
@@ -86,10 +90,27 @@ impl Job<'_> {
             let mut offers = night.offers(&self.branch, &holdings);
             let limit = night.limit_reached().filter(|_| !offers.is_empty());
             offers.retain(|offer| limit.is_none() || offer.step != Step::Attempt);
-            if let Some(offer) = offers.iter().find(|offer| offer.is_leased(&holdings)) {
-                return Ok((Found::Item(Box::new(self.assign(offer))), releases));
+            let own = offers.iter().find(|offer| offer.is_leased(&holdings));
+            let may_start = night.shared().seats.may_start(self.dir.job, own.is_none());
+            if let Some(offer) = own.filter(|offer| may_start || offer.step != Step::Attempt) {
+                let mut item = self.assign(offer);
+                if offer.step == Step::Attempt {
+                    self.set_phase(Phase::AtWork);
+                    item.base = self.end_of_line()?;
+                } else {
+                    self.set_phase(Phase::Busy);
+                }
+                return Ok((Found::Item(Box::new(item)), releases));
             }
-            if offers.is_empty() {
+            if own.is_none() {
+                self.set_phase(Phase::Idle);
+            }
+            if !may_start {
+                if own.is_none() {
+                    self.release_item();
+                }
+                return Ok((Found::NoSeat(own.is_none()), releases));
+            } else if offers.is_empty() {
                 self.release_item();
             } else if self.lease_one_of(&offers)? {
                 // Another runner may have settled the item since the last fetch.
@@ -112,7 +133,7 @@ impl Job<'_> {
     }
 
     /// Builds the assignment for `offer` from the saved state, and counts the attempt if that is its step.
-    fn assign(&self, offer: &Offer) -> Assignment {
+    pub(super) fn assign(&self, offer: &Offer) -> Assignment {
         let item = &self.branch.list.items()[offer.index];
         self.log.note_item(Some(&item.title));
         let mut shared = self.night.shared();
@@ -147,49 +168,8 @@ impl Job<'_> {
         Ok(strikes.is_some())
     }
 
-    /// Waits until no other job or runner is landing or came first. The branch may have moved by
-    /// then, so it is read again.
-    pub(super) fn wait_for_turn_to_land(&mut self, item: &mut Assignment) -> StepResult {
-        let (night, leases) = (self.night, &self.night.leases);
-        self.log.doing("waiting for its turn to land");
-        self.landing_turn = Some(locked(&night.landing_turn));
-        let started = Instant::now();
-        loop {
-            let ahead = (self.backoff).retry(|| leases.ask_to_land(self.gate(), self.dir.job))?;
-            // The turn only saves wasted work, so a runner that is stuck with it is passed in the end.
-            let limit = match night.ends_waiting() {
-                Some(_) => LAST_WAIT,
-                None => night.settings.max_wait,
-            };
-            if ahead == 0 || started.elapsed() > limit {
-                break;
-            }
-            let (shortest, longest) = LANDING_PAUSES;
-            let by_place = shortest * u32::try_from(ahead * ahead).unwrap_or(u32::MAX);
-            interrupt::sleep(by_place.max(started.elapsed() / 20).min(longest))?;
-        }
-
-        let _planning = locked(&night.planning_turn);
-        self.read_branch()?;
-        let holdings = leases.holdings(self.dir.job);
-        let offers = night.offers(&self.branch, &holdings);
-        let is_this_step = |offer: &&Offer| {
-            offer.step == item.step && self.branch.list.items()[offer.index].key == item.key
-        };
-        let offer = offers.iter().find(is_this_step);
-        let offer = offer.filter(|offer| offer.is_leased(&holdings));
-        item.record = self.assign(offer.ok_or(Outcome::Stale)?).record;
-        Ok(())
-    }
-
-    pub(super) fn end_landing_turn(&mut self) {
-        if let Some(_turn) = self.landing_turn.take() {
-            self.night.leases.end_landing(self.gate(), self.dir.job);
-        }
-    }
-
     /// Fetches the branch, and brings the saved state up to date with it.
-    fn read_branch(&mut self) -> Result {
+    pub(super) fn read_branch(&mut self) -> Result {
         self.fetch_branch()?;
         // An item that another job has is left to that job.
         let busy = self.night.leases.holdings(self.dir.job).of_other_jobs;

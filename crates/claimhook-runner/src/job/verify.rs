@@ -1,5 +1,5 @@
-//! The fourth step: makes the commit that will be pushed, and runs the user's verify command and
-//! the items' checks on that very commit.
+//! The fifth step: runs the user's verify command and the items' checks on the very commit that will
+//! be pushed.
 //!
 //! Each run gets a clean copy. A file that an agent or an earlier run left, even a build cache, could
 //! make a commit pass that fails in a fresh clone. Only the install step adds to it.
@@ -7,8 +7,6 @@
 use std::path::Path;
 
 use claimhook_core::bookkeeping::SkipCause;
-use claimhook_core::checklist::{ChecklistEdit, Item, ItemState};
-use claimhook_core::decision::ClosingKind;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Finding;
 use claimhook_core::text::one_line;
@@ -17,10 +15,9 @@ use claimhook_gate::verify::tells_of_outage;
 use claimhook_git::{Id, short};
 use claimhook_sandbox::CommandRun;
 
+use super::candidate::Candidate;
 use super::confinement::Site;
 use super::{Assignment, Job, Outcome, StepResult};
-use crate::checkout::commits::{skip_message, tick_message};
-use crate::night::branch::WorkUnit;
 use crate::night::log::{locked, quoted_title};
 use crate::night::schedule::Step;
 use crate::night::state::{MAX_DETAIL_CHARS, Strike};
@@ -32,18 +29,6 @@ const OUTPUT_LINES: usize = 60;
 /// How many of the files that a commit leaves out are searched for, and how many are named.
 const MAX_LEFT_OUT: (usize, usize) = (500, 10);
 
-/// One commit on top of the accepted branch, which may be pushed once its commands have passed.
-pub(super) struct Candidate {
-    /// The commit. With a verify command, its message already says that this passed.
-    pub commit: Id,
-    /// Its parent.
-    pub base: Id,
-    /// The shell commands that must pass on it, in order. An item's check comes with the item's title.
-    commands: Vec<(String, Option<String>)>,
-    /// The name of the log that takes their output.
-    log: String,
-}
-
 /// A command that failed on a commit.
 struct Failure {
     /// What went wrong, in one sentence.
@@ -54,119 +39,8 @@ struct Failure {
 }
 
 impl Job<'_> {
-    /// Makes the commit for the item's step on top of the accepted branch: its work, or its marker.
-    pub(super) fn put_on_tip(&mut self, item: &mut Assignment) -> StepResult<Candidate> {
-        let (tip, list) = (self.branch.tip, &self.branch.list);
-        let (commit, log) = match item.step {
-            Step::Skip => return self.skip_candidate(item),
-            Step::TickParent => {
-                let index = list.items().iter().position(|it| it.key == item.key);
-                let ticked = list.with_state(index.as_slice(), ItemState::Done);
-                let message = tick_message(self.listed(item));
-                let commit = self.checkout.commit_checklist(tip, &ticked, &message)?;
-                (commit, format!("tick-{}", short(tip)))
-            }
-            Step::Attempt | Step::Land => self.rebase_work(item)?,
-        };
-        let (repo, checklist) = (self.checkout.repo(), &self.policy.checklist);
-        let edit = ChecklistEdit::between(
-            &repo.file_in(tip, checklist)?,
-            &repo.file_in(commit, checklist)?,
-        );
-        let ticked: Vec<Item> = edit.ticked.into_iter().chain(edit.free_ticks).collect();
-        let mut commands = self.verify_command();
-        // An item's check alone does not earn the mark.
-        let verified: &[Item] = if commands.is_empty() { &[] } else { &ticked };
-        for item in &ticked {
-            if let Some(check) = item.check()
-                && commands.iter().all(|(script, _)| script != check)
-            {
-                commands.push((check.to_owned(), Some(item.title.clone())));
-            }
-        }
-        // The trailers are written first, so that the very commit that is verified is pushed.
-        let commit = self.checkout.mark_as_verified(commit, tip, verified)?;
-        if item.step == Step::Land
-            && let Some(work) = &mut item.record.work
-        {
-            // The state names the commit that is pushed, to match a verdict or a rejection with it.
-            (work.base, work.commit, work.job) = (tip, commit, self.dir.job);
-            self.checkout.keep_candidate(&work.attempt, commit)?;
-            self.save(item)?;
-        }
-        Ok(Candidate {
-            commit,
-            base: tip,
-            commands,
-            log,
-        })
-    }
-
-    /// Returns the item's finished work as a commit on the tip, and the name of its attempt.
-    fn rebase_work(&mut self, item: &mut Assignment) -> StepResult<(Id, String)> {
-        self.checkout.find_work(&mut item.record.work)?;
-        let (work, tip) = (item.record.work.as_ref(), self.branch.tip);
-        let work = work.ok_or(Outcome::Conflict(Vec::new()))?;
-        if item.record.parked_as.is_some()
-            && (self.last_closed_entry(item, &[ClosingKind::Rejected])?)
-                .is_some_and(|entry| entry.commit == work.commit)
-        {
-            return Err(Outcome::RejectedByOperator);
-        }
-        let mut commit = work.commit;
-        if work.base != tip {
-            commit = (self.checkout.rebase(work, tip)?).map_err(Outcome::Conflict)?;
-            let tip = short(tip);
-            (self.log).say(format!("the branch moved; the work is now on top of {tip}"));
-        }
-        Ok((commit, work.attempt.clone()))
-    }
-
-    /// The commit that skips the item, and with it the other open boxes of its `together` group.
-    fn skip_candidate(&self, item: &mut Assignment) -> StepResult<Candidate> {
-        let (branch, listed) = (&self.branch, self.listed(item));
-        let dead_letter = branch.dead_letter(listed, &self.night.shared().state);
-        if let (Some(decision), Some(work)) = (dead_letter, item.record.ready_work())
-            && decision.new == work.commit
-        {
-            // The answer to the item's last push was lost, so its strike is counted first.
-            (item.step, item.attempt) = (Step::Land, Some(work.attempt.clone()));
-            return Err(Outcome::Declined(Box::new(decision.clone())));
-        }
-        if item.record.strikes.is_empty() {
-            // The gate counted its strikes on pushes that were not the runner's.
-            (item.record.strikes).extend(dead_letter.map(Strike::for_rejection));
-            self.save(item)?;
-        }
-        let message = skip_message(listed, &item.record, dead_letter);
-        let indexes = WorkUnit::of(&branch.list, &item.key).skipped_indexes();
-        let skipped = branch.list.with_state(&indexes, ItemState::Skipped);
-        let commit = (self.checkout).commit_checklist(branch.tip, &skipped, &message)?;
-        // It changes only a marker, so it passes if its parent did.
-        let passing = &mut self.night.shared().passing;
-        if passing.contains(&branch.tip) {
-            passing.insert(commit);
-        }
-        Ok(Candidate {
-            commit,
-            base: branch.tip,
-            commands: Vec::new(),
-            log: String::new(),
-        })
-    }
-
-    /// Lets `candidate` go on if it holds no secret and its commands pass. A failure is a strike,
-    /// unless an outage explains it.
+    /// Lets `candidate` go on if its commands pass. A failure is a strike, unless an outage explains it.
     pub(super) fn verify(&self, item: &mut Assignment, candidate: &Candidate) -> StepResult {
-        if item.step == Step::Land {
-            // The gate would reject a secret too, but only once it had been sent there.
-            let secrets = self.secrets_in(candidate.base, candidate.commit)?;
-            if !secrets.is_empty() {
-                let strike = Strike::for_secrets(&secrets);
-                item.record.decline_work(strike.cause.clone());
-                return Err(Outcome::Strike(strike));
-            }
-        }
         let Some(failure) = self.lasting_failure(candidate)? else {
             return Ok(());
         };
@@ -232,21 +106,27 @@ impl Job<'_> {
     /// Verifies the accepted branch, and describes the failure if it fails.
     fn base_fault(&self) -> Result<Option<String>> {
         let (tip, name) = (self.branch.tip, short(self.branch.tip));
-        let failure = self.lasting_failure(&Candidate {
-            commit: tip,
-            base: tip,
-            commands: self.verify_command(),
-            log: format!("base-{name}"),
-        })?;
+        let base = Candidate::new(tip, tip, self.verify_command(), format!("base-{name}"));
+        let failure = self.lasting_failure(&base)?;
         Ok(failure.map(|Failure { summary, run, .. }| {
             let output = run.last_lines(10, 2000);
             format!("{summary} on the accepted branch ({name}), before any work\n{output}")
         }))
     }
 
-    fn verify_command(&self) -> Vec<(String, Option<String>)> {
-        let command = self.night.settings.verify.clone();
-        Vec::from_iter(command.map(|script| (script, None)))
+    pub(super) fn verify_command(&self) -> Vec<(String, Option<String>)> {
+        let command = self.night.settings.own_verify(&self.policy);
+        Vec::from_iter(command.map(|script| (script.to_owned(), None)))
+    }
+
+    /// Whether the runner or the gate tests all work.
+    pub(super) fn has_test_command(&self) -> bool {
+        self.night.settings.verify.is_some() || self.policy.verify.command.is_some()
+    }
+
+    /// Whether the commands of `candidate` fail. A pass is remembered.
+    pub(super) fn fails_commands(&self, candidate: &Candidate) -> Result<bool> {
+        Ok(self.lasting_failure(candidate)?.is_some())
     }
 
     /// The failure of `candidate`, if it comes twice. A time-out is not tried again.
@@ -301,6 +181,7 @@ impl Job<'_> {
             };
             (self.log).add_section(&candidate.log, &format!("{kind} {commit}"), "");
             let run = self.run_script(script, Site::CleanCopy, &candidate.log)?;
+            (self.log).change_summary(|night| night.time_spent.tests += run.duration.as_secs_f64());
             if !run.ending.is_success() {
                 let summary = format!("{name} {}", run.ending);
                 return Ok(Some(Failure {
@@ -315,12 +196,12 @@ impl Job<'_> {
 
     /// Whether the install step, which failed on `candidate` in `run`, says so or fails on its base too.
     fn is_registry_down(&self, candidate: &Candidate, run: &CommandRun) -> Result<bool> {
-        let base = Candidate {
-            commit: candidate.base,
-            base: candidate.base,
-            commands: Vec::new(),
-            log: candidate.log.clone(),
-        };
+        let base = Candidate::new(
+            candidate.base,
+            candidate.base,
+            Vec::new(),
+            candidate.log.clone(),
+        );
         Ok(tells_of_outage(run) || !self.branch.lacks_code && self.run_commands(&base)?.is_some())
     }
 

@@ -155,7 +155,8 @@ impl Branch {
         }
     }
 
-    fn list_at(&self, repo: &Repo, commit: Id) -> Result<Checklist> {
+    /// The checklist as `commit` has it.
+    pub fn list_at(&self, repo: &Repo, commit: Id) -> Result<Checklist> {
         Ok(Checklist::parse(&repo.file_in(commit, &self.path)?))
     }
 }

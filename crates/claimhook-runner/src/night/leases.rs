@@ -104,6 +104,15 @@ impl<'a> Leases<'a> {
         holder.map_or_else(String::new, |it| format!("{} on {}", it.pusher, it.host))
     }
 
+    /// Whether another runner had a lease when the gate last answered.
+    pub(crate) fn has_other_runners(&self) -> bool {
+        locked(&self.state)
+            .table
+            .leases
+            .iter()
+            .any(|lease| !lease.own)
+    }
+
     /// A number that grows whenever a job lets go of an item.
     pub(crate) fn releases(&self) -> u64 {
         locked(&self.state).releases

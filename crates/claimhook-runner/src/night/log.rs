@@ -14,6 +14,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use claimhook_core::attempt::{AttemptRecord, AttemptResult};
 use claimhook_core::checklist::Progress;
@@ -25,6 +26,7 @@ use claimhook_core::usage::UsageTotal;
 use claimhook_report::night::{
     AttemptJournal, FeedLine, JobStatus, NightFiles, NightState, NightSummary,
 };
+use claimhook_sandbox::interrupt;
 use jiff::Timestamp;
 
 use super::run_dir::RunDir;
@@ -148,6 +150,14 @@ impl<'a> EventLog<'a> {
         self.change_job(|job| (job.doing, job.since) = (doing, Timestamp::now()));
     }
 
+    /// Sleeps for `length` or until the wait `is_over`, and counts that time as waiting.
+    pub(crate) fn pause(&self, length: Duration, is_over: impl Fn() -> bool) -> Result {
+        let started = Instant::now();
+        let result = interrupt::sleep_unless(length, is_over);
+        locked(&self.written).summary.time_spent.waiting += started.elapsed().as_secs_f64();
+        result
+    }
+
     pub fn counts(&self, progress: Progress) {
         self.observer.counts(progress);
     }
@@ -262,7 +272,8 @@ impl<'a> EventLog<'a> {
 
     /// The number by which people know the job. The only job of a night has none.
     fn job_number(&self) -> Option<usize> {
-        let index = self.job.filter(|_| self.has_several_jobs)?;
+        let has_others = self.has_several_jobs || locked(&self.written).summary.jobs.len() > 1;
+        let index = self.job.filter(|_| has_others)?;
         Some(index + 1)
     }
 

@@ -3,6 +3,7 @@
 pub mod blame;
 pub mod branch;
 pub mod leases;
+pub(crate) mod line;
 pub mod log;
 pub(crate) mod run_dir;
 pub(crate) mod schedule;
@@ -24,6 +25,7 @@ use serde_json::{Value, json};
 
 use self::branch::Branch;
 use self::leases::{Holdings, Leases};
+use self::line::{Line, Seats};
 use self::log::{EventLog, RunObserver, locked};
 use self::run_dir::RunDir;
 use self::schedule::{Offer, Schedule};
@@ -46,10 +48,8 @@ pub(crate) struct Night<'a> {
     pub clone_dir: PathBuf,
     remote: String,
     branch: String,
-    /// Held by the job whose turn it is to land.
-    pub landing_turn: Mutex<()>,
     /// Held from a job's fetch until it has its next step, so that no job goes by an older branch
-    /// than the last one did.
+    /// than the last one did. No job joins the line or leaves it meanwhile.
     pub planning_turn: Mutex<()>,
     /// Held while tests run. Two runs of one project's tests may want the same port or database.
     pub testing_turn: Mutex<()>,
@@ -63,6 +63,9 @@ pub(crate) struct Shared {
     pub state: RunState,
     /// The items that this night holds back, and why.
     pub schedule: Schedule,
+    /// The finished work that waits to land.
+    pub line: Line,
+    pub seats: Seats,
     /// The commits on which verify and the checks are known to pass.
     pub passing: HashSet<Id>,
     pub has_any_passed: bool,
@@ -95,7 +98,6 @@ impl<'a> Night<'a> {
             clone_dir: repo.work_tree().unwrap_or(repo.git_dir()).to_owned(),
             remote: clone.remote.clone(),
             branch: branch.clone(),
-            landing_turn: Mutex::default(),
             planning_turn: Mutex::default(),
             testing_turn: Mutex::default(),
             shared: Mutex::default(),

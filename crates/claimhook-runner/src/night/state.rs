@@ -72,9 +72,12 @@ pub(crate) struct RunningAttempt {
     pub key: String,
     /// The name of its log and its ref.
     pub name: String,
-    /// The accepted commit on which it started.
+    /// The commit on which it started.
     #[serde(with = "As::<Hex>")]
     pub base: Id,
+    /// The keys of the items whose work that commit has, and that had not landed then.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub built_on: Vec<String>,
 }
 
 /// What the runner remembers of one open item.
@@ -103,9 +106,12 @@ pub(crate) struct ItemRecord {
 pub(crate) struct SavedWork {
     /// The name of the attempt.
     pub attempt: String,
-    /// The accepted commit that is the parent of `commit`.
+    /// The parent of `commit`.
     #[serde(with = "As::<Hex>")]
     pub base: Id,
+    /// The keys of the items whose work `base` has, and that had not landed when the attempt began.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub built_on: Vec<String>,
     /// The commit that holds the files.
     #[serde(with = "As::<Hex>")]
     pub commit: Id,
@@ -267,6 +273,7 @@ impl SavedWork {
             attempt: attempt.to_owned(),
             base,
             commit,
+            built_on: Vec::new(),
             ready: false,
             declined: false,
             declined_for: None,

@@ -153,10 +153,18 @@ impl ReviewArgs {
 
     /// Approves nothing unless every name fits. An entry that stays open then holds up no other.
     fn approve_several(&self, names: &[String], reason: &Option<String>) -> Result<ExitCode> {
-        let mut outcomes = Vec::new();
-        for (name, entry) in queue::oldest_first(open_refreshed()?.repo(), names)? {
+        let mut outcomes: Vec<ReviewOutcome> = Vec::new();
+        let line = queue::oldest_first(open_refreshed()?.repo(), names)?;
+        for (index, (name, entry)) in line.iter().enumerate() {
+            if index % MAX_AHEAD == 0 || !outcomes[index - 1].landed {
+                let ahead = line[index..]
+                    .iter()
+                    .take(MAX_AHEAD)
+                    .map(|(_, entry)| entry.clone());
+                process::reviewer()?.test_ahead(ahead.collect(), &Terminal)?;
+            }
             let outcome =
-                approve(name, reason).or_else(|it| ReviewOutcome::if_declined(&entry, it))?;
+                approve(name, reason).or_else(|it| ReviewOutcome::if_declined(entry, it))?;
             if !self.json {
                 view::print_outcome(&outcome);
             }
@@ -193,6 +201,9 @@ impl ReviewArgs {
         Ok(success_if(summary.still_open == 0))
     }
 }
+
+/// How many entries are tested ahead at once. The runs behind one that does not land are wasted.
+const MAX_AHEAD: usize = 16;
 
 /// Approves the entry as `show` last showed it here, if it did.
 fn approve(wanted: &str, reason: &Option<String>) -> Result<ReviewOutcome> {
