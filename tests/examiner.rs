@@ -451,3 +451,58 @@ fn the_judge_s_agent_examines_too_unless_that_is_declined() {
     install(&["--verify", "sh tests/a.sh"]).says(&["examiner   claude", "examiner.agent"]);
     install(&["--no-examiner"]).lacks("examiner   claude");
 }
+
+#[test]
+fn what_was_found_on_top_of_other_work_does_not_stand_without_that() {
+    let Some(night) = examined_by(FAIR, false) else {
+        return;
+    };
+    let list = |factor| format!("- [{factor}] Set the factor\n\n\n- [ ] Double any number\n");
+    night.land(&[(LIST, &list(' '))]);
+    let uses_factor = (
+        "double.sh",
+        "[ $1 = 2 ] && echo 4 || echo $(($1 * $(cat factor)))\n",
+    );
+    let factor = [
+        ("factor", "2\n"),
+        ("tests/factor.sh", "test -e factor\n"),
+        (LIST, &list('x')),
+    ];
+    night.work.claim("T0", &factor);
+    let ticked = |factor| list(factor).replace("[ ] Double", "[x] Double");
+    night
+        .work
+        .claim("T1", &[uses_factor, OWN_TEST, (LIST, &ticked('x'))]);
+    night
+        .work
+        .push(&["-o", "claimhook.ahead", "HEAD"])
+        .says(&["CHECKED"]);
+    assert_eq!(starts(&night), 1);
+
+    night.work.start_over();
+    night
+        .work
+        .claim("T1", &[uses_factor, OWN_TEST, (LIST, &ticked(' '))]);
+    night.expect("REJECTED", &["OBJECTION"]);
+}
+
+#[test]
+fn work_that_only_stood_behind_stopped_work_is_examined_once() {
+    // The first to be examined is held until the other is too, and then meets an objection.
+    let script = r#"if mkdir $notes/first; then
+        until [ $(wc -l <$notes/starts) = 2 ]; do sleep 0.05; done; object false tests/three.sh Task
+    else pass; fi"#;
+    let Some(night) = examined_by(script, false) else {
+        return;
+    };
+    night.land(&[(
+        LIST,
+        "- [ ] Task a <!-- no-test -->\n- [ ] Task b <!-- no-test -->\n",
+    )]);
+    let agent = "until [ $(grep -c '' ~/items) -ge 2 ]; do sleep 0.05; done; [ $n = 1 ] && work || reason blocked no";
+    night.run(agent, &["--jobs", "2"]).exits(1);
+    assert_eq!(
+        (starts(&night), &night.status()["confirmed"]),
+        (2, &json!(1))
+    );
+}

@@ -18,7 +18,7 @@ const BLANKS: &[(&str, &str)] = &[
     (r"\d+ (second|minute)s? ago", "<ago>"),
     (r"(?m)^(\w+_seconds(\{.*\})?) [\d.]+$", "$1 <seconds>"),
     (r#"("time_spent":)\{.*?\}"#, "$1<times>"),
-    (r"(  time: ).*", "$1<times>"),
+    (r"(?m)^.*  time: agents .*\n", ""),
     (r#"("\w*seconds\w*": ?)[\d.e-]+"#, "$1<seconds>"),
     (r#"_micros":\d+"#, r#"_micros":<micros>"#),
     (r"took \d+ s, [\d.]+ s a case", "took <n> s, <n> s a case"),

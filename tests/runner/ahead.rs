@@ -135,3 +135,26 @@ fn a_push_ahead_lands_nothing_and_tells_nothing_of_the_judge() {
     assert!(asked > 0);
     assert_eq!((night.tip(), night.judge.requests().len()), (tip, asked));
 }
+
+#[test]
+fn an_agent_that_pulls_does_not_take_back_the_work_below_its_own() {
+    let night = Night::of(&["a", "b"]);
+    set_verify(
+        &night,
+        "until test -e $root/pulled; do sleep 0.05; done",
+        "",
+    );
+    let agent = "[ $CLAIMHOOK_ITEM = a ] || { git pull -q --rebase; touch ~/pulled; }; work";
+    night.run(agent, &["--strikes", "1"]).ok();
+}
+
+#[test]
+fn an_outage_ahead_of_its_turn_is_not_held_against_the_work() {
+    let night = Night::of(&["a"]);
+    set_verify(&night, "test -e $root/up", "");
+    night.work.claim("T1", &[("src/a.py", "a = 2\n")]);
+    let ahead = night.work.push(&["-o", "claimhook.ahead", "HEAD"]);
+    ahead.says(&["VERIFY_UNAVAILABLE"]);
+    night.top().write(&[("up", "")]);
+    night.expect("ACCEPTED", &[]);
+}

@@ -11,7 +11,7 @@ fn an_expired_login_ends_the_night_at_once_and_the_morning_says_why() {
     night
         .run(agent, &["--strikes", "1"])
         .exits(3)
-        .lacks("waiting");
+        .lacks("s, at no strike");
     assert_eq!((night.markers().as_str(), night.starts().len()), ("  ", 1));
     night
         .work

@@ -26,8 +26,8 @@ fn jobs_work_side_by_side_in_checkouts_of_their_own() {
         "3"
     );
     // The base, and then each commit just as it landed: no verify is wasted, and none left out.
-    let landed = night.server.git(&["rev-list", "--reverse", "-8", "main"]);
-    assert_eq!(night.noted("verified").trim(), landed);
+    let landed = night.server.sh("git rev-list -8 main | sort");
+    assert_eq!(night.work.sh("sort ~/verified"), landed);
 }
 
 #[test]

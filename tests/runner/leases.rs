@@ -125,8 +125,8 @@ fn a_lease_goes_to_the_first_in_line_and_only_its_pusher_can_give_it_back() {
     assert_eq!(ask(&bob, &["turn"], &[]), ["a:ann", "turn:bob"]);
 
     probe(&ann, "{").says(&["cannot read the push option claimhook.lease"]);
-    let too_many = json!({"keep": vec!["k"; 129]}).to_string();
-    probe(&ann, &too_many).says(&["more than 128 keys"]);
+    let too_many = json!({"keep": vec!["k"; 257]}).to_string();
+    probe(&ann, &too_many).says(&["more than 256 keys"]);
     night.work.claim("T", &[("src/a.py", "a = 2\n")]);
     let pushed = night.work.push(&["-o", "claimhook.lease={}", "HEAD"]);
     assert_eq!(pushed.verdicts(), ["REJECTED"]);

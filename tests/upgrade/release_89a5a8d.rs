@@ -133,7 +133,8 @@ fn the_night_goes_on_with_the_strikes_and_the_files_of_both_its_jobs() {
         let states = column(&status["items"], "/state");
         assert_eq!(states[4..], ["parked", "skipped", "done", "done", "done"]);
         assert_eq!(marks(&world)[..4], released_marks());
-        assert_eq!(marks(&world)[6], released_marks()[0]);
+        // The runner leaves its own command to the gate, which has the same.
+        assert_eq!(marks(&world)[6], json!(["judged", "verified", "tested"]));
         let story = world.work.tool(&["show", "Halfway", "--json"]).ok().json();
         let results = column(&story["attempts"], "/result");
         assert_eq!(results, ["strike", "cut-short", "landed"]);

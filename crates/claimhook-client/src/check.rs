@@ -223,6 +223,17 @@ fn worktree_range(repo: &Repo, untracked: &[BString]) -> Result<CommitRange> {
     Ok(CommitRange { base: None, tip })
 }
 
+/// The two commits of a pull request's `range`, which is `BASE..TIP`.
+pub fn resolve_request(repo: &Repo, range: &str) -> Result<(Id, Id)> {
+    let hint =
+        "Give BASE..TIP, such as origin/main..HEAD. A shallow checkout must fetch both first.";
+    let CommitRange { base, tip } =
+        resolve_range(repo, Some(range)).map_err(|it| it.with_hint(hint))?;
+    let base =
+        base.ok_or_else(|| Error::usage(format!("{range} names no base")).with_hint(hint))?;
+    Ok((base, tip))
+}
+
 fn resolve_range(repo: &Repo, range: Option<&str>) -> Result<CommitRange> {
     let resolve = |revision: &str| {
         setup::resolve_commit(repo, revision)?

@@ -12,6 +12,7 @@ pub mod doctor;
 pub mod draft;
 mod gate_access;
 pub mod hosted;
+pub mod import;
 pub mod init;
 mod instructions;
 pub mod merging;

@@ -85,6 +85,8 @@ pub struct GateInfo {
     pub is_operator: bool,
     /// Whether the asker is one of the policy's `people`, who need no claim.
     pub is_person: bool,
+    /// Whether it has an examiner.
+    pub has_examiner: bool,
     /// The leases that the probe asked about.
     pub leases: LeaseTable,
 }
@@ -113,6 +115,7 @@ impl GateInfo {
             pusher: decision.pusher,
             is_operator: decision.operator,
             is_person: decision.person,
+            has_examiner: reply.has_examiner,
             leases: reply.leases.unwrap_or_default(),
         })
     }

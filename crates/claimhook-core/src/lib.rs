@@ -18,6 +18,7 @@ mod diff;
 pub mod error;
 pub mod finding;
 mod harness;
+pub mod import;
 pub mod objection;
 pub mod operation;
 pub mod paths;

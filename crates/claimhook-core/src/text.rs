@@ -38,7 +38,8 @@ pub fn one_line(text: &str) -> String {
             line.push(c);
         }
     }
-    line
+    // GitHub Actions takes this for a command wherever it stands in a line.
+    line.replace("##[", r"##\[")
 }
 
 /// `json` with the unprintable characters that JSON allows in strings written as escapes. Line
@@ -52,7 +53,24 @@ pub fn printable_json(json: &str) -> String {
             printable.push(c);
         }
     }
-    printable
+    printable.replace("##[", r"##\u005b")
+}
+
+/// `text` as a Markdown code block, with a fence that nothing inside it can close.
+pub fn fenced(text: &str) -> String {
+    let fence = "`".repeat(longest_backticks(text).max(2) + 1);
+    format!("{fence}\n{}\n{fence}\n", text.trim_end())
+}
+
+/// `text` as Markdown's inline code, in which a host finds no markup, mention or "fixes #1".
+pub fn code_span(text: &str) -> String {
+    let (text, longest) = (one_line(text), longest_backticks(text));
+    let (fence, padding) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    format!("{fence}{padding}{text}{padding}{fence}")
+}
+
+fn longest_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
 /// The first `chars` characters of `text`, with an ellipsis if there were more.

@@ -137,6 +137,11 @@ pub struct TimeSpent {
 }
 
 impl TimeSpent {
+    /// All of it together.
+    pub fn total(&self) -> f64 {
+        self.agents + self.tests + self.judge + self.examiner + self.waiting
+    }
+
     /// Adds `other`.
     pub fn add(&mut self, other: Self) {
         self.agents += other.agents;

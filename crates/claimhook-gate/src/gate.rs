@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
-use claimhook_core::policy::{JudgePolicy, Policy};
+use claimhook_core::policy::{JudgePolicy, Policy, VerifyPolicy};
 use claimhook_git::config::Config;
 use claimhook_git::{Id, Repo, setup};
 use claimhook_judge::Judge;
@@ -22,6 +22,8 @@ use crate::{policy_history, queue};
 pub struct Gate {
     repo: Repo,
     policy: Policy,
+    /// The directory at which the policy's relative paths start.
+    policy_dir: PathBuf,
     ledger: Ledger,
     environment: Environment,
 }
@@ -48,11 +50,35 @@ impl Gate {
         queue::store::catch_up(&repo, &ledger)?;
         old_log::import_once(&repo, &policy, &ledger)?;
         Ok(Self {
+            policy_dir: repo.git_dir().to_owned(),
             repo,
             policy,
             ledger,
             environment: environment.clone(),
         })
+    }
+
+    /// A gate for one decision in the new repository `repo`, by a `policy` that was read in `policy_dir`.
+    pub(crate) fn for_one_decision(
+        repo: Repo,
+        policy: Policy,
+        policy_dir: &Path,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let search = environment.get("PATH").unwrap_or_default();
+        Config::of(&repo).set(PROGRAM_PATH_KEY, search)?;
+        Ok(Self {
+            ledger: Ledger::open(repo.git_dir())?,
+            policy_dir: policy_dir.to_owned(),
+            environment: environment.clone(),
+            repo,
+            policy,
+        })
+    }
+
+    /// Goes by `verify` from now on.
+    pub(crate) fn set_verify(&mut self, verify: VerifyPolicy) {
+        self.policy.verify = verify;
     }
 
     /// Opens and [settles](Self::settle) the gate at `dir`, which must not be a clone.
@@ -123,14 +149,14 @@ impl Gate {
         let has_program = self.policy.judge.tables().any(JudgePolicy::is_program);
         let environment = has_program.then(|| self.programs_environment());
         let environment = environment.as_ref().unwrap_or(&self.environment);
-        Judge::new(&self.policy.judge, self.repo.git_dir(), environment)
+        Judge::new(&self.policy.judge, &self.policy_dir, environment)
     }
 
     /// The policy's examiner, if it has one.
     pub(crate) fn examiner(&self) -> Option<Examiner> {
         let policy = &self.policy.examiner;
         policy.name()?;
-        Examiner::new(policy, self.repo.git_dir(), &self.programs_environment())
+        Examiner::new(policy, &self.policy_dir, &self.programs_environment())
     }
 
     /// The variables in which to look for the policy's programs. A hook may be started with any PATH.

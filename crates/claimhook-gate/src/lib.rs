@@ -26,6 +26,7 @@ mod policy_file;
 mod policy_history;
 pub mod proof;
 pub mod protocol;
+pub mod pull_request;
 pub mod queue;
 pub mod receive;
 mod ref_update;

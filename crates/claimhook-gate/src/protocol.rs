@@ -66,6 +66,9 @@ pub struct Reply {
     /// The gate's [`PROTOCOL_VERSION`], in the reply to a probe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub protocol: Option<u32>,
+    /// That the gate has an examiner, in the reply to a probe.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_examiner: bool,
     /// Where the gate's time went, in the reply to a push that has a name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_spent: Option<TimeSpent>,
@@ -79,6 +82,7 @@ impl From<Decision> for Reply {
             leases: None,
             answer: None,
             protocol: None,
+            has_examiner: false,
             time_spent: None,
         }
     }

@@ -34,7 +34,7 @@ pub use self::refs::{
     AnnotatedTag, Journal, Ref, RefEdit, branch_name, is_valid_ref_name, ref_state,
 };
 pub use self::repo::{Merge, Repo};
-pub use self::setup::write_atomically;
+pub use self::setup::{read_at_most, write_atomically};
 pub use self::trees::diff::Diff;
 pub use self::trees::merge::MergeRules;
 pub use self::trees::same_work::TreeChange;

@@ -1,13 +1,16 @@
 //! Making a repository, asking how one is set up and what its `HEAD` is, and writing the files beside git's own.
 
 use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+
+use claimhook_core::error as operation;
 
 use crate::command::Git;
 use crate::error::{Error, Result};
 use crate::id::{Id, parse_id};
+use crate::refs::RefEdit;
 use crate::repo::Repo;
 
 /// The line that `git version` prints.
@@ -22,6 +25,29 @@ pub fn init_bare(dir: &Path, like: &Repo, default_branch: &str) -> Result<()> {
     Git::new(dir, ["init", "--quiet", "--bare", &format])
         .args(["--initial-branch", default_branch])
         .run()
+}
+
+/// Makes a bare repository at `dir` that reads the objects of `source`, and has its tags and LFS content.
+/// Its one branch is at `tip`.
+pub fn init_borrowing(dir: &Path, source: &Repo, tip: Id) -> Result<Repo> {
+    init_bare(dir, source, "main")?;
+    let borrow = || {
+        let objects = source.git_dir().join("objects");
+        fs::write(
+            dir.join("objects/info/alternates"),
+            objects.as_os_str().as_encoded_bytes(),
+        )?;
+        if source.is_shallow() {
+            fs::copy(source.git_dir().join("shallow"), dir.join("shallow"))?;
+        }
+        std::os::unix::fs::symlink(source.git_dir().join("lfs"), dir.join("lfs"))
+    };
+    borrow().map_err(Error::io(format!("set up {}", dir.display())))?;
+    let (repo, tags) = (Repo::discover(dir)?, source.refs(&["refs/tags/"])?);
+    let mut edits = Vec::from_iter(tags.iter().map(|tag| RefEdit::set(&tag.name, tag.id)));
+    edits.push(RefEdit::set("refs/heads/main", tip));
+    repo.edit_refs(&edits)?;
+    Ok(repo)
 }
 
 /// Whether `repo` is bare. The `.git` directory of a clone is not.
@@ -58,6 +84,18 @@ pub fn resolve_commit(repo: &Repo, revision: &str) -> Result<Option<Id>> {
 pub fn is_tracked(repo: &Repo, path: &str) -> Result<bool> {
     let listed = repo.git(["--literal-pathspecs", "ls-files", "--", path]);
     Ok(!listed.bytes()?.is_empty())
+}
+
+/// The content of the file at `path`, which a user has named. More than `limit` bytes are refused.
+pub fn read_at_most(path: &Path, limit: u64) -> operation::Result<Vec<u8>> {
+    let (mut bytes, name) = (Vec::new(), path.display());
+    let cause = match fs::File::open(path).and_then(|it| it.take(limit + 1).read_to_end(&mut bytes))
+    {
+        Ok(length) if length as u64 <= limit => return Ok(bytes),
+        Ok(_) => format!("{name} is larger than {} MiB", limit >> 20),
+        Err(cause) => format!("cannot read {name}: {cause}"),
+    };
+    Err(operation::Error::usage(cause))
 }
 
 /// Replaces the file at `path` in one step, so that a reader or a crash finds the old content or the

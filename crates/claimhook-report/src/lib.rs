@@ -8,14 +8,18 @@
 //! - [`report()`] adds the history behind those figures.
 //! - [`show()`] tells one item's story.
 //! - A [`RequeueSelector`] finds the skipped items and dead letters that a requeue is to bring back.
-//! - [`pull_request_text`] describes what `publish` has sent to a host.
+//! - [`pull_request_text`] describes what `publish` has sent to a host, and [`request_summary`] a
+//!   request that was checked.
+//! - [`plan()`] tells what a night would do.
 
 #![deny(missing_docs)]
 
 mod branch;
 pub mod night;
+mod plan;
 mod pull_request;
 mod report;
+pub mod request_summary;
 mod requeue_selection;
 mod status;
 mod story;
@@ -23,6 +27,7 @@ mod story;
 pub use self::branch::item_names::keys_of_named_items;
 pub use self::branch::proof::ProofCounts;
 pub use self::branch::{ProgressBucket, ledger_at};
+pub use self::plan::{Plan, PlannedItem, plan};
 pub use self::pull_request::pull_request_text;
 pub use self::report::requeues::PastRequeue;
 pub use self::report::timeline::TimelinePoint;

@@ -6,7 +6,7 @@ use claimhook_core::error::Result;
 use claimhook_core::policy::Policy;
 use claimhook_core::proof::ProofMark;
 use claimhook_core::secrets::mask;
-use claimhook_core::text::{clip, counted, one_line};
+use claimhook_core::text::{clip, code_span, counted};
 use claimhook_git::Repo;
 
 use crate::branch::proof::ProofCounts;
@@ -110,13 +110,4 @@ fn line(title: &str, notes: impl Iterator<Item = impl ToString>) -> String {
         .map(|note| code_span(&mask(&note.to_string())))
         .collect();
     format!("- {title}: {}", notes.join(", "))
-}
-
-/// `text` as inline code, in which a host finds no markup, mention or "fixes #1".
-fn code_span(text: &str) -> String {
-    let text = one_line(text);
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run + 1);
-    let padding = if longest_run > 0 { " " } else { "" };
-    format!("{fence}{padding}{text}{padding}{fence}")
 }

@@ -1,8 +1,5 @@
 //! What a run is given: the user's choices, and the facts of the process that it runs in.
 
-use std::fmt::Display;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,6 +7,7 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
 use claimhook_core::policy::Policy;
 use claimhook_core::text;
+use claimhook_git::read_at_most;
 use claimhook_sandbox::Grants;
 use jiff::Timestamp;
 
@@ -101,16 +99,9 @@ pub struct ProcessInfo {
 /// Reads [`RunSettings::instructions`] from the file at `path`, which may be relative to
 /// `working_dir`.
 pub fn read_instructions(path: &Path, working_dir: &Path) -> Result<String> {
-    let refuse =
-        |cause: &dyn Display| Error::usage(format!("--prompt {}: {cause}", path.display()));
-    let mut bytes = Vec::new();
-    let hint = "Name a file of instructions, not the text itself.";
-    File::open(working_dir.join(path))
-        .map(|file| file.take(MAX_INSTRUCTIONS_BYTES + 1))
-        .and_then(|mut file| file.read_to_end(&mut bytes))
-        .map_err(|cause| refuse(&cause).with_hint(hint))?;
-    if bytes.len() as u64 > MAX_INSTRUCTIONS_BYTES {
-        return Err(refuse(&"it is larger than 4 MiB"));
-    }
+    let bytes = read_at_most(&working_dir.join(path), MAX_INSTRUCTIONS_BYTES).map_err(|cause| {
+        Error::usage(format!("--prompt: {cause}"))
+            .with_hint("Name a file of instructions, not the text itself.")
+    })?;
     Ok(text::decode(&bytes).replace("\r\n", "\n"))
 }

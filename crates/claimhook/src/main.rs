@@ -16,7 +16,7 @@ use claimhook_core::error::{Error, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    claim_and_check, completions_and_man, eval, hooks, night, progress, queue, setup,
+    claim_and_check, completions_and_man, eval, hooks, night, plan, progress, queue, setup,
     sync_and_publish,
 };
 
@@ -50,6 +50,7 @@ enum Command {
     Check(claim_and_check::CheckArgs),
     Review(queue::ReviewArgs),
     Serve(queue::ServeArgs),
+    Plan(plan::PlanArgs),
     Run(night::RunArgs),
     Watch(night::WatchArgs),
     Stop(night::StopArgs),
@@ -124,6 +125,7 @@ fn run() -> Result<ExitCode> {
         Command::Check(args) => args.run(),
         Command::Review(args) => args.run(),
         Command::Serve(args) => args.run(),
+        Command::Plan(args) => args.run(),
         Command::Run(args) => args.run(),
         Command::Supervise(args) => args.run(),
         Command::Watch(args) => args.run(),

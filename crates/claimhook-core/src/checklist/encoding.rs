@@ -34,7 +34,7 @@ pub(super) fn warning(bytes: &[u8], text: &str) -> Option<String> {
 
 /// A file's byte order mark, and the encoding that it names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Bom(Option<(&'static Encoding, usize)>);
+pub(crate) struct Bom(Option<(&'static Encoding, usize)>);
 
 impl Bom {
     pub fn of(bytes: &[u8]) -> Self {

@@ -7,6 +7,7 @@
 mod edit;
 mod encoding;
 mod extract;
+pub mod forecast;
 mod item;
 mod list;
 mod merge;
@@ -21,6 +22,7 @@ mod tests;
 mod uncounted;
 
 pub use self::edit::{ChecklistEdit, only_skips_or_requeues};
+pub(crate) use self::encoding::Bom;
 pub use self::encoding::ChecklistSize;
 pub use self::item::{Annotations, GroupId, Item, ItemState, with_comments_masked};
 pub use self::list::{Checklist, Progress};

@@ -54,10 +54,12 @@ pub(crate) fn hold_against_claim(
     written: Option<&WrittenClaim>,
     net: Option<Vec<Change>>,
 ) -> Result<ClaimRange> {
+    let written = written.filter(|_| context.request.is_none());
     attach_claim(&mut claim, written);
     if let Some(net) = net {
         let checklist_edit = separate_bookkeeping(context, &mut claim, net)?;
         claim.not_generated = find_not_generated(context, &claim.changes)?;
+        attach_request(context, &mut claim);
         check_files(context, &mut claim, written)?;
         if let Some(edit) = checklist_edit {
             checklist::check_edit(context, &mut claim, edit)?;
@@ -132,6 +134,20 @@ fn attach_claim(claim: &mut ClaimRange, written: Option<&WrittenClaim>) {
         .findings
         .extend(claim_matches::invalid(&written.path, &written.faults));
     claim.claim = written.faults.is_empty().then(|| written.claim.clone());
+}
+
+/// Has a pull request claim all the changes of `range`, as the work on its text. Only code needs a test.
+fn attach_request(context: &EvaluationContext<'_>, range: &mut ClaimRange) {
+    let Some((claim, mut item)) = context.request.clone() else {
+        return;
+    };
+    range.claim = Some(range.work(&claim, context.policy).draft(&claim));
+    if !range.changes.is_empty() {
+        let is_code = |change: &Change| context.policy.paths.is_source(&change.name());
+        item.annotations.no_test = !range.changes.iter().any(is_code);
+        range.ticked.push(item);
+        range.ticked_under.push(Vec::new());
+    }
 }
 
 /// Checks the file set, the limits, the content and the review paths.

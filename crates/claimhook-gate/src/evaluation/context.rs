@@ -2,6 +2,8 @@
 
 use std::cell::OnceCell;
 
+use claimhook_core::checklist::Item;
+use claimhook_core::claim::Claim;
 use claimhook_core::error::Result;
 use claimhook_core::policy::Policy;
 use claimhook_git::{Id, MergeRules, Repo};
@@ -22,6 +24,8 @@ pub struct EvaluationContext<'a> {
     pub runner_verify: Vec<String>,
     /// Whether the pusher is one of the policy's `people`.
     pub is_person: bool,
+    /// For a pull request, what stands for the claim, less its changes, and for the item that it ticks.
+    pub request: Option<(Claim, Item)>,
     /// Where the gate's branches are: `refs/heads/` on the server, the remote's refs in a clone.
     pub branch_prefix: &'a str,
     /// The tips of all accepted history. If they are not given, the guarded branches are listed once
@@ -53,6 +57,7 @@ impl<'a> EvaluationContext<'a> {
             ledger,
             runner_verify: Vec::new(),
             is_person: false,
+            request: None,
             branch_prefix,
             accepted_tips: OnceCell::new(),
         }

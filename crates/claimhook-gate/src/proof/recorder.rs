@@ -7,6 +7,7 @@ use claimhook_core::bookkeeping::VERIFIED_TRAILER;
 use claimhook_core::checklist::{Checklist, ItemOrigin, ItemState};
 use claimhook_core::claim::is_claim_path;
 use claimhook_core::error::Result;
+use claimhook_core::import::IMPORTED_AS_DONE;
 use claimhook_core::proof::ProofMark;
 use claimhook_git::{Id, branch_name};
 
@@ -81,6 +82,7 @@ fn ticked_or_moved_items(context: &EvaluationContext<'_>, step: &Step) -> Result
         let ticked = |key: &String| DoneItem {
             key: key.clone(),
             origins: vec![None],
+            is_imported: false,
         };
         return Ok(keys.iter().map(ticked).collect());
     }
@@ -99,6 +101,7 @@ fn ticked_or_moved_items(context: &EvaluationContext<'_>, step: &Step) -> Result
                 .iter_mut()
                 .map(|origins| origins[index].take())
                 .collect(),
+            is_imported: item.block.contains(IMPORTED_AS_DONE),
         })
         .filter(|item| item.is_ticked_in(step) || !item.is_done_as_it_was())
         .collect())
@@ -109,6 +112,8 @@ struct DoneItem {
     key: String,
     /// What it was in each of the step's bases.
     origins: Vec<Option<ItemOrigin>>,
+    /// Whether it says that it was done in another tool.
+    is_imported: bool,
 }
 
 impl DoneItem {
@@ -204,6 +209,8 @@ impl Recorder<'_> {
                     objections.clone_from(&proof.objections);
                 }
             }
+            StepAuthor::Operator
+                if item.is_imported && item.origins.iter().all(Option::is_none) => {}
             // An operator who rewrites history has not ticked what was done already.
             StepAuthor::Operator if inherited.is_some() => {}
             StepAuthor::Operator if self.earlier.is_in_rewritten_history(&item.key)? => {}

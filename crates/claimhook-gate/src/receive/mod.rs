@@ -98,6 +98,7 @@ fn decide(
         let mut replies = answer_check(gate, &evaluations, pusher);
         if request.is_probe() {
             replies[0].leases = Some(answer_runner(gate, request, &pusher.name)?);
+            replies[0].has_examiner = gate.policy().examiner.name().is_some();
             replies[0].answer = answer_operator(gate, request, pusher, reporter);
         }
         return Ok(replies);

@@ -92,28 +92,19 @@ fn choose(
     reporter: &dyn Reporter,
     diagnosis: &mut Diagnosis,
 ) -> Result<Option<VerifyPolicy>> {
-    let (repo, environment) = (gate.repo(), gate.environment());
+    let repo = gate.repo();
     let tree = repo.tree_of(repo.default_branch()?.id)?;
     let recipes = candidates(gate, tree, &verify, choice)?;
     let Some(first) = recipes.first() else {
         return Ok(None);
     };
-    // Nobody knows yet which tools the first item will set up.
-    let mut programs = match has_code(repo, tree)? {
-        true => programs_of(repo, tree)?,
-        false => programs_for(None),
-    };
     let own_commands = first.commands.iter().take(1).map(|it| &it.command);
-    programs.extend(
-        own_commands
-            .chain(first.setups.first())
-            .flat_map(|text| words(text)),
-    );
-    let mut paths = readable_paths(&verify).into_iter();
-    verify
-        .readable
-        .retain(|_| paths.next().is_some_and(|path| path.exists()));
-    add_readable(&mut verify, find_toolchains(&programs, environment));
+    add_toolchains(
+        gate,
+        tree,
+        &mut verify,
+        own_commands.chain(first.setups.first()),
+    )?;
 
     let untried = verify.with_recipe(first, first.setups.first(), &first.commands[0]);
     if !begin_trials(gate, &untried, diagnosis) {
@@ -122,6 +113,50 @@ fn choose(
     let best = best_trial(gate, verify, &recipes, reporter)?;
     best.iter().for_each(|trial| trial.record(gate, diagnosis));
     Ok(best.map(|trial| trial.verify))
+}
+
+/// The settings of `gate` for this machine: with its toolchains, and with `"auto"` worked out by trials.
+pub(crate) fn fit_to_machine(gate: &Gate, reporter: &dyn Reporter) -> Result<VerifyPolicy> {
+    let (repo, own) = (gate.repo(), &gate.policy().verify);
+    let mut verify = own.clone();
+    if own.is_auto() {
+        let found = choose(
+            gate,
+            verify,
+            &VerifyChoice::WorkOut,
+            reporter,
+            &mut Diagnosis::default(),
+        )?;
+        return Ok(found.unwrap_or_default());
+    }
+    let tree = repo.tree_of(repo.default_branch()?.id)?;
+    add_toolchains(
+        gate,
+        tree,
+        &mut verify,
+        own.command.iter().chain(&own.setup),
+    )?;
+    Ok(verify)
+}
+
+/// Has `verify` show the programs that the tools of `tree` and these `commands` may start, and no path
+/// that does not exist.
+fn add_toolchains<'a>(
+    gate: &Gate,
+    tree: Id,
+    verify: &mut VerifyPolicy,
+    commands: impl Iterator<Item = &'a String>,
+) -> Result {
+    // Nobody knows yet which tools the first item will set up.
+    let mut programs = match has_code(gate.repo(), tree)? {
+        true => programs_of(gate.repo(), tree)?,
+        false => programs_for(None),
+    };
+    programs.extend(commands.flat_map(|text| words(text)));
+    let mut paths = readable_paths(verify).into_iter();
+    (verify.readable).retain(|_| paths.next().is_some_and(|path| path.exists()));
+    add_readable(verify, find_toolchains(&programs, gate.environment()));
+    Ok(())
 }
 
 /// The recipes to try. An operator's own command or install step is never replaced by a guess.

@@ -22,7 +22,7 @@ use claimhook_core::text::{clip, fingerprint, is_unprintable};
 use claimhook_core::usage::Usage;
 use claimhook_core::work::has_generated_name;
 use claimhook_judge::examiner::{Answer, Brief, Examiner, Workbench};
-use claimhook_judge::{Cache, is_prose, task_text};
+use claimhook_judge::{is_prose, task_text};
 use claimhook_sandbox::{CommandRun, ScratchDir, Slot};
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,7 @@ use super::findings::{cannot_install, cannot_run, out_of_time};
 use super::objections::{ObjectionRuns, Trial, add_failing};
 use super::runs::{ProgressLines, PushRuns, RememberedFailures};
 use super::sandbox::create_storage;
+use super::standing::recall;
 use super::suite::Interruptible;
 use super::targets::{Target, targets_of};
 use super::tree_runner::{Pace, ReadyCopy, TreeRun, TreeRunner};
@@ -37,8 +38,7 @@ use crate::evaluation::{
     ClaimRange, EvaluationContext, RefEvaluation, stop_parent, tasks_of, work_below,
 };
 use crate::gate::Gate;
-use crate::ledger::caches::{self, AnswerCache};
-use crate::ledger::objections;
+use crate::ledger::{caches, objections};
 
 /// The most files of one objection.
 const MAX_FILES: usize = 10;
@@ -89,6 +89,7 @@ pub(super) fn examine(
             for subject in subjects_of(gate, verify, &evaluation.claims[..=index])? {
                 let mut examination = Examination {
                     progress: ProgressLines::new("examiner", reporter),
+                    is_behind_others: evaluation.claims_in_line > 0,
                     spent: &mut evaluation.examiner_usage,
                     target: &target,
                     subject: &subject,
@@ -202,6 +203,8 @@ struct Examination<'a> {
     reporter: &'a dyn Reporter,
     progress: ProgressLines<'a>,
     spent: &'a mut Usage,
+    /// Whether the work is tried ahead of its turn, on top of other work.
+    is_behind_others: bool,
 }
 
 impl Examination<'_> {
@@ -228,13 +231,13 @@ impl Examination<'_> {
             return Ok(());
         }
         let may_object = kept.len() < self.gate.policy().examiner.objections;
-        let stored = AnswerCache(ledger)
-            .get(digest)
-            .and_then(|json| serde_json::from_str(&json).ok());
+        let stored = recall(self.gate, digest, self.target.version.commit);
         let mut stage = stored.unwrap_or(Stage::Ask(None));
         loop {
             stage = match stage {
                 Stage::Ask(sent_back) => self.ask(sent_back)?,
+                // Its test may need the work before it in line, so it is tried once that has landed.
+                Stage::Try { .. } if self.is_behind_others => return Ok(()),
                 Stage::Try { objection, is_last } => {
                     self.try_objection(claim, objection, is_last)?
                 }
@@ -243,14 +246,12 @@ impl Examination<'_> {
                     return Ok(());
                 }
             };
-            let saved = ledger.with_lock(|lock| {
-                caches::forget_answer(lock, digest)?;
-                match &stage {
-                    Stage::Objected(objection) if may_object => {
-                        objections::add(lock, digest, objection)
-                    }
-                    _ => caches::add_answer(lock, digest, &serde_json::json!(stage).to_string()),
+            let saved = ledger.with_lock(|lock| match &stage {
+                Stage::Objected(objection) if may_object => {
+                    caches::forget_answer(lock, digest)?;
+                    objections::add(lock, digest, objection)
                 }
+                _ => self.target.below.keep(lock, digest, &stage),
             });
             saved.map_err(cannot_run)?;
         }

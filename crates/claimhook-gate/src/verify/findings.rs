@@ -280,7 +280,10 @@ fn left_for_review_if(no_test: Option<&str>, message: String, fix: &str) -> Find
         return Finding::new(Code::Unproven, message, fix);
     };
     let reason = clip(reason, 500);
-    let message = format!("{message}. The claim says why there is no test: {reason}");
+    let message = match reason.is_empty() {
+        true => message,
+        false => format!("{message}. The claim says why there is no test: {reason}"),
+    };
     let fix = format!("A person decides. Go on to other work. {NO_STRIKE}");
     Finding::new(Code::Unproven, message, fix).left_for_review()
 }

@@ -22,6 +22,7 @@ mod proof;
 mod red_branch;
 mod runs;
 pub(crate) mod sandbox;
+mod standing;
 mod suite;
 mod target_check;
 mod targets;

@@ -191,8 +191,9 @@ impl<'a> PushRuns<'a> {
 
     /// Forgets the failures of this push, once they have led to a finding. The cause may be a missing
     /// package, and the next push must not be blamed after that is installed.
-    pub(crate) fn forget_failures(&mut self) {
-        if self.memory != RememberedFailures::Keep {
+    /// Ahead of a push's turn they are kept if the change `is_at_fault`.
+    pub(crate) fn forget_failures(&mut self, is_at_fault: bool) {
+        if self.memory != RememberedFailures::Keep || !is_at_fault {
             caches::forget_runs(self.gate.ledger(), &std::mem::take(&mut self.failures));
         }
     }

@@ -12,7 +12,6 @@ use claimhook_core::recipes::with_test_files;
 use claimhook_core::strikes::item_key;
 use claimhook_core::text::fingerprint;
 use claimhook_git::Id;
-use claimhook_judge::Cache;
 use claimhook_sandbox::{CommandRun, Ending, TestId, TestStatus};
 
 use super::changed_tests::{ChangeKind, SplitChange, WrittenTests};
@@ -22,6 +21,7 @@ use super::project::has_code;
 use super::proof::{MissingProof, Proof, assess_proof, changed_files_prove, without_a_check};
 use super::red_branch::note_run;
 use super::runs::{BASE_NAME, PushRuns};
+use super::standing::recall;
 use super::suite::{
     Attempt, Interruptible, Pass, RunSource, Subject, SuiteOutcome, assess_suite,
     confirmed_lost_tests, has_exited, is_clean, retried_tests,
@@ -30,7 +30,7 @@ use super::targets::Target;
 use super::tree_runner::TreeRun;
 use crate::evaluation::ClaimRange;
 use crate::gate::Gate;
-use crate::ledger::caches::AnswerCache;
+use crate::ledger::Durability;
 
 /// How a progress line names the run of an item's check.
 const CHECK_NAME: &str = "the item's check";
@@ -111,7 +111,9 @@ pub(crate) fn check_target(
             result.was_interrupted = true;
             result.findings.push(*interruption);
         }
-        (Ok(()), Ok(runs)) if !result.findings.is_empty() => runs.forget_failures(),
+        (Ok(()), Ok(runs)) if !result.findings.is_empty() => {
+            runs.forget_failures(result.has(Code::VerifyFailed))
+        }
         (Ok(()), _) => {}
     }
     result
@@ -181,8 +183,9 @@ impl<'a> TargetCheck<'a, '_> {
         let has_work = self.changes.iter().any(|change| change.path != *checklist);
         let to_prove = (self.claim).filter(|claim| has_work && !claim.ticked.is_empty());
         let key = to_prove.map(|claim| self.proof_key(claim)).transpose();
-        let (key, proofs) = (key.map_err(cannot_run)?, AnswerCache(self.gate.ledger()));
-        let has_earned = key.as_ref().is_some_and(|key| proofs.get(key).is_some());
+        let (key, commit) = (key.map_err(cannot_run)?, self.target.version.commit);
+        let has_earned =
+            key.as_ref().and_then(|key| recall(self.gate, key, commit)) == Some(ProofMark::Tested);
         self.start_runs(to_prove.is_some() && !has_earned)?;
         let Some(pass) = self.run_suite(&written)? else {
             return Ok(());
@@ -199,9 +202,8 @@ impl<'a> TargetCheck<'a, '_> {
                     None => return Ok(()),
                 },
             };
-            // An old test that is mended proves only something about this base.
-            if proof == Proof::Tested && self.split.kind() == ChangeKind::SourceAndTests {
-                proofs.put(&key, "tested");
+            if proof == Proof::Tested && !has_earned {
+                self.keep_proof(&key)?;
             }
             self.note_proof(claim, proof);
         }
@@ -252,6 +254,21 @@ impl<'a> TargetCheck<'a, '_> {
             );
         }
         Ok(fingerprint(parts))
+    }
+
+    /// Notes under `key` that the work has earned `tested`, unless that may be for mending an old test,
+    /// which says something only about this base.
+    fn keep_proof(&mut self, key: &str) -> Interruptible<()> {
+        let below = &self.target.below;
+        if self.split.kind() == ChangeKind::SourceAndTests
+            && (below.is_empty() || is_clean(&*self.run(Subject::Before, Attempt::First)?))
+        {
+            // A proof that is not kept is only made again.
+            let _ = (self.gate.ledger()).transaction(Durability::Unsynced, |lock| {
+                below.keep(lock, key, &ProofMark::Tested)
+            });
+        }
+        Ok(())
     }
 
     /// What the runs without the change show, or `None` if it needs no proof.

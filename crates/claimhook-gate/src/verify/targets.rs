@@ -5,6 +5,7 @@ use claimhook_core::error::Result;
 use claimhook_git::{Diff, Id, Repo};
 
 use super::packages::Version;
+use super::standing::Unlanded;
 use crate::evaluation::{ClaimRange, RefEvaluation};
 use crate::gate::Gate;
 
@@ -21,6 +22,8 @@ pub struct Target {
     pub bases: Vec<Version>,
     /// The versions whose packages its runs may share: the accepted bases, and then its own.
     pub relatives: Vec<Version>,
+    /// The earlier claims of its push.
+    pub below: Unlanded,
     /// Whether it differs from its bases in more than claims and the checklist's markers.
     pub needs_suite: bool,
 }
@@ -43,6 +46,7 @@ impl Target {
             range: claim.map(|(index, _)| index),
             needs_suite: has_changes || differs_in_work(gate, &bases, version.tree)?,
             relatives: accepted.chain([&version]).copied().collect(),
+            below: Unlanded::default(),
             version,
             bases,
         })
@@ -86,6 +90,7 @@ fn range_target(gate: &Gate, evaluation: &RefEvaluation, index: usize) -> Result
     let commits = base_commits(gate, evaluation.update.old, claim, &earlier_ends)?;
     let bases = base_trees(gate, &commits, &earlier_ends)?;
     let mut target = Target::new(gate, claim.range.end, bases, Some((index, claim)))?;
+    target.below = Unlanded::of(&evaluation.claims[..index]);
     if target.relatives.len() == 1 && !evaluation.update.old.is_null() {
         // Work on top of earlier claims needs no install of its own either.
         target

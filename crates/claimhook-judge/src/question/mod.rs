@@ -115,7 +115,9 @@ impl<'p> QuestionSet<'p> {
             if file.generated {
                 self.add_generated(&file.change.name());
             } else {
-                self.add(&read_diff(file)?, Some(&file.description));
+                // A pull request describes no single file.
+                let description = Some(file.description.as_str()).filter(|it| !it.is_empty());
+                self.add(&read_diff(file)?, description);
             }
         }
         Ok(())

@@ -17,6 +17,7 @@ use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::{Checklist, Item, ItemState, Progress};
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::Verdict;
+use claimhook_core::import::import_advice;
 use claimhook_core::objection::Objection;
 use claimhook_core::operation::Reporter;
 use claimhook_core::policy::{Policy, PolicyChange};
@@ -304,7 +305,11 @@ impl<'a> BranchState<'a> {
     /// Says why `branch` has no items to count, or returns `None` if it has some.
     pub(crate) fn explain_no_items(&self, branch: &str) -> Result<Option<String>> {
         let path = self.checklist_path;
-        let explanation = if self.tip.is_null() {
+        let explanation = if let Some(advice) =
+            import_advice(path).filter(|_| self.checklist.items().is_empty())
+        {
+            format!("{path} has no items. {advice}")
+        } else if self.tip.is_null() {
             format!("{branch} has no commits yet, so there is no checklist.")
         } else if !self.has_checklist_file {
             self.explain_missing_file(branch)?

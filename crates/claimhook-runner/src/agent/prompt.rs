@@ -8,7 +8,7 @@ use claimhook_core::decision::{Closing, ClosingKind};
 use claimhook_core::finding::Code;
 use claimhook_core::objection::{Objection, ObjectionOutcome};
 use claimhook_core::policy::Policy;
-use claimhook_core::text::{clip, counted, one_line};
+use claimhook_core::text::{clip, counted, fenced, one_line};
 use claimhook_git::short;
 
 use crate::checkout::working_tree::StartingPoint;
@@ -421,13 +421,6 @@ fn task_id(item: &Item) -> String {
     let slug: String = words.join("-").chars().take(40).collect();
     let id = format!("{slug}-{}", &item.key[..6]);
     id.trim_start_matches('-').to_owned()
-}
-
-/// `text` as a Markdown code block, with a fence that nothing inside it can close.
-fn fenced(text: &str) -> String {
-    let runs = text.split(|c| c != '`').map(str::len);
-    let fence = "`".repeat(runs.fold(2, usize::max) + 1);
-    format!("{fence}\n{}\n{fence}\n", text.trim_end())
 }
 
 #[cfg(test)]

@@ -276,7 +276,8 @@ impl Checkout<'_> {
         let mut base = started_on;
         if !tip.is_null()
             && let Some(shared) = repo.merge_base(head, tip)?
-            && repo.is_ancestor(started_on, shared)?
+            // A pull may also have dropped unlanded work that the attempt began on.
+            && (repo.is_ancestor(started_on, shared)? || !repo.is_ancestor(started_on, head)? && !repo.is_ancestor(started_on, tip)?)
         {
             base = shared;
         }

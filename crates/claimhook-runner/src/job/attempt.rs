@@ -17,8 +17,7 @@ use claimhook_sandbox::{Ending, Limits, Place, Task};
 use jiff::Timestamp;
 
 use super::confinement::{ConfinedRun, PROMPT_FILE};
-use super::line::Base;
-use super::{Assignment, Job, Outcome, StepResult};
+use super::{Assignment, Base, Job, Outcome, StepResult};
 use crate::agent::prompt::AgentPrompt;
 use crate::checkout::working_tree::StartingPoint;
 use crate::night::branch::WorkUnit;

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use claimhook_client::land_command;
 use claimhook_core::attempt::AttemptResult;
-use claimhook_core::checklist::{Checklist, Item, ItemState};
+use claimhook_core::checklist::{Checklist, Item, ItemState, forecast};
 use claimhook_core::error::{Error, Result};
+use claimhook_core::import::import_advice;
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::text::{counted, shell_word};
 use claimhook_gate::verify::trial::suggest_test_command;
@@ -22,6 +23,9 @@ use crate::night::log::quoted_title;
 
 /// How long a done item's attempts are kept, from the start of its last one.
 const KEPT_FOR: Duration = Duration::from_secs(3 * 24 * 60 * 60);
+
+/// How many of the plan's warnings a night starts with.
+const MAX_WARNINGS: usize = 20;
 
 impl Job<'_> {
     /// Checks the list, and says where the night works and what will check its work.
@@ -136,14 +140,19 @@ impl Job<'_> {
     fn check_checklist(&self) -> Result {
         let (path, log) = (&self.policy.checklist, &self.night.log);
         let branch = self.remote_branch();
-        for warning in self.branch.list.warnings() {
-            log.say(format!("warning: {path}: {warning}"));
+        let obstacles = forecast::obstacles(&self.branch.list, &self.policy);
+        for obstacle in obstacles.iter().take(MAX_WARNINGS) {
+            log.say(format!("warning: {path}: {obstacle}"));
+        }
+        if obstacles.len() > MAX_WARNINGS {
+            log.say("warning: there are more, which `claimhook plan` shows");
         }
         if self.branch.list.items().is_empty() {
             let hint = format!(
                 "Write lines such as `- [ ] Add a login page` in {path}. {}",
                 self.how_to_land_the_list()?
             );
+            let hint = import_advice(path).unwrap_or(hint);
             return Err(Error::usage(format!("{branch} has no items in {path}")).with_hint(hint));
         }
         let unlanded = self.unlanded_titles();

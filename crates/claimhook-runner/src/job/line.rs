@@ -8,22 +8,15 @@ use claimhook_core::finding::Verdict;
 use claimhook_git::Id;
 
 use super::candidate::Candidate;
-use super::{Assignment, Job, Outcome, StepResult};
+use super::{Assignment, Base, Job, Outcome, StepResult};
 use crate::night::line::{Phase, Place};
 use crate::night::log::locked;
 use crate::night::schedule::{Offer, Step};
-use crate::night::state::{Strike, code_list};
-use crate::outage::LAST_WAIT;
+use crate::night::state::code_list;
+use crate::outage::{LAST_WAIT, OutageKind};
 
 /// The shortest and the longest pause of a job that waits for another runner to land.
 const LANDING_PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(3));
-
-/// A commit to build on.
-pub(super) struct Base {
-    pub commit: Id,
-    /// The keys of the items whose work it has, and the accepted branch lacks.
-    pub unlanded: Vec<String>,
-}
 
 impl Job<'_> {
     /// The commit that the branch is expected to reach. Call it in the planning turn, after a fetch.
@@ -66,20 +59,40 @@ impl Job<'_> {
         item: &mut Assignment,
         candidate: &Candidate,
     ) -> StepResult {
-        let is_first = self.night.shared().line.position(self.dir.job) == Some(0);
-        let is_turn = is_first && !self.night.leases.has_other_runners();
-        if item.step != Step::Land || is_turn && !candidate.has_lost_base {
+        let is_turn = || {
+            let is_first = self.night.shared().line.position(self.dir.job) == Some(0);
+            is_first && !self.night.leases.has_other_runners() && !candidate.has_lost_base
+        };
+        if item.step != Step::Land || is_turn() {
             return Ok(());
         }
-        let failure = match self.fails_commands(candidate)? {
-            true => Some("the tests fail".to_owned()),
-            false => (self.push_ahead(item, candidate)?)
-                .filter(|decision| {
-                    decision.verdict == Verdict::Rejected
-                        && decision.findings.iter().any(|it| it.strikes())
-                })
-                .map(|decision| format!("the gate finds {}", code_list(&decision))),
-        };
+        let mut failure = self
+            .fails_commands(candidate)?
+            .then(|| "the tests fail".to_owned());
+        for commit in self
+            .on_own_base(item, candidate)?
+            .into_iter()
+            .chain([candidate.commit])
+        {
+            if failure.is_some() || is_turn() {
+                break;
+            }
+            let answer = self.push_ahead(item, commit)?;
+            match answer.decision() {
+                Some(decision)
+                    if decision.verdict == Verdict::Rejected
+                        && decision.findings.iter().any(|it| it.strikes()) =>
+                {
+                    failure = Some(format!("the gate finds {}", code_list(decision)));
+                }
+                // The real push could cost a strike that is not the item's.
+                None if candidate.has_lost_base && commit == candidate.commit => {
+                    let reason = format!("the push failed\n{}", answer.output);
+                    return Err(Outcome::Outage(OutageKind::Landing, reason));
+                }
+                _ => {}
+            }
+        }
         let Some(failure) = failure else {
             return Ok(());
         };
@@ -141,40 +154,65 @@ impl Job<'_> {
         }
     }
 
-    /// The outcome of an attempt that has earned `strike`, unless the work that it began on is stopped.
-    pub(super) fn strike_unless_base_is_lost(
+    /// The `outcome` of an attempt that failed, unless it may have failed for the unlanded work that it
+    /// began on, and that work is stopped.
+    pub(super) fn excuse_if_base_is_lost(
         &mut self,
         item: &Assignment,
-        strike: Strike,
+        outcome: Outcome,
     ) -> StepResult<Outcome> {
         let base = &item.base;
-        if !base.unlanded.is_empty() {
-            self.set_phase(Phase::Busy);
-            let is_settled = || {
-                !self
-                    .night
-                    .shared()
-                    .line
-                    .sound()
-                    .any(|it| it.commit == base.commit)
-            };
-            self.log.pause(Duration::MAX, is_settled)?;
-            self.fetch_branch()?;
-            if !self
-                .checkout
-                .repo()
-                .is_ancestor(base.commit, self.branch.tip)
-                .unwrap_or(false)
-            {
-                self.wait_for_earlier_items(item, &base.unlanded)?;
-                return Ok(Outcome::LostBase(strike.summary));
-            }
+        let summary = match &outcome {
+            _ if base.unlanded.is_empty() => return Ok(outcome),
+            Outcome::Strike(strike) => strike.summary.clone(),
+            Outcome::Unexplained(failure) => failure.strike.summary.clone(),
+            _ => return Ok(outcome),
+        };
+        self.set_phase(Phase::Busy);
+        let is_settled = || {
+            !self
+                .night
+                .shared()
+                .line
+                .sound()
+                .any(|it| it.commit == base.commit)
+        };
+        self.log.pause(Duration::MAX, is_settled)?;
+        self.fetch_branch()?;
+        if self
+            .checkout
+            .repo()
+            .is_ancestor(base.commit, self.branch.tip)
+            .unwrap_or(false)
+        {
+            return Ok(outcome);
         }
-        Ok(Outcome::Strike(strike))
+        self.wait_for_earlier_items(item, &base.unlanded)?;
+        Ok(Outcome::LostBase(summary))
     }
 
     pub(super) fn set_phase(&self, phase: Phase) {
         self.night.shared().seats.set_phase(self.dir.job, phase);
+    }
+
+    /// The work of `candidate` on the accepted tip, if it needs nothing that is before it in line. What
+    /// the examiner finds there stands whatever becomes of that.
+    fn on_own_base(&self, item: &Assignment, candidate: &Candidate) -> Result<Option<Id>> {
+        let is_done = |key: &String| {
+            self.branch
+                .item(key)
+                .is_some_and(|it| it.state == ItemState::Done)
+        };
+        match &item.record.work {
+            Some(work)
+                if self.has_examiner
+                    && candidate.base != self.branch.tip
+                    && work.built_on.iter().all(is_done) =>
+            {
+                Ok(self.checkout.rebase(work, self.branch.tip)?.ok())
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Waits while an item above this one, on whose work it was `built_on`, is being mended.
@@ -241,13 +279,5 @@ impl Job<'_> {
             .assign(offers.iter().find(is_this_step).ok_or(Outcome::Stale)?)
             .record;
         Ok(())
-    }
-}
-
-impl Base {
-    /// The accepted `commit`.
-    pub fn accepted(commit: Id) -> Self {
-        let unlanded = Vec::new();
-        Self { commit, unlanded }
     }
 }

@@ -24,7 +24,6 @@ use claimhook_core::policy::Policy;
 use claimhook_git::Id;
 use claimhook_sandbox::interrupt;
 
-use self::line::Base;
 use crate::checkout::Checkout;
 use crate::gate::GateLink;
 use crate::night::Night;
@@ -49,6 +48,7 @@ pub(crate) struct Job<'n> {
     branch: Branch,
     /// The gate's rules, as it last gave them.
     policy: Policy,
+    has_examiner: bool,
     backoff: Backoff<'n>,
     requeues: RequeueReasons,
     /// How many pushes of work in a row another hook on the server has refused.
@@ -77,6 +77,13 @@ struct Assignment {
     agent_outage: Option<String>,
 }
 
+/// A commit to build on.
+struct Base {
+    commit: Id,
+    /// The keys of the items whose work it has, and the accepted branch lacks.
+    unlanded: Vec<String>,
+}
+
 impl<'n> Job<'n> {
     /// Works until no item is left for this job.
     fn work_through_items(&mut self) -> Result {
@@ -85,11 +92,8 @@ impl<'n> Job<'n> {
             let mut way = || -> StepResult<_> {
                 if item.step == Step::Attempt {
                     let attempt = self.run_agent(&mut item)?;
-                    match self.collect(&mut item, attempt) {
-                        Err(Outcome::Strike(strike)) => {
-                            return self.strike_unless_base_is_lost(&item, strike);
-                        }
-                        other => other?,
+                    if let Err(failure) = self.collect(&mut item, attempt) {
+                        return self.excuse_if_base_is_lost(&item, failure);
                     }
                 }
                 let candidate = self.join_line(&mut item)?;
@@ -116,6 +120,7 @@ impl<'n> Job<'n> {
         Ok(Self {
             branch: Branch::read(&checkout.upstream, &gate.policy, &gate.pusher)?,
             policy: gate.policy.clone(),
+            has_examiner: gate.has_examiner,
             requeues: RequeueReasons::default(),
             hook_refusals: 0,
             replaced_tip: None,
@@ -212,6 +217,14 @@ impl Assignment {
             step,
             record,
         }
+    }
+}
+
+impl Base {
+    /// The accepted `commit`.
+    fn accepted(commit: Id) -> Self {
+        let unlanded = Vec::new();
+        Self { commit, unlanded }
     }
 }
 

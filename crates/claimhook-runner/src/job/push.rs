@@ -9,7 +9,7 @@ use claimhook_core::objection::Objection;
 use claimhook_core::text::clip;
 use claimhook_gate::protocol::{PUSH_ID_OPTION, Reply};
 use claimhook_gate::verdict_text;
-use claimhook_git::short;
+use claimhook_git::{Id, short};
 use claimhook_sandbox::agent::faults::{CANNOT_USE_MODEL, TIMED_OUT};
 
 use super::candidate::Candidate;
@@ -87,19 +87,16 @@ impl Job<'_> {
         }
     }
 
-    /// Has the gate try `candidate` ahead of its turn, and returns what the exact checks and the tests found.
-    pub(super) fn push_ahead(
-        &self,
-        item: &Assignment,
-        candidate: &Candidate,
-    ) -> Result<Option<Decision>> {
+    /// Has the gate try `commit` ahead of its turn. The answer has what the exact checks and the tests found.
+    pub(super) fn push_ahead(&self, item: &Assignment, commit: Id) -> Result<PushResult> {
         self.log.doing("testing ahead of its turn");
-        let result = self
-            .gate()
-            .push_ahead(candidate.commit, self.push_options(item))?;
-        let heading = format!("test {} ahead of its turn", short(candidate.commit));
-        self.note_answer(item, &heading, &result);
-        Ok(result.decision().cloned())
+        let result = self.gate().push_ahead(commit, self.push_options(item))?;
+        self.note_answer(
+            item,
+            &format!("test {} ahead of its turn", short(commit)),
+            &result,
+        );
+        Ok(result)
     }
 
     fn push_options(&self, item: &Assignment) -> Vec<String> {

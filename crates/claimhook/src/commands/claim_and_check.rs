@@ -10,6 +10,7 @@ use claimhook_core::error::Result;
 use claimhook_core::finding::Verdict;
 use claimhook_core::text::counted;
 
+use super::pull_request::RequestArgs;
 use crate::process;
 use crate::terminal::{Terminal, print_as, success_if};
 
@@ -63,8 +64,9 @@ impl ClaimArgs {
   claimhook check
   claimhook check --worktree
   claimhook check main..topic --policy claimhook.toml
+  claimhook check --pull-request origin/main..HEAD --description request.md --format github
 
-Exits 0 only if the push would be accepted.")]
+Exits 0 only if the push would be accepted. A pull request that would park exits 4.")]
 pub(crate) struct CheckArgs {
     /// The commits, with BASE taken as accepted [default in a clone: those that are not pushed]
     #[arg(value_name = "BASE..TIP")]
@@ -78,11 +80,16 @@ pub(crate) struct CheckArgs {
     /// Print the decision as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    request: RequestArgs,
 }
 
 impl CheckArgs {
     /// Checks the commits, and prints the decision.
     pub(crate) fn run(self) -> Result<ExitCode> {
+        if let Some(range) = &self.request.pull_request {
+            return self.request.run(range, self.policy, self.json);
+        }
         let request = CheckRequest {
             range: self.range,
             policy_file: self.policy,

@@ -1,7 +1,6 @@
 //! How a night stands, and the lines of its feed. The caller escapes what these return.
 
 use claimhook_core::text::{clip, counted, duration};
-use claimhook_core::usage::TimeSpent;
 use claimhook_report::night::{FeedLine, NightState, NightSummary};
 
 use crate::terminal::print_line;
@@ -28,7 +27,7 @@ pub(crate) fn summary(night: &NightSummary) -> Vec<String> {
         headline += &format!(", {}", night.spent.describe());
     }
     let mut lines = vec![headline];
-    if night.time_spent != TimeSpent::default() {
+    if night.time_spent.total() >= 1.0 {
         lines.push(format!("  time: {}", night.time_spent));
     }
     let reason = night.reason.iter().flat_map(|reason| reason.lines());
