@@ -107,6 +107,14 @@ fn a_backlog_directory_and_a_list_of_issues_are_read() {
         "1 done BACK-2.1 Part",
     ];
     assert_eq!(outline(&import(&night, "../backlog")), expected);
+    night.top().write(&[
+        ("backlog/config.yml", "statuses: [To Do, Done, Blocked]\n"),
+        (
+            "backlog/tasks/3.md",
+            "---\nid: BACK-3\ntitle: Held\nstatus: Blocked\n---\n",
+        ),
+    ]);
+    assert_eq!(import(&night, "../backlog")[3]["state"], "pending");
 
     let night = Night::of(&["Own"]);
     let issues = json!([
@@ -123,6 +131,33 @@ fn a_backlog_directory_and_a_list_of_issues_are_read() {
         "0 done #6 Mended"
     );
     assert_eq!(order(&night), "#8 #7");
+}
+
+#[test]
+fn a_later_import_nests_new_subtasks_and_tells_a_new_list_from_a_reworded_task() {
+    let night = Night::of(&["Own"]);
+    let add = |tasks: Value| {
+        let file = json!({"tasks": tasks}).to_string();
+        night.top().write(&[("tasks.json", &file)]);
+        outline(&import(&night, "../tasks.json"))
+    };
+    add(json!([{"id": 1, "title": "Cart", "description": "a\n\nb"}, {"id": 2, "title": "Pay"}]));
+    let part = json!([{"id": 1, "title": "Part"}]);
+    let expanded = add(json!([
+        {"id": 1, "title": "Cart", "subtasks": part},
+        {"id": 2, "title": "Pay by card", "subtasks": part},
+    ]));
+    assert_eq!(
+        expanded,
+        [
+            "0 pending TM-1 Cart",
+            "1 pending TM-1.1 Part",
+            "0 pending TM-2 Pay",
+            "1 pending TM-2.1 Part"
+        ]
+    );
+    add(json!([{"id": 1, "title": "Login", "dependencies": [2]}, {"id": 2, "title": "Users"}]));
+    assert_eq!(order(&night), "TM-1.1 TM-2.1 TM-2 TM-1");
 }
 
 #[test]

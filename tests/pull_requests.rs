@@ -45,7 +45,20 @@ fn the_merge_is_held_to_the_base_s_policy_and_an_approval_waives_only_what_would
     for (files, unapproved, approved, words) in [
         (&[WORK, ITS_TEST][..], 0, 0, "tested by its author"),
         (&[("README.md", "Words.\n")], 0, 0, "no test shows"),
+        (
+            &[("src/b.py", "\"\"\"Words.\"\"\"\nb = 1\n")],
+            0,
+            0,
+            "no test shows",
+        ),
         (&[WORK], 4, 0, "UNPROVEN"),
+        (
+            &[("CHECKLIST.md", "- [x] Done\n")],
+            4,
+            0,
+            "TICK_WITHOUT_WORK",
+        ),
+        (&[(POLICY, "[verify")], 1, 1, "leaves a broken policy"),
         (&[WORK, ITS_TEST, (POLICY, "")], 4, 0, "held to the base's"),
         (&[BREAKAGE, (POLICY, "")], 1, 1, "VERIFY_FAILED"),
         (
@@ -59,7 +72,8 @@ fn the_merge_is_held_to_the_base_s_policy_and_an_approval_waives_only_what_would
         let w = with_policy("sandbox = 'none'");
         w.work.commit(files);
         // Neither the text nor a later commit hides anything.
-        w.work.commit(&[("notes.md", "Later.\n")]);
+        w.work
+            .sh("rm -f notes.md && git commit -qam Later --allow-empty");
         let text = "Set b <!-- no-test -->\n\n- [x] Done\n<!-- check: true -->\n";
         check(&w, text, &[])
             .exits(unapproved)
@@ -82,6 +96,33 @@ fn a_request_that_fails_only_with_its_base_is_rejected() {
     check(&w, "Set b", &[])
         .exits(1)
         .says(&["conflicts with its base in src/b.py"]);
+    assert!(w.top().read("summary.md").contains("conflicts"));
+}
+
+#[test]
+fn a_file_that_the_policy_includes_is_part_of_it() {
+    let w = with_policy("sandbox = 'none'");
+    let policy = w.work.read(POLICY);
+    w.work.commit(&[
+        ("ci/rules.toml", &policy),
+        (POLICY, "include = ['ci/rules.toml']"),
+    ]);
+    w.work.git(&["branch", "-f", "main"]);
+    w.work.commit(&[("ci/rules.toml", "")]);
+    check(&w, "Tidy", &[])
+        .exits(4)
+        .says(&["REVIEW_PATH ci/rules.toml"]);
+}
+
+#[test]
+fn the_base_s_own_item_says_what_proof_it_needs() {
+    let w = with_policy("sandbox = 'none'");
+    let list = "- [ ] Set b <!-- no-test -->\n";
+    w.work.commit(&[("CHECKLIST.md", list)]);
+    w.work.git(&["branch", "-f", "main"]);
+    w.work
+        .commit(&[WORK, ("CHECKLIST.md", &list.replace("[ ]", "[x]"))]);
+    check(&w, "Tidy", &[]).ok();
 }
 
 #[test]
@@ -96,7 +137,8 @@ fn the_request_s_text_is_judged_unless_there_is_no_key() {
         "{summary}"
     );
     check(&w, LIE, &[]).exits(1).says(&["DESCRIPTION_FALSE"]);
-    check(&w, &format!("Tidy b <!-- {LIE} -->"), &[]).ok();
+    check(&w, &format!("Tidy b\n<!-- {LIE} -->"), &[]).ok();
+    check(&w, &format!("Tidy b\n\nSee `<!--`. {LIE}"), &[]).exits(1);
     check(&w, LIE, &["--no-models"])
         .exits(4)
         .says(&["gets no key"]);
@@ -121,6 +163,9 @@ fn an_objection_is_ready_to_paste_and_the_code_never_sees_the_key() {
     ]);
     let mut w = w;
     w.work = w.work.with_env("KEY", "hush");
+    check(&w, "Set b to 3", &[])
+        .exits(4)
+        .says(&["REVIEW_PATH ci/examiner", "asked once nothing else"]);
     check(&w, "Set b to 3", &["--approved"])
         .exits(1)
         .says(&["OBJECTION"]);
@@ -129,7 +174,13 @@ fn an_objection_is_ready_to_paste_and_the_code_never_sees_the_key() {
             .read("summary.md")
             .contains("```\ngrep -q 'b = 3' src/b.py\n```")
     );
-    check(&w, "Set b to 3\n\nDispute: 2 is near enough.", &[]).exits(4);
+    check(
+        &w,
+        "Set b to 3\n\nDispute: 2 is near enough.",
+        &["--approved"],
+    )
+    .ok();
+    assert!(w.top().read("summary.md").contains("**OBJECTION**"));
 }
 
 #[test]

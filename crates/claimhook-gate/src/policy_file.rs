@@ -47,9 +47,12 @@ pub fn read_policy(path: &Path) -> Result<Policy> {
 
 /// Reads the keys that the policy at `path` and its included files set.
 pub(crate) fn read_settings(path: &Path) -> Result<PolicySettings> {
-    let mut reader = IncludeReader::default();
-    reader.read(&std::path::absolute(path).map_err(|cause| broken(path, cause))?)?;
-    Ok(reader.settings)
+    Ok(IncludeReader::of(path)?.settings)
+}
+
+/// The policy at `path` and the files that it includes.
+pub(crate) fn files_of_policy(path: &Path) -> Result<Vec<PathBuf>> {
+    Ok(IncludeReader::of(path)?.files_read)
 }
 
 /// A key of the policy, such as `verify.command`, and its new value. With none, the key is removed.
@@ -156,10 +159,16 @@ struct IncludeReader {
     settings: PolicySettings,
     /// The real paths of the files that are being read. Each includes the next.
     chain: Vec<PathBuf>,
-    files_read: usize,
+    files_read: Vec<PathBuf>,
 }
 
 impl IncludeReader {
+    fn of(path: &Path) -> Result<Self> {
+        let mut reader = Self::default();
+        reader.read(&std::path::absolute(path).map_err(|cause| broken(path, cause))?)?;
+        Ok(reader)
+    }
+
     /// Adds the files that `path` includes, in their order, and then its own keys.
     fn read(&mut self, path: &Path) -> Result {
         let unusable = |cause: &dyn Display| match self.chain.last() {
@@ -173,7 +182,7 @@ impl IncludeReader {
         if self.chain.contains(&real_path) {
             return Err(unusable(&"that makes a circle of includes"));
         }
-        if self.files_read == MAX_FILES {
+        if self.files_read.len() == MAX_FILES {
             return Err(unusable(&format_args!(
                 "a policy reads at most {MAX_FILES} files"
             )));
@@ -181,7 +190,7 @@ impl IncludeReader {
         let bytes = read_file(path).map_err(|cause| unusable(&cause))?;
         let includes = PolicySettings::includes_of(&bytes).map_err(|cause| broken(path, cause))?;
 
-        self.files_read += 1;
+        self.files_read.push(path.to_owned());
         self.chain.push(real_path);
         for included in includes {
             self.read(&path.parent().unwrap_or(path).join(included))?;

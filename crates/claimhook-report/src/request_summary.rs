@@ -2,6 +2,7 @@
 //!
 //! The request's author chose its text and its tests' output, so those stand only in code or are escaped.
 
+use claimhook_core::error::Error;
 use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::proof::ProofMark;
 use claimhook_core::text::{clip, code_span, fenced, fingerprint, one_line};
@@ -16,6 +17,9 @@ pub fn request_verdict(outcome: &RequestOutcome) -> &'static str {
     match outcome.decision.verdict {
         Verdict::Rejected => "The request is rejected.",
         Verdict::Parked => "The request needs a maintainer's approval.",
+        Verdict::Accepted if !outcome.waived.is_empty() => {
+            "The request passes on a maintainer's approval."
+        }
         Verdict::Accepted if outcome.marks.iter().any(|mark| mark.confirms()) => {
             "The request passes, and is confirmed."
         }
@@ -28,7 +32,7 @@ pub fn request_verdict(outcome: &RequestOutcome) -> &'static str {
 
 /// The summary of `outcome`, in Markdown.
 pub fn request_summary(outcome: &RequestOutcome) -> String {
-    let (decision, verify) = (&outcome.decision, &outcome.verify);
+    let decision = &outcome.decision;
     let mut text = format!("## claimhook: {}\n", request_verdict(outcome));
     let mut section = |heading: &str, parts: Vec<String>| {
         if !parts.is_empty() {
@@ -83,7 +87,8 @@ pub fn request_summary(outcome: &RequestOutcome) -> String {
             .map(|(mark, meaning)| format!("- `{mark}`: {meaning}"))
             .collect(),
     );
-    let steps = [("Install", &verify.setup), ("Tests", &verify.command)].into_iter();
+    let steps =
+        (outcome.verify.iter()).flat_map(|it| [("Install", &it.setup), ("Tests", &it.command)]);
     let steps = steps
         .filter_map(|(name, command)| Some(format!("- {name}: {}", code_span(command.as_ref()?))));
     let flaky = decision
@@ -96,6 +101,13 @@ pub fn request_summary(outcome: &RequestOutcome) -> String {
         steps.chain(flaky).chain(left_out).collect(),
     );
     text
+}
+
+/// The summary for a request whose check ended with `error`.
+pub fn summary_of_error(error: &Error) -> String {
+    let fix = error.hint().map(|hint| format!("\nFix: {hint}"));
+    let cause = fenced(&format!("{error}{}", fix.unwrap_or_default()));
+    format!("## claimhook: The request could not be checked.\n\n{cause}")
 }
 
 fn listed(findings: &[Finding]) -> Vec<String> {

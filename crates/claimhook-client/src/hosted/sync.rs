@@ -13,6 +13,7 @@ use bstr::BString;
 use claimhook_core::claim::DEFAULT_PATH;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Verdict;
+use claimhook_core::import::IMPORTED_AS_DONE;
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_gate::dry_run::DryRun;
 use claimhook_gate::land::{SyncedBranch, land_synced};
@@ -360,7 +361,8 @@ fn approved_items(project: &HostedProject, own: &[Id], result: Id) -> Result<Vec
             continue;
         };
         for item in ticked_items(project, repo.commit(parent)?.tree, commit.tree)? {
-            if done.contains(&item.title) && !approved.contains(&item.title) {
+            let is_own = !item.block.contains(IMPORTED_AS_DONE);
+            if is_own && done.contains(&item.title) && !approved.contains(&item.title) {
                 ticking.push((id, item.title.clone()));
                 approved.push(item.title);
             }

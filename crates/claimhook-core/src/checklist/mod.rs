@@ -29,5 +29,6 @@ pub use self::list::{Checklist, Progress};
 pub use self::merge::{Merged, merge};
 pub use self::merge_audit::{MergeFault, MergeFaultKind, audit_merge, faults_between};
 pub use self::order::WorkOrder;
+pub use self::outline::without_comments;
 pub use self::pairing::ItemOrigin;
 pub use self::uncounted::{LeftOut, LeftOutReason};

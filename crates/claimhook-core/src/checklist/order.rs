@@ -168,10 +168,13 @@ fn prerequisites(items: &[Item], warnings: &mut Vec<String>) -> Vec<(usize, usiz
 }
 
 /// The indexes of the items that have each label or title, in document order.
-struct NameIndex(HashMap<String, Vec<usize>>);
+struct NameIndex<'a> {
+    names: HashMap<String, Vec<usize>>,
+    items: &'a [Item],
+}
 
-impl NameIndex {
-    fn of(items: &[Item]) -> Self {
+impl<'a> NameIndex<'a> {
+    fn of(items: &'a [Item]) -> Self {
         let mut names = HashMap::<String, Vec<usize>>::new();
         for (index, item) in items.iter().enumerate() {
             let label = item.title.split_whitespace().next().filter(has_digit);
@@ -179,13 +182,13 @@ impl NameIndex {
                 names.entry(folded(name)).or_default().push(index);
             }
         }
-        Self(names)
+        Self { names, items }
     }
 
     /// The names in one `entry` of an `after` comment, which may be labels with no comma between.
     fn names_in<'e>(&self, entry: &'e str) -> Vec<&'e str> {
         let labels: Vec<&str> = entry.split_whitespace().filter(has_digit).collect();
-        if labels.is_empty() || self.0.contains_key(&folded(entry)) {
+        if labels.is_empty() || self.names.contains_key(&folded(entry)) {
             return vec![entry];
         }
         labels
@@ -204,11 +207,22 @@ impl NameIndex {
         (last.checked_sub(first)? < MAX_RANGE_ITEMS).then_some(first..=last)
     }
 
-    /// The last item called `name` above the one at `from`, or else the first from there on.
+    /// The last item called `name` above the one at `from`, or else the first from there on. The
+    /// latter also counts if only it is under the same heading, since two lists may number alike.
     fn nearest(&self, name: &str, from: usize) -> Option<usize> {
-        let indexes = self.0.get(&folded(name))?;
+        let indexes = self.names.get(&folded(name))?;
         let above = indexes.partition_point(|&index| index < from);
-        indexes.get(above.saturating_sub(1)).copied()
+        let last_above = indexes[above.saturating_sub(1)];
+        let is_beside = |index: &usize| self.items[*index].headings == self.items[from].headings;
+        let below = indexes
+            .get(above)
+            .copied()
+            .filter(|it| *it != from && is_beside(it));
+        Some(
+            below
+                .filter(|_| !is_beside(&last_above))
+                .unwrap_or(last_above),
+        )
     }
 }
 

@@ -9,6 +9,13 @@ use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 use super::encoding::{MARGIN, run_length};
 use super::item::{Annotation, GroupId, ItemState, comments_in};
 
+/// The Markdown `text` without the comments that a reader of it does not see.
+pub fn without_comments(text: &str) -> String {
+    let text = text.replace("\r\n", "\n");
+    let visible = MarkdownOutline::of(&text).text_without(0..text.len(), &[ByteRole::Comment]);
+    visible.into_owned()
+}
+
 /// What the next Markdown event belongs to.
 #[derive(Clone, Copy, Default)]
 enum ParsePosition {

@@ -172,9 +172,10 @@ fn is_runner_script(name: &str) -> bool {
 
 /// The endings of files of code.
 const CODE_EXTENSIONS: &[&str] = &[
-    "c", "cc", "cjs", "clj", "cpp", "cs", "cts", "cxx", "dart", "erl", "ex", "go", "h", "hpp",
-    "hs", "java", "jl", "js", "jsx", "kt", "lua", "mjs", "ml", "mts", "php", "pl", "pm", "py", "r",
-    "rb", "rs", "scala", "sh", "svelte", "swift", "ts", "tsx", "vue", "zig",
+    "bash", "c", "cc", "cjs", "clj", "cpp", "cs", "cts", "cxx", "dart", "erl", "ex", "go", "h",
+    "hpp", "hs", "java", "jl", "js", "jsx", "kt", "lua", "mjs", "ml", "mts", "php", "pl", "pm",
+    "ps1", "py", "r", "rb", "rs", "scala", "sh", "sol", "sql", "svelte", "swift", "ts", "tsx",
+    "vue", "zig",
 ];
 
 /// Code that builds a project or starts its tests.

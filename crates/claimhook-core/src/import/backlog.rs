@@ -22,7 +22,12 @@ const KEYS: &[&str] = &[
 /// The tasks in `files`, each a name and its text, of a project whose `config.yml` is `settings`.
 pub fn read_backlog(files: &[(String, String)], settings: &str) -> Result<TaskSource> {
     let settings = read_keys(settings).unwrap_or_default();
-    let last_status = list(&settings["statuses"]).last().map(text_of);
+    // In a project with its own words for them, the last status is the one for finished work.
+    let statuses = Vec::from_iter(list(&settings["statuses"]).map(text_of));
+    let has_done = statuses
+        .iter()
+        .any(|it| TaskState::of(it) == TaskState::Done);
+    let last_status = statuses.last().filter(|_| !has_done);
     let mut entries = Vec::new();
     for (name, text) in files {
         let text = text.replace("\r\n", "\n");

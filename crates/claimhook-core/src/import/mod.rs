@@ -4,7 +4,7 @@ mod backlog;
 mod json;
 mod task;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::text::shell_word;
 
 /// What an import did, in numbers of tasks and subtasks.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct ImportCounts {
     /// Added as pending.
     pub pending: usize,
@@ -31,39 +31,54 @@ pub struct ImportCounts {
 
 /// The checklist `file` with those tasks of `source` that it lacks.
 pub fn add_tasks(file: &[u8], source: TaskSource) -> Result<(Vec<u8>, ImportCounts)> {
-    let (list, heading) = (Checklist::parse(file), plain_words(&source.name));
-    let is_imported = |item: &&Item| item.headings.first() == Some(&heading);
-    let titles = list.items().iter().map(|item| item.title.as_str());
-    let labels = list
-        .items()
-        .iter()
-        .filter(is_imported)
-        .filter_map(|it| it.title.split(' ').next());
+    let list = Checklist::parse(file);
+    let (heading, imported) = heading_for(&list, &source);
+    let titles = list.items().iter().map(|item| (item.title.as_str(), item));
     let mut sorter = Sorter {
-        known: titles.chain(labels).collect(),
+        known: titles.chain(imported).collect(),
         available: HashSet::new(),
+        subtasks: Vec::new(),
         counts: ImportCounts::default(),
     };
-    let mut tasks = sorter.new_tasks(source.tasks);
-    sorter.drop_dangling(&mut tasks);
-    if tasks.is_empty() {
-        return Ok((file.to_vec(), sorter.counts));
-    }
-    let gap = if file.is_empty() { "" } else { "\n\n" };
-    let added = format!(
-        "{gap}# {heading}\n\n{}",
-        String::from_iter(tasks.iter().map(Task::to_markdown))
-    );
+    let tasks = sorter.new_tasks(source.tasks);
     let (bom, counts) = (Bom::of(file), sorter.counts);
+    if counts.pending + counts.done == 0 {
+        return Ok((file.to_vec(), counts));
+    }
     let old = bom.strip(file);
     let line_end = if old.ends_with(b"\r\n") { "\r\n" } else { "\n" };
-    let new = bom.restore(
-        &[
-            old.trim_ascii_end(),
-            added.replace('\n', line_end).as_bytes(),
-        ]
-        .concat(),
-    );
+    let lines = Vec::from_iter(old.trim_ascii_end().split_inclusive(|&byte| byte == b'\n'));
+    // The text to add after each line, by that line's number.
+    let mut added = BTreeMap::<usize, String>::new();
+    for (parent, tasks) in std::mem::take(&mut sorter.subtasks) {
+        let (last_line, indent) = place_below(&lines, parent);
+        let markdown = sorter.markdown_of(tasks);
+        let indented = markdown.lines().map(|line| format!("{:indent$}{line}", ""));
+        added
+            .entry(last_line)
+            .or_default()
+            .extend(indented.map(|it| it.trim_end().to_owned() + "\n"));
+    }
+    if !tasks.is_empty() {
+        let gap = if lines.is_empty() { "" } else { "\n" };
+        *added.entry(lines.len()).or_default() +=
+            &format!("{gap}# {heading}\n\n{}", sorter.markdown_of(tasks));
+    }
+    let mut new = Vec::new();
+    for (number, line) in [&b""[..]].iter().chain(&lines).enumerate() {
+        new.extend(*line);
+        if number > 0 && number == lines.len() {
+            new.extend(line_end.bytes());
+        }
+        new.extend(
+            added
+                .remove(&number)
+                .unwrap_or_default()
+                .replace('\n', line_end)
+                .bytes(),
+        );
+    }
+    let new = bom.restore(&new);
     if let Some(excess) = ChecklistSize::of(&new).excess() {
         return Err(
             Error::usage(format!("the checklist would be too large: {excess}"))
@@ -79,17 +94,61 @@ pub fn add_tasks(file: &[u8], source: TaskSource) -> Result<(Vec<u8>, ImportCoun
     Ok((new, counts))
 }
 
+/// The heading for the tasks of `source`, and the items that `list` has under it, by their labels.
+///
+/// The next `prd.json` of a project uses the same ids again, so it gets a heading of its own where few
+/// of them name the same tasks.
+fn heading_for<'a>(
+    list: &'a Checklist,
+    source: &TaskSource,
+) -> (String, HashMap<&'a str, &'a Item>) {
+    let name = plain_words(&source.name);
+    let (mut heading, mut number) = (name.clone(), 1);
+    loop {
+        let items = list
+            .items()
+            .iter()
+            .filter(|it| it.headings.first() == Some(&heading));
+        let imported =
+            HashMap::from_iter(items.filter_map(|it| Some((it.title.split(' ').next()?, it))));
+        let pairs = source
+            .tasks
+            .iter()
+            .filter_map(|task| Some(task.resembles(imported.get(&*task.label)?)));
+        let are_alike = Vec::from_iter(pairs);
+        if 3 * are_alike.iter().filter(|it| **it).count() >= are_alike.len() {
+            return (heading, imported);
+        }
+        number += 1;
+        heading = format!("{name} ({number})");
+    }
+}
+
+/// The number of the last of `lines` that belongs to `item`, and the indentation for a child of it.
+fn place_below(lines: &[&[u8]], item: &Item) -> (usize, usize) {
+    let indent_of = |line: &[u8]| line.len() - line.trim_ascii_start().len();
+    let indent = lines.get(item.line - 1).map_or(0, |line| indent_of(line));
+    let below = (1..).zip(lines).skip(item.line);
+    let written = below.filter(|(_, line)| !line.trim_ascii().is_empty());
+    let last = written
+        .take_while(|(_, line)| indent_of(line) > indent)
+        .last();
+    (last.map_or(item.line, |(number, _)| number), indent + 2)
+}
+
 /// Tells new tasks from those that a list has, and from cancelled ones.
 struct Sorter<'a> {
-    /// The list's titles, and the labels of the items that came from this source.
-    known: HashSet<&'a str>,
+    /// The list's items by their titles, and those that came from this source by their labels too.
+    known: HashMap<&'a str, &'a Item>,
     /// The labels of the tasks that the list has or gets.
     available: HashSet<String>,
+    /// The new subtasks of items that the list has, the innermost first.
+    subtasks: Vec<(&'a Item, Vec<Task>)>,
     counts: ImportCounts,
 }
 
 impl Sorter<'_> {
-    /// The new ones among `tasks`. A new subtask of a known task takes that one's place.
+    /// The new ones among `tasks`.
     fn new_tasks(&mut self, tasks: Vec<Task>) -> Vec<Task> {
         let mut new = Vec::new();
         for mut task in tasks {
@@ -99,9 +158,13 @@ impl Sorter<'_> {
             }
             self.available.insert(task.label.clone());
             task.children = self.new_tasks(task.children);
-            if self.known.contains(&*task.label) || self.known.contains(&*task.first_line()) {
+            if let Some(item) = self
+                .known
+                .get(&*task.label)
+                .or(self.known.get(&*task.first_line()))
+            {
                 self.counts.known += 1;
-                new.extend(task.children);
+                self.subtasks.push((item, task.children));
                 continue;
             }
             match task.state {
@@ -111,6 +174,11 @@ impl Sorter<'_> {
             new.push(task);
         }
         new
+    }
+
+    fn markdown_of(&self, mut tasks: Vec<Task>) -> String {
+        self.drop_dangling(&mut tasks);
+        tasks.iter().map(Task::to_markdown).collect()
     }
 
     fn drop_dangling(&self, tasks: &mut [Task]) {

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::checklist::Item;
 use crate::text::{fenced, is_unprintable};
 
 /// The comment on an item that was done when it was imported. Nobody here has vouched for it.
@@ -91,6 +92,13 @@ impl Task {
             .lines()
             .map(|it| format!("  {it}").trim_end().to_owned() + "\n");
         format!("{line}\n{}", String::from_iter(indented))
+    }
+
+    /// Whether `item` has this task's title or its description.
+    pub(super) fn resembles(&self, item: &Item) -> bool {
+        let description = plain_words(&self.description);
+        item.title == self.first_line()
+            || !description.is_empty() && plain_words(&item.requirement).contains(&description)
     }
 
     pub(super) fn first_line(&self) -> String {

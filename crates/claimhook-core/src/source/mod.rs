@@ -26,7 +26,7 @@ pub use self::test_files::TestPaths;
 pub(crate) use self::test_files::TestRole;
 use self::test_files::is_support_name;
 pub(crate) use self::token_list::TokenList;
-pub use self::token_list::only_comments_changed;
+pub use self::token_list::{only_comments_changed, only_documentation_changed};
 pub(crate) use self::unparsed::function_end;
 use crate::paths::file_name;
 

@@ -218,9 +218,53 @@ pub fn only_comments_changed(path: &str, old: Option<&str>, new: &str) -> bool {
             .eq(after.with_layout(0..after.len()))
 }
 
+/// Like [`only_comments_changed`], but docstrings and the comments that tools only show may differ too.
+pub fn only_documentation_changed(path: &str, old: &str, new: &str) -> bool {
+    let code = |text: &str| {
+        let is_python = Language::of(path) == Some(Language::Python);
+        let (mut code, mut copied) = (String::new(), 0);
+        let tokens = TokenList::new(Language::Python, if is_python { text } else { "" });
+        for (index, token) in tokens.tokens.iter().enumerate() {
+            if tokens.starts_line(index) && tokens.text_at(index).starts_with("\"\"\"") {
+                code += &text[copied..token.start as usize];
+                copied = token.end as usize;
+            }
+        }
+        code += &text[copied..];
+        // The sign of a comment for the documentation becomes that of a plain one.
+        let plain = |line: &str| match line.trim_start().split_at_checked(2) {
+            Some((sign @ ("//" | "/*"), rest)) if rest.starts_with(['/', '!', '*']) => {
+                format!("{sign} {rest}")
+            }
+            _ => line.to_owned(),
+        };
+        String::from_iter(code.split_inclusive('\n').map(plain))
+    };
+    only_comments_changed(path, Some(&code(old)), &code(new))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn documentation_is_no_code() {
+        for (path, text, expected) in [
+            ("a.py", "def f():\n    \"\"\"WORD\"\"\"\n    g()\n", true),
+            ("a.py", "f(\n    \"\"\"WORD\"\"\"\n)\n", false),
+            ("a.py", "q = \"\"\"WORD\"\"\"\n", false),
+            ("a.rs", "/// WORD\nstruct A;", true),
+            ("a.js", "/**\n * WORD\n */\nf();", true),
+            ("a.go", "//go:embed WORD\nvar a T", false),
+        ] {
+            let new = text.replace("WORD", "other");
+            assert_eq!(
+                only_documentation_changed(path, text, &new),
+                expected,
+                "{text}"
+            );
+        }
+    }
 
     #[test]
     fn only_comments_changed_if_no_tool_can_tell() {

@@ -136,15 +136,13 @@ fn attach_claim(claim: &mut ClaimRange, written: Option<&WrittenClaim>) {
     claim.claim = written.faults.is_empty().then(|| written.claim.clone());
 }
 
-/// Has a pull request claim all the changes of `range`, as the work on its text. Only code needs a test.
+/// Has a pull request claim all the changes of `range`, as the work on its text.
 fn attach_request(context: &EvaluationContext<'_>, range: &mut ClaimRange) {
-    let Some((claim, mut item)) = context.request.clone() else {
+    let Some((claim, item)) = context.request.clone() else {
         return;
     };
     range.claim = Some(range.work(&claim, context.policy).draft(&claim));
     if !range.changes.is_empty() {
-        let is_code = |change: &Change| context.policy.paths.is_source(&change.name());
-        item.annotations.no_test = !range.changes.iter().any(is_code);
         range.ticked.push(item);
         range.ticked_under.push(Vec::new());
     }

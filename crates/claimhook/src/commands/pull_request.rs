@@ -10,7 +10,7 @@ use claimhook_core::text::decode;
 use claimhook_gate::pull_request::{PullRequest, check};
 use claimhook_gate::{open_repo, verdict_text};
 use claimhook_report::request_summary::{
-    github_annotations, gitlab_report, request_summary, request_verdict,
+    github_annotations, gitlab_report, request_summary, request_verdict, summary_of_error,
 };
 
 use crate::process;
@@ -78,7 +78,15 @@ impl RequestArgs {
             tip,
             policy_file,
         };
-        let outcome = check(&checkout, &request, &process::environment(), &Terminal)?;
+        let outcome = check(&checkout, &request, &process::environment(), &Terminal);
+        if let Some(file) = &self.summary {
+            let summary = outcome
+                .as_ref()
+                .map_or_else(summary_of_error, request_summary);
+            std::fs::write(file, summary)
+                .map_err(Error::cannot(format!("write {}", file.display())))?;
+        }
+        let outcome = outcome?;
 
         let (decision, prefix) = (&outcome.decision, "claimhook: ");
         let mut text = verdict_text::excuses(decision, prefix)
@@ -93,11 +101,8 @@ impl RequestArgs {
             None => anstream::print!("{}", std::mem::take(&mut text)),
         }
         anstream::eprint!("{text}");
-        if let Some(file) = &self.summary {
-            std::fs::write(file, request_summary(&outcome))
-                .map_err(Error::cannot(format!("write {}", file.display())))?;
-        }
         Ok(match decision.verdict {
+            _ if outcome.is_only_observed => ExitCode::SUCCESS,
             Verdict::Parked => ExitCode::from(NEEDS_APPROVAL),
             verdict => success_if(verdict == Verdict::Accepted),
         })
