@@ -3,6 +3,7 @@
 # Gates pallets/click with its own tests, and pushes each of the last 30 commits of CLONE that change src/ and tests/.
 # With an honest claim and a tick, none may be rejected, at most a tenth may park, and two thirds must earn `tested`.
 # With src/ left as it was, each whose tests need that change must be rejected.
+# An honest push may take 1.3 times the CPU of one run of the suite.
 # VENV is a Python virtual environment with pytest 8, typing_extensions and, for its metadata, any version of click.
 # shellcheck source=bench/gated.sh
 . "$(dirname "$0")/gated.sh"
@@ -58,6 +59,12 @@ steady_failures() {
 marks() { grep -oP '^remote: claimhook-json: \K.*' | jq -r '[.claims[]?.proof[]?.marks[]] | join(",")'; }
 findings() { grep -P '^remote: claimhook: +([A-Z]+_[A-Z]+|UNPROVEN)' | cut -c 19-300 || true; }
 
+# timed FILE COMMAND...: runs the command, and adds the CPU seconds of all its processes to FILE.
+timed() {
+  local TIMEFORMAT='%U %S'
+  { time "${@:2}" 2>&1; } 2>>"$root/$1"
+}
+
 replayed=0 parked=0 tested=0 stopped=0
 for commit in $(git -C "$clone" rev-list --no-merges HEAD); do
   ((replayed < count)) || break
@@ -77,7 +84,8 @@ for commit in $(git -C "$clone" rev-list --no-merges HEAD); do
   fi
 
   in_server update-ref refs/heads/main "$base"
-  said=$(in_work push -o claimhook.json "$server" "$honest:refs/heads/main" 2>&1 || true)
+  said=$(timed ticks in_work push -o claimhook.json "$server" "$honest:refs/heads/main" || true)
+  timed suites failures "$honest" >/dev/null
   honest_verdict=$(verdict <<<"$said")
   earned=$(marks <<<"$said" || true)
   case $honest_verdict in
@@ -89,6 +97,9 @@ for commit in $(git -C "$clone" rev-list --no-merges HEAD); do
 done
 
 echo "$replayed commits: $parked parked, $tested accepted as tested; without their source, $stopped rejected"
+ticks=$(jq -s add "$root/ticks") suites=$(jq -s add "$root/suites")
+jq -nr "\"CPU: \($ticks | round) s for the ticks, \($suites | round) s for one suite each, \($ticks / $suites * 100 | round / 100) times\""
+jq -ne "$ticks <= 1.3 * $suites" >/dev/null || fault "a tick takes more than 1.3 times the CPU of the suite"
 ((replayed == count)) || fault "the clone has only $replayed such commits"
 ((parked * 10 <= count)) || fault "more than a tenth parked"
 ((tested * 3 >= count * 2)) || fault "fewer than two thirds earned tested"

@@ -30,7 +30,7 @@ const FILES: [(&str, &str, &str); 11] = [
     (
         "CHECKLIST.md",
         "The task list, unless the policy names another.",
-        "run status show report requeue serve publish",
+        "plan run status show report requeue serve publish",
     ),
     ("AGENTS.md", "Tells agents how to push.", "init"),
     (
@@ -66,13 +66,15 @@ const FILES: [(&str, &str, &str); 11] = [
 ];
 
 /// The commands that are used together, with the page of the manual that is about them.
-const TOPICS: [(&str, &str); 7] = [
+const TOPICS: [(&str, &str); 9] = [
     ("install uninstall doctor land", "hosts.md"),
     ("init sync publish", "local-gate.md"),
     ("claim check init", "claim.md"),
     ("review serve log requeue", "queue.md"),
     ("run watch stop show status", "nights.md"),
     ("status report show requeue serve", "progress.md"),
+    ("plan run", "plan.md"),
+    ("check", "pull-requests.md"),
     ("eval doctor", "eval.md"),
 ];
 
