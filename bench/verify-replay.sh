@@ -13,9 +13,7 @@ venv=$(realpath "${3:?give the path of a virtual environment}")
 count=${4:-30}
 echo "$(git -C "$clone" rev-parse --path-format=absolute --git-common-dir)/objects" >"$work/objects/info/alternates"
 
-# To save time, assertions are not rewritten, and the 31,000 cases of test_stress_* that click deselects are not even collected.
-pytest="PYTHONPATH=src '$venv/bin/python' -m pytest -q --assert=plain --tb=no -p no:cacheprovider"
-pytest+=" -o 'python_functions=test[!_]* test_[!s]* test_s[!t]* test_st[!r]* test_str[!e]* test_stre[!s]*'"
+pytest="PYTHONPATH=src '$venv/bin/python' -m pytest -q --tb=no -p no:cacheprovider"
 policy="
 [paths]
 protected = []
