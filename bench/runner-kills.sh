@@ -18,7 +18,7 @@ path=$name listed=$name
 case ${CLAIMHOOK_ITEM#* }$CLAIMHOOK_ATTEMPT in
   idle? | late[12]) exit ;;
   wrong? | mends1) listed=other ;;
-  breaks?) touch broken ;;
+  breaks?) touch broken-$name ;;
   held?) path=held-$name listed=held-$name ;;
 esac
 # No two starts write the same second line, so each can be looked for in the attempts' refs.
@@ -47,7 +47,7 @@ set_up() {
   git clone -q "$server" "$root/clone"
 }
 
-run() { "$@" "$claimhook" -C "$root/clone" run --jobs "$jobs" --max-skips 0 --verify '! test -e broken' --writable "$root/notes" -- "$root/agent"; }
+run() { "$@" "$claimhook" -C "$root/clone" run --jobs "$jobs" --max-skips 0 --verify '! ls broken-*' --writable "$root/notes" -- "$root/agent"; }
 
 # The files, each landed commit with its trailers, the queue, and the gate's verdicts. Jobs land in any order.
 outcome() {
