@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::bubblewrap;
 use crate::command_output::CommandOutput;
 use crate::endpoint::LIE;
-use crate::verify::project::{BREAKAGE, ITS_TEST, PLAIN, WORK, made_up_token};
+use crate::verify::project::{BREAKAGE, ITS_TEST, PLAIN, REPORT, REPORTING, WORK, made_up_token};
 use crate::workdir::{BINARY, Workdir};
 use crate::world::{World, project};
 
@@ -97,6 +97,23 @@ fn a_request_that_fails_only_with_its_base_is_rejected() {
         .exits(1)
         .says(&["conflicts with its base in src/b.py"]);
     assert!(w.top().read("summary.md").contains("conflicts"));
+}
+
+#[test]
+fn a_test_that_the_report_lacks_is_an_annotation_on_its_file() {
+    let w = with_policy("");
+    let policy = format!(
+        "[verify]\ncommand = {}\n{REPORT}\nsandbox = 'none'",
+        json!(REPORTING)
+    );
+    w.work
+        .commit(&[(POLICY, &policy), ("tests/kept.sh", "true\n")]);
+    w.work.git(&["branch", "-f", "main"]);
+    w.work
+        .sh("git rm -q tests/test_a.sh && git commit -qm Less");
+    check(&w, "Tidy", &["--format", "github"])
+        .exits(4)
+        .says(&["file=tests/test_a.sh,title=TESTS_WEAKENED::by the test report"]);
 }
 
 #[test]

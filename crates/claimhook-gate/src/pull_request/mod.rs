@@ -21,7 +21,7 @@ use claimhook_core::text::decode;
 use claimhook_git::{Id, MergeRules, Repo, setup};
 
 use self::rules::{POLICY_PATH, Rules};
-use self::wording::{reword, stand_ins};
+use self::wording::{place, reword, stand_ins};
 use crate::evaluation::{self, EvaluationContext, HistoryRule, RefEvaluation, secrets_in_history};
 use crate::gate::Gate;
 use crate::ref_update::RefUpdate;
@@ -133,7 +133,14 @@ pub fn check(
         new: request.tip,
         ..evaluation.decision("")
     };
+    let changes = evaluation.claims.iter().flat_map(|it| &it.changes);
+    let test_files = Vec::from_iter(
+        changes
+            .map(Change::name)
+            .filter(|it| gate.policy().paths.is_test(it)),
+    );
     for finding in decision.findings.iter_mut().chain(&mut waived) {
+        place(finding, &test_files);
         reword(finding, merged);
     }
     let proofs = evaluation.claims.iter().flat_map(|it| &it.record.proof);

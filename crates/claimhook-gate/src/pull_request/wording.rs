@@ -80,3 +80,20 @@ pub(super) fn reword(finding: &mut Finding, merge: Id) {
     };
     finding.fix = fix.to_owned();
 }
+
+/// Puts a `finding` from the test report at the one of the changed `test_files` that it names, as a path
+/// or as a module, so that a host shows it there.
+pub(super) fn place(finding: &mut Finding, test_files: &[String]) {
+    if finding.path.is_some() || !matches!(finding.code, Code::TestsWeakened | Code::VerifyFailed) {
+        return;
+    }
+    let names = finding.headline().replace("::", ".").replace('/', ".");
+    let is_named = |path: &&String| {
+        let module = path
+            .rsplit_once('.')
+            .map_or(path.as_str(), |it| it.0)
+            .replace('/', ".");
+        names.contains(&format!("{module}."))
+    };
+    finding.path = test_files.iter().find(is_named).cloned();
+}
