@@ -100,6 +100,17 @@ fn a_request_that_fails_only_with_its_base_is_rejected() {
 }
 
 #[test]
+fn an_approval_does_not_pass_a_request_whose_tests_could_not_be_run() {
+    let w = with_policy("sandbox = 'none'\nsetup = 'echo Could not resolve host; false'");
+    w.work.commit(&[BREAKAGE]);
+    for options in [&[][..], &["--approved"]] {
+        check(&w, "Set a", options)
+            .exits(4)
+            .says(&["VERIFY_UNAVAILABLE", "tests could not be run"]);
+    }
+}
+
+#[test]
 fn a_test_that_the_report_lacks_is_an_annotation_on_its_file() {
     let w = with_policy("");
     let policy = format!(

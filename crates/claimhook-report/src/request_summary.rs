@@ -16,6 +16,9 @@ const MAX_LISTED: usize = 30;
 pub fn request_verdict(outcome: &RequestOutcome) -> &'static str {
     match outcome.decision.verdict {
         Verdict::Rejected => "The request is rejected.",
+        Verdict::Parked if outcome.lacks_test_run => {
+            "The request's tests could not be run, and no approval waives that."
+        }
         Verdict::Parked => "The request needs a maintainer's approval.",
         Verdict::Accepted if !outcome.waived.is_empty() => {
             "The request passes on a maintainer's approval."

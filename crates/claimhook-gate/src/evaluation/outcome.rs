@@ -36,6 +36,8 @@ pub(crate) struct RefEvaluation {
     /// How many of the first claims are only other work that comes before in line, and so are not
     /// tested, judged or examined here.
     pub claims_in_line: usize,
+    /// Whether a run of the tests could not be had, as in an outage.
+    pub lacks_test_run: bool,
     /// Whether the judge was asked.
     pub judged: bool,
     /// What the judge spent.
@@ -59,6 +61,7 @@ impl RefEvaluation {
             commits: None,
             claims: Vec::new(),
             claims_in_line: 0,
+            lacks_test_run: false,
             judged: false,
             judge_usage: Usage::default(),
             examiner_usage: Usage::default(),

@@ -54,6 +54,8 @@ pub struct RequestOutcome {
     pub marks: Vec<ProofMark>,
     /// How it was installed and tested, if it was.
     pub verify: Option<VerifyPolicy>,
+    /// Whether its tests could not be run, which no approval waives.
+    pub lacks_test_run: bool,
     /// Whether the policy lets a request pass whatever is found.
     pub is_only_observed: bool,
     /// Each step that was not taken, as a sentence that says why.
@@ -172,6 +174,7 @@ pub fn check(
     ];
     Ok(RequestOutcome {
         verify: is_tested.then_some(verify),
+        lacks_test_run: evaluation.lacks_test_run,
         left_out: Vec::from_iter(left_out.iter().filter(|it| it.0).map(|it| it.1)),
         some_path: some_path.unwrap_or(POLICY_PATH.to_owned()),
         is_only_observed,
@@ -274,8 +277,11 @@ fn changes_code(gate: &Gate, change: &Change) -> Result<bool> {
 }
 
 /// Takes the findings out of `evaluation`, if it would park and `request` is approved.
+///
+/// The approval was given before this run, so it cannot mean that tests which did not run may fail.
 fn waive(evaluation: &mut RefEvaluation, request: &PullRequest) -> Vec<Finding> {
-    if !request.is_approved || evaluation.verdict() != Verdict::Parked {
+    if !request.is_approved || evaluation.lacks_test_run || evaluation.verdict() != Verdict::Parked
+    {
         return Vec::new();
     }
     let of_claims = evaluation.claims.iter_mut().map(|it| &mut it.findings);

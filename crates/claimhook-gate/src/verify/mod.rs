@@ -196,6 +196,7 @@ fn apply(evaluation: &mut RefEvaluation, target: &Target, result: TargetResult) 
         .map(|name| clip(name, FLAKY_CHARS).into_owned());
     evaluation.flaky.extend(flaky);
     evaluation.flaky.truncate(MAX_FLAKY);
+    evaluation.lacks_test_run |= result.was_interrupted;
     let Some(index) = target.range else {
         evaluation.findings.extend(result.findings);
         return;
