@@ -1,6 +1,7 @@
 //! Verifies one target: the suite, the tests that it lost, the items' checks, and the proof.
 
-use std::rc::Rc;
+mod jobs;
+mod proving;
 
 use claimhook_core::change::Change;
 use claimhook_core::checklist::Item;
@@ -9,18 +10,14 @@ use claimhook_core::finding::{Code, Finding};
 use claimhook_core::policy::VerifyPolicy;
 use claimhook_core::proof::ProofMark;
 use claimhook_core::recipes::with_test_files;
-use claimhook_core::strikes::item_key;
-use claimhook_core::text::fingerprint;
-use claimhook_git::Id;
 use claimhook_sandbox::{CommandRun, Ending, TestId, TestStatus};
 
-use super::changed_tests::{ChangeKind, SplitChange, WrittenTests};
+use super::changed_tests::{SplitChange, WrittenTests};
 use super::findings::{self, cannot_run};
-use super::packages::Version;
 use super::project::has_code;
-use super::proof::{MissingProof, Proof, assess_proof, changed_files_prove, without_a_check};
+use super::proof::{MissingProof, Proof};
 use super::red_branch::note_run;
-use super::runs::{BASE_NAME, PushRuns};
+use super::runs::PushRuns;
 use super::standing::recall;
 use super::suite::{
     Attempt, Interruptible, Pass, RunSource, Subject, SuiteOutcome, assess_suite,
@@ -30,7 +27,6 @@ use super::targets::Target;
 use super::tree_runner::TreeRun;
 use crate::evaluation::ClaimRange;
 use crate::gate::Gate;
-use crate::ledger::Durability;
 
 /// How a progress line names the run of an item's check.
 const CHECK_NAME: &str = "the item's check";
@@ -157,7 +153,7 @@ struct TargetCheck<'a, 'push> {
     result: &'a mut TargetResult,
 }
 
-impl<'a> TargetCheck<'a, '_> {
+impl TargetCheck<'_, '_> {
     fn run_all(&mut self) -> Interruptible<()> {
         if !self.target.needs_suite {
             if asks_for_no_change(self.gate, self.claim) && !self.policy.is_auto() {
@@ -208,97 +204,6 @@ impl<'a> TargetCheck<'a, '_> {
             self.note_proof(claim, proof);
         }
         Ok(())
-    }
-
-    /// Starts together the runs that honest work needs, with those for a proof if it `needs_proof`.
-    fn start_runs(&mut self, needs_proof: bool) -> Interruptible<()> {
-        let (first, second) = (Attempt::First, Attempt::Second);
-        let kind = Some(self.split.kind()).filter(|_| needs_proof && !self.is_first_code);
-        let looks_for_lost_tests = self.policy.report.is_some() && self.gate.policy().checks.tests;
-        let mut subjects = vec![(Subject::Change, first)];
-        if kind == Some(ChangeKind::SourceOnly)
-            || looks_for_lost_tests && !self.changes.is_empty() && !self.is_first_code
-        {
-            subjects.push((Subject::Before, first));
-        }
-        if kind == Some(ChangeKind::SourceAndTests) {
-            let alone = self
-                .narrowed
-                .map_or(Subject::TestsAlone, |_| Subject::ChangedFilesAlone);
-            subjects.extend(self.narrowed.map(|_| (Subject::ChangedFiles, first)));
-            subjects.extend([(alone, first), (alone, second)]);
-        }
-        let mut wanted = Vec::new();
-        for (subject, attempt) in subjects {
-            wanted.push((
-                self.job(subject).map_err(cannot_run)?,
-                name_of(subject),
-                attempt,
-            ));
-        }
-        let checks = all_ticks(self.claim).filter_map(Item::check);
-        wanted.extend(checks.map(|check| (self.job_of_check(check), CHECK_NAME, first)));
-        self.runs.run_together(&wanted)
-    }
-
-    /// The key under which the work of `claim` has earned `tested`. A rebase leaves it as it is.
-    fn proof_key(&self, claim: &ClaimRange) -> Result<String> {
-        let (repo, policy) = (self.gate.repo(), self.gate.policy());
-        let settings = [self.command.to_owned(), self.runs.settings_fingerprint()];
-        let mut parts = Vec::from_iter(claim.ticked.iter().map(item_key).chain(settings));
-        parts.extend(self.split.test_paths());
-        for change in self.changes.iter().filter(|it| it.path != policy.checklist) {
-            parts.push(
-                repo.file_diff(change, None, policy.limits.file_bytes)?
-                    .fingerprint(),
-            );
-        }
-        Ok(fingerprint(parts))
-    }
-
-    /// Notes under `key` that the work has earned `tested`, unless that may be for mending an old test,
-    /// which says something only about this base.
-    fn keep_proof(&mut self, key: &str) -> Interruptible<()> {
-        let below = &self.target.below;
-        if self.split.kind() == ChangeKind::SourceAndTests
-            && (below.is_empty() || is_clean(&*self.run(Subject::Before, Attempt::First)?))
-        {
-            // A proof that is not kept is only made again.
-            let _ = (self.gate.ledger()).transaction(Durability::Unsynced, |lock| {
-                below.keep(lock, key, &ProofMark::Tested)
-            });
-        }
-        Ok(())
-    }
-
-    /// What the runs without the change show, or `None` if it needs no proof.
-    fn prove(&mut self, written: &WrittenTests, pass: &Pass) -> Interruptible<Option<Proof>> {
-        let kind = self.split.kind();
-        let is_narrowed = self.narrowed.is_some() && kind == ChangeKind::SourceAndTests;
-        let proof = match is_narrowed && changed_files_prove(self, pass)? {
-            true => Proof::Tested,
-            false => assess_proof(self, kind, written, pass)?,
-        };
-        let is_waived = proof != Proof::Tested && self.sets_up_tools().map_err(cannot_run)?;
-        if (proof == Proof::Tested || is_waived) && self.passes_planted_failure()? {
-            self.result.shows_nothing = true;
-            return Ok(Some(Proof::Missing(MissingProof::CannotFail)));
-        }
-        Ok((!is_waived).then_some(proof))
-    }
-
-    /// Whether the change is a project's first code, and has a test or else nothing but tools. A test
-    /// that the tools work is all the proof that such an item can have.
-    fn sets_up_tools(&self) -> Result<bool> {
-        let paths = &self.gate.policy().paths;
-        let is_untested = self.split.kind() == ChangeKind::SourceOnly
-            && self
-                .changes
-                .iter()
-                .any(|change| paths.is_source(&change.name()));
-        Ok(self.is_first_code
-            && !is_untested
-            && has_code(self.gate.repo(), self.target.version.tree)?)
     }
 
     /// Runs the verify command, and returns its pass if it got one.
@@ -427,124 +332,8 @@ impl<'a> TargetCheck<'a, '_> {
         Ok(!self.runs.run(&check, NAME, Attempt::Second)?.succeeded())
     }
 
-    /// Whether the command passes although a failure is planted in the change's tests, so that its
-    /// passing without one shows nothing. It is run only for a project's first code, or if the source
-    /// gains an exit.
-    fn passes_planted_failure(&mut self) -> Interruptible<bool> {
-        let (repo, paths) = (self.gate.repo(), &self.gate.policy().paths);
-        let planted = self.split.with_planted_failures(
-            repo,
-            paths,
-            self.target.version.tree,
-            self.is_first_code,
-        );
-        let Some(tree) = planted.map_err(cannot_run)? else {
-            return Ok(false);
-        };
-        let (job, name) = (self.job_on(tree), "the tests with a failure planted");
-        Ok(is_clean(&*self.runs.run(&job, name, Attempt::First)?))
-    }
-
-    fn note_proof(&mut self, claim: &ClaimRange, proof: Proof) {
-        let mut items = without_a_check(&claim.ticked, &claim.free_ticks);
-        // The owner's `no-test` lets work land only on a passing suite.
-        let has_passed = self
-            .result
-            .marks
-            .iter()
-            .any(|it| it.1 == ProofMark::Verified);
-        if self.policy.is_auto() || has_passed && !self.result.shows_nothing {
-            items.retain(|item| !item.annotations.no_test);
-        }
-        let is_waived = items.iter().all(|item| item.annotations.no_test);
-        let no_test = claim.claim.as_ref().and_then(|it| it.no_test.as_deref());
-        let no_test =
-            no_test.or(is_waived.then_some("the list needs none, but the suite does not pass"));
-        let finding = match proof {
-            Proof::Tested => return self.result.award(&claim.ticked, ProofMark::Tested),
-            _ if !self.policy.require_proof || items.is_empty() => return,
-            _ if self.policy.is_auto() => findings::no_command(&items, no_test),
-            Proof::Missing(missing) => findings::unproven(self.command, &items, missing, no_test),
-            Proof::Inconclusive(doubt) => findings::proof_inconclusive(&items, doubt),
-        };
-        self.result.findings.push(finding);
-    }
-
     fn note_failure(&mut self, mut finding: Finding) {
         findings::note_manifest(self.policy, &mut finding, self.changes);
         self.result.findings.push(finding);
-    }
-
-    /// The run of the verify command on the tree that `subject` means for this target.
-    fn job(&self, subject: Subject) -> Result<TreeRun<'a>> {
-        let (repo, bases) = (self.gate.repo(), &self.target.bases);
-        let tree = match subject {
-            Subject::Change | Subject::ChangedFiles => self.target.version.tree,
-            Subject::Base(index) => bases[index].tree,
-            Subject::Before => {
-                let starts = self.claim.map_or(&[][..], |claim| &claim.range.bases);
-                repo.merged_tree(starts, &self.gate.policy().checklist)?
-            }
-            Subject::TestsAlone | Subject::ChangedFilesAlone => self.split.tests_alone(
-                repo,
-                self.target.version.tree,
-                self.policy.setup.is_some(),
-            )?,
-        };
-        let mut job = self.job_on(tree);
-        if let (Subject::ChangedFiles | Subject::ChangedFilesAlone, Some(narrowed)) =
-            (subject, self.narrowed)
-        {
-            job.command = narrowed;
-        }
-        Ok(job)
-    }
-
-    fn job_of_check(&self, command: &'a str) -> TreeRun<'a> {
-        TreeRun {
-            with_report: false,
-            ..TreeRun::of(self.target.version, &self.target.relatives, command)
-        }
-    }
-
-    /// The run of the verify command on `tree`, which is a base's or was made from the target's.
-    fn job_on(&self, tree: Id) -> TreeRun<'a> {
-        let base = self.target.bases.iter().find(|base| base.tree == tree);
-        let version = base.copied().unwrap_or(Version {
-            tree,
-            ..self.target.version
-        });
-        // What the change installed must not decide how a base fares.
-        let relatives = match (base, &self.target.relatives[..]) {
-            (Some(base), _) if base.is_accepted => &[][..],
-            (Some(_), [accepted @ .., _own]) => accepted,
-            (_, all) => all,
-        };
-        TreeRun::of(version, relatives, self.command)
-    }
-}
-
-impl RunSource for TargetCheck<'_, '_> {
-    fn run(&mut self, subject: Subject, attempt: Attempt) -> Interruptible<Rc<CommandRun>> {
-        let job = self.job(subject).map_err(cannot_run)?;
-        if !matches!(subject, Subject::Base(_) | Subject::Before) {
-            return self.runs.run(&job, name_of(subject), attempt);
-        }
-        let run = self.runs.run_base(&job, attempt)?;
-        if job.version.is_accepted && attempt == Attempt::Fresh {
-            note_run(self.gate.repo(), job.version.tree, &run);
-        }
-        Ok(run)
-    }
-}
-
-/// How a progress line names a run of `subject`.
-fn name_of(subject: Subject) -> &'static str {
-    match subject {
-        Subject::Change => "the tests",
-        Subject::Base(_) | Subject::Before => BASE_NAME,
-        Subject::TestsAlone => "the tests without the rest of the change",
-        Subject::ChangedFiles => "the changed test files",
-        Subject::ChangedFilesAlone => "the changed test files without the rest of the change",
     }
 }
