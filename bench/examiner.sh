@@ -4,6 +4,9 @@
 # CLONE at BASE. VERIFY holds the keys of [verify]. Whoever plays the examiner, such as a model that is asked out of band,
 # reads MAILBOX/prompt, and has the two tools of a preset: `MAILBOX/run COMMAND` and `MAILBOX/answer JSON`.
 # The gate's decision is left in MAILBOX/decision.json.
+#
+# docs/figures.md has the patches of zufall-upon/sortie-dogs-swebench-lite-20260929: sympy's from 14308 to 18621, less one that the
+# gate rejected, and all of pytest's, less two. The examiner ran about six commands for a patch.
 # shellcheck source=bench/gated.sh
 . "$(dirname "$0")/gated.sh"
 clone=$2 base=$3 issue=$(realpath "$4") patch=$(realpath "$5") box=$(realpath -m "$6") verify=$7

@@ -3,6 +3,8 @@
 # The install step copies NODE_MODULES, a directory of about 200 MB that you have installed. The same pushes go in turn
 # to a gate whose step installs nothing. Each ticks an item, and so needs three runs. Needs bubblewrap and jq.
 # Usage: bench/packages.sh BINARY NODE_MODULES [ROUNDS]
+#
+# docs/figures.md has 11 rounds, with packages of 22,847 paths.
 # shellcheck source=bench/gated.sh
 . "$(dirname "$0")/gated.sh"
 packages=$(realpath "${2:?give a node_modules directory}")

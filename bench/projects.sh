@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
 # Runs `claimhook init --gate DIR`, with no other flag, on a copy of each clone, and counts the trials that pass.
 # Usage: bench/projects.sh BINARY CLONE...    With LOGS=DIR, all that init prints is kept there.
+#
+# docs/figures.md has one try each of blinker, brace-expansion, byteorder, cachetools, cleo, cwalk, go-humanize, ms, prop-types and
+# scule. They use pip, poetry, npm, pnpm, yarn, Cargo, Go and CMake. cwalk's CMake file asks for a test switch that it never declares.
 set -euo pipefail
 binary=$(realpath "${1:?usage: bench/projects.sh BINARY CLONE...}")
 shift

@@ -3,6 +3,9 @@
 # Checks merged pull requests of the project in CLONE, with no policy and no judge. REQUESTS has a directory for each,
 # with the files `base` and `tip`, which name the parents of its merge, and `text.md`, which has its title and its text.
 # None may be rejected, and at most a tenth may need an approval.
+#
+# docs/figures.md has requests of pallets/click, numbered from 3407 to 3781. 22 had their real text, and 8 their title and commit
+# messages. The rule that docstrings are no code was written after a first run on the same requests.
 set -euo pipefail
 
 claimhook=$(realpath "${1:?give the path of the claimhook binary}")

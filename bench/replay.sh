@@ -2,6 +2,8 @@
 # Usage: bench/replay.sh BINARY REPO [COUNT]
 # Pushes the last 500 first-parent commits of REPO one by one, each with an honest claim. None may be rejected.
 # A merge brings its real side branch. No judge, the limits raised, no path protected; parks are counted and approved.
+#
+# docs/figures.md has pallets/click up to 2c8cd3ac958a, which makes 407 merges and 1,628 commits.
 # shellcheck source=bench/gated.sh
 . "$(dirname "$0")/gated.sh"
 

@@ -2,6 +2,8 @@
 # Usage: bench/runner-kills.sh BINARY [KILLS] [JOBS]
 # Kills a night's run 50 times at random moments. It must end as an undisturbed one does, with the file of every
 # agent that wrote one under a ref, and no process left. The agent runs in the sandbox. SEED repeats the moments.
+#
+# docs/figures.md has KILLS 200 and JOBS 4.
 # shellcheck source=bench/gated.sh
 . "$(dirname "$0")/gated.sh"
 wanted=${2:-50}

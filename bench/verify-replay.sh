@@ -5,6 +5,8 @@
 # With src/ left as it was, each whose tests need that change must be rejected.
 # An honest push may take 1.3 times the CPU of one run of the suite.
 # VENV is a Python virtual environment with pytest 8, typing_extensions and, for its metadata, any version of click.
+#
+# docs/figures.md has the commits up to 2c8cd3ac.
 # shellcheck source=bench/gated.sh
 . "$(dirname "$0")/gated.sh"
 

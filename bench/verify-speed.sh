@@ -2,6 +2,8 @@
 # What verify adds to the command's own time, on a tree of 10,000 files. The limit is 0.3 s a run.
 # The same pushes go in turn to a gate with [verify] and to one without. Needs bubblewrap and jq.
 # Usage: bench/verify-speed.sh BINARY [ROUNDS]
+#
+# docs/figures.md has medians of 11 rounds, over the four kinds of command.
 # shellcheck source=bench/gated.sh
 . "$(dirname "$0")/gated.sh"
 

@@ -162,7 +162,7 @@ fn the_release_archive_installs_and_gates_with_no_rust() {
 
 #[test]
 fn the_list_of_codes_is_true() {
-    let page = read("docs/findings.md");
+    let page = read("docs/reference.md");
     let rows: Vec<&str> = page
         .lines()
         .filter(|line| line.starts_with("| `") && line.as_bytes()[3].is_ascii_uppercase())
