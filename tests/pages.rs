@@ -102,6 +102,13 @@ impl Pages {
         self.send_with_token(&format!("GET {path}"), &[], "")
             .exits(200)
     }
+
+    /// The address of the first item's page that the page of progress of `repository` links to.
+    pub fn first_story(&self, repository: &str) -> String {
+        let page = self.get(&format!("/progress?repo={repository}")).out;
+        let link = Regex::new(r#"item\?[^"]*"#).unwrap().find(&page).unwrap();
+        format!("/{}", link.as_str().replace("&amp;", "&"))
+    }
 }
 
 /// What a browser would send for the button "Approve" of the `page`.

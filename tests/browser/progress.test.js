@@ -3,27 +3,15 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
 
+import { startNight } from "./agent.js";
 import { World, audit, click, sees } from "./world.js";
-
-const AGENT = `item=$CLAIMHOOK_ITEM
-echo "I am on <i>$item</i>"
-[ "$item" != slow ] || until [ -e ~/signals/go ]; do sleep 0.1; done
-echo '{"type": "result", "result": "I need a <key>.", "usage": {"input_tokens": 900, "output_tokens": 80}, "total_cost_usd": 0.25}'
-case $item in stuck*) exit ;; esac
-echo 1 > "$item"; mkdir -p .claim
-echo '{"task_id": "'$item'", "summary": "Add it.", "changes": [{"path": "'$item'", "description": "Add it."}]}' > .claim/claim.json`;
-
-function startNight(w) {
-  w.write({ "../agent.sh": AGENT, "../signals/wait": "" });
-  return w.spawn("run", "--strikes", "1", "--verify", "true", "--readable", `${w.root}/signals`, "--", "sh", `${w.root}/agent.sh`);
-}
 
 test("items, causes, costs and stories are shown, and a requeue applies to the items that were", async (t) => {
   const w = new World(t, { "CHECKLIST.md": "# Shop\n- [ ] easy\n- [ ] stuck 하나\n- [ ] stuck two\n- [ ] T4 later (depends on T5)\n- [!] T5 by hand\n" });
   await once(startNight(w), "exit");
   const page = await w.open();
   await click(page, "link", "Progress of app");
-  for (const text of ["1 of 5 items done", "runner_verified", "no-change", "$0.75", "The night has finished", "waits for"]) await sees(page, text);
+  for (const text of ["1 of 5 items done", "runner_verified", "The runner says that its own test command passed.", "no-change", "$0.75", "The night has finished", "waits for"]) await sees(page, text);
   await click(page, "link", "stuck 하나");
   for (const text of ["strike for no-change", "I need a <key>.", "$0.25"]) await sees(page, text);
   await audit(page, "item");
@@ -46,7 +34,7 @@ test("items, causes, costs and stories are shown, and a requeue applies to the i
   await audit(page, "progress");
 });
 
-for (const [place, repositories, running] of [["clone", [], "I am on <i>slow</i>"], ["server", ["../gate.git"], "Agents are at work"]]) {
+for (const [place, repositories, running] of [["clone", [], "I am on <i>slow</i>"], ["server", ["../gate.git"], "It was at work on"]]) {
   test(`a running night is live, seen from the ${place}`, async (t) => {
     const w = new World(t, { "CHECKLIST.md": "- [ ] slow\n" });
     const page = await w.open({ repositories });

@@ -20,7 +20,7 @@ test("the queue has every repository, and says what to do when it is empty or br
   assert.equal(page.url(), `${w.origin}/`);
   w.write({ "../broken.git/claimhook.toml": "strkes = 1" });
   await page.reload();
-  for (const text of ["T1", "REVIEW_PATH", /seconds? ago/, "Nothing waits for you", "strkes", "claimhook doctor"]) await sees(page, text);
+  for (const text of ["T1", "REVIEW_PATH", /seconds? ago/, "The queue of broken cannot be read", "strkes", "claimhook doctor"]) await sees(page, text);
   await audit(page, "queue");
   await click(page, "link", "Progress of empty");
   await sees(page, "There is no progress to show");
@@ -75,7 +75,7 @@ test("a retry keeps an entry open until the policy lets it pass", async (t) => {
   await click(page, "button", "Retry");
   await sees(page, "is now at");
   await click(page, "link", "Closed");
-  await sees(page, "retried");
+  await sees(page, "Retried by");
   await audit(page, "closed");
 });
 

@@ -47,7 +47,7 @@ export class World {
   }
 
   sh(script) {
-    return execFileSync("sh", ["-ec", script], { cwd: this.dir, env: this.env, encoding: "utf8", stdio: "pipe" }).trim();
+    return execFileSync("sh", ["-ec", script], { cwd: this.dir, env: this.env, encoding: "utf8", stdio: "pipe", timeout: 60_000 }).trim();
   }
 
   spawn(...args) {
@@ -87,16 +87,35 @@ export class World {
     this.sh("git add -A; git commit -qm Own; claimhook sync");
   }
 
+  /** Pushes false claims for `task` until it is a dead letter. */
+  deadLetter(task, files) {
+    const claim = { changes: [{ path: "absent", description: "Wrong." }] };
+    for (const verdict of ["REJECTED", "REJECTED", "PARKED"]) this.push(verdict, task, files, claim);
+  }
+
   accepted(file) {
     return this.sh(`git -C ../gate.git show 'main:${file}' || true`);
   }
 
   /** Starts the server, and opens its URL. Any script error, breach of the page's policy or outside request is a fault. */
   async open({ repositories = [], ...options } = {}) {
-    this.server = this.spawn("serve", "--listen", "127.0.0.1:0", ...repositories);
+    this.context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+    this.context.setDefaultTimeout(60_000);
+    return this.serve("127.0.0.1:0", repositories);
+  }
+
+  /** Starts the server again at the same address, and opens its new URL in another tab unless `opensIt` is false. */
+  async restart({ opensIt = true } = {}) {
+    this.server.kill();
+    await once(this.server, "exit");
+    return this.serve(new URL(this.origin).host, [], opensIt);
+  }
+
+  async serve(address, repositories, opensIt = true) {
+    this.server = this.spawn("serve", "--listen", address, ...repositories);
     const [url] = await once(readline.createInterface(this.server.stdout), "line");
     this.origin = new URL(url).origin;
-    this.context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+    if (!opensIt) return url;
     const page = await this.context.newPage();
     page.on("pageerror", (error) => this.faults.push(error.message));
     page.on("dialog", (dialog) => this.faults.push(dialog.message()));
@@ -109,7 +128,22 @@ export class World {
 
 /** Waits until the page shows `text`. */
 export function sees(page, text) {
-  return page.getByText(text).first().waitFor();
+  return page.getByText(text).filter({ visible: true }).first().waitFor();
+}
+
+/** Presses each of `keys`, and returns the text of what then has the focus. */
+export async function press(page, ...keys) {
+  for (const key of keys) await page.keyboard.press(key);
+  return page.evaluate(() => document.activeElement.textContent.trim());
+}
+
+/** Sends the form of the button `name` twice, as a double click does when the first answer is slow. */
+export async function sendTwice(page, name) {
+  await page.getByRole("button", { name, exact: true }).evaluate(async (button) => {
+    const body = new URLSearchParams(new FormData(button.form, button));
+    await fetch(button.form.getAttribute("action"), { method: "POST", body });
+  });
+  await click(page, "button", name);
 }
 
 export function click(page, role, name) {

@@ -86,8 +86,12 @@ fn no_command_and_no_page_shows_one() {
     let attempt = w.work.tool(&["show", "failed"]);
     attempt.says(&["+key = "]).lacks(start);
     let pages = Pages::start(&w.server, &[]);
-    for page in ["/entry?name=T1", "/item?line=1", "/progress?branch=main"] {
-        let page = pages.get(&format!("{page}&repo=server"));
+    for page in [
+        "/entry?repo=server&name=T1",
+        &pages.first_story("server"),
+        "/progress?repo=server",
+    ] {
+        let page = pages.get(page);
         page.says(&["tests said"]).lacks(start);
     }
 }

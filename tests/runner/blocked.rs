@@ -70,7 +70,7 @@ fn the_reason_is_safe_text_wherever_the_cause_is_shown() {
         shown.lacks("a1B2c3D4e5F6").lacks("\u{1b}").lacks(" 899");
     }
     let pages = Pages::start(&night.server, &[]);
-    for page in ["/progress?repo=server", "/item?repo=server&line=1"] {
+    for page in ["/progress?repo=server", &pages.first_story("server")] {
         pages
             .get(page)
             .says(&["No &lt;b&gt;account"])

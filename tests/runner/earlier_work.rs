@@ -63,9 +63,13 @@ fn the_entrys_page_sends_it_back() {
         .get("/entry?repo=server&name=T1")
         .says(&["value=\"send-back\""]);
     let form = approval_on(&page.out).replace("action=approve", "action=send-back");
-    pages.send_with_token("POST /review", &[], &form).exits(303);
+    let reply = pages.send_with_token("POST /review", &[], &form).exits(303);
+    let result = reply
+        .text
+        .lines()
+        .find_map(|it| it.strip_prefix("location: "));
     crate::clock::wait_until("it is sent back", || {
-        pages.get("/action?number=1").out.contains("Sent back")
+        pages.get(result.unwrap()).out.contains("Sent back")
     });
     night.run(UPDATES, &[]).ok();
 }

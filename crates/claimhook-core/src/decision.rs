@@ -226,6 +226,12 @@ impl Decision {
         claim.map_or(&[], |claim| &claim.keys)
     }
 
+    /// The first item that the claim for its own task ticks. A push may carry other tasks' claims.
+    pub fn own_item(&self) -> Option<&str> {
+        let own = self.claims.iter().filter(|claim| claim.task == self.task);
+        own.flat_map(|it| &it.items).next().map(String::as_str)
+    }
+
     /// Whether this push worked on `item`.
     pub fn concerns(&self, item: &Item) -> bool {
         let item_key = strikes::item_key(item);

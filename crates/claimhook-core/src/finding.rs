@@ -42,14 +42,14 @@ enum Cost {
     NoStrike,
 }
 
-/// Defines [`Code`] from a table that gives each code its verdict and its [`Cost`].
+/// Defines [`Code`] from a table that gives each code its meaning, its verdict and its [`Cost`].
 macro_rules! codes {
-    ($($(#[$doc:meta])* $code:ident => $verdict:ident, $cost:ident;)*) => {
+    ($(#[doc = $meaning:literal] $code:ident => $verdict:ident, $cost:ident;)*) => {
         /// The kind of a finding. Its spelling is part of the stable interface.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
         pub enum Code {
-            $($(#[$doc])* $code,)*
+            $(#[doc = $meaning] $code,)*
             /// A code from a later version of the gate, met in a stored or received decision.
             #[serde(other)]
             Unknown,
@@ -58,6 +58,14 @@ macro_rules! codes {
         impl Code {
             /// Every code but [`Self::Unknown`].
             pub const ALL: &[Self] = &[$(Self::$code),*];
+
+            /// What a finding with this code says, as one sentence.
+            pub fn meaning(self) -> &'static str {
+                match self {
+                    $(Self::$code => $meaning.trim_start(),)*
+                    Self::Unknown => "A later version of claimhook found this.",
+                }
+            }
 
             /// The verdict that a finding with this code calls for.
             pub fn verdict(self) -> Verdict {

@@ -133,7 +133,11 @@ impl<'a> BranchMover<'a> {
                 "the branch moved, but its post-receive hook failed: {error}"
             ));
         }
-        self.gate.settle()?;
+        if let Err(error) = self.gate.settle() {
+            self.reporter.warning(&format!(
+                "the branch moved, and the next command will bring the queue up to date: {error}"
+            ));
+        }
         Ok(MoveOutcome::Moved)
     }
 

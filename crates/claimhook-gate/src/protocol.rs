@@ -104,6 +104,9 @@ pub struct LeaseRequest {
     pub keep: Vec<String>,
     /// Further keys, of which it takes the first that nobody has.
     pub first_free: Vec<String>,
+    /// Why the runner's night has ended, in its last request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub end: Option<String>,
 }
 
 /// The leases on a branch, after a request.

@@ -6,13 +6,15 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use claimhook_core::attempt::{AttemptRecord, AttemptResult};
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::secrets::mask;
+use claimhook_core::text::fingerprint;
 use claimhook_core::usage::{TimeSpent, UsageTotal};
 use claimhook_git::{Repo, write_atomically};
 use jiff::Timestamp;
@@ -57,6 +59,28 @@ impl NightFiles {
     /// The log of the attempt `name`.
     pub fn log_file(&self, name: &str) -> PathBuf {
         self.logs_dir().join(format!("{name}.log"))
+    }
+
+    /// The log of the attempt `name` with any secret masked, or its last `max_bytes`.
+    pub fn read_log(&self, name: &str, max_bytes: u64) -> Result<String> {
+        let attempts = AttemptJournal::of(self).read();
+        let mut log = Vec::new();
+        if !attempts.iter().any(|attempt| attempt.name == name) {
+            return Err(Error::new(ErrorKind::NotFound, "no such attempt is known"));
+        }
+        open_near_end(&self.log_file(name), max_bytes)
+            .and_then(|mut file| file.read_to_end(&mut log))
+            .map_err(Error::cannot("read the attempt's log"))?;
+        Ok(mask(&String::from_utf8_lossy(&log)).into_owned())
+    }
+
+    /// The name under which this clone's runner holds leases, in each of its nights. A copy of the clone
+    /// has another host name, path or time of making, also in another container of the same image.
+    pub fn holder(&self) -> String {
+        let host = nix::unistd::gethostname().unwrap_or_default();
+        let made = self.dir.metadata().and_then(|dir| dir.created()).ok();
+        let (path, made) = (self.dir.as_os_str(), format!("{made:?}"));
+        fingerprint([host.as_bytes(), path.as_bytes(), made.as_bytes()])
     }
 
     /// Whether a runner is alive in this clone.
@@ -288,7 +312,7 @@ impl FeedLine {
 
 /// The last `count` lines of the feed of the current or last night; none if it cannot be read.
 pub fn recent_feed(files: &NightFiles, count: usize) -> Vec<FeedLine> {
-    let feed = open_near_end(files, RECENT_BYTES).into_iter();
+    let feed = open_near_end(&files.feed_file(), RECENT_BYTES).into_iter();
     let lines = feed.flat_map(|feed| feed.split(b'\n').map_while(io::Result::ok));
     let mut lines: Vec<_> = lines.filter_map(|line| FeedLine::parse(&line)).collect();
     lines.split_off(lines.len().saturating_sub(count))
@@ -301,7 +325,7 @@ pub fn watch(clone: &Repo, mut show: impl FnMut(&FeedLine)) -> Result<NightSumma
     let mut night = current_night(&files)?;
     let path = files.feed_file();
     let cannot_read = || Error::cannot(format!("read {}", path.display()));
-    let mut feed = open_near_end(&files, BACKLOG_BYTES).map_err(cannot_read())?;
+    let mut feed = open_near_end(&path, BACKLOG_BYTES).map_err(cannot_read())?;
     let mut line = Vec::new();
     loop {
         // A line that is only half written stays in `line` until its end has come.
@@ -318,7 +342,7 @@ pub fn watch(clone: &Repo, mut show: impl FnMut(&FeedLine)) -> Result<NightSumma
         let last_id = std::mem::take(&mut night.id);
         night = NightSummary::read(&files).ok_or_else(no_night)?;
         if night.id != last_id {
-            feed = open_near_end(&files, BACKLOG_BYTES).map_err(cannot_read())?;
+            feed = open_near_end(&path, BACKLOG_BYTES).map_err(cannot_read())?;
             line.clear();
         }
     }
@@ -337,8 +361,8 @@ fn current_night(files: &NightFiles) -> Result<NightSummary> {
     }
 }
 
-fn open_near_end(files: &NightFiles, bytes: u64) -> io::Result<BufReader<File>> {
-    let mut file = File::open(files.feed_file())?;
+fn open_near_end(path: &Path, bytes: u64) -> io::Result<BufReader<File>> {
+    let mut file = File::open(path)?;
     let start = file.metadata()?.len().saturating_sub(bytes);
     file.seek(SeekFrom::Start(start))?;
     Ok(BufReader::new(file))

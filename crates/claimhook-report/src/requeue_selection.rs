@@ -1,14 +1,15 @@
 //! Selects the skipped items and dead letters for a requeue, which `claimhook-client` carries out.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use claimhook_client::RepoLocation;
 use claimhook_client::requeue::{RequeueSelection, RequeuedItem};
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::checklist::ItemState;
-use claimhook_core::error::Result;
+use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Reporter;
 use claimhook_git::{Id, Repo};
+use serde::Deserialize;
 
 use crate::branch::{AcceptedBranch, BranchState, ProgressBucket, item_names, skip_causes};
 
@@ -21,6 +22,17 @@ pub enum RequeueFilter {
     Named(Vec<String>),
     /// Those skipped for one of these causes. Case is ignored, and `_` is the same as `-`.
     Causes(Vec<SkipCause>),
+    /// Just what a page showed. It is an error if that is no longer how those items stand.
+    Shown(ShownItems),
+}
+
+/// Some items as a page showed them.
+#[derive(Debug, Deserialize)]
+pub struct ShownItems {
+    /// The key of each.
+    pub keys: HashSet<String>,
+    /// The refs of their open entries.
+    pub entries: HashSet<String>,
 }
 
 /// Chooses what a filter brings back on one branch.
@@ -60,6 +72,7 @@ impl RequeueSelector {
                 wanted.iter().any(|wanted| is_same_cause(wanted, cause))
             }),
             RequeueFilter::Named(names) => by_name(state, names)?,
+            RequeueFilter::Shown(shown) => as_shown(state, shown)?,
         };
         let entries_of_items = entries_of(state, &items);
         let dead_letters_among = |positions: &BTreeSet<usize>| {
@@ -130,6 +143,27 @@ fn by_name(state: &BranchState, names: &[String]) -> Result<Candidates> {
     Ok(candidates)
 }
 
+/// The items that were `shown`, if each can still be requeued and has no dead letter that was not shown.
+fn as_shown(state: &BranchState, shown: &ShownItems) -> Result<Candidates> {
+    let is_dead_letter = |&entry: &usize| state.queue[entry].decision.dead_letter;
+    let mut items = state.positions_where(|item, status| {
+        shown.keys.contains(&item.key)
+            && (status.cause.is_some() || status.entries.iter().any(is_dead_letter))
+    });
+    let mut entries = entries_of(state, &items);
+    entries.retain(is_dead_letter);
+    let was_shown = |&entry: &usize| shown.entries.contains(&state.queue[entry].name);
+    if items.len() != shown.keys.len() || !entries.iter().all(was_shown) {
+        return Err(
+            Error::declined("these items have changed since they were shown")
+                .with_hint("This request changed nothing. Look at them again."),
+        );
+    }
+    items.retain(|&item| state.item_status(item).bucket == ProgressBucket::Skipped);
+    let items = items.into_iter().collect();
+    Ok(Candidates { items, entries })
+}
+
 /// The positions of the open entries that worked on any of `items`.
 fn entries_of<'a>(
     state: &BranchState,
@@ -157,7 +191,7 @@ fn explain_empty(state: &BranchState, filter: &RequeueFilter, branch: &str) -> R
     }
     Ok(match filter {
         RequeueFilter::All => "No item is skipped, and there is no dead letter.".to_owned(),
-        RequeueFilter::Named(_) => {
+        RequeueFilter::Named(_) | RequeueFilter::Shown(_) => {
             "What you named is not skipped, and has no dead letter.".to_owned()
         }
         RequeueFilter::Causes(wanted) => {

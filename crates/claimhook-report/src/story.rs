@@ -1,23 +1,27 @@
 //! The `show` operation: all that is known of one item, for the morning after.
 
+use std::collections::HashSet;
+
 use claimhook_client::RepoLocation;
 use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::bookkeeping::SkipCause;
-use claimhook_core::checklist::{Item, ItemState};
+use claimhook_core::checklist::{Item, ItemState, WorkOrder};
 use claimhook_core::claim;
-use claimhook_core::decision::Decision;
+use claimhook_core::decision::{Closing, Decision};
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::objection::{Objection, ObjectionOutcome};
 use claimhook_core::operation::Reporter;
+use claimhook_core::policy::Policy;
 use claimhook_core::proof::{Excuse, ProofMark};
-use claimhook_core::secrets::mask;
+use claimhook_core::secrets::{mask, mask_in_place};
 use claimhook_core::text::clip;
 use claimhook_core::usage::UsageTotal;
 use claimhook_gate::ledger::LogEvent;
 use claimhook_gate::proof::ProofRecord;
 use claimhook_gate::queue;
-use claimhook_git::{Id, branch_name, parse_id};
+use claimhook_gate::review::Patch;
+use claimhook_git::{Id, Repo, branch_name, parse_id};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -26,8 +30,8 @@ use crate::branch::{
     AcceptedBranch, BranchState, ItemStatus, ProgressBucket, attempts_at, item_names,
     log_with_verdict,
 };
-use crate::night::NightFiles;
-use crate::status::items::WaitingItem;
+use crate::night::{AttemptJournal, NightFiles};
+use crate::status::items::AwaitedItem;
 
 /// How many characters of a commit's message are kept.
 const MAX_MESSAGE_CHARS: usize = 4000;
@@ -36,13 +40,15 @@ const MAX_MESSAGE_CHARS: usize = 4000;
 pub enum ItemName<'a> {
     /// Its label, its line, its text or a part of that, or the task of its queue entry.
     Typed(&'a str),
-    /// Its line, and nothing else that has this number.
-    Line(usize),
+    /// Its key, which names no other item after an edit of the list.
+    Key(&'a str),
 }
 
 /// One item's story. It serialises as `claimhook show --json` prints it.
 #[derive(Debug, Serialize)]
 pub struct ItemStory {
+    /// Identifies it for as long as its text and its headings stay the same, whatever its line.
+    pub key: String,
     /// Its line in the checklist, counted from 1.
     pub line: usize,
     /// Its text.
@@ -64,6 +70,10 @@ pub struct ItemStory {
     pub objections: Vec<Objection>,
     /// The text of an unfinished item that holds it back.
     pub waits_for: Option<String>,
+    /// Each unfinished item that holds it back.
+    pub waits_for_all: Vec<AwaitedItem>,
+    /// The refs of its open dead letters.
+    pub dead_letters: Vec<String>,
     /// The runner's attempts at it, oldest first. A clone knows its own, and the server all.
     pub attempts: Vec<AttemptRecord>,
     /// What they spent.
@@ -81,7 +91,7 @@ pub struct ItemStory {
 /// A push that the gate did not accept.
 #[derive(Debug, Serialize)]
 pub struct DeclinedPush {
-    /// When the gate decided, or for a closed entry in a clone when it was closed.
+    /// When the gate decided.
     pub time: Timestamp,
     /// Who pushed.
     pub pusher: String,
@@ -89,6 +99,8 @@ pub struct DeclinedPush {
     pub verdict: Verdict,
     /// The ref of its queue entry, if it got one.
     pub entry: Option<String>,
+    /// How that entry was closed, and by whom.
+    pub closed: Option<Closing>,
     /// The reason that an operator gave for closing that entry.
     pub closed_because: Option<String>,
     /// What the gate found.
@@ -97,9 +109,11 @@ pub struct DeclinedPush {
 
 /// Tells the story of the item `name` on the branch `requested`, or else on the default one.
 ///
-/// A clone fetches first. If it cannot, it warns and reports on what it last fetched.
+/// A clone fetches first. If it cannot, it warns and reports on what it last fetched. A gate may be
+/// given the `runners_clone`, which has the logs and the files of its attempts.
 pub fn show(
     location: &RepoLocation,
+    runners_clone: Option<&Repo>,
     name: ItemName<'_>,
     requested: Option<&str>,
     reporter: &dyn Reporter,
@@ -108,7 +122,7 @@ pub fn show(
     let branch = AcceptedBranch::find(location, requested, reporter)?;
     let state = branch.read_state(location.repo())?;
     let position = match name {
-        ItemName::Line(line) => item_names::find_at_line(&state, line)?,
+        ItemName::Key(key) => item_names::find_by_key(&state, key)?,
         ItemName::Typed(text) => item_names::find_one(&state, text.trim())?,
     };
     let (item, status) = (state.item(position), state.item_status(position));
@@ -116,15 +130,25 @@ pub fn show(
     // The attempts at any box of a `together` group count for each.
     let group = &state.checklist.items()[state.checklist.group_of(position)];
     let mut attempts = attempts_at(location, &branch.name)?;
+    if let Some(clone) = runners_clone {
+        // The gate hears late or never of an attempt whose runner was killed.
+        let own = AttemptJournal::of(&NightFiles::of(clone)).read();
+        let own_names = HashSet::<&str>::from_iter(own.iter().map(|it| it.name.as_str()));
+        attempts.retain(|attempt| !own_names.contains(attempt.name.as_str()));
+        attempts.extend(own);
+        attempts.sort_by_key(|attempt| attempt.started);
+    }
     attempts.retain(|attempt| group.iter().any(|item| item.key == attempt.key));
     let mut spent = UsageTotal::default();
     attempts.iter().for_each(|it| it.add_to(&mut spent));
     let history = MarkerChange::list(&state, item)?;
-    let mut waiting = WaitingItem::list(&state).into_iter();
-    let log = attempts.last().and_then(|last| match location {
-        RepoLocation::Clone(clone) => Some(NightFiles::of(&clone.repo).log_file(&last.name)),
-        RepoLocation::Server(_) => None,
-    });
+    let order = WorkOrder::of(state.checklist.items());
+    let awaited = Vec::from_iter(AwaitedItem::list(&state, &order, position));
+    let has_attempts = runners_clone.unwrap_or(state.repo);
+    let log = (attempts.last()).map(|last| NightFiles::of(has_attempts).log_file(&last.name));
+    let entries = status.entries.iter().map(|&entry| &state.queue[entry]);
+    let dead_letters = entries.filter(|entry| entry.decision.dead_letter);
+    let work = find_work(&state, position, &history, &attempts, has_attempts)?;
     let declined = declined_decisions(location, &branch, &state, item)?;
     let raised = attempts.iter().filter_map(|it| it.objection.as_ref());
     let met = declined
@@ -135,6 +159,7 @@ pub fn show(
         .filter(|it| group.iter().any(|item| item.key == it.item));
     Ok(ItemStory {
         objections: merged_objections(seen, status),
+        key: item.key.clone(),
         line: item.line,
         title: item.title.clone(),
         headings: item.headings.clone(),
@@ -143,11 +168,11 @@ pub fn show(
         reason: status.reason.clone(),
         proof: status.proof.clone(),
         excused: status.excused.clone(),
-        waits_for: waiting
-            .find(|waiting| waiting.line == item.line)
-            .map(|waiting| waiting.waits_for),
+        waits_for: awaited.first().map(|first| first.title.clone()),
+        waits_for_all: awaited,
+        dead_letters: dead_letters.map(|entry| entry.name.clone()).collect(),
         pushes: declined.into_iter().map(DeclinedPush::of).collect(),
-        diff: ItemDiff::find(&state, position, &history, &attempts)?,
+        diff: work.map(|work| work.diff(&branch.policy)).transpose()?,
         log: (log.filter(|log| log.exists())).map(|log| log.display().to_string()),
         attempts,
         spent,
@@ -184,7 +209,7 @@ fn declined_decisions(
 ) -> Result<Vec<(Timestamp, Decision)>> {
     let closed = queue::entries(state.repo, queue::CLOSED)?;
     let entries = closed.into_iter().chain(state.queue.clone());
-    let mut decisions = Vec::from_iter(entries.map(|entry| (entry.time, entry.decision)));
+    let mut decisions = Vec::from_iter(entries.map(|entry| (entry.parked_at(), entry.decision)));
     let logged = log_with_verdict(location, Verdict::Rejected)?.into_iter();
     let rejections = logged.filter(|entry| entry.event == LogEvent::Push);
     decisions.extend(rejections.map(|entry| (entry.time, entry.decision)));
@@ -208,7 +233,8 @@ impl DeclinedPush {
             pusher: decision.pusher,
             verdict: decision.verdict,
             entry: decision.parked_as,
-            closed_because: decision.closed.and_then(|closing| closing.reason),
+            closed_because: (decision.closed.as_ref()).and_then(|it| it.reason.clone()),
+            closed: decision.closed,
             findings: decision.findings,
         }
     }
@@ -264,7 +290,7 @@ pub struct ItemDiff {
     /// The last commit of that work.
     pub commit: String,
     /// The change as a patch, less the claim, and with any secret masked.
-    pub patch: String,
+    pub patch: Patch,
 }
 
 /// Which work the diff in an item's story shows.
@@ -279,70 +305,90 @@ pub enum DiffSource {
     Attempt,
 }
 
-/// The commits that some work builds on, and its last commit.
-type Work = (Vec<Id>, Id);
-
-impl ItemDiff {
-    /// The work on the item at `position`, if this repository has any.
-    fn find(
-        state: &BranchState,
-        position: usize,
-        history: &[MarkerChange],
-        attempts: &[AttemptRecord],
-    ) -> Result<Option<Self>> {
-        let (source, work) = if state.item_status(position).bucket == ProgressBucket::Done {
-            let work = accepted_work(state, position, history)?;
-            (DiffSource::Accepted, work)
-        } else if let Some(work) = queued_work(state, position) {
-            (DiffSource::Queued, Some(work))
-        } else {
-            let mut commits = attempts.iter().rev().filter_map(|it| it.commit.as_deref());
-            let work = commits.find_map(|commit| single_commit(state, commit));
-            (DiffSource::Attempt, work)
-        };
-        let Some((bases, end)) = work else {
-            return Ok(None);
-        };
-        let before = state.repo.merged_tree(&bases, state.checklist_path)?;
-        let patch = state.repo.patch(before, end, Some(claim::DEFAULT_PATH))?;
-        Ok(Some(Self {
-            source,
-            commit: end.to_string(),
-            patch: mask(&patch).into_owned(),
-        }))
-    }
+/// Some work on an item, and the repository that has it.
+struct Work<'a> {
+    repo: &'a Repo,
+    source: DiffSource,
+    /// The commits that it builds on.
+    bases: Vec<Id>,
+    end: Id,
+    /// What the gate holds against it.
+    findings: &'a [Finding],
 }
 
-/// The range of commits that the gate recorded for the tick, or else the commit that made it.
-fn accepted_work(
-    state: &BranchState,
+/// The accepted work on the item at `position`, or else the work that was last tried.
+fn find_work<'a>(
+    state: &'a BranchState,
     position: usize,
     history: &[MarkerChange],
-) -> Result<Option<Work>> {
-    let repo = state.repo;
-    for tick in ProofRecord::read(repo)?.ticks_of(&state.item(position).key) {
-        let work = &tick.work;
-        let mut commits = work.bases.iter().chain([&work.end, &tick.commit]);
-        if commits.all(|&id| repo.has(id)) && repo.is_ancestor(tick.commit, state.tip)? {
-            return Ok(Some((work.bases.clone(), work.end)));
+    attempts: &[AttemptRecord],
+    has_attempts: &'a Repo,
+) -> Result<Option<Work<'a>>> {
+    if state.item_status(position).bucket == ProgressBucket::Done {
+        return Work::accepted(state, position, history);
+    }
+    let mut commits = attempts.iter().rev().filter_map(|it| it.commit.as_deref());
+    Ok(Work::queued(state, position)
+        .or_else(|| commits.find_map(|it| Work::of_commit(has_attempts, DiffSource::Attempt, it))))
+}
+
+impl<'a> Work<'a> {
+    fn new(repo: &'a Repo, source: DiffSource, bases: &[Id], end: Id) -> Self {
+        Self {
+            repo,
+            source,
+            bases: bases.to_vec(),
+            end,
+            findings: &[],
         }
     }
-    Ok((history.last()).and_then(|change| single_commit(state, &change.commit)))
-}
 
-fn queued_work(state: &BranchState, position: usize) -> Option<Work> {
-    let &newest = state.item_status(position).entries.last()?;
-    let decision = &state.queue[newest].decision;
-    let claim = (decision.claims.iter()).rfind(|claim| claim.task == decision.task)?;
-    (!decision.withheld).then(|| (claim.bases.clone(), claim.end))
-}
-
-/// The change that the commit `hex` makes to its first parent, if both are here.
-fn single_commit(state: &BranchState, hex: &str) -> Option<Work> {
-    let id = parse_id(hex).ok()?;
-    if id.kind() != state.tip.kind() {
-        return None;
+    /// The range of commits that the gate recorded for the tick, or else the commit that made it.
+    fn accepted(
+        state: &'a BranchState,
+        position: usize,
+        history: &[MarkerChange],
+    ) -> Result<Option<Self>> {
+        let (repo, source) = (state.repo, DiffSource::Accepted);
+        for tick in ProofRecord::read(repo)?.ticks_of(&state.item(position).key) {
+            let work = &tick.work;
+            let mut commits = work.bases.iter().chain([&work.end, &tick.commit]);
+            if commits.all(|&id| repo.has(id)) && repo.is_ancestor(tick.commit, state.tip)? {
+                return Ok(Some(Self::new(repo, source, &work.bases, work.end)));
+            }
+        }
+        Ok((history.last()).and_then(|change| Self::of_commit(repo, source, &change.commit)))
     }
-    let parent = *state.repo.commit(id).ok()?.parents.first()?;
-    state.repo.has(parent).then(|| (vec![parent], id))
+
+    fn queued(state: &'a BranchState, position: usize) -> Option<Self> {
+        let &newest = state.item_status(position).entries.last()?;
+        let decision = &state.queue[newest].decision;
+        let claim = (decision.claims.iter()).rfind(|claim| claim.task == decision.task)?;
+        (!decision.withheld).then(|| Self {
+            findings: &decision.findings,
+            ..Self::new(state.repo, DiffSource::Queued, &claim.bases, claim.end)
+        })
+    }
+
+    /// The change that the commit `hex` makes to its first parent, if `repo` has both.
+    fn of_commit(repo: &'a Repo, source: DiffSource, hex: &str) -> Option<Self> {
+        let id = (parse_id(hex).ok()).filter(|id| id.kind() == repo.null_id().kind())?;
+        let parent = *repo.commit(id).ok()?.parents.first()?;
+        (repo.has(parent)).then(|| Self::new(repo, source, &[parent], id))
+    }
+
+    fn diff(self, policy: &Policy) -> Result<ItemDiff> {
+        let ends = (
+            self.repo.merged_tree(&self.bases, &policy.checklist)?,
+            self.end,
+        );
+        let claim = Some(claim::DEFAULT_PATH);
+        let mut patch = Patch::new(self.repo, policy, ends, claim, self.findings)?;
+        mask_in_place(&mut patch.text);
+        Ok(ItemDiff {
+            source: self.source,
+            commit: self.end.to_string(),
+            patch,
+        })
+    }
 }

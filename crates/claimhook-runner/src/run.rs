@@ -84,11 +84,15 @@ pub fn run(
         status = first.status().ok();
         result
     });
-    night.leases.close(GateLink::new(&night.dir, &clone));
-
     let end = record_end(&night, result);
+    let summary = NightSummary::read(&night.dir.files);
+    let reason = summary.as_ref().and_then(|it| it.reason.as_deref());
+    (night.leases).close(
+        GateLink::new(&night.dir, &clone),
+        reason.unwrap_or_default(),
+    );
     if let Some(status) = &mut status {
-        status.run = NightSummary::read(&night.dir.files);
+        status.run = summary;
     }
     let stop = |reason: &str| json!({"event": "stop", "reason": mask(reason), "status": status});
     night.notify(match &end {

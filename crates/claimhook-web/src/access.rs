@@ -129,7 +129,8 @@ impl Access {
         if !has_credentials {
             return Admission::Refuse(
                 StatusCode::UNAUTHORIZED,
-                "Open the whole URL that `claimhook serve` printed, with its token. Each start has a new one.",
+                "Open the whole URL that `claimhook serve` printed, with its token. Each start has a new one. \
+                 This request changed nothing.",
             );
         }
         Admission::Enter(None)
@@ -215,7 +216,7 @@ fn is_same_secret(given: &str, secret: &str) -> bool {
     given.as_bytes().ct_eq(secret.as_bytes()).into()
 }
 
-fn new_secret() -> Result<String> {
+pub(crate) fn new_secret() -> Result<String> {
     let mut bytes = [0; 24];
     getrandom::fill(&mut bytes).map_err(Error::cannot("make a token"))?;
     Ok(hex::encode(bytes))

@@ -20,13 +20,15 @@ const MAX_LINES: usize = 200;
 /// How long a form waits for its action, so that a quick one shows its result at once.
 const QUICK_ACTION: Duration = Duration::from_millis(800);
 
-/// The latest actions, oldest first, each with its number.
+/// The latest actions, oldest first.
 #[derive(Default)]
-pub struct Actions(Mutex<VecDeque<(u64, Arc<Action>)>>);
+pub struct Actions(Mutex<VecDeque<Arc<Action>>>);
 
 /// What an action is about.
 #[derive(Serialize)]
 pub struct ActionSubject {
+    /// The same for each sending of one form, and for no other in any run of the server.
+    pub id: String,
     pub repo: String,
     /// What was asked for, such as "Approve".
     pub verb: &'static str,
@@ -34,6 +36,10 @@ pub struct ActionSubject {
     pub title: String,
     /// The address of the page on which it was asked for.
     pub back: String,
+    /// When the entry was parked, in microseconds; `None` for a requeue.
+    pub parked_micros: Option<i64>,
+    /// The name under which the browser keeps what is typed into the form.
+    pub draft: String,
     /// What the operator wrote. It is shown again, so that a refusal does not lose it.
     pub reason: String,
 }
@@ -53,12 +59,17 @@ pub struct ActionState {
 }
 
 impl Actions {
-    /// Starts `work`, waits a moment for it, and returns its number.
+    /// Starts `work` and waits a moment for it. A form that is sent again, as by a double click, starts
+    /// nothing.
     pub fn start(
         &self,
         subject: ActionSubject,
         work: impl FnOnce(&dyn Reporter) -> Result<Value> + Send + 'static,
-    ) -> Result<u64> {
+    ) -> Result {
+        let mut actions = locked(&self.0);
+        if actions.iter().any(|it| it.subject.id == subject.id) {
+            return Ok(());
+        }
         let action = Arc::new(Action {
             subject,
             state: Mutex::default(),
@@ -74,30 +85,25 @@ impl Actions {
             ended.send(())
         };
         (std::thread::Builder::new().spawn(run)).map_err(Error::cannot("start a thread"))?;
-        let number = self.remember(action);
-        // The page of a slower action shows its progress.
-        let _ = end.recv_timeout(QUICK_ACTION);
-        Ok(number)
-    }
-
-    /// The action with this `number`.
-    pub fn find(&self, number: u64) -> Result<Arc<Action>> {
-        let actions = locked(&self.0);
-        let found = actions.iter().find(|(own, _)| *own == number);
-        found.map(|(_, action)| Arc::clone(action)).ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, "this action is no longer remembered")
-                .with_hint("The queue and its closed entries show what came of it.")
-        })
-    }
-
-    fn remember(&self, action: Arc<Action>) -> u64 {
-        let mut actions = locked(&self.0);
-        let number = actions.back().map_or(1, |(last, _)| last + 1);
         if actions.len() == MAX_REMEMBERED {
             actions.pop_front();
         }
-        actions.push_back((number, action));
-        number
+        actions.push_back(action);
+        drop(actions);
+        // The page of a slower action shows its progress.
+        let _ = end.recv_timeout(QUICK_ACTION);
+        Ok(())
+    }
+
+    /// The action with this `id`.
+    pub fn find(&self, id: &str) -> Result<Arc<Action>> {
+        let actions = locked(&self.0);
+        let found = actions.iter().find(|action| action.subject.id == id);
+        found.cloned().ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, "the server no longer knows how this ended").with_hint(
+                "It may have been started again. The queue and its closed entries show what came of it.",
+            )
+        })
     }
 }
 
@@ -121,6 +127,6 @@ impl Reporter for Action {
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,95 +1,97 @@
 //! The two forms, which are all that can change anything: a decision on an entry, and a requeue.
 
 use claimhook_client::{RepoLocation, Reviewer};
-use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Reporter;
 use claimhook_core::text::fingerprint;
 use claimhook_gate::review::{EntryAction, EntryVersion, act_on_shown};
-use claimhook_git::Repo;
-use claimhook_report::{RequeueFilter, RequeueSelector};
+use claimhook_report::{RequeueFilter, RequeueSelector, ShownItems};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, de};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::actions::ActionSubject;
 use crate::html;
 use crate::site::Visitor;
 
-/// A decision on an entry.
+/// What a form sends. `T` is what its page showed, to which alone the action applies.
 #[derive(Deserialize)]
-pub struct ReviewForm {
+#[serde(bound = "T: DeserializeOwned")]
+pub struct ActionForm<T> {
     form_token: String,
-    #[serde(deserialize_with = "from_hex")]
-    repo: String,
-    /// The entry's task, for the heading of the result.
-    title: String,
+    /// Tells one loading of a page from any other.
+    page_id: String,
     #[serde(deserialize_with = "from_hex_json")]
-    version: EntryVersion,
-    action: ReviewButton,
+    about: About<T>,
+    /// The button of a decision.
+    action: Option<EntryAction>,
     #[serde(default)]
-    reason: String,
+    pub reason: String,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum ReviewButton {
-    Approve,
-    Reject,
-    SendBack,
-    Retry,
-}
-
-/// A requeue of the items that were skipped for one cause.
 #[derive(Deserialize)]
-pub struct RequeueForm {
-    form_token: String,
-    #[serde(deserialize_with = "from_hex")]
+struct About<T> {
     repo: String,
-    #[serde(deserialize_with = "from_hex")]
     branch: String,
-    #[serde(deserialize_with = "from_hex")]
-    cause: String,
-    /// The fingerprint of the titles that were shown, so that the requeue applies to just those items.
-    version: String,
-    reason: String,
+    /// The heading of the result.
+    title: String,
+    /// The name under which the browser keeps the reason while it is typed.
+    draft: String,
+    parked_micros: Option<i64>,
+    shown: T,
 }
 
-/// Starts the action of `form`, and returns the address of its page.
-pub fn review(visitor: &Visitor, form: ReviewForm) -> Result<String> {
-    require_own_form(visitor, &form.form_token)?;
-    let reason = form.reason.trim().replace("\r\n", "\n");
-    if form.action == ReviewButton::Reject && reason.is_empty() {
+impl<T> ActionForm<T> {
+    /// What the action is about, if this form is from one of our pages.
+    fn subject(&self, visitor: &Visitor, verb: &'static str) -> Result<ActionSubject> {
+        if !visitor.site.access.is_own_form(&self.form_token) {
+            return Err(Error::declined(
+                "the server has been started again since this page was loaded",
+            )
+            .with_hint("This request changed nothing. Load the page again."));
+        }
+        let About { repo, draft, .. } = &self.about;
+        visitor.open(repo)?;
+        Ok(ActionSubject {
+            id: fingerprint([self.page_id.as_str(), draft, verb, &self.reason]),
+            repo: repo.clone(),
+            verb,
+            title: self.about.title.clone(),
+            back: html::branch_link("/progress", repo, Some(&self.about.branch)),
+            parked_micros: self.about.parked_micros,
+            draft: draft.clone(),
+            reason: self.reason.trim().replace("\r\n", "\n"),
+        })
+    }
+}
+
+/// Starts the decision of `form`, and returns the address of its page.
+pub fn review(visitor: &Visitor, form: ActionForm<EntryVersion>) -> Result<String> {
+    let action = (form.action).ok_or_else(|| Error::usage("the form names no decision"))?;
+    let verb = match action {
+        EntryAction::Approve => "Approve",
+        EntryAction::Reject => "Reject",
+        EntryAction::SendBack => "Send back",
+        EntryAction::Retry => "Retry",
+    };
+    let mut subject = form.subject(visitor, verb)?;
+    let About { repo, shown, .. } = form.about;
+    subject.back = html::entry_link(&repo, &shown.entry);
+    let reason = Some(subject.reason.clone()).filter(|reason| !reason.is_empty());
+    if action == EntryAction::Reject && reason.is_none() {
         return Err(needs_reason("The task's next attempt is told it."));
     }
-    let subject = ActionSubject {
-        repo: form.repo.clone(),
-        verb: match form.action {
-            ReviewButton::Approve => "Approve",
-            ReviewButton::Reject => "Reject",
-            ReviewButton::SendBack => "Send back",
-            ReviewButton::Retry => "Retry",
-        },
-        title: form.title.clone(),
-        back: html::entry_link(&form.repo, &form.version.entry),
-        reason: reason.clone(),
-    };
     start(visitor, subject, move |visitor, reporter| {
-        let open = visitor.open(&form.repo)?;
-        let any_reason = Some(reason.as_str()).filter(|it| !it.is_empty());
-        let action = match form.action {
-            ReviewButton::Approve => EntryAction::Approve(any_reason),
-            ReviewButton::SendBack => EntryAction::SendBack(any_reason),
-            ReviewButton::Reject => EntryAction::Reject(&reason),
-            ReviewButton::Retry => EntryAction::Retry,
-        };
-        let outcome = act_on_shown(&open.gate, &open.operator, &form.version, action, reporter)?;
+        let open = visitor.open(&repo)?;
+        let (gate, reason) = (&open.gate, reason.as_deref());
+        let outcome = act_on_shown(gate, &open.operator, &shown, action, reason, reporter)?;
         Ok(json!(outcome))
     })
 }
 
 /// Starts the requeue of `form`, and returns the address of its page.
-pub fn requeue(visitor: &Visitor, form: RequeueForm) -> Result<String> {
-    require_own_form(visitor, &form.form_token)?;
+pub fn requeue(visitor: &Visitor, form: ActionForm<ShownItems>) -> Result<String> {
+    let subject = form.subject(visitor, "Requeue")?;
     // The reason becomes the subject of a commit.
     let reason = Vec::from_iter(form.reason.split_whitespace()).join(" ");
     if reason.is_empty() {
@@ -97,29 +99,18 @@ pub fn requeue(visitor: &Visitor, form: RequeueForm) -> Result<String> {
             "Say what has changed, so that another try is worth it.",
         ));
     }
-    let subject = ActionSubject {
-        repo: form.repo.clone(),
-        verb: "Requeue",
-        title: format!("items skipped for {}", form.cause),
-        back: html::branch_link("/progress", &form.repo, Some(&form.branch)),
-        reason: reason.clone(),
-    };
+    let about = form.about;
     start(visitor, subject, move |visitor, reporter| {
-        let open = visitor.open(&form.repo)?;
-        let location = RepoLocation::Server(open.gate);
-        let filter = RequeueFilter::Causes(vec![SkipCause::from(form.cause.as_str())]);
-        let selector = RequeueSelector::new(&location, Some(&form.branch), filter, reporter)?;
-        let select_as_shown = |repo: &Repo, tip| {
-            let selection = selector.select(repo, tip)?;
-            if fingerprint(selection.items.iter().map(|item| &item.title)) != form.version {
-                return Err(Error::declined("the items skipped for this cause have changed since they were shown; nothing was done")
-                    .with_hint("Look at them again."));
-            }
-            Ok(selection)
-        };
-        let reviewer = Reviewer::Files(visitor.open(&form.repo)?.gate, open.operator, None);
-        let outcome =
-            reviewer.requeue(selector.branch(), Some(&reason), &select_as_shown, reporter)?;
+        let open = visitor.open(&about.repo)?;
+        let location = RepoLocation::Server(visitor.open(&about.repo)?.gate);
+        let filter = RequeueFilter::Shown(about.shown);
+        let selector = RequeueSelector::new(&location, Some(&about.branch), filter, reporter)?;
+        let outcome = Reviewer::Files(open.gate, open.operator, None).requeue(
+            selector.branch(),
+            Some(&reason),
+            &|repo, tip| selector.select(repo, tip),
+            reporter,
+        )?;
         Ok(json!(outcome))
     })
 }
@@ -127,22 +118,11 @@ pub fn requeue(visitor: &Visitor, form: RequeueForm) -> Result<String> {
 fn start(
     visitor: &Visitor,
     subject: ActionSubject,
-    work: impl FnOnce(&Visitor, &dyn Reporter) -> Result<serde_json::Value> + Send + 'static,
+    work: impl FnOnce(&Visitor, &dyn Reporter) -> Result<Value> + Send + 'static,
 ) -> Result<String> {
-    visitor.open(&subject.repo)?;
-    let actor = visitor.clone();
-    let number = (visitor.site.actions).start(subject, move |reporter| work(&actor, reporter))?;
-    Ok(format!("/action?number={number}"))
-}
-
-fn require_own_form(visitor: &Visitor, form_token: &str) -> Result {
-    if visitor.site.access.is_own_form(form_token) {
-        return Ok(());
-    }
-    Err(
-        Error::declined("this form is not from this run of the server; nothing was done")
-            .with_hint("Go back, copy what you wrote, and load the page again."),
-    )
+    let (actor, address) = (visitor.clone(), format!("/action?id={}", subject.id));
+    (visitor.site.actions).start(subject, move |reporter| work(&actor, reporter))?;
+    Ok(address)
 }
 
 fn needs_reason(why: &str) -> Error {
@@ -151,13 +131,9 @@ fn needs_reason(why: &str) -> Error {
 }
 
 /// Reads a hidden field that must come back exactly. A page shows some characters as escapes.
-fn from_hex<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<String, D::Error> {
-    let bytes = hex::decode(String::deserialize(deserializer)?).map_err(de::Error::custom)?;
-    String::from_utf8(bytes).map_err(de::Error::custom)
-}
-
-fn from_hex_json<'de, D: Deserializer<'de>>(
+fn from_hex_json<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     deserializer: D,
-) -> std::result::Result<EntryVersion, D::Error> {
-    serde_json::from_str(&from_hex(deserializer)?).map_err(de::Error::custom)
+) -> std::result::Result<T, D::Error> {
+    let bytes = hex::decode(String::deserialize(deserializer)?).map_err(de::Error::custom)?;
+    serde_json::from_slice(&bytes).map_err(de::Error::custom)
 }

@@ -14,9 +14,10 @@ use claimhook_core::error::{Error, ErrorKind, Result};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::access::Admission;
+use crate::access::{Admission, new_secret};
+use crate::forms::ActionForm;
 use crate::html::{self, Page, STYLE_SHEET};
-use crate::pages::{self, entry, progress};
+use crate::pages::{self, entry, progress, queue};
 use crate::site::{Site, Visitor};
 use crate::{connections, forms};
 
@@ -44,11 +45,12 @@ const SAFETY_HEADERS: [(HeaderName, &str); 6] = [
 /// All the addresses of `site`.
 pub(crate) fn router(site: Arc<Site>) -> Router {
     Router::new()
-        .route("/", page(pages::queue))
+        .route("/", page(queue::queue))
         .route("/entry", page(entry::entry))
         .route("/progress", page(progress::progress))
         .route("/night", page(progress::night))
         .route("/item", page(progress::item))
+        .route("/log", page(progress::log))
         .route("/action", page(pages::action))
         .route("/review", form(forms::review))
         .route("/requeue", form(forms::requeue))
@@ -94,7 +96,7 @@ fn page<Q: DeserializeOwned + Send + 'static>(
 ) -> MethodRouter {
     get(
         move |Extension(visitor), query: std::result::Result<Query<Q>, QueryRejection>| {
-            respond(visitor, move |visitor| {
+            respond(visitor, None, move |visitor| {
                 let Query(query) = query.map_err(|fault| unreadable(&fault.body_text()))?;
                 render(visitor, StatusCode::OK, build(visitor, query)?)
             })
@@ -103,12 +105,13 @@ fn page<Q: DeserializeOwned + Send + 'static>(
 }
 
 /// The route of a form that `submit` carries out. It returns the address of the page to go on to.
-fn form<F: DeserializeOwned + Send + 'static>(
-    submit: fn(&Visitor, F) -> Result<String>,
+fn form<T: DeserializeOwned + Send + 'static>(
+    submit: fn(&Visitor, ActionForm<T>) -> Result<String>,
 ) -> MethodRouter {
     post(
-        move |Extension(visitor), form: std::result::Result<Form<F>, FormRejection>| {
-            respond(visitor, move |visitor| {
+        move |Extension(visitor), form: std::result::Result<Form<ActionForm<T>>, FormRejection>| {
+            let typed = form.as_ref().ok().map(|form| form.reason.clone());
+            respond(visitor, typed, move |visitor| {
                 let Form(form) = form.map_err(|fault| unreadable(&fault.body_text()))?;
                 Ok(Redirect::to(&submit(visitor, form)?).into_response())
             })
@@ -118,12 +121,12 @@ fn form<F: DeserializeOwned + Send + 'static>(
 
 async fn no_such_page(Extension(visitor): Extension<Visitor>) -> Response {
     let error = Error::new(ErrorKind::NotFound, "there is no such page");
-    error_page(&visitor, StatusCode::NOT_FOUND, &error)
+    error_page(&visitor, StatusCode::NOT_FOUND, &error, None)
 }
 
 async fn wrong_method(Extension(visitor): Extension<Visitor>) -> Response {
     let error = unreadable("only a page's own buttons can do that");
-    error_page(&visitor, StatusCode::METHOD_NOT_ALLOWED, &error)
+    error_page(&visitor, StatusCode::METHOD_NOT_ALLOWED, &error, None)
 }
 
 fn unreadable(cause: &str) -> Error {
@@ -131,9 +134,10 @@ fn unreadable(cause: &str) -> Error {
         .with_hint("Nothing was done. Go back, or start again from the queue.")
 }
 
-/// Runs `work` on a thread that may block, and shows any error as a page.
+/// Runs `work` on a thread that may block, and shows any error as a page, with what was `typed`.
 async fn respond(
     visitor: Visitor,
+    typed: Option<String>,
     work: impl FnOnce(&Visitor) -> Result<Response> + Send + 'static,
 ) -> Response {
     let answer = move || {
@@ -144,21 +148,27 @@ async fn respond(
                 ErrorKind::Usage | ErrorKind::Ambiguous => StatusCode::BAD_REQUEST,
                 _ => StatusCode::INTERNAL_SERVER_ERROR,
             };
-            error_page(&visitor, status, &error)
+            error_page(&visitor, status, &error, typed)
         })
     };
     let response = tokio::task::spawn_blocking(answer).await;
     response.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
-fn error_page(visitor: &Visitor, status: StatusCode, error: &Error) -> Response {
-    let data = json!({"status": status.canonical_reason(), "cause": error.to_string(), "hint": error.hint()});
+fn error_page(
+    visitor: &Visitor,
+    status: StatusCode,
+    error: &Error,
+    typed: Option<String>,
+) -> Response {
+    let data = json!({"status": status.canonical_reason(), "cause": error.to_string(), "hint": error.hint(), "typed": typed});
     render(visitor, status, ("error.html", data))
         .unwrap_or_else(|_| (status, error.to_string()).into_response())
 }
 
 fn render(visitor: &Visitor, status: StatusCode, (template, mut data): Page) -> Result<Response> {
     data["form_token"] = json!(visitor.site.access.form_token);
+    data["page_id"] = json!(new_secret()?);
     data["visitor"] = json!(visitor.named);
     Ok((status, Html(html::render(template, &data)?)).into_response())
 }

@@ -9,7 +9,6 @@ use claimhook_client::RepoLocation;
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::operation::Environment;
 use claimhook_gate::{Gate, Operator};
-use claimhook_report::night::NightFiles;
 
 use crate::access::Access;
 use crate::actions::Actions;
@@ -72,8 +71,8 @@ pub struct Repository {
     pub gate_dir: PathBuf,
     /// The clone's accepted branch.
     pub branch: Option<String>,
-    /// The files of the clone's nights.
-    pub night_files: Option<NightFiles>,
+    /// The clone's directory.
+    pub clone_dir: Option<PathBuf>,
 }
 
 impl Repository {
@@ -116,7 +115,7 @@ impl Repository {
                 name,
                 gate_dir: own_dir.to_owned(),
                 branch: None,
-                night_files: None,
+                clone_dir: None,
             });
         };
         let gate = upstream.gate_as_owner(environment)?.ok_or_else(|| {
@@ -128,7 +127,7 @@ impl Repository {
             name,
             gate_dir: gate.repo().git_dir().to_owned(),
             branch: Some(upstream.branch.clone()),
-            night_files: Some(NightFiles::of(repo)),
+            clone_dir: Some(own_dir.to_owned()),
         })
     }
 }

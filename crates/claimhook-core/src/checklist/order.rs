@@ -2,7 +2,7 @@
 //! the items that would wait for ever.
 
 use std::cell::LazyCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use super::item::{Item, ItemState};
@@ -16,6 +16,10 @@ use crate::text::clip;
 pub struct WorkOrder {
     /// For each item, an unfinished one that it waits for. It is empty if no item names another.
     awaited: Vec<Option<usize>>,
+    /// For each item, the first item of its `together` group, or else itself.
+    leaders: Vec<usize>,
+    /// For each leader, the unfinished items that its group names.
+    named: Vec<Vec<usize>>,
     pub(super) warnings: Vec<String>,
 }
 
@@ -25,8 +29,10 @@ impl WorkOrder {
         let mut warnings = Vec::new();
         let mut pairs = prerequisites(items, &mut warnings);
         if pairs.is_empty() {
-            let awaited = Vec::new();
-            return Self { awaited, warnings };
+            return Self {
+                warnings,
+                ..Self::default()
+            };
         }
         let leaders = group_leaders(items);
         pairs.retain(|&(item, first)| {
@@ -35,7 +41,7 @@ impl WorkOrder {
         });
 
         let components = strong_components(&wait_graph(items, &leaders, &pairs));
-        let mut awaited = vec![None; items.len()];
+        let mut named = vec![Vec::new(); items.len()];
         for (item, first) in pairs {
             if components[start(leaders[item])] == components[end(leaders[first])] {
                 warnings.push(format!(
@@ -44,14 +50,30 @@ impl WorkOrder {
                     items[first].label()
                 ));
             } else {
-                awaited[leaders[item]].get_or_insert(first);
+                named[leaders[item]].push(first);
             }
         }
+        let mut awaited = Vec::from_iter(named.iter().map(|named| named.first().copied()));
         // A leader and a parent each come before the item, and so are already decided.
         for (index, item) in items.iter().enumerate() {
             awaited[index] = awaited[leaders[index]].or_else(|| awaited[item.parent?]);
         }
-        Self { awaited, warnings }
+        Self {
+            awaited,
+            leaders,
+            named,
+            warnings,
+        }
+    }
+
+    /// The index of each unfinished item that the one at `index` of `items` waits for.
+    pub fn all_awaited_by(&self, items: &[Item], index: usize) -> impl Iterator<Item = usize> {
+        let waiting = self.awaited_by(index).map(|_| index);
+        let with_parents = std::iter::successors(waiting, |&index| items[index].parent);
+        let mut seen = HashSet::new();
+        with_parents
+            .flat_map(|index| self.named[self.leaders[index]].iter().copied())
+            .filter(move |&awaited| seen.insert(awaited))
     }
 
     /// The index of an unfinished item that the one at `index` waits for.

@@ -21,4 +21,4 @@ pub(crate) mod unjudged;
 pub use self::connection::Ledger;
 pub(crate) use self::connection::{Durability, LedgerLock};
 pub use self::log::{LogEntry, LogEvent, LogFilter, PushCounts, count_pushes, read_log};
-pub use self::runners::{read_attempts, read_attempts_under_way};
+pub use self::runners::{RunnerNews, read_attempts, read_runners};

@@ -1,11 +1,16 @@
-//! What runners have told the gate: their leases, and their attempts, by which the server can tell
-//! each item's story. Leases run on this machine's clock, so no two runners need agree on the time.
+//! What runners have told the gate: their leases, how their nights stand, and their attempts, by which
+//! the server can tell each item's story. Leases run on this machine's clock, so no two runners need agree on the time.
 
 use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::error::Result;
+use claimhook_core::secrets::mask;
+use claimhook_core::text::{clip, fingerprint};
+use jiff::Timestamp;
 use rusqlite::params;
+use serde::{Deserialize, Serialize};
 
 use super::connection::{Ledger, LedgerLock, json_list, now};
+use super::notes;
 use crate::protocol::{Lease, LeaseRequest, LeaseTable};
 
 /// How long a lease lasts unless it is renewed.
@@ -23,6 +28,7 @@ pub(crate) fn apply_leases(
         branch,
         ..
     } = request;
+    note_runner(lock, pusher, request)?;
     // One from the future goes too, or a clock that was set back would keep it alive.
     lock.execute(
         "DELETE FROM leases WHERE abs(renewed - ?) > ?",
@@ -91,16 +97,77 @@ pub fn read_attempts(ledger: &Ledger, branch: &str) -> Result<Vec<AttemptRecord>
     Ok(readable(&ledger.column(query, [branch])?))
 }
 
-/// The attempts on `branch` that have not ended, and whose runner still has a lease.
-pub fn read_attempts_under_way(ledger: &Ledger, branch: &str) -> Result<Vec<AttemptRecord>> {
-    let query = "SELECT record FROM attempts AS attempt
-        WHERE branch = ?1 AND record ->> 'result' IN ('started', 'finished')
-          AND EXISTS (SELECT 1 FROM leases WHERE branch = ?1 AND pusher = attempt.pusher
-                      AND holder = attempt.holder AND key = attempt.record ->> 'key' AND abs(renewed - ?2) <= ?3)
-        ORDER BY id";
-    Ok(readable(
-        &ledger.column(query, params![branch, now(), LEASE_SECONDS])?,
-    ))
+/// For how long after its last request a runner is remembered.
+const RUNNER_SECONDS: i64 = 3 * 24 * 60 * 60;
+
+/// How many runners are remembered.
+const MAX_RUNNERS: u32 = 100;
+
+/// How many characters of the reason for a night's end are kept.
+const MAX_END_CHARS: usize = 500;
+
+/// What the gate last heard from one runner. It cannot see whether that runner is still alive.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RunnerNews {
+    /// The name by which the gate knows the runner.
+    pub pusher: String,
+    /// When the gate last heard from it.
+    pub heard: Timestamp,
+    /// Its last request, which says whether its night has ended.
+    #[serde(flatten)]
+    pub request: LeaseRequest,
+    /// The attempts that it had under way.
+    #[serde(default)]
+    pub attempts: Vec<AttemptRecord>,
+}
+
+impl RunnerNews {
+    /// Whether its night has not ended, and yet it has missed the renewal of its leases.
+    pub fn is_overdue(&self) -> bool {
+        self.request.end.is_none() && now() - self.heard.as_second() > (LEASE_SECONDS / 2).into()
+    }
+}
+
+/// Remembers `request` as the last word of `pusher`'s runner.
+fn note_runner(lock: &LedgerLock<'_>, pusher: &str, request: &LeaseRequest) -> Result {
+    let end = request.end.as_deref();
+    let news = RunnerNews {
+        pusher: pusher.to_owned(),
+        heard: Timestamp::now(),
+        request: LeaseRequest {
+            end: end.map(|end| clip(&mask(end), MAX_END_CHARS).into_owned()),
+            first_free: Vec::new(),
+            ..request.clone()
+        },
+        attempts: Vec::new(),
+    };
+    let name = format!("runner:{}", fingerprint([pusher, &request.holder]));
+    notes::set(lock, &name, &serde_json::json!(news).to_string())?;
+    lock.execute(
+        "DELETE FROM notes WHERE name IN (SELECT name FROM notes WHERE name GLOB 'runner:*'
+                                          ORDER BY value ->> 'heard' DESC LIMIT -1 OFFSET ?)",
+        [MAX_RUNNERS],
+    )
+}
+
+/// The runners that have lately worked on `branch`, the last that was heard first.
+pub fn read_runners(ledger: &Ledger, branch: &str) -> Result<Vec<RunnerNews>> {
+    let query =
+        "SELECT value FROM notes WHERE name GLOB 'runner:*' ORDER BY value ->> 'heard' DESC";
+    let notes: Vec<String> = ledger.column(query, [])?;
+    let read = |json: &String| serde_json::from_str::<RunnerNews>(json).ok();
+    let mut runners = Vec::from_iter(notes.iter().filter_map(read).filter(|news| {
+        news.request.branch == branch && now() - news.heard.as_second() < RUNNER_SECONDS
+    }));
+    let query = "SELECT record FROM attempts WHERE pusher = ? AND holder = ?
+        AND record ->> 'result' IN ('started', 'finished')
+        AND record ->> 'key' IN (SELECT value FROM json_each(?)) ORDER BY id";
+    for news in &mut runners {
+        let LeaseRequest { holder, keep, .. } = &news.request;
+        let records = ledger.column(query, params![news.pusher, holder, json_list(keep)])?;
+        news.attempts = readable(&records);
+    }
+    Ok(runners)
 }
 
 /// Those of the stored `records` that can be read. An earlier release stored them unmasked.

@@ -57,6 +57,13 @@ impl QueueEntry {
         closing.is_some_and(|closing| closing.how == ClosingKind::Rejected)
     }
 
+    /// When it was parked, also if it has closed since.
+    pub fn parked_at(&self) -> Timestamp {
+        let parked = Timestamp::from_second(self.decision.parked_micros / 1_000_000);
+        let recorded = parked.ok().filter(|_| self.decision.parked_micros > 0);
+        recorded.map_or(self.time, |parked| parked.min(self.time))
+    }
+
     /// The name that its ref has once it is closed.
     pub(crate) fn closed_name(&self) -> String {
         self.name.replacen(OPEN, CLOSED, 1)
@@ -74,21 +81,19 @@ impl QueueEntry {
             let mut decision = Decision::from_stored(&tag.body)
                 .map_err(Error::cannot("read the decision in its tag"))?;
             decision.forget_excess_ticks();
-            // An open entry's tag is written again whenever its findings change.
-            let time = match decision.closed {
-                None if decision.parked_micros > 0 => {
-                    tag.time.min(decision.parked_micros / 1_000_000)
-                }
-                _ => tag.time,
-            };
-            Ok(Self {
+            let mut entry = Self {
                 decision,
-                time: Timestamp::from_second(time).unwrap_or_default(),
+                time: Timestamp::from_second(tag.time).unwrap_or_default(),
                 name: tag.name,
                 tag: tag.id,
                 commit: tag.target,
                 is_readable: true,
-            })
+            };
+            // An open entry's tag is written again whenever its findings change.
+            if entry.decision.closed.is_none() {
+                entry.time = entry.parked_at();
+            }
+            Ok(entry)
         };
         parse().unwrap_or_else(|fault| Self::unreadable(repo, reference, &fault))
     }

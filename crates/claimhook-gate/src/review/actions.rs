@@ -157,7 +157,7 @@ pub fn retry(
     let mut outcomes = Vec::new();
     for entry in in_order_of_retry(&entries) {
         if queue::is_open(repo, &entry.name)? {
-            let outcome = retry_entry(&mover, entry, None)?;
+            let outcome = retry_entry(&mover, entry, None, None)?;
             on_outcome(&outcome);
             outcomes.push(outcome);
         }
@@ -192,46 +192,50 @@ fn in_order_of_retry(entries: &[QueueEntry]) -> Vec<&QueueEntry> {
 fn retry_entry(
     mover: &BranchMover<'_>,
     entry: &QueueEntry,
+    reason: Option<&str>,
     shown: Option<&EntryVersion>,
 ) -> Result<ReviewOutcome> {
-    land_entry(mover, entry, Grounds::Retry, shown)
+    land_entry(mover, entry, Grounds::Retry { reason }, shown)
         .or_else(|error| ReviewOutcome::if_declined(&entry.name, error))
 }
 
 /// What to do with an entry.
-#[derive(Debug, Clone, Copy)]
-pub enum EntryAction<'a> {
-    /// As [`approve`], with any reason for the log.
-    Approve(Option<&'a str>),
-    /// As [`reject`], with the reason for the task's next attempt.
-    Reject(&'a str),
-    /// As [`send_back`], with any reason for the agent.
-    SendBack(Option<&'a str>),
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EntryAction {
+    /// As [`approve`].
+    Approve,
+    /// As [`reject`].
+    Reject,
+    /// As [`send_back`].
+    SendBack,
     /// As [`retry`].
     Retry,
 }
 
 /// Carries out `action` on the entry that was shown at `version`, unless that has changed or closed.
+///
+/// The entry closes with `reason`, which only a rejection needs.
 pub fn act_on_shown(
     gate: &Gate,
     operator: &Operator,
     version: &EntryVersion,
-    action: EntryAction<'_>,
+    action: EntryAction,
+    reason: Option<&str>,
     reporter: &dyn Reporter,
 ) -> Result<ReviewOutcome> {
     let name = &version.entry;
     let entry = queue::read_open_entry(gate.repo(), name)?.ok_or_else(|| {
-        Error::declined("this entry has been closed since it was shown; nothing was done")
-            .with_hint("Look at it again, to see who closed it.")
+        Error::declined("this entry has been closed since it was shown").with_hint(
+            "This request changed nothing. The entry's page says who closed it, and how.",
+        )
     })?;
     version.require_entry(&entry)?;
-    let mover = BranchMover::new(gate, operator, reporter);
+    let (mover, shown) = (BranchMover::new(gate, operator, reporter), Some(version));
     match action {
-        EntryAction::Approve(reason) => {
-            land_entry(&mover, &entry, Grounds::Approval { reason }, Some(version))
-        }
-        EntryAction::Reject(reason) => reject(gate, operator, name, reason, Some(version)),
-        EntryAction::SendBack(reason) => send_back(gate, operator, name, reason),
-        EntryAction::Retry => retry_entry(&mover, &entry, Some(version)),
+        EntryAction::Approve => land_entry(&mover, &entry, Grounds::Approval { reason }, shown),
+        EntryAction::Reject => reject(gate, operator, name, reason.unwrap_or_default(), shown),
+        EntryAction::SendBack => send_back(gate, operator, name, reason),
+        EntryAction::Retry => retry_entry(&mover, &entry, reason, shown),
     }
 }

@@ -8,9 +8,8 @@ use claimhook_core::decision::ClaimRecord;
 use claimhook_core::error::Result;
 use claimhook_core::finding::Verdict;
 use claimhook_core::text::{decode, normal};
-use claimhook_git::Diff;
 
-use super::patch::changed_lines;
+use super::patch::{Patch, changed_lines, changes};
 use super::show::{ClaimedWork, EntryDetails, show};
 use crate::gate::Gate;
 use crate::ledger::{LogEntry, LogEvent, LogFilter, read_log};
@@ -37,17 +36,19 @@ pub struct InspectedClaim {
     pub record: ClaimRecord,
     /// As much of the claim as can be read.
     pub claim: Claim,
-    /// Each path that it lists, and then each other that changed.
+    /// Each path that it lists, and then each other that changed. Generated files come last.
     pub files: Vec<InspectedFile>,
 }
 
 /// One path of a claim or of its change.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct InspectedFile {
     /// The path as a claim spells it.
     pub path: String,
     /// What the claim says of it, if it lists it.
     pub description: Option<String>,
+    /// Whether a program wrote it, and no finding is about it.
+    pub is_generated: bool,
     change: Option<Change>,
     /// The deletion that makes `change` a rename.
     renamed_from: Option<Change>,
@@ -93,11 +94,11 @@ pub fn inspect(gate: &Gate, wanted: &str) -> Result<EntryInspection> {
             details
                 .work
                 .iter()
-                .flat_map(|work| changed_lines(&work.diff)),
+                .flat_map(|work| changed_lines(&work.diff.text)),
         );
         claimed.sort_unstable();
         landing.diff.take_if(|diff| {
-            let mut landed = Vec::from_iter(changed_lines(diff));
+            let mut landed = Vec::from_iter(changed_lines(&diff.text));
             landed.sort_unstable();
             landed == claimed
         });
@@ -116,16 +117,35 @@ fn inspect_claim(gate: &Gate, record: &ClaimRecord, work: &ClaimedWork) -> Resul
     let repo = gate.repo();
     let (claim, _) = Claim::salvage(work.claim.as_deref().unwrap_or_default().as_bytes());
     let before = repo.merged_tree(&record.bases, &gate.policy().checklist)?;
-    let mut changes = match repo.diff(before, repo.tree_of(record.end)?, usize::MAX)? {
-        Diff::Changes(changes) => changes,
-        Diff::TooLarge(_) => Vec::new(),
-    };
+    let mut changes = changes(repo, before, record.end)?;
     changes.retain(|change| record.file.as_ref() != Some(&change.name()));
+    let mut files = pair_with_descriptions(&claim, changes);
+    join_unnamed_renames(&mut files, &work.diff);
+    for file in &mut files {
+        file.is_generated = file.renamed_from.is_none() && work.diff.folds(&file.path);
+    }
+    files.sort_by_key(|file| file.is_generated);
     Ok(InspectedClaim {
         record: record.clone(),
-        files: pair_with_descriptions(&claim, changes),
+        files,
         claim,
     })
+}
+
+/// Joins the halves of each rename in `patch` that the claim has as a deletion and an addition.
+fn join_unnamed_renames(files: &mut Vec<InspectedFile>, patch: &Patch) {
+    let unpaired = (files.iter().enumerate())
+        .filter(|(_, file)| file.change.is_some() && file.renamed_from.is_none());
+    let positions = BTreeMap::from_iter(unpaired.map(|(at, file)| (file.path.clone(), at)));
+    for (old, new) in patch.renames() {
+        if let (Some(&old), Some(&new)) = (positions.get(old), positions.get(new)) {
+            let of_old = files[old].description.take();
+            files[new].renamed_from = files[old].change.take();
+            let descriptions = files[new].description.take().into_iter().chain(of_old);
+            files[new].description = descriptions.reduce(|new, old| format!("{new}\n{old}"));
+        }
+    }
+    files.retain(|file| file.change.is_some() || file.description.is_some());
 }
 
 /// Gives each of `changes` its description, and joins the two halves of each rename that `claim` names.
@@ -159,6 +179,7 @@ fn pair_with_descriptions(claim: &Claim, changes: Vec<Change>) -> Vec<InspectedF
             description: Some(claimed.description.clone()),
             renamed_from: from.and_then(|from| take(from, |it| it.new.is_none())),
             change,
+            is_generated: false,
         });
     }
     files.extend(
@@ -167,9 +188,8 @@ fn pair_with_descriptions(claim: &Claim, changes: Vec<Change>) -> Vec<InspectedF
             .flatten()
             .map(|change| InspectedFile {
                 path: change.name(),
-                description: None,
                 change: Some(change),
-                renamed_from: None,
+                ..InspectedFile::default()
             }),
     );
     files

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{As, DisplayFromStr as Hex};
 
 use super::landing_plan::{LandingMethod, LandingPlan, rejected_work_in, waive_listed};
+use super::under_way;
 use super::version::{EntryVersion, require_no_new_rejection};
 use crate::effects::mark_unjudged;
 use crate::evaluation::{self, EvaluationContext, RefEvaluation};
@@ -33,7 +34,7 @@ pub(crate) enum Grounds<'a> {
     /// An operator's, who waives the findings that the entry lists and stands in for the judge.
     Approval { reason: Option<&'a str> },
     /// The gate's own: it must pass everything, as a push would.
-    Retry,
+    Retry { reason: Option<&'a str> },
 }
 
 /// Lands `entry` and closes it in one step, or leaves it open with the findings that stop it.
@@ -45,6 +46,8 @@ pub(crate) fn land_entry(
     grounds: Grounds<'_>,
     shown: Option<&EntryVersion>,
 ) -> Result<ReviewOutcome> {
+    // The mark only informs others, so a landing goes on without it.
+    let _mark = under_way::mark(mover.gate.repo(), &entry.name);
     let rejected = rejected_work_in(&EvaluationContext::on_server(mover.gate), entry)?;
     if let Some(shown) = shown {
         shown.require_entry(entry)?;
@@ -72,13 +75,13 @@ pub(crate) fn land_entry(
                 }
                 evaluate_for_approval(mover, entry, &plan, &mut evaluation)?;
             }
-            Grounds::Retry => evaluate_for_retry(mover, &context, entry, &mut evaluation)?,
+            Grounds::Retry { .. } => evaluate_for_retry(mover, &context, entry, &mut evaluation)?,
         }
         if evaluation.verdict() != Verdict::Accepted {
             return keep_open(mover, entry, grounds, &evaluation);
         }
         let mut landing = entry.clone();
-        if matches!(grounds, Grounds::Retry) {
+        if matches!(grounds, Grounds::Retry { .. }) {
             let fresh = evaluation.decision(&entry.decision.pusher);
             (landing.decision.advice, landing.decision.excused) = (fresh.advice, fresh.excused);
         }
@@ -195,7 +198,7 @@ fn keep_open(
             updated.findings_omitted += fresh.findings_omitted;
             LogEvent::Approve
         }
-        Grounds::Retry => {
+        Grounds::Retry { .. } => {
             updated.findings = fresh.findings.clone();
             updated.findings_omitted = fresh.findings_omitted;
             updated.advice = fresh.advice.clone();
@@ -229,7 +232,7 @@ fn move_and_close(
     let (repo, update, operator) = (mover.gate.repo(), &plan.update, &mover.operator.name);
     let closing = match grounds {
         Grounds::Approval { reason } => Closing::new(ClosingKind::Approved, operator, reason),
-        Grounds::Retry => Closing::new(ClosingKind::Retried, operator, None),
+        Grounds::Retry { reason } => Closing::new(ClosingKind::Retried, operator, reason),
     };
     mover.move_branch(update, |lock, edit| {
         if !entry.is_unchanged(repo)? {

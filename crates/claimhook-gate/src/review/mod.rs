@@ -10,6 +10,7 @@ mod land_entry;
 mod landing_plan;
 mod patch;
 mod show;
+mod under_way;
 mod version;
 
 pub use self::actions::{
@@ -19,5 +20,7 @@ pub use self::actions::{
 pub use self::inspect::{EntryInspection, InspectedClaim, InspectedFile, inspect};
 pub use self::land_entry::{ReviewOutcome, ReviewResult};
 pub use self::landing_plan::LandingMethod;
-pub use self::show::{ClaimedWork, EntryDetails, LandingPreview, show};
+pub use self::patch::Patch;
+pub use self::show::{ClaimedWork, EntryDetails, LandingPreview, conflicts, show};
+pub use self::under_way::entries_being_landed;
 pub use self::version::{EntryVersion, ShownEntries};

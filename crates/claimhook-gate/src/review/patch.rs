@@ -3,14 +3,22 @@
 //! One NUL is enough for git, so it shows no line of a file in UTF-16, or of source code that has
 //! a NUL in a comment. The gate reads both as text.
 
+use std::collections::HashMap;
+
 use claimhook_core::change::Change;
 use claimhook_core::claim::DIRECTORY;
 use claimhook_core::error::Result;
+use claimhook_core::finding::Finding;
 use claimhook_core::policy::Policy;
+use claimhook_core::work::{has_generated_name, is_lock_file, reads_like_source};
 use claimhook_git::{Diff, Id, Repo};
+use serde::Serialize;
 
 /// How many bytes of a file git searches for a NUL.
 const BYTES_THAT_GIT_SEARCHES: usize = 8000;
+
+/// The line before the text of each file that git has left out.
+const TEXT_HEADING: &str = "Git takes this file for binary. Its text:\n";
 
 /// How the lines of a patch start that say what changes, and not where or amid what.
 const CHANGE_PREFIXES: [&str; 7] = [
@@ -23,7 +31,96 @@ const CHANGE_PREFIXES: [&str; 7] = [
     "Binary ",
 ];
 
-/// The patch from the tree `before` to the commit `end`, less the file `except`.
+/// A change for a person to read. It serialises as its text.
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
+pub struct Patch {
+    /// The whole patch.
+    pub text: String,
+    /// The path of each file that is shown last and folded, by the first line of its part of `text`.
+    #[serde(skip)]
+    folded: HashMap<String, String>,
+}
+
+impl Patch {
+    /// The patch from the tree `before` to the commit `end`, less the file `except`.
+    ///
+    /// Lock files and other generated files are folded, unless one of `findings` is about them.
+    pub fn new(
+        repo: &Repo,
+        policy: &Policy,
+        (before, end): (Id, Id),
+        except: Option<&str>,
+        findings: &[Finding],
+    ) -> Result<Self> {
+        let mut folded = HashMap::new();
+        for change in changes(repo, before, end)? {
+            let path = change.name();
+            if is_generated(repo, policy, &change)?
+                && !findings.iter().any(|it| it.path.as_ref() == Some(&path))
+            {
+                folded.insert(format!("diff --git a/{path} b/{path}\n"), path);
+            }
+        }
+        let text = full_patch(repo, policy, before, end, except)?;
+        Ok(Self { text, folded })
+    }
+
+    /// The text without the folded files, and then the path and the text of each of those.
+    pub fn parts(&self) -> (String, Vec<(&str, String)>) {
+        let (mut rest, mut folded) = (String::new(), Vec::<(&str, String)>::new());
+        let mut is_folded = false;
+        for line in self.text.split_inclusive('\n') {
+            if line.starts_with("diff --git ") || line == TEXT_HEADING {
+                let path = self.folded.get(line);
+                is_folded = path.is_some();
+                folded.extend(path.map(|path| (path.as_str(), String::new())));
+            }
+            match folded.last_mut().filter(|_| is_folded) {
+                Some((_, text)) => text.push_str(line),
+                None => rest.push_str(line),
+            }
+        }
+        (rest, folded)
+    }
+
+    /// Whether the file at `path` is shown last and folded.
+    pub(super) fn folds(&self, path: &str) -> bool {
+        let first_line = format!("diff --git a/{path} b/{path}\n");
+        self.folded.contains_key(&first_line)
+    }
+
+    /// The old and the new path of each file that git takes for renamed.
+    pub(super) fn renames(&self) -> impl Iterator<Item = (&str, &str)> {
+        let lines = self.text.split('\n');
+        lines.clone().zip(lines.skip(1)).filter_map(|(old, new)| {
+            (old.strip_prefix("rename from ")).zip(new.strip_prefix("rename to "))
+        })
+    }
+}
+
+/// Each path that differs between the tree `before` and the commit `end`.
+pub(super) fn changes(repo: &Repo, before: Id, end: Id) -> Result<Vec<Change>> {
+    Ok(match repo.diff(before, repo.tree_of(end)?, usize::MAX)? {
+        Diff::Changes(changes) => changes,
+        Diff::TooLarge(_) => Vec::new(),
+    })
+}
+
+/// Whether a program wrote the file of `change`. A lock file that reads like source code does not count.
+fn is_generated(repo: &Repo, policy: &Policy, change: &Change) -> Result<bool> {
+    if !is_lock_file(change) {
+        return Ok(has_generated_name(&policy.paths.generated, change));
+    }
+    let is_readable = |bytes: u64| bytes <= policy.limits.file_bytes;
+    Ok(match &change.new {
+        Some(new) if !new.is_file() => false,
+        Some(new) if is_readable(new.bytes) => !reads_like_source(&repo.blob(new)?),
+        _ => true,
+    })
+}
+
+/// The text of [`Patch::new`].
 pub(crate) fn full_patch(
     repo: &Repo,
     policy: &Policy,
@@ -36,14 +133,12 @@ pub(crate) fn full_patch(
         return Ok(patch);
     }
     let limits = &policy.limits;
-    if let Diff::Changes(changes) = repo.diff(before, repo.tree_of(end)?, usize::MAX)? {
-        for change in changes {
-            if except.is_none_or(|path| change.path != path)
-                && is_binary_to_git(repo, &change, limits.file_bytes)?
-            {
-                let diff = repo.file_diff(&change, None, limits.file_bytes)?;
-                patch.push_str(&diff.unified(limits.lines));
-            }
+    for change in changes(repo, before, end)? {
+        if except.is_none_or(|path| change.path != path)
+            && is_binary_to_git(repo, &change, limits.file_bytes)?
+        {
+            let diff = repo.file_diff(&change, None, limits.file_bytes)?;
+            patch.push_str(&format!("{TEXT_HEADING}{}", diff.unified(limits.lines)));
         }
     }
     Ok(patch)

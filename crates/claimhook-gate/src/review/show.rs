@@ -13,9 +13,10 @@ use serde::Serialize;
 use super::landing_plan::{
     LandingMethod, LandingPlan, accepted_bases, rejected_work_in, waive_listed,
 };
-use super::patch::full_patch;
+use super::patch::Patch;
 use super::version::EntryVersion;
 use crate::evaluation::EvaluationContext;
+use crate::gate::Gate;
 use crate::ledger::Ledger;
 use crate::queue::{self, QueueEntry};
 use crate::ref_update::RefUpdate;
@@ -45,7 +46,7 @@ pub struct ClaimedWork {
     /// The text of the claim file, if there is one that can be shown.
     pub claim: Option<String>,
     /// The net change as the gate saw it, as a patch.
-    pub diff: String,
+    pub diff: Patch,
 }
 
 /// What `approve` would land, where that is not simply the diffs of the entry's claims.
@@ -59,7 +60,7 @@ pub struct LandingPreview {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
     /// The whole change to the branch, as a patch.
-    pub diff: Option<String>,
+    pub diff: Option<Patch>,
     /// The findings of the exact checks that the entry does not list yet, which stop `approve`.
     pub new_findings: Vec<Finding>,
 }
@@ -80,9 +81,10 @@ pub fn show(
     context.runner_verify = decision.runner_verify.clone();
     let read_work = |record: &ClaimRecord| {
         let before = repo.merged_tree(&record.bases, &policy.checklist)?;
+        let (ends, claim_file) = ((before, record.end), record.file.as_deref());
         Ok(ClaimedWork {
             claim: claim_text(repo, record)?,
-            diff: full_patch(repo, policy, before, record.end, record.file.as_deref())?,
+            diff: Patch::new(repo, policy, ends, claim_file, &decision.findings)?,
         })
     };
     let stored_claims = decision.claims.iter().filter(|_| !decision.withheld);
@@ -124,6 +126,13 @@ impl EntryDetails {
     }
 }
 
+/// Whether the work of the open `entry` conflicts with its branch, as that now stands.
+pub fn conflicts(gate: &Gate, entry: &QueueEntry) -> bool {
+    let plan = || LandingPlan::new(&EvaluationContext::on_server(gate), entry, "claimhook");
+    let has_content = entry.is_readable && !entry.decision.withheld;
+    has_content && plan().is_err_and(|error| error.kind() == ErrorKind::Declined)
+}
+
 fn find_open_or_closed(repo: &Repo, wanted: &str) -> Result<QueueEntry> {
     if let Some(entry) = queue::read_open_entry(repo, wanted)? {
         return Ok(entry);
@@ -155,11 +164,13 @@ fn preview(
         Some(&base) => context.repo.tree_of(base)?,
         None => context.repo.empty_tree(),
     };
+    let findings = [entry.decision.findings.as_slice(), &new_findings].concat();
+    let diff = Patch::new(context.repo, context.policy, (before, new), None, &findings)?;
     Ok(Some(LandingPreview {
         method: Some(plan.method),
         error: None,
         fix: None,
-        diff: Some(full_patch(context.repo, context.policy, before, new, None)?),
+        diff: Some(diff),
         new_findings,
     }))
 }

@@ -64,15 +64,13 @@ fn only_item(state: &BranchState, name: &str, items: &[usize]) -> Result<usize> 
     }
 }
 
-/// Finds the item that starts at `line` of the checklist.
-pub(crate) fn find_at_line(state: &BranchState, line: usize) -> Result<usize> {
-    let found = state.positions_where(|item, _| item.line == line).pop();
+/// Finds the item that has this `key`.
+pub(crate) fn find_by_key(state: &BranchState, key: &str) -> Result<usize> {
+    let found = state.checklist.items().iter().position(|it| it.key == key);
     found.ok_or_else(|| {
-        Error::new(
-            ErrorKind::NotFound,
-            format!("there is no item at line {line}"),
+        Error::new(ErrorKind::NotFound, "the checklist does not have this item").with_hint(
+            "It has been reworded, moved under another heading or removed, or it is yet to land.",
         )
-        .with_hint("The checklist may have changed. Look for the item in the list again.")
     })
 }
 

@@ -90,6 +90,8 @@ struct OpenEntry {
     time: Timestamp,
     pusher: String,
     task: Option<String>,
+    /// The title of its own task's item. The push may carry work on others.
+    item: Option<String>,
     dead_letter: bool,
     /// The titles of the unfinished items that it worked on.
     items: Vec<String>,
@@ -109,6 +111,7 @@ impl OpenEntry {
                 time: entry.time,
                 pusher: entry.decision.pusher.clone(),
                 task: entry.decision.task.clone(),
+                item: entry.decision.own_item().map(str::to_owned),
                 dead_letter: entry.decision.dead_letter,
                 items: Vec::new(),
                 findings: entry.decision.findings.clone(),

@@ -4,12 +4,16 @@ use std::collections::HashMap;
 
 use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::bookkeeping::SkipCause;
-use claimhook_core::checklist::{Checklist, LeftOut, WorkOrder};
+use claimhook_core::checklist::{Checklist, Item, LeftOut, WorkOrder};
 use claimhook_core::proof::{Excuse, ProofMark};
 use claimhook_core::usage::UsageTotal;
 use serde::Serialize;
 
 use crate::branch::{BranchState, ProgressBucket};
+
+/// How many of the items that one waits for a status lists. Each sub-item waits for all that its
+/// parent does, so the lists could otherwise grow with the square of the checklist.
+const MAX_AWAITED: usize = 20;
 
 /// Every box of a checklist, as an item or as one that was left out.
 #[derive(Debug, Serialize)]
@@ -26,6 +30,8 @@ pub struct ItemListing {
 /// One item of a checklist, and where it stands.
 #[derive(Debug, Serialize)]
 pub struct ListedItem {
+    /// Identifies it for as long as its text and its headings stay the same, whatever its line.
+    pub key: String,
     /// Its line in the checklist, counted from 1.
     pub line: usize,
     /// The group in which it is counted.
@@ -55,6 +61,7 @@ impl ItemListing {
         let mut items = Vec::<ListedItem>::new();
         for (item, status) in state.items() {
             items.push(ListedItem {
+                key: item.key.clone(),
                 line: item.line,
                 state: status.bucket,
                 title: item.title.clone(),
@@ -118,23 +125,58 @@ pub struct WaitingItem {
     pub waits_for: String,
     /// Where that item stands.
     pub waits_for_state: ProgressBucket,
+    /// Each unfinished item that it waits for, or the first 20.
+    pub waits_for_all: Vec<AwaitedItem>,
+    /// Whether it waits for more than those.
+    pub waits_for_more: bool,
+}
+
+/// An unfinished item that another waits for.
+#[derive(Debug, Clone, Serialize)]
+pub struct AwaitedItem {
+    /// As [`ListedItem::key`].
+    pub key: String,
+    /// Its text.
+    pub title: String,
+    /// Where it stands.
+    pub state: ProgressBucket,
+}
+
+impl AwaitedItem {
+    /// All that the item at `position` waits for by `order`, if it is pending.
+    pub(crate) fn list(
+        state: &BranchState,
+        order: &WorkOrder,
+        position: usize,
+    ) -> impl Iterator<Item = Self> {
+        let is_pending = state.item_status(position).bucket == ProgressBucket::Pending;
+        let awaited = order.all_awaited_by(state.checklist.items(), position);
+        awaited.take_while(move |_| is_pending).map(|at| Self {
+            key: state.item(at).key.clone(),
+            title: state.item(at).title.clone(),
+            state: state.item_status(at).bucket,
+        })
+    }
 }
 
 impl WaitingItem {
     /// The waiting items of `state`, in the order of the checklist.
     pub(crate) fn list(state: &BranchState) -> Vec<Self> {
-        let order = WorkOrder::of(state.checklist.items());
-        let pending = state.positions_where(|_, status| status.bucket == ProgressBucket::Pending);
-        let describe = |position: usize| {
-            let (item, awaited) = (state.item(position), order.awaited_by(position)?);
+        let items = state.checklist.items();
+        let order = WorkOrder::of(items);
+        let describe = |(position, item): (usize, &Item)| {
+            let mut awaited = AwaitedItem::list(state, &order, position);
+            let listed = Vec::from_iter(awaited.by_ref().take(MAX_AWAITED));
             Some(Self {
                 line: item.line,
+                waits_for: listed.first()?.title.clone(),
+                waits_for_state: listed.first()?.state,
                 title: item.title.clone(),
-                waits_for: state.item(awaited).title.clone(),
-                waits_for_state: state.item_status(awaited).bucket,
+                waits_for_all: listed,
+                waits_for_more: awaited.next().is_some(),
             })
         };
-        pending.into_iter().filter_map(describe).collect()
+        items.iter().enumerate().filter_map(describe).collect()
     }
 }
 
@@ -151,8 +193,8 @@ pub struct Costs {
 /// What the attempts at one item have cost. A `together` group's count for the box that was picked.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct ItemCost {
-    /// Its line in the checklist, counted from 1.
-    pub line: usize,
+    /// Its line in the checklist, counted from 1; `None` if it has been reworded, moved or removed.
+    pub line: Option<usize>,
     /// Its text.
     pub title: String,
     /// How long agents worked on it.
@@ -163,25 +205,25 @@ pub struct ItemCost {
 }
 
 impl Costs {
-    /// Adds up those of `attempts` that are about an item of `checklist`.
+    /// Adds up `attempts`. What was spent stays counted, also if `checklist` no longer has the item.
     pub(crate) fn of(checklist: &Checklist, attempts: &[AttemptRecord]) -> Self {
-        let mut by_key = HashMap::<&str, Vec<&AttemptRecord>>::new();
+        let (mut costs, mut by_key) = (Self::default(), HashMap::<&str, ItemCost>::new());
         for attempt in attempts {
-            by_key.entry(&attempt.key).or_default().push(attempt);
+            let cost = by_key.entry(&attempt.key).or_default();
+            attempt.add_to(&mut cost.spent);
+            attempt.add_to(&mut costs.total);
+            cost.seconds = cost.seconds.saturating_add(attempt.seconds);
+            cost.title.clone_from(&attempt.item);
         }
-        let mut costs = Self::default();
         for item in checklist.items() {
-            let mut cost = ItemCost::default();
-            for attempt in by_key.get(item.key.as_str()).into_iter().flatten() {
-                attempt.add_to(&mut cost.spent);
-                attempt.add_to(&mut costs.total);
-                cost.seconds = cost.seconds.saturating_add(attempt.seconds);
-            }
-            if cost.spent.attempts > 0 {
-                (cost.line, cost.title) = (item.line, item.title.clone());
+            if let Some(mut cost) = by_key.remove(item.key.as_str()) {
+                (cost.line, cost.title) = (Some(item.line), item.title.clone());
                 costs.items.push(cost);
             }
         }
+        let unlisted = attempts.iter().filter_map(|it| by_key.remove(&*it.key));
+        costs.items.extend(unlisted);
+        costs.items.retain(|cost| cost.spent.attempts > 0);
         let size = |cost: &ItemCost| {
             let usage = cost.spent.usage;
             let tokens = usage.tokens.unwrap_or_default().total();

@@ -4,14 +4,13 @@
 //! next call from this clone puts it right.
 
 use std::collections::{BTreeMap, HashSet};
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use claimhook_client::GateInfo;
 use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::error::Result;
-use claimhook_core::text::fingerprint;
+use claimhook_core::text::clip;
 use claimhook_gate::protocol::{
     ATTEMPT_OPTION, LEASE_OPTION, LeaseRequest, LeaseTable, MAX_ATTEMPTS_PER_CALL,
 };
@@ -27,6 +26,9 @@ const LANDING_KEY: &str = "landing";
 
 /// How many times a lease is renewed within the time that it lasts.
 const RENEWALS_PER_LEASE: u32 = 4;
+
+/// How many characters of the reason for the night's end the gate is told.
+const MAX_END_CHARS: usize = 500;
 
 /// The leases of one night, which all its jobs share.
 pub(crate) struct Leases<'a> {
@@ -65,13 +67,9 @@ pub(crate) struct Holdings {
 impl<'a> Leases<'a> {
     /// No leases yet, on `branch`, for the clone that has `dir`.
     pub fn new(dir: &RunDir, branch: &str, log: EventLog<'a>) -> Self {
-        // The holder's name is the same in each run here. A copy of the clone has another host name,
-        // path or time of making, also in another container of the same image.
         let host = nix::unistd::gethostname().unwrap_or_default();
-        let dir = dir.files.dir();
-        let made = format!("{:?}", dir.metadata().and_then(|dir| dir.created()).ok());
         let blank_request = LeaseRequest {
-            holder: fingerprint([host.as_bytes(), dir.as_os_str().as_bytes(), made.as_bytes()]),
+            holder: dir.files.holder(),
             host: host.to_string_lossy().into_owned(),
             branch: branch.to_owned(),
             ..LeaseRequest::default()
@@ -159,24 +157,28 @@ impl<'a> Leases<'a> {
         self.call(&mut locked(&self.state), gate, &[])
     }
 
-    /// Renews the leases if that is due. A failure leaves them to the next try.
+    /// Renews the leases if that is due, which also shows that the night is alive. A failure leaves them to the next try.
     pub(crate) fn renew_if_due(&self, gate: GateLink) {
         let mut state = locked(&self.state);
         let interval = Duration::from_secs(state.table.seconds.into()) / RENEWALS_PER_LEASE;
         let is_due = state.answered_at.is_some_and(|at| at.elapsed() >= interval);
-        let has_any = state.table.leases.iter().any(|lease| lease.own);
-        if is_due && has_any && self.call(&mut state, gate, &[]).is_err() {
+        if is_due && self.call(&mut state, gate, &[]).is_err() {
             state.answered_at = Some(Instant::now());
         }
     }
 
-    /// Gives back every lease and reports the last attempts, also after Ctrl-C.
-    pub fn close(&self, gate: GateLink) {
-        let mut has_leases = locked(&self.state).table.leases.iter().any(|it| it.own);
+    /// Gives back every lease, and reports the last attempts and why the night has ended, also after
+    /// Ctrl-C.
+    pub fn close(&self, gate: GateLink, end: &str) {
+        let mut is_known_to_gate = locked(&self.state).answered_at.is_some();
+        let request = LeaseRequest {
+            end: Some(clip(end, MAX_END_CHARS).into_owned()),
+            ..self.blank_request.clone()
+        };
         loop {
             let attempts = self.log.unreported_attempts(MAX_ATTEMPTS_PER_CALL);
-            let is_needed = std::mem::take(&mut has_leases) || !attempts.is_empty();
-            let options = push_options(&self.blank_request, &attempts);
+            let is_needed = std::mem::take(&mut is_known_to_gate) || !attempts.is_empty();
+            let options = push_options(&request, &attempts);
             if !is_needed || !gate.probe_at_exit(&options) {
                 return;
             }

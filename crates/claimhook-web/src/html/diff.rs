@@ -12,6 +12,7 @@ use syntect::easy::ScopeRegionIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxReference, SyntaxSet};
 
 use super::escape_where;
+use super::patch::{RespacedLines, show_white_space, without_white_space};
 
 /// How many unchanged lines stand around a change.
 const CONTEXT_LINES: usize = 3;
@@ -116,10 +117,8 @@ impl FileView {
             (budget.lines, budget.bytes) = (budget.lines - lines, budget.bytes - bytes);
             let highlighter = Highlighter::new(&file.path, budget.deadline);
             let rows = |hunk: &Vec<DiffOp>| {
-                rows_of(
-                    hunk.iter().flat_map(|op| diff.iter_changes(op)),
-                    &highlighter,
-                )
+                let changes = hunk.iter().flat_map(|op| diff.iter_changes(op));
+                rows_of(&Vec::from_iter(changes), &highlighter)
             };
             view.hunks = hunks.iter().map(rows).collect();
             view.lacks_colours = lines > 0 && highlighter.is_late();
@@ -129,15 +128,14 @@ impl FileView {
 }
 
 /// The rows of one hunk. Each side is coloured as if its file began there.
-fn rows_of<'a>(
-    changes: impl Iterator<Item = similar::Change<&'a str>>,
-    start: &Highlighter,
-) -> Vec<Row> {
+fn rows_of(changes: &[similar::Change<&str>], start: &Highlighter) -> Vec<Row> {
+    let side = |tag| (changes.iter()).filter_map(move |it| (it.tag() == tag).then(|| text_of(it)));
+    let respaced = RespacedLines::between(side(ChangeTag::Delete), side(ChangeTag::Insert));
     let (mut old_side, mut new_side) = (start.clone(), start.clone());
-    let row = |change: similar::Change<&str>| {
-        let line = change.value().trim_end_matches(['\n', '\r']);
+    let row = |change: &similar::Change<&str>| {
+        let line = text_of(change);
         let shown = &escape_where(line, is_invisible);
-        let (sign, pieces) = match change.tag() {
+        let (sign, mut pieces) = match change.tag() {
             ChangeTag::Insert => ("+", new_side.pieces(shown)),
             ChangeTag::Delete => ("-", old_side.pieces(shown)),
             ChangeTag::Equal => {
@@ -145,6 +143,11 @@ fn rows_of<'a>(
                 ("", new_side.pieces(shown))
             }
         };
+        if !sign.is_empty() && respaced.has(line) {
+            for (_, text) in &mut pieces {
+                *text = show_white_space(text);
+            }
+        }
         let ending = match &change.value()[line.len()..] {
             "\n" => None,
             "" => Some("no line end"),
@@ -159,7 +162,12 @@ fn rows_of<'a>(
             ending: ending.filter(|_| !sign.is_empty()),
         }
     };
-    changes.map(row).collect()
+    changes.iter().map(row).collect()
+}
+
+/// The line of `change`, without its end.
+fn text_of<'a>(change: &similar::Change<&'a str>) -> &'a str {
+    change.value().trim_end_matches(['\n', '\r'])
 }
 
 /// Whether `c` takes no room. The joiners, which scripts and emoji need, do not count.
@@ -194,9 +202,16 @@ fn notes_on(file: &FileDiff) -> Vec<String> {
         (None, Some(side)) | (Some(side), None) if side.body == Body::Text(String::new()) => {
             notes.push("It is empty.".to_owned());
         }
+        _ if is_only_respaced(file) => notes.push("Only its white space changed.".to_owned()),
         _ => {}
     }
     notes
+}
+
+fn is_only_respaced(file: &FileDiff) -> bool {
+    let (before, after) = file.texts();
+    let has_both = !before.is_empty() && !after.is_empty();
+    has_both && without_white_space(before) == without_white_space(after)
 }
 
 fn is_unusual(side: &Side) -> bool {

@@ -4,10 +4,13 @@
 
 pub(crate) mod chart;
 pub mod diff;
+pub(crate) mod patch;
+mod title;
 
 use std::sync::LazyLock;
 
 use claimhook_core::error::{Error, Result};
+use claimhook_core::finding::Code;
 use claimhook_core::objection::ObjectionOutcome;
 use claimhook_core::text::{self, clip, counted, is_unprintable};
 use claimhook_core::usage::{Usage, UsageTotal};
@@ -29,7 +32,7 @@ macro_rules! embed {
 /// The name of a template, and what to fill it with.
 pub type Page = (&'static str, serde_json::Value);
 
-const SOURCES: [(&str, &str); 11] = embed!(
+const SOURCES: [(&str, &str); 13] = embed!(
     "action.html",
     "action-state.html",
     "base.html",
@@ -37,10 +40,12 @@ const SOURCES: [(&str, &str); 11] = embed!(
     "entry.html",
     "error.html",
     "item.html",
+    "log.html",
     "night.html",
     "parts.html",
     "progress.html",
-    "queue.html"
+    "queue.html",
+    "words.html"
 );
 
 /// Each template is compiled when it is first used.
@@ -75,7 +80,17 @@ fn add_filters(templates: &mut Environment<'static>) {
         clip(text, chars).into_owned()
     });
     templates.add_filter("counted", |count: usize, noun: &str| counted(count, noun));
-    templates.add_filter("hex", |text: &str| hex::encode(text));
+    templates.add_filter("hex_json", |value: Value| {
+        hex::encode(serde_json::json!(value).to_string())
+    });
+    templates.add_filter("shell_word", text::shell_word);
+    templates.add_filter("title_pieces", |text: &str| {
+        Value::from(Serde(title::pieces(text)))
+    });
+    templates.add_filter("code_meaning", |name: &str| {
+        let code = Code::ALL.iter().find(|code| code.to_string() == name);
+        code.map(|code| code.meaning())
+    });
     templates.add_filter("one_line", text::one_line);
     templates.add_filter("duration", text::duration);
     templates.add_filter("ago", move |time: &str| {
@@ -95,6 +110,9 @@ fn add_filters(templates: &mut Environment<'static>) {
     templates.add_function("entry_link", entry_link);
     templates.add_function("branch_link", branch_link);
     templates.add_function("story_link", story_link);
+    templates.add_function("log_link", |repository: &str, attempt: &str| {
+        link("/log", &[("repo", repository), ("attempt", attempt)])
+    });
 }
 
 fn read_as<T: serde::de::DeserializeOwned + Default>(value: &Value) -> T {
@@ -140,10 +158,10 @@ pub(crate) fn branch_link(path: &str, repository: &str, branch: Option<&str>) ->
     }
 }
 
-/// The story of the item with this `title`.
-fn story_link(repository: &str, branch: &str, title: &str) -> String {
+/// The story of the item with this `key`.
+fn story_link(repository: &str, branch: &str, key: &str) -> String {
     link(
         "/item",
-        &[("repo", repository), ("branch", branch), ("item", title)],
+        &[("repo", repository), ("branch", branch), ("key", key)],
     )
 }

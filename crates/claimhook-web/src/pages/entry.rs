@@ -4,13 +4,15 @@ use std::collections::{BTreeSet, HashMap};
 
 use claimhook_core::error::Result;
 use claimhook_core::finding::Finding;
+use claimhook_core::strikes::ITEM_PREFIX;
 use claimhook_gate::Gate;
-use claimhook_gate::review::{EntryInspection, InspectedClaim, inspect};
+use claimhook_gate::review::{EntryInspection, InspectedClaim, entries_being_landed, inspect};
 use claimhook_git::branch_name;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::html::diff::{DiffBudget, FileView};
+use crate::html::patch::PatchView;
 use crate::html::{self, Page};
 use crate::site::Visitor;
 
@@ -53,8 +55,13 @@ pub fn entry(visitor: &Visitor, query: EntryQuery) -> Result<Page> {
         "entry": details.entry,
         "branch": branch_name(&decision.reference),
         "is_readable": details.entry.is_readable,
-        "version": json!(details.version).to_string(),
+        "version": json!(details.version),
+        "parked_at": details.entry.parked_at(),
+        "parked_micros": decision.parked_micros,
+        "item": decision.own_item(),
+        "is_being_landed": entries_being_landed(gate.repo()).contains(&details.entry.name),
         "landing": details.landing,
+        "landing_patch": details.landing.iter().find_map(|it| it.diff.as_ref()).map(PatchView::new),
         "carries_rejected": details.carries_rejected,
         "earlier": inspection.earlier,
         "checklist": gate.policy().checklist,
@@ -81,17 +88,21 @@ fn claim_view(
             "path": file.path,
             "link": html::link("/entry", &[("repo", &query.repo), ("name", &query.name), ("file", &file.path)]),
             "description": file.description,
+            "is_generated": file.is_generated,
             "findings": Vec::from_iter(findings.iter().filter(is_own)),
             "diff": file.read(gate)?.map(|diff| FileView::new(&diff, budget)),
         }));
     }
     let marks: BTreeSet<_> = claim.record.proof.iter().flat_map(|it| &it.marks).collect();
+    let keys = claim.record.keys.iter();
+    let item_keys = Vec::from_iter(keys.filter_map(|key| key.strip_prefix(ITEM_PREFIX)));
     let mut view = json!({
         "task": claim.record.task,
         "summary": claim.claim.summary,
         "no_test": claim.claim.no_test,
         "no_change": claim.claim.no_change,
         "ticked": claim.record.items,
+        "item_keys": item_keys,
         "marks": marks,
     });
     // The macro would copy every line.

@@ -1,18 +1,20 @@
-//! The pages of a checklist: its progress, the part of that which is live, and one item's story.
+//! The pages of a checklist: its progress, the part of that which is live, one item's story, and
+//! an attempt's log.
 
 use claimhook_client::RepoLocation;
-use claimhook_core::error::Result;
+use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::operation::Silent;
-use claimhook_core::text::fingerprint;
-use claimhook_gate::ledger::read_attempts_under_way;
-use claimhook_git::branch_name;
-use claimhook_report::night::{NightSummary, recent_feed};
-use claimhook_report::{ItemName, ProgressReport, Status, StatusRequest};
+use claimhook_gate::ledger::read_runners;
+use claimhook_gate::open_repo;
+use claimhook_git::{Repo, branch_name};
+use claimhook_report::night::{NightFiles, NightSummary, recent_feed};
+use claimhook_report::{ItemName, ProgressReport, Status, StatusRequest, ledger_at};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::html::chart::Chart;
+use crate::html::patch::PatchView;
 use crate::html::{self, Page};
 use crate::site::{Repository, Visitor, name_of};
 
@@ -22,47 +24,70 @@ const FEED_LINES: usize = 12;
 /// How many branches are offered.
 const MAX_BRANCHES: usize = 20;
 
+/// How much of the end of a log is shown.
+const MAX_LOG_BYTES: u64 = 8 << 20;
+
 #[derive(Deserialize)]
 pub struct ProgressQuery {
     repo: String,
     branch: Option<String>,
     /// For the live part, the commit that the rest of the page shows.
     shown: Option<String>,
-    /// For a story, the item's line.
-    line: Option<usize>,
-    /// Or else its text.
-    item: Option<String>,
+    /// For a story, the item's key.
+    #[serde(default)]
+    key: String,
+    /// For a log, the attempt's name.
+    #[serde(default)]
+    attempt: String,
 }
 
 /// The repository and the branch that a query is about.
 struct Target<'a> {
     repository: &'a Repository,
     location: RepoLocation,
+    /// The clone through which the repository was named, if any.
+    clone: Option<Repo>,
+    /// `None` for the default branch, which need not exist yet.
     branch: Option<String>,
 }
 
 impl<'a> Target<'a> {
     fn open(visitor: &'a Visitor, query: &ProgressQuery) -> Result<Self> {
         let open = visitor.open(&query.repo)?;
+        let (repository, default) = (open.repository, open.gate.repo().default_branch()?.name);
+        let branch = query.branch.clone().or(repository.branch.clone());
         Ok(Self {
-            repository: open.repository,
+            repository,
             location: RepoLocation::Server(open.gate),
-            branch: query.branch.clone().or(open.repository.branch.clone()),
+            clone: repository.clone_dir.as_deref().map(open_repo).transpose()?,
+            branch: branch.filter(|branch| branch != branch_name(&default)),
         })
     }
 
-    /// Adds to `data`, which holds `status`, what is going on just now.
+    /// Adds to `data`, which holds `status`, where its commands work and what is going on just now.
     fn add_night(&self, data: &mut Value, status: &Status) -> Result {
         data["repo"] = json!(self.repository.name);
-        if let RepoLocation::Server(gate) = &self.location {
-            data["under_way"] = json!(read_attempts_under_way(gate.ledger(), &status.branch)?);
-        }
-        if let Some(files) = &self.repository.night_files
-            && let Some(night) = NightSummary::read(files).filter(|it| it.branch == status.branch)
+        data["gate_dir"] = json!(self.repository.gate_dir.to_string_lossy());
+        data["clone_dir"] = json!(
+            self.repository
+                .clone_dir
+                .as_ref()
+                .map(|dir| dir.to_string_lossy())
+        );
+        let mut runners = match ledger_at(&self.location) {
+            Some(ledger) => read_runners(ledger, &status.branch)?,
+            None => Vec::new(),
+        };
+        if let Some(files) = self.clone.as_ref().map(NightFiles::of)
+            && let Some(night) = NightSummary::read(&files).filter(|it| it.branch == status.branch)
         {
+            // The clone's own files say more of its night than the gate has heard.
+            runners.retain(|news| news.request.holder != files.holder());
             data["run"] = json!(night);
-            data["feed"] = json!(recent_feed(files, FEED_LINES));
+            data["feed"] = json!(recent_feed(&files, FEED_LINES));
         }
+        let runners = (runners.iter()).map(|it| json!({"news": it, "is_overdue": it.is_overdue()}));
+        data["runners"] = runners.collect();
         Ok(())
     }
 }
@@ -88,9 +113,9 @@ pub fn progress(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
     let report = claimhook_report::report(&target.location, target.branch.as_deref(), &Silent)?;
     let mut data = data_of(&report);
     data["shown"] = data["commit"].clone();
-    for (index, group) in report.status.skips.iter().enumerate() {
-        data["skips"][index]["version"] = json!(fingerprint(&group.items));
-    }
+    let items = report.status.listing.iter().flat_map(|it| &it.items);
+    let key_by_line = items.map(|item| (item.line.to_string(), json!(item.key)));
+    data["key_by_line"] = Value::Object(key_by_line.collect());
     let branches = target.location.repo().refs(&["refs/heads/"])?;
     let names = branches
         .iter()
@@ -118,9 +143,29 @@ pub fn night(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
 /// One item's story.
 pub fn item(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
     let target = Target::open(visitor, &query)?;
-    let text = ItemName::Typed(query.item.as_deref().unwrap_or_default());
-    let (name, branch) = (query.line.map_or(text, ItemName::Line), target.branch);
-    let story = claimhook_report::show(&target.location, name, branch.as_deref(), &Silent)?;
-    let data = json!({"repo": query.repo, "branch": branch, "story": story});
+    let (name, branch) = (ItemName::Key(&query.key), target.branch.as_deref());
+    let clone = target.clone.as_ref();
+    let mut story = claimhook_report::show(&target.location, clone, name, branch, &Silent)?;
+    let default = target.location.repo().default_branch()?.name;
+    let work = (story.diff.take()).map(
+        |it| json!({"source": it.source, "commit": it.commit, "patch": PatchView::new(&it.patch)}),
+    );
+    let branch = branch.unwrap_or(branch_name(&default));
+    let data = json!({"repo": query.repo, "branch": branch, "story": story, "work": work});
     Ok(("item.html", data))
+}
+
+/// The log of one attempt, which only the runner's clone has.
+pub fn log(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
+    let clone = Target::open(visitor, &query)?.clone;
+    let clone = clone.ok_or_else(|| Error::new(ErrorKind::NotFound, "a gate keeps no logs"))?;
+    let files = NightFiles::of(&clone);
+    let path = files.log_file(&query.attempt);
+    let mut data = json!({
+        "repo": query.repo,
+        "path": path.to_string_lossy(),
+        "is_cut": path.metadata().is_ok_and(|file| file.len() > MAX_LOG_BYTES),
+    });
+    data["text"] = Value::String(files.read_log(&query.attempt, MAX_LOG_BYTES)?);
+    Ok(("log.html", data))
 }

@@ -70,12 +70,12 @@ const TOPICS: [(&str, &str); 9] = [
     ("install uninstall doctor land", "hosts.md"),
     ("init sync publish", "local-gate.md"),
     ("claim check init", "claim.md"),
-    ("review serve log requeue", "queue.md"),
+    ("review serve log requeue", "review.md"),
     ("run watch stop show status", "nights.md"),
-    ("status report show requeue serve", "progress.md"),
+    ("status report show requeue serve", "reference.md"),
     ("plan run", "plan.md"),
     ("check", "pull-requests.md"),
-    ("eval doctor", "eval.md"),
+    ("eval doctor", "judge.md"),
 ];
 
 /// Print a completion script for a shell

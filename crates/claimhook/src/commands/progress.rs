@@ -68,6 +68,9 @@ pub(crate) struct ShowArgs {
     /// Leave out the diff
     #[arg(long)]
     no_diff: bool,
+    /// Show the lines of lock files and other generated files too
+    #[arg(long, conflicts_with = "no_diff")]
+    generated: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -77,9 +80,12 @@ impl ShowArgs {
     /// Reads the story, and prints it.
     pub(crate) fn run(self) -> Result<ExitCode> {
         let (name, branch) = (ItemName::Typed(&self.item), self.branch.as_deref());
-        let mut story = claimhook_report::show(&process::location()?, name, branch, &Terminal)?;
+        let mut story =
+            claimhook_report::show(&process::location()?, None, name, branch, &Terminal)?;
         story.diff.take_if(|_| self.no_diff);
-        print_as(self.json, &story, views::story::print);
+        print_as(self.json, &story, |it| {
+            views::story::print(it, self.generated)
+        });
         Ok(ExitCode::SUCCESS)
     }
 }

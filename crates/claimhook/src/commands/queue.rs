@@ -46,6 +46,9 @@ enum ReviewAction {
     Show {
         /// A task, an item's label, a ref, or a prefix of a commit id
         entry: String,
+        /// Show the lines of lock files and other generated files too
+        #[arg(long)]
+        generated: bool,
     },
     /// Land the work of entries, oldest first, by a merge if the branch has moved
     #[command(
@@ -114,7 +117,7 @@ impl ReviewArgs {
                     _ => view::print_entries(&entries),
                 }
             }
-            ReviewAction::Show { entry } => self.show(&entry)?,
+            ReviewAction::Show { entry, generated } => self.show(&entry, generated)?,
             ReviewAction::Approve { entries, reason } => match &entries[..] {
                 [only] => self.approve_one(only, &reason)?,
                 several => return self.approve_several(several, &reason),
@@ -132,7 +135,7 @@ impl ReviewArgs {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn show(&self, wanted: &str) -> Result {
+    fn show(&self, wanted: &str, with_generated: bool) -> Result {
         let location = open_refreshed()?;
         let (repo, policy) = (location.repo(), location.policy(&Terminal));
         let ledger = ledger_at(&location);
@@ -140,7 +143,9 @@ impl ReviewArgs {
         if let Some(version) = &details.version {
             ShownEntries::of(repo).remember(&details.entry, version);
         }
-        print_as(self.json, &details, view::print_details);
+        print_as(self.json, &details, |it| {
+            view::print_details(it, with_generated)
+        });
         Ok(())
     }
 

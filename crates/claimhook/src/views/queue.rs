@@ -6,7 +6,7 @@ use claimhook_core::text::{clip, counted};
 use claimhook_gate::ledger::LogEntry;
 use claimhook_gate::queue::{self, QueueEntry};
 use claimhook_gate::review::{
-    EntryDetails, LandingMethod, LandingPreview, ReviewOutcome, ReviewResult,
+    EntryDetails, LandingMethod, LandingPreview, Patch, ReviewOutcome, ReviewResult,
 };
 use claimhook_gate::verdict_text;
 use claimhook_git::{branch_name, short};
@@ -45,7 +45,7 @@ pub(crate) fn print_entries(entries: &[QueueEntry]) {
 }
 
 /// Prints an entry's findings, and each of its claims with its diff.
-pub(crate) fn print_details(details: &EntryDetails) {
+pub(crate) fn print_details(details: &EntryDetails, with_generated: bool) {
     let (entry, decision) = (&details.entry, &details.entry.decision);
     let ago = times::ago(entry.time);
     print_line(&entry.name);
@@ -80,15 +80,15 @@ pub(crate) fn print_details(details: &EntryDetails) {
             "Claim",
             work.claim.as_deref().unwrap_or("(none that can be shown)"),
         );
-        print_section("Diff", &work.diff);
+        print_patch("Diff", &work.diff, with_generated);
     }
     if let Some(landing) = &details.landing {
-        print_landing(landing, branch_name(&decision.reference));
+        print_landing(landing, branch_name(&decision.reference), with_generated);
     }
 }
 
 /// Prints what `approve` would do to `branch`.
-fn print_landing(landing: &LandingPreview, branch: &str) {
+fn print_landing(landing: &LandingPreview, branch: &str, with_generated: bool) {
     anstream::println!();
     if let Some(error) = &landing.error {
         print_line(format_args!("It cannot be approved as it is: {error}"));
@@ -110,8 +110,23 @@ fn print_landing(landing: &LandingPreview, branch: &str) {
         print_line("These findings are new since it was parked, and stop approve:");
         anstream::print!("{}", verdict_text::findings(&landing.new_findings, "  "));
     }
-    if let Some(diff) = landing.diff.as_deref().filter(|diff| !diff.is_empty()) {
-        print_section("All that approve would land", diff);
+    if let Some(diff) = landing.diff.as_ref().filter(|diff| !diff.text.is_empty()) {
+        print_patch("All that approve would land", diff, with_generated);
+    }
+}
+
+/// Prints `patch` under `title`. Generated files come last, and are only named unless `with_generated`.
+pub(super) fn print_patch(title: &str, patch: &Patch, with_generated: bool) {
+    let (rest, generated) = patch.parts();
+    print_section(title, &rest);
+    for (path, text) in generated {
+        if with_generated {
+            print_quoted(&text);
+        } else {
+            print_line(format_args!(
+                "{path} is generated. --generated shows its lines."
+            ));
+        }
     }
 }
 

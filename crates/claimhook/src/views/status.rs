@@ -4,7 +4,7 @@ use claimhook_core::checklist::Progress;
 use claimhook_core::proof::ProofMark;
 use claimhook_core::text::{clip, counted, duration, one_line};
 use claimhook_core::usage::dollars;
-use claimhook_report::{ItemCost, ItemListing, ListedItem, ProofCounts, Status};
+use claimhook_report::{AwaitedItem, ItemCost, ItemListing, ListedItem, ProofCounts, Status};
 
 use super::night;
 use crate::times;
@@ -238,13 +238,21 @@ fn blocked_items(status: &Status) -> Vec<String> {
 
 fn waiting_items(status: &Status) -> Vec<String> {
     let lines = status.waiting.iter().map(|item| {
-        let (title, awaited) = (clip(&item.title, 50), clip(&item.waits_for, 50));
-        format!(
-            "  \"{title}\" waits for \"{awaited}\" ({})",
-            item.waits_for_state
-        )
+        let (title, awaited) = (clip(&item.title, 50), awaited_items(&item.waits_for_all));
+        let more = if item.waits_for_more {
+            ", and more"
+        } else {
+            ""
+        };
+        format!("  \"{title}\" waits for {awaited}{more}")
     });
     list_under("Waiting:".to_owned(), lines, MAX_ITEMS, status)
+}
+
+/// Each of `items`, with where it stands.
+pub(super) fn awaited_items(items: &[AwaitedItem]) -> String {
+    let describe = |item: &AwaitedItem| format!("\"{}\" ({})", clip(&item.title, 50), item.state);
+    Vec::from_iter(items.iter().map(describe)).join(", ")
 }
 
 fn costs(status: &Status) -> Vec<String> {

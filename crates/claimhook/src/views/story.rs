@@ -8,11 +8,13 @@ use claimhook_core::text::{counted, duration};
 use claimhook_gate::verdict_text;
 use claimhook_report::{DeclinedPush, DiffSource, ItemStory, MarkerChange};
 
+use super::queue::print_patch;
+use super::status::awaited_items;
 use crate::terminal::{print_line, print_quoted};
 use crate::times;
 
 /// Prints the whole of `story`.
-pub(crate) fn print(story: &ItemStory) {
+pub(crate) fn print(story: &ItemStory, with_generated: bool) {
     print_standing(story);
     for excuse in &story.excused {
         print_line(format_args!("The judge excused {excuse}"));
@@ -44,8 +46,8 @@ pub(crate) fn print(story: &ItemStory) {
             DiffSource::Queued => "The work in the queue",
             DiffSource::Attempt => "The last attempt's files",
         };
-        anstream::println!("\n{whose} ({:.12}):", diff.commit);
-        print_quoted(&diff.patch);
+        let title = format!("{whose} ({:.12})", diff.commit);
+        print_patch(&title, &diff.patch, with_generated);
     }
 }
 
@@ -59,7 +61,8 @@ fn print_standing(story: &ItemStory) {
         story.cause.as_ref().map(|cause| format!(", for {cause}")),
         story.reason.as_ref().map(|reason| format!(": {reason}")),
         (!marks.is_empty()).then(|| format!("; proof: {}", marks.join(", "))),
-        (story.waits_for.as_ref()).map(|item| format!(", and waits for \"{item}\"")),
+        (story.waits_for.as_ref())
+            .map(|_| format!(", and waits for {}", awaited_items(&story.waits_for_all))),
     ];
     let notes: String = notes.into_iter().flatten().collect();
     print_line(format_args!("State: {}{notes}", story.state));
@@ -144,9 +147,12 @@ fn print_push(push: &DeclinedPush) {
         push.verdict
     ));
     anstream::print!("{}", verdict_text::findings(&push.findings, "  "));
-    if let Some(reason) = &push.closed_because {
-        anstream::println!("  It was closed with this reason:");
-        print_quoted(reason);
+    if let Some(closing) = &push.closed {
+        print_line(format_args!(
+            "  It was closed as {} by {}.",
+            closing.how, closing.by
+        ));
+        print_quoted(closing.reason.as_deref().unwrap_or_default());
     }
 }
 
