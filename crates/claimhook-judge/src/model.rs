@@ -88,8 +88,7 @@ impl Model {
         environment: &Environment,
     ) -> Self {
         let (address, source) = if policy.is_program() {
-            let program =
-                Program::find(policy.program(), JUDGE_WORDS, dir, environment).map(Box::new);
+            let program = Program::find(policy, JUDGE_WORDS, dir, environment).map(Box::new);
             let address = json!([policy.agent, policy.command]).to_string();
             (address, program.map(Source::Program))
         } else {

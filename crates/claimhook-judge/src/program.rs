@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
-use claimhook_core::policy::ProgramSettings;
+use claimhook_core::policy::JudgePolicy;
 use claimhook_core::secrets::mask;
 use claimhook_core::text::{clip, decode};
 use claimhook_sandbox::agent::faults::{CANNOT_USE_MODEL, FaultKind, TIMED_OUT};
@@ -63,7 +63,7 @@ impl Program {
     /// Finds the program of `policy`, whose paths start at `dir`. It starts nothing. A known agent gets
     /// those of `agents_words` that start with its name.
     pub fn find(
-        policy: ProgramSettings<'_>,
+        policy: &JudgePolicy,
         agents_words: [&str; 4],
         dir: &Path,
         environment: &Environment,
@@ -74,13 +74,10 @@ impl Program {
             Ok(rest) => home.join(rest),
             Err(_) => dir.join(path),
         };
-        let is_agents = |words: &&&str| words.split(' ').next() == policy.agent;
+        let is_agents = |words: &&&str| words.split(' ').next() == policy.agent.as_deref();
         let words: Vec<OsString> = match agents_words.iter().find(is_agents) {
             Some(words) => {
-                let model = policy
-                    .model
-                    .iter()
-                    .map(|name| format!("--model={name}").into());
+                let model = (policy.model.as_ref()).map(|name| format!("--model={name}").into());
                 words.split(' ').map(OsString::from).chain(model).collect()
             }
             None => Vec::from_iter(policy.command.iter().map(|word| {
@@ -95,14 +92,11 @@ impl Program {
                 "install it, and run `init` or `install` again with it on PATH",
             ));
         }
-        let [readable, writable] = [policy.readable, policy.writable]
+        let [readable, writable] = [&policy.readable, &policy.writable]
             .map(|paths| Vec::from_iter(paths.iter().map(|path| located(path))));
-        let grants = Grants::new(&readable, &writable, policy.pass_env, &dir).map_err(|error| {
-            Outage::new(
-                error.to_string(),
-                "mend its readable or writable in the policy",
-            )
-        })?;
+        let remedy = "mend its readable or writable in the policy";
+        let grants = Grants::new(&readable, &writable, &policy.pass_env, &dir)
+            .map_err(|error| Outage::new(error.to_string(), remedy))?;
         Ok(Self {
             reach: Reach::of_words(&words, environment),
             hidden: Vec::from_iter(dir.join("objects").is_dir().then(|| dir.clone())),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use smart_default::SmartDefault;
 
-use super::judge::{ProgramSettings, agent, model, variable_names};
+use super::judge::{JudgePolicy, agent, model, variable_names};
 
 /// The `[examiner]` table. With neither `agent` nor `command` there is no examiner.
 #[derive(Debug, Clone, SmartDefault, Deserialize)]
@@ -40,15 +40,16 @@ impl ExaminerPolicy {
         self.agent.as_ref().or(self.command.first())
     }
 
-    /// How to start it.
-    pub fn program(&self) -> ProgramSettings<'_> {
-        ProgramSettings {
-            agent: self.agent.as_deref(),
-            model: self.model.as_deref(),
-            command: &self.command,
-            readable: &self.readable,
-            writable: &self.writable,
-            pass_env: &self.pass_env,
+    /// How to start it, in the keys by which a judge's program is started.
+    pub fn program(&self) -> JudgePolicy {
+        JudgePolicy {
+            agent: self.agent.clone(),
+            model: self.model.clone(),
+            command: self.command.clone(),
+            readable: self.readable.clone(),
+            writable: self.writable.clone(),
+            pass_env: self.pass_env.clone(),
+            ..JudgePolicy::default()
         }
     }
 

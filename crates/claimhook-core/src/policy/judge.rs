@@ -3,9 +3,9 @@
 //! Pushers read a policy's errors, so none here quotes a URL or a header's value.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
@@ -116,31 +116,7 @@ pub struct JudgePolicy {
     pub second: Option<Box<JudgePolicy>>,
 }
 
-/// The keys by which `[judge]` and `[examiner]` name a program, and what it may reach.
-#[derive(Debug, Clone, Copy)]
-#[expect(missing_docs, reason = "each field is the key of its name")]
-pub struct ProgramSettings<'a> {
-    pub agent: Option<&'a str>,
-    pub model: Option<&'a str>,
-    pub command: &'a [String],
-    pub readable: &'a [PathBuf],
-    pub writable: &'a [PathBuf],
-    pub pass_env: &'a [String],
-}
-
 impl JudgePolicy {
-    /// How to start the judge, if it is a program.
-    pub fn program(&self) -> ProgramSettings<'_> {
-        ProgramSettings {
-            agent: self.agent.as_deref(),
-            model: self.model.as_deref(),
-            command: &self.command,
-            readable: &self.readable,
-            writable: &self.writable,
-            pass_env: &self.pass_env,
-        }
-    }
-
     /// What to call the judge, or `None` if there is none.
     pub fn name(&self) -> Option<String> {
         let program = self.agent.as_ref().or(self.command.first());
@@ -226,34 +202,29 @@ impl JudgePolicy {
     }
 }
 
-/// Reads a string, and fails with `fault` unless it `is_valid`.
-fn valid_string<'de, D: Deserializer<'de>>(
-    deserializer: D,
-    is_valid: fn(&str) -> bool,
+/// Reads a value, and fails with `fault` unless it `is_valid`.
+fn read_valid<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+    is_valid: impl Fn(&T) -> bool,
     fault: &str,
-) -> Result<Option<String>, D::Error> {
-    let value = String::deserialize(deserializer)?;
-    if !is_valid(&value) {
-        return Err(D::Error::custom(fault));
-    }
-    Ok(Some(value))
+) -> Result<T, D::Error> {
+    let value = Some(T::deserialize(from)?).filter(is_valid);
+    value.ok_or_else(|| D::Error::custom(fault))
 }
 
-fn url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let is_url = |url: &str| {
+fn url<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    let is_url = |url: &String| {
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         matches!(scheme.to_ascii_lowercase().as_str(), "http" | "https")
             && rest.starts_with(|c| c != '/')
             && rest.chars().all(|c| c.is_ascii_graphic())
     };
     let fault = "this is not an http or https URL, such as \"http://127.0.0.1:8000/v1\"";
-    valid_string(deserializer, is_url, fault)
+    read_valid(from, is_url, fault).map(Some)
 }
 
-pub(super) fn agent<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<String>, D::Error> {
-    let name = String::deserialize(deserializer)?.trim().to_lowercase();
+pub(super) fn agent<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    let name = String::deserialize(from)?.trim().to_lowercase();
     let name = name.strip_suffix("-code").unwrap_or(&name);
     if !JUDGE_AGENTS.contains(&name) {
         let known = JUDGE_AGENTS.join(", ");
@@ -263,36 +234,26 @@ pub(super) fn agent<'de, D: Deserializer<'de>>(
     Ok(Some(name.to_owned()))
 }
 
-fn excuses<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Code>, D::Error> {
-    let codes = Vec::<Code>::deserialize(deserializer)?;
-    if !codes.iter().all(|code| EXCUSABLE.contains(code)) {
-        let known = EXCUSABLE.map(|code| code.to_string()).join(", ");
-        return Err(D::Error::custom(format!("excuses can list only {known}")));
-    }
-    Ok(codes)
+fn excuses<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Code>, D::Error> {
+    let fault = format!("excuses can list only {}", EXCUSABLE.iter().join(", "));
+    let are_excusable = |codes: &Vec<Code>| codes.iter().all(|code| EXCUSABLE.contains(code));
+    read_valid(from, are_excusable, &fault)
 }
 
-pub(super) fn variable_names<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Vec<String>, D::Error> {
-    let names = Vec::<String>::deserialize(deserializer)?;
-    if !names.iter().all(|name| is_variable_name(name)) {
-        let fault = "pass_env takes the names of variables, and no values";
-        return Err(D::Error::custom(fault));
-    }
-    Ok(names)
+pub(super) fn variable_names<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let fault = "pass_env takes the names of variables, and no values";
+    let are_names = |names: &Vec<String>| names.iter().all(|name| is_variable_name(name));
+    read_valid(from, are_names, fault)
 }
 
-pub(super) fn model<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<String>, D::Error> {
+pub(super) fn model<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
     let fault = "model is blank; name the model to ask";
-    valid_string(deserializer, |name| !name.trim().is_empty(), fault)
+    read_valid(from, |name: &String| !name.trim().is_empty(), fault).map(Some)
 }
 
-fn key_variable<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+fn key_variable<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
     let fault = "api_key_env takes the name of a variable, such as \"OPENAI_API_KEY\", not the key";
-    valid_string(deserializer, is_variable_name, fault)
+    read_valid(from, |name: &String| is_variable_name(name), fault).map(Some)
 }
 
 pub(super) fn is_variable_name(name: &str) -> bool {
@@ -307,15 +268,13 @@ fn is_header_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(is_allowed)
 }
 
-fn key_header<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    valid_string(deserializer, is_header_name, BAD_HEADER_NAME)
+fn key_header<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    read_valid(from, |name: &String| is_header_name(name), BAD_HEADER_NAME).map(Some)
 }
 
-fn headers<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<BTreeMap<String, String>, D::Error> {
+fn headers<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
     // Read as any value first, since serde's own type error would quote a secret.
-    let Value::Object(table) = Value::deserialize(deserializer)? else {
+    let Value::Object(table) = Value::deserialize(from)? else {
         return Err(D::Error::custom(
             "headers is a table, such as { X-Team = \"gate\" }",
         ));
@@ -331,51 +290,35 @@ fn headers<'de, D: Deserializer<'de>>(
     table.into_iter().map(header).collect()
 }
 
-fn body<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Map<String, Value>, D::Error> {
-    let body = Map::deserialize(deserializer)?;
+fn body<'de, D: Deserializer<'de>>(from: D) -> Result<Map<String, Value>, D::Error> {
+    let body = Map::deserialize(from)?;
     let reserved = ["model", "messages", "system", "stream", "truncate"];
-    match reserved.into_iter().find(|&key| body.contains_key(key)) {
-        Some(key) => Err(D::Error::custom(format!(
-            "claimhook sets `{key}` itself; take it out of body"
-        ))),
-        None => Ok(body),
-    }
-}
-
-fn integer_in_range<'de, D: Deserializer<'de>>(
-    deserializer: D,
-    key: &str,
-    range: RangeInclusive<usize>,
-) -> Result<Option<usize>, D::Error> {
-    let value = usize::deserialize(deserializer)?;
-    if !range.contains(&value) {
-        let (least, most) = range.into_inner();
-        let fault = format!("{key} must be from {least} to {most}");
+    if let Some(key) = reserved.into_iter().find(|&key| body.contains_key(key)) {
+        let fault = format!("claimhook sets `{key}` itself; take it out of body");
         return Err(D::Error::custom(fault));
     }
-    Ok(Some(value))
+    Ok(body)
 }
 
-fn timeout_secs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    Ok(integer_in_range(deserializer, "timeout_secs", 1..=86_400)?.map(|seconds| seconds as u64))
+fn timeout_secs<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+    let fault = "timeout_secs must be from 1 to 86400";
+    let seconds: usize = read_valid(from, |it| (1..=86_400).contains(it), fault)?;
+    Ok(Some(seconds as u64))
 }
 
-fn parallel<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
-    integer_in_range(deserializer, "parallel", 1..=256)
+fn parallel<'de, D: Deserializer<'de>>(from: D) -> Result<Option<usize>, D::Error> {
+    let fault = "parallel must be from 1 to 256";
+    read_valid(from, |it| (1..=256).contains(it), fault).map(Some)
 }
 
-fn context_tokens<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
-    integer_in_range(deserializer, "context_tokens", 4096..=2_000_000)
+fn context_tokens<'de, D: Deserializer<'de>>(from: D) -> Result<Option<usize>, D::Error> {
+    let fault = "context_tokens must be from 4096 to 2000000";
+    read_valid(from, |it| (4096..=2_000_000).contains(it), fault).map(Some)
 }
 
-fn min_confidence<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
-    let value = f64::deserialize(deserializer)?;
-    if !(0.0..1.0).contains(&value) {
-        return Err(D::Error::custom(
-            "min_confidence must be at least 0 and below 1, such as 0.6",
-        ));
-    }
-    Ok(value)
+fn min_confidence<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    let fault = "min_confidence must be at least 0 and below 1, such as 0.6";
+    read_valid(from, |it| (0.0..1.0).contains(it), fault)
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 //! read.
 
 mod examiner;
+mod glob_index;
 pub mod includes;
 mod judge;
 pub mod patterns;
@@ -9,15 +10,16 @@ mod verify;
 
 use std::path::PathBuf;
 
+use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use smart_default::SmartDefault;
 
 pub use self::examiner::ExaminerPolicy;
-pub use self::judge::{Api, Authority, EXCUSABLE, JUDGE_AGENTS, JudgePolicy, ProgramSettings};
+pub use self::judge::{Api, Authority, EXCUSABLE, JUDGE_AGENTS, JudgePolicy};
 use self::patterns::{BranchPatterns, Patterns, USUAL};
 pub use self::verify::{AUTO_COMMAND, SandboxChoice, VerifyPolicy};
 use crate::source::TestPaths;
-use crate::text::{self, CheckedString};
+use crate::text;
 
 /// The largest policy file, in bytes. A larger one is refused unread.
 pub const MAX_BYTES: u64 = 1 << 20;
@@ -303,41 +305,32 @@ fn protected_paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Pattern
         return Ok(patterns);
     }
     let env_files = ENV_FILES.iter().map(|&pattern| pattern.to_owned());
-    Patterns::new(env_files.chain(written.iter().cloned()).collect())
-        .map_err(serde::de::Error::custom)
+    Patterns::new(env_files.chain(written.iter().cloned()).collect()).map_err(D::Error::custom)
 }
 
 /// Reads the name of an environment variable whose value the pusher cannot choose.
 fn variable_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let check = |name: &str| {
-        if !judge::is_variable_name(name) {
-            return Err(format!(
-                "{name:?} is not the name of an environment variable, such as \"GL_USER\""
-            ));
-        }
-        if name.starts_with("GIT_PUSH_OPTION") || name == "GIT_PROTOCOL" {
-            return Err(format!(
-                "the pusher chooses the value of {name}; name a variable that the host sets"
-            ));
-        }
-        Ok(())
+    let name = String::deserialize(deserializer)?;
+    let fault = if !judge::is_variable_name(&name) {
+        format!("{name:?} is not the name of an environment variable, such as \"GL_USER\"")
+    } else if name.starts_with("GIT_PUSH_OPTION") || name == "GIT_PROTOCOL" {
+        format!("the pusher chooses the value of {name}; name a variable that the host sets")
+    } else {
+        return Ok(Some(name));
     };
-    deserializer.deserialize_str(CheckedString(check)).map(Some)
+    Err(D::Error::custom(fault))
 }
 
 /// Reads a path from the top of the tree, and drops any leading `./`.
 fn path_in_tree<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    let check = |path: &str| {
-        let mut parts = path.trim_start_matches("./").split('/');
-        if parts.any(|part| matches!(part, "" | "." | "..") || part.contains('\\')) {
-            return Err(format!(
-                "{path:?} is not a path from the top of the tree, such as \"docs/PLAN.md\""
-            ));
-        }
-        Ok(())
-    };
-    let path = deserializer.deserialize_str(CheckedString(check))?;
-    Ok(path.trim_start_matches("./").to_owned())
+    let written = String::deserialize(deserializer)?;
+    let path = written.trim_start_matches("./");
+    if path.contains('\\') || path.split('/').any(|part| matches!(part, "" | "." | "..")) {
+        return Err(D::Error::custom(format!(
+            "{written:?} is not a path from the top of the tree, such as \"docs/PLAN.md\""
+        )));
+    }
+    Ok(path.to_owned())
 }
 
 #[cfg(test)]

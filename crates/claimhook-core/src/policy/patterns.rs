@@ -1,16 +1,13 @@
 //! The policy's lists of patterns: globs over branch names, and `.gitignore`-style patterns that
 //! match a path under every name that a file system could give it.
 
-use std::collections::HashMap;
-use std::sync::OnceLock;
-
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use bstr::ByteSlice;
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
+use super::glob_index::GlobIndex;
 use crate::paths::{fold_case, windows_parts};
-use crate::text::CheckedString;
 
 /// Globs over whole branch names: `*` stays within one part of a name, and `**` does not.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -76,11 +73,14 @@ pub(crate) fn names_files(pattern: &str) -> bool {
 
 /// A list of `.gitignore`-style patterns. The last one that matches a path or a directory above it
 /// decides.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(transparent)]
 pub struct Patterns {
     written: Vec<String>,
+    #[serde(skip)]
     globs: GlobIndex,
     /// Each pattern of `written`, case-folded and split at its slashes.
+    #[serde(skip)]
     components: Vec<Vec<String>>,
 }
 
@@ -204,23 +204,16 @@ impl<'de> Deserialize<'de> for Patterns {
         /// One valid pattern. Each is checked alone, so that an error names its own line and not
         /// the first line of the list.
         #[derive(Deserialize)]
-        #[serde(transparent)]
         struct Pattern(#[serde(deserialize_with = "valid_pattern")] String);
 
         fn valid_pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-            let check = |pattern: &str| compile(pattern).map(drop);
-            deserializer.deserialize_str(CheckedString(check))
+            let pattern = String::deserialize(deserializer)?;
+            compile(&pattern).map(|_| pattern).map_err(D::Error::custom)
         }
 
         let patterns = Vec::<Pattern>::deserialize(deserializer)?;
         let written = patterns.into_iter().map(|pattern| pattern.0).collect();
-        Self::new(written).map_err(serde::de::Error::custom)
-    }
-}
-
-impl Serialize for Patterns {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.written().serialize(serializer)
+        Self::new(written).map_err(D::Error::custom)
     }
 }
 
@@ -273,151 +266,16 @@ fn is_short_name(short: &str, long: &str) -> bool {
 
 /// Joins `parts` into a path, with each 8.3 name of one of `long_names` written out.
 fn expand_short_names(parts: &[&str], long_names: &[String]) -> String {
-    let mut expanded = Vec::new();
-    for &part in parts {
+    let expanded = parts.iter().map(|&part| {
         let long_name = long_names.iter().find(|long| is_short_name(part, long));
-        expanded.push(long_name.map_or(part, String::as_str));
-    }
-    expanded.join("/")
-}
-
-/// The longest glob that is sure to compile once it has been parsed.
-const MAX_LAZY_BYTES: usize = 200;
-
-/// Stands for whatever is not literal. `**/` can match no slash, so none is literal.
-const GAP: char = '/';
-
-/// A list of globs, indexed by their literal parts.
-///
-/// One `GlobSet` cannot be built from 20,000 globs, and costs every push a third of a millisecond for
-/// the default ones. But a glob can match only a path that holds its literal parts. One search for
-/// those leaves a few globs to try, and each is compiled when it is first tried.
-#[derive(Debug, Clone, Default)]
-struct GlobIndex {
-    globs: Vec<LazyGlob>,
-    /// Finds the keys. A key is the rarest literal part of a glob.
-    keys: Option<AhoCorasick>,
-    /// For each key, the positions of the globs that have it.
-    by_key: Vec<Vec<usize>>,
-    /// The positions of the globs that have no key, and are tried on every path.
-    keyless: Vec<usize>,
-}
-
-impl GlobIndex {
-    /// Indexes `globs`, or says why one cannot be compiled.
-    fn new(globs: Vec<Glob>) -> Result<Self, String> {
-        let globs: Result<Vec<_>, _> = globs.into_iter().map(LazyGlob::new).collect();
-        let globs = globs?;
-        let mut uses = HashMap::<&str, usize>::new();
-        for literal in globs.iter().flat_map(LazyGlob::literals) {
-            *uses.entry(literal).or_default() += 1;
-        }
-        let (mut by_key, mut keyless) = (HashMap::<&str, Vec<usize>>::new(), Vec::new());
-        for (position, glob) in globs.iter().enumerate() {
-            match glob.literals().min_by_key(|literal| uses[literal]) {
-                Some(key) => by_key.entry(key).or_default().push(position),
-                None => keyless.push(position),
-            }
-        }
-        let (keys, by_key): (Vec<&str>, Vec<Vec<usize>>) = by_key.into_iter().unzip();
-        let mut builder = AhoCorasick::builder();
-        // The kind that is quickest to build: most pushes match only a few paths.
-        builder
-            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-            .prefilter(false);
-        let keys = (!keys.is_empty()).then(|| builder.build(keys)).transpose();
-        Ok(Self {
-            keys: keys.map_err(|error| error.to_string())?,
-            globs,
-            by_key,
-            keyless,
-        })
-    }
-
-    /// The positions of the globs that may match `path` or a directory above it, last first.
-    fn candidates(&self, path: &str) -> Vec<usize> {
-        let mut positions = self.keyless.clone();
-        if let Some(keys) = &self.keys {
-            for found in keys.find_overlapping_iter(path) {
-                positions.extend(&self.by_key[found.pattern().as_usize()]);
-            }
-        }
-        positions.sort_unstable_by(|a, b| b.cmp(a));
-        positions.dedup();
-        positions
-    }
-
-    /// Whether the glob at `position` matches `path`.
-    fn is_match(&self, position: usize, path: &str) -> bool {
-        self.globs[position].is_match(path)
-    }
-}
-
-/// A glob that is compiled only for a path that holds its literal parts.
-#[derive(Debug, Clone)]
-struct LazyGlob {
-    glob: Glob,
-    /// Its text, with [`GAP`] for all that is not literal.
-    skeleton: String,
-    compiled: OnceLock<GlobSet>,
-}
-
-impl LazyGlob {
-    fn new(glob: Glob) -> Result<Self, String> {
-        let text = glob.glob();
-        let compiled = if text.len() > MAX_LAZY_BYTES {
-            OnceLock::from(GlobSet::new([&glob]).map_err(|error| error.to_string())?)
-        } else {
-            OnceLock::new()
-        };
-        Ok(Self {
-            skeleton: skeleton(text),
-            glob,
-            compiled,
-        })
-    }
-
-    fn literals(&self) -> impl Iterator<Item = &str> {
-        self.skeleton.split(GAP).filter(|part| !part.is_empty())
-    }
-
-    fn is_match(&self, path: &str) -> bool {
-        let compile = || GlobSet::new([&self.glob]).expect("a short glob that parses compiles");
-        self.literals().all(|part| path.contains(part))
-            && self.compiled.get_or_init(compile).is_match(path)
-    }
-}
-
-/// `glob` with [`GAP`] for each wildcard and class, and for all that is in braces.
-fn skeleton(glob: &str) -> String {
-    let (mut rest, mut skeleton, mut depth) = (glob.chars(), String::new(), 0_usize);
-    while let Some(c) = rest.next() {
-        depth += usize::from(c == '{');
-        let next = match c {
-            '[' => {
-                // The first member of a class may be `]`.
-                if matches!(rest.next(), Some('!' | '^')) {
-                    rest.next();
-                }
-                rest.find(|&c| c == ']');
-                GAP
-            }
-            '\\' => rest.next().unwrap_or(GAP),
-            '*' | '?' | '}' => GAP,
-            literal => literal,
-        };
-        skeleton.push(if depth > 0 { GAP } else { next });
-        depth = depth.saturating_sub(usize::from(c == '}'));
-    }
-    skeleton
+        long_name.map_or(part, String::as_str)
+    });
+    Vec::from_iter(expanded).join("/")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use globset::GlobBuilder;
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     fn patterns(written: &[&str]) -> Patterns {
         Patterns::new(written.iter().map(|&pattern| pattern.to_owned()).collect()).unwrap()
@@ -504,30 +362,6 @@ mod tests {
                 Patterns::new(vec![pattern.to_owned()]).is_err(),
                 "{pattern}"
             );
-        }
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::with_cases(500)
-        })]
-
-        #[test]
-        fn the_index_finds_what_the_glob_matches(
-            glob in r"(a|b|/|\*|\*\*/|\?|\[\]a\]|\[!,\]|\{a,b/\}|\{\*,\{a,\}b\}|\\,|,){1,5}",
-            paths in prop::collection::vec(r"[ab/,\]]{1,5}", 50),
-        ) {
-            let Ok(glob) = GlobBuilder::new(&glob).literal_separator(true).build() else {
-                return Ok(());
-            };
-            let plain = GlobSet::new([&glob]).unwrap();
-            let index = GlobIndex::new(vec![glob]).unwrap();
-            for path in paths {
-                let found = index.candidates(&path) == [0] && index.is_match(0, &path);
-                prop_assert_eq!(found, plain.is_match(&path), "{}", path);
-            }
         }
     }
 }

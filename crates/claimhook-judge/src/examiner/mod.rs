@@ -120,7 +120,7 @@ impl Examiner {
     /// The examiner of `policy`, if it names one. Its relative paths start at `dir`.
     pub fn new(policy: &ExaminerPolicy, dir: &Path, environment: &Environment) -> Option<Self> {
         policy.name()?;
-        let mut program = Program::find(policy.program(), EXAMINER_WORDS, dir, environment);
+        let mut program = Program::find(&policy.program(), EXAMINER_WORDS, dir, environment);
         if let Ok(program) = &mut program {
             program.reach.files.extend(this_program().canonicalize());
         }
