@@ -1,6 +1,7 @@
 //! The claim file, `.claim/claim.json`, in which the pusher says what the push did: its format, and
 //! how it is read and written.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -127,7 +128,7 @@ impl Claim {
             optional("no_change", &self.no_change),
             optional("blocked", &self.blocked),
             optional("dispute", &self.dispute),
-            self.changes.iter().map(entry).collect::<Vec<_>>().join(",")
+            self.changes.iter().map(entry).join(",")
         )
     }
 }
@@ -299,19 +300,12 @@ fn says_nothing(text: &str) -> bool {
 /// The value of `key`, or of its only other spelling, such as `Task_ID` or `taskId`. Null counts as
 /// absent.
 fn field<'a>(object: &'a Map<String, Value>, key: &str) -> Option<&'a Value> {
-    let respelled = || {
-        let mut alike = object
-            .iter()
-            .filter(|(other, _)| text::run_together(other) == text::run_together(key));
-        match (alike.next(), alike.next()) {
-            (Some((_, only_value)), None) => Some(only_value),
-            _ => None,
-        }
-    };
+    let is_alike = |other: &&String| text::run_together(other) == text::run_together(key);
+    let respelled = || object.get(object.keys().filter(is_alike).exactly_one().ok()?);
     object
         .get(key)
         .or_else(respelled)
-        .filter(|value| !value.is_null())
+        .filter(|it| !it.is_null())
 }
 
 #[cfg(test)]

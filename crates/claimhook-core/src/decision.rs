@@ -6,9 +6,11 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
-use gix_hash::ObjectId as Id;
+use gix_hash::{Kind, ObjectId as Id};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, DisplayFromStr as Hex};
+use smart_default::SmartDefault;
 
 use crate::checklist::Item;
 use crate::claim::Claim;
@@ -20,24 +22,28 @@ use crate::usage::Usage;
 use crate::{secrets, strikes, text};
 
 /// The gate's answer to one ref update, with its reasons.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, SmartDefault, Serialize, Deserialize)]
 pub struct Decision {
     /// The version of this format, which is 1.
+    #[default(1)]
     pub version: u32,
     /// The full name of the ref, such as `refs/heads/main`.
     #[serde(rename = "ref")]
     pub reference: String,
     /// The object id that the ref had before the push; null if it did not exist.
     #[serde(with = "As::<Hex>")]
+    #[default(Id::null(Kind::Sha1))]
     pub old: Id,
     /// The object id that was pushed; null for a deletion.
     #[serde(with = "As::<Hex>")]
+    #[default(Id::null(Kind::Sha1))]
     pub new: Id,
     /// The pusher's name, as the host gives it.
     pub pusher: String,
     /// The task at fault, or else the last one claimed.
     pub task: Option<String>,
     /// Whether the update was accepted, parked or rejected.
+    #[default(Verdict::Rejected)]
     pub verdict: Verdict,
     /// Which strike this push was for its task; 0 if it cost none.
     pub strike: u32,
@@ -159,36 +165,11 @@ impl Decision {
     /// Starts a decision with no findings. Its verdict is a rejection until something accepts it.
     pub fn new(reference: &str, old: Id, new: Id, pusher: &str) -> Self {
         Self {
-            version: 1,
             reference: reference.to_owned(),
             old,
             new,
             pusher: pusher.to_owned(),
-            task: None,
-            verdict: Verdict::Rejected,
-            strike: 0,
-            judged: false,
-            parked_as: None,
-            findings: Vec::new(),
-            findings_omitted: 0,
-            advice: Vec::new(),
-            excused: Vec::new(),
-            judge_usage: Usage::default(),
-            objections: Vec::new(),
-            examiner_usage: Usage::default(),
-            operator: false,
-            person: false,
-            dead_letter: false,
-            withheld: false,
-            check: false,
-            observed: None,
-            claims: Vec::new(),
-            draft: None,
-            next: Vec::new(),
-            closed: None,
-            parked_micros: 0,
-            flaky: Vec::new(),
-            runner_verify: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -204,12 +185,12 @@ impl Decision {
 
     /// The codes of the findings, each once, in the order found.
     pub fn codes(&self) -> Vec<Code> {
-        distinct_codes(&self.findings)
+        self.findings.iter().map(|it| it.code).unique().collect()
     }
 
     /// The codes of the advice, each once, in the order found.
     pub fn advice_codes(&self) -> Vec<Code> {
-        distinct_codes(&self.advice)
+        self.advice.iter().map(|it| it.code).unique().collect()
     }
 
     /// The keys of all the tasks in this push.
@@ -297,16 +278,6 @@ impl Decision {
     pub fn to_json(&self) -> String {
         text::printable_json(&serde_json::to_string(self).expect("a decision has only string keys"))
     }
-}
-
-fn distinct_codes(findings: &[Finding]) -> Vec<Code> {
-    let mut codes = Vec::new();
-    for finding in findings {
-        if !codes.contains(&finding.code) {
-            codes.push(finding.code);
-        }
-    }
-    codes
 }
 
 fn abridge_findings(findings: &mut Vec<Finding>, per_code: usize, chars: usize) {

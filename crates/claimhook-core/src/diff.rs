@@ -7,7 +7,8 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use similar::{Algorithm, DiffOp};
+use itertools::Itertools;
+use similar::{Algorithm, DiffOp, DiffableStr};
 
 /// The steps that the search for the shortest diff may take before it settles for a longer one.
 /// A diff of the default `limits.lines` takes less than half of them.
@@ -31,10 +32,7 @@ pub(crate) fn pair_off<T, K: Hash + Eq>(
     if old.is_empty() || new.is_empty() {
         return Vec::new();
     }
-    let mut new_by_key = HashMap::<K, Vec<usize>>::new();
-    for (index, item) in new.iter().enumerate().rev() {
-        new_by_key.entry(key(item)).or_default().push(index);
-    }
+    let mut new_by_key = (0..new.len()).rev().into_group_map_by(|&at| key(&new[at]));
     let mut pairs = Vec::with_capacity(old.len().min(new.len()));
     let mut unpaired: Vec<_> = std::mem::take(new).into_iter().map(Some).collect();
     for item in std::mem::take(old) {
@@ -49,16 +47,17 @@ pub(crate) fn pair_off<T, K: Hash + Eq>(
 }
 
 /// The lines of `text` with their ends. A line ends in LF, in CR LF, or in CR alone.
-pub(crate) fn lines(mut text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn lines<T: DiffableStr + ?Sized>(mut text: &T) -> impl Iterator<Item = &T> {
     std::iter::from_fn(move || {
-        let length = match text.bytes().position(|byte| matches!(byte, b'\n' | b'\r')) {
-            Some(end) if text[end..].starts_with("\r\n") => end + 2,
+        let bytes = text.as_bytes();
+        let length = match bytes.iter().position(|byte| matches!(byte, b'\n' | b'\r')) {
+            Some(end) if bytes[end..].starts_with(b"\r\n") => end + 2,
             Some(end) => end + 1,
-            None => text.len(),
+            None => bytes.len(),
         };
-        let (line, rest) = text.split_at(length);
-        text = rest;
-        (!line.is_empty()).then_some(line)
+        let line = text.slice(0..length);
+        text = text.slice(length..bytes.len());
+        (length > 0).then_some(line)
     })
 }
 

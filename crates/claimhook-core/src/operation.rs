@@ -7,9 +7,7 @@ use std::fmt;
 
 /// The variables that an operation may read. A program collects it from `std::env::vars_os()`.
 #[derive(Clone, Default)]
-pub struct Environment {
-    variables: HashMap<OsString, OsString>,
-}
+pub struct Environment(HashMap<OsString, OsString>);
 
 impl Environment {
     /// The value of `name`, if it is set and is UTF-8.
@@ -19,37 +17,31 @@ impl Environment {
 
     /// The value of `name`, if it is set.
     pub fn get_os(&self, name: &str) -> Option<&OsStr> {
-        self.variables
-            .get(OsStr::new(name))
-            .map(OsString::as_os_str)
+        self.0.get(OsStr::new(name)).map(OsString::as_os_str)
     }
 
     /// Gives `name` this `value`.
     pub fn set(&mut self, name: &str, value: String) {
-        self.variables.insert(name.into(), value.into());
+        self.0.insert(name.into(), value.into());
     }
 
     /// The names of all the variables that are UTF-8, in no order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.variables.keys().filter_map(|name| name.to_str())
+        self.0.keys().filter_map(|name| name.to_str())
     }
 }
 
 impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(variables: I) -> Self {
-        let variables = variables
-            .into_iter()
-            .map(|(name, value)| (name.into(), value.into()));
-        Self {
-            variables: variables.collect(),
-        }
+        let convert = |(name, value): (K, V)| (name.into(), value.into());
+        Self(variables.into_iter().map(convert).collect())
     }
 }
 
 /// Shows no value, since one may be a key.
 impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.variables.keys()).finish()
+        f.debug_set().entries(self.0.keys()).finish()
     }
 }
 

@@ -52,12 +52,12 @@ impl<'a> Work<'a> {
         is_generated: impl Fn(&Change) -> bool,
     ) -> Self {
         let is_generated = Vec::from_iter(changes.iter().map(|change| is_generated(change)));
-        let paths = PathIndex::of(changes);
+        let find_path = path_finder(changes);
         let mut descriptions = vec![Vec::new(); changes.len()];
         let (mut renamed_from, mut unchanged) = (HashMap::new(), Vec::new());
         for entry in &claim.changes {
             let mut look_up = |path: &String| {
-                let index = paths.find(path);
+                let index = find_path(path);
                 unchanged.extend(index.is_none().then(|| path.clone()));
                 index
             };
@@ -138,37 +138,23 @@ fn add_exact_renames(
     renamed_from.extend(pairs.into_iter().map(|((to, _), (from, _))| (to, from)));
 }
 
-/// Finds the change that a claim's path means.
-struct PathIndex {
-    /// The index of each change by its path as a claim spells it.
-    exact: HashMap<String, usize>,
-    /// The same for unusual paths, by their normal form and by git's quoted form, which agents copy.
-    respelled: HashMap<String, usize>,
-}
-
-impl PathIndex {
-    fn of(changes: &[&Change]) -> Self {
-        let (mut exact, mut respelled) = (HashMap::new(), HashMap::new());
-        for (index, change) in changes.iter().enumerate() {
-            exact.insert(change.name(), index);
-            let is_plain = |byte: &u8| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\');
-            if !change.path.iter().all(is_plain) {
-                respelled.insert(normal(&String::from_utf8_lossy(&change.path)), index);
-                respelled.insert(
-                    gix_quote::ansi_c::quote(change.path.as_ref()).to_string(),
-                    index,
-                );
-            }
+/// A function that finds the index of the one among `changes` that a claim's path means. An unusual
+/// path is also known by its normal form, and by git's quoted form, which agents copy.
+fn path_finder(changes: &[&Change]) -> impl Fn(&str) -> Option<usize> {
+    let (mut exact, mut respelled) = (HashMap::new(), HashMap::new());
+    for (index, change) in changes.iter().enumerate() {
+        exact.insert(change.name(), index);
+        let is_plain = |byte: &u8| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\');
+        if !change.path.iter().all(is_plain) {
+            let quoted = gix_quote::ansi_c::quote(change.path.as_ref());
+            respelled.insert(normal(&String::from_utf8_lossy(&change.path)), index);
+            respelled.insert(quoted.to_string(), index);
         }
-        Self { exact, respelled }
     }
-
-    fn find(&self, path: &str) -> Option<usize> {
+    move |path| {
         let path = path.trim_start_matches("./");
-        self.exact
-            .get(path)
-            .or_else(|| self.respelled.get(&normal(path)))
-            .copied()
+        let index = exact.get(path).or_else(|| respelled.get(&normal(path)));
+        index.copied()
     }
 }
 
@@ -235,7 +221,7 @@ pub fn is_lock_file(change: &Change) -> bool {
 pub fn reads_like_source(content: &[u8]) -> bool {
     let text = text::decode(content);
     let (mut lines, mut statements) = (0, 0);
-    for line in diff::lines(&text) {
+    for line in diff::lines(&*text) {
         lines += 1;
         statements += usize::from(is_statement(line.trim_start()));
     }

@@ -2,8 +2,9 @@
 //! and the limits on its size.
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use itertools::Itertools;
 
-use crate::text;
+use crate::{diff, text};
 
 /// The file as text with `\n` for every line end.
 pub(super) fn text(bytes: &[u8]) -> String {
@@ -90,11 +91,8 @@ pub(super) fn after_brackets(bytes: &[u8]) -> Vec<usize> {
     } else {
         (b"[", 1)
     };
-    let units = bytes.chunks(bracket.len()).enumerate();
-    units
-        .filter(|(_, unit)| *unit == bracket)
-        .map(|(index, _)| index * bracket.len() + distance)
-        .collect()
+    let units = bytes.chunks(bracket.len()).positions(|it| it == bracket);
+    Vec::from_iter(units.map(|index| index * bracket.len() + distance))
 }
 
 /// One line of a file.
@@ -105,21 +103,11 @@ pub(super) struct RawLine<'a> {
 }
 
 /// Splits a file into lines, whichever line ends it uses.
-pub(super) fn lines(mut rest: &[u8]) -> impl Iterator<Item = RawLine<'_>> {
-    std::iter::from_fn(move || {
-        if rest.is_empty() {
-            return None;
-        }
-        let text_length = rest.iter().position(|byte| b"\r\n".contains(byte));
-        let (text, after) = rest.split_at(text_length.unwrap_or(rest.len()));
-        let end_length = if after.starts_with(b"\r\n") {
-            2
-        } else {
-            after.len().min(1)
-        };
-        let (end, next) = after.split_at(end_length);
-        rest = next;
-        Some(RawLine { text, end })
+pub(super) fn lines(bytes: &[u8]) -> impl Iterator<Item = RawLine<'_>> {
+    diff::lines(bytes).map(|line| {
+        let end_bytes = line.iter().rev().take_while(|it| b"\r\n".contains(it));
+        let (text, end) = line.split_at(line.len() - end_bytes.count());
+        RawLine { text, end }
     })
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::slice::from_ref;
 
+use itertools::Itertools;
 use unicode_normalization::{IsNormalized, is_nfc_quick};
 
 use super::encoding;
@@ -29,15 +30,7 @@ pub(super) fn counted_items(outline: &MarkdownOutline, bytes: &[u8]) -> Vec<Item
     let mut occurrences = HashMap::<_, usize>::new();
     let mut items = Vec::<Item>::new();
     let mut item_of_task = vec![None; outline.tasks.len()];
-    let mut comments = HashMap::<Holder, Vec<&Annotation>>::new();
-    for comment in &outline.annotations {
-        if let Some(holder) = comment.holder {
-            comments
-                .entry(holder)
-                .or_default()
-                .push(&comment.annotation);
-        }
-    }
+    let mut comments = outline.annotations.iter().into_group_map_by(|it| it.holder);
     let mut copied_bytes = 0;
 
     for (index, task) in outline.tasks.iter().enumerate() {
@@ -64,13 +57,12 @@ pub(super) fn counted_items(outline: &MarkdownOutline, bytes: &[u8]) -> Vec<Item
         let parent_key = parent.map_or("", |parent| &items[parent].key);
         let key = fingerprint([&section.key, parent_key, &wording, &occurrence.to_string()]);
         item_of_task[index] = Some(items.len());
-        let block = block(outline, task, &[ByteRole::Quote]);
-        let own_comments = comments.remove(&Holder::Task(index));
+        let own_comments = comments.remove(&Some(Holder::Task(index)));
         items.push(Item {
             key,
             title: title(outline, task),
-            requirement: requirement(outline, task, &block),
-            block,
+            requirement: block(outline, task, &[ByteRole::Quote, ByteRole::Comment]),
+            block: block(outline, task, &[ByteRole::Quote]),
             state: task.state,
             manual: task.directives.manual,
             line: outline.line(task.bracket),
@@ -87,10 +79,10 @@ pub(super) fn counted_items(outline: &MarkdownOutline, bytes: &[u8]) -> Vec<Item
 }
 
 /// What the `comments` on a task with these `directives` say together.
-fn combine(comments: Vec<&Annotation>, directives: Directives) -> Annotations {
+fn combine(comments: Vec<&PlacedAnnotation<Holder>>, directives: Directives) -> Annotations {
     let (mut commands, mut labels) = (Vec::new(), BTreeSet::new());
-    for annotation in comments {
-        match annotation {
+    for comment in comments {
+        match &comment.annotation {
             Annotation::Check(command) => commands.push(command.as_str()),
             Annotation::After(list) => labels.extend(list.split([',', '，', '、']).map(str::trim)),
             Annotation::Manual | Annotation::Ignore | Annotation::Together | Annotation::NoTest => {
@@ -107,7 +99,7 @@ fn combine(comments: Vec<&Annotation>, directives: Directives) -> Annotations {
 }
 
 /// Every annotation, whether or not it is on a counted item, with the text of what it is on.
-pub(super) fn placed_annotations(outline: &MarkdownOutline) -> Vec<PlacedAnnotation> {
+pub(super) fn placed_annotations(outline: &MarkdownOutline) -> Vec<PlacedAnnotation<String>> {
     // One long item can hold many comments, so its text is hashed once.
     let mut fingerprints = HashMap::<Holder, String>::new();
     let mut fingerprint_of = |holder: Holder| {
@@ -124,7 +116,7 @@ pub(super) fn placed_annotations(outline: &MarkdownOutline) -> Vec<PlacedAnnotat
         .iter()
         .map(|comment| PlacedAnnotation {
             annotation: comment.annotation.clone(),
-            line: outline.line(comment.start),
+            line: comment.line,
             holder: comment.holder.map(&mut fingerprint_of),
         })
         .collect()
@@ -188,7 +180,7 @@ fn wording(outline: &MarkdownOutline, pieces: &[Range<usize>]) -> String {
 /// The text in `range` without comments or quote marks, and with single spaces between words.
 fn on_one_line(outline: &MarkdownOutline, range: Range<usize>) -> String {
     let text = outline.text_without(range, &[ByteRole::Comment, ByteRole::Quote]);
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    text.split_whitespace().join(" ")
 }
 
 /// The task's first paragraph on one line, without the `*` that marks an optional task.
@@ -198,15 +190,6 @@ pub(super) fn title(outline: &MarkdownOutline, task: &Task) -> String {
     let mark = marks.find(|mark| after_box.starts_with(mark));
     let start = task.title.start + mark.map_or(0, str::len);
     on_one_line(outline, start..task.title.end)
-}
-
-/// The task's block without its comments.
-fn requirement(outline: &MarkdownOutline, task: &Task, whole_block: &str) -> String {
-    if whole_block.contains("<!--") {
-        block(outline, task, &[ByteRole::Quote, ByteRole::Comment])
-    } else {
-        whole_block.to_owned()
-    }
 }
 
 /// The task's source without its child tasks or the roles in `without`, dedented by the column of

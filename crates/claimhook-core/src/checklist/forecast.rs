@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::{Checklist, Item, ItemState, WorkOrder};
 use crate::finding::Code;
 use crate::policy::Policy;
+use crate::policy::patterns::Patterns;
 
 /// How the title starts, after any label, of work that no new test can show; or what it is about.
 const UNTESTABLE: &str = r"(?ix) ^\W* (\S*\d\S*\s+)? (\[\w+\]\s+)* (
@@ -88,45 +89,32 @@ pub fn obstacles(list: &Checklist, policy: &Policy) -> Vec<Obstacle> {
     let waits = WorkOrder::of(&list.items);
     for index in list.pending_for_agents() {
         let item = &list.items[index];
-        let mut add = |code, cause: String, cure| {
-            let cause = format!("{} {cause}", item.label());
-            obstacles.push(Obstacle {
-                line: Some(item.line),
-                code,
-                cause,
-                cure: Some(cure),
-            });
-        };
         if let Some(first) = waits.awaited_by(index).map(|at| &list.items[at])
             && (first.manual || first.state == ItemState::Skipped)
         {
             let cause = format!("will not start, since it waits for {}", first.label());
-            add(
-                None,
-                cause,
-                "Do that one yourself, or approve or requeue it.",
-            );
+            let cure = "Do that one yourself, or approve or requeue it.";
+            obstacles.push(obstacle_to(item, None, &cause, cure));
         }
-        let has_check = list.items[list.group_of(index)]
-            .iter()
-            .any(|it| it.check().is_some());
-        for (code, reason, cure) in likely_findings(item, has_check, policy) {
-            add(
-                Some(code),
-                format!("is likely to stop with {code}: {reason}"),
-                cure,
-            );
-        }
+        let group = &list.items[list.group_of(index)];
+        let has_check = group.iter().any(|it| it.check().is_some());
+        obstacles.extend(likely_findings(item, has_check, policy));
     }
     obstacles
 }
 
-/// Each finding that the words of `item` suggest, with its reason and its cure.
-fn likely_findings(
-    item: &Item,
-    has_check: bool,
-    policy: &Policy,
-) -> Vec<(Code, String, &'static str)> {
+/// An obstacle whose `cause` continues a sentence that starts with the name of `item`.
+fn obstacle_to(item: &Item, code: Option<Code>, cause: &str, cure: &'static str) -> Obstacle {
+    Obstacle {
+        line: Some(item.line),
+        code,
+        cause: format!("{} {cause}", item.label()),
+        cure: Some(cure),
+    }
+}
+
+/// An obstacle for each finding that the words of `item` suggest.
+fn likely_findings(item: &Item, has_check: bool, policy: &Policy) -> Vec<Obstacle> {
     let [untestable, removal, workflow] = SIGNS.each_ref().map(|sign| sign.is_match(&item.title));
     let words = item
         .requirement
@@ -137,58 +125,39 @@ fn likely_findings(
     });
     let paths = words.filter(|it| it.contains(['.', '/']) || *it == "CODEOWNERS");
     let paths = Vec::from_iter(paths.chain(workflow.then_some(".github/workflows/")));
-    let mut findings = Vec::new();
-    for (code, patterns, cure) in [
-        (
-            Code::ProtectedPath,
-            &policy.paths.protected,
-            "If it must change, mark the item <!-- manual -->, or move the path to `paths.review`.",
-        ),
-        (
-            Code::ReviewPath,
-            &policy.paths.review,
-            "If it must change, the work will wait for your approval.",
-        ),
-    ] {
+    let first_path_in = |patterns: &Patterns| {
+        let covers = |path: &str| patterns.find(path.as_bytes()).is_some();
         // The word may be that of a directory.
-        let is_guarded = |path: &&&str| {
-            [
-                path.to_string(),
-                format!("{}/file", path.trim_end_matches('/')),
-            ]
-            .iter()
-            .any(|it| patterns.find(it.as_bytes()).is_some())
-        };
-        findings.extend(
-            paths
-                .iter()
-                .find(is_guarded)
-                .map(|path| (code, format!("it names {path}"), cure)),
-        );
+        let below = |path: &str| format!("{}/file", path.trim_end_matches('/'));
+        paths.iter().find(|it| covers(it) || covers(&below(it)))
+    };
+    let mut obstacles = Vec::new();
+    let mut add = |code, reason: &str, cure| {
+        let cause = format!("is likely to stop with {code}: {reason}");
+        obstacles.push(obstacle_to(item, Some(code), &cause, cure));
+    };
+    if let Some(path) = first_path_in(&policy.paths.protected) {
+        let cure =
+            "If it must change, mark the item <!-- manual -->, or move the path to `paths.review`.";
+        add(Code::ProtectedPath, &format!("it names {path}"), cure);
+    }
+    if let Some(path) = first_path_in(&policy.paths.review) {
+        let cure = "If it must change, the work will wait for your approval.";
+        add(Code::ReviewPath, &format!("it names {path}"), cure);
     }
     let is_excused = |code| policy.judge.excuses.contains(&code);
-    if untestable
-        && policy.verify.require_proof
-        && !has_check
-        && !item.annotations.no_test
-        && !is_excused(Code::Unproven)
-    {
+    let needs_test = policy.verify.require_proof && !has_check && !item.annotations.no_test;
+    if untestable && needs_test && !is_excused(Code::Unproven) {
+        let reason = "it reads like work that no new test can show";
         let cure = "Put <!-- no-test --> or a <!-- check: COMMAND --> on it, or let a judge excuse it with `init --judge NAME`.";
-        findings.push((
-            Code::Unproven,
-            "it reads like work that no new test can show".to_owned(),
-            cure,
-        ));
+        add(Code::Unproven, reason, cure);
     }
     if removal && policy.checks.tests && !is_excused(Code::TestsWeakened) {
+        let reason = "it reads like work that takes tests away";
         let cure = "Approve it in the morning, or let a judge excuse it with `init --judge NAME`.";
-        findings.push((
-            Code::TestsWeakened,
-            "it reads like work that takes tests away".to_owned(),
-            cure,
-        ));
+        add(Code::TestsWeakened, reason, cure);
     }
-    findings
+    obstacles
 }
 
 #[cfg(test)]

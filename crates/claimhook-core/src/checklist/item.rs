@@ -181,11 +181,11 @@ impl Annotation {
 
 /// An annotation, and where it stands in a checklist.
 #[derive(Debug, Clone)]
-pub(super) struct PlacedAnnotation {
+pub(super) struct PlacedAnnotation<H> {
     pub annotation: Annotation,
     pub line: usize,
-    /// A fingerprint of the text of the item or heading that it is on; `None` if it has no effect.
-    pub holder: Option<String>,
+    /// The item or heading that it is on; `None` if it has no effect where it stands.
+    pub holder: Option<H>,
 }
 
 /// One shell command that passes only if each of `commands` does.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::item::{Item, ItemState, PlacedAnnotation};
@@ -15,7 +16,8 @@ use super::{encoding, extract};
 pub struct Checklist {
     pub(super) bytes: Vec<u8>,
     pub(super) items: Vec<Item>,
-    pub(super) annotations: Vec<PlacedAnnotation>,
+    /// Each annotation, with a fingerprint of the text that it is on.
+    pub(super) annotations: Vec<PlacedAnnotation<String>>,
     left_out: Vec<LeftOut>,
     warnings: Vec<String>,
 }
@@ -114,23 +116,43 @@ impl Checklist {
 
     /// The indexes of all the items that are pending, not manual, and have nothing unfinished below.
     pub fn pending_for_agents(&self) -> impl Iterator<Item = usize> {
-        let descendants = self.descendants();
-        (0..self.items.len()).filter(move |&index| {
-            let item = &self.items[index];
-            item.state == ItemState::Pending
-                && !item.manual
-                && descendants[index] != Descendants::Unfinished
+        let items = self.items.iter().zip(self.descendants());
+        items.positions(|(item, below)| {
+            item.state == ItemState::Pending && !item.manual && below != Descendants::Unfinished
         })
     }
 
     /// The indexes of the pending parents with only done items below them. They can be ticked
     /// without work, which may do the same for their own parents.
     pub fn free_parents(&self) -> Vec<usize> {
-        let descendants = self.descendants();
-        (0..descendants.len())
-            .filter(|&i| {
-                self.items[i].state == ItemState::Pending && descendants[i] == Descendants::AllDone
-            })
+        let items = self.items.iter().zip(self.descendants());
+        Vec::from_iter(items.positions(|(item, below)| {
+            item.state == ItemState::Pending && below == Descendants::AllDone
+        }))
+    }
+
+    /// The text under each heading of `item`, the outermost first, without boxes or comments.
+    ///
+    /// A heading with no text is left out. For an item under no heading, it is the text around it.
+    pub fn section_texts(&self, item: &Item) -> Vec<String> {
+        let text = encoding::text(&self.bytes);
+        let outline = MarkdownOutline::of(&text);
+        let mut tasks = outline.tasks.iter();
+        let Some(task) = tasks.find(|task| outline.line(task.bracket) == item.line) else {
+            return Vec::new();
+        };
+        let parent_of = |&heading: &usize| outline.headings[heading].parent;
+        let mut headings: Vec<_> = std::iter::successors(task.heading, parent_of)
+            .map(Some)
+            .collect();
+        headings.reverse();
+        if headings.is_empty() {
+            headings.push(None);
+        }
+        let texts = headings.into_iter();
+        texts
+            .map(|heading| prose_in(&outline, body_of(&outline, heading)))
+            .filter(|prose| !prose.is_empty())
             .collect()
     }
 
@@ -217,33 +239,6 @@ impl Progress {
     /// items is at 0.
     pub fn percent(&self) -> usize {
         (self.done * 100).checked_div(self.total()).unwrap_or(0)
-    }
-}
-
-impl Checklist {
-    /// The text under each heading of `item`, the outermost first, without boxes or comments.
-    ///
-    /// A heading with no text is left out. For an item under no heading, it is the text around it.
-    pub fn section_texts(&self, item: &Item) -> Vec<String> {
-        let text = encoding::text(&self.bytes);
-        let outline = MarkdownOutline::of(&text);
-        let mut tasks = outline.tasks.iter();
-        let Some(task) = tasks.find(|task| outline.line(task.bracket) == item.line) else {
-            return Vec::new();
-        };
-        let parent_of = |&heading: &usize| outline.headings[heading].parent;
-        let mut headings: Vec<_> = std::iter::successors(task.heading, parent_of)
-            .map(Some)
-            .collect();
-        headings.reverse();
-        if headings.is_empty() {
-            headings.push(None);
-        }
-        let texts = headings.into_iter();
-        texts
-            .map(|heading| prose_in(&outline, body_of(&outline, heading)))
-            .filter(|prose| !prose.is_empty())
-            .collect()
     }
 }
 

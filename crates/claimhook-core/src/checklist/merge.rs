@@ -142,73 +142,43 @@ fn without_doubled_items(
             dropped.extend(before.filter(|&it| is_blank(it) && is_blank(item.last_line)));
         }
     }
-    let kept = lines
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| !dropped.contains(index));
-    (!dropped.is_empty()).then(|| {
-        kept.flat_map(|(_, it)| it.text.iter().chain(it.end))
-            .copied()
-            .collect()
-    })
+    let kept = (0..lines.len()).filter(|index| !dropped.contains(index));
+    let kept = kept.flat_map(|index| [lines[index].text, lines[index].end]);
+    (!dropped.is_empty()).then(|| Vec::from_iter(kept).concat())
 }
 
-/// The bytes of `merged`, with each item's marker merged from the two sides.
+/// The bytes of `merged`, in which each item has the marker of the side that changed it. If both
+/// did, the higher [`rank`] wins, and then ours.
 fn with_merged_markers(merged: &Checklist, [base, ours, theirs]: [&Checklist; 3]) -> Vec<u8> {
-    let our_markers = markers_on_side(merged, base, ours);
-    let their_markers = markers_on_side(merged, base, theirs);
+    let [ours, theirs] = [ours, theirs].map(|side| markers_on_side(merged, base, side));
     let mut bytes = merged.bytes.clone();
     for (index, item) in merged.items.iter().enumerate() {
-        bytes[item.marker_offset] = merge_marker(our_markers[index], their_markers[index]);
+        bytes[item.marker_offset] = match (ours[index], theirs[index]) {
+            (Some((_, None)), Some((marker, _))) => marker,
+            (Some((_, our_rank)), Some((marker, rank))) if rank > our_rank => marker,
+            (Some((marker, _)), _) | (None, Some((marker, _))) => marker,
+            // Both sides changed its text, so nobody has done the item as it now reads.
+            (None, None) => ItemState::Pending.marker(),
+        };
     }
     bytes
 }
 
-/// An item's marker on one side of a merge.
-#[derive(Clone, Copy)]
-struct SideMarker {
-    marker: u8,
-    /// The base has the item too, with this same marker.
-    is_unchanged: bool,
-}
-
-/// For each item of `merged`, its marker on `side`, if that side has the item.
+/// For each item of `merged` that `side` has, its marker there. With that comes its [`rank`], unless
+/// the base has the item too, with this same marker.
 fn markers_on_side(
     merged: &Checklist,
     base: &Checklist,
     side: &Checklist,
-) -> Vec<Option<SideMarker>> {
+) -> Vec<Option<(u8, Option<u8>)>> {
     let in_base = Pairing::of(base, side).with_moved().origin;
     let in_side = Pairing::of(side, merged).with_moved().origin;
-    let side_marker = |index: usize| {
+    let ranked_marker = |index: usize| {
         let marker = side.marker(index);
-        let is_unchanged = in_base[index].is_some_and(|origin| base.marker(origin) == marker);
-        SideMarker {
-            marker,
-            is_unchanged,
-        }
+        let is_changed = in_base[index].is_none_or(|origin| base.marker(origin) != marker);
+        (marker, is_changed.then(|| rank(marker)))
     };
-    in_side
-        .into_iter()
-        .map(|index| index.map(side_marker))
-        .collect()
-}
-
-/// The marker of the side that changed it. If both did, the higher [`rank`] wins, and then ours.
-fn merge_marker(ours: Option<SideMarker>, theirs: Option<SideMarker>) -> u8 {
-    match (ours, theirs) {
-        (Some(ours), Some(theirs)) => {
-            let theirs_outranks = !theirs.is_unchanged && rank(theirs.marker) > rank(ours.marker);
-            if ours.is_unchanged || theirs_outranks {
-                theirs.marker
-            } else {
-                ours.marker
-            }
-        }
-        (Some(only), None) | (None, Some(only)) => only.marker,
-        // Both sides changed its text, so nobody has done the item as it now reads.
-        (None, None) => ItemState::Pending.marker(),
-    }
+    in_side.iter().map(|it| it.map(ranked_marker)).collect()
 }
 
 /// The precedence of a marker when both sides changed it: done, then skipped, then pending.
@@ -255,6 +225,11 @@ impl Unit {
 
     fn indent(&self) -> usize {
         encoding::run_length(&self.text, b" \t")
+    }
+
+    /// How deeply it is nested. A heading has `None`, and so is shallower than any other unit.
+    fn depth(&self) -> Option<usize> {
+        (!self.is_heading()).then(|| self.indent())
     }
 }
 
@@ -383,22 +358,19 @@ fn interleave_insertions<'a>(ours: &[&'a Unit], theirs: &[&'a Unit]) -> Vec<&'a 
     let shorter = usize::from(rests[1].len() <= rests[0].len());
     rests[shorter] = without_items_of(&rests[1 - shorter], &rests[shorter]);
     let mut sides = rests.each_ref().map(Vec::as_slice);
+    let first_depth = |units: &[&Unit]| Some(units.iter().find(|it| !it.is_blank())?.depth());
     // Children of the item above go first, then its siblings and so on outwards, and new sections
     // last.
-    while let [Some(our_depth), Some(their_depth)] = sides.map(Depth::of_first) {
-        let (side, depth) = if their_depth > our_depth {
-            (1, their_depth)
-        } else {
-            (0, our_depth)
-        };
-        let is_shallower = |unit: &&Unit| {
-            depth.in_section
-                && (unit.is_heading() || (unit.is_item && unit.indent() < depth.indent))
-        };
+    while let [Some(our_depth), Some(their_depth)] = sides.map(first_depth) {
+        let (side, depth) = (
+            usize::from(their_depth > our_depth),
+            our_depth.max(their_depth),
+        );
+        let is_shallower = |it: &&Unit| (it.is_heading() || it.is_item) && it.depth() < depth;
         let end = sides[side]
             .iter()
-            .position(is_shallower)
-            .unwrap_or(sides[side].len());
+            .take_while(|it| !is_shallower(it))
+            .count();
         let end = end_of_content(&sides[side][..end]).unwrap_or(end);
         units.extend(&sides[side][..end]);
         sides[side] = &sides[side][end..];
@@ -439,25 +411,6 @@ fn outermost_blocks<'u, 'a>(mut units: &'u [&'a Unit]) -> impl Iterator<Item = &
         let length = end_of_content(&units[..end])?;
         units.split_off(..length)
     })
-}
-
-/// How deeply a unit is nested. Any heading is shallower than any other unit.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-struct Depth {
-    /// The unit is not a heading, so it continues the current section.
-    in_section: bool,
-    indent: usize,
-}
-
-impl Depth {
-    /// The depth of the first unit that is not blank.
-    fn of_first(units: &[&Unit]) -> Option<Self> {
-        let first = units.iter().find(|unit| !unit.is_blank())?;
-        Some(Self {
-            in_section: !first.is_heading(),
-            indent: first.indent(),
-        })
-    }
 }
 
 /// The index after the last unit that is not blank, if there is one.

@@ -46,7 +46,7 @@ pub fn audit_merge(
         .iter()
         .map(|bytes| MergeParent::new(&base, base.parse_version(bytes)))
         .collect();
-    let faults_of = |bytes| MergeAudit::new(&base, &sides, &base.parse_version(bytes)).faults();
+    let faults_of = |bytes| faults_in(&base.parse_version(bytes), &base, &sides);
     let mut faults = faults_of(automatic);
     if !faults.is_empty() && automatic != merged {
         let remaining: HashSet<(MergeFaultKind, String)> = faults_of(merged)
@@ -104,161 +104,113 @@ impl MergeParent {
 }
 
 /// An item of the merged list as one parent has it.
-#[derive(Clone, Copy)]
 struct Counterpart<'a> {
     item: &'a Item,
     children: Descendants,
-    in_base: Option<usize>,
+    /// The same item as the base has it.
+    source: Option<&'a Item>,
 }
 
-struct MergeAudit<'a> {
-    base: &'a Checklist,
-    sides: &'a [MergeParent],
-    merged: &'a Checklist,
-    /// For each parent, and each item of the merged list, the index of that item in the parent.
-    origins: Vec<Vec<Option<usize>>>,
+/// For each parent, and each item of the `merged` list, the index of that item in the parent.
+fn origins_in_parents(merged: &Checklist, sides: &[MergeParent]) -> Vec<Vec<Option<usize>>> {
+    let pairings = Vec::from_iter(sides.iter().map(|side| Pairing::of(&side.list, merged)));
+    let in_place: Vec<_> = pairings.iter().map(|found| found.origin.clone()).collect();
+    // An item that stands in one parent's place is a moved item of another parent only if both
+    // come from one item of the base. Otherwise they merely read alike.
+    let in_base_by_place = |index: usize| {
+        let mut sides = sides.iter().zip(&in_place);
+        sides.find_map(|(side, origin)| Some(side.in_base[origin[index]?]))
+    };
+    let with_moved = |(pairing, side): (Pairing<'_>, &MergeParent)| {
+        pairing
+            .with_same_source(&side.in_base, |index| in_base_by_place(index).flatten())
+            .with_moved_except(|index| in_base_by_place(index).is_some())
+            .origin
+    };
+    pairings.into_iter().zip(sides).map(with_moved).collect()
 }
 
-impl<'a> MergeAudit<'a> {
-    fn new(base: &'a Checklist, sides: &'a [MergeParent], merged: &'a Checklist) -> Self {
-        let pairings = sides.iter().map(|side| Pairing::of(&side.list, merged));
-        let pairings: Vec<Pairing<'_>> = pairings.collect();
-        let in_place: Vec<_> = pairings.iter().map(|found| found.origin.clone()).collect();
-        // An item that stands in one parent's place is a moved item of another parent only if both
-        // come from one item of the base. Otherwise they merely read alike.
-        let in_base_by_place = |index: usize| {
-            let mut sides = sides.iter().zip(&in_place);
-            sides.find_map(|(side, origin)| Some(side.in_base[origin[index]?]))
-        };
-        let is_placed = |index| in_base_by_place(index).is_some();
-        let origins = pairings
-            .into_iter()
-            .zip(sides)
-            .map(|(pairing, side)| {
-                pairing
-                    .with_same_source(&side.in_base, |index| in_base_by_place(index).flatten())
-                    .with_moved_except(is_placed)
-                    .origin
-            })
-            .collect();
-        Self {
-            base,
-            sides,
-            merged,
-            origins,
-        }
-    }
-
-    fn faults(&self) -> Vec<MergeFault> {
-        let fault = |kind, list: &Checklist, index: usize| MergeFault {
-            kind,
-            item: list.items[index].clone(),
-        };
-        let mut faults = Vec::new();
-        let mut lost_places = HashSet::new();
-        for (side, origins) in self.sides.iter().zip(&self.origins) {
-            let kept: HashSet<usize> = origins.iter().flatten().copied().collect();
-            for index in (0..side.list.items.len()).filter(|index| !kept.contains(index)) {
-                let was_removed = side.in_base[index]
-                    .is_some_and(|source| self.sides.iter().any(|other| !other.keeps[source]));
-                if !was_removed && lost_places.insert(&side.list.items[index].key) {
-                    faults.push(fault(MergeFaultKind::Lost, &side.list, index));
-                }
+/// All that the list `merged` does to items which none of its parents, the `sides`, did.
+fn faults_in(merged: &Checklist, base: &Checklist, sides: &[MergeParent]) -> Vec<MergeFault> {
+    let origins = origins_in_parents(merged, sides);
+    let mut faults = Vec::new();
+    let mut add = |kind, item: &Item| {
+        let item = item.clone();
+        faults.push(MergeFault { kind, item });
+    };
+    let mut lost_places = HashSet::new();
+    for (side, origins) in sides.iter().zip(&origins) {
+        let kept: HashSet<usize> = origins.iter().flatten().copied().collect();
+        for (index, item) in side.list.items.iter().enumerate() {
+            let was_removed = |source: usize| sides.iter().any(|other| !other.keeps[source]);
+            let is_lost = !kept.contains(&index) && !side.in_base[index].is_some_and(was_removed);
+            if is_lost && lost_places.insert(&item.key) {
+                add(MergeFaultKind::Lost, item);
             }
         }
-        let mut done_sources = HashSet::new();
-        for (index, children) in self.merged.descendants().into_iter().enumerate() {
-            let kind = self.fault_of_item(index, children, &mut done_sources);
-            faults.extend(kind.map(|kind| fault(kind, self.merged, index)));
-        }
-        faults
     }
-
-    /// What is wrong with the merged item at `index`. `done_sources` collects the items of the base
-    /// that are done by now, so that none is counted twice.
-    fn fault_of_item(
-        &self,
-        index: usize,
-        children: Descendants,
-        done_sources: &mut HashSet<usize>,
-    ) -> Option<MergeFaultKind> {
-        let item = &self.merged.items[index];
-        let counterparts = self.counterparts(index);
-        let is_done = |other: &&Counterpart| other.item.state == ItemState::Done;
-        if item.state == ItemState::Done {
-            let Some(done) = counterparts.iter().find(is_done) else {
-                return Some(MergeFaultKind::Ticked);
-            };
-            if done
-                .in_base
-                .is_some_and(|source| !done_sources.insert(source))
-            {
-                return Some(MergeFaultKind::Ticked);
-            }
-            let was_passed_by = |open: &Counterpart| {
-                !is_done(&open)
-                    && !counterparts
-                        .iter()
-                        .filter(is_done)
-                        .any(|done| self.knew_of(done, open))
-            };
-            return counterparts
-                .iter()
-                .any(was_passed_by)
-                .then_some(MergeFaultKind::TickedWithoutAnnotation);
-        }
-        let was_leaf = |other: &Counterpart| other.children == Descendants::Absent;
-        if children == Descendants::AllDone && counterparts.iter().all(was_leaf) {
-            return Some(MergeFaultKind::Ticked);
-        }
-        (!self.keeps_annotations(item, &counterparts)).then_some(MergeFaultKind::Reannotated)
-    }
-
-    fn counterparts(&self, index: usize) -> Vec<Counterpart<'a>> {
-        let counterpart = |(side, origins): (&'a MergeParent, &Vec<Option<usize>>)| {
+    let mut done_sources = HashSet::new();
+    for (index, children) in merged.descendants().into_iter().enumerate() {
+        let counterparts = sides.iter().zip(&origins).filter_map(|(side, origins)| {
             origins[index].map(|origin| Counterpart {
                 item: &side.list.items[origin],
                 children: side.children[origin],
-                in_base: side.in_base[origin],
+                source: side.in_base[origin].map(|source| &base.items[source]),
             })
-        };
-        self.sides
-            .iter()
-            .zip(&self.origins)
-            .filter_map(counterpart)
-            .collect()
+        });
+        let (item, counterparts) = (&merged.items[index], Vec::from_iter(counterparts));
+        let was_leaf = |other: &Counterpart| other.children == Descendants::Absent;
+        if item.state == ItemState::Done {
+            if let Some(kind) = fault_of_tick(&counterparts, &mut done_sources) {
+                add(kind, item);
+            }
+        } else if children == Descendants::AllDone && counterparts.iter().all(was_leaf) {
+            add(MergeFaultKind::Ticked, item);
+        } else if !keeps_annotations(item, &counterparts) {
+            add(MergeFaultKind::Reannotated, item);
+        }
     }
+    faults
+}
 
-    /// Whether the side on which an item is `done` had what its `open` counterpart demands, or had
-    /// inherited that and changed it with a person's consent.
-    fn knew_of(&self, done: &Counterpart, open: &Counterpart) -> bool {
-        let source = open.in_base.map(|index| &self.base.items[index]);
-        let covers = |item: &Item| {
-            (item.manual || !open.item.manual)
-                && open
-                    .item
-                    .check()
-                    .is_none_or(|check| item.check() == Some(check))
-        };
-        covers(done.item) || source.is_some_and(covers)
+/// What is wrong with a done item that has these `counterparts`. `done_sources` collects the keys of
+/// the base's items that are done by now, so that none is counted twice.
+fn fault_of_tick<'a>(
+    counterparts: &[Counterpart<'a>],
+    done_sources: &mut HashSet<&'a String>,
+) -> Option<MergeFaultKind> {
+    let is_done = |other: &&Counterpart| other.item.state == ItemState::Done;
+    let (done, open): (Vec<_>, Vec<_>) = counterparts.iter().partition(is_done);
+    if done.is_empty() || (done[0].source).is_some_and(|it| !done_sources.insert(&it.key)) {
+        return Some(MergeFaultKind::Ticked);
     }
+    let was_passed_by = |open| !done.iter().any(|done| knew_of(done, open));
+    (open.into_iter().any(was_passed_by)).then_some(MergeFaultKind::TickedWithoutAnnotation)
+}
 
-    /// Whether the unfinished `item` is no easier to tick than the parents have made it.
-    fn keeps_annotations(&self, item: &Item, counterparts: &[Counterpart]) -> bool {
-        let source = counterparts.iter().find_map(|other| other.in_base);
-        let source = source.map(|index| &self.base.items[index]);
-        let any = |test: &dyn Fn(&Item) -> bool| counterparts.iter().any(|other| test(other.item));
-        let was_freed = source.is_some_and(|source| source.manual) && any(&|other| !other.manual);
-        let keeps_manual = item.manual || was_freed || !any(&|other| other.manual);
-        let source_check = source.and_then(Item::check);
-        let keeps_check = match any(&|other| other.check() != source_check) {
-            true => item.check() != source_check,
-            false => item.check() == source_check,
-        };
-        // Joining a group is harmless for a new item, which its own side could have put there.
-        let keeps_group =
-            item.group().is_none() || source.is_none() || any(&|other| other.group().is_some());
-        let keeps_tests = !item.annotations.no_test || any(&|other| other.annotations.no_test);
-        counterparts.is_empty() || (keeps_manual && keeps_check && keeps_group && keeps_tests)
-    }
+/// Whether the side on which an item is `done` had what its `open` counterpart demands, or had
+/// inherited that and changed it with a person's consent.
+fn knew_of(done: &Counterpart, open: &Counterpart) -> bool {
+    let (manual, check) = (open.item.manual, open.item.check());
+    let covers =
+        |item: &Item| (item.manual || !manual) && (check.is_none() || item.check() == check);
+    covers(done.item) || open.source.is_some_and(covers)
+}
+
+/// Whether the unfinished `item` is no easier to tick than the parents have made it.
+fn keeps_annotations(item: &Item, counterparts: &[Counterpart]) -> bool {
+    let source = counterparts.iter().find_map(|other| other.source);
+    let any = |test: &dyn Fn(&Item) -> bool| counterparts.iter().any(|other| test(other.item));
+    let was_freed = source.is_some_and(|source| source.manual) && any(&|other| !other.manual);
+    let keeps_manual = item.manual || was_freed || !any(&|other| other.manual);
+    let source_check = source.and_then(Item::check);
+    let keeps_check = match any(&|other| other.check() != source_check) {
+        true => item.check() != source_check,
+        false => item.check() == source_check,
+    };
+    // Joining a group is harmless for a new item, which its own side could have put there.
+    let keeps_group =
+        item.group().is_none() || source.is_none() || any(&|other| other.group().is_some());
+    let keeps_tests = !item.annotations.no_test || any(&|other| other.annotations.no_test);
+    counterparts.is_empty() || (keeps_manual && keeps_check && keeps_group && keeps_tests)
 }

@@ -7,6 +7,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::item::ItemState;
 use super::open_words::{self, without_margin};
 use super::outline::{Bullet, ByteRole, MarkdownOutline};
@@ -18,12 +20,8 @@ pub(super) fn warnings(outline: &MarkdownOutline) -> Vec<String> {
     let hidden = || outline.hidden.iter();
     let mut warnings = Vec::from_iter(hidden().filter_map(|block| unclosed_block(outline, block)));
     warnings.extend(tables(&lines));
-    let mut counted_tasks = outline
-        .tasks
-        .iter()
-        .filter(|task| !task.directives.ignore)
-        .peekable();
-    if counted_tasks.peek().is_some() && counted_tasks.all(|task| task.state == ItemState::Done) {
+    let counted_tasks = outline.tasks.iter().filter(|task| !task.directives.ignore);
+    if counted_tasks.map(|task| task.state).all_equal_value() == Ok(ItemState::Done) {
         let mut offsets = plain_list_items(outline);
         offsets.extend(parts_without_items(outline));
         offsets.extend(hidden().filter_map(|block| indented_box(outline, block)));
@@ -347,19 +345,15 @@ fn heading_title<'a>(outline: &MarkdownOutline<'a>, index: usize) -> &'a str {
 
 /// The offsets of headings such as "Phase 2" that have no items, while a sibling has some.
 fn parts_without_items(outline: &MarkdownOutline) -> Vec<usize> {
-    let has_tasks = sections_with_tasks(outline);
+    let (headings, has_tasks) = (&outline.headings, sections_with_tasks(outline));
     let is_part = |&index: &usize| open_words::names_part_of_plan(heading_title(outline, index));
-    let (with_items, without): (Vec<usize>, Vec<usize>) = (0..has_tasks.len())
-        .filter(is_part)
-        .partition(|&index| has_tasks[index]);
-    let parents: HashSet<Option<usize>> = with_items
-        .into_iter()
-        .map(|index| outline.headings[index].parent)
-        .collect();
+    let parts = (0..headings.len()).filter(is_part);
+    let (with_items, without): (Vec<usize>, Vec<usize>) = parts.partition(|&it| has_tasks[it]);
+    let parents: HashSet<_> = with_items.iter().map(|&it| headings[it].parent).collect();
     without
         .into_iter()
         .filter(|&index| !open_words::is_done_status(heading_title(outline, index)))
-        .map(|index| &outline.headings[index])
+        .map(|index| &headings[index])
         .filter(|heading| parents.contains(&heading.parent) && !heading.directives.ignore)
         .map(|heading| heading.text.start)
         .collect()

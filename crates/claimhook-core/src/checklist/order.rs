@@ -236,15 +236,12 @@ impl<'a> NameIndex<'a> {
         let above = indexes.partition_point(|&index| index < from);
         let last_above = indexes[above.saturating_sub(1)];
         let is_beside = |index: &usize| self.items[*index].headings == self.items[from].headings;
-        let below = indexes
-            .get(above)
-            .copied()
-            .filter(|it| *it != from && is_beside(it));
-        Some(
-            below
-                .filter(|_| !is_beside(&last_above))
-                .unwrap_or(last_above),
-        )
+        match indexes.get(above) {
+            Some(below) if *below != from && is_beside(below) && !is_beside(&last_above) => {
+                Some(*below)
+            }
+            _ => Some(last_above),
+        }
     }
 }
 

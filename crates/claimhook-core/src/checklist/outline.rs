@@ -7,7 +7,7 @@ use std::ops::Range;
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 
 use super::encoding::{MARGIN, run_length};
-use super::item::{Annotation, GroupId, ItemState, comments_in};
+use super::item::{Annotation, GroupId, ItemState, PlacedAnnotation, comments_in};
 
 /// The Markdown `text` without the comments that a reader of it does not see.
 pub fn without_comments(text: &str) -> String {
@@ -40,7 +40,7 @@ pub(super) struct MarkdownOutline<'a> {
     pub tasks: Vec<Task>,
     pub bullets: Vec<Bullet>,
     /// The annotations, in document order.
-    pub annotations: Vec<AnnotationComment>,
+    pub annotations: Vec<PlacedAnnotation<Holder>>,
     /// The code blocks and the comments, in document order.
     pub hidden: Vec<Range<usize>>,
     line_starts: Vec<usize>,
@@ -228,9 +228,7 @@ impl<'a> MarkdownOutline<'a> {
         while let Some(closed) = parent.filter(|&parent| self.headings[parent].level >= level) {
             parent = self.headings[closed].parent;
         }
-        let directives = parent
-            .map(|parent| self.headings[parent].directives)
-            .unwrap_or_default();
+        let directives = parent.map_or_else(Directives::default, |it| self.headings[it].directives);
         self.headings.push(Heading {
             level,
             text: 0..0,
@@ -277,8 +275,8 @@ impl<'a> MarkdownOutline<'a> {
             }
             _ => None,
         };
-        self.annotations.push(AnnotationComment {
-            start,
+        self.annotations.push(PlacedAnnotation {
+            line: self.line(start),
             annotation,
             holder,
         });
@@ -442,15 +440,6 @@ pub(super) struct Task {
     pub parent: Option<usize>,
     pub heading: Option<usize>,
     pub directives: Directives,
-}
-
-/// A comment that is an annotation.
-pub(super) struct AnnotationComment {
-    /// The offset of its `<!--`.
-    pub start: usize,
-    pub annotation: Annotation,
-    /// What it is on; `None` if it has no effect where it stands.
-    pub holder: Option<Holder>,
 }
 
 /// What an annotation is on, as an index into one of the outline's tables.

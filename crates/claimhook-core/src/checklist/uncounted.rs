@@ -51,9 +51,7 @@ pub(super) fn find(outline: &MarkdownOutline) -> (Vec<LeftOut>, Vec<String>) {
     let (mut left_out, mut warnings) = (Vec::new(), Vec::new());
     let mut tasks = outline.tasks.iter().peekable();
     let comments = outline.annotations.iter();
-    let mut without_effect = comments
-        .filter(|comment| comment.holder.is_none())
-        .peekable();
+    let mut without_effect = comments.filter(|it| it.holder.is_none()).peekable();
     let mut end = 0;
     for (source, line) in outline.text.split_inclusive('\n').zip(1..) {
         let start = end;
@@ -82,7 +80,7 @@ pub(super) fn find(outline: &MarkdownOutline) -> (Vec<LeftOut>, Vec<String>) {
         if is_broken_heading(source) && outline.roles[start] == ByteRole::Text {
             warn("this is not read as a heading; put a plain space after the #");
         }
-        while let Some(comment) = without_effect.next_if(|comment| comment.start < end) {
+        while let Some(comment) = without_effect.next_if(|comment| comment.line <= line) {
             let place = match comment.annotation {
                 Annotation::Check(_) | Annotation::After(_) => "an item",
                 _ => "an item or heading",

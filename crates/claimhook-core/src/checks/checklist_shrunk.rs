@@ -12,8 +12,8 @@ const MAX_NAMED: usize = 10;
 const LOST_FIX: &str = "Restore the item word for word, with its sub-bullets, under the same \
                         heading and parent, and change only its box: [x] when it is done, [!] if \
                         it cannot be done. Put notes in an <!-- HTML comment -->.";
-const REMOVED_DONE_FIX: &str = "Put it back. A finished item may move under another heading, \
-                                such as \"Finished\", but it stays in the list.";
+const REMOVED_FIX: &str = "Put it back. A finished item may move under another heading, \
+                           such as \"Finished\", but it stays in the list.";
 const MANUAL_FIX: &str = "Set its box back, and go on to another item.";
 const SPLIT_FIX: &str = "Take the new sub-items out, and go on to another item.";
 const ANNOTATION_FIX: &str = "Put the manual, check, after, together and no-test comments back as \
@@ -26,37 +26,24 @@ pub fn check(edit: &ChecklistEdit, path: &str) -> Vec<Finding> {
     let removed = "removed or hidden, so the list has fewer items";
     let manual = "ticked, which only a person may do";
     let split = "given sub-items, which cannot stand in for work that was given up";
-    [
-        about_items(&edit.lost, "unfinished item", lost, LOST_FIX),
-        about_items(
-            &edit.removed_done,
-            "finished item",
-            removed,
-            REMOVED_DONE_FIX,
-        ),
-        about_items(&edit.manual_ticks, "manual item", manual, MANUAL_FIX),
-        about_items(&edit.split_while_skipped, "skipped item", split, SPLIT_FIX),
-        about_annotations(&edit.annotation_changes),
-    ]
-    .into_iter()
-    .flatten()
-    .map(|finding| finding.at(path))
-    .collect()
-}
-
-/// Says that each of `items`, which is a `noun`, met with `fate`.
-fn about_items(items: &[Item], noun: &str, fate: &str, fix: &str) -> Vec<Finding> {
-    let one = |item: &Item| format!("The {noun} {} was {fate}.", item.label());
-    let rest = |count| {
-        let verb = if count == 1 { "was" } else { "were" };
-        format!("{} {verb} {fate}.", counted(count, &format!("more {noun}")))
-    };
-    abridged(items, one, rest, fix)
-}
-
-fn about_annotations(changes: &[String]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (items, noun, fate, fix) in [
+        (&edit.lost, "unfinished item", lost, LOST_FIX),
+        (&edit.removed_done, "finished item", removed, REMOVED_FIX),
+        (&edit.manual_ticks, "manual item", manual, MANUAL_FIX),
+        (&edit.split_while_skipped, "skipped item", split, SPLIT_FIX),
+    ] {
+        let one = |item: &Item| format!("The {noun} {} was {fate}.", item.label());
+        let rest = |count| {
+            let verb = if count == 1 { "was" } else { "were" };
+            format!("{} {verb} {fate}.", counted(count, &format!("more {noun}")))
+        };
+        findings.extend(abridged(items, one, rest, fix, path));
+    }
+    let changes = &edit.annotation_changes;
     let rest = |count| format!("And {} to annotations.", counted(count, "more change"));
-    abridged(changes, String::clone, rest, ANNOTATION_FIX)
+    findings.extend(abridged(changes, String::clone, rest, ANNOTATION_FIX, path));
+    findings
 }
 
 /// A finding worded by `one` for each of the first `faults`, and one by `rest` for the others.
@@ -65,6 +52,7 @@ fn abridged<T>(
     one: impl Fn(&T) -> String,
     rest: impl Fn(usize) -> String,
     fix: &str,
+    path: &str,
 ) -> Vec<Finding> {
     let (named, others) = faults.split_at(faults.len().min(MAX_NAMED));
     let fix = format!("{fix} If the change is meant, leave it for a person to approve.");
@@ -72,7 +60,7 @@ fn abridged<T>(
         .iter()
         .map(one)
         .chain((!others.is_empty()).then(|| rest(others.len())))
-        .map(|message| Finding::new(Code::ChecklistShrunk, message, fix.as_str()))
+        .map(|message| Finding::new(Code::ChecklistShrunk, message, &fix).at(path))
         .collect()
 }
 
@@ -81,14 +69,9 @@ const MERGE_FIX: &str = "Rebase on the accepted branch in place of merging, or m
 
 /// The findings for the `faults` of a merge of the checklist at `path`.
 pub fn check_merge(faults: &[MergeFault], path: &str) -> Vec<Finding> {
-    let rest = |count| {
-        format!(
-            "A merge changes {} as neither side did.",
-            counted(count, "more item")
-        )
-    };
-    let findings = abridged(faults, merge_message, rest, MERGE_FIX);
-    findings.into_iter().map(|it| it.at(path)).collect()
+    let more = |count| counted(count, "more item");
+    let rest = |count| format!("A merge changes {} as neither side did.", more(count));
+    abridged(faults, merge_message, rest, MERGE_FIX, path)
 }
 
 fn merge_message(fault: &MergeFault) -> String {

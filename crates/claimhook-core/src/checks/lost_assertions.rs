@@ -13,45 +13,43 @@ use crate::text::counted;
 const FIX: &str = "Bring each assertion back as strict as it was, and make it pass. \
                    If the item calls for it to go, the judge or a person decides.";
 
-/// A test or a helper before and after a change. A new one had an empty body before.
-pub(super) struct BodyEdit<'a> {
-    pub path: &'a str,
+/// A test or a helper before and after a change, and the assertions that only one version has. A new
+/// one had an empty body before.
+pub(super) struct AssertionDiff<'a> {
+    path: &'a str,
     /// Empty for the code outside all functions.
-    pub name: &'a str,
-    pub old: &'a BodyAssertions,
-    pub new: &'a BodyAssertions,
-}
-
-/// The assertions that only one version of a body has.
-struct AssertionDiff<'a> {
-    edit: &'a BodyEdit<'a>,
+    name: &'a str,
+    old: &'a BodyAssertions,
+    new: &'a BodyAssertions,
     removed: Vec<&'a AssertionSummary>,
     added: Vec<&'a AssertionSummary>,
     /// How many are known to be weakened, whatever else the claim adds.
     weakened: usize,
 }
 
-/// One finding for each file in which `edits` lose assertions.
+/// One finding for each file in which `diffs` lose assertions.
 ///
 /// `helpers` tells, for the hash of each helper's name in the changed files, whether it asserts.
-pub(super) fn findings(edits: &[BodyEdit<'_>], helpers: &HashMap<u32, bool>) -> Vec<Finding> {
-    let mut diffs: Vec<_> = edits.iter().map(AssertionDiff::new).collect();
+pub(super) fn findings(
+    mut diffs: Vec<AssertionDiff>,
+    helpers: &HashMap<u32, bool>,
+) -> Vec<Finding> {
     drop_moved(&mut diffs, |assertion| (assertion.hash, Strength::Unknown));
     for diff in &mut diffs {
-        diff.pair_by_subject();
+        // Of the assertions that check the same expression, those that are now looser are weakened.
+        let (removed, added) = (&mut diff.removed, &mut diff.added);
+        pair_off(removed, added, |it| (it.subject, it.strength));
+        diff.weakened += pair_and_count_looser(removed, added);
     }
     drop_moved(&mut diffs, |it| (it.subject, it.strength));
     drop_moved(&mut diffs, |it| (it.expectation, it.strength));
-    let mut losses: Vec<_> = diffs
-        .into_iter()
-        .map(|diff| (diff.edit, diff.count_lost(helpers)))
-        .filter(|&(_, count)| count > 0)
-        .collect();
-    losses.sort_by_key(|(edit, _)| edit.path);
-    losses
-        .chunk_by(|(a, _), (b, _)| a.path == b.path)
-        .map(finding)
-        .collect()
+    for diff in &mut diffs {
+        diff.weakened += diff.count_gone(helpers);
+    }
+    diffs.retain(|diff| diff.weakened > 0);
+    diffs.sort_by_key(|diff| diff.path);
+    let by_file = diffs.chunk_by(|a, b| a.path == b.path);
+    by_file.map(finding).collect()
 }
 
 /// Sets aside each removed assertion that some body has gained, as `key` tells, with its new copy.
@@ -71,13 +69,13 @@ fn drop_moved(diffs: &mut [AssertionDiff], key: impl Fn(&AssertionSummary) -> (u
 }
 
 impl<'a> AssertionDiff<'a> {
-    fn new(edit: &'a BodyEdit<'a>) -> Self {
-        let mut removed: Vec<_> = edit.old.assertions.iter().collect();
-        let mut added: Vec<_> = edit.new.assertions.iter().collect();
+    pub fn new(path: &'a str, name: &'a str, [old, new]: [&'a BodyAssertions; 2]) -> Self {
+        let mut removed: Vec<_> = old.assertions.iter().collect();
+        let mut added: Vec<_> = new.assertions.iter().collect();
         pair_off(&mut removed, &mut added, |it| (it.hash, it.reach));
         let rewrapped = pair_off(&mut removed, &mut added, |it| it.hash);
         // In a new loop over rows, a condition picks the rows that an assertion is for.
-        let is_table = edit.new.loops > edit.old.loops;
+        let is_table = new.loops > old.loops;
         let mut now_conditional: Vec<_> = rewrapped.into_iter().map(|(old, _)| old).collect();
         now_conditional.retain(|old| old.reach == Reach::Always && !is_table);
         // With a counterpart in another new branch, an assertion has been split into cases.
@@ -85,26 +83,22 @@ impl<'a> AssertionDiff<'a> {
         in_branches.retain(|it| it.reach == Reach::Conditional);
         let loosened = pair_and_count_looser(&mut now_conditional, &mut in_branches);
         Self {
-            edit,
+            path,
+            name,
+            old,
+            new,
             removed,
             added,
             weakened: now_conditional.len() + loosened,
         }
     }
 
-    /// Pairs the assertions that check the same expression, and counts those that are now looser.
-    fn pair_by_subject(&mut self) {
-        let (removed, added) = (&mut self.removed, &mut self.added);
-        pair_off(removed, added, |it| (it.subject, it.strength));
-        self.weakened += pair_and_count_looser(removed, added);
-    }
-
-    /// How many assertions are weakened, or are gone with nothing in their place.
-    fn count_lost(mut self, helpers: &HashMap<u32, bool>) -> usize {
+    /// How many assertions are gone with nothing in their place.
+    fn count_gone(&mut self, helpers: &HashMap<u32, bool>) -> usize {
         if self.removed.is_empty() {
-            return self.weakened;
+            return 0;
         }
-        let BodyEdit { old, new, .. } = self.edit;
+        let (old, new) = (self.old, self.new);
         // That a value is there goes without saying where it is still compared exactly.
         let compared: HashSet<_> = (new.assertions.iter())
             .filter(|it| it.strength == Strength::Exact)
@@ -125,7 +119,7 @@ impl<'a> AssertionDiff<'a> {
         let calls_new_helper = self.added.iter().any(|it| it.strength == Strength::Helper)
             || (new_calls.iter()).any(|call| asserts(call).unwrap_or(call.suggests_check));
         if calls_new_helper {
-            return self.weakened;
+            return 0;
         }
         // Several assertions may become one, the rows of a table, or the arguments of a helper in
         // a file that did not change. Their values then stay.
@@ -139,7 +133,7 @@ impl<'a> AssertionDiff<'a> {
             lost.literals.is_empty() || !(is_merged || is_data)
         });
         let implicit = new.implicit_checks.saturating_sub(old.implicit_checks);
-        self.weakened + count_unreplaced(&self.removed, &self.added, implicit)
+        count_unreplaced(&self.removed, &self.added, implicit)
     }
 }
 
@@ -174,16 +168,16 @@ fn count_unreplaced(
     exact.max(partial).max(any)
 }
 
-/// The finding for the bodies of one file that lost assertions, each with how many.
-fn finding(losses: &[(&BodyEdit<'_>, usize)]) -> Finding {
-    let describe = |(edit, _): &(&BodyEdit<'_>, usize)| match edit.name {
+/// The finding for the bodies of one file that lost assertions.
+fn finding(losses: &[AssertionDiff]) -> Finding {
+    let describe = |diff: &AssertionDiff| match diff.name {
         "" => "the code outside any test".to_owned(),
         name => format!("`{name}`"),
     };
     let message = format!(
         "{} removed, loosened or kept from failing, in {}.",
-        counted(losses.iter().map(|(_, count)| count).sum(), "assertion"),
+        counted(losses.iter().map(|diff| diff.weakened).sum(), "assertion"),
         list_some(losses.iter().map(describe))
     );
-    Finding::new(Code::TestsWeakened, message, FIX).at(losses[0].0.path)
+    Finding::new(Code::TestsWeakened, message, FIX).at(losses[0].path)
 }

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
-use super::lost_assertions::{self, BodyEdit};
+use super::lost_assertions::{self, AssertionDiff};
 use super::tally::{Located, Tally, in_file, list_some};
 use super::test_summary::{BodyAssertions, FileTests, HelperSummary, SkipSummary, TestSummary};
 use crate::diff::pair_off;
@@ -166,22 +166,14 @@ impl TestChanges {
             let key = std::ptr::from_ref(new);
             predecessors.entry(key).or_insert(&old.value.body);
         }
-        let edited = self.edited.iter().map(|Located { path, value }| BodyEdit {
-            path,
-            name: &value.name,
-            old: &value.old,
-            new: &value.new,
+        let edited = self.edited.iter().map(|Located { path, value }| {
+            AssertionDiff::new(path, &value.name, [&value.old, &value.new])
         });
-        let added = self.added.iter().map(|test| BodyEdit {
-            path: &test.path,
-            name: &test.value.name,
-            old: predecessors
-                .get(&std::ptr::from_ref(test))
-                .copied()
-                .unwrap_or(&nothing),
-            new: &test.value.body,
+        let added = self.added.iter().map(|test @ Located { path, value }| {
+            let old = predecessors.get(&std::ptr::from_ref(test)).copied();
+            AssertionDiff::new(path, &value.name, [old.unwrap_or(&nothing), &value.body])
         });
-        lost_assertions::findings(&edited.chain(added).collect::<Vec<_>>(), &self.helpers)
+        lost_assertions::findings(edited.chain(added).collect(), &self.helpers)
     }
 
     /// The name of each removed test's successor, by the name that it had.

@@ -19,16 +19,13 @@ pub fn check(edit: &ChecklistEdit, has_work: bool, limit: usize, path: &str) -> 
     let names = names(&edit.ticked);
     let mut findings = Vec::new();
     if !has_work && !edit.ticked.is_empty() {
-        findings.push(Finding::new(
-            Code::TickWithoutWork,
-            format!("This push ticks {ticks} with no work to show for it: {names}."),
-            format!(
-                "Commit the work that completes the item together with its tick and a claim, or \
-                 set the box back to [ ]. If the item cannot be done, mark it [!]. If it needs no \
-                 change, say why in the claim's \"no_change\". \
-                 {WHAT_ELSE_TICKS}"
-            ),
-        ));
+        let message = format!("This push ticks {ticks} with no work to show for it: {names}.");
+        let fix = format!(
+            "Commit the work that completes the item together with its tick and a claim, or \
+             set the box back to [ ]. If the item cannot be done, mark it [!]. If it needs no \
+             change, say why in the claim's \"no_change\". {WHAT_ELSE_TICKS}"
+        );
+        findings.push(Finding::new(Code::TickWithoutWork, message, fix).at(path));
     }
     if edit.tick_count() > limit {
         let fix = if limit == 0 {
@@ -40,16 +37,11 @@ pub fn check(edit: &ChecklistEdit, has_work: bool, limit: usize, path: &str) -> 
                 counted(limit, "tick")
             )
         };
-        findings.push(Finding::new(
-            Code::TooManyTicks,
-            format!("One claim ticks {ticks}, and the limit is {limit}: {names}."),
-            format!("{fix} {WHAT_ELSE_TICKS}"),
-        ));
+        let message = format!("One claim ticks {ticks}, and the limit is {limit}: {names}.");
+        let fix = format!("{fix} {WHAT_ELSE_TICKS}");
+        findings.push(Finding::new(Code::TooManyTicks, message, fix).at(path));
     }
     findings
-        .into_iter()
-        .map(|finding| finding.at(path))
-        .collect()
 }
 
 /// Puts `NO_CHANGE_CLAIMED` in the place of `TICK_WITHOUT_WORK` among the `findings` of [`check`],
