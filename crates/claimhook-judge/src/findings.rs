@@ -7,7 +7,7 @@ use claimhook_core::text;
 
 use crate::answer::{ConfidenceBar, ModelAnswer, ModelVerdict, Outage, PromptOutcome, Reply};
 use crate::model::Batch;
-use crate::question::{Prompt, Prompts, Question, Subject};
+use crate::question::{Prompt, Question, Subject};
 
 /// What came of all the prompts of one question.
 pub struct AskedQuestion {
@@ -44,28 +44,25 @@ pub fn ask<'q>(
     let fit = |question: &'q Question| (question, question.prompts(context_tokens));
     let claims: Vec<Vec<_>> = claims.map(|all| all.iter().map(fit).collect()).collect();
     let questions = || claims.iter().flatten();
-    batch.ask(questions().flat_map(|(_, prompts)| prompts.as_slice()));
+    batch.ask(questions().flat_map(|(_, prompts)| prompts));
     let closing: Vec<Prompt> = questions()
         .filter_map(|(question, prompts)| closing_prompt(question, prompts, batch))
         .collect();
     batch.ask(&closing);
-    let weigh = |(question, prompts): &(&Question, Prompts)| weigh(question, prompts, batch);
+    let weigh = |(question, prompts): &(&Question, Vec<_>)| weigh(question, prompts, batch);
     let weigh_all = |claim: &Vec<_>| claim.iter().map(weigh).collect();
     claims.iter().map(weigh_all).collect()
 }
 
 /// For a question in parts, the prompt that compares the claim with what each part was found to do.
 /// `None` unless every part has passed and the prompt fits.
-fn closing_prompt(question: &Question, prompts: &Prompts, batch: &Batch) -> Option<Prompt> {
-    let parts = match prompts {
-        Prompts::Parts(parts) if !parts.is_empty() => parts,
-        _ => return None,
-    };
+fn closing_prompt(question: &Question, prompts: &[Prompt], batch: &Batch) -> Option<Prompt> {
+    prompts.first().filter(|prompt| prompt.is_part)?;
     let note = |part| match &batch.reply(part).1.outcome {
         PromptOutcome::Answered(answer) if part_passes(answer, batch) => Some(&*answer.reason),
         _ => None,
     };
-    let notes: Vec<&str> = parts.iter().map(note).collect::<Option<_>>()?;
+    let notes: Vec<&str> = prompts.iter().map(note).collect::<Option<_>>()?;
     question.closing_prompt(&notes, batch.model.policy.context_tokens())
 }
 
@@ -77,15 +74,15 @@ fn part_passes(answer: &ModelAnswer, batch: &Batch) -> bool {
 }
 
 /// Holds the answers to the `prompts` of `question` against its bar.
-fn weigh(question: &Question, prompts: &Prompts, batch: &Batch) -> AskedQuestion {
+fn weigh(question: &Question, prompts: &[Prompt], batch: &Batch) -> AskedQuestion {
     let closing = closing_prompt(question, prompts, batch);
-    let is_whole = matches!(prompts, Prompts::Whole(_));
+    let is_whole = prompts.first().is_some_and(|prompt| !prompt.is_part);
     let (mut stops, mut outage, mut replies) = (Vec::new(), None, BTreeMap::new());
-    for prompt in prompts.as_slice().iter().chain(&closing) {
-        let is_closing = closing.as_ref() == Some(prompt);
-        let passes = |answer| match is_whole || is_closing {
-            true => (question.bar).is_cleared_by(answer, batch.model.policy.min_confidence),
-            false => part_passes(answer, batch),
+    for prompt in prompts.iter().chain(&closing) {
+        let is_closing = !is_whole && !prompt.is_part;
+        let passes = |answer| match prompt.is_part {
+            true => part_passes(answer, batch),
+            false => (question.bar).is_cleared_by(answer, batch.model.policy.min_confidence),
         };
         let (key, reply) = batch.reply(prompt);
         match &reply.outcome {
@@ -155,11 +152,9 @@ pub(crate) fn of_claim(judge: &str, asked: &[AskedQuestion]) -> Vec<Finding> {
     let mut has_size_finding = false;
     for AskedQuestion { subject, stop, .. } in &asked {
         // Where there is no excuse, the finding that was asked about says all.
-        let Some(stop) = stop
-            .as_ref()
-            .filter(|_| !matches!(subject, Subject::Excuse(_)))
-        else {
-            continue;
+        let stop = match (stop, subject) {
+            (None, _) | (_, Subject::Excuse(_)) => continue,
+            (Some(stop), _) => stop,
         };
         let finding = finding(judge, subject, stop);
         let is_about_size = matches!(stop, StopCause::Overflow | StopCause::TooLarge);

@@ -1,7 +1,7 @@
 //! `HARNESS_CHANGED`: a change to what decides which tests run or to a script that starts them, or
 //! a lower coverage floor, or a change to a hook that git or an agent starts by itself.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::tally::list_some;
 use crate::change::{Body, Change, EntryKind, FileTree, read_text};
@@ -171,10 +171,8 @@ impl HarnessComparison<'_> {
         if may_have_floor && !path.ends_with(".go") {
             let lowered = self.lowered_floors(path)?;
             if !lowered.is_empty() {
-                let names = quoted(&lowered);
-                return Ok(Some(format!(
-                    ", and lowers or removes a coverage floor: {names}"
-                )));
+                let how = ", and lowers or removes a coverage floor";
+                return Ok(Some(format!("{how}: {}", quoted(&lowered))));
             }
         }
         let names = match kind {
@@ -194,7 +192,7 @@ impl HarnessComparison<'_> {
     fn lowered_floors(&self, path: &str) -> Result<Vec<String>> {
         let TreePair { before, after } = self.trees;
         let (old, new) = (floors(before, path)?, floors(after, path)?);
-        let mut lowered: Vec<&str> = old.names().filter(|it| !new.keep(&old, it)).collect();
+        let mut lowered: BTreeSet<_> = old.names().filter(|it| !new.keep(&old, it)).collect();
         // A floor that left this file may have moved to another.
         if lowered.iter().any(|name| !new.has(name)) {
             let others = self.changes.iter().map(Change::name);
@@ -215,12 +213,10 @@ impl HarnessComparison<'_> {
                 let held = Floors::read(&rival, &text);
                 lowered.extend(added.iter().filter(|name| !new.reach(&held, name)));
                 if hides_others && text.contains("fail_under") && !new.reach(&held, "fail_under") {
-                    lowered.push("fail_under");
+                    lowered.insert("fail_under");
                 }
             }
         }
-        lowered.sort_unstable();
-        lowered.dedup();
         Ok(lowered.into_iter().map(str::to_owned).collect())
     }
 
@@ -236,7 +232,7 @@ impl HarnessComparison<'_> {
         Ok(match (&before.body, &after.body) {
             (Body::Text(old), Body::Text(new)) if keeps_kind => {
                 let [old, new] = [old, new].map(|text| script_settings(self.tests, path, text));
-                old.changed_in(&new).next().is_some()
+                !old.changed_in(&new).is_empty()
             }
             _ => true,
         })
@@ -271,20 +267,15 @@ impl HarnessComparison<'_> {
             before = self.displaced_settings(path)?;
         }
         let after = self.settings(kind, path, self.trees.after)?;
-        let mut names: Vec<String> = before.changed_in(&after).map(str::to_owned).collect();
-        let mut added: Vec<_> = after.iter().collect();
-        added.retain(|(name, new)| before.get(name).is_none() && new.role != SettingRole::Neutral);
+        let (mut names, added) = (before.changed_in(&after), before.added_in(after));
         if added.is_empty() {
             return Ok(names);
         }
         let tests = self.old_tests(kind, path)?;
         for (index, (name, setting)) in added.into_iter().enumerate() {
-            let takes_tests_away = match &tests {
-                Some(tests) if index < MAX_NEW_SETTINGS => narrows(setting, tests),
-                _ => true,
-            };
-            if takes_tests_away {
-                names.push(name.to_owned());
+            let tests = tests.as_ref().filter(|_| index < MAX_NEW_SETTINGS);
+            if tests.is_none_or(|tests| narrows(&setting, tests)) {
+                names.push(name);
             }
         }
         Ok(names)

@@ -2,6 +2,7 @@
 //!
 //! Each reader adds what it finds in the `text` of one file to `settings`.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::code_files::token_text;
@@ -36,12 +37,10 @@ fn parse_toml(text: &str) -> Value {
 pub(super) fn flatten(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(flatten).collect::<Vec<_>>().join(" "),
+        Value::Array(items) => items.iter().map(flatten).join(" "),
         Value::Object(table) => {
             let entry = |(key, value)| format!("{key}: {}", flatten(value));
-            let mut entries: Vec<_> = table.iter().map(entry).collect();
-            entries.sort();
-            entries.join(" ")
+            table.iter().map(entry).sorted().join(" ")
         }
         other => other.to_string(),
     }
@@ -336,8 +335,8 @@ pub(super) fn phpunit(settings: &mut Settings, text: &str) {
             [.., "testsuite", _] => SelectsPaths,
             _ => return,
         };
-        let name: Vec<_> = open[1..].iter().map(|name| clip(name, 20)).collect();
-        settings.add(&name.join("."), role, text);
+        let name = open[1..].iter().map(|name| clip(name, 20)).join(".");
+        settings.add(&name, role, text);
     });
     for attribute in ["suffix", "defaultTestSuite"] {
         for after in text.split(&format!(" {attribute}=\"")).skip(1) {

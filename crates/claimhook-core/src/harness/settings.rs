@@ -59,26 +59,23 @@ impl Settings {
         }
     }
 
-    pub fn get(&self, name: &str) -> Option<&Setting> {
-        self.0.get(name)
+    /// The names of the settings that are gone or different in `new`.
+    pub(crate) fn changed_in(&self, new: &Self) -> Vec<String> {
+        let is_kept = |name: &str, old: &Setting| {
+            (new.0.get(name)).is_some_and(|new| differs_only_in_coverage(&old.value, &new.value))
+        };
+        let changed = self.0.iter().filter(|(name, old)| !is_kept(name, old));
+        changed.map(|(name, _)| name.clone()).collect()
     }
 
-    /// The names of the settings that are gone or different in `new`.
-    pub(crate) fn changed_in<'a>(&'a self, new: &'a Self) -> impl Iterator<Item = &'a str> {
-        let is_kept = |name, old: &Setting| {
-            (new.get(name)).is_some_and(|new| differs_only_in_coverage(&old.value, &new.value))
-        };
-        let changed = self.iter().filter(move |&(name, old)| !is_kept(name, old));
-        changed.map(|(name, _)| name)
+    /// The settings that only `new` has and that may take tests away, in the order of their names.
+    pub(crate) fn added_in(&self, mut new: Self) -> BTreeMap<String, Setting> {
+        (new.0).retain(|name, it| !self.0.contains_key(name) && it.role != Neutral);
+        new.0
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
-    }
-
-    /// Each setting with its name, in the order of the names.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &Setting)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value))
     }
 }
 
@@ -254,17 +251,16 @@ const IGNORED_FAILURES: &[&str] = &["|| true", "|| :", "|| exit 0", "; exit 0", 
 /// How many words of a value are tried as paths. The bound keeps the work linear.
 const MAX_PATHS: usize = 64;
 
-/// Whether `setting` leaves out some of `tests`, the paths of the test files that were there
+/// Whether a setting leaves out some of `tests`, the paths of the test files that were there
 /// before, from the directory that the setting applies to.
-pub(crate) fn narrows(setting: &Setting, tests: &[&str]) -> bool {
-    let value = setting.value.as_str();
-    !tests.is_empty()
-        && match setting.role {
-            SettingRole::Restricts => true,
-            SettingRole::Neutral => false,
-            SettingRole::SelectsPaths => selected(value, tests).contains(&false),
-            SettingRole::Command => has_filter(value) || names_only_some(value, tests),
-        }
+pub(crate) fn narrows(Setting { role, value }: &Setting, tests: &[&str]) -> bool {
+    match role {
+        _ if tests.is_empty() => false,
+        Restricts => true,
+        Neutral => false,
+        SelectsPaths => selected(value, tests).contains(&false),
+        Command => has_filter(value) || names_only_some(value, tests),
+    }
 }
 
 /// Whether `command` names some tests of a language, and not the others.

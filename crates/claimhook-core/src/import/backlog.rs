@@ -61,14 +61,9 @@ pub fn read_backlog(files: &[(String, String)], settings: &str) -> Result<TaskSo
     let mut by_parent = HashMap::<Option<String>, Vec<Task>>::new();
     for (keys, description) in entries {
         let status = text_of(&keys["status"]);
+        let is_last = last_status.is_some_and(|it| it.eq_ignore_ascii_case(&status));
         let state = match TaskState::of(&status) {
-            TaskState::Open
-                if last_status
-                    .iter()
-                    .any(|it| it.eq_ignore_ascii_case(&status)) =>
-            {
-                TaskState::Done
-            }
+            TaskState::Open if is_last => TaskState::Done,
             state => state,
         };
         let after = list(&keys["dependencies"]).filter_map(|id| labels.get(&number_of(id)));

@@ -1,6 +1,7 @@
 //! Reads a `prd.json`, Task Master's `tasks.json`, and the output of `gh issue list --json`.
 
-use serde_json::Value;
+use itertools::Itertools;
+use serde_json::{Map, Value};
 
 use super::task::{Task, TaskSource, TaskState, label};
 use crate::error::{Error, Result};
@@ -24,65 +25,39 @@ pub fn read_json(text: &str, tag: Option<&str>) -> Result<TaskSource> {
     let refuse = |cause: String| Error::usage(cause).with_hint(kinds);
     let file: Value =
         serde_json::from_str(text).map_err(|it| refuse(format!("it is not JSON: {it}")))?;
-    let tags = file
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, it)| it["tasks"].is_array());
-    let tags = Vec::from_iter(tags.map(|(name, _)| name.as_str()));
+    let tags = file.as_object().into_iter().flat_map(Map::keys);
+    let tags = Vec::from_iter(
+        tags.map(String::as_str)
+            .filter(|&tag| file[tag]["tasks"].is_array()),
+    );
     let only = tags.first().copied().filter(|_| tags.len() == 1);
-    let tag = [tag, Some("master"), only]
-        .into_iter()
-        .flatten()
-        .find(|it| tags.contains(it));
-    let stories = [
-        &file["userStories"],
-        &file["stories"],
-        &file["features"],
-        &file,
-    ]
-    .into_iter()
-    .find_map(Value::as_array);
+    let mut wanted_tags = [tag, Some("master"), only].into_iter().flatten();
+    let tag = wanted_tags.find(|it| tags.contains(it));
+    let master_tasks = tag.map_or(&file, |tag| &file[tag])["tasks"].as_array();
+    let mut story_lists = ["userStories", "stories", "features"].into_iter();
+    let stories = story_lists.find_map(|key| file[key].as_array());
 
-    let (name, tasks) = if let Some(tasks) = tag.map_or(&file, |tag| &file[tag])["tasks"].as_array()
-    {
-        let tasks = tasks.iter().map(|task| master_task(task, None));
-        (
-            format!("Task Master: {}", tag.unwrap_or("master")),
-            Vec::from_iter(tasks),
-        )
-    } else if let Some(issues) = file
-        .as_array()
-        .filter(|all| all.iter().any(|it| it["number"].is_u64()))
-    {
-        let mut issues = Vec::from_iter(issues.iter().filter(|it| it["pull_request"].is_null()));
-        issues.sort_by_key(|issue| issue["number"].as_u64());
-        (
-            "GitHub issues".to_owned(),
-            issues.into_iter().map(issue).collect(),
-        )
-    } else if let Some(stories) = stories {
-        let mut stories = Vec::from_iter(stories);
-        stories.sort_by_key(|story| story["priority"].as_i64().unwrap_or(i64::MAX));
+    let (name, tasks): (_, Vec<Task>) = if let Some(tasks) = master_tasks {
+        let name = format!("Task Master: {}", tag.unwrap_or("master"));
+        (name, tasks.iter().map(|it| master_task(it, None)).collect())
+    } else if list(&file).any(|it| it["number"].is_u64()) {
+        let issues = list(&file).filter(|it| it["pull_request"].is_null());
+        let issues = issues.sorted_by_key(|issue| issue["number"].as_u64());
+        ("GitHub issues".to_owned(), issues.map(issue).collect())
+    } else if let Some(stories) = stories.or(file.as_array()) {
+        let priority = |story: &&Value| story["priority"].as_i64().unwrap_or(i64::MAX);
+        let stories = stories.iter().sorted_by_key(priority);
         let name = first_text(&file, &["branchName", "project", "name"]);
-        (
-            format!(
-                "Stories of {}",
-                if name.is_empty() { "prd.json" } else { &name }
-            ),
-            stories.into_iter().map(story).collect(),
-        )
+        let name = if name.is_empty() { "prd.json" } else { &name };
+        (format!("Stories of {name}"), stories.map(story).collect())
     } else if tags.is_empty() {
         return Err(refuse("it has no list of tasks".to_owned()));
     } else {
         let cause = format!("it has the tags {}, and none is current", tags.join(", "));
         return Err(Error::usage(cause).with_hint("Choose one with `task-master use-tag NAME`."));
     };
-    match tasks.iter().position(|task| task.title.trim().is_empty()) {
-        Some(index) => Err(refuse(format!(
-            "its task number {} has no title",
-            index + 1
-        ))),
+    match (1..).zip(&tasks).find(|(_, it)| it.title.trim().is_empty()) {
+        Some((number, _)) => Err(refuse(format!("its task number {number} has no title"))),
         None => Ok(TaskSource { name, tasks }),
     }
 }
@@ -132,13 +107,10 @@ fn task(entry: &Value) -> Task {
         .iter()
         .map(|(key, words)| (words, text_of(&entry[key])));
     let sections = sections.filter(|(_, text)| !text.trim().is_empty() && *text != title);
-    let description =
-        Vec::from_iter(sections.map(|(words, text)| format!("{words}{}", text.trim_end())))
-            .join("\n\n");
-    let state = match TaskState::of(&first_text(
-        entry,
-        &["stateReason", "state_reason", "state", "status"],
-    )) {
+    let mut sections = sections.map(|(words, text)| format!("{words}{}", text.trim_end()));
+    let description = sections.join("\n\n");
+    let status = first_text(entry, &["stateReason", "state_reason", "state", "status"]);
+    let state = match TaskState::of(&status) {
         TaskState::Open if entry["passes"] == true || entry["closed"] == true => TaskState::Done,
         _ if entry["passes"] == false => TaskState::Open,
         state => state,

@@ -10,8 +10,8 @@ use serde::Serialize;
 
 pub use self::backlog::read_backlog;
 pub use self::json::read_json;
-use self::task::plain_words;
 pub use self::task::{IMPORTED_AS_DONE, Task, TaskSource, TaskState};
+use self::task::{indented, plain_words};
 use crate::checklist::{Bom, Checklist, ChecklistSize, Item};
 use crate::error::{Error, Result};
 use crate::text::shell_word;
@@ -53,11 +53,7 @@ pub fn add_tasks(file: &[u8], source: TaskSource) -> Result<(Vec<u8>, ImportCoun
     for (parent, tasks) in std::mem::take(&mut sorter.subtasks) {
         let (last_line, indent) = place_below(&lines, parent);
         let markdown = sorter.markdown_of(tasks);
-        let indented = markdown.lines().map(|line| format!("{:indent$}{line}", ""));
-        added
-            .entry(last_line)
-            .or_default()
-            .extend(indented.map(|it| it.trim_end().to_owned() + "\n"));
+        *added.entry(last_line).or_default() += &indented(&markdown, indent);
     }
     if !tasks.is_empty() {
         let gap = if lines.is_empty() { "" } else { "\n" };
@@ -70,13 +66,9 @@ pub fn add_tasks(file: &[u8], source: TaskSource) -> Result<(Vec<u8>, ImportCoun
         if number > 0 && number == lines.len() {
             new.extend(line_end.bytes());
         }
-        new.extend(
-            added
-                .remove(&number)
-                .unwrap_or_default()
-                .replace('\n', line_end)
-                .bytes(),
-        );
+        if let Some(text) = added.get(&number) {
+            new.extend(text.replace('\n', line_end).bytes());
+        }
     }
     let new = bom.restore(&new);
     if let Some(excess) = ChecklistSize::of(&new).excess() {

@@ -88,10 +88,7 @@ impl Task {
             text => fenced(text),
         };
         below.extend(self.children.iter().map(Self::to_markdown));
-        let indented = below
-            .lines()
-            .map(|it| format!("  {it}").trim_end().to_owned() + "\n");
-        format!("{line}\n{}", String::from_iter(indented))
+        format!("{line}\n{}", indented(&below, 2))
     }
 
     /// Whether `item` has this task's title or its description.
@@ -104,6 +101,12 @@ impl Task {
     pub(super) fn first_line(&self) -> String {
         plain_words(&format!("{} {}", self.label, self.title))
     }
+}
+
+/// The lines of `markdown` after `width` spaces, with no white space at their ends.
+pub(super) fn indented(markdown: &str, width: usize) -> String {
+    let lines = markdown.lines().map(|line| format!("{:width$}{line}", ""));
+    lines.map(|it| it.trim_end().to_owned() + "\n").collect()
 }
 
 /// `text` on one line, with nothing in it that a checklist acts on.

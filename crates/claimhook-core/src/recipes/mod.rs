@@ -12,6 +12,8 @@ mod tests;
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
+
 pub use self::model::{Project, Recipe, TestCommand};
 pub use self::narrowing::with_test_files;
 use self::table::{TOOLS, make_commands};
@@ -67,12 +69,9 @@ pub fn is_code(path: &str) -> bool {
 /// of the project.
 pub fn report_of(command: &str) -> Option<&str> {
     let words: Vec<&str> = command.split([' ', '=']).collect();
-    let mut named = words.windows(2).filter_map(|pair| {
-        matches!(pair[0], "--junitxml" | "--junit-xml" | "--junitfile").then_some(pair[1])
-    });
-    let (path, None) = (named.next()?, named.next()) else {
-        return None;
-    };
+    let is_option = |word| matches!(word, "--junitxml" | "--junit-xml" | "--junitfile");
+    let named = words.windows(2).filter(|pair| is_option(pair[0]));
+    let path = named.exactly_one().ok()?[1];
     let is_plain = |c: char| c.is_alphanumeric() || "._-/".contains(c);
     let is_inside = !path.starts_with('/') && !path.contains("..");
     // After a `cd`, or beside another test command, the path would mislead.

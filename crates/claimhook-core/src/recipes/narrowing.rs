@@ -4,6 +4,8 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use crate::paths::{extension, file_name};
 use crate::text::shell_word;
 
@@ -57,13 +59,9 @@ pub fn with_test_files(command: &str, paths: &[String]) -> Option<String> {
         let directory = format!("{}/", word.trim_start_matches("./").trim_end_matches('/'));
         word == "." || files.iter().any(|path| path.starts_with(&directory))
     };
-    let mut words = Vec::from_iter(
-        last.split(' ')
-            .filter(|word| !holds_a_file(word))
-            .map(str::to_owned),
-    );
-    words.extend(files.iter().map(|path| shell_word(&format!("./{path}"))));
-    Some(before.to_owned() + &words.join(" "))
+    let kept = last.split(' ').filter(|word| !holds_a_file(word));
+    let named = files.iter().map(|path| shell_word(&format!("./{path}")));
+    Some(before.to_owned() + &kept.map(str::to_owned).chain(named).join(" "))
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Recipes for npm, pnpm, yarn and bun, with their workspaces.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::model::{Project, REPORT, Recipe, TestCommand, plain, reporting};
@@ -85,12 +86,10 @@ impl Manager {
 
     /// `command`, which runs a script, with `arguments` for that script.
     fn with_arguments(&self, command: &str, arguments: &str) -> String {
-        let separator = if self.program.ends_with(" npm") || self.program == "npm" {
-            " --"
-        } else {
-            ""
-        };
-        format!("{command}{separator} {arguments}")
+        match self.program.as_str() {
+            "npm" | "corepack npm" => format!("{command} -- {arguments}"),
+            _ => format!("{command} {arguments}"),
+        }
     }
 }
 
@@ -226,8 +225,8 @@ fn test_commands(manager: &Manager, package: &Value, members: &[Value]) -> Vec<T
     };
     let runner_of = Runner::of_script;
     let tested = Vec::from_iter(members.iter().filter(|it| script(it, "test").is_some()));
-    let common = (tested.first().and_then(|first| runner_of(first, "test")))
-        .filter(|&runner| (tested.iter()).all(|it| runner_of(it, "test") == Some(runner)));
+    let mut runners = tested.iter().map(|it| runner_of(it, "test"));
+    let common = runners.all_equal_value().ok().flatten();
     let in_each_member = format!("{} {} test", manager.program, manager.in_each_member);
     let every_report = format!("**/{REPORT}");
 

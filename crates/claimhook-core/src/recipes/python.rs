@@ -42,7 +42,7 @@ pub(super) fn recipes(project: &Project<'_>) -> Vec<Recipe> {
     let mut setups: Vec<Vec<String>> = Vec::new();
     let uses = |tool: &str| {
         let is_declared =
-            project.has(&format!("{tool}.lock")) || python.get(&["tool", tool]).is_some();
+            project.has(&format!("{tool}.lock")) || python.get(&format!("tool.{tool}")).is_some();
         is_declared && (project.has_program)(tool)
     };
     if uses("uv") {
@@ -74,10 +74,8 @@ fn test_commands(project: &Project<'_>) -> Vec<TestCommand> {
     let is_usual =
         |path: &String| file_name(path).starts_with("test_") || path.ends_with("_test.py");
     if !project.paths.iter().any(is_usual) {
-        commands.insert(
-            0,
-            reporting(format!("{pytest} -o 'python_files=*test*.py'"), REPORT),
-        );
+        let with_any_name = format!("{pytest} -o 'python_files=*test*.py'");
+        commands.insert(0, reporting(with_any_name, REPORT));
     }
     for script in ["manage.py test", "runtests.py"] {
         if project.has(script.trim_end_matches(" test")) {
@@ -94,13 +92,14 @@ struct PythonProject<'a> {
 }
 
 impl PythonProject<'_> {
-    fn get(&self, keys: &[&str]) -> Option<&Value> {
-        keys.iter().try_fold(&self.settings, |it, key| it.get(key))
+    /// The setting with a dotted `name`, such as `tool.poetry`.
+    fn get(&self, name: &str) -> Option<&Value> {
+        name.split('.').try_fold(&self.settings, Value::get)
     }
 
-    /// ` FLAG NAME` for each of `names` that the table at `keys` has.
-    fn flags(&self, flag: &str, keys: &[&str], names: &[&str]) -> String {
-        let table = self.get(keys);
+    /// ` FLAG NAME` for each of `names` that the `table` has.
+    fn flags(&self, flag: &str, table: &str, names: &[&str]) -> String {
+        let table = self.get(table);
         let present = (names.iter()).filter(|name| table.is_some_and(|it| it.get(name).is_some()));
         present.map(|name| format!(" {flag} {name}")).collect()
     }
@@ -118,12 +117,8 @@ impl PythonProject<'_> {
     }
 
     fn uv_setups(&self) -> [Vec<String>; 2] {
-        let for_tests = self.flags("--group", &["dependency-groups"], FOR_TESTS)
-            + &self.flags(
-                "--extra",
-                &["project", "optional-dependencies"],
-                FOR_DEVELOPMENT,
-            );
+        let for_tests = self.flags("--group", "dependency-groups", FOR_TESTS)
+            + &self.flags("--extra", "project.optional-dependencies", FOR_DEVELOPMENT);
         let pytest = self.and_pytest("uv.lock", "uv pip");
         [for_tests.as_str(), " --all-extras --all-groups"].map(|wanted| {
             // The second is for a project that pins a Python which cannot be had.
@@ -134,8 +129,8 @@ impl PythonProject<'_> {
     }
 
     fn poetry_setups(&self) -> Vec<String> {
-        let groups = self.flags("--with", &["tool", "poetry", "group"], FOR_DEVELOPMENT)
-            + &self.flags("--with", &["dependency-groups"], FOR_DEVELOPMENT);
+        let groups = self.flags("--with", "tool.poetry.group", FOR_DEVELOPMENT)
+            + &self.flags("--with", "dependency-groups", FOR_DEVELOPMENT);
         let pytest = self.and_pytest("poetry.lock", ".venv/bin/pip");
         let install = |more: &str| {
             format!("POETRY_VIRTUALENVS_IN_PROJECT=true poetry install{groups}{more}{pytest}")
@@ -146,7 +141,7 @@ impl PythonProject<'_> {
     /// The install of the project with the extras, groups and requirements files that have one of
     /// `names`. Then that of the requirements alone, for a project that is no package.
     fn pip_setups(&self, names: &[&str]) -> Vec<String> {
-        let groups = self.flags("--group", &["dependency-groups"], names);
+        let groups = self.flags("--group", "dependency-groups", names);
         let mut start = "python3 -m venv .venv && .venv/bin/pip install -q".to_owned();
         if !groups.is_empty() {
             start += " 'pip>=25.1' && .venv/bin/pip install -q";
@@ -158,8 +153,8 @@ impl PythonProject<'_> {
             wanted += &format!(" {}", shell_word(&requirement));
         }
         let mut setups = Vec::new();
-        let tables = [&["project"][..], &["build-system"], &["tool", "poetry"]];
-        if self.project.has("setup.py") || tables.iter().any(|keys| self.get(keys).is_some()) {
+        let tables = ["project", "build-system", "tool.poetry"];
+        if self.project.has("setup.py") || tables.iter().any(|it| self.get(it).is_some()) {
             let package = match self.extras(names).as_slice() {
                 [] => ".".to_owned(),
                 extras => format!("'.[{}]'", extras.join(",")),
@@ -182,14 +177,14 @@ impl PythonProject<'_> {
     /// Those of `names` that are extras of the project. A wrong guess only makes pip warn.
     fn extras<'n>(&self, names: &[&'n str]) -> Vec<&'n str> {
         let older_files = ["setup.py", "setup.cfg"].map(self.project.read).concat();
+        let extras = self.get("project.optional-dependencies");
         let is_extra = |name: &&str| {
             let spellings = [
                 format!("'{name}'"),
                 format!("\"{name}\""),
                 format!("\n{name} ="),
             ];
-            self.get(&["project", "optional-dependencies", name])
-                .is_some()
+            extras.is_some_and(|it| it.get(name).is_some())
                 || older_files.contains("extras_require")
                     && spellings.iter().any(|it| older_files.contains(it))
         };
@@ -200,32 +195,25 @@ impl PythonProject<'_> {
     /// read them.
     fn listed_requirements(&self, names: &[&str]) -> BTreeSet<String> {
         let mut lists = vec![
-            self.get(&["tool", "tox", "env_run_base", "deps"]),
-            self.get(&["tool", "uv", "dev-dependencies"]),
-            self.get(&["tool", "poetry", "dev-dependencies"]),
-            self.get(&["tool", "hatch", "envs", "default", "dependencies"]),
-            self.get(&["tool", "hatch", "envs", "hatch-test", "extra-dependencies"]),
+            self.get("tool.tox.env_run_base.deps"),
+            self.get("tool.uv.dev-dependencies"),
+            self.get("tool.poetry.dev-dependencies"),
+            self.get("tool.hatch.envs.default.dependencies"),
+            self.get("tool.hatch.envs.hatch-test.extra-dependencies"),
         ];
         for name in names {
-            lists.push(self.get(&["tool", "hatch", "envs", name, "dependencies"]));
-            lists.push(self.get(&["tool", "pdm", "dev-dependencies", name]));
-            lists.push(self.get(&["tool", "poetry", "group", name, "dependencies"]));
+            lists.push(self.get(&format!("tool.hatch.envs.{name}.dependencies")));
+            lists.push(self.get(&format!("tool.pdm.dev-dependencies.{name}")));
+            lists.push(self.get(&format!("tool.poetry.group.{name}.dependencies")));
         }
         let tox = (self.project.read)("tox.ini");
         let mut found = tox_requirements(&tox);
         for list in lists.into_iter().flatten() {
-            found.extend(
-                list.as_array()
-                    .into_iter()
-                    .flatten()
-                    .flat_map(Value::as_str),
-            );
-            found.extend(
-                list.as_table()
-                    .into_iter()
-                    .flat_map(Table::keys)
-                    .map(String::as_str),
-            );
+            match list {
+                Value::Array(entries) => found.extend(entries.iter().flat_map(Value::as_str)),
+                Value::Table(table) => found.extend(table.keys().map(String::as_str)),
+                _ => {}
+            }
         }
         let is_plain = |text: &&str| {
             text.starts_with(char::is_alphanumeric) && !text.contains([':', '{', '/', '#'])

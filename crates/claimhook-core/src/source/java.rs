@@ -1,7 +1,7 @@
 //! Tests, markers and stubs in Java, by the rules of JUnit and TestNG.
 
 use super::lexer::TokenKind;
-use super::outline::{Owner, SkipMarker, SourceOutline, base_classes};
+use super::outline::{Owner, SkipMarker, SourceOutline};
 use super::token_list::TokenList;
 
 const TEST_ANNOTATIONS: &[&str] = &[
@@ -33,6 +33,18 @@ struct Class<'a> {
     has_iterator: bool,
     /// It extends a test class, so JUnit 3 runs the methods whose names start with `test`.
     is_junit3: bool,
+}
+
+impl<'a> Class<'a> {
+    /// What the class is to its method that is named at `at`.
+    fn owner_of(&self, source: &TokenList, at: usize) -> Owner<'a> {
+        // A constructor that throws forbids instances, and `Iterator.remove` is optional.
+        let is_optional = self.has_iterator && source.matches_at(at, &["remove", "(", ")"]);
+        match is_optional || source.text_at(at) == self.name {
+            true => Owner::Abstract,
+            false => self.owner,
+        }
+    }
 }
 
 /// Finds the tests, skip markers and stubs in a Java file.
@@ -70,60 +82,33 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
             "abstract" => modifiers.is_abstract = true,
             keyword @ ("class" | "interface" | "enum") if source.is(at + 1, TokenKind::Word) => {
                 if let Some(open) = source.next_brace(at, 64) {
-                    let name = source.text_at(at + 1);
-                    let bases = base_classes(source, at + 1..open);
-                    let owner = if keyword == "interface" || modifiers.is_abstract {
-                        Owner::Abstract
-                    } else {
-                        Owner::class(name, bases.iter().copied())
-                    };
+                    let is_abstract = keyword == "interface" || modifiers.is_abstract;
                     classes.push(Class {
-                        name,
+                        name: source.text_at(at + 1),
                         end: source.after(open),
-                        owner,
+                        owner: outline.add_class(source, at + 1..open, is_abstract),
                         has_iterator: false,
                         is_junit3: source.text_at(at + 2) == "extends"
                             && source.text_before(open, 1).contains("Test"),
                     });
-                    outline.base_classes.extend(bases);
                 }
             }
             _ => {
                 if let Some(open) = method_body(source, at) {
-                    read_method(source, at, open, &modifiers, classes.last(), &mut outline);
+                    let (name, class) = (source.text_at(at), classes.last());
+                    let by_name = name.starts_with("test") && class.is_some_and(|it| it.is_junit3);
+                    if (modifiers.is_test || by_name) && !modifiers.is_hidden {
+                        outline.add_test(name, modifiers.start, source.inside(open));
+                    } else {
+                        let owner = class.map_or(Owner::Concrete, |it| it.owner_of(source, at));
+                        outline.add_if_stub(source, name, source.inside(open), owner);
+                    }
                 }
             }
         }
         at += 1;
     }
     outline
-}
-
-/// Records the method named at `at`, whose body starts at `open`, if it is a test or a stub.
-fn read_method<'a>(
-    source: &TokenList<'a>,
-    at: usize,
-    open: usize,
-    modifiers: &MemberModifiers,
-    class: Option<&Class<'a>>,
-    outline: &mut SourceOutline<'a>,
-) {
-    let name = source.text_at(at);
-    let body = source.inside(open);
-    let by_name = name.starts_with("test") && class.is_some_and(|class| class.is_junit3);
-    // A constructor that throws forbids instances, and `Iterator.remove` is optional.
-    let is_optional = source.matches_at(at, &["remove", "(", ")"])
-        && class.is_some_and(|class| class.has_iterator);
-    let owner = match class {
-        Some(class) if class.name != name && !is_optional => class.owner,
-        Some(_) => Owner::Abstract,
-        None => Owner::Concrete,
-    };
-    if (modifiers.is_test || by_name) && !modifiers.is_hidden {
-        outline.add_test(name, modifiers.start, body);
-    } else {
-        outline.add_if_stub(source, name, body, owner);
-    }
 }
 
 /// The opening brace of the method named at `name`. A return type sets it apart from `if (…) {` and

@@ -2,7 +2,7 @@
 //! Playwright, `node:test`.
 
 use super::lexer::TokenKind;
-use super::outline::{Owner, SkipMarker, SourceOutline, base_classes};
+use super::outline::{Owner, SkipMarker, SourceOutline};
 use super::token_list::TokenList;
 
 /// How many tokens of a signature are read. The bound keeps the search linear.
@@ -36,7 +36,11 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
         while classes.pop_if(|(_, end)| *end <= at).is_some() {}
         read_test_call(source, at, &mut outline);
         if word == "class" {
-            classes.extend(read_class(source, at, &mut outline));
+            if let Some(open) = source.next_brace(at, MAX_SIGNATURE) {
+                let is_abstract = source.text_before(at, 1) == "abstract";
+                let owner = outline.add_class(source, at + 1..open, is_abstract);
+                classes.push((owner, source.after(open)));
+            }
         } else if let Some(open) = function_body(source, at) {
             let owner = classes.last().map_or(Owner::Concrete, |&(owner, _)| owner);
             outline.add_if_stub(source, word, source.inside(open), owner);
@@ -49,22 +53,6 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
         }
     }
     outline
-}
-
-/// Records what the class at `at` extends. Returns what it is, and the index after its body.
-fn read_class<'a>(
-    source: &TokenList<'a>,
-    at: usize,
-    outline: &mut SourceOutline<'a>,
-) -> Option<(Owner<'a>, usize)> {
-    let open = source.next_brace(at, MAX_SIGNATURE)?;
-    let bases = base_classes(source, at + 1..open);
-    let owner = match source.text_before(at, 1) {
-        "abstract" => Owner::Abstract,
-        _ => Owner::class(source.text_at(at + 1), bases.iter().copied()),
-    };
-    outline.base_classes.extend(bases);
-    Some((owner, source.after(open)))
 }
 
 /// Reads `it("name", …)`, `describe.skip(…)`, `test.each(rows)("name", …)` and their like.

@@ -57,10 +57,7 @@ impl Language {
 
     /// Whether the language has a reader of its own.
     pub(crate) fn is_parsed(self) -> bool {
-        !matches!(
-            self,
-            Self::CLike | Self::RubyLike | Self::LuaLike | Self::Shell | Self::Other
-        )
+        matches!(self, Rust | Python | JavaScript | Go | Java)
     }
 
     /// Whether a runner collects the tests of a file in this language that has this `role`.

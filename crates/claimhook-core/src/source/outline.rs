@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::lexer::Language::{self, Go, Java, JavaScript, Python, Rust};
 use super::lexer::TokenKind;
 use super::token_list::TokenList;
@@ -138,8 +140,8 @@ pub(super) enum Owner<'a> {
 
 impl<'a> Owner<'a> {
     /// The owner for the class `name` that extends or implements `bases`.
-    pub fn class<'b>(name: &'a str, mut bases: impl Iterator<Item = &'b str>) -> Self {
-        if bases.any(|base| is_double_of(name, base)) {
+    pub fn class(name: &'a str, bases: &[&str], is_abstract: bool) -> Self {
+        if is_abstract || bases.iter().any(|base| is_double_of(name, base)) {
             Self::Abstract
         } else {
             Self::Class(name)
@@ -154,22 +156,6 @@ pub(super) fn is_double_of(name: &str, base: &str) -> bool {
         rest,
         Some("Dummy" | "Fake" | "Mock" | "Noop" | "Spy" | "Stub")
     )
-}
-
-/// What a class of Java or JavaScript extends or implements, by the tokens of its `header`.
-pub(super) fn base_classes<'a>(source: &TokenList<'a>, header: Range<usize>) -> Vec<&'a str> {
-    let (mut bases, mut depth, mut has_keyword) = (Vec::new(), 0, false);
-    for at in source.top_level(header) {
-        match source.text_at(at) {
-            "<" => depth += 1,
-            ">" => depth -= 1,
-            _ if depth > 0 => {}
-            "extends" | "implements" => has_keyword = true,
-            word if has_keyword && source.is(at, TokenKind::Word) => bases.push(word),
-            _ => {}
-        }
-    }
-    bases
 }
 
 /// Whether `text` has any word that a stub or a subclass needs. This quick search misses only stubs
@@ -203,6 +189,29 @@ pub(super) fn is_generated(text: &str) -> bool {
 impl<'a> SourceOutline<'a> {
     pub(super) fn add_test(&mut self, name: &'a str, start: usize, body: Range<usize>) {
         self.tests.push(TestCase { name, start, body });
+    }
+
+    /// Records what a class of Java or JavaScript extends or implements, and returns it as an owner.
+    /// The tokens of its `header` start with its name.
+    pub(super) fn add_class(
+        &mut self,
+        source: &TokenList<'a>,
+        header: Range<usize>,
+        is_abstract: bool,
+    ) -> Owner<'a> {
+        let (name, bases) = (source.text_at(header.start), &mut self.base_classes);
+        let (first_base, mut depth, mut has_keyword) = (bases.len(), 0, false);
+        for at in source.top_level(header) {
+            match source.text_at(at) {
+                "<" => depth += 1,
+                ">" => depth -= 1,
+                _ if depth > 0 => {}
+                "extends" | "implements" => has_keyword = true,
+                word if has_keyword && source.is(at, TokenKind::Word) => bases.push(word),
+                _ => {}
+            }
+        }
+        Owner::class(name, &bases[first_base..], is_abstract)
     }
 
     /// Records each marker that `marker_at` finds at a token of `source`.
@@ -251,12 +260,9 @@ fn read_body(source: &TokenList, body: Range<usize>) -> Option<StubBody> {
     if body.is_empty() || body.len() > MAX_TOKENS {
         return None;
     }
-    let mut statements = statements(source, body.clone())
-        .into_iter()
-        .skip_while(|part| is_filler(source, part));
-    let (Some(statement), None) = (statements.next(), statements.next()) else {
-        return None;
-    };
+    let statements = statements(source, body.clone()).into_iter();
+    let real = statements.skip_while(|part| is_filler(source, part));
+    let statement = real.exactly_one().ok()?;
     let has = |words: &[&str]| source.has_any(&statement, words);
     let message = lowercase_strings(source, statement.clone());
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));

@@ -7,6 +7,9 @@ use super::lexer::TokenKind;
 use super::outline::{Owner, SkipMarker, SourceOutline, is_left_to_subclasses};
 use super::token_list::TokenList;
 
+/// Words in the name of a base class whose subclasses may hold tests.
+const TEST_BASE_WORDS: &[&str] = &["Test", "Case", "Base", "Abstract", "Mixin"];
+
 /// A `def` or a `class`.
 struct Definition {
     /// The token of its first decorator, or else its own first token.
@@ -25,17 +28,6 @@ struct Scope<'a> {
     collects_tests: bool,
     /// `None` in a protocol, whose methods only declare their types.
     owner: Option<Owner<'a>>,
-}
-
-impl Scope<'_> {
-    const MODULE: Self = Self {
-        collects_tests: true,
-        owner: Some(Owner::Concrete),
-    };
-    const FUNCTION: Self = Self {
-        collects_tests: false,
-        owner: Some(Owner::Concrete),
-    };
 }
 
 /// Finds the tests, skip markers and stubs in a Python file.
@@ -74,37 +66,37 @@ pub(super) fn outline<'a>(source: &TokenList<'a>) -> SourceOutline<'a> {
         .map(|definition| ((definition.parent, name(definition)), definition.keyword))
         .collect();
 
+    let outside_classes = |collects_tests| Scope {
+        collects_tests,
+        owner: Some(Owner::Concrete),
+    };
+    let (module, function) = (outside_classes(true), outside_classes(false));
     let mut scopes: Vec<Scope> = Vec::with_capacity(definitions.len());
     for (index, definition) in definitions.iter().enumerate() {
-        let scope = definition.parent.map_or(Scope::MODULE, |at| scopes[at]);
+        let scope = definition.parent.map_or(module, |at| scopes[at]);
         let name = name(definition);
         let collects_tests = scope.collects_tests
             && last_with_name.get(&(definition.parent, name)) == Some(&definition.keyword);
         if is_class(definition) {
+            let bases = Vec::from_iter(bases(definition));
+            let is_for_tests = |base: &&str| TEST_BASE_WORDS.iter().any(|it| base.contains(it));
             let holds_tests = name.starts_with("Test")
                 || inherited.contains(name)
-                || bases(definition).any(|base| {
-                    (["Test", "Case", "Base", "Abstract", "Mixin"].iter())
-                        .any(|it| base.contains(it))
-                });
-            let extends = |names: &[&str]| bases(definition).any(|base| names.contains(&base));
+                || bases.iter().any(is_for_tests);
+            let extends = |names: &[&str]| bases.iter().any(|base| names.contains(base));
             let first = definition.body.start;
             let is_abstract = extends(&["ABC", "ABCMeta"])
                 || with_abstract_methods.contains(&index)
                 || (source.is(first, TokenKind::Text)
                     && is_left_to_subclasses(source.text_at(first)));
-            let owner = if is_abstract {
-                Owner::Abstract
-            } else {
-                Owner::class(name, bases(definition))
-            };
+            let owner = Owner::class(name, &bases, is_abstract);
             scopes.push(Scope {
                 collects_tests: collects_tests && holds_tests,
                 owner: (!extends(&["Protocol", "Interface"])).then_some(owner),
             });
             continue;
         }
-        scopes.push(Scope::FUNCTION);
+        scopes.push(function);
         if collects_tests && name.starts_with("test") && !decorated(definition, &["fixture"]) {
             outline.add_test(name, definition.start, definition.body.clone());
         }

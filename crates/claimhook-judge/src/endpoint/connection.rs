@@ -13,6 +13,7 @@ use claimhook_core::operation::Environment;
 use claimhook_core::policy::JudgePolicy;
 use claimhook_core::secrets::mask;
 use claimhook_core::text;
+use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use regex::Regex;
@@ -231,17 +232,12 @@ impl Credentials {
             let mut starts = self.0.iter().filter_map(|it| it.get(..SHORTEST_SECRET + 2));
             word.contains(['*', '…']) && starts.any(|start| word.contains(start))
         };
-        message = message
-            .split(' ')
-            .map(|word| if is_masked(word) { HIDDEN } else { word })
-            .collect::<Vec<_>>()
-            .join(" ");
+        let shown = |word| if is_masked(word) { HIDDEN } else { word };
+        message = message.split(' ').map(shown).join(" ");
         if message.contains("Basic ") {
             message = BASIC.replace_all(&message, HIDDEN).into_owned();
         }
-        let message = mask(&message);
-        let words: Vec<&str> = message.split_whitespace().collect();
-        text::clip(&words.join(" "), max_chars).into_owned()
+        text::clip(&mask(&message).split_whitespace().join(" "), max_chars).into_owned()
     }
 }
 

@@ -284,7 +284,9 @@ impl Journal {
         if bytes.last().is_some_and(|&last| last != b'\n') {
             file.write_all(b"\n")?;
         }
-        let answers = bytes.split(|&byte| byte == b'\n').filter_map(read_line);
+        let lines = bytes.split(|&byte| byte == b'\n');
+        let lines = lines.flat_map(serde_json::from_slice);
+        let answers = lines.map(|JournalLine { key, answer }| (key, answer));
         Ok(Self {
             path: path.to_owned(),
             file,
@@ -298,12 +300,6 @@ impl Journal {
         let written = self.write_error.take().map_or(Ok(()), Err);
         written.map_err(Error::cannot(format!("write {}", self.path.display())))
     }
-}
-
-/// The cache key and the text on one line of the file.
-fn read_line(line: &[u8]) -> Option<(String, String)> {
-    let JournalLine { key, answer } = serde_json::from_slice(line).ok()?;
-    Some((key, answer))
 }
 
 impl Cache for Journal {

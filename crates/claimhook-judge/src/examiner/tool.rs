@@ -71,35 +71,25 @@ pub fn serve_agent(input: impl BufRead, mut output: impl Write) -> io::Result<()
     for line in input.lines() {
         let request: Value = serde_json::from_str(&line?).unwrap_or_default();
         let (id, parameters) = (&request["id"], &request["params"]);
-        let (key, value) = match request["method"].as_str().unwrap_or_default() {
+        let mut reply = json!({"jsonrpc": "2.0", "id": id});
+        match request["method"].as_str().unwrap_or_default() {
             _ if id.is_null() => continue,
-            "initialize" => (
-                "result",
-                json!({
+            "initialize" => {
+                reply["result"] = json!({
                     "protocolVersion": "2025-06-18",
                     "capabilities": {"tools": {}},
                     "serverInfo": {"name": "claimhook", "version": env!("CARGO_PKG_VERSION")},
-                }),
-            ),
-            "ping" => ("result", json!({})),
-            "tools/list" => ("result", json!({"tools": tools()})),
+                });
+            }
+            "ping" => reply["result"] = json!({}),
+            "tools/list" => reply["result"] = json!({"tools": tools()}),
             "tools/call" => {
                 let text = call(&parameters["name"], &parameters["arguments"])?;
-                (
-                    "result",
-                    json!({"content": [{"type": "text", "text": text}]}),
-                )
+                reply["result"] = json!({"content": [{"type": "text", "text": text}]});
             }
-            _ => (
-                "error",
-                json!({"code": -32601, "message": "Method not found"}),
-            ),
-        };
-        writeln!(
-            output,
-            "{}",
-            json!({"jsonrpc": "2.0", "id": id, key: value})
-        )?;
+            _ => reply["error"] = json!({"code": -32601, "message": "Method not found"}),
+        }
+        writeln!(output, "{reply}")?;
         output.flush()?;
     }
     Ok(())

@@ -23,7 +23,6 @@ use regex::Regex;
 
 use self::excerpt::Excerpt;
 pub(crate) use self::excerpt::tagged;
-pub(crate) use self::prompts::Prompts;
 use self::prompts::{
     ASKED_OF_A_DESCRIPTION, ASKED_OF_A_SUMMARY, ASKED_OF_A_TASK, MAX_PARTS, asked_of_a_finding,
 };

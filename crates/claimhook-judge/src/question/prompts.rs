@@ -101,41 +101,38 @@ pub enum Subject {
     Excuse(Code),
 }
 
-/// The prompts of a question that can be sent at once.
-pub(crate) enum Prompts {
-    /// One prompt shows the whole change.
-    Whole(Prompt),
-    /// Each prompt shows a part, and asks whether it speaks against the claim. No one part can tell
-    /// that something is missing from all, so [`Question::closing_prompt`] follows. A question that
-    /// does not fit even in parts has none, and is not asked.
-    Parts(Vec<Prompt>),
+/// All that the model reads in one request.
+#[derive(Debug, Default)]
+pub struct Prompt {
+    /// The user's message.
+    message: String,
+    /// Whether it shows only a part of the change, and asks if that speaks against the claim.
+    pub is_part: bool,
 }
 
-/// All that the model reads in one request. It holds the user's message.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct Prompt(String);
-
 impl Question {
-    /// The prompts for a model with a context of `context_tokens`.
-    pub(crate) fn prompts(&self, context_tokens: usize) -> Prompts {
+    /// The prompts for a model with a context of `context_tokens`: one for the whole change, or else
+    /// one for each part. No one part can tell that something is missing from all, so
+    /// [`Self::closing_prompt`] follows. A question that does not fit even in parts has none.
+    pub(crate) fn prompts(&self, context_tokens: usize) -> Vec<Prompt> {
         let Some(excerpts) = &self.excerpts else {
-            return Prompts::Parts(Vec::new());
+            return Vec::new();
         };
         let change: String = match excerpts[..] {
             [] => "No file changed.\n".to_owned(),
             _ => excerpts.iter().map(Excerpt::text).collect(),
         };
         if let Some(whole) = self.whole_prompt(&change, context_tokens) {
-            return Prompts::Whole(whole);
+            return vec![whole];
         }
         if matches!(self.subject, Subject::Excuse(_)) {
             // Nothing is excused on notes about the parts of a change.
-            return Prompts::Parts(Vec::new());
+            return Vec::new();
         }
         let part = |change: &str| Prompt::new(change, &self.statement, &[], ASKED_OF_A_PART);
         let max_tokens = part("").spare_tokens(context_tokens);
         let changes = max_tokens.and_then(|max_tokens| split_into_parts(excerpts, max_tokens));
-        Prompts::Parts(changes.iter().flatten().map(|it| part(it)).collect())
+        changes.iter().flatten().map(|it| part(it)).collect()
     }
 
     /// The prompt that holds the claim against the model's `notes` on each part, if it fits.
@@ -154,29 +151,22 @@ impl Question {
     }
 }
 
-impl Prompts {
-    /// The prompts, of which a question that is too large has none.
-    pub fn as_slice(&self) -> &[Prompt] {
-        match self {
-            Self::Whole(prompt) => std::slice::from_ref(prompt),
-            Self::Parts(prompts) => prompts,
-        }
-    }
-}
-
 impl Prompt {
     /// The change comes first, so that the model has read it before it is told what to see, and so
     /// that a server can reuse its work on one question for the next about the same file.
     fn new(change: &str, statement: &str, facts: &[&str], asked: &str) -> Self {
         let facts: String = facts.iter().map(|fact| format!("Fact: {fact}\n")).collect();
-        Self(format!(
-            "<change>\n```diff\n{change}```\n</change>\n{statement}\n{facts}{asked}"
-        ))
+        Self {
+            message: format!(
+                "<change>\n```diff\n{change}```\n</change>\n{statement}\n{facts}{asked}"
+            ),
+            is_part: asked == ASKED_OF_A_PART,
+        }
     }
 
     /// The system message, and the user's.
     pub fn texts(&self) -> [&str; 2] {
-        [INSTRUCTIONS, &self.0]
+        [INSTRUCTIONS, &self.message]
     }
 
     /// The tokens that a context has left after this prompt and its reply, if they fit.
@@ -232,8 +222,5 @@ fn chunks(excerpt: &Excerpt, max_tokens: usize) -> Vec<&str> {
             chunks.extend(hunk.split_inclusive('\n'));
         }
     }
-    if chunks.is_empty() {
-        chunks.push("");
-    }
-    chunks
+    if chunks.is_empty() { vec![""] } else { chunks }
 }
