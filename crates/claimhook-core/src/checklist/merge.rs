@@ -154,9 +154,10 @@ fn with_merged_markers(merged: &Checklist, [base, ours, theirs]: [&Checklist; 3]
     let mut bytes = merged.bytes.clone();
     for (index, item) in merged.items.iter().enumerate() {
         bytes[item.marker_offset] = match (ours[index], theirs[index]) {
-            (Some((_, None)), Some((marker, _))) => marker,
-            (Some((_, our_rank)), Some((marker, rank))) if rank > our_rank => marker,
-            (Some((marker, _)), _) | (None, Some((marker, _))) => marker,
+            (Some(ours), Some(theirs)) if ours.rank.is_none() || theirs.rank > ours.rank => {
+                theirs.marker
+            }
+            (Some(side), _) | (None, Some(side)) => side.marker,
             // Both sides changed its text, so nobody has done the item as it now reads.
             (None, None) => ItemState::Pending.marker(),
         };
@@ -164,21 +165,29 @@ fn with_merged_markers(merged: &Checklist, [base, ours, theirs]: [&Checklist; 3]
     bytes
 }
 
-/// For each item of `merged` that `side` has, its marker there. With that comes its [`rank`], unless
-/// the base has the item too, with this same marker.
+/// An item's marker on one side of a merge.
+#[derive(Clone, Copy)]
+struct SideMarker {
+    marker: u8,
+    /// The marker's [`rank`], or `None` if the base has the item too, with this same marker.
+    rank: Option<u8>,
+}
+
+/// For each item of `merged`, its marker on `side`, if that side has the item.
 fn markers_on_side(
     merged: &Checklist,
     base: &Checklist,
     side: &Checklist,
-) -> Vec<Option<(u8, Option<u8>)>> {
+) -> Vec<Option<SideMarker>> {
     let in_base = Pairing::of(base, side).with_moved().origin;
     let in_side = Pairing::of(side, merged).with_moved().origin;
-    let ranked_marker = |index: usize| {
+    let side_marker = |index: usize| {
         let marker = side.marker(index);
         let is_changed = in_base[index].is_none_or(|origin| base.marker(origin) != marker);
-        (marker, is_changed.then(|| rank(marker)))
+        let rank = is_changed.then(|| rank(marker));
+        SideMarker { marker, rank }
     };
-    in_side.iter().map(|it| it.map(ranked_marker)).collect()
+    in_side.iter().map(|it| it.map(side_marker)).collect()
 }
 
 /// The precedence of a marker when both sides changed it: done, then skipped, then pending.

@@ -4,7 +4,6 @@
 //! code or a command line. So one reader of words serves them all.
 
 use std::collections::{BTreeMap, HashMap};
-use std::iter::once;
 
 use crate::paths::{extension, file_name};
 use crate::source::{Language, TokenList};
@@ -85,17 +84,15 @@ impl Floors {
         let mut switches = Vec::new();
         let mut counter = "INSTRUCTION";
         for (at, word) in words.iter().enumerate() {
-            let closes_element = word.gap.ends_with("</");
             let (key, next) = (run_together(word.text), words.get(at + 1));
-            let [is_on, is_off] =
-                ["true", "false"].map(|it| next.is_some_and(|next| next.text == it));
+            let is_off = next.is_some_and(|next| next.text == "false");
             if COUNTERS.contains(&word.text) {
                 counter = word.text;
             } else if SWITCHES.contains(&key.as_str()) || DEFAULT_SWITCHES.contains(&key.as_str()) {
                 switches.push((key, is_off));
-            } else if word.text == "--100" || (key == "100" && is_on) {
+            } else if word.text == "--100" || (key == "100" && next.is_some_and(Word::is_true)) {
                 MEASURES.iter().for_each(|name| floors.add(name, 100.0));
-            } else if let Some(next) = next.filter(|_| !closes_element)
+            } else if let Some(next) = next.filter(|_| !word.closes_element())
                 && let Some(value) = next.number().or_else(|| next.constant(&constants))
                 && let Some((name, value)) = tool.floor(word, &key, value, counter)
             {
@@ -252,6 +249,14 @@ impl Word<'_> {
         let is_value = self.gap.contains('$') || self.text.starts_with(char::is_uppercase);
         constants.get(self.text).copied().filter(|_| is_value)
     }
+
+    fn is_true(&self) -> bool {
+        self.text == "true"
+    }
+
+    fn closes_element(&self) -> bool {
+        self.gap.ends_with("</")
+    }
 }
 
 fn words(mut rest: &str) -> impl Iterator<Item = Word<'_>> {
@@ -265,8 +270,11 @@ fn words(mut rest: &str) -> impl Iterator<Item = Word<'_>> {
         let is_member = ["SimpleCov.", "report.", "coverage.", "tool."]
             .iter()
             .any(|owner| word.starts_with(owner) && word.contains('_'));
-        let key = word.rsplit('.').next().filter(|_| is_member);
-        let text = key.unwrap_or(word);
+        let text = word
+            .rsplit('.')
+            .next()
+            .filter(|_| is_member)
+            .unwrap_or(word);
         Some(Word { text, gap })
     })
 }
@@ -291,7 +299,11 @@ fn without_comments(path: &str, text: &str) -> String {
     let after_comments = pieces.filter_map(|piece| Some(piece.split_once("-->")?.1));
     let is_linter = |text: &str| text.contains("pylint") || text.contains("interrogate");
     let (mut kept, mut section) = (String::new(), "");
-    for line in once(first).chain(after_comments).flat_map(str::lines) {
+    for line in [first]
+        .into_iter()
+        .chain(after_comments)
+        .flat_map(str::lines)
+    {
         if line.starts_with('[') {
             section = line;
         }

@@ -13,6 +13,8 @@ const MAX_LAZY_BYTES: usize = 200;
 /// Stands for whatever is not literal. `**/` can match no slash, so none is literal.
 const GAP: char = '/';
 
+/// Finds the globs that match a path, without compiling the others.
+///
 /// One `GlobSet` cannot be built from 20,000 globs, and costs every push a third of a millisecond for
 /// the default ones. But a glob can match only a path that holds its literal parts. One search for
 /// those leaves a few globs to try, and each is compiled when it is first tried.
