@@ -20,12 +20,12 @@ pub fn file_id(repo: &Repo, tree: Id, path: &str) -> Result<Option<Id>> {
 
 /// The content of the stored file with the id `file`, in one look-up.
 pub fn file_content(repo: &Repo, file: Id) -> Result<Vec<u8>> {
-    with_download(repo, || repo.store.read_accepted(file, Kind::Blob))
+    with_download(repo, || repo.read_accepted(file, Kind::Blob))
 }
 
 /// The length of that content.
 pub fn file_length(repo: &Repo, file: Id) -> Result<u64> {
-    with_download(repo, || Ok(repo.store.header(file)?.size))
+    with_download(repo, || Ok(repo.header(file)?.size))
 }
 
 /// Tries `look` again after downloading the object that it missed.

@@ -1,16 +1,13 @@
-//! Finds where a repository's files are, runs git there, and turns a failure into an error that
-//! carries git's own words.
+//! Runs git, and turns a failure into an error that carries git's own words.
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::ffi::OsStrExt;
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, Output, Stdio};
 
-use bstr::{BString, ByteSlice};
-use gix::hash::Kind as HashKind;
+use bstr::BString;
 
 use crate::error::{Error, Result};
 use crate::id::{Id, parse_id};
@@ -93,14 +90,12 @@ impl Git {
     /// Runs a command that needs no input, and gives `on_line` each line of its standard error as
     /// it comes. Returns whether it succeeded, and all those lines.
     pub fn attempt_watching(mut self, mut on_line: impl FnMut(&str)) -> Result<(bool, Vec<u8>)> {
-        let command = self.command.stdin(Stdio::null()).stdout(Stdio::null());
-        let started = command.stderr(Stdio::piped()).spawn();
-        let mut child = started.map_err(Error::io("run git"))?;
+        let mut child = self.spawn(Stdio::null(), Stdio::null())?;
         let mut printed = Vec::new();
         if let Some(stderr) = child.stderr.take() {
             for line in BufReader::new(stderr)
                 .split(b'\n')
-                .map_while(|line| line.ok())
+                .map_while(io::Result::ok)
             {
                 on_line(&String::from_utf8_lossy(&line));
                 printed.extend(line);
@@ -172,14 +167,8 @@ impl Git {
     /// Runs `self | next`, where both must succeed, and returns the output of `next`.
     pub(crate) fn pipe(self, mut next: Self) -> Result<String> {
         let next_name = next.name();
-        let (reader, writer) = std::io::pipe().map_err(Error::io("open a pipe"))?;
-        let child = next
-            .command
-            .stdin(reader)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .map_err(Error::io("run git"))?;
+        let (reader, writer) = io::pipe().map_err(Error::io("open a pipe"))?;
+        let child = next.spawn(reader.into(), Stdio::piped())?;
         // Our copy of the read end would keep the first command waiting if the second one died.
         drop(next.command);
         let first_name = self.name();
@@ -210,20 +199,20 @@ impl Git {
             .into_owned()
     }
 
+    /// Starts the command with these streams, and a pipe for its standard error.
+    fn spawn(&mut self, stdin: Stdio, stdout: Stdio) -> Result<Child> {
+        let command = self.command.stdin(stdin).stdout(stdout);
+        let started = command.stderr(Stdio::piped()).spawn();
+        started.map_err(Error::io("run git"))
+    }
+
     /// Runs the command with its standard output sent to `stdout`.
     fn output_to(mut self, stdout: Stdio) -> Result<Output> {
-        let stdin = if self.input.is_empty() {
-            Stdio::null()
-        } else {
-            Stdio::piped()
+        let stdin = match self.input.is_empty() {
+            true => Stdio::null(),
+            false => Stdio::piped(),
         };
-        let started = self
-            .command
-            .stdin(stdin)
-            .stdout(stdout)
-            .stderr(Stdio::piped())
-            .spawn();
-        let mut child = started.map_err(Error::io("run git"))?;
+        let mut child = self.spawn(stdin, stdout)?;
         std::thread::scope(|scope| {
             if let Some(mut stdin) = child.stdin.take() {
                 // If git stops reading, its exit status says why.
@@ -250,65 +239,11 @@ fn text_of(printed: &[u8]) -> String {
 
 /// The error for the subcommand `command`, which ended with `output`.
 pub(crate) fn failure(command: String, output: &Output) -> Error {
-    let message = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-    Error::Git {
-        command,
-        message: if message.is_empty() {
-            output.status.to_string()
-        } else {
-            message
-        },
-    }
-}
-
-/// The directories of a repository, and the kind of its object ids.
-pub(crate) struct RepoLayout {
-    /// The git directory that all working trees share.
-    pub(crate) git_dir: PathBuf,
-    /// The top of the working tree, if the repository was found from inside one.
-    pub(crate) work_tree: Option<PathBuf>,
-    /// SHA-1 or SHA-256.
-    pub(crate) hash: HashKind,
-}
-
-impl RepoLayout {
-    /// Asks git about the repository that it finds from `dir`.
-    pub(crate) fn discover(dir: &Path) -> Result<Self> {
-        let output = Git::new(dir, ["rev-parse", "--path-format=absolute"])
-            .args(["--git-common-dir", "--is-inside-work-tree"])
-            .args(["--show-object-format", "--show-cdup"])
-            .bytes()?;
-        let lines: Vec<&[u8]> = ByteSlice::lines(output.as_slice()).collect();
-        let [git_dir, is_in_work_tree, object_format, rest @ ..] = lines.as_slice() else {
-            return Err(Error::unreadable(
-                "the repository's layout",
-                "git rev-parse answered too little",
-            ));
-        };
-        let work_tree = if *is_in_work_tree == b"true" {
-            let path_to_top = OsStr::from_bytes(rest.first().copied().unwrap_or_default());
-            let top = dir.join(path_to_top).canonicalize();
-            Some(top.map_err(Error::io("find the working tree"))?)
-        } else {
-            None
-        };
-        Ok(Self {
-            git_dir: OsStr::from_bytes(git_dir).into(),
-            work_tree,
-            hash: match *object_format {
-                b"sha256" => HashKind::Sha256,
-                _ => HashKind::Sha1,
-            },
-        })
-    }
-
-    /// `git ARGS` on the repository itself: what it writes stays, and it sees no quarantine.
-    pub(crate) fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
-        match &self.work_tree {
-            Some(top) => Git::new(top, args),
-            None => Git::new(&self.git_dir, args).env("GIT_DIR", &self.git_dir),
-        }
-    }
+    let message = match String::from_utf8_lossy(&output.stderr).trim() {
+        "" => output.status.to_string(),
+        words => words.to_owned(),
+    };
+    Error::Git { command, message }
 }
 
 #[cfg(test)]

@@ -9,11 +9,20 @@ use bstr::{BString, ByteSlice};
 
 use crate::command::Git;
 use crate::error::Result;
-use crate::export::isolated_git;
 use crate::id::Id;
 
 /// The protocols of an anonymous fetch, also after a redirect.
 pub const NETWORK_PROTOCOLS: [&str; 3] = ["https", "http", "git"];
+
+/// A git command in `dir` that runs no hook and reads none of the user's files.
+pub fn isolated_git(dir: &Path, arguments: &[&str]) -> Git {
+    Git::new(dir, ["-c", "core.hooksPath=/dev/null"])
+        .args(["-c", "core.attributesFile=/dev/null"])
+        .args(arguments)
+        .env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .env("GIT_CONFIG_NOSYSTEM", "1")
+        .env("GIT_ATTR_NOSYSTEM", "1")
+}
 
 /// The index of the checkout in this directory. No hook or filter program is run on it.
 pub struct Index<'a>(pub &'a Path);

@@ -26,7 +26,7 @@ pub mod work_tree;
 
 pub use self::command::Git;
 pub use self::error::{Error, Result};
-pub use self::export::{CleanCheckout, ExportEntry, ExportKind, TreeExport};
+pub use self::export::{ExportEntry, ExportKind, TreeExport};
 pub use self::history::commits::{Commit, CommitDetails};
 pub use self::id::{Id, parse_id, short};
 pub use self::new_objects::KEEP_MARK;

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use bstr::ByteSlice;
 use claimhook_core::change::{Change, EntryKind, TreeEntry};
@@ -48,14 +49,9 @@ impl Repo {
             .entry(tree, path.as_bytes())?
             .filter(TreeEntry::is_file)
             .map_or(new_kind, |entry| entry.kind);
-        let entry = TreeEntry {
-            kind,
-            id: self
-                .store
-                .write_scratch(ObjectKind::Blob, content)?
-                .to_string(),
-            bytes: content.len() as u64,
-        };
+        let id = self.write_scratch(ObjectKind::Blob, content)?.to_string();
+        let bytes = content.len() as u64;
+        let entry = TreeEntry { kind, id, bytes };
         self.with_entries(tree, [(path.as_bytes(), Some(&entry))])
     }
 
@@ -76,11 +72,11 @@ impl Repo {
         tree: Id,
         entries: impl IntoIterator<Item = (&'a [u8], Option<&'a TreeEntry>)>,
     ) -> Result<Id> {
-        let data = self.store.read_metadata(tree, ObjectKind::Tree)?;
-        let root = TreeRef::from_bytes(&data, self.store.hash())
+        let data = self.read_metadata(tree, ObjectKind::Tree)?;
+        let root = TreeRef::from_bytes(&data, self.hash)
             .map_err(|cause| Error::unreadable(tree, cause))?;
-        let finder = TreeFinder(&self.store);
-        let mut editor = Editor::new(root.into(), &finder, self.store.hash());
+        let finder = TreeFinder(self);
+        let mut editor = Editor::new(root.into(), &finder, self.hash);
         for (path, entry) in entries {
             let components = path.split_str("/").map(|component| component.as_bstr());
             let edited = match entry {
@@ -95,15 +91,14 @@ impl Repo {
             let mut data = Vec::new();
             tree.write_to(&mut data)
                 .map_err(Error::io("encode a tree"))?;
-            self.store.write_scratch(ObjectKind::Tree, &data)
+            self.write_scratch(ObjectKind::Tree, &data)
         })
     }
 
     /// Makes a commit dated now, with the name `author` as its committer too.
     pub fn make_commit(&self, tree: Id, parents: &[Id], author: &str, message: &str) -> Result<Id> {
         let commit = commit_text(tree, parents, author, message);
-        self.store
-            .write_scratch(ObjectKind::Commit, commit.as_bytes())
+        self.write_scratch(ObjectKind::Commit, commit.as_bytes())
     }
 
     /// Makes a commit of `tree` on `parent`, with the names and dates of the commit `original`.
@@ -118,26 +113,21 @@ impl Repo {
         message: &str,
         sign: bool,
     ) -> Result<Id> {
-        let store = &self.store;
-        let data = store.read_metadata(original, ObjectKind::Commit)?;
+        let data = self.read_metadata(original, ObjectKind::Commit)?;
         let unreadable = |cause| Error::unreadable(original, cause);
-        let commit = CommitRef::from_bytes(&data, store.hash()).map_err(unreadable)?;
-        let mut git = store
-            .git_scratch(["-c", "i18n.commitEncoding=UTF-8", "commit-tree"])?
+        let commit = CommitRef::from_bytes(&data, self.hash).map_err(unreadable)?;
+        let mut git = self
+            .git_scratch()?
+            .args(["-c", "i18n.commitEncoding=UTF-8", "commit-tree"])
             .args([tree.to_string(), "-p".to_owned(), parent.to_string()])
             .args(sign.then_some("--gpg-sign"));
         let committer = (!sign).then(|| ("COMMITTER", commit.committer()));
         for (role, signature) in [("AUTHOR", commit.author())].into_iter().chain(committer) {
             let signature = signature.map_err(unreadable)?;
+            let [name, email] = [signature.name, signature.email].map(|it| OsStr::from_bytes(it));
             git = git
-                .env(
-                    &format!("GIT_{role}_NAME"),
-                    OsStr::from_bytes(signature.name),
-                )
-                .env(
-                    &format!("GIT_{role}_EMAIL"),
-                    OsStr::from_bytes(signature.email),
-                )
+                .env(&format!("GIT_{role}_NAME"), name)
+                .env(&format!("GIT_{role}_EMAIL"), email)
                 .env(&format!("GIT_{role}_DATE"), format!("@{}", signature.time));
         }
         git.input(message.replace('\0', "")).id()
@@ -174,7 +164,7 @@ impl Repo {
     /// Packs all that `tips` reach beyond `bases` into `objects`, the object directory of another
     /// repository. The pack is not synced to disk.
     pub fn pack_into(&self, objects: &Path, tips: &[Id], bases: &[Id]) -> Result<()> {
-        (self.store.git_writing_to(objects))
+        self.git_writing_to(objects)
             .args(["-c", "core.fsync=none", "pack-objects", "--revs", "--quiet"])
             .args(["--delta-base-offset", "--non-empty"])
             .args([objects.join("pack/pack")])
@@ -184,7 +174,7 @@ impl Repo {
 
     /// How many objects `tips` reach beyond `bases`.
     pub fn count_objects(&self, tips: &[Id], bases: &[Id]) -> Result<usize> {
-        let count = (self.store).git_reading(["rev-list", "--objects", "--count", "--stdin"]);
+        let count = self.git_reading(["rev-list", "--objects", "--count", "--stdin"]);
         let count = count.input(revision_lines(tips, bases)).text()?;
         (count.parse()).map_err(|cause| Error::unreadable("a count of objects", cause))
     }
@@ -193,16 +183,12 @@ impl Repo {
     /// shields a new pack from a repack, for the caller to remove.
     fn copy_objects(&self, revisions: &str, count: usize) -> Result<Option<PathBuf>> {
         let pack = || {
-            self.store
-                .git_reading(["pack-objects", "--revs", "--stdout", "--quiet"])
+            self.git_reading(["pack-objects", "--revs", "--stdout", "--quiet"])
                 .input(revisions)
         };
         if count < UNPACK_LIMIT {
-            let unpack = self.git(["-c", "core.fsync=loose-object"]).args([
-                "unpack-objects",
-                "-q",
-                "--strict",
-            ]);
+            let unpack = self.git(["-c", "core.fsync=loose-object", "unpack-objects"]);
+            let unpack = unpack.args(["-q", "--strict"]);
             // A running gc can remove an empty directory just as git makes it for a loose object. A pack
             // has no such race, and any other fault shows again there.
             if pack().pipe(unpack).is_ok() {
@@ -213,20 +199,15 @@ impl Repo {
             .git(["index-pack", "--stdin", "--strict"])
             .args([format!("--keep={KEEP_MARK}")]);
         // "pack" in place of "keep" means that another process made the file, and will remove it.
-        Ok(pack().pipe(index)?.strip_prefix("keep\t").map(|name| {
-            self.store
-                .stored_dir()
-                .join(format!("pack/pack-{name}.keep"))
-        }))
+        let answer = pack().pipe(index)?;
+        let name = answer.strip_prefix("keep\t");
+        Ok(name.map(|name| self.stored.path.join(format!("pack/pack-{name}.keep"))))
     }
 }
 
 /// The content of a commit object dated now, with `author` as its committer too.
 pub(crate) fn commit_text(tree: Id, parents: &[Id], author: &str, message: &str) -> String {
-    let parents: String = parents
-        .iter()
-        .map(|parent| format!("parent {parent}\n"))
-        .collect();
+    let parents = String::from_iter(parents.iter().map(|id| format!("parent {id}\n")));
     let signature = signature(author);
     let message = message.replace('\0', "");
     format!(
@@ -242,10 +223,7 @@ pub(crate) fn signature(name: &str) -> String {
         "" => DEFAULT_AUTHOR,
         name => name,
     };
-    let now = std::time::UNIX_EPOCH
-        .elapsed()
-        .unwrap_or_default()
-        .as_secs();
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
     format!("{name} <claimhook@localhost> {now} +0000")
 }
 

@@ -120,16 +120,13 @@ impl Repo {
             .git(["symbolic-ref", "--quiet", name])
             .answer()?
             .unwrap_or_else(|| name.to_owned());
-        let id = self
-            .refs(&[&name])?
-            .into_iter()
-            .find(|found| found.name == name)
-            .map_or(self.null_id(), |found| found.id);
+        let found = self.refs(&[&name])?.into_iter().find(|it| it.name == name);
+        let id = found.map_or(self.null_id(), |found| found.id);
         Ok(Ref { name, id })
     }
 
     fn read_ref_with_gix(&self, name: &str) -> Result<Ref> {
-        let store = gix::refs::file::Store::at(self.git_dir().into(), self.store.hash());
+        let store = gix::refs::file::Store::at(self.git_dir().into(), self.hash);
         let mut name = name.to_owned();
         for _ in 0..MAX_SYMBOLIC_DEPTH {
             let target = store
@@ -180,6 +177,9 @@ impl Repo {
 
     /// Makes all of `edits` or none.
     pub fn edit_refs(&self, edits: &[RefEdit]) -> Result<()> {
+        if edits.is_empty() {
+            return Ok(());
+        }
         update_refs(self.git(SYNC_TO_DISK), edits)
     }
 
@@ -190,8 +190,8 @@ impl Repo {
 
     /// The annotated tag that `reference` points at. It fails if that is any other object.
     pub fn read_tag(&self, reference: &Ref) -> Result<AnnotatedTag> {
-        let data = self.store.read_accepted(reference.id, Kind::Tag)?;
-        let tag = TagRef::from_bytes(&data, self.store.hash())
+        let data = self.read_accepted(reference.id, Kind::Tag)?;
+        let tag = TagRef::from_bytes(&data, self.hash)
             .map_err(|cause| Error::unreadable(reference.id, cause))?;
         let tagger = tag.tagger().ok().flatten();
         let (_subject, body) = tag.message.split_once_str("\n\n").unwrap_or_default();
@@ -207,13 +207,11 @@ impl Repo {
 
 /// Makes all of `edits` or none, with `git`, which has only options so far.
 fn update_refs(git: Git, edits: &[RefEdit]) -> Result<()> {
-    let updates: String = edits
-        .iter()
-        .map(|edit| {
-            let old = edit.old.map(|old| old.to_string()).unwrap_or_default();
-            format!("update {}\0{}\0{old}\0", edit.name, edit.new)
-        })
-        .collect();
+    let mut updates = String::new();
+    for RefEdit { name, old, new } in edits {
+        let old = old.map(|old| old.to_string()).unwrap_or_default();
+        updates += &format!("update {name}\0{new}\0{old}\0");
+    }
     git.args(WAIT_FOR_LOCKS)
         .args(["update-ref", "--no-deref", "-z", "--stdin"])
         // Without "start" and "commit", input that a kill cut short would be carried out in part.
@@ -229,10 +227,8 @@ pub fn ref_state(repo: &Repo, prefix: &str) -> Result<String> {
     let git_dir = repo.git_dir();
     if git_dir.join("reftable").exists() {
         let refs = repo.refs(&[prefix])?;
-        return Ok(fingerprint(
-            refs.iter()
-                .map(|found| format!("{} {}", found.id, found.name)),
-        ));
+        let lines = refs.iter().map(|it| format!("{} {}", it.id, it.name));
+        return Ok(fingerprint(lines));
     }
     let packed = fs::metadata(git_dir.join("packed-refs"));
     let mut parts = vec![packed.as_ref().map(file_state).unwrap_or_default()];

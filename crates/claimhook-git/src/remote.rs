@@ -92,25 +92,16 @@ pub fn add(repo: &Repo, name: &str, url: &str) -> Result<()> {
 /// Git fetches such a file when it needs one, but gix does not, and neither does git for a fetch
 /// from this clone.
 pub fn fill_partial_clone(repo: &Repo, tips: &[Id], bases: &[Id]) -> Result<()> {
-    let query = [
-        "config",
-        "--bool",
-        "--get-regexp",
-        r"^remote\..*\.promisor$",
-    ];
-    let settings = repo.git(query).answer()?.unwrap_or_default();
+    let query = repo.git(["config", "--bool", "--get-regexp"]);
+    let query = query.args([r"^remote\..*\.promisor$"]);
+    let settings = query.answer()?.unwrap_or_default();
     let promisors = (settings.lines())
         .filter_map(|line| line.strip_prefix("remote.")?.strip_suffix(".promisor true"));
     let mut outcome = Ok(());
     for promisor in promisors {
-        let list = [
-            "rev-list",
-            "--objects",
-            "--missing=print",
-            "--quiet",
-            "--stdin",
-        ];
-        let missing = repo.git(list).input(revision_lines(tips, bases)).text()?;
+        let list = repo.git(["rev-list", "--objects", "--missing=print"]);
+        let list = list.args(["--quiet", "--stdin"]);
+        let missing = list.input(revision_lines(tips, bases)).text()?;
         if missing.is_empty() {
             return Ok(());
         }
@@ -167,17 +158,12 @@ impl<'a> Remote<'a> {
             .text()?;
         let mut branches = RemoteBranches::default();
         for (value, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
-            match (
-                value.strip_prefix("ref: "),
-                name.strip_prefix("refs/heads/"),
-            ) {
-                (Some(target), _) if name == "HEAD" => {
+            if let Some(target) = value.strip_prefix("ref: ") {
+                if name == "HEAD" {
                     branches.default = Some(branch_name(target).to_owned());
                 }
-                (None, Some(branch)) => {
-                    branches.tips.insert(branch.to_owned(), parse_id(value)?);
-                }
-                _ => {}
+            } else if let Some(branch) = name.strip_prefix("refs/heads/") {
+                branches.tips.insert(branch.to_owned(), parse_id(value)?);
             }
         }
         Ok(branches)
@@ -243,7 +229,7 @@ impl<'a> Remote<'a> {
 
     /// Like [`Self::push_command`] with no `pre-push` hook, for a commit that is only temporary.
     pub fn push_temporary_command(&self, refspec: &str, push_options: &[&str]) -> Git {
-        let git = self.repo.store.git_reading(PUSH);
+        let git = self.repo.git_reading(PUSH);
         self.push(git, refspec, push_options, PrePushHook::Skip)
     }
 
@@ -254,11 +240,7 @@ impl<'a> Remote<'a> {
         });
         git.args(receive_pack)
             .args((hook == PrePushHook::Skip).then_some("--no-verify"))
-            .args(
-                push_options
-                    .iter()
-                    .map(|option| format!("--push-option={option}")),
-            )
+            .args(push_options.iter().map(|it| format!("--push-option={it}")))
             .args([OsStr::new("--"), self.name, OsStr::new(refspec)])
     }
 

@@ -22,7 +22,7 @@ impl Repo {
         let index = dir.path().join("index");
         self.copy_index(&index)?;
         let git = |args: &[&str]| -> Result<Git> {
-            Ok(self.store.git_scratch(args)?.env("GIT_INDEX_FILE", &index))
+            Ok(self.git_scratch()?.args(args).env("GIT_INDEX_FILE", &index))
         };
         git(&["add", "--update"])?.run()?;
         git(&["update-index", "--add", "--remove", "-z", "--stdin"])?
@@ -69,11 +69,8 @@ const STATUS_BYTES: usize = 3;
 pub fn uncommitted_paths(repo: &Repo) -> Result<Vec<BString>> {
     let status = repo
         .git(["--no-optional-locks", "status", "--porcelain", "-z"])
-        .args([
-            "--untracked-files=all",
-            "--no-renames",
-            "--ignore-submodules",
-        ])
+        .args(["--untracked-files=all", "--no-renames"])
+        .args(["--ignore-submodules"])
         .fields()?;
     let paths = status.iter().filter_map(|line| line.get(STATUS_BYTES..));
     Ok(paths.map(BString::from).collect())
@@ -85,13 +82,8 @@ pub fn uncommitted_paths(repo: &Repo) -> Result<Vec<BString>> {
 /// is half updated looks like the user's own edits.
 pub fn fast_forward(repo: &Repo, commit: Id, lock: File) -> Result<()> {
     repo.git(["-c", "maintenance.auto=false", "-c", "gc.auto=0", "merge"])
-        .args([
-            "--quiet",
-            "--ff-only",
-            "--no-squash",
-            "--no-autostash",
-            "--no-verify-signatures",
-        ])
+        .args(["--quiet", "--ff-only", "--no-squash"])
+        .args(["--no-autostash", "--no-verify-signatures"])
         .args(["--no-overwrite-ignore", &commit.to_string()])
         .run_to_its_end(lock)
 }

@@ -44,11 +44,8 @@ impl CommitDetails {
 
     /// The values of the trailer `key`, in the message's last paragraph.
     pub fn trailers(&self, key: &str) -> impl Iterator<Item = &str> {
-        let last_paragraph = self
-            .message
-            .trim_end()
-            .rsplit_once("\n\n")
-            .map_or("", |(_, last)| last);
+        let paragraphs = self.message.trim_end().rsplit_once("\n\n");
+        let (_, last_paragraph) = paragraphs.unwrap_or_default();
         last_paragraph
             .lines()
             .filter_map(|line| line.split_once(':'))
@@ -60,8 +57,8 @@ impl CommitDetails {
 impl Repo {
     /// The tree and parents of the commit `id`.
     pub fn commit(&self, id: Id) -> Result<Commit> {
-        let data = self.store.read_metadata(id, ObjectKind::Commit)?;
-        let mut fields = CommitRefIter::from_bytes(&data, self.store.hash());
+        let data = self.read_metadata(id, ObjectKind::Commit)?;
+        let mut fields = CommitRefIter::from_bytes(&data, self.hash);
         let parents = fields.parent_ids().collect();
         let tree = fields
             .tree_id()
@@ -76,8 +73,8 @@ impl Repo {
 
     /// The commit `id` with its time and message.
     pub fn commit_details(&self, id: Id) -> Result<CommitDetails> {
-        let data = self.store.read_accepted(id, ObjectKind::Commit)?;
-        let commit = CommitRef::from_bytes(&data, self.store.hash())
+        let data = self.read_accepted(id, ObjectKind::Commit)?;
+        let commit = CommitRef::from_bytes(&data, self.hash)
             .map_err(|cause| Error::unreadable(id, cause))?;
         Ok(CommitDetails {
             id,
@@ -91,12 +88,12 @@ impl Repo {
     /// The commit that `id` is or that it tags, if there is one.
     pub fn peel(&self, mut id: Id) -> Result<Option<Id>> {
         for _ in 0..MAX_TAG_DEPTH {
-            let header = self.store.header(id)?;
+            let header = self.header(id)?;
             match header.kind {
                 ObjectKind::Commit => return check_metadata_size(id, header).map(|()| Some(id)),
                 ObjectKind::Tag => {
-                    let data = self.store.read_metadata(id, ObjectKind::Tag)?;
-                    id = TagRefIter::from_bytes(&data, self.store.hash())
+                    let data = self.read_metadata(id, ObjectKind::Tag)?;
+                    id = TagRefIter::from_bytes(&data, self.hash)
                         .target_id()
                         .map_err(|cause| Error::unreadable(id, cause))?;
                 }
@@ -106,18 +103,8 @@ impl Repo {
         Ok(None)
     }
 
-    /// Whether the repository itself has the object `id`. Pushed and temporary ones do not count.
-    pub fn has(&self, id: Id) -> bool {
-        self.store.is_stored(id)
-    }
-
-    /// Whether `id` came with this push and was not here before, so that no ref can reach it.
-    pub fn is_only_pushed(&self, id: Id) -> bool {
-        self.store.is_only_pushed(id)
-    }
-
     /// Whether the object `id` is a commit.
     pub fn is_commit(&self, id: Id) -> Result<bool> {
-        Ok(self.store.header(id)?.kind == ObjectKind::Commit)
+        Ok(self.header(id)?.kind == ObjectKind::Commit)
     }
 }

@@ -26,7 +26,7 @@ impl Repo {
             if id == old || parents_of.contains_key(&id) {
                 continue;
             }
-            if parents_of.len() == limit || !self.store.is_only_pushed(id) {
+            if parents_of.len() == limit || !self.is_only_pushed(id) {
                 return Ok(None);
             }
             let parents = self.commit(id)?.parents;
@@ -39,14 +39,14 @@ impl Repo {
     /// The commits that `tips` reach and `excluded` do not, whatever their dates.
     pub fn commits_between(&self, tips: &[Id], excluded: &[Id]) -> Result<Vec<Id>> {
         // No stored commit reaches a pushed one. Reading those here also keeps a huge one from git.
-        let is_excluded_stored = excluded.iter().all(|&id| self.store.is_stored(id));
+        let is_excluded_stored = excluded.iter().all(|&id| self.has(id));
         let mut seen: HashSet<Id> = excluded.iter().copied().collect();
         let (mut found, mut undecided, mut stack) = (Vec::new(), Vec::new(), tips.to_vec());
         while let Some(id) = stack.pop() {
             if !seen.insert(id) {
                 continue;
             }
-            if is_excluded_stored && self.store.is_only_pushed(id) {
+            if is_excluded_stored && self.is_only_pushed(id) {
                 stack.extend(self.commit(id)?.parents);
                 found.push(id);
             } else {
@@ -66,7 +66,6 @@ impl Repo {
     /// What `git rev-list` finds between `excluded` and `tips`. Each commit comes with its parents.
     fn list_commits_with_git(&self, tips: &[Id], excluded: &[Id]) -> Result<Vec<(Id, Vec<Id>)>> {
         let listed = self
-            .store
             .git_reading(["rev-list", "--parents", "--stdin"])
             .input(revision_lines(tips, excluded))
             .text()?;
@@ -89,7 +88,6 @@ impl Repo {
             return Ok(unreached.is_empty());
         }
         let answer = self
-            .store
             .git_reading(["merge-base", "--is-ancestor"])
             .args([ancestor.to_string(), commit.to_string()])
             .answer()?;
@@ -112,7 +110,6 @@ impl Repo {
             }
         }
         let base = self
-            .store
             .git_reading(["merge-base", &a.to_string(), &b.to_string()])
             .answer()?;
         base.as_deref().map(parse_id).transpose()
@@ -134,16 +131,12 @@ impl Repo {
             });
         }
         let listed = self
-            .store
             .git_reading(["merge-base", "--independent"])
             .args(tips.iter().map(Id::to_string))
             .text()?;
         let mut remaining: HashSet<Id> = listed.lines().map(parse_id).collect::<Result<_>>()?;
-        Ok(tips
-            .iter()
-            .copied()
-            .filter(|id| remaining.remove(id))
-            .collect())
+        let independent = tips.iter().filter(|id| remaining.remove(*id));
+        Ok(independent.copied().collect())
     }
 
     /// Whether one of the `depth` nearest commits from `tips` back has `blob` at `path`.

@@ -123,8 +123,8 @@ struct SeenCommit {
 
 impl SeenCommit {
     fn read(repo: &Repo, id: Id) -> Result<Self> {
-        let data = repo.store.read_metadata(id, ObjectKind::Commit)?;
-        let fields = CommitRefIter::from_bytes(&data, repo.store.hash());
+        let data = repo.read_metadata(id, ObjectKind::Commit)?;
+        let fields = CommitRefIter::from_bytes(&data, repo.hash);
         Ok(Self {
             parents: fields.parent_ids().collect(),
             time: fields.committer().map_or(0, |it| it.seconds()),

@@ -1,90 +1,37 @@
 //! Finds an object's bytes in whichever directory has them, and lets git see those directories.
 
-mod unmapped;
+pub(crate) mod dir;
+pub(crate) mod unmapped;
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bstr::ByteSlice;
-use gix::hash::Kind as HashKind;
 use gix::objs::{Exists, Find, FindHeader, Header, Kind as ObjectKind};
 use gix::odb::Handle;
-use gix::odb::store::init::{Options, Slots};
 use tempfile::TempDir;
 
+use self::dir::ObjectDir;
 use self::unmapped::{CatFile, SMALL_WINDOWS};
-use crate::command::{Git, RepoLayout};
+use crate::command::Git;
 use crate::error::{Error, MAX_METADATA_BYTES, Result};
 use crate::id::Id;
-
-/// The most bytes of pushed packs that gix maps. More could leave no address space for the rest.
-const MAX_MAPPED_PUSH_BYTES: u64 = 48 << 20;
+use crate::repo::Repo;
 
 /// The most bytes of objects that are kept in memory, and the largest such object. Several rules read
 /// each changed file, so there is room for the files of a large push.
 const MAX_REMEMBERED_BYTES: usize = 8 << 20;
 const MAX_REMEMBERED_OBJECT_BYTES: usize = 32 << 10;
 
-/// All the objects that can be read: stored, pushed, or made for the moment.
-pub(crate) struct ObjectStore {
-    /// The repository that these objects belong to.
-    pub(crate) layout: RepoLayout,
-    /// The repository's own objects, with its alternates.
-    stored: ObjectDir,
-    /// The objects that the current push brought. gix does not find them by itself.
-    quarantine: Vec<ObjectDir>,
-    /// A temporary directory for new objects, so that looking at a push writes nothing to the
-    /// repository. It is made on first use.
-    scratch: OnceCell<(TempDir, ObjectDir)>,
-    /// Whether the quarantine's packs are above [`MAX_MAPPED_PUSH_BYTES`].
-    is_push_huge: bool,
-    /// Reads the packs that gix does not. It is started on first use.
-    cat_file: RefCell<Option<CatFile>>,
-    /// The small objects that were read lately, since one push looks at the same few trees dozens of
-    /// times. An id names its content, so none can go stale.
-    remembered: RefCell<HashMap<Id, (ObjectKind, Vec<u8>)>>,
-    remembered_bytes: Cell<usize>,
-}
-
-impl ObjectStore {
-    /// Opens a repository's objects, and those of a push in `quarantine`. It starts no process.
-    pub(crate) fn open(layout: RepoLayout, quarantine: Vec<PathBuf>) -> Result<Self> {
-        Ok(Self {
-            is_push_huge: quarantine.iter().map(|dir| pack_bytes(dir)).sum::<u64>()
-                > MAX_MAPPED_PUSH_BYTES,
-            cat_file: RefCell::new(None),
-            remembered: RefCell::default(),
-            remembered_bytes: Cell::new(0),
-            stored: ObjectDir::open(layout.git_dir.join("objects"), layout.hash)?,
-            quarantine: quarantine
-                .into_iter()
-                .map(|path| ObjectDir::open_quarantine(path, layout.hash))
-                .collect::<Result<_>>()?,
-            scratch: OnceCell::new(),
-            layout,
-        })
-    }
-
-    /// The kind of the objects' ids.
-    pub(crate) fn hash(&self) -> HashKind {
-        self.layout.hash
-    }
-
-    /// The repository's own `objects` directory.
-    pub(crate) fn stored_dir(&self) -> &Path {
-        &self.stored.path
-    }
-
-    /// Whether the repository itself has `id`.
-    pub(crate) fn is_stored(&self, id: Id) -> bool {
+impl Repo {
+    /// Whether the repository itself has the object `id`. Pushed and temporary ones do not count.
+    pub fn has(&self, id: Id) -> bool {
         self.stored.handle.exists(&id)
     }
 
-    /// Whether `id` is in the quarantine and not in the repository itself.
-    pub(crate) fn is_only_pushed(&self, id: Id) -> bool {
+    /// Whether `id` came with this push and was not here before, so that no ref can reach it.
+    pub fn is_only_pushed(&self, id: Id) -> bool {
         self.quarantine.iter().any(|dir| dir.handle.exists(&id))
             && !self.stored.handle.exists_without_refresh(&id)
     }
@@ -92,16 +39,14 @@ impl ObjectStore {
     /// The kind and size of an object, without its content.
     pub(crate) fn header(&self, id: Id) -> Result<Header> {
         if let Some((kind, content)) = self.remembered.borrow().get(&id) {
-            return Ok(Header {
-                kind: *kind,
-                size: content.len() as u64,
-            });
+            let size = content.len() as u64;
+            return Ok(Header { kind: *kind, size });
         }
         Ok(self.locate(id)?.1)
     }
 
     /// The content of an object of any size.
-    pub(crate) fn read(&self, id: Id) -> Result<Vec<u8>> {
+    pub(crate) fn read_object(&self, id: Id) -> Result<Vec<u8>> {
         if let Some(content) = self.recall(id, ObjectKind::Blob) {
             return Ok(content);
         }
@@ -138,47 +83,38 @@ impl ObjectStore {
         }
     }
 
-    /// `git ARGS` that sees every object in this store. The command must write nothing.
+    /// `git ARGS` that sees every object that can be read. The command must write nothing.
     pub(crate) fn git_reading<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
         let scratch = self.existing_scratch().map(|dir| dir.path.as_path());
         let others = self.quarantine_paths().chain(scratch);
-        self.layout
-            .git(SMALL_WINDOWS)
+        self.git(SMALL_WINDOWS)
             .args(args)
             .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", alternates_list(others))
     }
 
-    /// `git ARGS` that sees every object in this store, and writes new ones to the scratch
-    /// directory. They last only as long as the store, unless they are kept.
-    pub(crate) fn git_scratch<S: AsRef<OsStr>>(
-        &self,
-        args: impl IntoIterator<Item = S>,
-    ) -> Result<Git> {
-        Ok(self.git_writing_to(&self.scratch()?.path).args(args))
+    /// `git` that sees every object that can be read, and writes new ones to the scratch
+    /// directory. They last only as long as this value, unless they are kept.
+    pub(crate) fn git_scratch(&self) -> Result<Git> {
+        Ok(self.git_writing_to(&self.scratch()?.path))
     }
 
-    /// `git` that sees every object in this store, and writes new ones to the directory `objects`.
+    /// `git` that sees every object that can be read, and writes new ones to the directory `objects`.
     pub(crate) fn git_writing_to(&self, objects: &Path) -> Git {
         let scratch = self.existing_scratch().map(|dir| dir.path.as_path());
-        let others = self.quarantine_paths().chain([self.stored_dir()]);
+        let others = self.quarantine_paths().chain([&*self.stored.path]);
         let others = alternates_list(others.chain(scratch));
-        self.layout
-            .git(SMALL_WINDOWS)
+        self.git(SMALL_WINDOWS)
             .env("GIT_OBJECT_DIRECTORY", objects)
             .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", others)
     }
 
     /// Like [`Self::git_scratch`], with no index and the directory `work_tree` for a working tree.
     /// So git reads the same attributes on a server and in a clone.
-    pub(crate) fn git_in<S: AsRef<OsStr>>(
-        &self,
-        work_tree: &Path,
-        args: impl IntoIterator<Item = S>,
-    ) -> Result<Git> {
+    pub(crate) fn git_in(&self, work_tree: &Path) -> Result<Git> {
         Ok(self
-            .git_scratch(args)?
+            .git_scratch()?
             .current_dir(work_tree)
-            .env("GIT_DIR", &self.layout.git_dir)
+            .env("GIT_DIR", self.git_dir())
             .env("GIT_WORK_TREE", work_tree)
             .env("GIT_INDEX_FILE", self.scratch()?.path.join("no-index")))
     }
@@ -202,7 +138,7 @@ impl ObjectStore {
             return Ok(scratch);
         }
         let dir = temporary_dir()?;
-        let objects = ObjectDir::open(dir.path().to_owned(), self.hash())?;
+        let objects = ObjectDir::open(dir.path().to_owned(), self.hash)?;
         let (_, scratch) = self.scratch.get_or_init(|| (dir, objects));
         Ok(scratch)
     }
@@ -237,10 +173,8 @@ impl ObjectStore {
         }
         let others = [&self.stored].into_iter().chain(self.existing_scratch());
         for ObjectDir { path: dir, handle } in pushed.into_iter().chain(others) {
-            match handle
-                .try_header(&id)
-                .map_err(|cause| Error::from_gix(id, &cause))
-            {
+            let header = handle.try_header(&id);
+            match header.map_err(|cause| Error::from_gix(id, &cause)) {
                 Ok(Some(header)) => return Ok((Some(handle), header)),
                 Ok(None) => {}
                 Err(Error::TooLargeToMap(_)) => return self.locate_unmapped(dir, id),
@@ -283,26 +217,13 @@ pub(crate) fn check_metadata_size(id: Id, header: Header) -> Result<()> {
     if header.size <= MAX_METADATA_BYTES {
         return Ok(());
     }
-    Err(Error::Oversized {
-        id,
-        kind: header.kind,
-        bytes: header.size,
-    })
+    let (kind, bytes) = (header.kind, header.size);
+    Err(Error::Oversized { id, kind, bytes })
 }
 
 /// A new directory that is removed when the value is dropped.
 pub(crate) fn temporary_dir() -> Result<TempDir> {
     TempDir::with_prefix("claimhook-").map_err(Error::io("make a temporary directory"))
-}
-
-/// The size of the packs in `objects_dir`, with their indexes.
-fn pack_bytes(objects_dir: &Path) -> u64 {
-    let files = std::fs::read_dir(objects_dir.join("pack"))
-        .into_iter()
-        .flatten();
-    files
-        .filter_map(|file| Some(file.ok()?.metadata().ok()?.len()))
-        .sum()
 }
 
 fn read_from(handle: &Handle, id: Id) -> Result<Vec<u8>> {
@@ -322,40 +243,4 @@ fn alternates_list<'a>(dirs: impl Iterator<Item = &'a Path>) -> OsString {
         [b"\"", escaped.as_slice(), b"\""].concat()
     };
     OsString::from_vec(bstr::join(":", dirs.map(quoted)))
-}
-
-/// Room in gix's index for the packs that other pushes bring while this one is decided.
-const SPARE_PACK_SLOTS: usize = 256;
-
-/// A directory of loose objects and packs, as gix reads it.
-struct ObjectDir {
-    path: PathBuf,
-    /// After a miss it lists the packs again, in case a repack has moved the object.
-    handle: Handle,
-}
-
-impl ObjectDir {
-    fn open(path: PathBuf, hash: HashKind) -> Result<Self> {
-        // gix needs a slot for each pack, and a large park adds one. Left to count them itself, it
-        // would stat every file.
-        let pack_files = std::fs::read_dir(path.join("pack")).map_or(0, Iterator::count);
-        let slots = i16::try_from(pack_files + SPARE_PACK_SLOTS)
-            .ok()
-            .filter(|_| !path.join("info/alternates").exists())
-            .map_or_else(Slots::default, |slots| Slots::Given(slots.cast_unsigned()));
-        let options = Options {
-            slots,
-            ..Options::default()
-        };
-        let handle = gix::odb::at_opts(&path, hash, None, options)
-            .map_err(Error::io(format!("open {}", path.display())))?;
-        Ok(Self { path, handle })
-    }
-
-    /// Opens a directory of pushed objects. Those never change, so a miss lists no packs again.
-    fn open_quarantine(path: PathBuf, hash: HashKind) -> Result<Self> {
-        let mut dir = Self::open(path, hash)?;
-        dir.handle.refresh_never();
-        Ok(dir)
-    }
 }

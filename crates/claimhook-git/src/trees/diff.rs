@@ -150,17 +150,17 @@ impl Repo {
     }
 
     fn walk_trees(&self, old: Id, new: Id, cap: usize) -> Result<Diff> {
-        let old_data = self.store.read_metadata(old, ObjectKind::Tree)?;
-        let new_data = self.store.read_metadata(new, ObjectKind::Tree)?;
+        let old_data = self.read_metadata(old, ObjectKind::Tree)?;
+        let new_data = self.read_metadata(new, ObjectKind::Tree)?;
         let mut collector = ChangeCollector {
             cap,
             ..ChangeCollector::default()
         };
         let walk = gix::diff::tree(
-            TreeRefIter::from_bytes(&old_data, self.store.hash()),
-            TreeRefIter::from_bytes(&new_data, self.store.hash()),
+            TreeRefIter::from_bytes(&old_data, self.hash),
+            TreeRefIter::from_bytes(&new_data, self.hash),
             State::default(),
-            TreeFinder(&self.store),
+            TreeFinder(self),
             &mut collector,
         );
         match walk {
@@ -195,8 +195,7 @@ impl Repo {
 
     /// The change from `old` to `new` as a patch for people to read, without the file `except`.
     pub fn patch(&self, old: Id, new: Id, except: Option<&str>) -> Result<String> {
-        self.store
-            .git_reading(["-c", "core.quotePath=false", "diff-tree"])
+        self.git_reading(["-c", "core.quotePath=false", "diff-tree"])
             .args(["--stat", "--patch", "--find-renames"])
             .args([&old.to_string(), &new.to_string(), "--"])
             .args(except.map(|path| format!(":(exclude,literal){path}")))

@@ -72,12 +72,10 @@ impl Repo {
     /// Merges two commits. Where claim files conflict, `theirs` wins.
     fn merge_two(&self, ours: Id, theirs: Id, rules: &MergeRules<'_>) -> Result<Merge> {
         let checklist_path = rules.checklist;
-        let Merge {
-            mut tree,
-            conflicts,
-        } = self.merge_with_unions(ours, theirs, rules)?;
+        let merge = self.merge_with_unions(ours, theirs, rules)?;
+        let mut tree = merge.tree;
         let (claim_paths, mut conflicts): (Vec<BString>, Vec<BString>) =
-            conflicts.into_iter().partition(|path| is_claim_path(path));
+            (merge.conflicts.into_iter()).partition(|path| is_claim_path(path));
         for path in claim_paths {
             let their_claim = self.entry_in(theirs, &path)?;
             tree = self.with_entries(tree, [(path.as_slice(), their_claim.as_ref())])?;
@@ -121,8 +119,8 @@ impl Repo {
         let mut setting = OsString::from("core.attributesFile=");
         setting.push(&attributes);
         let output = self
-            .store
-            .git_in(work_tree.path(), [OsString::from("-c"), setting])?
+            .git_in(work_tree.path())?
+            .args([OsString::from("-c"), setting])
             .args(["merge-tree", "--write-tree", "--allow-unrelated-histories"])
             .args(["--name-only", "--no-messages", "-z"])
             .args([ours.to_string(), theirs.to_string()])
@@ -163,11 +161,8 @@ impl Repo {
             Some(file) => self.blob(&file)?,
             None => Vec::new(),
         };
-        Ok(Some(checklist::merge(
-            &base,
-            &self.blob(&our_file)?,
-            &self.blob(&their_file)?,
-        )))
+        let (ours, theirs) = (self.blob(&our_file)?, self.blob(&their_file)?);
+        Ok(Some(checklist::merge(&base, &ours, &theirs)))
     }
 
     /// Merges two trees that both start from the tree `base`, by `rules`.
@@ -218,11 +213,8 @@ impl Repo {
             return Ok(Vec::new());
         }
         let output = self
-            .store
-            .git_in(
-                work_tree.path(),
-                ["-c", "core.attributesFile=/dev/null", "-c", "attr.tree="],
-            )?
+            .git_in(work_tree.path())?
+            .args(["-c", "core.attributesFile=/dev/null", "-c", "attr.tree="])
             .args(["check-attr", "-z", "--stdin", "merge"])
             .input(bstr::join("\0", paths))
             .fields()?;
@@ -253,10 +245,9 @@ fn attribute_files_above(paths: &[BString]) -> BTreeSet<Vec<u8>> {
     let is_inside = |path: &&BString| !path.split_str("/").any(|name| matches!(name, b"" | b".."));
     let mut files = BTreeSet::from([ATTRIBUTES_FILE.to_vec()]);
     for path in paths.iter().filter(is_inside) {
-        files.extend(
-            path.find_iter("/")
-                .map(|end| [&path[..=end], ATTRIBUTES_FILE].concat()),
-        );
+        for end in path.find_iter("/") {
+            files.insert([&path[..=end], ATTRIBUTES_FILE].concat());
+        }
     }
     files
 }

@@ -10,7 +10,6 @@ use gix::objs::{Data, Find, Kind as ObjectKind, TreeRefIter};
 
 use crate::error::{Error, Result};
 use crate::id::{Id, parse_id};
-use crate::objects::ObjectStore;
 use crate::repo::Repo;
 
 /// A file or directory as its tree lists it, without its name.
@@ -20,8 +19,8 @@ pub(crate) struct TreeNode {
     pub(crate) id: Id,
 }
 
-/// Lets gix's diff and tree editor read trees from an [`ObjectStore`].
-pub(crate) struct TreeFinder<'a>(pub(crate) &'a ObjectStore);
+/// Lets gix's diff and tree editor read trees from a [`Repo`].
+pub(crate) struct TreeFinder<'a>(pub(crate) &'a Repo);
 
 impl Find for TreeFinder<'_> {
     fn try_find<'a>(
@@ -29,18 +28,18 @@ impl Find for TreeFinder<'_> {
         id: &gix::oid,
         buffer: &'a mut Vec<u8>,
     ) -> gix::Result<Option<Data<'a>>> {
-        let Self(store) = self;
-        *buffer = store
+        let Self(repo) = self;
+        *buffer = repo
             .read_metadata(id.to_owned(), ObjectKind::Tree)
             .map_err(gix::Error::from_error)?;
-        Ok(Some(Data::new(buffer, ObjectKind::Tree, store.hash())))
+        Ok(Some(Data::new(buffer, ObjectKind::Tree, repo.hash)))
     }
 }
 
 impl Repo {
     /// The content of a file or symlink. There is no limit, so look at the entry's size first.
     pub fn blob(&self, entry: &TreeEntry) -> Result<Vec<u8>> {
-        self.store.read(parse_id(&entry.id)?)
+        self.read_object(parse_id(&entry.id)?)
     }
 
     /// What is at `path` in `tree`, unless that is nothing or a directory.
@@ -67,7 +66,7 @@ impl Repo {
 
     /// The id of what is at `path` in the accepted `tree`, if that is a regular file.
     pub(crate) fn file_id(&self, tree: Id, path: &[u8]) -> Result<Option<Id>> {
-        let found = self.find_node_by(ObjectStore::read_accepted, tree, path)?;
+        let found = self.find_node_by(Repo::read_accepted, tree, path)?;
         Ok(found.filter(|node| node.mode.is_blob()).map(|node| node.id))
     }
 
@@ -79,9 +78,9 @@ impl Repo {
             _ if path.is_empty() => tree,
             _ => return Ok(Vec::new()),
         };
-        let data = self.store.read_metadata(directory, ObjectKind::Tree)?;
-        let names = TreeRefIter::from_bytes(&data, self.store.hash())
-            .map(|entry| Ok(entry?.filename.to_vec()));
+        let data = self.read_metadata(directory, ObjectKind::Tree)?;
+        let names =
+            TreeRefIter::from_bytes(&data, self.hash).map(|entry| Ok(entry?.filename.to_vec()));
         names
             .collect::<gix::Result<_>>()
             .map_err(|cause| Error::unreadable(directory, cause))
@@ -98,24 +97,21 @@ impl Repo {
         };
         let bytes = match kind {
             EntryKind::Submodule => 0,
-            _ => self.store.header(node.id)?.size,
+            _ => self.header(node.id)?.size,
         };
-        Ok(Some(TreeEntry {
-            kind,
-            id: node.id.to_string(),
-            bytes,
-        }))
+        let id = node.id.to_string();
+        Ok(Some(TreeEntry { kind, id, bytes }))
     }
 
     /// Walks from `tree` down to `path`.
     fn find_node(&self, tree: Id, path: &[u8]) -> Result<Option<TreeNode>> {
-        self.find_node_by(ObjectStore::read_metadata, tree, path)
+        self.find_node_by(Repo::read_metadata, tree, path)
     }
 
     /// The same, with `read` for the content of each tree.
     fn find_node_by(
         &self,
-        read: fn(&ObjectStore, Id, ObjectKind) -> Result<Vec<u8>>,
+        read: fn(&Repo, Id, ObjectKind) -> Result<Vec<u8>>,
         tree: Id,
         path: &[u8],
     ) -> Result<Option<TreeNode>> {
@@ -127,7 +123,7 @@ impl Repo {
             if !node.mode.is_tree() {
                 return Ok(None);
             }
-            let data = read(&self.store, node.id, ObjectKind::Tree)?;
+            let data = read(self, node.id, ObjectKind::Tree)?;
             match find_child(node.id, &data, name)? {
                 Some(child) => node = child,
                 None => return Ok(None),
@@ -148,10 +144,8 @@ fn find_child(tree: Id, data: &[u8], name: &[u8]) -> Result<Option<TreeNode>> {
     for entry in TreeRefIter::from_bytes(data, tree.kind()) {
         let entry = entry.map_err(|cause| Error::unreadable(tree, cause))?;
         if entry.filename == name {
-            return Ok(Some(TreeNode {
-                mode: entry.mode,
-                id: entry.oid.to_owned(),
-            }));
+            let (mode, id) = (entry.mode, entry.oid.to_owned());
+            return Ok(Some(TreeNode { mode, id }));
         }
     }
     Ok(None)

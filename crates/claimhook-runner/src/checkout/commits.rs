@@ -290,9 +290,7 @@ fn delete_refs(repo: &Repo, names: &HashSet<String>, cutoff: Timestamp) -> Resul
     let edits: Vec<RefEdit> = (refs.into_iter().filter(is_expired))
         .map(|found| RefEdit::set(&found.name, repo.null_id()))
         .collect();
-    if !edits.is_empty() {
-        repo.edit_refs(&edits)?;
-    }
+    repo.edit_refs(&edits)?;
     Ok(!edits.is_empty())
 }
 

@@ -4,6 +4,7 @@
 //! it is deleted with the clone. The working tree is elsewhere, since build tools search parent
 //! directories and skip paths below `.git`.
 
+mod clean_copy;
 pub mod commits;
 mod layout;
 mod push_guard;
@@ -20,20 +21,20 @@ use std::path::{Path, PathBuf};
 use claimhook_client::merging::set_up_merging;
 use claimhook_client::{AGENT_AT_WORK_FILE, Upstream};
 use claimhook_core::error::{Error, Result};
-use claimhook_core::operation::{Environment, Reporter};
+use claimhook_core::operation::Environment;
 use claimhook_core::paths::is_manifest;
 use claimhook_core::recipes::OWN_FILES;
 use claimhook_core::text::fingerprint;
+use claimhook_git::Repo;
 use claimhook_git::config::Config;
-use claimhook_git::{CleanCheckout, Id, Repo};
 use claimhook_sandbox::interrupt;
 use nix::unistd::{Uid, User};
 
 use self::layout::{Layout, is_linked};
 use self::push_guard::{PushGuard, local_repositories};
 use self::settings::{
-    CleanCopySettings, INHERITED_FILE, SandboxSettings, escape_wildcards, ignore_files,
-    inherit_settings, write_privately,
+    ConfigEntry, INHERITED_FILE, checkout_settings, escape_wildcards, ignore_files,
+    inherit_settings, is_layout_key, list_settings, sandbox_settings, write_privately,
 };
 use crate::night::Night;
 use crate::night::log::EventLog;
@@ -64,7 +65,7 @@ pub(crate) struct Checkout<'n> {
     /// Stops the pushes of an agent that has no sandbox, and of the code that it wrote.
     pub push_guard: PushGuard,
     /// The git settings that a command in the sandbox gets in place of the user's.
-    pub sandbox_settings: SandboxSettings,
+    pub sandbox_settings: String,
     /// The user's own lists of files that git ignores everywhere.
     pub users_ignore_files: Vec<PathBuf>,
     /// The git directories of the user's clone, and of its gate and other remotes on this machine.
@@ -76,7 +77,7 @@ pub(crate) struct Checkout<'n> {
     checklist: String,
     signs_commits: bool,
     /// The git settings of each clean copy, as they held before any agent ran.
-    clean_copy_settings: CleanCopySettings,
+    clean_copy_settings: Vec<ConfigEntry>,
     run_dir: RunDir,
     log: EventLog<'n>,
 }
@@ -122,7 +123,8 @@ impl<'n> Checkout<'n> {
         };
         let (repo, users_clone) = (&upstream.repo, clone.repo);
         set_up_merging(repo, checklist, &night.process.binary)?;
-        let clean_copy_settings = CleanCopySettings::of(&upstream)?;
+        let mut clean_copy_settings = list_settings(repo)?;
+        clean_copy_settings.retain(|entry| !is_layout_key(&entry.key));
         let roles = ["GIT_COMMITTER_IDENT", "GIT_AUTHOR_IDENT"];
         if (roles.iter()).any(|role| repo.git(["var", role]).run().is_err()) {
             run_dir.run_git(repo.git(["config", "user.name", "claimhook"]))?;
@@ -139,7 +141,7 @@ impl<'n> Checkout<'n> {
         let others = [users_clone.work_tree(), layout.work_dir.ancestors().nth(2)];
         let others = others.into_iter().flatten().flat_map(Path::canonicalize);
         let checkout = Self {
-            sandbox_settings: SandboxSettings::of(&upstream)?,
+            sandbox_settings: sandbox_settings(repo)?,
             users_ignore_files: ignore_files(&users_clone, &night.process.environment)?,
             closed_paths: others.chain(closed_repositories.iter().cloned()).collect(),
             closed_repositories,
@@ -189,49 +191,9 @@ impl<'n> Checkout<'n> {
     /// Takes the user's remotes and credentials out of the settings of the checkout, until its layout
     /// is repaired.
     pub(crate) fn withhold_settings(&self) -> Result {
-        write_privately(
-            &self.layout.git_dir.join(INHERITED_FILE),
-            &self.sandbox_settings.checkout,
-        )
-    }
-
-    /// Checks out `commit` from nothing, apart from the agent's files. The copy
-    /// shows the remote's branch at `accepted`, for a command that compares the two.
-    pub(crate) fn make_clean_copy(&self, commit: Id, accepted: Id, is_sandboxed: bool) -> Result {
-        let dir = self.layout.clear_clean_copy()?;
-        let checkout = CleanCheckout {
-            commit,
-            accepted,
-            branch: &self.upstream.branch,
-            tracking_ref: &self.upstream.tracking_ref(),
-            settings: &self.clean_copy_settings.prepare(&dir)?,
-            run_git: &|git| self.run_dir.run_git(git).map(drop),
-        };
-        checkout.make(self.repo(), &dir)?;
-        self.share_history_with(&dir)?;
-        if let Err(error) = checkout.update_submodules(&dir) {
-            self.log.warning(&error.to_string());
-        }
-        if is_sandboxed {
-            // Its submodules are there, and nothing else needs the user's credentials.
-            write_privately(
-                &dir.join(".git").join(INHERITED_FILE),
-                &self.sandbox_settings.copy,
-            )?;
-        }
-        Ok(())
-    }
-
-    /// Gives the clean copy at `dir` what `git describe` needs: the tags, and where a shallow history ends.
-    fn share_history_with(&self, dir: &Path) -> Result {
-        if self.repo().is_shallow() {
-            fs::copy(
-                self.layout.git_dir.join("shallow"),
-                dir.join(".git/shallow"),
-            )
-            .map_err(Error::cannot("make the clean copy shallow"))?;
-        }
-        self.restore_tags(&Repo::discover(dir)?)
+        let git_dir = &self.layout.git_dir;
+        let settings = checkout_settings(git_dir, &self.upstream);
+        write_privately(&git_dir.join(INHERITED_FILE), settings)
     }
 
     /// Gives a shallow checkout the older history that the user's clone has fetched since.

@@ -92,55 +92,11 @@ pub(super) fn inherit_settings(run_dir: &RunDir, clone: &Upstream, git_dir: &Pat
     Ok(())
 }
 
-/// The settings for a clean copy of a commit: all that hold in the checkout, but for its layout.
-pub(super) struct CleanCopySettings {
-    /// Those that also hold for the copy's submodules, such as credentials.
-    shared: String,
-    /// Those that say where the project is. A submodule would be cloned from there.
-    remotes: String,
-}
-
-impl CleanCopySettings {
-    pub fn of(checkout: &Upstream) -> Result<Self> {
-        let storage = checkout.repo.git_dir().join("lfs");
-        let mut settings = list_settings(&checkout.repo)?;
-        settings.retain(|entry| !is_layout_key(&entry.key));
-        Ok(Self {
-            shared: format_setting("lfs.storage", &storage.to_string_lossy())
-                + &format_settings(&settings, |entry| !is_remote_key(&entry.key)),
-            remotes: format_settings(&settings, |entry| is_remote_key(&entry.key))
-                + &tracking_settings(checkout),
-        })
-    }
-
-    /// The text of the settings for the copy at `dir`. It includes a file that is written beside `dir`.
-    pub fn prepare(&self, dir: &Path) -> Result<String> {
-        let file = dir.with_added_extension("config");
-        write_privately(&file, &self.remotes)?;
-        let [key, _] = include_keys(&dir.join(".git"));
-        Ok(self.shared.clone() + &format_setting(&key, &file.to_string_lossy()))
-    }
-}
-
-/// The settings for a command in the sandbox, none of which names a remote or holds a credential.
-pub(crate) struct SandboxSettings {
-    /// Those of the user's that say who commits, and how files are checked out.
-    pub global: String,
-    /// Those of the agent's checkout.
-    pub(super) checkout: String,
-    /// Those of a clean copy.
-    pub(super) copy: String,
-}
-
-impl SandboxSettings {
-    pub(super) fn of(checkout: &Upstream) -> Result<Self> {
-        let is_plain = |entry: &ConfigEntry| PLAIN_KEYS.iter().any(|it| entry.key.starts_with(it));
-        Ok(Self {
-            global: format_settings(&list_settings(&checkout.repo)?, is_plain),
-            checkout: checkout_settings(checkout.repo.git_dir(), checkout),
-            copy: tracking_settings(checkout),
-        })
-    }
+/// The settings that say who commits and how files are checked out. They are all that a command in
+/// the sandbox gets of the user's, since none names a remote or holds a credential.
+pub(super) fn sandbox_settings(checkout: &Repo) -> Result<String> {
+    let is_plain = |entry: &ConfigEntry| PLAIN_KEYS.iter().any(|it| entry.key.starts_with(it));
+    Ok(format_settings(&list_settings(checkout)?, is_plain))
 }
 
 /// The files of ignored patterns that hold in all the user's repositories.
@@ -153,10 +109,6 @@ pub(super) fn ignore_files(clone: &Repo, environment: &Environment) -> Result<Ve
         .filter(|it: &PathBuf| it.is_absolute())
         .map(|it| without_dots(&it))
         .collect())
-}
-
-fn is_remote_key(key: &str) -> bool {
-    key.starts_with("remote.") || matches!(key, "lfs.url" | "lfs.pushurl")
 }
 
 /// Every setting that holds in `repo`, in git's order, with each include replaced by its content.
@@ -252,13 +204,13 @@ fn copied_settings(clone: &Repo) -> Result<String> {
 }
 
 /// Whether `key` describes one repository's layout, and so must not be copied to another.
-fn is_layout_key(key: &str) -> bool {
+pub(super) fn is_layout_key(key: &str) -> bool {
     LAYOUT_KEY_PREFIXES.iter().any(|it| key.starts_with(it))
         || LAYOUT_KEY_SUFFIXES.iter().any(|end| key.ends_with(end))
 }
 
 /// The settings that have a branch of the same name track the accepted branch.
-fn tracking_settings(Upstream { remote, branch, .. }: &Upstream) -> String {
+pub(super) fn tracking_settings(Upstream { remote, branch, .. }: &Upstream) -> String {
     let refspec = format!("+refs/heads/*:refs/remotes/{remote}/*");
     let merge = format!("refs/heads/{branch}");
     format_setting(&format!("remote.{remote}.fetch"), &refspec)
@@ -267,7 +219,7 @@ fn tracking_settings(Upstream { remote, branch, .. }: &Upstream) -> String {
 }
 
 /// The settings that every checkout has, whatever the clone's are.
-fn checkout_settings(git_dir: &Path, clone: &Upstream) -> String {
+pub(super) fn checkout_settings(git_dir: &Path, clone: &Upstream) -> String {
     [
         tracking_settings(clone),
         // It holds the push guard, and exists only while an agent is at work.

@@ -152,10 +152,7 @@ impl Checkout<'_> {
             tags.remove(&present.name);
         }
         let edits = Vec::from_iter(tags.iter().map(|(name, &id)| RefEdit::set(name, id)));
-        if !edits.is_empty() {
-            repo.edit_refs(&edits)?;
-        }
-        Ok(())
+        Ok(repo.edit_refs(&edits)?)
     }
 
     /// Repairs the checkout after an attempt that began at the commit `started_on`, and stages all its
@@ -370,10 +367,7 @@ impl Checkout<'_> {
             }
             edits.push(RefEdit::set(&found.name, repo.null_id()));
         }
-        if !edits.is_empty() {
-            repo.edit_refs(&edits)?;
-        }
-        Ok(())
+        Ok(repo.edit_refs(&edits)?)
     }
 }
 

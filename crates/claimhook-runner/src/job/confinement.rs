@@ -204,7 +204,7 @@ impl Job<'_> {
             environment: &process.environment,
             hidden: &checkout.closed_paths,
             own_home: &own_home,
-            git_settings: &checkout.sandbox_settings.global,
+            git_settings: &checkout.sandbox_settings,
             programs: reach
                 .programs
                 .iter()
