@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use claimhook_core::error::{Error, Result};
+use claimhook_core::text::fingerprint;
 use nix::fcntl::{AT_FDCWD, OFlag};
 use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
@@ -53,10 +54,8 @@ impl ScratchDir {
         if !relative.parent().is_some_and(is_inside) {
             return Err(io::ErrorKind::NotFound.into());
         }
-        let (file, mut bytes) = (
-            open_without_following(&self.tree.join(relative))?,
-            Vec::new(),
-        );
+        let file = open_without_following(&self.tree.join(relative))?;
+        let mut bytes = Vec::new();
         file.take(max_bytes as u64).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
@@ -99,8 +98,7 @@ fn remove_abandoned(parent: &Path) {
         entry.file_name().to_string_lossy().starts_with(PREFIX)
             && entry.metadata().is_ok_and(|it| is_own_directory(&it))
     };
-    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
-    for entry in entries.filter(is_ours) {
+    for entry in entries_of(parent).filter(is_ours) {
         if let Ok(lock) = File::open(entry.path())
             && lock.try_lock().is_ok()
         {
@@ -122,6 +120,21 @@ pub(crate) fn path_inside_tree(key: &str, path: &str) -> Result<PathBuf> {
         return Err(Error::usage(cause).with_hint(hint));
     }
     Ok(parts.iter().collect())
+}
+
+/// Whether a part of `path` is `..`.
+pub(crate) fn has_dots(path: &Path) -> bool {
+    path.iter().any(|part| part == "..")
+}
+
+/// A file name that stands for the whole of `path`.
+pub(crate) fn stored_name(path: &Path) -> String {
+    fingerprint([path.as_os_str().as_encoded_bytes()])
+}
+
+/// The entries of the directory `dir`, as far as they can be read.
+pub fn entries_of(dir: impl AsRef<Path>) -> impl Iterator<Item = fs::DirEntry> {
+    fs::read_dir(dir).into_iter().flatten().flatten()
 }
 
 /// Whether `path` is a directory itself, and not a link to one.

@@ -29,7 +29,7 @@ pub use confinement::toolchains::{
 pub use copy::cache::BuildCache;
 pub use copy::installs::{Install, Installs, Loan, PathsBefore};
 pub use copy::{Slot, SpareCopies, TreeCopy};
-pub use files::{ScratchDir, lock_own_directory, remove_tree};
+pub use files::{ScratchDir, entries_of, lock_own_directory, remove_tree};
 pub use process::supervise::{SUPERVISE_SUBCOMMAND, SupervisorStreams, kill_tagged, supervise};
 pub use process::task::{CommandRun, Ending, Limits, Place, Task};
 pub use process::{Supervisor, interrupt, this_program};

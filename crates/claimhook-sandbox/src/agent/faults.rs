@@ -9,7 +9,8 @@ use std::sync::LazyLock;
 use claimhook_core::text::clip;
 use regex::Regex;
 
-use super::output::{AgentError, AgentOutput};
+use super::events::AgentError;
+use super::output::AgentOutput;
 use crate::process::task::Ending;
 
 /// What is said of an agent or a judge whose set-up a person must mend.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use claimhook_core::operation::Environment;
 
 use crate::confinement::toolchains::find_on_path;
+use crate::files::has_dots;
 use crate::workplace::logins::{AgentFiles, agents_among};
 
 /// The largest file that is read as a script.
@@ -89,10 +90,8 @@ impl Reach {
 /// Whether `file` is a program or a script, by its mode or its ending.
 pub fn is_script(file: &Path) -> bool {
     let ending = file.extension().unwrap_or_default();
-    ["sh", "bash", "py", "js", "mjs", "rb", "pl"]
-        .iter()
-        .any(|it| ending == *it)
-        || find_on_path("/", &file.to_string_lossy()).is_some()
+    let endings = ["sh", "bash", "py", "js", "mjs", "rb", "pl"];
+    endings.iter().any(|it| ending == *it) || find_on_path("/", &file.to_string_lossy()).is_some()
 }
 
 fn shell_words(text: &str) -> impl Iterator<Item = &str> {
@@ -103,7 +102,7 @@ fn shell_words(text: &str) -> impl Iterator<Item = &str> {
 /// `file` by a path with no `..` in it, since the directories on the way may not be in the sandbox.
 pub fn without_dots(file: &Path) -> PathBuf {
     let real = || Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?));
-    match file.iter().any(|part| part == "..") {
+    match has_dots(file) {
         true => real().unwrap_or_else(|| file.to_owned()),
         false => file.components().collect(),
     }

@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use nix::unistd::{User, getgid, getuid};
 
-use crate::files::{ScratchDir, make_room};
+use crate::files::{ScratchDir, entries_of, make_room};
 
 /// What a command in a sandbox can reach.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -53,7 +53,7 @@ pub struct UserView {
 
 /// Where the tree appears. Build caches hold absolute paths, so it is the same in every run.
 pub(crate) const TREE: &str = "/claimhook/tree";
-const HOME: &str = "/claimhook/home";
+pub(crate) const HOME: &str = "/claimhook/home";
 pub(super) const INPUT: &str = "/claimhook/input";
 
 /// Directories of programs and libraries. Most systems make all but the first a link.
@@ -108,6 +108,14 @@ enum Mount {
     /// A link, as to a program that looks for its other files beside its real path.
     Link(PathBuf),
     EmptyDirectory,
+}
+
+/// What is mounted, by its path in the sandbox.
+type Mounts = BTreeMap<PathBuf, Mount>;
+
+/// The mount that is at `path`, or else nearest above it.
+fn nearest_mount<'m>(mounts: &'m Mounts, path: &Path) -> Option<(&'m PathBuf, &'m Mount)> {
+    path.ancestors().find_map(|it| mounts.get_key_value(it))
 }
 
 /// Whether binding `path` would cover what the sandbox makes for itself.
@@ -211,12 +219,9 @@ fn add_tree(command: &mut Command, root: &Path) {
 
 /// Clears the places at which bubblewrap will mount inside a directory that stands in for another. An
 /// earlier command may have left a link there, which bubblewrap would follow out of the sandbox.
-fn clear_mount_points(mounts: &BTreeMap<PathBuf, Mount>) -> io::Result<()> {
+fn clear_mount_points(mounts: &Mounts) -> io::Result<()> {
     for path in mounts.keys() {
-        let above = path
-            .ancestors()
-            .skip(1)
-            .find_map(|it| mounts.get_key_value(it));
+        let above = path.parent().and_then(|it| nearest_mount(mounts, it));
         if let Some((top, Mount::Writable(source))) = above
             && top.canonicalize().ok().as_ref() != Some(source)
         {
@@ -226,11 +231,8 @@ fn clear_mount_points(mounts: &BTreeMap<PathBuf, Mount>) -> io::Result<()> {
     Ok(())
 }
 
-/// The host's files that are shown, by their path in the sandbox.
-fn visible_paths(
-    access: &SandboxAccess,
-    scratch: &ScratchDir,
-) -> io::Result<BTreeMap<PathBuf, Mount>> {
+/// The host's files that are shown.
+fn visible_paths(access: &SandboxAccess, scratch: &ScratchDir) -> io::Result<Mounts> {
     let mut paths: Vec<PathBuf> = SYSTEM.iter().map(PathBuf::from).collect();
     paths.retain(|path| !path.is_symlink());
     paths.extend(ETC.iter().map(|name| Path::new("/etc").join(name)));
@@ -261,12 +263,10 @@ fn visible_paths(
             && !is_shown_link(&source)
         {
             let is_link = source != path && source.is_file() && access.readable.contains(&path);
-            let kind = if is_link {
-                Mount::Link
-            } else {
-                Mount::ReadOnly
-            };
-            mounts.entry(path).or_insert(kind(source));
+            mounts.entry(path).or_insert(match is_link {
+                true => Mount::Link(source),
+                false => Mount::ReadOnly(source),
+            });
         }
     }
     mounts.extend(stand_ins.into_iter().map(as_mount));
@@ -274,7 +274,7 @@ fn visible_paths(
     mounts.extend(links.map(|(path, target)| (path, Mount::Link(target))));
     for (name, text) in stand_in_files(access.user.as_ref()) {
         let path = Path::new("/etc").join(name);
-        if !path.ancestors().any(|above| mounts.contains_key(above)) {
+        if nearest_mount(&mounts, &path).is_none() {
             let source = scratch.root.join(name);
             fs::write(&source, text)?;
             mounts.insert(path, Mount::ReadOnly(source));
@@ -285,8 +285,7 @@ fn visible_paths(
 
 /// Debian's Java runtimes link to their settings in `/etc`.
 fn java_settings() -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir("/etc").into_iter().flatten().flatten();
-    entries
+    entries_of("/etc")
         .filter(|entry| entry.file_name().to_string_lossy().starts_with("java"))
         .map(|entry| entry.path())
 }
@@ -307,11 +306,7 @@ fn stand_in_files(view: Option<&UserView>) -> [(&'static str, String); 3] {
 }
 
 /// Covers each hidden path wherever a mount would show it.
-fn hide_paths(
-    mounts: &mut BTreeMap<PathBuf, Mount>,
-    access: &SandboxAccess,
-    scratch: &ScratchDir,
-) -> io::Result<()> {
+fn hide_paths(mounts: &mut Mounts, access: &SandboxAccess, scratch: &ScratchDir) -> io::Result<()> {
     let mut hidden = access.hidden.clone();
     hidden.push("/usr/local/etc".into());
     // Other runs have their directories beside this one.
@@ -334,8 +329,7 @@ fn hide_paths(
             };
             let inside = secret.strip_prefix(source).ok()?;
             let place: PathBuf = path.iter().chain(inside).collect();
-            let nearest = place.ancestors().find(|above| mounts.contains_key(*above));
-            (nearest == Some(path)).then_some(place)
+            (nearest_mount(mounts, &place)?.0 == path).then_some(place)
         };
         for place in mounts.iter().filter_map(shown_at).collect::<Vec<_>>() {
             let cover = if secret.is_dir() {
@@ -352,16 +346,13 @@ fn hide_paths(
 
 /// Mounts on itself each writable directory above `place`. One that is no mount point could be
 /// renamed, and something else put at the path of what is hidden there.
-fn pin_directories_above(place: &Path, mounts: &mut BTreeMap<PathBuf, Mount>) {
-    let nearest = place.ancestors().find_map(|it| mounts.get_key_value(it));
-    if let Some((top, Mount::Writable(source))) = nearest {
+fn pin_directories_above(place: &Path, mounts: &mut Mounts) {
+    if let Some((top, Mount::Writable(source))) = nearest_mount(mounts, place) {
         let (top, source) = (top.clone(), source.clone());
         for above in place.ancestors().skip(1) {
             if let Ok(inside) = above.strip_prefix(&top) {
-                mounts.insert(
-                    above.to_owned(),
-                    Mount::Writable(source.iter().chain(inside).collect()),
-                );
+                let itself = source.iter().chain(inside).collect();
+                mounts.insert(above.to_owned(), Mount::Writable(itself));
             }
         }
     }

@@ -14,7 +14,7 @@ use claimhook_core::text::decode;
 use regex::Regex;
 
 use super::bubblewrap::is_reserved;
-use crate::files::write_inside;
+use crate::files::{has_dots, write_inside};
 
 /// The names of the variables that are passed on, in any case.
 const VARIABLES: &str = "(https?|all|no)_proxy|ssl_cert_(file|dir)|(requests|curl)_ca_bundle\
@@ -80,13 +80,10 @@ pub struct MirrorSettings {
 /// The variables of `environment` that name a mirror, a proxy or a certificate authority.
 pub fn mirror_variables(environment: &Environment) -> BTreeMap<String, String> {
     let names = environment.names().filter(|it| IS_VARIABLE.is_match(it));
-    let with_value = |name: &str| {
-        Some((
-            name.to_owned(),
-            without_credentials(environment.get(name)?)?,
-        ))
-    };
-    names.filter_map(with_value).collect()
+    let value_of = |name| without_credentials(environment.get(name)?);
+    names
+        .filter_map(|name| Some((name.to_owned(), value_of(name)?)))
+        .collect()
 }
 
 impl MirrorSettings {
@@ -109,16 +106,15 @@ impl MirrorSettings {
 
     /// The certificates and the directories of packages that the settings name on this machine.
     pub fn paths(&self) -> Vec<PathBuf> {
-        let texts = self
-            .variables
-            .values()
-            .chain(self.files.iter().map(|it| &it.1));
+        let files = self.files.iter().map(|(_, text)| text);
+        let is_separator = |c: char| c.is_whitespace() || "=\"',<>".contains(c);
         let words =
-            texts.flat_map(|text| text.split(|c: char| c.is_whitespace() || "=\"',<>".contains(c)));
+            (self.variables.values().chain(files)).flat_map(|text| text.split(is_separator));
         let paths = words.map(|word| Path::new(word.trim_start_matches("file://")));
-        let is_plain = |path: &Path| path.is_absolute() && !path.iter().any(|part| part == "..");
         let is_usable = |path: &&Path| {
-            is_plain(path) && path.canonicalize().is_ok_and(|real| !is_reserved(&real))
+            path.is_absolute()
+                && !has_dots(path)
+                && path.canonicalize().is_ok_and(|real| !is_reserved(&real))
         };
         paths.filter(is_usable).map(Path::to_owned).collect()
     }

@@ -20,7 +20,7 @@ use nix::unistd::{geteuid, mkfifo};
 
 use self::bubblewrap::SandboxAccess;
 use self::toolchains::{SYSTEM_PATH, find_on_path};
-use crate::files::ScratchDir;
+use crate::files::{ScratchDir, has_dots};
 
 const READY_LINE: &str = "claimhook: the sandbox is ready";
 
@@ -266,7 +266,7 @@ impl Launcher {
 fn plain_readable(path: &Path) -> Result<PathBuf> {
     let absolute: PathBuf = path.components().collect();
     let resolved = absolute.canonicalize().unwrap_or_else(|_| absolute.clone());
-    let fault = if absolute.is_relative() || absolute.iter().any(|part| part == "..") {
+    let fault = if absolute.is_relative() || has_dots(&absolute) {
         "is not a plain absolute path"
     } else if bubblewrap::is_reserved(&absolute) || bubblewrap::is_reserved(&resolved) {
         "would cover the sandbox's own directories"

@@ -11,6 +11,7 @@ use std::{fs, io};
 use claimhook_core::operation::Environment;
 
 use super::bubblewrap::SandboxAccess;
+use crate::files::entries_of;
 
 /// Where the system's programs are.
 pub(crate) const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";
@@ -136,8 +137,8 @@ fn newest_nvm_node(nvm: &Path) -> Option<PathBuf> {
         let name = name.to_string_lossy();
         name.split(['v', '.']).flat_map(str::parse).collect()
     };
-    let versions = fs::read_dir(nvm.join("versions/node")).ok()?;
-    Some(versions.flatten().max_by_key(version)?.path().join("bin"))
+    let newest = entries_of(nvm.join("versions/node")).max_by_key(version)?;
+    Some(newest.path().join("bin"))
 }
 
 /// Makes `links` a directory with a link to each package in `installed`. One link to the whole
@@ -221,11 +222,8 @@ impl ToolchainSearch<'_> {
             if is_system(path) || path == target && path != program && path.starts_with("/usr") {
                 continue;
             }
-            match path
-                .ancestors()
-                .skip(1)
-                .find(|dir| self.is_toolchain(dir, path))
-            {
+            let mut above = path.ancestors().skip(1);
+            match above.find(|dir| self.is_toolchain(dir, path)) {
                 Some(toolchain) => self.add_toolchain(toolchain),
                 None => self.add(path.to_owned()),
             }
@@ -236,20 +234,16 @@ impl ToolchainSearch<'_> {
             self.add_from_home("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python");
         }
         // A script that `pip install --user` wrote has its packages beside its directory.
-        if let Some(interpreter) =
-            interpreter_of(&target).filter(|it| it.to_string_lossy().contains("python"))
+        if let Some(interpreter) = interpreter_of(&target)
+            && interpreter.to_string_lossy().contains("python")
         {
             self.add_program(&interpreter);
-            if let Some(base) = target
+            let base = target
                 .ancestors()
                 .nth(2)
-                .filter(|it| it.ends_with(".local"))
-            {
-                let versions = fs::read_dir(base.join("lib"))
-                    .into_iter()
-                    .flatten()
-                    .flatten();
-                versions.for_each(|version| self.add(version.path().join("site-packages")));
+                .filter(|it| it.ends_with(".local"));
+            for version in base.into_iter().flat_map(|it| entries_of(it.join("lib"))) {
+                self.add(version.path().join("site-packages"));
             }
         }
     }

@@ -5,11 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
-use claimhook_core::text::fingerprint;
 
 use crate::files::{
     ScratchDir, copy_tree, create_own_directory, grant, is_directory_inside, is_real_directory,
-    own_directory, path_inside_tree, touch, touch_all_up_to, unlock_and_measure,
+    own_directory, path_inside_tree, stored_name, touch, touch_all_up_to, unlock_and_measure,
 };
 
 /// The most that is kept. Every run copies it, so one huge sparse file could fill the disk.
@@ -54,9 +53,8 @@ impl BuildCache {
     ///
     /// A concurrent `restore` gets the old set or the new. A kill leaves one of them, or none.
     pub fn promote(&self, scratch: &ScratchDir) -> Result {
-        let present: Vec<&PathBuf> = (self.paths.iter())
-            .filter(|path| is_directory_inside(scratch.tree(), path))
-            .collect();
+        let mut present = self.paths.clone();
+        present.retain(|path| is_directory_inside(scratch.tree(), path));
         if present.is_empty() {
             return Ok(());
         }
@@ -105,10 +103,6 @@ impl BuildCache {
     }
 }
 
-pub(super) fn stored_name(path: &Path) -> String {
-    fingerprint([path.as_os_str().as_encoded_bytes()])
-}
-
 /// Makes the directories above `path`, and tells whether `path` is then free to be created.
 fn make_way(tree: &Path, path: &Path) -> bool {
     let mut directory = tree.to_owned();
@@ -122,7 +116,7 @@ fn make_way(tree: &Path, path: &Path) -> bool {
 }
 
 /// Moves `paths` from `tree` into `staging`.
-pub(super) fn stage(tree: &Path, paths: &[&PathBuf], staging: &Path) -> io::Result<()> {
+pub(super) fn stage(tree: &Path, paths: &[PathBuf], staging: &Path) -> io::Result<()> {
     let mut bytes = 0u64;
     for path in paths {
         let (from, to) = (tree.join(path), staging.join(stored_name(path)));

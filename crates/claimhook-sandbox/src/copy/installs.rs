@@ -15,11 +15,11 @@ use std::time::SystemTime;
 use claimhook_core::error::{Error, Result};
 use walkdir::{DirEntry, WalkDir};
 
-use super::cache::{stage, stored_name};
-use super::inventory::{self, ChangeDetection, Inventory};
+use super::cache::stage;
+use super::inventory::{self, Inventory};
 use crate::files::{
-    ScratchDir, copy_entry, create_own_directory, is_directory_inside, own_directory, remove_tree,
-    touch,
+    ScratchDir, copy_entry, create_own_directory, entries_of, is_directory_inside, own_directory,
+    remove_tree, stored_name, touch,
 };
 
 /// How many results are kept. The one that was used longest ago goes first.
@@ -123,11 +123,9 @@ impl Installs {
     /// Has `install` answer to `name` too.
     pub fn add_name(&self, install: &Install, name: &str) {
         // Without the name, the step only runs once more.
-        let _ = fs::remove_file(self.store.join(name));
-        let _ = symlink(
-            install.dir.file_name().unwrap_or_default(),
-            self.store.join(name),
-        );
+        let link = self.store.join(name);
+        let _ = fs::remove_file(&link);
+        let _ = symlink(install.dir.file_name().unwrap_or_default(), link);
     }
 
     /// Keeps as `name` all that a finished install step added to `scratch`, which is emptied of it.
@@ -139,13 +137,9 @@ impl Installs {
                     remove_tree(&scratch.home().join(path))?;
                 }
             }
-            let places = before.additions(scratch)?;
-            fs::create_dir(staging.tree().join(FILES))?;
-            stage(
-                &scratch.root,
-                &Vec::from_iter(&places),
-                &staging.tree().join(FILES),
-            )?;
+            let (places, files) = (before.additions(scratch)?, staging.tree().join(FILES));
+            fs::create_dir(&files)?;
+            stage(&scratch.root, &places, &files)?;
             let names = Vec::from_iter(places.iter().map(|it| it.as_os_str().as_bytes()));
             fs::write(staging.tree().join(PLACES), names.join(&0))?;
             // After a crash, a result with empty files would fail every later run.
@@ -162,9 +156,8 @@ impl Installs {
 
     /// Removes the results that are not in use, apart from the `count` that were used last.
     pub fn remove_all_but(&self, count: usize) {
-        let entries = fs::read_dir(&self.store).into_iter().flatten().flatten();
-        let (names, mut kept): (Vec<_>, Vec<_>) =
-            entries.map(|it| it.path()).partition(|it| it.is_symlink());
+        let paths = entries_of(&self.store).map(|it| it.path());
+        let (names, mut kept): (Vec<_>, Vec<_>) = paths.partition(|it| it.is_symlink());
         kept.retain(|dir| dir.join(PLACES).exists());
         kept.sort_by_cached_key(|dir| dir.metadata().and_then(|it| it.modified()).ok());
         for dir in kept.iter().rev().skip(count) {
@@ -192,8 +185,7 @@ impl Install {
     pub fn lend(&self, scratch: &ScratchDir) -> Result<Loan> {
         let lend = || {
             let spare = scratch.root.join("lent");
-            let inventory =
-                self.make_whole(&spare, ChangeDetection::for_directory(&scratch.root))?;
+            let inventory = self.make_whole(&spare)?;
             for place in &self.places {
                 let target = scratch.root.join(place);
                 if has_real_parent(scratch, place) && target.symlink_metadata().is_err() {
@@ -226,11 +218,11 @@ impl Install {
 
     /// Makes `spare` a copy that holds just the kept files, from one that an earlier run used if
     /// there is any.
-    fn make_whole(&self, spare: &Path, detection: ChangeDetection) -> io::Result<Inventory> {
+    fn make_whole(&self, spare: &Path) -> io::Result<Inventory> {
         let (kept, copy) = (self.dir.join(FILES), spare.join(FILES));
         let _ = self.spares().any(|it| fs::rename(it, spare).is_ok());
         let swept = inventory::load(&spare.join(INVENTORY))
-            .and_then(|listed| inventory::sweep(listed, &copy, detection));
+            .and_then(|listed| inventory::sweep(listed, &copy));
         let mut inventory = match swept {
             Ok(inventory) => inventory,
             Err(_) => {
@@ -249,7 +241,7 @@ impl Install {
                 written.push((relative.to_owned(), String::new()));
             }
         }
-        inventory::add_stamps(&mut inventory, written, &copy, detection)?;
+        inventory::add_stamps(&mut inventory, written, &copy)?;
         Ok(inventory)
     }
 }

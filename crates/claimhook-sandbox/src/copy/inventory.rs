@@ -64,8 +64,8 @@ pub(crate) fn add_stamps(
     inventory: &mut Inventory,
     new: Vec<(PathBuf, String)>,
     tree: &Path,
-    detection: ChangeDetection,
 ) -> io::Result<()> {
+    let detection = ChangeDetection::for_directory(tree);
     let mut new_files = Vec::new();
     for (relative, version) in new {
         let path = tree.join(&relative);
@@ -86,11 +86,8 @@ pub(crate) fn add_stamps(
 
 /// Removes from `tree` whatever `all` does not list or no longer has its stamp, and returns the list
 /// of what is left. It fails if the top directory itself has changed.
-pub(crate) fn sweep(
-    mut all: Inventory,
-    tree: &Path,
-    detection: ChangeDetection,
-) -> io::Result<Inventory> {
+pub(crate) fn sweep(mut all: Inventory, tree: &Path) -> io::Result<Inventory> {
+    let detection = ChangeDetection::for_directory(tree);
     let mut left = HashMap::with_capacity(all.len());
     let mut keep_if_unchanged = |relative: &Path, path: &Path, metadata: &fs::Metadata| {
         let listed = all.remove_entry(relative.as_os_str());
@@ -155,7 +152,7 @@ fn wait_until_past(time: (i64, i64), directory: &Path) -> io::Result<(i64, i64)>
 
 /// What shows that a file's content has changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ChangeDetection {
+enum ChangeDetection {
     /// Its [`change_time`].
     ByTime,
     /// The content itself too. On tmpfs, for one, a write through `mmap` may leave the time alone.
@@ -164,7 +161,7 @@ pub(crate) enum ChangeDetection {
 
 impl ChangeDetection {
     /// What can be relied on in `directory`.
-    pub(crate) fn for_directory(directory: &Path) -> Self {
+    fn for_directory(directory: &Path) -> Self {
         /// Linux's numbers for ext4, XFS and Btrfs.
         const RELIABLE: [i128; 3] = [0xEF53, 0x5846_5342, 0x9123_683E];
 
@@ -186,7 +183,7 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    pub fn take(path: &Path, metadata: &Metadata, detection: ChangeDetection) -> io::Result<Self> {
+    fn take(path: &Path, metadata: &Metadata, detection: ChangeDetection) -> io::Result<Self> {
         Ok(Self {
             status: status(metadata),
             digest: digest(path, metadata, detection)?,
@@ -198,7 +195,7 @@ impl Stamp {
     }
 
     /// Whether `path` still has this stamp. Nothing is opened unless its status is the same.
-    pub fn matches(&self, path: &Path, metadata: &Metadata, detection: ChangeDetection) -> bool {
+    fn matches(&self, path: &Path, metadata: &Metadata, detection: ChangeDetection) -> bool {
         self.status == status(metadata)
             && digest(path, metadata, detection).is_ok_and(|found| found == self.digest)
     }

@@ -21,7 +21,7 @@ use claimhook_core::error::{Error, Result};
 use claimhook_git::{ExportEntry, ExportKind, TreeExport};
 
 use self::cache::BuildCache;
-use self::inventory::{ChangeDetection, Inventory};
+use self::inventory::Inventory;
 use crate::files::{
     ScratchDir, create_own_directory, open_without_following, own_directory, touch, touch_all_up_to,
 };
@@ -45,7 +45,6 @@ pub struct TreeCopy {
     /// The directory to run in.
     pub scratch: ScratchDir,
     inventory: Inventory,
-    detection: ChangeDetection,
 }
 
 impl SpareCopies {
@@ -70,29 +69,24 @@ impl SpareCopies {
     ) -> Result<TreeCopy> {
         let wanted = export.entries();
         let scratch = ScratchDir::create(&self.parent)?;
-        let mut copy = TreeCopy {
-            detection: ChangeDetection::for_directory(scratch.tree()),
-            inventory: Inventory::default(),
-            scratch,
-        };
+        let tree = scratch.tree();
         // A spare that cannot be used is removed with the scratch directory.
-        copy.inventory = self.take_spare(&copy, wanted).unwrap_or_default();
+        let mut inventory = self.take_spare(&scratch, wanted).unwrap_or_default();
         for entry in wanted {
-            if !copy.inventory.contains_key(entry.path.as_os_str()) {
+            if !inventory.contains_key(entry.path.as_os_str()) {
                 before_write(&entry.path)?;
-                export.write(entry, copy.scratch.tree())?;
+                export.write(entry, tree)?;
             }
         }
-        let redated = built.map_or(Ok(0), |time| touch_all_up_to(copy.scratch.tree(), time));
-        if redated.map_err(Error::cannot("date the copy's files"))?
-            + cache.restore(&copy.scratch)?
-            > 0
-        {
+        let redated = built.map_or(Ok(0), |time| touch_all_up_to(tree, time));
+        let redated = redated.map_err(Error::cannot("date the copy's files"))?;
+        if redated + cache.restore(&scratch)? > 0 {
             // A file that is dated anew needs a new stamp.
-            copy.inventory.clear();
+            inventory.clear();
         }
-        stamp_new_paths(&mut copy, wanted).map_err(Error::cannot("list the copy's files"))?;
-        Ok(copy)
+        stamp_new_paths(&mut inventory, tree, wanted)
+            .map_err(Error::cannot("list the copy's files"))?;
+        Ok(TreeCopy { scratch, inventory })
     }
 
     /// Removes from `copy` all that its run made or changed, and keeps the rest for a later run.
@@ -107,10 +101,10 @@ impl SpareCopies {
         (0..self.count.get()).map(move |number| directory.join(format!("copy-{number}")))
     }
 
-    /// Fills the empty tree of `copy` with what a spare has of `wanted`, and returns that part.
-    fn take_spare(&self, copy: &TreeCopy, wanted: &[ExportEntry]) -> io::Result<Inventory> {
+    /// Fills the empty tree of `scratch` with what a spare has of `wanted`, and returns that part.
+    fn take_spare(&self, scratch: &ScratchDir, wanted: &[ExportEntry]) -> io::Result<Inventory> {
         create_own_directory(&own_directory(&self.parent))?;
-        let spare = copy.scratch.root.join("taken");
+        let spare = scratch.root.join("taken");
         if !self.places().any(|place| fs::rename(place, &spare).is_ok()) {
             return Ok(Inventory::default());
         }
@@ -122,20 +116,20 @@ impl SpareCopies {
             path.is_empty() || versions.get(path.as_os_str()) == Some(&entry.version)
         });
         let tree = spare.join(TREE);
-        let inventory = inventory::sweep(inventory, &tree, copy.detection)?;
+        let inventory = inventory::sweep(inventory, &tree)?;
         // A stamp does not cover a directory's times, which a run may have set.
         for (path, entry) in &inventory {
             if entry.stamp.is_of_directory() {
                 touch(&tree.join(path))?;
             }
         }
-        fs::rename(tree, copy.scratch.tree())?;
+        fs::rename(tree, scratch.tree())?;
         Ok(inventory)
     }
 
     fn store_spare(&self, copy: TreeCopy) -> io::Result<()> {
         create_own_directory(&own_directory(&self.parent))?;
-        let inventory = inventory::sweep(copy.inventory, copy.scratch.tree(), copy.detection)?;
+        let inventory = inventory::sweep(copy.inventory, copy.scratch.tree())?;
         let spare = copy.scratch.root.join("spare");
         fs::create_dir(&spare)?;
         inventory::save(&inventory, &spare.join(INVENTORY))?;
@@ -155,15 +149,18 @@ fn version_of(entry: &ExportEntry) -> String {
 }
 
 /// Adds the paths that were just written to the inventory.
-fn stamp_new_paths(copy: &mut TreeCopy, wanted: &[ExportEntry]) -> io::Result<()> {
-    let tree = copy.scratch.tree();
+fn stamp_new_paths(
+    inventory: &mut Inventory,
+    tree: &Path,
+    wanted: &[ExportEntry],
+) -> io::Result<()> {
     fs::set_permissions(tree, Permissions::from_mode(0o755))?;
     let paths = wanted.iter().map(|it| (it.path.as_path(), Some(it)));
     let new = (paths.chain([(Path::new(""), None)]))
-        .filter(|(path, _)| !copy.inventory.contains_key(path.as_os_str()))
+        .filter(|(path, _)| !inventory.contains_key(path.as_os_str()))
         .map(|(path, entry)| (path.to_owned(), entry.map(version_of).unwrap_or_default()))
         .collect();
-    inventory::add_stamps(&mut copy.inventory, new, tree, copy.detection)
+    inventory::add_stamps(inventory, new, tree)
 }
 
 /// The right to one run, shared by processes and Unix users through a file lock. It is free again

@@ -22,6 +22,7 @@ use nix::unistd::{Pid, SysconfVar, setsid, sysconf};
 use rustix::fs::{Mode, OFlags};
 
 use super::interrupt::{self, POLL_INTERVAL};
+use crate::files::entries_of;
 
 /// The subcommand under which a binary calls [`supervise`].
 ///
@@ -267,8 +268,7 @@ pub fn kill_tagged(tag: &str) {
 }
 
 fn all_ids() -> impl Iterator<Item = Pid> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries
+    entries_of("/proc")
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
         .map(Pid::from_raw)
 }

@@ -45,28 +45,19 @@ pub(super) fn flags_for(
     // An agent's events hold the lines of its commands' output in JSON strings.
     let output = output.replace("\\n", "\n");
     let says = |line: &str, signs: &[&str]| signs.iter().any(|it| line.to_lowercase().contains(it));
-    let complaints = output
-        .lines()
-        .filter(|it| says(it, MISSING) || says(it, UNWRITABLE));
-    for line in complaints.rev().take(MAX_COMPLAINTS) {
+    let is_complaint = |line: &&str| says(line, MISSING) || says(line, UNWRITABLE);
+    for line in (output.lines().filter(is_complaint).rev()).take(MAX_COMPLAINTS) {
         let is_write = says(line, UNWRITABLE);
+        let as_path = |word: &str| match word.strip_prefix("~/") {
+            Some(rest) => Some(view.home.join(rest)),
+            None => word.starts_with('/').then(|| word.into()),
+        };
         // The first word names the program that complains.
-        let paths = words(line)
-            .skip(1)
-            .filter_map(|word| match word.strip_prefix("~/") {
-                Some(rest) => Some(view.home.join(rest)),
-                None => word.starts_with('/').then(|| word.into()),
-            });
-        let program = line.split(": ").collect::<Vec<_>>();
-        let program = program
-            .windows(2)
-            .find(|it| it[1].trim_end().ends_with("not found") && !it[0].contains(' '));
-        let programs = find_toolchains(&Vec::from_iter(program.map(|it| it[0])), environment);
-        flags.extend(
-            paths
-                .chain(programs)
-                .filter_map(|path| flag_for(path, is_write, access, view)),
-        );
+        let paths = words(line).skip(1).filter_map(as_path);
+        let programs = find_toolchains(missing_program(line).as_slice(), environment);
+        for path in paths.chain(programs) {
+            flags.extend(flag_for(path, is_write, access, view));
+        }
     }
     let is_withheld = |name: &&str| {
         name.contains('_')
@@ -74,11 +65,17 @@ pub(super) fn flags_for(
             && !view.variables.contains_key(*name)
     };
     let names = output.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    let variables = BTreeSet::from_iter(names.filter(is_withheld));
-    let variables = variables
-        .into_iter()
-        .map(|name| format!("--pass-env {name}"));
+    let withheld = BTreeSet::from_iter(names.filter(is_withheld));
+    let variables = withheld.iter().map(|name| format!("--pass-env {name}"));
     flags.into_iter().chain(variables).take(MAX_FLAGS).collect()
+}
+
+/// The program in a `line` such as `sh: 1: cargo: not found`.
+fn missing_program(line: &str) -> Option<&str> {
+    let mut pairs = line.split(": ").zip(line.split(": ").skip(1));
+    let found =
+        pairs.find(|(name, rest)| rest.trim_end().ends_with("not found") && !name.contains(' '));
+    found.map(|(name, _)| name)
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {
@@ -108,8 +105,6 @@ fn flag_for(
         return None;
     }
     let flag = if is_write { "--writable" } else { "--readable" };
-    Some(format!(
-        "{flag} {}",
-        shell_word(&existing.to_string_lossy())
-    ))
+    let path = shell_word(&existing.to_string_lossy());
+    Some(format!("{flag} {path}"))
 }

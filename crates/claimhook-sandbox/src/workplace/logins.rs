@@ -4,13 +4,16 @@
 //! settings are there too, and a hook in those would run outside the sandbox at its user's next start.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use claimhook_core::operation::Environment;
+use nix::unistd::{User, getuid};
 use regex::Regex;
 use serde_json::{Map, Value};
 
+use crate::confinement::bubblewrap::{HOME, is_reserved};
 use crate::files::remove_tree;
 
 /// The files and variables of one agent.
@@ -19,9 +22,9 @@ pub struct AgentFiles {
     /// The name of its program.
     pub program: &'static str,
     /// The directories of its login and its state. The first is the one that the lists below are about.
-    state: &'static [Location],
+    pub(super) state: &'static [Location],
     /// Its settings elsewhere, which it only reads.
-    settings: &'static [Location],
+    pub(super) settings: &'static [Location],
     /// The entries that can start programs or give instructions. They are read-only, and are made
     /// empty if they are absent, so that they stay so. A name that ends in `/` is a directory.
     fixed: &'static [&'static str],
@@ -39,7 +42,7 @@ pub struct AgentFiles {
 
 /// A path: a variable that may name a directory, that directory's usual place in the home directory,
 /// and what follows it.
-type Location = (&'static str, &'static str, &'static str);
+pub(super) type Location = (&'static str, &'static str, &'static str);
 
 /// How the variables start of the providers that an agent for any model may use.
 const PROVIDERS: &[&str] = &[
@@ -92,7 +95,7 @@ const LOGIN_KEYS: &[&str] = &[
 /// Claude Code's list of servers and projects, which it keeps beside its directory and rewrites often.
 pub(super) const CLAUDE_STATE: &str = ".claude.json";
 
-const AGENTS: &[AgentFiles] = &[
+pub(super) const AGENTS: &[AgentFiles] = &[
     AgentFiles {
         program: "claude",
         state: &[("CLAUDE_CONFIG_DIR", ".claude", "")],
@@ -231,16 +234,8 @@ const AGENTS: &[AgentFiles] = &[
 
 /// The known agents whose programs are among `words`, by name or by path.
 pub fn agents_among(words: &[&str]) -> Vec<&'static AgentFiles> {
-    let is_named = |agent: &&AgentFiles| {
-        words
-            .iter()
-            .any(|it| Path::new(it).ends_with(agent.program))
-    };
-    AGENTS.iter().filter(is_named).collect()
-}
-
-pub(super) fn all_agents() -> &'static [AgentFiles] {
-    AGENTS
+    let is_named = |program| words.iter().any(|it| Path::new(it).ends_with(program));
+    AGENTS.iter().filter(|it| is_named(it.program)).collect()
 }
 
 /// How one agent's settings are kept from changing.
@@ -254,14 +249,6 @@ pub(super) struct Protection {
 }
 
 impl AgentFiles {
-    pub(super) fn state_dirs(&self, environment: &Environment, home: &Path) -> Vec<PathBuf> {
-        locate(self.state, environment, home)
-    }
-
-    pub(super) fn settings_paths(&self, environment: &Environment, home: &Path) -> Vec<PathBuf> {
-        locate(self.settings, environment, home)
-    }
-
     /// Whether the variable `name` is one of this agent's.
     pub(super) fn takes(&self, name: &str, environment: &Environment) -> bool {
         let starts = |list: &[&str]| list.iter().any(|start| name.starts_with(start));
@@ -273,35 +260,27 @@ impl AgentFiles {
     }
 
     /// The files of its main settings. The first is the usual one.
-    fn settings_files(&self, environment: &Environment, home: &Path) -> Vec<PathBuf> {
+    fn settings_files(&self, environment: &Environment) -> Vec<PathBuf> {
         if let Some(name) = self.fixed.first() {
-            return vec![self.state_dirs(environment, home)[0].join(name)];
+            return vec![locate(self.state, environment)[0].join(name)];
         }
-        let dir = &self.settings_paths(environment, home)[0];
+        let dir = &locate(self.settings, environment)[0];
+        let mut files = vec![dir.join("opencode.json"), dir.join("opencode.jsonc")];
         let named = environment.get_os("OPENCODE_CONFIG").map(PathBuf::from);
-        let usual = ["opencode.json", "opencode.jsonc"].map(|name| dir.join(name));
-        usual
-            .into_iter()
-            .chain(named.filter(|it| it.is_absolute()))
-            .collect()
+        files.extend(named.filter(|it| it.is_absolute()));
+        files
     }
 
     /// What stands in for its settings where it is only to answer: nothing but its login and its model.
     pub(super) fn bare_settings(
         &self,
         environment: &Environment,
-        home: &Path,
         is_examiner: bool,
     ) -> BTreeMap<PathBuf, Option<String>> {
-        let (dir, files) = (
-            &self.state_dirs(environment, home)[0],
-            self.settings_files(environment, home),
-        );
-        let others = self
-            .fixed
-            .iter()
-            .chain(&["AGENTS.override.md"])
-            .map(|name| dir.join(name));
+        let dir = &locate(self.state, environment)[0];
+        let files = self.settings_files(environment);
+        let names = self.fixed.iter().chain(&["AGENTS.override.md"]);
+        let others = names.map(|name| dir.join(name)).filter(|it| it.exists());
         let stand_in = |path: PathBuf| {
             let text = match path.extension().unwrap_or_default() {
                 _ if files.contains(&path) => Some(self.login_settings(&path, is_examiner)),
@@ -312,11 +291,7 @@ impl AgentFiles {
             let place = path.canonicalize().ok().filter(|_| path.starts_with(dir));
             (place.unwrap_or(path), text)
         };
-        others
-            .filter(|path| path.exists())
-            .chain(files.clone())
-            .map(stand_in)
-            .collect()
+        others.chain(files.clone()).map(stand_in).collect()
     }
 
     /// The settings in `file` that are among [`LOGIN_KEYS`], and those that take the tools away.
@@ -330,12 +305,10 @@ impl AgentFiles {
         settings.retain(|key, _| {
             LOGIN_KEYS.iter().any(|start| key.starts_with(start)) && !key.contains("instructions")
         });
-        for ours in [self.no_tools]
-            .into_iter()
-            .chain(is_examiner.then_some(self.examiner))
-        {
-            settings
-                .extend(serde_json::from_str::<Map<_, _>>(ours).expect("the settings are valid"));
+        let parse = |ours| serde_json::from_str::<Map<_, _>>(ours).expect("the settings are valid");
+        settings.extend(parse(self.no_tools));
+        if is_examiner {
+            settings.extend(parse(self.examiner));
         }
         match is_toml {
             true => toml::to_string(&settings).unwrap_or_default(),
@@ -344,35 +317,24 @@ impl AgentFiles {
     }
 
     /// The variables that this agent's own settings tell it to read, such as the key of a provider.
-    pub(super) fn variables_in_settings(
-        &self,
-        environment: &Environment,
-        home: &Path,
-    ) -> Vec<String> {
+    pub(super) fn variables_in_settings(&self, environment: &Environment) -> Vec<String> {
         // These are files that the agent cannot change, or it could name any variable.
-        let files = self.settings_files(environment, home);
+        let files = self.settings_files(environment);
         let text = String::from_iter(files.iter().flat_map(fs::read_to_string));
         let reference = Regex::new(r#"(?-u)(?:\benv_key\s*=\s*["']|\{env:)(\w+)"#)
             .expect("the pattern is valid");
-        reference
-            .captures_iter(&text)
-            .map(|it| it[1].to_owned())
-            .collect()
+        Vec::from_iter(reference.captures_iter(&text).map(|it| it[1].to_owned()))
     }
 
     /// Adds to `protection` what guards this agent's settings in its existing directory `dir`.
     pub(super) fn protect(&self, dir: &Path, protection: &mut Protection) -> io::Result<()> {
-        for name in self.fixed.iter().filter(|it| {
-            dir.join(it.trim_end_matches('/'))
-                .symlink_metadata()
-                .is_err()
-        }) {
-            match name.ends_with('/') {
-                true => fs::create_dir_all(dir.join(name))?,
-                false => fs::write(
-                    dir.join(name),
-                    if name.ends_with(".json") { "{}\n" } else { "" },
-                )?,
+        for name in self.fixed {
+            let path = dir.join(name.trim_end_matches('/'));
+            match name {
+                _ if path.symlink_metadata().is_ok() => {}
+                _ if name.ends_with('/') => fs::create_dir_all(path)?,
+                _ if name.ends_with(".json") => fs::write(path, "{}\n")?,
+                _ => fs::write(path, "")?,
             }
         }
         for path in self.private.iter().map(|name| dir.join(name)) {
@@ -382,11 +344,8 @@ impl AgentFiles {
         let listed = self.fixed.iter().chain(self.watched);
         let mut paths = Vec::from_iter(listed.map(|name| dir.join(name.trim_end_matches('/'))));
         let entries = fs::read_dir(dir)?.flatten().map(|entry| entry.path());
-        paths.extend(entries.filter(|it| {
-            SCRIPT_ENDINGS
-                .iter()
-                .any(|end| it.to_string_lossy().ends_with(end))
-        }));
+        let is_script = |path: &str| SCRIPT_ENDINGS.iter().any(|end| path.ends_with(end));
+        paths.extend(entries.filter(|it| is_script(&it.to_string_lossy())));
         paths.extend(files_named_in(&paths, dir));
         for path in paths {
             protection.read_only.extend(path.canonicalize());
@@ -432,37 +391,34 @@ pub(super) fn restore_settings(file: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// The files below `dir` that the `settings` name, such as the script of a hook or of a status line.
 fn files_named_in(settings: &[PathBuf], dir: &Path) -> Vec<PathBuf> {
-    let is_settings = |path: &&PathBuf| {
-        path.extension()
-            .is_some_and(|it| it == "json" || it == "toml")
-    };
-    let text = String::from_iter(
-        settings
-            .iter()
-            .filter(is_settings)
-            .flat_map(fs::read_to_string),
-    );
+    let is_settings = |ending: &OsStr| ending == "json" || ending == "toml";
+    let files = (settings.iter()).filter(|it| it.extension().is_some_and(is_settings));
+    let text = String::from_iter(files.flat_map(fs::read_to_string));
     let start = format!("{}/", dir.file_name().unwrap_or_default().display());
     let ends_path = |c: char| !c.is_alphanumeric() && !"/._-".contains(c);
-    let paths = text
-        .split(&start)
-        .skip(1)
-        .filter_map(|rest| rest.split(ends_path).next());
+    let rests = text.split(&start).skip(1);
+    let paths = rests.filter_map(|rest| rest.split(ends_path).next());
     let inside = paths.filter(|path| !path.starts_with('/') && !path.contains(".."));
-    inside
-        .map(|path| dir.join(path))
-        .filter(|it| it.is_file())
-        .collect()
+    Vec::from_iter(inside.map(|path| dir.join(path)).filter(|it| it.is_file()))
 }
 
-fn locate(locations: &[Location], environment: &Environment, home: &Path) -> Vec<PathBuf> {
+/// The paths that `locations` stand for, for the user with this `environment`.
+pub(super) fn locate(locations: &[Location], environment: &Environment) -> Vec<PathBuf> {
+    let home = users_home(environment);
     let path = |&(variable, usual, rest): &Location| {
-        let named = environment
-            .get_os(variable)
-            .map(Path::new)
-            .filter(|it| it.is_absolute());
-        let dir = home.join(named.unwrap_or(Path::new(usual)));
-        dir.join(rest).components().collect()
+        let named = environment.get_os(variable).map(Path::new);
+        let dir = named
+            .filter(|it| it.is_absolute())
+            .unwrap_or(usual.as_ref());
+        home.join(dir).join(rest).components().collect()
     };
     locations.iter().map(path).collect()
+}
+
+/// The user's home directory, or a path in the sandbox for a user who has none to stand in for.
+pub(super) fn users_home(environment: &Environment) -> PathBuf {
+    let named = environment.get_os("HOME").map(PathBuf::from);
+    let home = named.or_else(|| Some(User::from_uid(getuid()).ok()??.dir));
+    let usable = home.filter(|home| home.is_absolute() && !is_reserved(home));
+    usable.map_or(HOME.into(), |home| home.components().collect())
 }

@@ -16,16 +16,16 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
 use claimhook_core::policy::SandboxChoice;
 use claimhook_core::recipes::programs_for;
-use claimhook_core::text::fingerprint;
-use nix::unistd::{User, getuid};
 
 use self::examined::ExaminedCopy;
-use self::logins::{AgentFiles, CLAUDE_STATE, Protection, all_agents, restore_settings};
+use self::logins::{
+    AGENTS, AgentFiles, CLAUDE_STATE, Protection, locate, restore_settings, users_home,
+};
 use crate::confinement::Sandbox;
 use crate::confinement::bubblewrap::{SandboxAccess, UserView, is_reserved};
 use crate::confinement::mirrors::MirrorSettings;
 use crate::confinement::toolchains::{find_toolchains, search_path};
-use crate::files::{ScratchDir, write_inside};
+use crate::files::{ScratchDir, entries_of, has_dots, stored_name, write_inside};
 
 /// The size of each of `/tmp` and `/dev/shm`.
 const TEMP_BYTES: u64 = 4 << 30;
@@ -84,26 +84,19 @@ impl Grants {
         working_dir: &Path,
     ) -> Result<Self> {
         let resolved = |path: &PathBuf| {
-            let refuse = |cause: &dyn std::fmt::Display| {
-                Error::usage(format!(
-                    "cannot open {} to the agent: {cause}",
-                    path.display()
-                ))
+            let refuse = |cause: &str, hint| {
+                let cause = format!("cannot open {} to the agent: {cause}", path.display());
+                Err(Error::usage(cause).with_hint(hint))
             };
             let whole = working_dir.join(path);
-            let real = whole
-                .canonicalize()
-                .map_err(|cause| refuse(&cause).with_hint("Make it first."))?;
-            if is_reserved(&real) {
-                return Err(
-                    refuse(&"the sandbox has its own").with_hint("Name a directory inside it.")
-                );
+            match whole.canonicalize() {
+                Err(cause) => refuse(&cause.to_string(), "Make it first."),
+                Ok(real) if is_reserved(&real) => {
+                    refuse("the sandbox has its own", "Name a directory inside it.")
+                }
+                Ok(real) if has_dots(&whole) => Ok(real),
+                Ok(_) => Ok(whole.components().collect()),
             }
-            Ok(if whole.iter().any(|part| part == "..") {
-                real
-            } else {
-                whole.components().collect()
-            })
         };
         if let Some(name) = pass_env.iter().find_map(|it| it.split_once('=')) {
             let hint = format!("Export it, and give only its name: --pass-env {}", name.0);
@@ -194,45 +187,28 @@ impl Workplace<'_> {
             home,
         };
 
-        let mut readable = [
-            toolchains,
-            mirrors.paths(),
-            self.granted_readable(&view.home),
-        ]
-        .concat();
-        // An agent's variables may name its settings or its key.
-        let of_agents = view
-            .variables
-            .iter()
-            .filter(|(name, _)| self.is_agents(name));
-        readable.extend(
-            of_agents
-                .map(|it| PathBuf::from(it.1))
-                .filter(|it| it.is_file()),
-        );
+        let granted = self.granted_readable(&view.home);
+        let mut readable = [toolchains, mirrors.paths(), granted].concat();
+        for (name, value) in &view.variables {
+            // An agent's variables may name its settings or its key.
+            if self.is_agents(name) && Path::new(value).is_file() {
+                readable.push(value.into());
+            }
+        }
         for agent in self.agents {
-            let paths = agent
-                .settings_paths(self.environment, &view.home)
-                .into_iter();
+            let paths = locate(agent.settings, self.environment).into_iter();
             readable.extend(paths.filter(|path| !self.only_logins || path.starts_with("/etc")));
         }
         readable.retain(|path| self.may_show(path));
-        for path in self
-            .grants
-            .writable
-            .iter()
-            .filter(|path| self.may_show(path))
-        {
+        for path in self.grants.writable.iter().filter(|it| self.may_show(it)) {
             // Inside a directory that the user has opened, the real home directory shows.
             view.writable.retain(|home, _| !home.starts_with(path));
             view.writable.insert(path.clone(), path.canonicalize()?);
         }
         let protection = self.add_logins(&mut view, scratch)?;
-        view.writable.extend(
-            self.writable
-                .iter()
-                .map(|path| (path.clone(), path.clone())),
-        );
+        for path in &self.writable {
+            view.writable.insert(path.clone(), path.clone());
+        }
         readable.extend(protection.read_only.iter().cloned());
         readable.extend(self.readable.iter().filter(|path| path.exists()).cloned());
         if let Some(copy) = &self.examined {
@@ -254,16 +230,14 @@ impl Workplace<'_> {
         let is_free = |real: PathBuf| {
             !is_reserved(&real) && !self.hidden.iter().any(|it| real.starts_with(it))
         };
-        path.is_absolute()
-            && !path.iter().any(|part| part == "..")
-            && path.canonicalize().is_ok_and(is_free)
+        path.is_absolute() && !has_dots(path) && path.canonicalize().is_ok_and(is_free)
     }
 
     /// The paths that the user has made readable. Of the whole `home`, that is all but its settings.
     fn granted_readable(&self, home: &Path) -> Vec<PathBuf> {
         let mut paths = self.grants.readable.clone();
         if paths.iter().any(|path| home.starts_with(path)) {
-            let entries = fs::read_dir(home).into_iter().flatten().flatten();
+            let entries = entries_of(home);
             let shown = entries.filter(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
             paths.extend(shown.map(|entry| entry.path()));
         }
@@ -274,14 +248,10 @@ impl Workplace<'_> {
     /// directory that can be written there.
     fn add_logins(&self, view: &mut UserView, scratch: &ScratchDir) -> io::Result<Protection> {
         let mut protection = Protection::default();
-        for agent in all_agents() {
-            let mut dirs = agent.state_dirs(self.environment, &view.home);
-            let is_granted = dirs[0].is_dir()
-                && self
-                    .grants
-                    .writable
-                    .iter()
-                    .any(|it| dirs[0].starts_with(it));
+        for agent in AGENTS {
+            let mut dirs = locate(agent.state, self.environment);
+            let mut granted = self.grants.writable.iter();
+            let is_granted = dirs[0].is_dir() && granted.any(|it| dirs[0].starts_with(it));
             if !is_granted && !self.agents.iter().any(|it| it.program == agent.program) {
                 continue;
             }
@@ -296,11 +266,8 @@ impl Workplace<'_> {
             }
             agent.protect(&dirs[0], &mut protection)?;
             if self.only_logins {
-                protection.stand_ins.extend(agent.bare_settings(
-                    self.environment,
-                    &view.home,
-                    self.examined.is_some(),
-                ));
+                let bare = agent.bare_settings(self.environment, self.examined.is_some());
+                protection.stand_ins.extend(bare);
             }
             if agent.program == "claude"
                 && let Ok(state) = fs::read(view.home.join(CLAUDE_STATE))
@@ -310,9 +277,7 @@ impl Workplace<'_> {
             }
         }
         for (path, text) in &protection.stand_ins {
-            let own = scratch
-                .root
-                .join(fingerprint([path.as_os_str().as_encoded_bytes()]));
+            let own = scratch.root.join(stored_name(path));
             match text {
                 Some(text) => fs::write(&own, text)?,
                 None => fs::create_dir(&own)?,
@@ -335,27 +300,21 @@ impl Workplace<'_> {
         toolchains: &[PathBuf],
     ) -> BTreeMap<String, OsString> {
         let own_path = self.environment.get_os("PATH").unwrap_or_default();
+        let path = [own_path, &search_path(toolchains)].join(OsStr::new(":"));
         let mut variables = BTreeMap::from([
             ("HOME".to_owned(), home.into()),
             ("PWD".to_owned(), (&self.writable[0]).into()),
-            (
-                "PATH".to_owned(),
-                [own_path, &search_path(toolchains)].join(OsStr::new(":")),
-            ),
+            ("PATH".to_owned(), path),
             // Without it, Claude Code does not work unattended as root.
             ("IS_SANDBOX".to_owned(), "1".into()),
         ]);
-        variables.extend(
-            mirrors
-                .variables
-                .iter()
-                .map(|(name, value)| (name.clone(), value.into())),
-        );
-        let in_settings = self
-            .agents
-            .iter()
-            .flat_map(|it| it.variables_in_settings(self.environment, home));
-        let named = Vec::from_iter(in_settings.chain(self.grants.pass_env.iter().cloned()));
+        for (name, value) in &mirrors.variables {
+            variables.insert(name.clone(), value.into());
+        }
+        let mut named = self.grants.pass_env.clone();
+        for agent in self.agents {
+            named.extend(agent.variables_in_settings(self.environment));
+        }
         let is_passed = |name: &&str| {
             PLAIN_VARIABLES.contains(name)
                 || name.starts_with("LC_")
@@ -363,11 +322,8 @@ impl Workplace<'_> {
                 || named.iter().any(|it| it == name)
         };
         for name in self.environment.names().filter(is_passed) {
-            variables.extend(
-                self.environment
-                    .get_os(name)
-                    .map(|it| (name.to_owned(), it.into())),
-            );
+            let value = self.environment.get_os(name).unwrap_or_default();
+            variables.insert(name.to_owned(), value.into());
         }
         variables
     }
@@ -386,12 +342,4 @@ impl OpenWorkplace {
     pub fn flags_for(&self, output: &str, environment: &Environment) -> Vec<String> {
         hints::flags_for(output, &self.sandbox.access, environment)
     }
-}
-
-/// The user's home directory, or a path in the sandbox for a user who has none to stand in for.
-fn users_home(environment: &Environment) -> PathBuf {
-    let named = environment.get_os("HOME").map(PathBuf::from);
-    let home = named.or_else(|| Some(User::from_uid(getuid()).ok()??.dir));
-    let usable = home.filter(|home| home.is_absolute() && !is_reserved(home));
-    usable.map_or("/claimhook/home".into(), |home| home.components().collect())
 }
