@@ -358,11 +358,8 @@ impl AgentPrompt<'_> {
     }
 
     fn write_objections(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let unmet = self
-            .objections
-            .iter()
-            .filter(|it| it.outcome != ObjectionOutcome::Mended);
-        for objection in unmet {
+        let is_unmet = |it: &&Objection| it.outcome != ObjectionOutcome::Mended;
+        for objection in self.objections.iter().filter(is_unmet) {
             writeln!(
                 f,
                 "\n## The examiner's objection\n\nA second agent tried the earlier work, and wrote a test \
@@ -373,11 +370,8 @@ impl AgentPrompt<'_> {
             )?;
             writeln!(f, "Its reason:\n\n{}", fenced(&objection.reason))?;
             if !objection.quote.is_empty() {
-                writeln!(
-                    f,
-                    "The item's words that it rests on:\n\n{}",
-                    fenced(&objection.quote)
-                )?;
+                let quote = fenced(&objection.quote);
+                writeln!(f, "The item's words that it rests on:\n\n{quote}")?;
             }
             for (path, text) in &objection.files {
                 writeln!(f, "{path}:\n\n{}", fenced(text))?;

@@ -48,7 +48,7 @@ impl Checkout<'_> {
     /// Makes a commit on `parent` that changes only the checklist, to exactly `content`.
     pub(crate) fn commit_checklist(&self, parent: Id, content: &[u8], message: &str) -> Result<Id> {
         let repo = self.repo();
-        let tree = repo.with_file(repo.commit(parent)?.tree, &self.checklist, content)?;
+        let tree = repo.with_file(repo.tree_of(parent)?, &self.checklist, content)?;
         self.store_tree(tree, parent)?;
         self.commit(tree, parent, message)
     }
@@ -60,7 +60,7 @@ impl Checkout<'_> {
         let message = self.messages(&["-1", &commit.to_string()])?;
         match with_verified_trailers(&message, verified) {
             marked if marked == message => Ok(commit),
-            marked => self.write_commit(self.repo().commit(commit)?.tree, parent, &marked),
+            marked => self.write_commit(self.repo().tree_of(commit)?, parent, &marked),
         }
     }
 
@@ -106,7 +106,7 @@ impl Checkout<'_> {
         let Some(merge) = self.merge_work(work, tip)? else {
             return Ok(Err(Vec::new()));
         };
-        if !merge.conflicts.is_empty() || merge.tree == self.repo().commit(tip)?.tree {
+        if !merge.conflicts.is_empty() || merge.tree == self.repo().tree_of(tip)? {
             let paths = merge.conflicts.iter().map(BString::to_string);
             return Ok(Err(paths.collect()));
         }
@@ -127,7 +127,7 @@ impl Checkout<'_> {
         }
         if work.base == tip {
             return Ok(Some(Merge {
-                tree: repo.commit(work.commit)?.tree,
+                tree: repo.tree_of(work.commit)?,
                 conflicts: Vec::new(),
             }));
         }

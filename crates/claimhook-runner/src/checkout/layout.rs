@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use claimhook_core::error::{Error, Result};
 use claimhook_git::{Git, Repo};
-use claimhook_sandbox::remove_tree;
+use claimhook_sandbox::{entries_of, remove_tree};
 
 use super::settings::{INHERITED_FILE, write_privately};
 use super::untrusted::{LEFTOVERS, allow_owner, disarm};
@@ -125,8 +125,7 @@ impl Layout {
 
     /// Whether the working tree holds nothing but its link to the repository.
     pub fn is_empty(&self) -> bool {
-        let mut entries = fs::read_dir(&self.work_dir).into_iter().flatten().flatten();
-        entries.all(|entry| entry.file_name() == ".git")
+        entries_of(&self.work_dir).all(|entry| entry.file_name() == ".git")
     }
 
     /// Moves the repository out of the way. It stays until the next one breaks, since its refs may
@@ -184,7 +183,7 @@ impl Layout {
     /// A worktree would keep its branch from being checked out, and one inside would be staged.
     fn move_worktrees_aside(&self) -> Result {
         let registry = self.git_dir.join("worktrees");
-        for entry in fs::read_dir(&registry).into_iter().flatten().flatten() {
+        for entry in entries_of(&registry) {
             if let Some(dir) = linked_worktree(&entry.path())
                 && !self.work_dir.starts_with(&dir)
             {

@@ -131,6 +131,7 @@ impl<'n> Checkout<'n> {
             run_dir.run_git(repo.git(["config", "user.email", "claimhook@localhost"]))?;
         }
         layout.save_settings(&users_clone, &excludes(run_dir))?;
+
         let push_guard = PushGuard::new(
             &users_clone,
             &layout.clean_copy_dir().join(".git"),
@@ -205,36 +206,30 @@ impl<'n> Checkout<'n> {
         }
     }
 
-    /// The files that git neither tracks nor ignores.
-    pub(crate) fn untracked_paths(&self) -> Result<BTreeSet<String>> {
-        let list = self.git(&["ls-files", "--others", "--exclude-standard", "-z"])?;
-        Ok(list.split_terminator('\0').map(str::to_owned).collect())
+    /// The paths that git neither tracks nor ignores, or with `--ignored` among these `options` of
+    /// `git ls-files`, those that it ignores. A whole directory ends with a slash.
+    pub(crate) fn other_paths(&self, options: &[&str]) -> Result<Vec<String>> {
+        let list = ["ls-files", "--others", "--exclude-standard", "-z"];
+        let paths = self.git(&[&list, options].concat())?;
+        Ok(paths.split_terminator('\0').map(str::to_owned).collect())
     }
 
     /// Has git ignore what an install step added to the files that were `untracked`, so that it never
     /// passes for an agent's work. A new lock file is left to be cleaned away, since an agent may commit one.
-    pub(crate) fn ignore_new_paths(&self, untracked: &BTreeSet<String>) -> Result {
+    pub(crate) fn ignore_new_paths(&self, untracked: &[String]) -> Result {
         self.layout.regain_access();
         self.layout.repair()?;
         self.drop_forged_index()?;
-        let now_untracked = self.untracked_paths()?;
-        let added = Vec::from_iter(now_untracked.difference(untracked));
-        let new_directories = self.git(&[
-            "ls-files",
-            "--others",
-            "--exclude-standard",
-            "--directory",
-            "-z",
-        ])?;
+        let mut added = BTreeSet::from_iter(self.other_paths(&[])?);
+        for path in untracked {
+            added.remove(path);
+        }
+        let tops = self.other_paths(&["--directory"])?;
         let file = self.run_dir.path(INSTALLED_PATHS_FILE);
         let mut patterns = fs::read_to_string(&file).unwrap_or_default();
-        for top in new_directories
-            .split_terminator('\0')
-            .filter(|it| !is_manifest(it))
-        {
-            let is_inside =
-                |path: &&str| *path == top || top.ends_with('/') && path.starts_with(top);
-            let mut paths = Vec::from_iter(added.iter().map(|it| it.as_str()).filter(is_inside));
+        for top in tops.iter().filter(|it| !is_manifest(it)) {
+            let is_inside = |it: &&String| *it == top || top.ends_with('/') && it.starts_with(top);
+            let mut paths = Vec::from_iter(added.iter().filter(is_inside));
             // An agent may add files of its own to a small directory.
             if paths.len() > MAX_SINGLY_IGNORED || top.ends_with("node_modules/") {
                 paths = vec![top];

@@ -104,11 +104,9 @@ pub(super) fn ignore_files(clone: &Repo, environment: &Environment) -> Result<Ve
     let named = clone.git(["config", "--type=path", "--default=", "core.excludesFile"]);
     let usual =
         Path::new(environment.get_os("HOME").unwrap_or_default()).join(".config/git/ignore");
-    let files = [named.text()?.trim().into(), usual].into_iter();
-    Ok(files
-        .filter(|it: &PathBuf| it.is_absolute())
-        .map(|it| without_dots(&it))
-        .collect())
+    let mut files: Vec<PathBuf> = vec![named.text()?.trim().into(), usual];
+    files.retain(|it| it.is_absolute());
+    Ok(files.iter().map(|it| without_dots(it)).collect())
 }
 
 /// Every setting that holds in `repo`, in git's order, with each include replaced by its content.
@@ -182,11 +180,8 @@ pub(super) fn write_privately(path: &Path, content: impl AsRef<[u8]>) -> Result 
 }
 
 fn quoted(text: &str) -> String {
-    let escaped = text
-        .replace('\\', r"\\")
-        .replace('"', "\\\"")
-        .replace('\n', r"\n");
-    format!("\"{escaped}\"")
+    let escaped = text.replace('\\', r"\\").replace('"', "\\\"");
+    format!("\"{}\"", escaped.replace('\n', r"\n"))
 }
 
 /// The settings in the clone's own files, less those that describe its layout.

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use claimhook_client::AGENT_AT_WORK_FILE;
 use claimhook_git::Git;
-use claimhook_sandbox::remove_tree;
+use claimhook_sandbox::{entries_of, remove_tree};
 
 use super::settings::format_setting;
 
@@ -52,10 +52,9 @@ pub(super) fn disarm(work_dir: &Path, git_dir: &Path) {
         if !is_plain || file.extension().is_some_and(|end| end == "lock") {
             let _ = fs::remove_file(file);
         } else if file.ends_with("HEAD") {
-            let dir = file
-                .parent()
-                .filter(|it| it.join("objects").is_dir() || it.join("commondir").exists());
-            repositories.extend(dir.map(Path::to_owned));
+            let is_repository =
+                |it: &&Path| it.join("objects").is_dir() || it.join("commondir").exists();
+            repositories.extend(file.parent().filter(is_repository).map(Path::to_owned));
         }
     };
     walk(git_dir, &mut visit_git_file);
@@ -63,9 +62,9 @@ pub(super) fn disarm(work_dir: &Path, git_dir: &Path) {
         let inside = file.strip_prefix(work_dir).unwrap_or(file);
         if inside.iter().any(|part| part == ".git") {
             visit_git_file(file);
-            links.extend(
-                (file.ends_with(".git") && inside != Path::new(".git")).then(|| file.to_owned()),
-            );
+            if file.ends_with(".git") && inside != Path::new(".git") {
+                links.push(file.to_owned());
+            }
         // A file here may be a hard link to a package manager's store, so it only becomes readable.
         } else if allow_owner(file, 0o400).is_some_and(|it| !it.is_file() && !it.is_symlink()) {
             // Reading a named pipe would never end.
@@ -96,27 +95,21 @@ pub(super) fn disarm(work_dir: &Path, git_dir: &Path) {
 /// The real path of the git directory that the `.git` file at `link` names.
 fn linked_directory(link: &Path) -> Option<PathBuf> {
     let text = fs::read_to_string(link).ok()?;
-    let target = text
-        .strip_prefix("gitdir: ")?
-        .trim_end_matches(['\n', '\r']);
+    let line = text.trim_end_matches(['\n', '\r']);
+    let target = line.strip_prefix("gitdir: ")?;
     link.parent()?.join(target).canonicalize().ok()
 }
 
 /// Leaves `repository` only [`INNER_KEYS`], and a working tree that is inside `work_dir`.
 fn keep_plain_settings(repository: &Path, work_dir: &Path) {
     let file = repository.join("config");
-    let list = Git::new(
-        Path::new("/"),
-        ["config", "--no-includes", "--list", "-z", "--file"],
-    );
+    let list = Git::new(Path::new("/"), ["config", "--no-includes", "--list", "-z"]);
     let is_inside = |path: &str| {
-        repository
-            .join(path)
-            .canonicalize()
-            .is_ok_and(|it| it.starts_with(work_dir))
+        let real = repository.join(path).canonicalize();
+        real.is_ok_and(|it| it.starts_with(work_dir))
     };
     let mut kept = String::new();
-    for (key, value) in list.args([&file]).settings() {
+    for (key, value) in list.args(["--file"]).args([&file]).settings() {
         if INNER_KEYS.contains(&&*key) || key == "core.worktree" && is_inside(&value) {
             kept += &format_setting(&key, &value);
         }
@@ -132,7 +125,7 @@ fn walk(top: &Path, visit: &mut dyn FnMut(&Path)) {
         if !allow_owner(&dir, 0o700).is_some_and(|found| found.is_dir()) {
             continue;
         }
-        for entry in fs::read_dir(&dir).into_iter().flatten().flatten() {
+        for entry in entries_of(&dir) {
             match entry.file_type() {
                 Ok(kind) if kind.is_dir() => unvisited.push(entry.path()),
                 _ => visit(&entry.path()),

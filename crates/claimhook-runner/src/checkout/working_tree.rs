@@ -15,6 +15,7 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::objection::Objection;
 use claimhook_core::operation::Reporter;
 use claimhook_git::{Diff, Id, Merge, Ref, RefEdit, Repo, parse_id};
+use claimhook_sandbox::entries_of;
 use jiff::Timestamp;
 
 use super::layout::remove;
@@ -66,7 +67,7 @@ impl Checkout<'_> {
         tip: Id,
     ) -> Result<StartingPoint> {
         let repo = self.repo();
-        let tips_tree = repo.commit(tip)?.tree;
+        let tips_tree = repo.tree_of(tip)?;
         let (mut tree, mut earlier_work, mut conflicts) = (tips_tree, None, Vec::new());
         if let Some(work) = work
             && let Some(merge) = self.merge_work(work, tip)?
@@ -245,11 +246,8 @@ impl Checkout<'_> {
     /// Deletes an index that names a path outside the working tree, which git itself never writes.
     pub(super) fn drop_forged_index(&self) -> Result {
         let leads_out = |path: &str| path.split('/').any(|part| matches!(part, "" | ".."));
-        if self
-            .tracked_files()?
-            .iter()
-            .any(|(path, _)| leads_out(path))
-        {
+        let tracked = self.tracked_files()?;
+        if tracked.iter().any(|(path, _)| leads_out(path)) {
             remove(&self.layout.git_dir.join("index"))?;
         }
         Ok(())
@@ -318,8 +316,7 @@ impl Checkout<'_> {
     /// Moves the `.git` of each repository that the agent made to a place beside the checkout.
     /// Git would otherwise stage no file inside it.
     fn flatten_nested_repositories(&self) -> Result {
-        let untracked = self.git(&["ls-files", "--others", "--exclude-standard", "-z"])?;
-        for nested in untracked.split('\0').filter(|path| path.ends_with('/')) {
+        for nested in self.other_paths(&[])?.iter().filter(|it| it.ends_with('/')) {
             let suffix = format!("nested-{}", Timestamp::now().as_nanosecond());
             let git_dir = self.dir().join(nested).join(".git");
             fs::rename(git_dir, self.dir().with_extension(suffix))
@@ -339,8 +336,7 @@ impl Checkout<'_> {
 
     /// The paths of the claim files in the working tree, from its top.
     fn claim_files(&self) -> Vec<PathBuf> {
-        let entries = fs::read_dir(self.dir().join(claim::DIRECTORY));
-        (entries.into_iter().flatten().flatten())
+        entries_of(self.dir().join(claim::DIRECTORY))
             .map(|entry| Path::new(claim::DIRECTORY).join(entry.file_name()))
             .filter(|path| is_claim_path(path.as_os_str().as_bytes()))
             .collect()
@@ -374,8 +370,7 @@ impl Checkout<'_> {
 /// The tree of `merge`, with what `tip` has at each path that conflicts.
 fn without_conflicts(repo: &Repo, merge: &Merge, tip: Id) -> Result<Id> {
     if !merge.conflicts.is_empty()
-        && let Diff::Changes(mut changes) =
-            repo.diff(repo.commit(tip)?.tree, merge.tree, usize::MAX)?
+        && let Diff::Changes(mut changes) = repo.diff(repo.tree_of(tip)?, merge.tree, usize::MAX)?
     {
         changes.retain(|change| merge.conflicts.contains(&change.path));
         return Ok(repo.without_changes(merge.tree, &Vec::from_iter(&changes))?);

@@ -16,7 +16,7 @@ use claimhook_sandbox::agent::reach::Reach;
 use claimhook_sandbox::{Ending, Limits, Place, Task};
 use jiff::Timestamp;
 
-use super::confinement::{ConfinedRun, PROMPT_FILE};
+use super::confinement::PROMPT_FILE;
 use super::{Assignment, Base, Job, Outcome, StepResult};
 use crate::agent::prompt::AgentPrompt;
 use crate::checkout::working_tree::StartingPoint;
@@ -96,17 +96,10 @@ impl Job<'_> {
         if self.policy.verify.is_auto() && !self.branch.lacks_code {
             let leases = &self.night.leases;
             self.policy = self.backoff.retry(|| leases.probe(self.gate()))?.policy;
-            if let Some(command) = self
-                .policy
-                .verify
-                .command
-                .as_ref()
-                .filter(|_| !self.policy.verify.is_auto())
-            {
-                self.log.say(format!(
-                    "the gate has worked out its command: {}",
-                    one_line(command)
-                ));
+            let verify = &self.policy.verify;
+            if let Some(command) = verify.command.as_deref().filter(|_| !verify.is_auto()) {
+                let command = one_line(command);
+                (self.log).say(format!("the gate has worked out its command: {command}"));
             }
         }
         Ok(())
@@ -218,19 +211,15 @@ impl Job<'_> {
         let dir = self.checkout.dir();
         let place = Place::Checkout(dir);
         let environment = &self.night.process.environment;
-        let (reach, task) = match settings.escalate.as_ref().filter(|_| item.escalated) {
-            Some(script) => (
-                Reach::of_script(script, |_| true, environment),
-                Task::shell(script, place),
-            ),
-            None => {
-                let words = settings.agent.words(dir, &prompt_file);
-                (
-                    Reach::of_words(&words, environment),
-                    Task::new(words, place),
-                )
-            }
-        };
+        let (task, reach);
+        if let Some(script) = settings.escalate.as_ref().filter(|_| item.escalated) {
+            reach = Reach::of_script(script, |_| true, environment);
+            task = Task::shell(script, place);
+        } else {
+            let words = settings.agent.words(dir, &prompt_file);
+            reach = Reach::of_words(&words, environment);
+            task = Task::new(words, place);
+        }
         let (mut output, mut show) = (AgentOutput::default(), self.log.agent_writer());
         let started = Instant::now();
         let read_line = &mut |line: &str| output.read_line(line, &mut show);
@@ -255,7 +244,7 @@ impl Job<'_> {
             record.last_words = output.last_words();
         });
 
-        let ConfinedRun { run, lacked } = run?;
+        let (run, lacked) = run?;
         if run.ending == Ending::NotStarted {
             let cause = format!("cannot start {}", run.output.trim());
             return Err(Error::usage(cause).with_hint(

@@ -6,7 +6,7 @@ use claimhook_git::{Id, short};
 
 use super::{Assignment, Job, Outcome, StepResult};
 use crate::checkout::commits::{skip_message, tick_message};
-use crate::night::branch::{WorkUnit, find_item};
+use crate::night::branch::{WorkUnit, state_of};
 use crate::night::schedule::Step;
 use crate::night::state::Strike;
 
@@ -43,7 +43,7 @@ impl Job<'_> {
         let (commit, log, has_lost_base) = match item.step {
             Step::Skip => return self.skip_candidate(item, base),
             Step::TickParent => {
-                let list = self.branch.list_at(self.checkout.repo(), base)?;
+                let list = self.branch.list_at(self.repo(), base)?;
                 let index = list.items().iter().position(|it| it.key == item.key);
                 let ticked = list.with_state(index.as_slice(), ItemState::Done);
                 let message = tick_message(self.listed(item));
@@ -52,7 +52,7 @@ impl Job<'_> {
             }
             Step::Attempt | Step::Land => self.rebase_work(item, base)?,
         };
-        let (repo, checklist) = (self.checkout.repo(), &self.policy.checklist);
+        let (repo, checklist) = (self.repo(), &self.policy.checklist);
         let edit = ChecklistEdit::between(
             &repo.file_in(base, checklist)?,
             &repo.file_in(commit, checklist)?,
@@ -88,16 +88,14 @@ impl Job<'_> {
         {
             return Err(Outcome::RejectedByOperator);
         }
-        let (repo, attempt) = (self.checkout.repo(), work.attempt.clone());
+        let (repo, attempt) = (self.repo(), work.attempt.clone());
         let has_lost_base = !work.built_on.is_empty() && !repo.is_ancestor(work.base, base)?;
         if has_lost_base && !self.has_test_command() {
             let list = self.branch.list_at(repo, base)?;
-            let is_done =
-                |key: &String| find_item(&list, key).is_some_and(|it| it.state == ItemState::Done);
+            let is_done = |key: &String| state_of(&list, key) == Some(ItemState::Done);
             if !work.built_on.iter().all(is_done) {
-                return Err(Outcome::LostBase(
-                    "no test can show whether it works".to_owned(),
-                ));
+                let failure = "no test can show whether it works";
+                return Err(Outcome::LostBase(failure.to_owned()));
             }
         }
         let mut commit = work.commit;
@@ -135,7 +133,7 @@ impl Job<'_> {
             self.save(item)?;
         }
         let message = skip_message(listed, &item.record, dead_letter);
-        let list = branch.list_at(self.checkout.repo(), base)?;
+        let list = branch.list_at(self.repo(), base)?;
         let indexes = WorkUnit::of(&list, &item.key).skipped_indexes();
         let skipped = list.with_state(&indexes, ItemState::Skipped);
         let commit = (self.checkout).commit_checklist(base, &skipped, &message)?;

@@ -24,7 +24,7 @@ use super::attempt::Attempt;
 use super::{Assignment, Job, Outcome, StepResult};
 use crate::checkout::commits::{read_claim, work_message};
 use crate::night::blame::UnexplainedFailure;
-use crate::night::branch::{WorkUnit, find_item};
+use crate::night::branch::{WorkUnit, state_of};
 use crate::night::schedule::Step;
 use crate::night::state::{ItemRecord, RunningAttempt, SavedWork, Strike};
 use crate::outage::OutageKind;
@@ -196,7 +196,7 @@ impl Job<'_> {
         let Some(tree) = changes.tree else {
             return Ok(false);
         };
-        let claims = (self.checkout.repo()).id_at(tree, claim::DIRECTORY.as_bytes())?;
+        let claims = self.repo().id_at(tree, claim::DIRECTORY.as_bytes())?;
         let will_be_verified = self.has_test_command() || self.listed(item).check().is_some();
         // An agent that never exits has finished if it says so. The claim is its last step, but one
         // that hangs after it may be stuck in its own code, which only a test can tell.
@@ -213,7 +213,7 @@ impl Job<'_> {
         attempt: &Attempt,
         changes: &Changes,
     ) -> Option<AgentFault> {
-        let (repo, mut subject) = (self.checkout.repo(), None);
+        let (repo, mut subject) = (self.repo(), None);
         attempt.output.fault(attempt.ending, |line, words| {
             let subject = subject.get_or_insert_with(|| {
                 let work = changes.work.as_ref();
@@ -255,9 +255,8 @@ impl Job<'_> {
         let (checkout, checklist) = (&self.checkout, self.policy.checklist.as_str());
         let (repo, base) = (checkout.repo(), staged.base);
         let base_list = Checklist::parse(&repo.file_in(base, checklist)?);
-        let base_tree = repo.commit(base)?.tree;
-        let was_pending =
-            |key: &str| find_item(&base_list, key).is_some_and(|it| it.state == ItemState::Pending);
+        let base_tree = repo.tree_of(base)?;
+        let was_pending = |key: &str| state_of(&base_list, key) == Some(ItemState::Pending);
         let mut changes = Changes {
             already_landed: !was_pending(&attempt.key),
             ..Changes::default()
@@ -285,12 +284,8 @@ impl Job<'_> {
         })?;
 
         let objections = record.map_or(&[][..], |record| &record.objections);
-        let tree = checkout.with_objections(
-            checkout.stage_checklist()?,
-            base,
-            objections,
-            said.dispute.is_some(),
-        )?;
+        let tree = checkout.stage_checklist()?;
+        let tree = checkout.with_objections(tree, base, objections, said.dispute.is_some())?;
         changes.is_deliverable = true;
         if let Diff::Changes(mut files) = repo.diff(base_tree, tree, MAX_DIFF_FILES)? {
             files.retain(|change| change.path != checklist);
@@ -331,7 +326,7 @@ impl Job<'_> {
         let (mut earlier, mut work) = (record.and_then(|record| record.work), changes.work);
         self.checkout.find_work(&mut earlier)?;
         if let Some(earlier) = earlier {
-            let tree = self.checkout.repo().commit(earlier.commit).ok();
+            let tree = self.repo().commit(earlier.commit).ok();
             if changes.is_lost || self.checkout.has_conflicts(&earlier, attempt.base)? {
                 // The attempt began without the files that conflict, so it is not the whole work.
                 work = Some(earlier);
@@ -389,10 +384,8 @@ fn written_claims(repo: &Repo, base_tree: Id, tree: Id) -> Result<(Vec<BString>,
         let entry = repo.entry(tree, &path)?;
         if is_claim_path(&path) && entry != repo.entry(base_tree, &path)? {
             let claim = read_claim(repo, entry.as_ref())?;
-            (said.blocked, said.dispute) = (
-                said.blocked.or(claim.blocked),
-                said.dispute.or(claim.dispute),
-            );
+            said.blocked = said.blocked.or(claim.blocked);
+            said.dispute = said.dispute.or(claim.dispute);
             paths.push(path.into());
         }
     }

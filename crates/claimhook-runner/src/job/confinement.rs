@@ -1,6 +1,5 @@
 //! Runs the agent, and every command on what it wrote, in the sandbox or else behind the push guard.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
@@ -8,7 +7,7 @@ use claimhook_core::operation::Reporter;
 use claimhook_core::text::one_line;
 use claimhook_sandbox::agent::reach::{Reach, is_script};
 use claimhook_sandbox::{
-    AgentFiles, CommandRun, Limits, OpenWorkplace, Place, Task, Workplace, with_package_programs,
+    CommandRun, Grants, Limits, OpenWorkplace, Place, Task, Workplace, with_package_programs,
 };
 
 use super::Job;
@@ -24,10 +23,7 @@ pub(super) enum Site {
 }
 
 /// A finished run, and the flags that would give it what it says that it lacked.
-pub(super) struct ConfinedRun {
-    pub run: CommandRun,
-    pub lacked: Vec<String>,
-}
+type ConfinedRun = (CommandRun, Vec<String>);
 
 impl Job<'_> {
     /// Fails if the sandbox is wanted and cannot start, and warns of grants that it will not make.
@@ -35,25 +31,17 @@ impl Job<'_> {
         let Some(grants) = &self.night.settings.sandbox else {
             return Ok(());
         };
+        let closed = &self.checkout.closed_paths;
         for path in grants.readable.iter().chain(&grants.writable) {
             let real = path.canonicalize().unwrap_or_default();
-            if self
-                .checkout
-                .closed_paths
-                .iter()
-                .any(|it| real.starts_with(it))
-            {
+            if closed.iter().any(|it| real.starts_with(it)) {
                 let path = path.display();
                 self.log.warning(&format!("{path} stays out of the agent's reach: it is the gate's, your clone's or the runner's"));
             }
         }
-        let Some(open) = self.open_workplace(Site::Checkout, &Reach::default(), &[])? else {
-            return Ok(());
-        };
-        let run = self.run_in(
-            &open,
-            Task::shell("true", Place::Checkout(self.checkout.dir())),
-        )?;
+        let open = self.open_workplace(grants, Site::Checkout, &Reach::default())?;
+        let task = Task::shell("true", Place::Checkout(self.checkout.dir()));
+        let run = self.run_in(&open, task)?;
         if run.succeeded() {
             return Ok(());
         }
@@ -66,11 +54,10 @@ impl Job<'_> {
     }
 
     /// Runs the agent's `task` in its checkout. The task's own place is not used.
-    pub(super) fn run_as_agent(&self, task: Task<'_>, reach: &Reach) -> Result<ConfinedRun> {
-        let guard = self
-            .checkout
-            .prepare_for_agent(self.night.settings.sandbox.is_some())?;
-        self.run_at(Site::Checkout, task, reach, &reach.agents, guard)
+    pub(super) fn run_as_agent(&self, mut task: Task<'_>, reach: &Reach) -> Result<ConfinedRun> {
+        let is_sandboxed = self.night.settings.sandbox.is_some();
+        (task.variables).extend(self.checkout.prepare_for_agent(is_sandboxed)?);
+        self.run_at(Site::Checkout, task, reach)
     }
 
     /// Runs a shell `script` at `site`, with its output in the log named `log`. It gets no agent's login.
@@ -89,6 +76,7 @@ impl Job<'_> {
             variables.push(("PATH".to_owned(), with_package_programs(search, &dir)));
         }
         let task = Task {
+            variables,
             log: Some(self.log.open_file(log)?),
             limits: Limits {
                 time: settings.timeout,
@@ -98,16 +86,14 @@ impl Job<'_> {
         };
         // A script may be an item's check, which an agent can have written.
         let is_users = settings.verify.as_deref() == Some(script);
-        let reach = Reach::of_script(
-            script,
-            |file| is_users && is_script(file),
-            &process.environment,
-        );
-        let finished = self.run_at(site, task, &reach, &[], variables)?;
-        if !finished.run.succeeded() {
-            self.name_lacking_flags(&finished.lacked);
+        let may_read = |file: &Path| is_users && is_script(file);
+        let mut reach = Reach::of_script(script, may_read, &process.environment);
+        reach.agents.clear();
+        let (run, lacked) = self.run_at(site, task, &reach)?;
+        if !run.succeeded() {
+            self.name_lacking_flags(&lacked);
         }
-        Ok(finished.run)
+        Ok(run)
     }
 
     /// Says which `flags` a command that has failed may have needed, if any.
@@ -118,34 +104,20 @@ impl Job<'_> {
         }
     }
 
-    fn run_at(
-        &self,
-        site: Site,
-        mut task: Task<'_>,
-        reach: &Reach,
-        agents: &[&'static AgentFiles],
-        variables: Vec<(String, OsString)>,
-    ) -> Result<ConfinedRun> {
-        task.variables.extend(variables);
-        let Some(open) = self.open_workplace(site, reach, agents)? else {
-            let run = self.dir.supervisor().run(task)?;
-            return Ok(ConfinedRun {
-                run,
-                lacked: Vec::new(),
-            });
+    /// Runs `task` at `site`, in the sandbox unless the user has switched that off.
+    fn run_at(&self, site: Site, task: Task<'_>, reach: &Reach) -> Result<ConfinedRun> {
+        let Some(grants) = &self.night.settings.sandbox else {
+            return Ok((self.dir.supervisor().run(task)?, Vec::new()));
         };
+        let open = self.open_workplace(grants, site, reach)?;
         let run = self.run_in(&open, task)?;
-        Ok(ConfinedRun {
-            lacked: open.flags_for(&run.output, &self.night.process.environment),
-            run,
-        })
+        let lacked = open.flags_for(&run.output, &self.night.process.environment);
+        Ok((run, lacked))
     }
 
     fn run_in(&self, open: &OpenWorkplace, task: Task<'_>) -> Result<CommandRun> {
-        let run = self
-            .dir
-            .supervisor()
-            .run(task.at(Place::Sandboxed(&open.sandbox, &open.scratch)));
+        let task = task.at(Place::Sandboxed(&open.sandbox, &open.scratch));
+        let run = self.dir.supervisor().run(task);
         for path in open.close()? {
             let path = path.display();
             self.log.warning(&format!(
@@ -162,19 +134,12 @@ impl Job<'_> {
         }
     }
 
-    /// The sandbox for a command at `site`, unless the user has switched that off.
-    fn open_workplace(
-        &self,
-        site: Site,
-        reach: &Reach,
-        agents: &[&'static AgentFiles],
-    ) -> Result<Option<OpenWorkplace>> {
-        let (Some(grants), process) = (&self.night.settings.sandbox, self.night.process) else {
-            return Ok(None);
-        };
-        let (checkout, git_dir) = (&self.checkout, &self.checkout.layout.git_dir);
-        let (mut writable, mut readable) =
-            (vec![self.dir_of(site)], checkout.users_ignore_files.clone());
+    /// The sandbox for a command at `site`. It has the logins of the agents in `reach`.
+    fn open_workplace(&self, grants: &Grants, site: Site, reach: &Reach) -> Result<OpenWorkplace> {
+        let (checkout, process) = (&self.checkout, self.night.process);
+        let git_dir = &checkout.layout.git_dir;
+        let mut writable = vec![self.dir_of(site)];
+        let mut readable = checkout.users_ignore_files.clone();
         let home = match site {
             Site::Checkout => {
                 writable.push(git_dir.clone());
@@ -188,37 +153,29 @@ impl Job<'_> {
         let own_home = checkout.dir().with_added_extension(home);
         make_dir(&own_home)?;
         // One file of the user's clone may be shown, since an agent's script is often there.
-        let is_closed = |file: &Path| {
-            checkout
-                .closed_repositories
-                .iter()
-                .any(|it| file.starts_with(it))
-        };
-        let files = reach
-            .files
-            .iter()
-            .filter(|it| it.canonicalize().is_ok_and(|it| !is_closed(&it)));
-        readable.extend(files.filter(|it| !it.starts_with(&writable[0])).cloned());
+        let closed = &checkout.closed_repositories;
+        let is_open = |real: PathBuf| !closed.iter().any(|it| real.starts_with(it));
+        for file in &reach.files {
+            if file.canonicalize().is_ok_and(is_open) && !file.starts_with(&writable[0]) {
+                readable.push(file.clone());
+            }
+        }
         readable.extend([PathBuf::from(&process.binary), self.dir.path(PROMPT_FILE)]);
+        let programs = reach.programs.iter().chain([&process.binary]);
         let workplace = Workplace {
             environment: &process.environment,
             hidden: &checkout.closed_paths,
             own_home: &own_home,
             git_settings: &checkout.sandbox_settings,
-            programs: reach
-                .programs
-                .iter()
-                .map(String::as_str)
-                .chain([process.binary.as_str()])
-                .collect(),
+            programs: programs.map(String::as_str).collect(),
             grants,
             writable,
             readable,
-            agents,
+            agents: &reach.agents,
             only_logins: false,
             examined: None,
         };
-        workplace.open().map(Some)
+        workplace.open()
     }
 }
 

@@ -56,20 +56,16 @@ impl Job<'_> {
         let last = failed.find(|attempt| attempt.commit.is_some())?;
         let commit = parse_id(&last.commit?).ok()?;
         // If this repository lacks the commit, `find_work` fetches it and reads its base.
-        let base = (self.checkout.repo().commit(commit).ok()).and_then(|mut it| it.parents.pop());
+        let base = (self.repo().commit(commit).ok()).and_then(|mut it| it.parents.pop());
+        let base = base.unwrap_or(commit);
         let jobs = self.night.shared().state.known_jobs();
         let job = self.checkout.job_with(commit, jobs).unwrap_or_default();
-        Some(SavedWork::new(
-            &last.name,
-            base.unwrap_or(commit),
-            commit,
-            job,
-        ))
+        Some(SavedWork::new(&last.name, base, commit, job))
     }
 
     /// The work of the entry's own task as one commit, if the gate has stored it.
     fn work_in(&self, entry: &QueueEntry) -> Result<Option<SavedWork>> {
-        let (repo, decision) = (self.checkout.repo(), &entry.decision);
+        let (repo, decision) = (self.repo(), &entry.decision);
         let own = decision.claims.iter().rfind(|it| it.task == decision.task);
         let Some(claim) = own.filter(|_| !decision.withheld) else {
             return Ok(None);
@@ -79,7 +75,7 @@ impl Job<'_> {
             _ => repo.merge_base(claim.end, self.branch.tip)?,
         };
         let Some(base) = base else { return Ok(None) };
-        let tree = repo.commit(claim.end)?.tree;
+        let tree = repo.tree_of(claim.end)?;
         let commit = self.checkout.commit(tree, base, &entry.name)?;
         let name = short(entry.commit);
         Ok(Some(SavedWork::new(&name, base, commit, self.dir.job)))

@@ -16,6 +16,7 @@ use claimhook_core::text::{counted, shell_word};
 use claimhook_gate::verify::trial::suggest_test_command;
 use claimhook_git::remote::resolved_url;
 use claimhook_report::{Status, keys_of_named_items, status_of_commit};
+use claimhook_sandbox::entries_of;
 use jiff::Timestamp;
 
 use super::Job;
@@ -35,7 +36,7 @@ impl Job<'_> {
         self.choose_items()?;
         let has_check = |item: &Item| item.check().is_some();
         if !self.has_test_command() && self.branch.list.next_pending(has_check).is_some() {
-            let suggestion = suggest_test_command(self.checkout.repo(), self.branch.tip);
+            let suggestion = suggest_test_command(self.repo(), self.branch.tip);
             log.say(format!(
                 "warning: no test will check the work, so a done item may not work. \
                  Add --verify {}, or set [verify] in the gate's policy.",
@@ -58,7 +59,7 @@ impl Job<'_> {
         if names.is_empty() {
             return Ok(());
         }
-        let named = keys_of_named_items(self.checkout.repo(), &self.policy, branch.tip, names)?;
+        let named = keys_of_named_items(self.repo(), &self.policy, branch.tip, names)?;
         for item in (branch.list.items().iter()).filter(|item| named.contains(&item.key)) {
             let state = match item.state {
                 ItemState::Done => "done already",
@@ -87,9 +88,7 @@ impl Job<'_> {
     /// How many items are pending.
     pub(crate) fn pending_count(&self) -> usize {
         let items = self.branch.list.items().iter();
-        items
-            .filter(|item| item.state == ItemState::Pending)
-            .count()
+        items.filter(|it| it.state == ItemState::Pending).count()
     }
 
     /// Ends a night whose jobs have all ended with no error, and returns whether all its items are done.
@@ -126,13 +125,8 @@ impl Job<'_> {
     pub fn status(&mut self) -> Result<Status> {
         self.checkout.reopen()?;
         let (upstream, files) = (&self.checkout.upstream, &self.dir.files);
-        status_of_commit(
-            &upstream.repo,
-            &self.policy,
-            self.branch.tip,
-            &upstream.branch,
-            files,
-        )
+        let tip = self.branch.tip;
+        status_of_commit(&upstream.repo, &self.policy, tip, &upstream.branch, files)
     }
 
     /// Fails if the accepted list has no items. Warns of what is odd in it, and of pending items
@@ -220,8 +214,7 @@ impl Job<'_> {
         if !is_first {
             return;
         }
-        let logs = fs::read_dir(self.dir.files.logs_dir());
-        for log in logs.into_iter().flatten().flatten().map(|it| it.path()) {
+        for log in entries_of(self.dir.files.logs_dir()).map(|it| it.path()) {
             let name = log.file_stem().unwrap_or_default().to_string_lossy();
             // These hold the runs of verify that belong to no attempt.
             let is_no_attempts = name.starts_with("base-") || name.starts_with("tick-");

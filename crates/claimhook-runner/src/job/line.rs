@@ -9,6 +9,7 @@ use claimhook_git::Id;
 
 use super::candidate::Candidate;
 use super::{Assignment, Base, Job, Outcome, StepResult};
+use crate::night::branch::state_of;
 use crate::night::line::{Phase, Place};
 use crate::night::log::locked;
 use crate::night::schedule::{Offer, Step};
@@ -24,21 +25,15 @@ impl Job<'_> {
         let tip = self.branch.tip;
         let line = Vec::from_iter(self.night.shared().line.sound().cloned());
         // If someone else has moved the branch, the line is about to be made again.
-        match line.last() {
-            Some(last)
-                if last.commit != tip
-                    && self
-                        .checkout
-                        .take_commit(last.job, last.commit, tip)
-                        .is_ok()
-                    && self.checkout.repo().is_ancestor(tip, last.commit)? =>
-            {
-                let commit = last.commit;
-                let unlanded = line.into_iter().map(|place| place.key).collect();
-                Ok(Base { commit, unlanded })
-            }
-            _ => Ok(Base::accepted(tip)),
+        if let Some(&Place { job, commit, .. }) = line.last()
+            && commit != tip
+            && self.checkout.take_commit(job, commit, tip).is_ok()
+            && self.repo().is_ancestor(tip, commit)?
+        {
+            let unlanded = line.into_iter().map(|place| place.key).collect();
+            return Ok(Base { commit, unlanded });
         }
+        Ok(Base::accepted(tip))
     }
 
     /// Makes the commit for the item's step at the end of the line.
@@ -66,14 +61,9 @@ impl Job<'_> {
         if item.step != Step::Land || is_turn() {
             return Ok(());
         }
-        let mut failure = self
-            .fails_commands(candidate)?
-            .then(|| "the tests fail".to_owned());
-        for commit in self
-            .on_own_base(item, candidate)?
-            .into_iter()
-            .chain([candidate.commit])
-        {
+        let mut failure = (self.lasting_failure(candidate)?).map(|_| "the tests fail".to_owned());
+        let on_own_base = self.on_own_base(item, candidate)?;
+        for commit in on_own_base.into_iter().chain([candidate.commit]) {
             if failure.is_some() || is_turn() {
                 break;
             }
@@ -169,22 +159,10 @@ impl Job<'_> {
             _ => return Ok(outcome),
         };
         self.set_phase(Phase::Busy);
-        let is_settled = || {
-            !self
-                .night
-                .shared()
-                .line
-                .sound()
-                .any(|it| it.commit == base.commit)
-        };
-        self.log.pause(Duration::MAX, is_settled)?;
+        let is_in_line = || (self.night.shared().line.sound()).any(|it| it.commit == base.commit);
+        self.log.pause(Duration::MAX, || !is_in_line())?;
         self.fetch_branch()?;
-        if self
-            .checkout
-            .repo()
-            .is_ancestor(base.commit, self.branch.tip)
-            .unwrap_or(false)
-        {
+        if let Ok(true) = self.repo().is_ancestor(base.commit, self.branch.tip) {
             return Ok(outcome);
         }
         self.wait_for_earlier_items(item, &base.unlanded)?;
@@ -198,11 +176,7 @@ impl Job<'_> {
     /// The work of `candidate` on the accepted tip, if it needs nothing that is before it in line. What
     /// the examiner finds there stands whatever becomes of that.
     fn on_own_base(&self, item: &Assignment, candidate: &Candidate) -> Result<Option<Id>> {
-        let is_done = |key: &String| {
-            self.branch
-                .item(key)
-                .is_some_and(|it| it.state == ItemState::Done)
-        };
+        let is_done = |key: &String| state_of(&self.branch.list, key) == Some(ItemState::Done);
         match &item.record.work {
             Some(work)
                 if self.has_examiner
@@ -217,12 +191,8 @@ impl Job<'_> {
 
     /// Waits while an item above this one, on whose work it was `built_on`, is being mended.
     fn wait_for_earlier_items(&self, item: &Assignment, built_on: &[String]) -> Result {
-        let above = self
-            .branch
-            .list
-            .items()
-            .iter()
-            .take_while(|it| it.key != item.key);
+        let items = self.branch.list.items().iter();
+        let above = items.take_while(|it| it.key != item.key);
         let awaited =
             above.filter(|it| it.state == ItemState::Pending && built_on.contains(&it.key));
         let awaited = Vec::from_iter(awaited.map(|it| &it.key));
@@ -275,9 +245,8 @@ impl Job<'_> {
                 && offer.is_leased(&holdings)
         };
         let offers = self.night.offers(&self.branch, &holdings);
-        item.record = self
-            .assign(offers.iter().find(is_this_step).ok_or(Outcome::Stale)?)
-            .record;
+        let offer = offers.iter().find(is_this_step).ok_or(Outcome::Stale)?;
+        item.record = self.assign(offer).record;
         Ok(())
     }
 }

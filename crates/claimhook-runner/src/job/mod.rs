@@ -21,7 +21,7 @@ use claimhook_core::checklist::Item;
 use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::policy::Policy;
-use claimhook_git::Id;
+use claimhook_git::{Id, Repo};
 use claimhook_sandbox::interrupt;
 
 use crate::checkout::Checkout;
@@ -148,6 +148,10 @@ impl<'n> Job<'n> {
 
     fn gate(&self) -> GateLink<'_> {
         GateLink::new(&self.dir, &self.checkout.upstream)
+    }
+
+    fn repo(&self) -> &Repo {
+        self.checkout.repo()
     }
 
     /// The box of the checklist that `item` is about.

@@ -25,23 +25,20 @@ impl Job<'_> {
         let Some(settings) = self.install_step(tree)? else {
             return Ok(false);
         };
-        let digest = setup_digest(self.checkout.repo(), tree, &settings)?;
+        let digest = setup_digest(self.repo(), tree, &settings)?;
         let Some(setup) = settings.setup.filter(|_| digest != self.installed_for) else {
             return Ok(false);
         };
         self.log
             .say(format!("installing packages with `{}`", one_line(&setup)));
         self.log.doing("installing packages");
-        let untracked = self.checkout.untracked_paths()?;
+        let untracked = self.checkout.other_paths(&[])?;
         let run = self.run_script(&setup, Site::Checkout, LOG)?;
         self.checkout.ignore_new_paths(&untracked)?;
         self.installed_for = digest.filter(|_| run.succeeded());
         if !run.succeeded() {
-            let fault = format!(
-                "the install step {}\n{}",
-                run.ending,
-                run.last_lines(5, 1000)
-            );
+            let (ending, output) = (run.ending, run.last_lines(5, 1000));
+            let fault = format!("the install step {ending}\n{output}");
             if self.policy.verify.setup.is_some() && tells_of_outage(&run) {
                 return Err(Outcome::Outage(OutageKind::BlocksAttempt, fault));
             }
@@ -68,13 +65,9 @@ impl Job<'_> {
         if verify.setup.is_some() {
             return Ok(Some(verify.clone()));
         }
-        let search = self
-            .night
-            .process
-            .environment
-            .get("PATH")
-            .unwrap_or_default();
+        let environment = &self.night.process.environment;
+        let search = environment.get("PATH").unwrap_or_default();
         let has_program = |name: &str| find_on_path(search, name).is_some();
-        with_first_recipe(self.checkout.repo(), tree, verify, &has_program)
+        with_first_recipe(self.repo(), tree, verify, &has_program)
     }
 }

@@ -7,7 +7,7 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Verdict};
 use claimhook_core::objection::Objection;
 use claimhook_core::text::clip;
-use claimhook_gate::protocol::{PUSH_ID_OPTION, Reply};
+use claimhook_gate::protocol::PUSH_ID_OPTION;
 use claimhook_gate::verdict_text;
 use claimhook_git::{Id, short};
 use claimhook_sandbox::agent::faults::{CANNOT_USE_MODEL, TIMED_OUT};
@@ -57,17 +57,15 @@ impl Job<'_> {
             }
         }
         self.log.doing("pushing");
-        let result = self
-            .gate()
-            .push(candidate.commit, &self.push_options(item))?;
+        let options = self.push_options(item);
+        let result = self.gate().push(candidate.commit, &options)?;
         self.note_answer(item, &format!("push {}", short(candidate.commit)), &result);
 
         let is_refused = item.step == Step::Land && is_refusal_by_another_hook(&result);
-        self.hook_refusals = if is_refused {
-            self.hook_refusals + 1
-        } else {
-            0
-        };
+        match is_refused {
+            true => self.hook_refusals += 1,
+            false => self.hook_refusals = 0,
+        }
         if result.succeeded {
             self.replaced_tip = Some(candidate.base);
             return Ok(Outcome::Landed);
@@ -91,11 +89,8 @@ impl Job<'_> {
     pub(super) fn push_ahead(&self, item: &Assignment, commit: Id) -> Result<PushResult> {
         self.log.doing("testing ahead of its turn");
         let result = self.gate().push_ahead(commit, self.push_options(item))?;
-        self.note_answer(
-            item,
-            &format!("test {} ahead of its turn", short(commit)),
-            &result,
-        );
+        let heading = format!("test {} ahead of its turn", short(commit));
+        self.note_answer(item, &heading, &result);
         Ok(result)
     }
 
@@ -115,22 +110,12 @@ impl Job<'_> {
         if let Some(attempt) = &item.attempt {
             self.log.add_section(attempt, heading, &result.output);
         }
-        let Some(Reply {
-            decision,
-            time_spent,
-            ..
-        }) = &result.reply
-        else {
-            return;
-        };
-        (self.log).change_summary(|night| night.time_spent.add(time_spent.unwrap_or_default()));
-        let is_known = |it: &Objection| {
-            item.record
-                .objections
-                .iter()
-                .any(|known| known.files == it.files)
-        };
-        let objection = decision.objections.iter().rfind(|it| !is_known(it));
+        let Some(reply) = &result.reply else { return };
+        let (decision, time_spent) = (&reply.decision, reply.time_spent.unwrap_or_default());
+        (self.log).change_summary(|night| night.time_spent.add(time_spent));
+        let known = &item.record.objections;
+        let is_new = |it: &&Objection| known.iter().all(|known| known.files != it.files);
+        let objection = decision.objections.iter().rfind(is_new);
         if decision.judge_usage.is_unknown()
             && decision.examiner_usage.is_unknown()
             && objection.is_none()
@@ -170,9 +155,8 @@ impl Job<'_> {
                 && reason.contains(CANNOT_USE_MODEL)
             {
                 let hint = "This cost no strike, and the work is kept. Mend that, and run again.";
-                return Err(
-                    Error::environment(reason.lines().next().unwrap_or_default()).with_hint(hint),
-                );
+                let cause = reason.lines().next().unwrap_or_default();
+                return Err(Error::environment(cause).with_hint(hint));
             }
             // Each further push would pay for another examination.
             if lacks_examiner && let Some(limit) = self.night.has_spent_too_much() {
@@ -226,7 +210,5 @@ fn is_refusal_by_another_hook(result: &PushResult) -> bool {
     // Git has no exit status for this, only the last words of its line for the ref.
     let mut lines = result.output.lines();
     lines.any(|line| line.contains("[remote rejected]") && line.ends_with("hook declined)"))
-        && result
-            .decision()
-            .is_none_or(|decision| decision.findings.is_empty())
+        && result.decision().is_none_or(|it| it.findings.is_empty())
 }

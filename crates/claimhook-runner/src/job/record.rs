@@ -35,25 +35,15 @@ impl Job<'_> {
                 has_answered,
             } => self.record_setup_fault(&item, &words, has_answered)?,
             Outcome::Conflict(paths) => {
-                item.record.return_to_agent();
                 let fault = match paths.as_slice() {
                     [] => "no longer fits".to_owned(),
                     paths => format!("conflicts in {}", clip(&paths.join(", "), 150)),
                 };
-                let summary = format!(
-                    "the branch moved, and the work {fault}; it goes back to the agent, at no strike"
-                );
-                self.save_result(&item, AttemptResult::Conflict, &summary)?;
-                self.log.say(summary);
+                self.record_conflict(item, &format!("the branch moved, and the work {fault}"))?;
             }
             Outcome::LostBase(failure) => {
-                item.record.return_to_agent();
-                let summary = format!(
-                    "the work that {title} built on did not land as it was, and {failure}; \
-                     it goes back to the agent, at no strike"
-                );
-                self.save_result(&item, AttemptResult::Conflict, &summary)?;
-                self.log.say(summary);
+                let cause = format!("the work that {title} built on did not land as it was");
+                self.record_conflict(item, &format!("{cause}, and {failure}"))?;
             }
             // This cannot go round in circles: the next attempt changes the files, or costs a strike.
             Outcome::RejectedByOperator => {
@@ -77,6 +67,15 @@ impl Job<'_> {
                 ));
             }
         }
+        Ok(())
+    }
+
+    /// Returns the work to the agent, since it no longer fits the branch for this `cause`.
+    fn record_conflict(&self, mut item: Assignment, cause: &str) -> Result {
+        item.record.return_to_agent();
+        let summary = format!("{cause}; it goes back to the agent, at no strike");
+        self.save_result(&item, AttemptResult::Conflict, &summary)?;
+        self.log.say(summary);
         Ok(())
     }
 
@@ -159,10 +158,8 @@ impl Job<'_> {
         item.record
             .decline_work(SkipCause::Finding(Code::Objection));
         let reason = item.record.objections.last().map_or("", |it| &it.reason);
-        let summary = format!(
-            "the examiner objects: {}",
-            clip(reason.trim_end_matches('.'), 200)
-        );
+        let reason = clip(reason.trim_end_matches('.'), 200);
+        let summary = format!("the examiner objects: {reason}");
         self.save_result(&item, AttemptResult::Objection, &summary)?;
         self.log.say(format!(
             "{summary}; its test goes to the agent, at no strike"

@@ -11,6 +11,7 @@ use claimhook_sandbox::interrupt;
 use serde_json::json;
 
 use super::{Assignment, Job, Outcome};
+use crate::night::branch::state_of;
 use crate::night::line::Phase;
 use crate::night::log::{locked, quoted_title};
 use crate::night::schedule::{Offer, Step, lease_keys};
@@ -188,8 +189,8 @@ impl Job<'_> {
 
     /// Says what has become of the item `key`, and forgets it unless it has stayed pending.
     fn follow_branch(&mut self, key: &str, record: &ItemRecord) -> Result {
-        let (repo, branch) = (self.checkout.repo(), &self.branch);
-        let state = branch.item(key).map(|item| item.state);
+        let (repo, branch) = (self.repo(), &self.branch);
+        let state = state_of(&branch.list, key);
         let news = match state {
             None => "no longer on the list",
             Some(ItemState::Done) => "done",

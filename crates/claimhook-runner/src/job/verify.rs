@@ -30,7 +30,7 @@ const OUTPUT_LINES: usize = 60;
 const MAX_LEFT_OUT: (usize, usize) = (500, 10);
 
 /// A command that failed on a commit.
-struct Failure {
+pub(super) struct Failure {
     /// What went wrong, in one sentence.
     summary: String,
     run: CommandRun,
@@ -48,10 +48,8 @@ impl Job<'_> {
         self.night.shared().passing.remove(&candidate.base);
         if failure.is_install && self.is_registry_down(candidate, &failure.run)? {
             let output = failure.run.last_lines(5, 1000);
-            return Err(Outcome::Outage(
-                OutageKind::Landing,
-                format!("{}\n{output}", failure.summary),
-            ));
+            let reason = format!("{}\n{output}", failure.summary);
+            return Err(Outcome::Outage(OutageKind::Landing, reason));
         }
         if item.step == Step::TickParent {
             return Err(Outcome::ParentNeedsWork(failure.summary));
@@ -74,7 +72,7 @@ impl Job<'_> {
 
     /// The gate's findings for the secrets that `commit` adds to its parent `base`.
     pub(super) fn secrets_in(&self, base: Id, commit: Id) -> Result<Vec<Finding>> {
-        secrets_in_history(self.checkout.repo(), &self.policy, commit, &[base])
+        secrets_in_history(self.repo(), &self.policy, commit, &[base])
     }
 
     /// What keeps an attempt from starting, so that no agent is blamed for an old fault.
@@ -124,13 +122,9 @@ impl Job<'_> {
         self.night.settings.verify.is_some() || self.policy.verify.command.is_some()
     }
 
-    /// Whether the commands of `candidate` fail. A pass is remembered.
-    pub(super) fn fails_commands(&self, candidate: &Candidate) -> Result<bool> {
-        Ok(self.lasting_failure(candidate)?.is_some())
-    }
-
-    /// The failure of `candidate`, if it comes twice. A time-out is not tried again.
-    fn lasting_failure(&self, candidate: &Candidate) -> Result<Option<Failure>> {
+    /// The failure of `candidate`, if it comes twice. A time-out is not tried again, and a pass is
+    /// remembered.
+    pub(super) fn lasting_failure(&self, candidate: &Candidate) -> Result<Option<Failure>> {
         let has_passed = || self.night.shared().passing.contains(&candidate.commit);
         if candidate.commands.is_empty() || has_passed() {
             return Ok(None);
@@ -161,12 +155,9 @@ impl Job<'_> {
     fn run_commands(&self, candidate: &Candidate) -> Result<Option<Failure>> {
         let commit = short(candidate.commit);
         self.log.doing(&format!("verifying {commit}"));
-        (self.checkout).make_clean_copy(
-            candidate.commit,
-            candidate.base,
-            self.night.settings.sandbox.is_some(),
-        )?;
-        let tree = self.checkout.repo().tree_of(candidate.commit)?;
+        let is_sandboxed = self.night.settings.sandbox.is_some();
+        (self.checkout).make_clean_copy(candidate.commit, candidate.base, is_sandboxed)?;
+        let tree = self.repo().tree_of(candidate.commit)?;
         if let Some(run) = self.install_in_copy(tree, &candidate.log)? {
             return Ok(Some(Failure {
                 summary: format!("the install step {}", run.ending),
@@ -196,12 +187,8 @@ impl Job<'_> {
 
     /// Whether the install step, which failed on `candidate` in `run`, says so or fails on its base too.
     fn is_registry_down(&self, candidate: &Candidate, run: &CommandRun) -> Result<bool> {
-        let base = Candidate::new(
-            candidate.base,
-            candidate.base,
-            Vec::new(),
-            candidate.log.clone(),
-        );
+        let (base, log) = (candidate.base, candidate.log.clone());
+        let base = Candidate::new(base, base, Vec::new(), log);
         Ok(tells_of_outage(run) || !self.branch.lacks_code && self.run_commands(&base)?.is_some())
     }
 
@@ -209,7 +196,7 @@ impl Job<'_> {
     /// that git left out of the commit. Call it while the failed run's files are there.
     fn advice_on_left_out_files(&self, candidate: &Candidate, output: &str) -> Option<String> {
         let (checkout, copy) = (&self.checkout, self.checkout.layout.clean_copy_dir());
-        let mut paths = self.dir.ignored_paths(checkout.repo()).ok()?;
+        let mut paths = checkout.other_paths(&["--ignored", "--directory"]).ok()?;
         // What the failed run made for itself, such as a build directory, was not missing.
         paths.retain(|path| !copy.join(path).exists());
         paths.extend(checkout.unwatched_paths().ok()?);

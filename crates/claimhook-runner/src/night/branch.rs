@@ -55,7 +55,7 @@ impl Branch {
 
     /// The item that has `key`.
     pub fn item(&self, key: &str) -> Option<&Item> {
-        find_item(&self.list, key)
+        self.list.items().iter().find(|item| item.key == key)
     }
 
     /// Each pending item that waits for an unfinished one, and that one.
@@ -74,17 +74,12 @@ impl Branch {
         let skipped = items.iter().position(|it| it.state == ItemState::Skipped);
         let mut ready = self.list.pending_for_agents();
         let ready = ready.find(|&index| order.awaited_by(index).is_none());
-        let first = skipped
-            .into_iter()
-            .chain(ready)
-            .min()
-            .filter(|_| self.lacks_code);
-        let first = first.map(|first| (first, self.list.group_of(first)));
+        let first = skipped.into_iter().chain(ready).min();
+        let first = first.filter(|_| self.lacks_code);
+        let group = first.map_or(0..0, |first| self.list.group_of(first));
         move |index| {
-            let set_up = first
-                .as_ref()
-                .filter(|(first, group)| index > *first && !group.contains(&index));
-            order.awaited_by(index).or(set_up.map(|(first, _)| *first))
+            let set_up = first.filter(|&first| index > first && !group.contains(&index));
+            order.awaited_by(index).or(set_up)
         }
     }
 
@@ -100,7 +95,7 @@ impl Branch {
             .args([&format!("{since}..{}", self.tip), "--", &self.path]);
         for commit in commits.text()?.lines() {
             let list = self.list_at(repo, parse_id(commit)?)?;
-            if find_item(&list, key).is_some_and(|item| item.state != ItemState::Pending) {
+            if state_of(&list, key).is_some_and(|state| state != ItemState::Pending) {
                 return Ok(true);
             }
         }
@@ -214,11 +209,10 @@ impl<'l> WorkUnit<'l> {
     pub fn of(list: &'l Checklist, key: &str) -> Self {
         let items = list.items();
         let is_picked = |item: &Item| item.key == key && item.state == ItemState::Pending;
+        let mut members = Vec::new();
         let Some(picked) = items.iter().position(is_picked) else {
-            let members = Vec::new();
             return Self { list, members };
         };
-        let mut members = Vec::new();
         let mut held_open = HashSet::new();
         // Children come after their parent, so they are decided first.
         for index in list.group_of(picked).rev() {
@@ -253,9 +247,10 @@ impl<'l> WorkUnit<'l> {
     }
 }
 
-/// The item of `list` that has `key`.
-pub(crate) fn find_item<'l>(list: &'l Checklist, key: &str) -> Option<&'l Item> {
-    list.items().iter().find(|item| item.key == key)
+/// The state of the item of `list` that has `key`.
+pub(crate) fn state_of(list: &Checklist, key: &str) -> Option<ItemState> {
+    let item = list.items().iter().find(|item| item.key == key)?;
+    Some(item.state)
 }
 
 /// The queue entries below `prefix` that were pushed to the accepted branch, oldest first.

@@ -122,12 +122,9 @@ impl Seats {
     /// Whether `job` may start an agent. For an item that `is_new` to it, its twin's item comes first.
     pub fn may_start(&self, job: usize, is_new: bool) -> bool {
         let seat = self.seat_of(job);
-        let mut twins = self
-            .jobs
-            .iter()
-            .enumerate()
-            .filter(|(index, it)| *index != job && it.0 == seat);
-        twins.all(|(_, &(_, phase))| phase.frees_seat() || !is_new && phase != Phase::AtWork)
+        let lets_it = |phase: Phase| phase.frees_seat() || !is_new && phase != Phase::AtWork;
+        let mut jobs = self.jobs.iter().enumerate();
+        jobs.all(|(index, &(its_seat, phase))| index == job || its_seat != seat || lets_it(phase))
     }
 }
 

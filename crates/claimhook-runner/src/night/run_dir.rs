@@ -134,13 +134,6 @@ impl RunDir {
             ))),
         }
     }
-
-    /// The ignored paths in the working tree of `repo`. A whole directory ends with a slash.
-    pub(crate) fn ignored_paths(&self, repo: &Repo) -> Result<Vec<String>> {
-        let list = repo.git(["ls-files", "--others", "--ignored", "--exclude-standard"]);
-        let paths = self.run_git(list.args(["--directory", "-z"]))?;
-        Ok(paths.split_terminator('\0').map(str::to_owned).collect())
-    }
 }
 
 /// Makes a directory and those above it, with an error that names it.

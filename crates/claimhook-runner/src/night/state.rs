@@ -346,12 +346,10 @@ fn headline(finding: &Finding) -> String {
 fn findings_for_agent(decision: &Decision) -> String {
     let mut brief = decision.clone();
     // The prompt has each objection's test and failure in a section of its own.
-    for finding in brief
-        .findings
-        .iter_mut()
-        .filter(|it| it.code == Code::Objection)
-    {
-        finding.message = finding.headline().to_owned();
+    for finding in &mut brief.findings {
+        if finding.code == Code::Objection {
+            finding.message = finding.headline().to_owned();
+        }
     }
     // A failed command's output is what the agent needs most.
     let has_output = decision.has(Code::VerifyFailed);
