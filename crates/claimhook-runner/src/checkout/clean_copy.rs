@@ -24,7 +24,6 @@ impl Checkout<'_> {
         let (repo, upstream) = (self.repo(), &self.upstream);
         let dir = self.layout.clear_clean_copy()?;
         let settings = self.settings_for_copy(&dir)?;
-        fs::create_dir(&dir).map_err(Error::cannot(format!("make {}", dir.display())))?;
         let export = repo.export(repo.tree_of(commit)?)?;
         export.write_all(&dir)?;
 

@@ -12,7 +12,9 @@ use claimhook_sandbox::{entries_of, remove_tree};
 
 use super::settings::{INHERITED_FILE, write_privately};
 use super::untrusted::{LEFTOVERS, allow_owner, disarm};
+use crate::night::log::EventLog;
 use crate::night::run_dir::{RunDir, make_dir, write_file};
+use crate::outage::first_lines;
 
 /// The file that says which paths a sparse checkout has.
 const SPARSE_PATTERNS: &str = "info/sparse-checkout";
@@ -43,11 +45,10 @@ impl Layout {
         self.work_dir.with_added_extension("verify").join(name)
     }
 
-    /// Deletes the last clean copy, with whatever its tests wrote beside it, and returns its place.
+    /// Deletes the last clean copy, with whatever its tests wrote beside it, and returns its empty place.
     pub(crate) fn clear_clean_copy(&self) -> Result<PathBuf> {
-        let top = self.work_dir.with_added_extension("verify");
-        remove(&top)?;
-        make_dir(&top)?;
+        remove(&self.work_dir.with_added_extension("verify"))?;
+        make_dir(&self.clean_copy_dir())?;
         Ok(self.clean_copy_dir())
     }
 
@@ -128,9 +129,11 @@ impl Layout {
         entries_of(&self.work_dir).all(|entry| entry.file_name() == ".git")
     }
 
-    /// Moves the repository out of the way. It stays until the next one breaks, since its refs may
-    /// hold work.
-    pub(crate) fn discard_repository(&self) -> Result {
+    /// Moves the repository out of the way, since `fault` shows that it is broken. It stays until the
+    /// next one breaks, since its refs may hold work.
+    pub(crate) fn discard_repository(&self, fault: &Error, log: &EventLog) -> Result {
+        let cause = first_lines(&fault.to_string());
+        log.say(format!("making the checkout afresh, at no strike: {cause}"));
         move_aside(&self.git_dir, &self.discarded_repository())
     }
 

@@ -39,7 +39,6 @@ use self::settings::{
 use crate::night::Night;
 use crate::night::log::EventLog;
 use crate::night::run_dir::{RunDir, write_file};
-use crate::outage::first_lines;
 
 /// Where the refs go that an agent made, since they may hold work.
 const LEFTOVER_REFS: &str = "refs/claimhook/leftovers/";
@@ -83,38 +82,25 @@ pub(crate) struct Checkout<'n> {
 }
 
 impl<'n> Checkout<'n> {
-    /// Makes the checkout of the job that has `run_dir`, or opens the one of an earlier run and brings
+    /// Makes the checkout of the job at index `job`, or opens the one of an earlier run and brings
     /// its settings up to date. A repository that is broken is replaced by an empty one.
-    pub fn open(
-        night: &Night,
-        run_dir: &RunDir,
-        log: &EventLog<'n>,
-        checklist: &str,
-    ) -> Result<Self> {
-        let git_dir = run_dir.path(REPOSITORY_NAME);
+    pub fn open(night: &Night<'n>, job: usize, checklist: &str) -> Result<Self> {
+        let git_dir = night.dir.for_job(job)?.path(REPOSITORY_NAME);
         let is_old = git_dir.symlink_metadata().is_ok();
-        let work_dir = locate_work_dir(night, run_dir.job, &git_dir)?;
+        let work_dir = locate_work_dir(night, job, &git_dir)?;
         let layout = Layout { work_dir, git_dir };
-        let set_up = || Self::set_up(night, run_dir, log, checklist, layout.clone());
+        let set_up = || Self::set_up(night, job, checklist, layout.clone());
         match set_up() {
             Err(fault) if is_old && interrupt::caught_signal().is_none() => {
-                let cause = first_lines(&fault.to_string());
-                log.say(format!("making the checkout afresh, at no strike: {cause}"));
-                layout.discard_repository()?;
+                layout.discard_repository(&fault, &night.log.for_job(job))?;
                 set_up()
             }
             result => result,
         }
     }
 
-    fn set_up(
-        night: &Night,
-        run_dir: &RunDir,
-        log: &EventLog<'n>,
-        checklist: &str,
-        layout: Layout,
-    ) -> Result<Self> {
-        let clone = night.open_clone()?;
+    fn set_up(night: &Night<'n>, job: usize, checklist: &str, layout: Layout) -> Result<Self> {
+        let (run_dir, clone) = (&night.dir.for_job(job)?, night.open_clone()?);
         layout.init(run_dir, &clone.repo)?;
         inherit_settings(run_dir, &clone, &layout.git_dir)?;
         let upstream = Upstream {
@@ -149,7 +135,7 @@ impl<'n> Checkout<'n> {
             signs_commits: Config::of(repo).is_true("commit.gpgSign")?,
             checklist: checklist.to_owned(),
             run_dir: run_dir.clone(),
-            log: log.clone(),
+            log: night.log.for_job(job),
             upstream,
             users_clone,
             push_guard,

@@ -142,7 +142,7 @@ impl Job<'_> {
             last_failure,
             start,
         };
-        Ok(prompt.to_string())
+        Ok(prompt.text())
     }
 
     /// Names the attempt, picks its agent, and saves and announces that it is under way.

@@ -34,7 +34,7 @@ use crate::night::log::EventLog;
 use crate::night::run_dir::RunDir;
 use crate::night::schedule::Step;
 use crate::night::state::{ItemRecord, Strike};
-use crate::outage::{Backoff, OutageKind, first_lines};
+use crate::outage::{Backoff, OutageKind};
 
 /// One job of a night.
 pub(crate) struct Job<'n> {
@@ -111,8 +111,7 @@ impl<'n> Job<'n> {
     /// Opens the checkout of the job at `index`, and fetches the accepted branch into it.
     pub fn open(night: &'n Night<'n>, index: usize, gate: &GateInfo) -> Result<Self> {
         let (dir, log) = (night.dir.for_job(index)?, night.log.for_job(index));
-        let checklist = &gate.policy.checklist;
-        let mut checkout = Checkout::open(night, &dir, &log, checklist)?;
+        let mut checkout = Checkout::open(night, index, &gate.policy.checklist)?;
         let backoff = Backoff::new(night, log.clone(), night.settings.max_wait);
         log.doing("fetching");
         backoff.retry(|| GateLink::new(&dir, &checkout.upstream).fetch())?;
@@ -185,12 +184,9 @@ impl<'n> Job<'n> {
     /// Gives the checkout a new repository, since `fault` shows that an agent broke the old one.
     fn remake_checkout(&mut self, fault: &Error) -> Result {
         interrupt::check()?;
-        let cause = first_lines(&fault.to_string());
-        (self.log).say(format!("making the checkout afresh, at no strike: {cause}"));
-        self.checkout.layout.discard_repository()?;
+        self.checkout.layout.discard_repository(fault, &self.log)?;
         self.installed_for = None;
-        let checklist = &self.policy.checklist;
-        self.checkout = Checkout::open(self.night, &self.dir, &self.log, checklist)?;
+        self.checkout = Checkout::open(self.night, self.dir.job, &self.policy.checklist)?;
         self.backoff.retry(|| self.gate().fetch())?;
         self.checkout.reopen()
     }
