@@ -334,7 +334,7 @@ fn main_only_grows_while_head_names_a_branch_that_is_not_there() {
     w.server
         .tool(&["doctor"])
         .ok()
-        .says(&["git symbolic-ref HEAD refs/heads/main"]);
+        .says(&["server.git symbolic-ref HEAD refs/heads/main"]);
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn with_programs_in(w: &World, directory: &str) -> Workdir {
 #[test]
 fn each_command_says_when_nothing_will_check_the_work() {
     let w = World::ungated(&[("go.mod", "module shop\n")], &[]);
-    let said = [UNCHECKED, "`claimhook install --verify`"];
+    let said = [UNCHECKED, "server.git --verify`"];
     w.server.tool(&["install", "."]).ok().says(&said);
     w.server.tool(&["doctor"]).ok().says(&said);
     w.work.tool(&["doctor"]).ok().says(&said);

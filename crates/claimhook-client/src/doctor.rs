@@ -7,7 +7,7 @@ use claimhook_core::operation::{Environment, Reporter};
 use claimhook_gate::doctor::{Diagnosis, check_server, list_settings};
 use claimhook_gate::open_repo;
 use claimhook_gate::protocol::{CHECK_OPTION, JSON_OPTION};
-use claimhook_gate::verify::trial::{MissingVerify, try_verify};
+use claimhook_gate::verify::trial::try_verify;
 use claimhook_git::remote::{self, PrePushHook, Remote};
 use claimhook_git::{Id, Repo, setup, short};
 
@@ -79,8 +79,7 @@ fn check_clone(
                 let message = "you are one of the policy's people, so your pushes need no claim";
                 diagnosis.record("pusher", Ok(message.to_owned()));
             }
-            if let Some(missing) = MissingVerify::of(&info.policy, &upstream.repo, upstream.tip()?)
-            {
+            if let Some(missing) = upstream.missing_verify(&info.policy)? {
                 diagnosis.warn("verify", missing.message, &missing.fix);
             } else if let Some(gate) = &gate {
                 // A push to a gate that is reached by path runs the command as this user too.

@@ -7,7 +7,7 @@ use claimhook_core::operation::{Environment, Reporter};
 use claimhook_gate::doctor::Diagnosis;
 use claimhook_gate::install::{PolicyChoices, configure_examiner};
 use claimhook_gate::open_repo;
-use claimhook_gate::verify::configure::{GateKind, VerifyChoice, configure_verify};
+use claimhook_gate::verify::configure::{VerifyChoice, configure_verify};
 use claimhook_gate::verify::trial::MissingVerify;
 
 use crate::draft::UntrackedFiles;
@@ -72,9 +72,8 @@ pub fn init(
         }
         let binary = &request.binary;
         let mut made = make_local_gate(&repo, &work_tree, wanted, binary, environment, reporter)?;
-        let (installation, kind) = (&mut made.installation, GateKind::Local);
-        verify_trial =
-            configure_verify(installation, &request.verify, kind, environment, reporter)?;
+        let installation = &mut made.installation;
+        verify_trial = configure_verify(installation, &request.verify, environment, reporter)?;
         configure_examiner(installation, &wanted.1, environment)?;
         local_gate = Some(made);
     }
@@ -93,7 +92,7 @@ pub fn init(
         stop_hooks: stop_hooks.collect::<Result<_>>()?,
         local_gate,
         verify_trial,
-        missing_verify: MissingVerify::of(&policy, &upstream.repo, upstream.tip()?),
+        missing_verify: upstream.missing_verify(&policy)?,
         checklist: policy.checklist,
         changed_instructions,
     })

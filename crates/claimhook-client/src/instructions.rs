@@ -2,10 +2,10 @@
 
 use claimhook_core::policy::Policy;
 use claimhook_core::text::one_line;
-use claimhook_gate::open_repo;
+use claimhook_gate::{is_local_gate, open_repo};
 
 use crate::gate_access::gate_dir;
-use crate::hosted::gate_supplies::has_owners_clone;
+
 use crate::upstream::Upstream;
 
 const PROTOCOL: &str = include_str!("agents.md");
@@ -28,7 +28,7 @@ const PROOF: &str = "a tick needs a test that fails on the old code and passes o
 /// The text for the gate of `upstream`, which has `policy`.
 pub(crate) fn agent_instructions(upstream: &Upstream, policy: &Policy) -> String {
     let gate = gate_dir(&upstream.repo, &upstream.remote).and_then(|dir| open_repo(&dir).ok());
-    let is_local = gate.as_ref().is_some_and(has_owners_clone);
+    let is_local = gate.as_ref().is_some_and(is_local_gate);
     let mut verify = String::new();
     if let Some(command) = &policy.verify.command {
         verify += &format!(

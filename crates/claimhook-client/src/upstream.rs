@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::policy::Policy;
+use claimhook_core::text::shell_word;
 use claimhook_gate::operator_call::{OperatorAnswer, OperatorCall};
 use claimhook_gate::proof::PROOF_REF;
 use claimhook_gate::protocol::{JSON_OPTION, OPERATOR_OPTION};
+use claimhook_gate::verify::trial::MissingVerify;
 use claimhook_gate::{Gate, open_repo, queue};
 use claimhook_git::config::Config;
 use claimhook_git::remote::{self, PrePushHook, Remote};
@@ -71,6 +73,11 @@ impl Upstream {
     /// The remote-tracking ref of the accepted branch.
     pub fn tracking_ref(&self) -> String {
         self.branch_prefix() + &self.branch
+    }
+
+    /// The clone's name for the accepted branch, such as `gate/main`, as a word of a shell command.
+    pub(crate) fn branch_in_shell(&self) -> String {
+        shell_word(&format!("{}/{}", self.remote, self.branch))
     }
 
     /// The prefix of the remote's branches in this clone.
@@ -147,6 +154,17 @@ impl Upstream {
             Ok(info) => info.policy,
             Err(error) => self.fallback_policy(&error, reporter),
         }
+    }
+
+    /// The warning that the gate earns, if any, with `policy`.
+    pub(crate) fn missing_verify(&self, policy: &Policy) -> Result<Option<MissingVerify>> {
+        let dir = gate_dir(&self.repo, &self.remote);
+        Ok(MissingVerify::of(
+            policy,
+            dir.as_deref(),
+            &self.repo,
+            self.tip()?,
+        ))
     }
 
     /// The rules that the gate last gave this clone, if it ever did.
@@ -227,6 +245,15 @@ impl RepoLocation {
             Self::Server(gate) => gate.repo(),
             Self::Clone(upstream) => &upstream.repo,
         }
+    }
+
+    /// Whether this side is shallow, and a fetch from the gate may deepen it. A local gate that was
+    /// made from a shallow clone lacks the older history too.
+    pub fn is_shallower_than_gate(&self) -> bool {
+        let Self::Clone(Upstream { repo, remote, .. }) = self else {
+            return false;
+        };
+        repo.is_shallow() && !gate_dir(repo, remote).is_some_and(|dir| dir.join("shallow").exists())
     }
 
     /// The prefix of the gate's branches on this side.

@@ -11,12 +11,19 @@ use claimhook_judge::Judge;
 use claimhook_judge::examiner::Examiner;
 
 use crate::effects::settle::settle;
+use crate::hints::install_command;
 use crate::identity::Operator;
 use crate::ledger::{Ledger, unjudged};
 use crate::policy_file::{PROGRAM_PATH_KEY, policy_path, read_policy};
 use crate::proof::old_log;
 use crate::verify::auto::keep_once_landed;
 use crate::{policy_history, queue};
+
+/// The key in a local gate's git configuration that has the path of its owner's working tree.
+pub const CLONE_KEY: &str = "claimhook.clone";
+
+/// The key there that has the host's URL, if there is a host.
+pub const HOST_URL_KEY: &str = "claimhook.hostUrl";
 
 /// A bare repository with a gate installed. Every operation on the server is given one.
 pub struct Gate {
@@ -37,8 +44,8 @@ impl Gate {
         // The defaults would silently drop the judge and the protected paths of a lost policy.
         if !path.exists() {
             let hint = format!(
-                "An operator runs `claimhook install {}` on the server.",
-                repo.git_dir().display()
+                "An operator runs `{}` on the server.",
+                install_command(repo.git_dir())
             );
             return Err(Error::usage(format!("{} does not exist", path.display())).with_hint(hint));
         }
@@ -208,4 +215,9 @@ pub(crate) fn open_bare(dir: &Path) -> Result<Repo> {
         );
     }
     Ok(repo)
+}
+
+/// Whether `init --gate` or `sync` has recorded a clone as that of the owner of the gate `repo`.
+pub fn is_local_gate(repo: &Repo) -> bool {
+    (Config::of(repo).get_local(CLONE_KEY)).is_ok_and(|path| path.is_some())
 }

@@ -10,6 +10,7 @@ use toml_edit::Value;
 
 use crate::diagnosis::Diagnosis;
 use crate::gate::Gate;
+use crate::hints::install_command;
 use crate::ledger::notes;
 use crate::policy_file::edit_policy;
 
@@ -39,7 +40,10 @@ pub(crate) fn check_judges(gate: &Gate, diagnosis: &mut Diagnosis) {
         return diagnosis.warn(
             "judge",
             "none is configured, so no description is held against its diff",
-            "Run `init` or `install` again with --judge NAME, or set url and model under [judge].",
+            &format!(
+                "Run `{} --judge NAME`, or set url and model under [judge].",
+                install_command(gate.repo().git_dir())
+            ),
         );
     };
     try_judge(
@@ -107,14 +111,14 @@ fn record_answers(test: SelfTest, prefix: &str, diagnosis: &mut Diagnosis) {
             "judge",
             &format!("{prefix}it answers, but cannot tell a true description from a false one"),
             "Use a stronger model, or lower a min_confidence that is above the default; \
-             `claimhook eval` scores both.",
+             `claimhook eval FILE` scores both.",
         );
     }
     if test.lacks_probabilities {
         diagnosis.warn(
             "judge",
             &format!("{prefix}the endpoint gives no probabilities, so min_confidence does nothing"),
-            "Use an endpoint that gives logprobs, or score this one with `claimhook eval` \
+            "Use an endpoint that gives logprobs, or score this one with `claimhook eval FILE` \
              and set min_confidence = 0.",
         );
     }

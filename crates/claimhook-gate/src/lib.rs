@@ -12,6 +12,7 @@ pub mod dry_run;
 mod effects;
 mod evaluation;
 mod gate;
+mod hints;
 mod host;
 pub mod identity;
 pub mod install;
@@ -35,8 +36,7 @@ pub mod verdict_text;
 pub mod verify;
 
 pub use self::evaluation::secrets_in_history;
-pub use self::gate::Gate;
-pub use self::gate::open_repo;
+pub use self::gate::{CLONE_KEY, Gate, HOST_URL_KEY, is_local_gate, open_repo};
 pub use self::identity::Operator;
 pub use self::policy_file::read_policy;
 pub use self::ref_update::RefUpdate;

@@ -176,7 +176,7 @@ pub(crate) fn of_claim(judge: &str, asked: &[AskedQuestion]) -> Vec<Finding> {
             Code::JudgeUnavailable,
             format!("{judge} gave no verdict: {outage}"),
             "Change nothing. Push the same commits again later, or wait for an operator to run \
-             `claimhook review retry`.",
+             `claimhook review retry --all`.",
         ));
     }
     findings

@@ -233,7 +233,7 @@ impl Program {
 /// The outage of a program that `error` kept from running.
 pub(crate) fn cannot_start(error: &Error) -> Outage {
     let cause = format!("{error}. {}", error.hint().unwrap_or_default());
-    Outage::new(cause.trim_end(), "`claimhook doctor` tries it")
+    Outage::new(cause.trim_end(), "`claimhook -C GATE doctor` tries it")
 }
 
 /// Why a program that came to this `ending` gave no verdict, by the signs that tell an agent's outage.

@@ -6,21 +6,11 @@ use std::collections::HashSet;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Reporter;
 use claimhook_core::text::{counted, fingerprint};
+use claimhook_gate::{CLONE_KEY, HOST_URL_KEY};
 use claimhook_git::config::Config;
 use claimhook_git::lfs::{self, Store};
 use claimhook_git::remote::{self, Remote};
 use claimhook_git::{Id, Repo};
-
-/// The key in a gate's git configuration that has the path of the owner's working tree.
-const CLONE_KEY: &str = "claimhook.clone";
-
-/// The key that has the host's URL, if there is a host.
-const HOST_URL_KEY: &str = "claimhook.hostUrl";
-
-/// Whether `init --gate` or `sync` has recorded a clone as that of the owner of `gate`.
-pub(crate) fn has_owners_clone(gate: &Repo) -> bool {
-    (Config::of(gate).get_local(CLONE_KEY)).is_ok_and(|path| path.is_some())
-}
 
 /// Records in `gate` where its `clone` is, and the URL of that clone's remote `host`.
 pub(super) fn record_locations(gate: &Repo, clone: &Repo, host: Option<&str>) -> Result {

@@ -13,6 +13,7 @@ use std::collections::HashSet;
 use bstr::BString;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::ranges::NewCommits;
+use claimhook_core::text::shell_word;
 use claimhook_git::remote::fork_point;
 use claimhook_git::{CommitDetails, Id, Merge, Repo, TreeChange};
 
@@ -50,7 +51,7 @@ pub(crate) fn merge_host(
     let Some(shared) = rewritten.or(repo.merge_base(ours, host.tip)?) else {
         return Err(
             Error::usage(format!("{} shares no history with the gate's {}", host.name, project.upstream.branch))
-                .with_hint("Name the host's remote with --remote NAME. In a shallow clone, run `git fetch --unshallow`."),
+                .with_hint(format!("Name the host's remote with --remote NAME. In a shallow clone, run `git fetch --unshallow {}`.", shell_word(&host.remote))),
         );
     };
     let mut unpublished = unmerged_work(project, ours, &[host.tip, shared])?;
@@ -186,10 +187,10 @@ fn correct_users_merge(
 }
 
 fn conflict(project: &HostedProject, host: &HostBranch, paths: &str) -> Error {
-    let gate = format!("{}/{}", project.upstream.remote, project.upstream.branch);
+    let (gate, hosts) = (project.upstream.branch_in_shell(), shell_word(&host.name));
     let merges = match project.upstream.tip() {
-        Ok(tip) if !tip.is_null() => format!("`git merge {gate}` and `git merge {}`", host.name),
-        _ => format!("`git merge {}`", host.name),
+        Ok(tip) if !tip.is_null() => format!("`git merge {gate}` and `git merge {hosts}`"),
+        _ => format!("`git merge {hosts}`"),
     };
     Error::declined(format!(
         "{} conflicts with the work here, and nothing was changed. The files:\n{paths}",

@@ -8,7 +8,7 @@
 //! - `host_merge` finds which of them the host has merged since, and merges its branch accordingly.
 //! - `publications` is the record by which the copies are known again.
 
-pub(crate) mod gate_supplies;
+mod gate_supplies;
 mod host_merge;
 pub(crate) mod local_gate;
 mod project;

@@ -10,7 +10,7 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Finding;
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::secrets::mask;
-use claimhook_core::text::{clip, counted, one_line};
+use claimhook_core::text::{clip, counted, one_line, shell_word};
 use claimhook_gate::ledger::{LogEvent, LogFilter, read_log};
 use claimhook_gate::secrets_in_history;
 use claimhook_gate::verify::require_fetchable_submodules;
@@ -169,8 +169,9 @@ fn accepted_tip(project: &HostedProject) -> Result<Id> {
 fn first_branch(project: &HostedProject, remote: &str, gate_tip: Id) -> Result<HostBranch> {
     let (repo, branch) = (project.repo(), &project.upstream.branch);
     let refuse = |cause: &str, commit: &str| {
+        let refspec = shell_word(&format!("{commit}:refs/heads/{branch}"));
         Error::usage(format!("{remote} has no {branch} to publish onto{cause}")).with_hint(format!(
-            "Push your own commits there with `git push {remote} {commit}:refs/heads/{branch}`, and run this again."
+            "Push your own commits there with `git push {remote} {refspec}`, and run this again."
         ))
     };
     let log = read_log(project.gate.ledger(), &LogFilter::default())?;

@@ -15,6 +15,7 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Verdict;
 use claimhook_core::import::IMPORTED_AS_DONE;
 use claimhook_core::operation::{Environment, Reporter};
+use claimhook_core::text::shell_word;
 use claimhook_gate::dry_run::DryRun;
 use claimhook_gate::land::{SyncedBranch, land_synced};
 use claimhook_gate::ledger::{LogFilter, read_log};
@@ -162,13 +163,13 @@ fn with_own_commits(project: &HostedProject, gate_tip: Id, local: Id) -> Result<
     }
     let merge = repo.merge_all(&[gate_tip, local], &project.merge_rules(gate_tip))?;
     if !merge.conflicts.is_empty() {
-        let Upstream { remote, branch, .. } = &project.upstream;
+        let accepted = project.upstream.branch_in_shell();
         return Err(Error::declined(format!(
             "your commits conflict with accepted work, and nothing was changed. The files:\n{}",
             list_paths(&merge.conflicts)
         ))
         .with_hint(format!(
-            "Run `git merge {remote}/{branch}`, resolve and commit that, and run this again."
+            "Run `git merge {accepted}`, resolve and commit that, and run this again."
         )));
     }
     let message = format!("Merge your own commits on {}", project.local_branch);
@@ -319,12 +320,16 @@ fn refuse_claims(project: &HostedProject, local: Id, host_tips: &[Id]) -> Result
         return Ok(());
     };
     let (Upstream { remote, branch, .. }, name) = (&project.upstream, short(commit));
+    let (accepted, target) = (
+        project.upstream.branch_in_shell(),
+        shell_word(&format!("HEAD:{branch}")),
+    );
     Err(if is_copy_of_accepted_work(project, commit)? {
         Error::declined(format!(
             "your commit {name} is a copy of accepted work, as a pull from the host makes; nothing was changed"
         ))
         .with_hint(format!(
-            "Run `git branch before-{name} && git reset --keep {remote}/{branch}`, cherry-pick any commits \
+            "Run `git branch before-{name} && git reset --keep {accepted}`, cherry-pick any commits \
              of your own, and run this again. It brings the host's commits itself."
         ))
     } else {
@@ -332,7 +337,7 @@ fn refuse_claims(project: &HostedProject, local: Id, host_tips: &[Id]) -> Result
             "your commit {name} writes a claim or is the runner's, and sync would take it in unchecked; nothing was changed"
         ))
         .with_hint(format!(
-            "Send it through the gate with `git push {remote} HEAD:{branch}`, or take it off your branch. Then run this again."
+            "Send it through the gate with `git push {remote} {target}`, or take it off your branch. Then run this again."
         ))
     })
 }

@@ -9,6 +9,7 @@ use claimhook_git::{Repo, setup};
 use tempfile::TempDir;
 
 use crate::diagnosis::Diagnosis;
+use crate::hints::install_command;
 use crate::host::recognition::{Recognition, recognise};
 use crate::host::{Host, forgejo};
 use crate::install::{is_executable, shim_path};
@@ -38,10 +39,12 @@ pub(crate) fn check_hooks(
 
 /// The error `cause`, which installing the gate in `repo` puts right.
 pub(crate) fn needs_install(repo: &Repo, cause: String) -> Error {
-    Error::usage(cause).with_hint(format!(
-        "Run `claimhook install {}`.",
-        repo.git_dir().display()
-    ))
+    Error::usage(cause).with_hint(how_to_install(repo))
+}
+
+/// The fix line that has the gate in `repo` installed.
+pub(crate) fn how_to_install(repo: &Repo) -> String {
+    format!("Run `{}`.", install_command(repo.git_dir()))
 }
 
 /// Fails if the repository's `core.hooksPath` hides Forgejo's hooks, and warns if one day it may.
@@ -59,7 +62,7 @@ fn check_host_hooks(repo: &Repo, host: Host, diagnosis: &mut Diagnosis) -> Resul
     diagnosis.warn(
         "host",
         "the repository sets core.hooksPath, which on Forgejo 16 switches off the host's own hooks",
-        "Run `claimhook install` again.",
+        &how_to_install(repo),
     );
     Ok(())
 }

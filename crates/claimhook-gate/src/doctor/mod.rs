@@ -8,13 +8,14 @@ use std::path::Path;
 
 use claimhook_core::error::Result;
 use claimhook_core::operation::{Environment, Reporter};
-use claimhook_core::text::counted;
+use claimhook_core::text::{counted, shell_word};
 use claimhook_git::Repo;
 use claimhook_git::config::Config;
 
-use self::hooks::{check_hooks, needs_install};
+use self::hooks::{check_hooks, how_to_install, needs_install};
 use self::leftovers::remove_debris;
 use crate::gate::Gate;
+use crate::hints::command_in;
 use crate::host::warnings::warn_of_surroundings;
 use crate::judge_trial::check_judges;
 use crate::policy_file::{POLICY_FILE, policy_path, read_policy, read_settings};
@@ -114,7 +115,7 @@ fn check_repository_settings(gate: &Gate, diagnosis: &mut Diagnosis) {
         diagnosis.warn(
             "gate",
             "receive.fsckObjects is off, so malformed trees reach the hook",
-            "Run `claimhook install` again.",
+            &how_to_install(repo),
         );
     }
     if let (Ok(head), Ok(default)) = (repo.read_ref("HEAD"), repo.default_branch())
@@ -126,7 +127,11 @@ fn check_repository_settings(gate: &Gate, diagnosis: &mut Diagnosis) {
                 "HEAD names {}, which does not exist, so a new clone has no files",
                 head.name
             ),
-            &format!("Run `git symbolic-ref HEAD {}`.", default.name),
+            &format!(
+                "Run `{} symbolic-ref HEAD {}`.",
+                command_in("git", repo.git_dir()),
+                shell_word(&default.name)
+            ),
         );
     }
 }

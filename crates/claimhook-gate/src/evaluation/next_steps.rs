@@ -3,7 +3,7 @@
 use claimhook_core::claim::DEFAULT_PATH;
 use claimhook_core::decision::{Decision, NextStep};
 use claimhook_core::finding::{Code, Verdict};
-use claimhook_core::text::{clip, is_unprintable};
+use claimhook_core::text::{clip, is_unprintable, shell_word};
 use claimhook_git::{Id, branch_name, short};
 
 use super::outcome::{ClaimRange, RefEvaluation};
@@ -137,11 +137,11 @@ fn suggest_import(evaluation: &RefEvaluation, claim: &ClaimRange) -> Option<Next
             .iter()
             .any(|&id| commits.parents(id).is_empty())
     });
-    let branch = branch_name(&evaluation.update.reference);
+    let branch = shell_word(branch_name(&evaluation.update.reference));
     (may_have_root && (claim.claim.is_none() || claim.must_not_be_stored())).then(|| {
         NextStep::say(format!(
             "If this is an import of existing history, an operator runs \
-             `claimhook land SOURCE {branch}` on the server."
+             `claimhook land SOURCE {branch}` on the server, or `claimhook sync` in the clone of a local gate."
         ))
     })
 }

@@ -16,6 +16,7 @@ use claimhook_git::config::Config;
 use claimhook_git::{Repo, setup};
 
 use super::gitea;
+use crate::hints::install_command;
 use crate::ref_update::RefUpdate;
 
 /// The key that remembers the directory that `core.hooksPath` named before the gate set it.
@@ -112,8 +113,8 @@ pub(crate) fn require_own_hooks(repo: &Repo, environment: &Environment) -> Resul
     }
     let cause = "the gate was installed for git alone, and keeps Forgejo's own checks from running";
     Err(Error::usage(cause).with_hint(format!(
-        "An operator runs `claimhook install {} --host forgejo` on the server.",
-        repo.git_dir().display()
+        "An operator runs `{} --host forgejo` on the server.",
+        install_command(repo.git_dir())
     )))
 }
 

@@ -8,6 +8,7 @@ use claimhook_git::config::Config;
 use nix::unistd::Uid;
 
 use super::{Host, forgejo, gitlab, owner};
+use crate::hints::install_command;
 
 /// The key that remembers the host that an operator named.
 pub(crate) const HOST_KEY: &str = "claimhook.host";
@@ -49,9 +50,9 @@ pub(crate) fn recognise(repo: &Repo, named: Option<Host>) -> Result<Recognition>
              alone switches a forge's own checks off"
         ))
         .with_hint(format!(
-            "Run `claimhook install {} --host HOST`, with forgejo or gitlab as HOST, or plain if \
+            "Run `{} --host HOST`, with forgejo or gitlab as HOST, or plain if \
              git alone serves it.",
-            repo.git_dir().display()
+            install_command(repo.git_dir())
         ))),
     };
     Ok(doubt.map_or(Recognition::Sure(Host::Plain), Recognition::Unsure))
@@ -147,8 +148,8 @@ fn hooks_out_of_sight(repo: &Repo) -> Result<Option<Error>> {
     };
     let cause = format!("a gate might switch off hooks of this repository: {cause}");
     Ok(Some(Error::usage(cause).with_hint(format!(
-        "Run `claimhook install {}` where pushes run, and as their user. If those hooks need not \
+        "Run `{}` where pushes run, and as their user. If those hooks need not \
          run, add --host plain.",
-        dir.display()
+        install_command(dir)
     ))))
 }

@@ -11,6 +11,7 @@ use claimhook_git::{Id, Journal, Repo};
 use serde::{Deserialize, Serialize};
 use serde_with::{As, DisplayFromStr as Hex};
 
+use crate::hints::command_in;
 use crate::ledger::{LedgerLock, proof_index};
 
 /// The ref that holds the record, on the server and in a clone that has fetched it.
@@ -106,7 +107,9 @@ impl ProofRecord {
     /// Reads the record of `repo`, which is empty if there is none. A line that cannot be read
     /// proves nothing, and is passed over.
     pub fn read(repo: &Repo) -> Result<Self> {
-        let lines = Journal::new(repo, PROOF_REF).lines().map_err(unusable)?;
+        let lines = Journal::new(repo, PROOF_REF)
+            .lines()
+            .map_err(|cause| unusable(repo, cause))?;
         let mut record = Self::default();
         for tick in lines
             .iter()
@@ -125,7 +128,10 @@ impl ProofRecord {
         lock: &LedgerLock<'_>,
         items: impl Iterator<Item = &'k str>,
     ) -> Result<Self> {
-        let tip = repo.read_ref(PROOF_REF).map_err(unusable)?.id;
+        let tip = repo
+            .read_ref(PROOF_REF)
+            .map_err(|cause| unusable(repo, cause))?
+            .id;
         if tip.is_null() {
             return Ok(Self::default());
         }
@@ -202,7 +208,7 @@ impl ProofRecord {
         let journal = Journal::new(repo, PROOF_REF);
         let tip = lock.write_refs(repo, [PROOF_REF], || journal.append(&lines));
         let keys = added.iter().map(|tick| tick.item.as_str());
-        proof_index::extend_to(lock, tip.map_err(unusable)?, keys)
+        proof_index::extend_to(lock, tip.map_err(|cause| unusable(repo, cause))?, keys)
     }
 
     fn positions_of(&self, item: &str) -> impl Iterator<Item = usize> {
@@ -212,11 +218,12 @@ impl ProofRecord {
 }
 
 /// Explains a failure to read or write the record.
-fn unusable(cause: claimhook_git::Error) -> Error {
+fn unusable(repo: &Repo, cause: claimhook_git::Error) -> Error {
     let cause = format!("cannot use the record of proof marks, {PROOF_REF}: {cause}");
     Error::environment(cause).with_hint(format!(
         "If it is damaged, an operator restores that ref from a backup or a clone, or runs \
-         `git update-ref -d {PROOF_REF}`, after which the done items count as unchecked."
+         `{} update-ref -d {PROOF_REF}`, after which the done items count as unchecked.",
+        command_in("git", repo.git_dir())
     ))
 }
 

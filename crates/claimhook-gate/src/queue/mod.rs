@@ -11,7 +11,7 @@ use claimhook_core::decision::{Closing, ClosingKind, Decision};
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::strikes::label_of;
-use claimhook_core::text::{clip, normal, one_line};
+use claimhook_core::text::{clip, normal, one_line, shell_word};
 use claimhook_git::{Id, Ref, Repo, branch_name, is_valid_ref_name, short};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -111,8 +111,11 @@ impl QueueEntry {
         let finding = Finding::new(
             Code::GateError,
             format!("this entry cannot be read: {fault}"),
-            "If a later claimhook wrote it, use that one. Otherwise look at it with `git show`, \
-             push what is worth keeping as an operator, and reject the entry.",
+            format!(
+                "If a later claimhook wrote it, use that one. Otherwise look at it with `git show {}`, \
+                 push what is worth keeping as an operator, and reject the entry.",
+                shell_word(name)
+            ),
         );
         let decision = Decision {
             verdict: Verdict::Parked,

@@ -139,8 +139,12 @@ fn refuse_without_content(entry: &QueueEntry) -> Result {
     let name = &entry.name;
     if !entry.is_readable {
         return Err(
-            Error::declined(format!("{name} cannot be read, so it cannot land"))
-                .with_hint("`claimhook review show` gives the fault, and what to do."),
+            Error::declined(format!("{name} cannot be read, so it cannot land")).with_hint(
+                format!(
+                    "`claimhook review show {}` gives the fault, and what to do.",
+                    shell_word(name)
+                ),
+            ),
         );
     }
     if entry.decision.withheld {
@@ -304,7 +308,10 @@ fn clean_tree(merge: Merge, entry: &QueueEntry) -> Result<Id> {
 pub(super) fn how_to_send_back(entry: &QueueEntry) -> String {
     let name = shell_word(entry.name.trim_start_matches(queue::OPEN));
     let command = match entry.decision.dead_letter {
-        true => format!("requeue --item {name} --reason 'Bring it up to date'"),
+        true => {
+            let branch = shell_word(branch_name(&entry.decision.reference));
+            format!("requeue --branch {branch} --item {name} --reason 'Bring it up to date'")
+        }
         false => format!("review send-back {name}"),
     };
     format!("To have the agent bring it up to date, run `claimhook {command}`.")

@@ -14,7 +14,7 @@ use super::project::{has_code, programs_of, recipes_of};
 use super::sandbox::readable_paths;
 use super::trial::{Fitness, MissingVerify, Trial, begin_trials, words};
 use crate::diagnosis::Diagnosis;
-use crate::gate::{Gate, open_repo};
+use crate::gate::{Gate, is_local_gate, open_repo};
 use crate::install::Installation;
 use crate::policy_file::write_verify;
 
@@ -44,20 +44,11 @@ impl VerifyChoice {
     }
 }
 
-/// Where a gate's hook runs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum GateKind {
-    /// In its owner's own session, with the variables that they have then.
-    Local,
-    /// On a server, where it has none of the operator's variables.
-    Shared,
-}
-
 /// Applies `choice` to the gate of `installation`, and returns what came of trying the result.
 pub fn configure_verify(
     installation: &mut Installation,
     choice: &VerifyChoice,
-    kind: GateKind,
+
     environment: &Environment,
     reporter: &dyn Reporter,
 ) -> Result<Diagnosis> {
@@ -69,7 +60,8 @@ pub fn configure_verify(
         (new.command, new.setup, new.report, new.require_proof) = (None, None, None, false);
     } else {
         new.require_proof |= old.command.is_none();
-        if kind == GateKind::Shared {
+        // A server's hook has none of the operator's variables.
+        if !is_local_gate(gate.repo()) {
             new.setup_env.extend(mirror_variables(environment));
         }
         new = choose(&gate, new, choice, reporter, &mut diagnosis)?.unwrap_or_else(|| old.clone());

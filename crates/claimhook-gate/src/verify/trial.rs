@@ -22,6 +22,7 @@ use super::suite::is_clean;
 use super::tree_runner::{Pace, TreeRun, TreeRunner};
 use crate::diagnosis::Diagnosis;
 use crate::gate::Gate;
+use crate::hints::{command_in, install_command};
 
 /// How many of a failed run's first errors are shown, how many of its last lines, and how much of each.
 const ERROR_LINES: usize = 4;
@@ -42,26 +43,27 @@ impl MissingVerify {
     pub(crate) fn at_gate(gate: &Gate) -> Option<Self> {
         let repo = gate.repo();
         let tip = repo.default_branch().map_or(repo.null_id(), |it| it.id);
-        Self::of(gate.policy(), repo, tip)
+        Self::of(gate.policy(), Some(repo.git_dir()), repo, tip)
     }
 
-    /// The warning that `policy` earns, if any, for the project at `commit` of `repo`.
-    pub fn of(policy: &Policy, repo: &Repo, commit: Id) -> Option<Self> {
+    /// The warning that `policy` earns, if any, for the project at `commit` of `repo`. The gate is in
+    /// `gate_dir`, or else on another machine.
+    pub fn of(policy: &Policy, gate_dir: Option<&Path>, repo: &Repo, commit: Id) -> Option<Self> {
         if policy.verify.command.is_some() {
             return None;
         }
+        let run = match gate_dir {
+            Some(dir) => format!("Run `{}", install_command(dir)),
+            None => "On the server, run `claimhook install REPO".to_owned(),
+        };
         let fix = match suggest_test_command(repo, commit) {
-            Some(_) => {
-                "Run `claimhook install --verify` on the gate, which works out how to install and test."
-            }
-            None => {
-                "Run `claimhook install --verify COMMAND` on the gate, with the project's test command."
-            }
+            Some(_) => format!("{run} --verify`, which works out how to install and test."),
+            None => format!("{run} --verify COMMAND`, with the project's test command."),
         };
         Some(Self {
             message: "the gate runs no tests, so nothing will check that an item which is called \
                       done works",
-            fix: fix.to_owned(),
+            fix,
         })
     }
 }
@@ -239,10 +241,10 @@ impl Trial {
                        or `network`.";
             diagnosis.warn("verify", &message, fix);
         }
-        self.record_source_check(diagnosis);
+        self.record_source_check(gate, diagnosis);
     }
 
-    fn record_source_check(&self, diagnosis: &mut Diagnosis) {
+    fn record_source_check(&self, gate: &Gate, diagnosis: &mut Diagnosis) {
         let emptied = format!("with {} emptied", counted(self.emptied, "source file"));
         let ignores = format!("the command passes whatever is pushed: it also passes {emptied}");
         if self.fitness == Fitness::IgnoresSource && self.has_tests {
@@ -251,8 +253,10 @@ impl Trial {
                        move the build to the start of the command.";
             diagnosis.fail("source", Error::usage(ignores).with_hint(fix));
         } else if self.fitness == Fitness::IgnoresSource {
-            let fix = "The project has no test file yet. Run `claimhook doctor` once it has.";
-            diagnosis.warn("source", &ignores, fix);
+            let claimhook = command_in("claimhook", gate.repo().git_dir());
+            let fix =
+                format!("The project has no test file yet. Run `{claimhook} doctor` once it has.");
+            diagnosis.warn("source", &ignores, &fix);
         } else if self.emptied > 0 {
             let message = format!("the command tests the commit: it notices a copy {emptied}");
             diagnosis.record("source", Ok(message));
@@ -340,9 +344,8 @@ impl Trial {
                 toml::Value::from(Vec::from_iter(lacking.iter().filter_map(|it| it.to_str())));
             format!("`readable` lacks {paths}. Add what pushed code may read, {table}.")
         } else if let Some(program) = absent {
-            format!(
-                "Install {program}, and run `claimhook init --gate` or `install --verify` again with it on PATH."
-            )
+            let install = install_command(gate.repo().git_dir());
+            format!("Install {program}, and run `{install} --verify` with it on PATH.")
         } else if is_install
             && says(&[
                 "401",

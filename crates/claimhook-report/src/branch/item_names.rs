@@ -6,7 +6,7 @@ use claimhook_core::checklist::{Item, ItemState};
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::policy::Policy;
 use claimhook_core::strikes::{id_key, keys_of_item};
-use claimhook_core::text::{clip, normal};
+use claimhook_core::text::{clip, normal, shell_word};
 use claimhook_gate::queue;
 use claimhook_git::{Id, Repo};
 
@@ -54,7 +54,7 @@ fn only_item(state: &BranchState, name: &str, items: &[usize]) -> Result<usize> 
         [position] => Ok(position),
         [] => {
             let cause = format!("the entry \"{name}\" is about no open item of the checklist");
-            let hint = "`claimhook review show` shows it.";
+            let hint = format!("`claimhook review show {}` shows it.", shell_word(name));
             Err(Error::new(ErrorKind::NotFound, cause).with_hint(hint))
         }
         _ => {

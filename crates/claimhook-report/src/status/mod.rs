@@ -74,7 +74,7 @@ pub(crate) fn status_at(
     let attempts = attempts_at(location, branch)?;
     let ledger = ledger_at(location);
     let status = Status::new(state, branch, request, ledger, &attempts, night)?;
-    if status.proof.unchecked() > 0 && location.repo().is_shallow() {
+    if status.proof.unchecked() > 0 && location.is_shallower_than_gate() {
         reporter.warning(
             "this clone is shallow, so older ticks show as unchecked; \
              `git fetch --unshallow` brings their marks",

@@ -7,6 +7,7 @@ use claimhook_client::{RepoLocation, Reviewer};
 use claimhook_core::bookkeeping::SkipCause;
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::finding::Verdict;
+use claimhook_core::text::shell_word;
 use claimhook_gate::ledger::LogFilter;
 use claimhook_gate::operator_call::OperatorCall;
 use claimhook_gate::review::{self, Approval, RetryTarget, ReviewOutcome, ShownEntries};
@@ -184,7 +185,7 @@ impl ReviewArgs {
         print_as(self.json, &outcome, view::print_outcome);
         if !outcome.landed {
             return Err(Error::declined("what would land has findings that the entry did not list").with_hint(
-                "`claimhook review show` lists them now. Approve it again to waive those too, or reject it.",
+                format!("`claimhook review show {}` lists them now. Approve it again to waive those too, or reject it.", shell_word(wanted)),
             ));
         }
         Ok(())

@@ -12,7 +12,7 @@ use claimhook_core::error::{ErrorKind, Result};
 use claimhook_core::policy::JUDGE_AGENTS;
 use claimhook_gate::install::{Host, PolicyChoices, configure_examiner, install, uninstall};
 use claimhook_gate::land::{LandRequest, land};
-use claimhook_gate::verify::configure::{GateKind, VerifyChoice, configure_verify};
+use claimhook_gate::verify::configure::{VerifyChoice, configure_verify};
 use claimhook_git::{branch_name, short};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -100,15 +100,8 @@ impl InstallArgs {
         let verify = self.verify.map(VerifyChoice::of).transpose()?;
         let mut installation =
             install(repo, self.host, &binary, &choices, &environment, &Terminal)?;
-        let configure = |choice| {
-            configure_verify(
-                &mut installation,
-                &choice,
-                GateKind::Shared,
-                &environment,
-                &Terminal,
-            )
-        };
+        let configure =
+            |choice| configure_verify(&mut installation, &choice, &environment, &Terminal);
         let trial = verify.map(configure).transpose()?.unwrap_or_default();
         configure_examiner(&mut installation, &choices, &environment)?;
         views::setup::print_installation(&installation, &trial);

@@ -19,6 +19,8 @@ use claimhook_sandbox::{
     CommandRun, Limits, Place, Supervisor, Task, lock_own_directory, this_program,
 };
 
+use crate::gate::{CLONE_KEY, HOST_URL_KEY};
+
 /// How long all the fetches for one tree may take, and how long one may show no progress.
 const FETCH_TIME: Duration = Duration::from_secs(600);
 const FETCH_SILENCE: Duration = Duration::from_secs(30);
@@ -66,8 +68,8 @@ pub(super) struct Submodules {
 impl Submodules {
     /// For the repository `gate`, with a cache in `storage`. It starts the clock for all fetches.
     pub fn new(gate: &Repo, storage: &Path) -> Result<Self> {
-        let clone = Config::of(gate).get_local("claimhook.clone")?;
-        let host_url = Config::of(gate).get_local("claimhook.hostUrl")?;
+        let clone = Config::of(gate).get_local(CLONE_KEY)?;
+        let host_url = Config::of(gate).get_local(HOST_URL_KEY)?;
         Ok(Self {
             storage: storage.to_owned(),
             project_url: host_url.or(clone.clone()),
