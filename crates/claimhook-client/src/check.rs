@@ -7,7 +7,7 @@ use claimhook_core::decision::Decision;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
 
-use claimhook_gate::dry_run::{DryRun, DryRunOptions};
+use claimhook_gate::dry_run::{DryRun, EvaluationContext};
 use claimhook_gate::identity::unix_user;
 use claimhook_gate::queue::{self, QueueEntry};
 use claimhook_gate::verdict_text::{NO_JUDGE_NOTE, VerdictText};
@@ -102,7 +102,7 @@ pub fn check(
             Some(_) => checker.without_gate(&repo),
             None => {
                 let gate = Gate::open(repo, environment)?;
-                checker.on_head(DryRun::on_server(&gate), gate.repo(), &gate.operator().name)
+                checker.on_head(EvaluationContext::on_server(&gate), gate.operator().name)
             }
         };
     }
@@ -135,44 +135,46 @@ pub(crate) fn check_agents_work(
 }
 
 impl Checker<'_> {
-    /// Checks a push to the branch that `HEAD` names in `repo`, with no gate to ask.
-    fn on_head(&self, dry_run: DryRun<'_>, repo: &Repo, pusher: &str) -> Result<CheckOutcome> {
-        let head = repo.read_ref("HEAD")?;
-        let update = self.update(head.name, head.id);
-        self.run(dry_run, DryRunOptions::default(), update, pusher)
+    /// Checks a push to the branch that `HEAD` names, with no gate to ask.
+    fn on_head(&self, context: EvaluationContext<'_>, pusher: String) -> Result<CheckOutcome> {
+        let head = context.repo.read_ref("HEAD")?;
+        self.run(context, self.push(head.name, head.id, pusher))
     }
 
     /// Checks by the request's policy, or by the default one.
     fn without_gate(&self, repo: &Repo) -> Result<CheckOutcome> {
         let file = self.request.policy_file.as_deref();
         let policy = file.map(read_policy).transpose()?.unwrap_or_default();
-        let dry_run = DryRun::new(repo, &policy, "refs/heads/");
-        self.on_head(dry_run, repo, &unix_user())
+        let context = EvaluationContext::new(repo, &policy, None, "refs/heads/");
+        self.on_head(context, unix_user())
     }
 
     fn in_clone(&self, upstream: &Upstream) -> Result<CheckOutcome> {
         let repo = &upstream.repo;
-        let (mut pusher, mut options) = (unix_user(), DryRunOptions::default());
+        let (mut pusher, mut is_person, mut dead_letters) = (unix_user(), false, Vec::new());
         let policy = match &self.request.policy_file {
             Some(file) => read_policy(file)?,
             None => match upstream.probe() {
                 Ok(info) => {
-                    options.dead_letters = fetch_dead_letters(upstream, &info.pusher)?;
-                    options.is_person = info.is_person && !self.as_agent;
+                    dead_letters = fetch_dead_letters(upstream, &info.pusher)?;
+                    is_person = info.is_person && !self.as_agent;
                     pusher = info.pusher;
                     info.policy
                 }
                 Err(error) => upstream.fallback_policy(&error, self.reporter),
             },
         };
-        let update = self.update(format!("refs/heads/{}", upstream.branch), upstream.tip()?);
-        if self.request.range.is_none() && could_rewrite(repo, &update)? {
+        let reference = format!("refs/heads/{}", upstream.branch);
+        let mut push = self.push(reference, upstream.tip()?, pusher);
+        push.dead_letters = dead_letters;
+        if self.request.range.is_none() && could_rewrite(repo, &push.update)? {
             let default_branch = upstream.default_branch()?.unwrap_or_default();
-            options.default_branch = Some(format!("refs/heads/{default_branch}"));
+            push.default_branch = Some(format!("refs/heads/{default_branch}"));
         }
         let branch_prefix = upstream.branch_prefix();
-        let dry_run = DryRun::new(repo, &policy, &branch_prefix);
-        let outcome = self.run(dry_run, options, update, &pusher)?;
+        let mut context = EvaluationContext::new(repo, &policy, None, &branch_prefix);
+        context.is_person = is_person;
+        let outcome = self.run(context, push)?;
         let is_of_commits = self.request.range.is_none() && !self.request.worktree;
         if is_of_commits && !uncommitted_paths(repo)?.is_empty() {
             self.reporter.warning(
@@ -183,31 +185,33 @@ impl Checker<'_> {
     }
 
     /// The push of the range to the branch `reference`, which stands at `tip`.
-    fn update(&self, reference: String, tip: Id) -> RefUpdate {
-        RefUpdate {
-            reference,
-            old: self.range.base.unwrap_or(tip),
-            new: self.range.tip,
+    fn push(&self, reference: String, tip: Id, pusher: String) -> DryRun {
+        let (old, new) = (self.range.base.unwrap_or(tip), self.range.tip);
+        DryRun {
+            update: RefUpdate {
+                reference,
+                old,
+                new,
+            },
+            pusher,
+            default_branch: None,
+            dead_letters: Vec::new(),
         }
     }
 
-    fn run(
-        &self,
-        dry_run: DryRun<'_>,
-        mut options: DryRunOptions,
-        update: RefUpdate,
-        pusher: &str,
-    ) -> Result<CheckOutcome> {
-        let (repo, policy) = (dry_run.repo, dry_run.policy);
+    fn run(&self, mut context: EvaluationContext<'_>, push: DryRun) -> Result<CheckOutcome> {
+        let (repo, policy) = (context.repo, context.policy);
         let policy_file = self.request.policy_file.as_deref();
         let policy_dir = policy_file.and_then(Path::parent).unwrap_or(repo.git_dir());
-        (options.base, options.policy_dir) = (self.range.base, policy_dir.into());
+        if let Some(base) = self.range.base {
+            context.accepted_tips = vec![base].into();
+        }
         let note = match policy.judge.name() {
             Some(_) => None,
             None if repo.work_tree().is_some() && policy_file.is_none() => Some(EXACT_CHECKS_NOTE),
             None => Some(NO_JUDGE_NOTE),
         };
-        let decision = dry_run.check(update, pusher, &options, self.environment, self.reporter)?;
+        let decision = push.decide(&context, policy_dir, self.environment, self.reporter)?;
         Ok(CheckOutcome { decision, note })
     }
 }

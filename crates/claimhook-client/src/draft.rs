@@ -19,7 +19,7 @@ use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Reporter;
 use claimhook_core::text::counted;
 use claimhook_core::work::Work;
-use claimhook_gate::dry_run::DryRun;
+use claimhook_gate::dry_run::{self, EvaluationContext};
 use claimhook_gate::{RefUpdate, open_repo};
 use claimhook_git::work_tree::uncommitted_paths;
 use claimhook_git::{Repo, write_atomically};
@@ -91,9 +91,10 @@ pub fn draft_claim(
         old: upstream.tip()?,
         new: repo.snapshot(&[untracked.claimed, untracked.unknown].concat())?,
     };
-    let claim = DryRun::new(repo, &policy, &upstream.branch_prefix()).draft_claim(&update, task)?;
+    let branch_prefix = upstream.branch_prefix();
+    let context = EvaluationContext::new(repo, &policy, None, &branch_prefix);
     Ok(ClaimDraft {
-        claim,
+        claim: dry_run::draft_claim(&context, &update, task)?,
         full_path: work_tree.join(&file),
         file,
     })

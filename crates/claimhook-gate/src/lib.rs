@@ -35,7 +35,7 @@ pub mod review;
 pub mod verdict_text;
 pub mod verify;
 
-pub use self::evaluation::secrets_in_history;
+pub use self::evaluation::{parents_of, secrets_in_history};
 pub use self::gate::{CLONE_KEY, Gate, HOST_URL_KEY, is_local_gate, open_repo};
 pub use self::identity::Operator;
 pub use self::policy_file::read_policy;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 
+use claimhook_core::policy::Policy;
 use claimhook_git::Id;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, DisplayFromStr as Hex};
@@ -19,6 +20,14 @@ pub struct RefUpdate {
     /// Where it goes; null if it is deleted.
     #[serde(with = "As::<Hex>")]
     pub new: Id,
+}
+
+impl RefUpdate {
+    /// Whether it makes or moves a branch that `policy` guards.
+    pub(crate) fn moves_guarded_branch(&self, policy: &Policy) -> bool {
+        let branch = self.reference.strip_prefix("refs/heads/");
+        !self.new.is_null() && branch.is_some_and(|branch| policy.branches.guarded.matches(branch))
+    }
 }
 
 impl fmt::Display for RefUpdate {

@@ -14,6 +14,7 @@ use bstr::BString;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::ranges::NewCommits;
 use claimhook_core::text::shell_word;
+use claimhook_gate::parents_of;
 use claimhook_git::remote::fork_point;
 use claimhook_git::{CommitDetails, Id, Merge, Repo, TreeChange};
 
@@ -437,9 +438,8 @@ fn changed_paths(repo: &Repo, old: Id, new: Id) -> Result<HashSet<BString>> {
 
 /// The commits that `tip` has and `base` lacks, oldest first.
 fn commits_after(repo: &Repo, base: Id, tip: Id) -> Result<Vec<CommitDetails>> {
-    let commits = repo.commits_between(&[tip], &[base])?.into_iter();
-    let parents = commits.map(|id| Ok((id, repo.commit(id)?.parents)));
-    let graph = NewCommits::new(tip, parents.collect::<Result<_>>()?);
+    let commits = repo.commits_between(&[tip], &[base])?;
+    let graph = NewCommits::new(tip, parents_of(repo, commits)?);
     let in_order = graph.in_order().iter();
     in_order.map(|&id| Ok(repo.commit_details(id)?)).collect()
 }

@@ -16,7 +16,7 @@ use claimhook_core::finding::Verdict;
 use claimhook_core::import::IMPORTED_AS_DONE;
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::text::shell_word;
-use claimhook_gate::dry_run::DryRun;
+use claimhook_gate::dry_run::{EvaluationContext, find_agents_commit};
 use claimhook_gate::land::{SyncedBranch, land_synced};
 use claimhook_gate::ledger::{LogFilter, read_log};
 use claimhook_git::config::Config;
@@ -315,8 +315,8 @@ const SEARCH_DEPTH: u32 = 2000;
 /// Fails if a commit of `local` that neither the gate nor `host_tips` have is an agent's.
 fn refuse_claims(project: &HostedProject, local: Id, host_tips: &[Id]) -> Result {
     let prefix = project.upstream.branch_prefix();
-    let rules = DryRun::new(project.repo(), project.gate.policy(), &prefix);
-    let Some(commit) = rules.find_agents_commit(local, host_tips)? else {
+    let context = EvaluationContext::new(project.repo(), project.gate.policy(), None, &prefix);
+    let Some(commit) = find_agents_commit(&context, local, host_tips)? else {
         return Ok(());
     };
     let (Upstream { remote, branch, .. }, name) = (&project.upstream, short(commit));

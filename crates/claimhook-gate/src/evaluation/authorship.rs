@@ -29,18 +29,14 @@ pub(super) fn note_agents_items(
         let mut lists = Vec::new();
         if !claim.free_ticks.is_empty() {
             for &commit in claim.range.bases.iter().chain([&claim.range.end]) {
-                lists.push(Checklist::parse(
-                    &read_at(context, commit)?.unwrap_or_default(),
-                ));
+                let text = read_at(context, commit)?.unwrap_or_default();
+                lists.push(Checklist::parse(&text));
             }
         }
         for parent in &claim.free_ticks {
             let below = Vec::from_iter(lists.iter().flat_map(|list| items_below(list, parent)));
-            let authors: Vec<bool> = below
-                .iter()
-                .map(|it| is_agents(it))
-                .collect::<Result<_>>()?;
-            if authors.contains(&true) {
+            let authors: Result<Vec<bool>> = below.iter().copied().map(is_agents).collect();
+            if authors?.contains(&true) {
                 claim.split_parents.push(SplitParent {
                     item: parent.clone(),
                     below: below.iter().map(|item| item.key.clone()).collect(),
@@ -62,11 +58,8 @@ pub(super) fn note_agents_items(
 /// an item is no way around its proof.
 fn tick_parent_by_its_work(context: &EvaluationContext<'_>, claim: &mut ClaimRange) {
     let has_work = (claim.changes.iter()).any(|change| change.path != context.policy.checklist);
-    if let Some(SplitParent { item: parent, .. }) = claim
-        .split_parents
-        .last()
-        .filter(|_| has_work && claim.ticked.is_empty())
-    {
+    let last = claim.split_parents.last().map(|it| &it.item);
+    if let Some(parent) = last.filter(|_| has_work && claim.ticked.is_empty()) {
         claim.free_ticks.retain(|item| item.key != parent.key);
         claim.record.keys.insert(0, item_key(parent));
         claim.record.items.push(ClaimRecord::title(parent));

@@ -3,11 +3,11 @@
 
 use claimhook_core::change::{Body, Change, FileDiff, TreeEntry};
 use claimhook_core::checklist::{
-    ChecklistEdit, ChecklistSize, Item, MergeFault, audit_merge, faults_between,
-    only_skips_or_requeues, with_comments_masked,
+    ChecklistEdit, ChecklistSize, MergeFault, audit_merge, faults_between, only_skips_or_requeues,
+    with_comments_masked,
 };
 use claimhook_core::checks::{checklist_shrunk, guarded_paths, ticks};
-use claimhook_core::claim::is_claim_path;
+
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::ranges::NewCommits;
@@ -27,10 +27,7 @@ pub(crate) fn check_edit(
     edit: ChecklistEdit,
 ) -> Result {
     let (path, limit) = (&context.policy.checklist, context.policy.limits.ticks);
-    let has_work = claim
-        .changes
-        .iter()
-        .any(|change| change.path != *path && !is_claim_path(&change.path));
+    let has_work = claim.changes.iter().any(|change| context.is_work(change));
     let mut findings = ticks::check(&edit, has_work, limit, path);
     if let Some(reason) = claim.no_change_reason() {
         ticks::claim_no_change(&mut findings, &edit, reason);
@@ -40,25 +37,20 @@ pub(crate) fn check_edit(
     }
     claim.findings.extend(findings);
     claim.findings.extend(checklist_shrunk::check(&edit, path));
-    claim
-        .findings
-        .extend(check_parked_parents(context, claim, &edit.free_ticks)?);
+
     claim.ticks_too_widely = edit.ticks_everything || edit.tick_count() > limit;
     claim.free_ticks = edit.free_ticks;
     claim.reopened = edit.reopened;
     claim.new_wordings = edit.new_wordings;
-    Ok(())
+    check_parked_parents(context, claim)
 }
 
-/// Finds a parent among `free_ticks` whose own work waits for review, so that its children do not
-/// show it to be done.
-fn check_parked_parents(
-    context: &EvaluationContext<'_>,
-    claim: &ClaimRange,
-    free_ticks: &[Item],
-) -> Result<Option<Finding>> {
+/// Adds a finding if `claim` ticks a parent whose own work waits for review, so that its children do
+/// not show it to be done.
+fn check_parked_parents(context: &EvaluationContext<'_>, claim: &mut ClaimRange) -> Result {
+    let (path, free_ticks) = (&context.policy.checklist, &claim.free_ticks);
     let Some(ledger) = context.ledger.filter(|_| !free_ticks.is_empty()) else {
-        return Ok(None);
+        return Ok(());
     };
     let keys: Vec<String> = free_ticks.iter().map(item_key).collect();
     for (name, commit) in entry_index::with_any_key(ledger, &keys)? {
@@ -74,14 +66,12 @@ fn check_parked_parents(
             && !entry.decision.dead_letter
             && let Some(item) = entry.decision.first_ticked(free_ticks)
         {
-            return Ok(Some(ticks::parked_parent(
-                item,
-                &entry.name,
-                &context.policy.checklist,
-            )));
+            let finding = ticks::parked_parent(item, &entry.name, path);
+            claim.findings.push(finding);
+            break;
         }
     }
-    Ok(None)
+    Ok(())
 }
 
 /// Finds `PROTECTED_PATH` for `change` in `commit`, unless it only skips or requeues items.
@@ -128,11 +118,8 @@ pub(crate) fn mask_comments(context: &EvaluationContext<'_>, diff: &mut FileDiff
 ///
 /// A net change starts from that merge, so no other rule sees what the merge itself does.
 pub fn check_merge(context: &EvaluationContext<'_>, bases: &[Id], end: Id) -> Result<Vec<Finding>> {
-    let faults = find_faults(context, bases, end)?;
-    Ok(checklist_shrunk::check_merge(
-        &faults,
-        &context.policy.checklist,
-    ))
+    let (faults, path) = (find_faults(context, bases, end)?, &context.policy.checklist);
+    Ok(checklist_shrunk::check_merge(&faults, path))
 }
 
 /// The findings about the merges that `update` takes over from other accepted branches.
@@ -144,7 +131,7 @@ pub(crate) fn check_adopted_merges(
     update: &RefUpdate,
     commits: &NewCommits<Id>,
 ) -> Result<Vec<Finding>> {
-    let repo = context.repo;
+    let (repo, path) = (context.repo, &context.policy.checklist);
     let mut adopted = commits.bases();
     if commits.in_order().is_empty() {
         adopted.push(update.new);
@@ -178,10 +165,7 @@ pub(crate) fn check_adopted_merges(
     if !faults.is_empty() {
         faults = faults_between(faults, &before, &after);
     }
-    Ok(checklist_shrunk::check_merge(
-        &faults,
-        &context.policy.checklist,
-    ))
+    Ok(checklist_shrunk::check_merge(&faults, path))
 }
 
 /// The faults of the automatic merge of `parents` that the checklist at `end` still has.
@@ -191,55 +175,49 @@ fn find_faults(
     end: Id,
 ) -> Result<Vec<MergeFault>> {
     let (repo, path) = (context.repo, &context.policy.checklist);
-    if parents.len() < 2 {
-        return Ok(Vec::new());
-    }
-    let mut entries = Vec::new();
-    for &commit in parents.iter().chain([&end]) {
-        entries.push(repo.file_entry(commit, path)?);
-    }
-    entries.dedup();
-    if entries.len() < 2 {
+    if parents.len() < 2 || versions_in(context, &[parents, &[end]].concat())?.len() < 2 {
         return Ok(Vec::new());
     }
     let parents = repo.independent(parents)?;
-    let [first, others @ ..] = &parents[..] else {
-        return Ok(Vec::new());
-    };
-    if others.is_empty() {
+    if parents.len() < 2 {
         return Ok(Vec::new());
     }
-    let mut ancestor = Some(*first);
-    for &other in others {
-        ancestor = ancestor
-            .map(|found| repo.merge_base(found, other))
-            .transpose()?
-            .flatten();
+    let mut ancestor = Some(parents[0]);
+    for &other in &parents[1..] {
+        if let Some(found) = ancestor {
+            ancestor = repo.merge_base(found, other)?;
+        }
     }
     // With no base to read, nothing counts as removed by a parent, which errs on the safe side.
-    let base = ancestor
-        .map(|commit| read_at(context, commit))
-        .transpose()?
-        .flatten();
-    let read_or_empty = |&commit: &Id| Ok(read_at(context, commit)?.unwrap_or_default());
-    let sides = parents
-        .iter()
-        .map(read_or_empty)
-        .collect::<Result<Vec<_>>>()?;
-    let automatic = repo.entry(repo.merged_tree(&parents, path)?, path.as_bytes())?;
-    let automatic = read_within_limits(repo, automatic.as_ref())?;
-    Ok(audit_merge(
-        &base.unwrap_or_default(),
-        &sides,
-        &automatic.unwrap_or_default(),
-        &read_or_empty(&end)?,
-    ))
+    let read = |&commit: &Id| Ok(read_at(context, commit)?.unwrap_or_default());
+    let base = ancestor.as_ref().map_or(Ok(Vec::new()), read)?;
+    let sides: Vec<Vec<u8>> = parents.iter().map(read).collect::<Result<_>>()?;
+    let automatic = read_in(context, repo.merged_tree(&parents, path)?)?.unwrap_or_default();
+    Ok(audit_merge(&base, &sides, &automatic, &read(&end)?))
 }
 
 /// The checklist at `commit`, or `None` if it is past a limit.
 pub(super) fn read_at(context: &EvaluationContext<'_>, commit: Id) -> Result<Option<Vec<u8>>> {
-    let entry = context.repo.file_entry(commit, &context.policy.checklist)?;
-    read_within_limits(context.repo, entry.as_ref())
+    read_in(context, context.repo.tree_of(commit)?)
+}
+
+/// The checklist in `tree`, or `None` if it is past a limit.
+pub(super) fn read_in(context: &EvaluationContext<'_>, tree: Id) -> Result<Option<Vec<u8>>> {
+    let (repo, path) = (context.repo, context.policy.checklist.as_bytes());
+    read_within_limits(repo, repo.entry(tree, path)?.as_ref())
+}
+
+/// The checklist's file in each of `commits`, with neighbours that are the same given once.
+pub(super) fn versions_in(
+    context: &EvaluationContext<'_>,
+    commits: &[Id],
+) -> Result<Vec<Option<TreeEntry>>> {
+    let mut versions = Vec::new();
+    for &commit in commits {
+        versions.push(context.repo.file_entry(commit, &context.policy.checklist)?);
+    }
+    versions.dedup();
+    Ok(versions)
 }
 
 /// How many edits of the largest checklist one update may hold.
@@ -248,17 +226,13 @@ const EDITS_PER_UPDATE: usize = 3;
 /// How many edits each parent of a merge costs, if the parents' checklists differ.
 const EDITS_PER_PARENT: usize = 3;
 
-/// What an update may still spend, in the unit of [`ChecklistSize::weight`].
-pub(crate) struct ChecklistBudget {
-    left: usize,
-}
+/// What an update may spend, in the unit of [`ChecklistSize::weight`].
+const BUDGET: usize = EDITS_PER_UPDATE * ChecklistSize::MAX_WEIGHT;
 
-impl Default for ChecklistBudget {
-    fn default() -> Self {
-        Self {
-            left: EDITS_PER_UPDATE * ChecklistSize::MAX_WEIGHT,
-        }
-    }
+/// What an update has spent of its [`BUDGET`].
+#[derive(Default)]
+pub(crate) struct ChecklistBudget {
+    spent: usize,
 }
 
 impl ChecklistBudget {
@@ -286,19 +260,12 @@ impl ChecklistBudget {
         if parents.len() < 2 {
             return Ok(None);
         }
-        let mut versions = Vec::new();
-        for &parent in parents {
-            versions.push(context.repo.file_entry(parent, &context.policy.checklist)?);
-        }
-        versions.dedup();
+        let versions = versions_in(context, parents)?;
         if versions.len() < 2 {
             return Ok(None);
         }
-        self.spend(
-            context,
-            versions.iter().flatten(),
-            EDITS_PER_PARENT * parents.len(),
-        )
+        let edits = EDITS_PER_PARENT * parents.len();
+        self.spend(context, versions.iter().flatten(), edits)
     }
 
     /// Pays for `edits` comparisons of the largest of `versions`.
@@ -320,18 +287,18 @@ impl ChecklistBudget {
             }
             weight = weight.max(size.weight());
         }
-        let Some(left) = self.left.checked_sub(weight * edits) else {
+        if weight * edits > BUDGET - self.spent {
             let message = format!(
                 "is changed or merged too often in one push for its size; the limit is {} changes, \
                  and a merge counts as {EDITS_PER_PARENT} for each parent",
-                Self::default().left / weight
+                BUDGET / weight
             );
             let fix = "Push these commits a few at a time, and rebase in place of merging.";
             return Ok(Some(
                 Finding::new(Code::TooManyCommits, message, fix).at(path),
             ));
-        };
-        self.left = left;
+        }
+        self.spent += weight * edits;
         Ok(None)
     }
 }
@@ -341,17 +308,12 @@ pub(crate) fn read_within_limits(
     repo: &Repo,
     entry: Option<&TreeEntry>,
 ) -> Result<Option<Vec<u8>>> {
-    match entry.filter(|entry| entry.is_file()) {
-        None => Ok(Some(Vec::new())),
-        Some(entry) if entry.bytes > ChecklistSize::MAX_BYTES => Ok(None),
-        Some(entry) => {
-            let bytes = repo.blob(entry)?;
-            Ok(ChecklistSize::of(&bytes)
-                .excess()
-                .is_none()
-                .then_some(bytes))
-        }
-    }
+    let bytes = match entry.filter(|entry| entry.is_file()) {
+        None => Vec::new(),
+        Some(entry) if entry.bytes > ChecklistSize::MAX_BYTES => return Ok(None),
+        Some(entry) => repo.blob(entry)?,
+    };
+    Ok(Some(bytes).filter(|bytes| ChecklistSize::of(bytes).excess().is_none()))
 }
 
 fn measure(repo: &Repo, entry: &TreeEntry) -> Result<ChecklistSize> {

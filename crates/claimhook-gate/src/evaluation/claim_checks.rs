@@ -4,15 +4,14 @@ use std::collections::HashSet;
 
 use claimhook_core::change::Change;
 use claimhook_core::checks::{claim_matches, guarded_paths, size};
-use claimhook_core::claim::{Claim, ClaimedChange, is_claim_path};
+use claimhook_core::claim::{ClaimedChange, is_claim_path};
 use claimhook_core::decision::ClaimRecord;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::ranges::Range;
-use claimhook_core::strikes::{branch_key, item_key, task_keys};
+use claimhook_core::strikes::{item_key, task_keys};
 use claimhook_core::text::clip;
 use claimhook_core::work::Work;
-use claimhook_git::{Diff, Id};
 
 use super::checklist;
 use super::claims::{WrittenClaim, find_left_over_claim, find_written_claim};
@@ -20,7 +19,7 @@ use super::commits::CommitReading;
 use super::content::{check_content, check_harness, find_not_generated};
 use super::context::EvaluationContext;
 use super::merges::was_merged;
-use super::net_change::{net_change, separate_bookkeeping};
+use super::net_change::separate_bookkeeping;
 use super::outcome::ClaimRange;
 use crate::ledger::objections;
 use crate::ref_update::RefUpdate;
@@ -31,29 +30,15 @@ const MAX_RECORDED_ITEMS: usize = 20;
 /// How many paths that a claim lists in vain are looked up in what was merged.
 const MAX_MERGED_LOOKUPS: usize = 200;
 
-/// Runs the exact checks on one `range` of a push to `reference`.
-pub(crate) fn check_range(
-    context: &EvaluationContext<'_>,
-    reference: &str,
-    range: Range<Id>,
-    reading: &mut CommitReading,
-) -> Result<ClaimRange> {
-    let mut claim = ClaimRange::new(range);
-    claim.findings = take_commit_findings(&claim.range, reading);
-    let net = net_change(context, &mut claim, reading)?;
-    let written = claim.range.claim.map(|index| &reading.claims[index]);
-    hold_against_claim(context, reference, claim, written, net)
-}
-
 /// Holds the `net` change of a range against the claim that is `written` for it. `net` has no claim
 /// files, and is absent if it was too large to read.
 pub(crate) fn hold_against_claim(
-    context: &EvaluationContext<'_>,
-    reference: &str,
+    reading: &CommitReading<'_>,
     mut claim: ClaimRange,
     written: Option<&WrittenClaim>,
     net: Option<Vec<Change>>,
 ) -> Result<ClaimRange> {
+    let context = reading.context;
     let written = written.filter(|_| context.request.is_none());
     attach_claim(&mut claim, written);
     if let Some(net) = net {
@@ -67,7 +52,7 @@ pub(crate) fn hold_against_claim(
         let merge_findings = checklist::check_merge(context, &claim.range.bases, claim.range.end)?;
         claim.findings.extend(merge_findings);
     }
-    record_task(&mut claim, reference);
+    record_task(&mut claim, &reading.update.reference);
     Ok(claim)
 }
 
@@ -83,8 +68,7 @@ pub(crate) fn range_of_too_many_commits(
     let mut claim = unread_range(update, size::commits(&context.policy.limits, count));
     let commit = repo.commit(update.new)?;
     if let [parent] = commit.parents[..]
-        && let Diff::Changes(changes) =
-            repo.diff(repo.tree_of(parent)?, commit.tree, context.path_cap())?
+        && let Some(changes) = context.changes(repo.tree_of(parent)?, commit.tree)?
     {
         let written = find_written_claim(repo, update.new, &commit, &changes, &[])?;
         attach_claim(&mut claim, written.as_ref());
@@ -102,37 +86,21 @@ pub(crate) fn range_with_oversized_object(update: &RefUpdate, error: &Error) -> 
 
 /// All of `update` as one range, whose commits were not read because of `finding`.
 fn unread_range(update: &RefUpdate, finding: Finding) -> ClaimRange {
-    let mut claim = ClaimRange::new(Range {
+    let range = Range {
         claim: None,
         end: update.new,
         commits: Vec::new(),
         bases: Vec::new(),
-    });
-    claim.findings.push(finding);
-    claim
-}
-
-/// Takes the findings of the commits in `range` out of `reading`, each code and path once.
-///
-/// Taking them makes a commit that lies under two claims the first one's fault alone.
-fn take_commit_findings(range: &Range<Id>, reading: &mut CommitReading) -> Vec<Finding> {
-    let mut seen = HashSet::new();
-    range
-        .commits
-        .iter()
-        .filter_map(|commit| reading.findings.remove(commit))
-        .flatten()
-        .filter(|finding| seen.insert((finding.code, finding.path.clone())))
-        .collect()
+    };
+    ClaimRange::new(range, vec![finding])
 }
 
 fn attach_claim(claim: &mut ClaimRange, written: Option<&WrittenClaim>) {
     let Some(written) = written else { return };
     claim.record.commit = Some(written.commit);
     claim.record.file = Some(written.path.clone());
-    claim
-        .findings
-        .extend(claim_matches::invalid(&written.path, &written.faults));
+    let faults = claim_matches::invalid(&written.path, &written.faults);
+    claim.findings.extend(faults);
     claim.claim = written.faults.is_empty().then(|| written.claim.clone());
 }
 
@@ -155,13 +123,9 @@ fn check_files(
     written: Option<&WrittenClaim>,
 ) -> Result {
     let policy = context.policy;
-    let blank = Claim::default();
     list_objections_files(context, claim)?;
-    let completed = claim.claim.clone();
-    let as_written = completed
-        .as_ref()
-        .or(written.map(|it| &it.claim))
-        .unwrap_or(&blank);
+    let as_written = claim.claim.as_ref().or(written.map(|it| &it.claim));
+    let as_written = &as_written.cloned().unwrap_or_default();
     let work = claim.work(as_written, policy);
     let mut findings = if claim.claim.is_some() {
         check_file_set(context, claim, &work)?
@@ -195,10 +159,8 @@ fn list_objections_files(context: &EvaluationContext<'_>, range: &mut ClaimRange
     else {
         return Ok(());
     };
-    for (path, text) in objections::of_task(ledger, &keys)?
-        .into_iter()
-        .flat_map(|it| it.objection.files)
-    {
+    let kept = objections::of_task(ledger, &keys)?;
+    for (path, text) in kept.into_iter().flat_map(|it| it.objection.files) {
         let is_listed = |entry: &ClaimedChange| entry.path.trim_start_matches("./") == path;
         match range.changes.iter().find(|change| change.path == path) {
             None => claim.changes.retain(|entry| !is_listed(entry)),
@@ -238,16 +200,15 @@ fn check_file_set(
             }
         }
     }
-    let is_blended_by_merge = |path: &str| {
-        let mut findings = claim.findings.iter();
-        findings.any(|finding| {
-            finding.code == Code::ReviewPath && finding.path.as_deref() == Some(path)
-        })
-    };
+    let reviewed = claim
+        .findings
+        .iter()
+        .filter(|it| it.code == Code::ReviewPath);
+    let blended_by_merge = Vec::from_iter(reviewed.filter_map(|it| it.path.as_deref()));
     let may_be_listed = |path: &str| {
         is_claim_path(path.as_bytes())
             || (claim.changes_only_markers && path == policy.checklist)
-            || is_blended_by_merge(path)
+            || blended_by_merge.contains(&path)
             || merged.contains(path)
             || claim.merged_paths.contains(path)
     };
@@ -269,12 +230,8 @@ fn check_claim_needed(
 
 /// Writes the task into the range's record, with the keys that its strikes are counted under.
 fn record_task(claim: &mut ClaimRange, reference: &str) {
-    claim.record.items = claim
-        .ticked
-        .iter()
-        .take(MAX_RECORDED_ITEMS)
-        .map(ClaimRecord::title)
-        .collect();
+    let recorded = claim.ticked.iter().take(MAX_RECORDED_ITEMS);
+    claim.record.items = recorded.map(ClaimRecord::title).collect();
     let is_bookkeeping =
         claim.changes_only_markers && claim.changes.is_empty() && claim.findings.is_empty();
     if is_bookkeeping {
@@ -287,7 +244,6 @@ fn record_task(claim: &mut ClaimRange, reference: &str) {
         claim.record.summary = Some(clip(&written.summary, 300).into_owned());
         claim.record.keys = task_keys(&written.task_id, &claim.ticked, &changes);
         claim.forget_items_if_rejected_wholesale();
-    } else if claim.is_pushers_fault() {
-        claim.record.keys = vec![branch_key(reference)];
     }
+    claim.blame_branch_if_no_task(reference);
 }

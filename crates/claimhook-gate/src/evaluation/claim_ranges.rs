@@ -8,28 +8,21 @@ use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::ranges::{NewCommits, Range};
 use claimhook_git::Id;
 
-use super::claim_checks::check_range;
+use super::claim_checks::hold_against_claim;
 use super::commits::CommitReading;
-use super::context::EvaluationContext;
+use super::net_change::net_change;
 use super::outcome::ClaimRange;
 use super::replays::check_as_replay;
 
 /// The most ranges of one update that are each tried as a repeat of accepted work.
 const MAX_REPLAY_SEARCHES: usize = 4;
 
-/// Runs the exact checks on each claim's range of `commits`, which were pushed to `reference`.
+/// Runs the exact checks on each claim's range of `commits`.
 pub(crate) fn check_claims(
-    context: &EvaluationContext<'_>,
-    reference: &str,
+    reading: &CommitReading<'_>,
     commits: &NewCommits<Id>,
-    reading: &mut CommitReading,
 ) -> Result<Vec<ClaimRange>> {
-    let mut claims = check_each_range(
-        context,
-        reference,
-        commits.ranges(&reading.tasks()),
-        reading,
-    )?;
+    let mut claims = check_ranges(reading, commits.ranges(&reading.tasks()))?;
     if reading.is_incomplete || findings_of(&claims).next().is_none() {
         return Ok(claims);
     }
@@ -37,7 +30,7 @@ pub(crate) fn check_claims(
     if findings_of(&claims).any(|finding| is_about_listing(finding.code))
         && let Some(ranges) = ranges_before_merges(commits, reading)
     {
-        let split = check_each_range(context, reference, ranges, reading)?;
+        let split = check_ranges(reading, ranges)?;
         if Verdict::of(findings_of(&split)) < Verdict::Rejected && keeps_items(&claims, &split) {
             return Ok(split);
         }
@@ -45,32 +38,33 @@ pub(crate) fn check_claims(
     // A claim that was carried along covers nothing of its own, so all may be one range.
     if claims.len() > 1
         && let Some(all) = commits.ranges(&[]).pop()
-        && let Some(replay) = check_as_replay(context, reference, &all, reading)?
+        && let Some(replay) = check_as_replay(reading, &all)?
         && replay.findings.is_empty()
     {
         return Ok(vec![replay]);
     }
     let faulty = claims.iter_mut().filter(|claim| !claim.findings.is_empty());
     for claim in faulty.take(MAX_REPLAY_SEARCHES) {
-        if let Some(replay) = check_as_replay(context, reference, &claim.range, reading)? {
+        if let Some(replay) = check_as_replay(reading, &claim.range)? {
             *claim = replay;
         }
     }
     Ok(claims)
 }
 
-/// Checks `ranges`, and leaves the findings of their commits in `reading` for another try.
-fn check_each_range(
-    context: &EvaluationContext<'_>,
-    reference: &str,
-    ranges: Vec<Range<Id>>,
-    reading: &mut CommitReading,
-) -> Result<Vec<ClaimRange>> {
-    let commit_findings = reading.findings.clone();
-    let check = |range| check_range(context, reference, range, reading);
-    let claims = ranges.into_iter().map(check).collect();
-    reading.findings = commit_findings;
-    claims
+/// Runs the exact checks on each of `ranges`.
+fn check_ranges(reading: &CommitReading<'_>, ranges: Vec<Range<Id>>) -> Result<Vec<ClaimRange>> {
+    // Taking a commit's findings makes a commit that lies under two claims the first one's fault alone.
+    let mut untaken = reading.findings.clone();
+    let check = |range: Range<Id>| {
+        let of_commits = range.commits.iter().filter_map(|id| untaken.remove(id));
+        let findings = of_commits.flatten().collect();
+        let mut claim = ClaimRange::new(range, findings);
+        let net = net_change(reading, &mut claim)?;
+        let written = claim.range.claim.map(|index| &reading.claims[index]);
+        hold_against_claim(reading, claim, written, net)
+    };
+    ranges.into_iter().map(check).collect()
 }
 
 /// The ranges in which the last claim ends before the merges of accepted work that follow it, and
@@ -79,7 +73,7 @@ fn check_each_range(
 /// A merge can move the claimed change to a renamed file, or bring the same change from elsewhere.
 fn ranges_before_merges(
     commits: &NewCommits<Id>,
-    reading: &CommitReading,
+    reading: &CommitReading<'_>,
 ) -> Option<Vec<Range<Id>>> {
     let tip = *commits.in_order().last()?;
     let mut tasks = reading.tasks();

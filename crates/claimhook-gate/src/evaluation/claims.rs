@@ -133,10 +133,7 @@ fn is_stale(
     earlier: &[WrittenClaim],
 ) -> Result<bool> {
     let blob = parse_id(&entry.id)?;
-    match earlier
-        .iter()
-        .position(|written| written.entry.id == entry.id)
-    {
+    match earlier.iter().position(|it| it.entry.id == entry.id) {
         // No accepted commit can hold what the repository lacked, so the usual claim needs no walk.
         None if repo.is_only_pushed(blob) => return Ok(false),
         // Going back to an earlier wording of the claim that is being mended is one more mend.
@@ -171,10 +168,7 @@ fn is_blend_of_parents(
     };
     let lines = |entry: Option<&TreeEntry>| -> Result<HashSet<Vec<u8>>> {
         let readable = entry.filter(|entry| why_unreadable(entry).is_none());
-        let bytes = readable
-            .map(|entry| repo.blob(entry))
-            .transpose()?
-            .unwrap_or_default();
+        let bytes = readable.map_or(Ok(Vec::new()), |entry| repo.blob(entry))?;
         Ok(bytes.lines().map(<[u8]>::to_vec).collect())
     };
     let lines_in = |parent| lines(repo.entry_in(parent, path)?.as_ref());
@@ -254,7 +248,7 @@ impl KnownClaims<'_> {
 
     /// Whether `entry` takes each of its lines from a known claim at `path`, as a merge would.
     fn has_only_known_lines(&self, repo: &Repo, path: &[u8], entry: &TreeEntry) -> Result<bool> {
-        let name = claimhook_core::paths::spell(path);
+        let name = spell(path);
         let own = self.replaced_claims().chain(self.in_force);
         let own = own.filter(|claim| claim.path == name);
         let sources = entries_at(repo, self.bases, path)?.into_iter().flatten();

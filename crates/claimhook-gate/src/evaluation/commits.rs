@@ -10,7 +10,7 @@ use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::policy::Policy;
 use claimhook_core::ranges::NewCommits;
-use claimhook_git::{Commit, Diff, Id, short};
+use claimhook_git::{Commit, Diff, Id, Repo, short};
 
 use super::checklist::{ChecklistBudget, check_protected, is_skip_or_requeue};
 use super::claims::{WrittenClaim, find_written_claim};
@@ -30,9 +30,9 @@ const BOOKKEEPING_PATHS: usize = 2;
 const HUGE_FILE_BYTES: u64 = 32 << 20;
 
 /// What was read from the new commits of one update.
-pub(crate) struct CommitReading {
-    /// Where the branch stood before the update; null for a new one.
-    pub branch_tip: Id,
+pub(crate) struct CommitReading<'a> {
+    pub context: &'a EvaluationContext<'a>,
+    pub update: &'a RefUpdate,
     /// The claims that they write, oldest first.
     pub claims: Vec<WrittenClaim>,
     pub findings: HashMap<Id, Vec<Finding>>,
@@ -42,7 +42,13 @@ pub(crate) struct CommitReading {
     pub is_incomplete: bool,
 }
 
-impl CommitReading {
+impl CommitReading<'_> {
+    /// What the commit `end` changes beyond the automatic merge of `parents`.
+    pub fn changes_beyond(&self, parents: &[Id], end: Id) -> Result<Diff> {
+        let (tree, cap) = (self.context.repo.tree_of(end)?, self.context.path_cap());
+        changes_beyond_merge(self.context, self.update.old, parents, tree, cap)
+    }
+
     /// Each commit that writes a claim, with the claim's task if it is readable.
     pub fn tasks(&self) -> Vec<(Id, Option<String>)> {
         self.claims
@@ -52,12 +58,8 @@ impl CommitReading {
     }
 }
 
-/// What one commit changes by itself.
-enum OwnChange {
-    Changes(Vec<Change>),
-    /// The commit is past a limit, and was not read.
-    Unreadable(Finding),
-}
+/// What one commit changes by itself, or the limit that keeps it from being read.
+type OwnChange = std::result::Result<Vec<Change>, Finding>;
 
 /// The files above the size limit that new commits have taken away, and so may put elsewhere.
 ///
@@ -95,16 +97,16 @@ impl RemovedLargeFiles {
     }
 }
 
-/// Reads and checks each of `commits` that is not `vouched` for, oldest first. They were pushed to
-/// a branch at `branch_tip`.
-pub(crate) fn read_commits(
-    context: &EvaluationContext<'_>,
-    branch_tip: Id,
+/// Reads and checks each of `commits` that is not `vouched` for, oldest first.
+pub(crate) fn read_commits<'a>(
+    context: &'a EvaluationContext<'a>,
+    update: &'a RefUpdate,
     commits: &NewCommits<Id>,
     vouched: &HashSet<Id>,
-) -> Result<CommitReading> {
+) -> Result<CommitReading<'a>> {
     let mut reading = CommitReading {
-        branch_tip,
+        context,
+        update,
         claims: Vec::new(),
         findings: HashMap::new(),
         changes: HashMap::new(),
@@ -115,25 +117,23 @@ pub(crate) fn read_commits(
     let free_paths = context.paths_per_claim().saturating_add(BOOKKEEPING_PATHS);
     let mut has_large_file = false;
     let mut checklist_budget = ChecklistBudget::default();
-    for &id in commits
-        .in_order()
-        .iter()
-        .filter(|&id| !vouched.contains(id))
-    {
+    for &id in commits.in_order() {
+        if vouched.contains(&id) {
+            continue;
+        }
         let commit = context.repo.commit(id)?;
         // A trial merge would load the large file.
         if has_large_file && commit.parents.len() > 1 {
             reading.is_incomplete = true;
             break;
         }
-        if let Some(finding) = checklist_budget.spend_on_merge(context, &commit.parents)? {
-            reading.findings.insert(id, vec![finding]);
-            reading.is_incomplete = true;
-            break;
-        }
-        let changes = match own_change(context, branch_tip, id, &commit, path_cap)? {
-            OwnChange::Changes(changes) => changes,
-            OwnChange::Unreadable(finding) => {
+        let own = match checklist_budget.spend_on_merge(context, &commit.parents)? {
+            Some(finding) => Err(finding),
+            None => own_change(context, update.old, id, &commit, path_cap)?,
+        };
+        let changes = match own {
+            Ok(changes) => changes,
+            Err(finding) => {
                 reading.findings.insert(id, vec![finding]);
                 reading.is_incomplete = true;
                 break;
@@ -142,10 +142,7 @@ pub(crate) fn read_commits(
         path_cap = path_cap.saturating_sub(changes.len().saturating_sub(free_paths));
         let unread_checklist = checklist_budget.spend_on_edit(context, &changes)?;
         let mut findings = check_commit(context, id, &commit, &changes, &mut removed)?;
-        if findings
-            .iter()
-            .any(|finding| finding.code == Code::FileTooLarge)
-        {
+        if findings.iter().any(|it| it.code == Code::FileTooLarge) {
             has_large_file = true;
             let mut added = changes.iter().flat_map(|change| &change.new);
             reading.is_incomplete |= added.any(|entry| entry.bytes > HUGE_FILE_BYTES);
@@ -172,8 +169,8 @@ pub(crate) fn check_persons_commit(
 ) -> Result<Vec<Finding>> {
     let commit = context.repo.commit(id)?;
     let changes = match own_change(context, branch_tip, id, &commit, usize::MAX)? {
-        OwnChange::Changes(changes) => changes,
-        OwnChange::Unreadable(finding) => return Ok(vec![finding]),
+        Ok(changes) => changes,
+        Err(finding) => return Ok(vec![finding]),
     };
     let mut findings = check_blended_paths(context, id, &commit, &changes)?;
     findings.retain(|finding| finding.code != Code::ReviewPath);
@@ -192,28 +189,28 @@ fn own_change(
     commit: &Commit,
     path_cap: usize,
 ) -> Result<OwnChange> {
-    let parents = commit.parents.len();
+    let (parents, name) = (commit.parents.len(), short(id));
     if parents > MAX_PARENTS {
-        let message = format!(
-            "the merge {} has {parents} parents; the limit is {MAX_PARENTS}",
-            short(id)
-        );
-        let finding = Finding::new(
-            Code::TooManyCommits,
-            message,
-            "Merge fewer branches at a time.",
-        );
-        return Ok(OwnChange::Unreadable(finding));
+        let message = format!("the merge {name} has {parents} parents; the limit is {MAX_PARENTS}");
+        let fix = "Merge fewer branches at a time.";
+        return Ok(Err(Finding::new(Code::TooManyCommits, message, fix)));
     }
     let diff = changes_beyond_merge(context, branch_tip, &commit.parents, commit.tree, path_cap)?;
-    Ok(match diff {
-        Diff::Changes(changes) => OwnChange::Changes(changes),
-        Diff::TooLarge(figure) => OwnChange::Unreadable(size::unreadable_commit(
-            &context.policy.limits,
-            &short(id),
-            &figure,
-        )),
-    })
+    Ok(within_limits(context.policy, id, diff))
+}
+
+/// The changes of `diff`, which ends at the commit `id`, or the finding that they are too many.
+pub(super) fn within_limits(policy: &Policy, id: Id, diff: Diff) -> OwnChange {
+    match diff {
+        Diff::Changes(changes) => Ok(changes),
+        Diff::TooLarge(figure) => Err(size::unreadable_commit(&policy.limits, &short(id), &figure)),
+    }
+}
+
+/// The finding for `change` in the commit `id`, if its path is protected or a review path.
+pub(super) fn check_guarded_path(policy: &Policy, change: &Change, id: Id) -> Option<Finding> {
+    guarded_paths::protected(&policy.paths.protected, change, &short(id))
+        .or_else(|| guarded_paths::review(&policy.paths.review, change))
 }
 
 /// The rules that hold on every commit, so that adding and then removing a file hides nothing.
@@ -249,24 +246,18 @@ fn check_blended_paths(
         return Ok(Vec::new());
     };
     // Beyond the merge's own change, which fitted its cap, this is only what the others bring.
-    let changes = match repo.diff(repo.tree_of(first)?, commit.tree, usize::MAX)? {
-        Diff::Changes(changes) => changes,
-        Diff::TooLarge(figure) => {
-            return Ok(vec![size::unreadable_commit(
-                &policy.limits,
-                &short(id),
-                &figure,
-            )]);
-        }
+    let diff = repo.diff(repo.tree_of(first)?, commit.tree, usize::MAX)?;
+    let changes = match within_limits(policy, id, diff) {
+        Ok(changes) => changes,
+        Err(finding) => return Ok(vec![finding]),
     };
     let is_own = |change: &Change| {
-        own.binary_search_by(|own| own.path.cmp(&change.path))
+        own.binary_search_by_key(&&change.path, |it| &it.path)
             .is_ok()
     };
     let mut findings = Vec::new();
     for change in changes.iter().filter(|change| !is_own(change)) {
-        let finding = guarded_paths::protected(&policy.paths.protected, change, &short(id))
-            .or_else(|| guarded_paths::review(&policy.paths.review, change));
+        let finding = check_guarded_path(policy, change, id);
         if finding.is_some() && !any_has_result(context, &commit.parents, change)? {
             findings.extend(finding);
         }
@@ -280,18 +271,10 @@ fn any_has_result(
     commits: &[Id],
     change: &Change,
 ) -> Result<bool> {
-    let repo = context.repo;
+    let mut from_there = change.clone();
     for &commit in commits {
-        let old = repo.entry_in(commit, &change.path)?;
-        if old == change.new
-            || is_skip_or_requeue(
-                context,
-                &Change {
-                    old,
-                    ..change.clone()
-                },
-            )?
-        {
+        from_there.old = context.repo.entry_in(commit, &change.path)?;
+        if from_there.old == change.new || is_skip_or_requeue(context, &from_there)? {
             return Ok(true);
         }
     }
@@ -323,23 +306,15 @@ pub(crate) fn find_new_commits(
             if commits.len() > limit {
                 return Ok(CommitSearch::TooMany(commits.len()));
             }
-            let with_parents = |id| Ok((id, repo.commit(id)?.parents));
-            commits
-                .into_iter()
-                .map(with_parents)
-                .collect::<Result<_>>()?
+            parents_of(repo, commits)?
         }
     };
     let unjudged = add_unjudged_bases(context, update, &mut parents)?;
     let commits = NewCommits::new(update.new, parents);
-    let unvouched: HashSet<Id> = repo
-        .commits_between(&unjudged, &commits.bases())?
-        .into_iter()
-        .collect();
-    let vouched: HashSet<Id> = unjudged
-        .into_iter()
-        .filter(|commit| !unvouched.contains(commit))
-        .collect();
+    let mut vouched = HashSet::from_iter(unjudged.iter().copied());
+    for unvouched in repo.commits_between(&unjudged, &commits.bases())? {
+        vouched.remove(&unvouched);
+    }
     let count = commits.in_order().len() - vouched.len();
     Ok(if count > limit {
         CommitSearch::TooMany(count)
@@ -355,12 +330,8 @@ fn add_unjudged_bases(
     update: &RefUpdate,
     parents: &mut HashMap<Id, Vec<Id>>,
 ) -> Result<Vec<Id>> {
-    let mut stack: Vec<Id> = parents
-        .values()
-        .flatten()
-        .copied()
-        .chain([update.new])
-        .collect();
+    let mut stack: Vec<Id> = parents.values().flatten().copied().collect();
+    stack.push(update.new);
     let mut added = Vec::new();
     while let Some(commit) = stack.pop() {
         if commit != update.old && !parents.contains_key(&commit) && context.is_unjudged(commit)? {
@@ -371,4 +342,10 @@ fn add_unjudged_bases(
         }
     }
     Ok(added)
+}
+
+/// The parents of each of `commits`, from which [`NewCommits`] puts them in order.
+pub fn parents_of(repo: &Repo, commits: Vec<Id>) -> Result<HashMap<Id, Vec<Id>>> {
+    let with_parents = |id| Ok((id, repo.commit(id)?.parents));
+    commits.into_iter().map(with_parents).collect()
 }

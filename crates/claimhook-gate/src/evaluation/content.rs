@@ -15,7 +15,7 @@ use claimhook_core::work::{
 };
 use claimhook_git::{Diff, Id};
 
-use super::checklist::read_within_limits;
+use super::checklist::{read_within_limits, versions_in};
 use super::context::EvaluationContext;
 use super::outcome::ClaimRange;
 
@@ -58,11 +58,7 @@ pub(crate) fn check_content(
     work: &Work<'_>,
 ) -> Result<Vec<Finding>> {
     let limits = &context.policy.limits;
-    let read = |file: &File<'_>| {
-        context
-            .repo
-            .file_diff(file.change, file.from, limits.file_bytes)
-    };
+    let read = |file: &File<'_>| context.file_diff(file.change, file.from);
     let files = || work.files.iter().filter(|file| !file.generated);
     // Small files first, so that large ones are not read for a range that is over the limit anyway.
     let mut by_size: Vec<&File<'_>> = files().collect();
@@ -105,21 +101,16 @@ pub(crate) fn check_harness(
     claim: &ClaimRange,
 ) -> Result<Vec<Finding>> {
     let tree = context.repo.tree_of(claim.range.end)?;
-    let after = GitFileTree {
+    let with = |replaced| GitFileTree {
         context,
         tree,
-        replaced: HashMap::new(),
+        replaced,
     };
     // Undoing the net change gives the tree before it, with no need to merge several bases again.
     let old_entries = claim.changes.iter().map(|it| (it.name(), it.old.clone()));
-    let before = GitFileTree {
-        context,
-        tree,
-        replaced: old_entries.collect(),
-    };
     let trees = TreePair {
-        before: &before,
-        after: &after,
+        before: &with(old_entries.collect()),
+        after: &with(HashMap::new()),
     };
     let (policy, changes) = (context.policy, &claim.changes);
     let paths = &policy.paths;
@@ -136,13 +127,8 @@ pub(crate) fn check_harness(
 
 /// The items that have a check, in the checklists of `bases`.
 fn items_with_checks(context: &EvaluationContext<'_>, bases: &[Id]) -> Result<Vec<Item>> {
-    let mut versions = Vec::new();
-    for &base in bases {
-        versions.push(context.repo.file_entry(base, &context.policy.checklist)?);
-    }
-    versions.dedup();
     let mut items = Vec::new();
-    for version in versions {
+    for version in versions_in(context, bases)? {
         let text = read_within_limits(context.repo, version.as_ref())?.unwrap_or_default();
         let list = Checklist::parse(&text);
         let with_check = list.items().iter().filter(|item| item.check().is_some());
@@ -161,10 +147,9 @@ struct GitFileTree<'a> {
 
 impl FileTree for GitFileTree<'_> {
     fn file(&self, path: &str) -> Result<Option<Side>> {
-        let repo = self.context.repo;
         let entry = match self.replaced.get(path) {
             Some(entry) => entry.clone(),
-            None => repo.entry(self.tree, path.as_bytes())?,
+            None => self.context.repo.entry(self.tree, path.as_bytes())?,
         };
         if entry.is_none() {
             return Ok(None);
@@ -174,8 +159,7 @@ impl FileTree for GitFileTree<'_> {
             old: None,
             new: entry,
         };
-        let max_bytes = self.context.policy.limits.file_bytes;
-        Ok(repo.file_diff(&addition, None, max_bytes)?.after)
+        Ok(self.context.file_diff(&addition, None)?.after)
     }
 
     fn paths(&self) -> Result<Option<Vec<String>>> {

@@ -2,11 +2,12 @@
 
 use std::cell::OnceCell;
 
+use claimhook_core::change::{Change, FileDiff};
 use claimhook_core::checklist::Item;
-use claimhook_core::claim::Claim;
+use claimhook_core::claim::{Claim, is_claim_path};
 use claimhook_core::error::Result;
 use claimhook_core::policy::Policy;
-use claimhook_git::{Id, MergeRules, Repo};
+use claimhook_git::{Diff, Id, MergeRules, Repo, branch_name};
 
 use crate::gate::Gate;
 use crate::ledger::{Ledger, unjudged};
@@ -16,7 +17,9 @@ const SPARE_FILES: usize = 20_000;
 
 /// The repository, the policy, and what counts as accepted history.
 pub struct EvaluationContext<'a> {
+    /// The repository that has the commits.
     pub repo: &'a Repo,
+    /// The rules to go by.
     pub policy: &'a Policy,
     /// Absent in a clone.
     pub ledger: Option<&'a Ledger>,
@@ -83,11 +86,7 @@ impl<'a> EvaluationContext<'a> {
 
     /// The tip of the gate's branch with the full name `reference`; null if it has none.
     pub(crate) fn branch_tip(&self, reference: &str) -> Result<Id> {
-        let local = format!(
-            "{}{}",
-            self.branch_prefix,
-            claimhook_git::branch_name(reference)
-        );
+        let local = format!("{}{}", self.branch_prefix, branch_name(reference));
         Ok(self.repo.read_ref(&local)?.id)
     }
 
@@ -129,5 +128,30 @@ impl<'a> EvaluationContext<'a> {
     /// The most paths that are read for one diff.
     pub(crate) fn path_cap(&self) -> usize {
         self.paths_per_claim().saturating_add(SPARE_FILES)
+    }
+
+    /// What changed from the tree `old` to the tree `new`, unless that is too much to read.
+    pub(crate) fn changes(&self, old: Id, new: Id) -> Result<Option<Vec<Change>>> {
+        Ok(readable(self.repo.diff(old, new, self.path_cap())?))
+    }
+
+    /// `change` with its content, as a rename of `from` if that is given. Content over
+    /// `limits.file_bytes` is not read.
+    pub(crate) fn file_diff(&self, change: &Change, from: Option<&Change>) -> Result<FileDiff> {
+        let max_bytes = self.policy.limits.file_bytes;
+        Ok(self.repo.file_diff(change, from, max_bytes)?)
+    }
+
+    /// Whether `change` is to anything but the checklist and the claims.
+    pub(crate) fn is_work(&self, change: &Change) -> bool {
+        change.path != self.policy.checklist && !is_claim_path(&change.path)
+    }
+}
+
+/// The changes of `diff`, unless they were too many to read.
+pub(crate) fn readable(diff: Diff) -> Option<Vec<Change>> {
+    match diff {
+        Diff::Changes(changes) => Some(changes),
+        Diff::TooLarge(_) => None,
     }
 }

@@ -61,18 +61,15 @@ pub(crate) fn check_dead_letters(
         return Ok(());
     };
     for claim in &mut evaluation.claims {
-        claim
-            .findings
-            .retain(|finding| finding.code != Code::DeadLetter);
+        claim.findings.retain(|it| it.code != Code::DeadLetter);
         claim.forget_items_if_rejected_wholesale();
         let keys = &claim.record.keys;
         let task = strikes::of_task(ledger, Some(pusher), keys)?;
         claim.record.earlier_strikes = u32::try_from(task.strikes.len()).unwrap_or(u32::MAX);
         claim.rejection_reason = rejections::reason(ledger, keys)?;
         if let Some(name) = open_dead_letter(context, &task, keys)? {
-            claim
-                .findings
-                .push(dead_letter_finding(claim.record.task.as_deref(), name));
+            let task = claim.record.task.as_deref();
+            claim.findings.push(dead_letter_finding(task, name));
         }
     }
     check_held_items(context, evaluation, None)

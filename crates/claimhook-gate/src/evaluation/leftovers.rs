@@ -8,7 +8,7 @@ use claimhook_core::checks::secret_added;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::policy::Policy;
-use claimhook_core::strikes::branch_key;
+
 use claimhook_core::text;
 use claimhook_git::{Diff, Id, Repo, short};
 
@@ -41,10 +41,8 @@ pub(crate) fn check_leftovers(
                 findings.extend(find_secrets(context, *commit, changes)?);
             }
         }
-        if !findings.is_empty() && claim.record.keys.is_empty() {
-            claim.record.keys.push(branch_key(reference));
-        }
         claim.findings.extend(findings);
+        claim.blame_branch_if_no_task(reference);
         claim.forget_items_if_rejected_wholesale();
     }
     Ok(())

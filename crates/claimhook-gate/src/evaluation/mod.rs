@@ -13,7 +13,7 @@ mod commits;
 mod content;
 mod context;
 mod dead_letters;
-mod excuses;
+
 mod judging;
 mod leftovers;
 mod merges;
@@ -37,17 +37,17 @@ use self::claims::find_written_claim;
 use self::commits::{CommitSearch, check_persons_commit, find_new_commits, read_commits};
 use self::leftovers::check_leftovers;
 use self::merges::changes_beyond_merge;
-use self::ref_rules::{
-    NewTag, RefRule, check_fast_forward, check_rewrite, check_tags, classify_update,
-};
+use self::ref_rules::{NewTag, RefRule, check_fast_forward, check_tags, classify_update};
 use crate::ref_update::RefUpdate;
 
+pub use self::commits::parents_of;
 pub use self::context::EvaluationContext;
+
 pub(crate) use self::dead_letters::{
     check_dead_letters, check_held_items, check_listed_dead_letters,
 };
 pub use self::judging::question_set;
-pub(crate) use self::judging::{ask_judge, stop_parent, tasks_of, work_below};
+pub(crate) use self::judging::{ask_judge, stop_parent, ticks_of};
 pub use self::leftovers::secrets_in_history;
 pub use self::net_change::draft_claim;
 pub(crate) use self::next_steps::{add_next_steps, dry_run_decision};
@@ -124,32 +124,28 @@ fn evaluate_commits(
         return Ok(evaluation);
     }
     let search = find_new_commits(context, &update)?;
+    // The usual push shows by its new commits that it drops none.
+    let is_on_top = matches!(&search, CommitSearch::Found { commits, .. } if commits.bases().contains(&update.old));
     if history_rule == HistoryRule::AppendOnly
-        && let Some(finding) = check_rewrite(context, &update, &search)?
+        && !is_on_top
+        && let Some(finding) = check_fast_forward(context, &update)?
     {
         return Ok(RefEvaluation::refused(update, finding));
     }
     let mut evaluation = RefEvaluation::new(update);
     evaluation.runner_verify = context.runner_verify.clone();
-    let update = &evaluation.update;
+    let (update, claims) = (&evaluation.update, &mut evaluation.claims);
     match search {
-        CommitSearch::TooMany(count) => evaluation
-            .claims
-            .push(range_of_too_many_commits(context, update, count)?),
+        CommitSearch::TooMany(count) => {
+            claims.push(range_of_too_many_commits(context, update, count)?)
+        }
         CommitSearch::Found { commits, vouched } => {
-            let mut reading = read_commits(context, update.old, &commits, &vouched)?;
-            evaluation.claims = check_claims(context, &update.reference, &commits, &mut reading)?;
-            authorship::note_agents_items(context, &mut evaluation.claims)?;
-            check_leftovers(
-                context,
-                &update.reference,
-                &mut evaluation.claims,
-                &reading.changes,
-            )?;
+            let reading = read_commits(context, update, &commits, &vouched)?;
+            *claims = check_claims(&reading, &commits)?;
+            authorship::note_agents_items(context, claims)?;
+            check_leftovers(context, &update.reference, claims, &reading.changes)?;
             if !reading.is_incomplete {
-                evaluation
-                    .findings
-                    .extend(check_adopted_merges(context, update, &commits)?);
+                evaluation.findings = check_adopted_merges(context, update, &commits)?;
             }
             evaluation.commits = Some(commits);
         }
@@ -196,13 +192,8 @@ pub(crate) fn is_agents_commit(context: &EvaluationContext<'_>, id: Id) -> Resul
             return Ok(false);
         }
     }
-    let diff = changes_beyond_merge(
-        context,
-        repo.null_id(),
-        &commit.parents,
-        commit.tree,
-        usize::MAX,
-    )?;
+    let no_branch = repo.null_id();
+    let diff = changes_beyond_merge(context, no_branch, &commit.parents, commit.tree, usize::MAX)?;
     Ok(match diff {
         Diff::Changes(changes) => find_written_claim(repo, id, &commit, &changes, &[])?.is_some(),
         Diff::TooLarge(_) => true,

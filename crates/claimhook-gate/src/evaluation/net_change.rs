@@ -3,18 +3,18 @@
 
 use claimhook_core::change::{Change, TreeEntry};
 use claimhook_core::checklist::ChecklistEdit;
-use claimhook_core::checks::{guarded_paths, size};
+use claimhook_core::checks::guarded_paths;
 use claimhook_core::claim::Claim;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Code;
 use claimhook_core::text::normal;
-use claimhook_git::{Diff, Repo, short};
+use claimhook_git::{Repo, short};
 
 use super::checklist::check_protected;
 use super::claims::{KnownClaims, WrittenClaim};
-use super::commits::{CommitReading, CommitSearch, find_new_commits, read_commits};
+use super::commits::{CommitReading, CommitSearch, find_new_commits, read_commits, within_limits};
 use super::context::EvaluationContext;
-use super::merges::changes_beyond_merge;
+
 use super::outcome::ClaimRange;
 use crate::ref_update::RefUpdate;
 
@@ -24,11 +24,10 @@ use crate::ref_update::RefUpdate;
 /// It starts from the automatic merge of all that the range builds on, so that accepted work that
 /// was merged in drops out.
 pub(crate) fn net_change(
-    context: &EvaluationContext<'_>,
+    reading: &CommitReading<'_>,
     claim: &mut ClaimRange,
-    reading: &CommitReading,
 ) -> Result<Option<Vec<Change>>> {
-    let Some(net) = all_changes(context, claim, reading)? else {
+    let Some(net) = all_changes(reading, claim)? else {
         return Ok(None);
     };
     // A draft's claim is not written yet, and will replace the last one.
@@ -38,15 +37,11 @@ pub(crate) fn net_change(
         in_force: claim.range.claim.and_then(written),
         written: &reading.claims,
     };
-    known.drop_bookkeeping(context.repo, net).map(Some)
+    known.drop_bookkeeping(reading.context.repo, net).map(Some)
 }
 
-fn all_changes(
-    context: &EvaluationContext<'_>,
-    claim: &mut ClaimRange,
-    reading: &CommitReading,
-) -> Result<Option<Vec<Change>>> {
-    let (repo, policy, range) = (context.repo, context.policy, &claim.range);
+fn all_changes(reading: &CommitReading<'_>, claim: &mut ClaimRange) -> Result<Option<Vec<Change>>> {
+    let (context, range) = (reading.context, &claim.range);
     if reading.is_incomplete {
         return Ok(None);
     }
@@ -55,24 +50,20 @@ fn all_changes(
     {
         return Ok(Some(changes.clone()));
     }
-    let (tree, cap) = (repo.tree_of(range.end)?, context.path_cap());
-    let end = short(range.end);
-    match changes_beyond_merge(context, reading.branch_tip, &range.bases, tree, cap)? {
-        Diff::Changes(changes) => {
+    let diff = reading.changes_beyond(&range.bases, range.end)?;
+    match within_limits(context.policy, range.end, diff) {
+        Ok(changes) => {
             // Accepted commits can merge differently all at once than they did one by one.
             if range.bases.len() > 1 && !claim.has(Code::ProtectedPath) {
                 for change in &changes {
-                    claim
-                        .findings
-                        .extend(check_protected(context, change, &end)?);
+                    let finding = check_protected(context, change, &short(range.end))?;
+                    claim.findings.extend(finding);
                 }
             }
             Ok(Some(changes))
         }
-        Diff::TooLarge(figure) => {
-            claim
-                .findings
-                .push(size::unreadable_commit(&policy.limits, &end, &figure));
+        Err(finding) => {
+            claim.findings.push(finding);
             Ok(None)
         }
     }
@@ -89,27 +80,21 @@ pub(crate) fn separate_bookkeeping(
     let policy = context.policy;
     let mut checklist_edit = None;
     for change in net {
-        let fits = change
-            .new
-            .as_ref()
-            .is_none_or(|entry| entry.bytes <= policy.limits.file_bytes);
-        let is_bookkeeping = if change.path == policy.checklist && fits {
-            let edit = checklist_edit.insert(read_checklist_edit(context.repo, &change)?);
-            claim.changes_only_markers = edit.markers_only && stays_the_same_kind_of_file(&change);
-            claim.ticked = edit.ticked.clone();
-            claim.ticked_under = edit.ticked_under.clone();
-            // A skip or a requeue waits for nobody, even where the list is a review path.
-            if claim.changes_only_markers && !edit.ticked.is_empty() {
-                claim
-                    .findings
-                    .extend(guarded_paths::review(&policy.paths.review, &change));
-            }
-            claim.changes_only_markers
-        } else {
-            false
-        };
-        if !is_bookkeeping {
+        let fits = |entry: &TreeEntry| entry.bytes <= policy.limits.file_bytes;
+        if change.path != policy.checklist || !change.new.as_ref().is_none_or(fits) {
             claim.changes.push(change);
+            continue;
+        }
+        let edit = checklist_edit.insert(read_checklist_edit(context.repo, &change)?);
+        claim.changes_only_markers = edit.markers_only && stays_the_same_kind_of_file(&change);
+        claim.ticked = edit.ticked.clone();
+        claim.ticked_under = edit.ticked_under.clone();
+        if !claim.changes_only_markers {
+            claim.changes.push(change);
+        } else if !edit.ticked.is_empty() {
+            // A skip or a requeue waits for nobody, even where the list is a review path.
+            let finding = guarded_paths::review(&policy.paths.review, &change);
+            claim.findings.extend(finding);
         }
     }
     Ok(checklist_edit)
@@ -120,10 +105,8 @@ fn read_checklist_edit(repo: &Repo, change: &Change) -> Result<ChecklistEdit> {
         Some(entry) if entry.is_file() => repo.blob(entry),
         _ => Ok(Vec::new()),
     };
-    Ok(ChecklistEdit::between(
-        &content(&change.old)?,
-        &content(&change.new)?,
-    ))
+    let (old, new) = (content(&change.old)?, content(&change.new)?);
+    Ok(ChecklistEdit::between(&old, &new))
 }
 
 fn stays_the_same_kind_of_file(change: &Change) -> bool {
@@ -141,24 +124,22 @@ pub fn draft_claim(
     let CommitSearch::Found { commits, vouched } = find_new_commits(context, update)? else {
         return Err(too_large());
     };
-    let reading = read_commits(context, update.old, &commits, &vouched)?;
+    let reading = read_commits(context, update, &commits, &vouched)?;
     let claim = starting_claim(reading.claims.last(), task);
     let mut tasks = reading.tasks();
     tasks.push((update.new, Some(normal(&claim.task_id))));
     let Some(range) = commits.ranges(&tasks).pop() else {
         return Ok(claim);
     };
-    let mut range = ClaimRange::new(range);
-    let net = net_change(context, &mut range, &reading)?.ok_or_else(too_large)?;
+    let mut range = ClaimRange::new(range, Vec::new());
+    let net = net_change(&reading, &mut range)?.ok_or_else(too_large)?;
     separate_bookkeeping(context, &mut range, net)?;
     Ok(range.work(&claim, context.policy).draft(&claim))
 }
 
 /// The `last` claim if it is for `task` or for none, or else a blank one.
 fn starting_claim(last: Option<&WrittenClaim>, task: Option<&str>) -> Claim {
-    let last = last
-        .map(|written| written.claim.clone())
-        .unwrap_or_default();
+    let last = last.map_or_else(Claim::default, |it| it.claim.clone());
     let Some(task) = task else { return last };
     let is_same_task = last.task_id == task || last.task_id.is_empty();
     Claim {

@@ -26,17 +26,11 @@ pub(crate) fn dry_run_decision(evaluation: &RefEvaluation, pusher: &str) -> Deci
 
 /// Fills in `decision.next` and `decision.draft`, once the verdict is final.
 pub(crate) fn add_next_steps(evaluation: &RefEvaluation, decision: &mut Decision) {
-    decision.next = evaluation
-        .claims
-        .iter()
-        .filter_map(|claim| claim.rejection_reason.as_ref())
-        .map(|reason| {
-            NextStep::say(format!(
-                "An operator rejected this task's last attempt: {}",
-                clip(reason, 1000)
-            ))
-        })
-        .collect();
+    for reason in evaluation.claims.iter().flat_map(|it| &it.rejection_reason) {
+        let reason = clip(reason, 1000);
+        let told = format!("An operator rejected this task's last attempt: {reason}");
+        decision.next.push(NextStep::say(told));
+    }
     match (decision.verdict, evaluation.worst_claim()) {
         (Verdict::Parked, _) if !decision.check => {
             decision.next.push(NextStep::say(parked_state(decision)));
@@ -66,10 +60,8 @@ fn parked_state(decision: &Decision) -> &'static str {
 
 /// The step that keeps the pushed commits on a branch of their own, and goes back to accepted work.
 fn set_commits_aside(evaluation: &RefEvaluation) -> Option<NextStep> {
-    let (new, base) = (
-        short(evaluation.update.new),
-        short(accepted_base(evaluation)?),
-    );
+    let new = short(evaluation.update.new);
+    let base = short(accepted_base(evaluation)?);
     Some(NextStep::run(
         "A plain `git push` would carry these commits again. Set them aside before other work:",
         format!("git branch -f parked-{new} {new} && git reset --keep {base}"),
@@ -88,10 +80,9 @@ fn accepted_base(evaluation: &RefEvaluation) -> Option<Id> {
 
 /// Adds the steps that mend the rejected `claim`, and the draft of a claim that would fit.
 fn add_mending_steps(evaluation: &RefEvaluation, claim: &ClaimRange, decision: &mut Decision) {
-    decision.next.extend(suggest_import(evaluation, claim));
-    decision
-        .next
-        .extend(set_later_claims_aside(evaluation, claim));
+    let next = &mut decision.next;
+    next.extend(suggest_import(evaluation, claim));
+    next.extend(set_later_claims_aside(evaluation, claim));
     let unwanted: Vec<&str> = claim
         .findings
         .iter()
@@ -99,23 +90,17 @@ fn add_mending_steps(evaluation: &RefEvaluation, claim: &ClaimRange, decision: &
         .filter_map(|finding| finding.path.as_deref())
         .collect();
     if !unwanted.is_empty() {
-        decision.next.push(take_paths_out(claim, &unwanted));
+        next.push(take_paths_out(claim, &unwanted));
     }
     if claim.has(Code::SecretAdded) {
-        decision.next.push(take_secrets_out(claim));
+        next.push(take_secrets_out(claim));
     }
     decision.draft = claim.draft.clone();
-    let file = claim
-        .record
-        .file
-        .as_deref()
-        .and_then(quote_path)
-        .unwrap_or_else(|| DEFAULT_PATH.to_owned());
+    let file = claim.record.file.as_deref().and_then(quote_path);
+    let file = file.as_deref().unwrap_or(DEFAULT_PATH);
     if let Some(draft) = &mut decision.draft {
-        draft
-            .changes
-            .retain(|change| !unwanted.contains(&change.path.as_str()));
-        decision.next.push(NextStep::run(
+        draft.changes.retain(|it| !unwanted.contains(&&*it.path));
+        next.push(NextStep::run(
             format!(
                 "Save the claim below as {file}, with every blank filled in truthfully (\"task_id\" \
                  is any stable name for this piece of work). Then run this, and push again:"
@@ -123,7 +108,7 @@ fn add_mending_steps(evaluation: &RefEvaluation, claim: &ClaimRange, decision: &
             format!("git add -f {file} && git commit -m 'Claim the work'"),
         ));
     } else if !claim.must_not_be_stored() {
-        decision.next.push(NextStep::say(format!(
+        next.push(NextStep::say(format!(
             "Mend the work or {file} in one more commit, keep the same \"task_id\", and push again."
         )));
     }
@@ -132,10 +117,8 @@ fn add_mending_steps(evaluation: &RefEvaluation, claim: &ClaimRange, decision: &
 /// Points to `claimhook land` where the push looks like a project's whole history.
 fn suggest_import(evaluation: &RefEvaluation, claim: &ClaimRange) -> Option<NextStep> {
     let may_have_root = evaluation.commits.as_ref().is_none_or(|commits| {
-        commits
-            .in_order()
-            .iter()
-            .any(|&id| commits.parents(id).is_empty())
+        let is_root = |&id: &Id| commits.parents(id).is_empty();
+        commits.in_order().iter().any(is_root)
     });
     let branch = shell_word(branch_name(&evaluation.update.reference));
     (may_have_root && (claim.claim.is_none() || claim.must_not_be_stored())).then(|| {

@@ -12,6 +12,7 @@ use claimhook_core::objection::Objection;
 use claimhook_core::policy::Policy;
 use claimhook_core::proof::Excuse;
 use claimhook_core::ranges::{NewCommits, Range};
+use claimhook_core::strikes::branch_key;
 use claimhook_core::usage::Usage;
 use claimhook_core::work::{Work, has_generated_name};
 use claimhook_git::Id;
@@ -99,6 +100,11 @@ impl RefEvaluation {
         Verdict::of(self.all_findings())
     }
 
+    /// Whether a finding rejects it.
+    pub(crate) fn is_rejected(&self) -> bool {
+        self.verdict() == Verdict::Rejected
+    }
+
     /// The claim with the worst findings, and of equals the last.
     pub(crate) fn worst_claim(&self) -> Option<&ClaimRange> {
         self.claims
@@ -116,37 +122,21 @@ impl RefEvaluation {
 
     /// The decision as the findings have it, before strikes and parking.
     pub fn decision(&self, pusher: &str) -> Decision {
-        let RefUpdate {
-            reference,
-            old,
-            new,
-        } = &self.update;
+        let (update, claims) = (&self.update, || self.claims.iter());
         let mut decision = Decision {
-            task: self
-                .worst_claim()
-                .and_then(|claim| claim.record.task.clone()),
+            task: self.worst_claim().and_then(|it| it.record.task.clone()),
             verdict: self.verdict(),
             judged: self.judged,
             judge_usage: self.judge_usage,
             examiner_usage: self.examiner_usage,
-            objections: Vec::from_iter(self.claims.iter().flat_map(|it| it.objections.clone())),
-            excused: self
-                .claims
-                .iter()
-                .flat_map(|claim| claim.excused.clone())
-                .collect(),
+            objections: claims().flat_map(|it| it.objections.clone()).collect(),
+            excused: claims().flat_map(|it| it.excused.clone()).collect(),
             flaky: self.flaky.clone(),
             runner_verify: self.runner_verify.clone(),
             findings: self.all_findings().cloned().collect(),
-            advice: (self.claims.iter().flat_map(|claim| &claim.advice))
-                .cloned()
-                .collect(),
-            claims: self
-                .claims
-                .iter()
-                .map(|claim| claim.record.clone())
-                .collect(),
-            ..Decision::new(reference, *old, *new, pusher)
+            advice: claims().flat_map(|it| it.advice.clone()).collect(),
+            claims: claims().map(|it| it.record.clone()).collect(),
+            ..Decision::new(&update.reference, update.old, update.new, pusher)
         };
         decision.findings.sort_by_key(|finding| finding.code);
         decision.abridge(FINDINGS_PER_CODE, FINDING_CHARS);
@@ -209,12 +199,14 @@ pub struct SplitParent {
 }
 
 impl ClaimRange {
-    /// A range of which nothing is known yet.
-    pub fn new(range: Range<Id>) -> Self {
+    /// A range of which only the `findings` of its commits are known. It keeps one for each code and path.
+    pub fn new(range: Range<Id>, mut findings: Vec<Finding>) -> Self {
+        let mut seen = HashSet::new();
+        findings.retain(|finding| seen.insert((finding.code, finding.path.clone())));
         Self {
             record: ClaimRecord::new(range.bases.clone(), range.end),
             range,
-            findings: Vec::new(),
+            findings,
             advice: Vec::new(),
             excused: Vec::new(),
             objections: Vec::new(),
@@ -250,11 +242,6 @@ impl ClaimRange {
         self.ticked.iter().chain(&self.free_ticks)
     }
 
-    /// Whether it ticks `parent` with no work of its own.
-    pub(crate) fn ticks_for_free(&self, parent: &SplitParent) -> bool {
-        self.free_ticks.iter().any(|it| it.key == parent.item.key)
-    }
-
     /// The claim's reason for disputing an objection, if it gives one.
     pub(crate) fn dispute(&self) -> Option<&str> {
         self.claim.as_ref()?.dispute.as_deref()
@@ -277,6 +264,13 @@ impl ClaimRange {
     pub(crate) fn forget_items_if_rejected_wholesale(&mut self) {
         if self.ticks_too_widely && Verdict::of(&self.findings) == Verdict::Rejected {
             self.record.forget_item_keys();
+        }
+    }
+
+    /// Has its strike count against the branch `reference`, if it costs one and names no task.
+    pub(crate) fn blame_branch_if_no_task(&mut self, reference: &str) {
+        if self.record.keys.is_empty() && self.is_pushers_fault() {
+            self.record.keys.push(branch_key(reference));
         }
     }
 

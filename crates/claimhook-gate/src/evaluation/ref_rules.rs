@@ -7,7 +7,6 @@ use claimhook_core::finding::{Code, Finding};
 use claimhook_core::policy::Policy;
 use claimhook_git::{Id, branch_name, is_valid_ref_name, short};
 
-use super::commits::CommitSearch;
 use super::context::EvaluationContext;
 use super::outcome::RefEvaluation;
 use crate::ref_update::RefUpdate;
@@ -65,10 +64,8 @@ pub(crate) fn classify_update(
     if !is_valid_ref_name(&update.reference)
         || update.reference.contains(char::REPLACEMENT_CHARACTER)
     {
-        return Ok(not_allowed(
-            "this is not a valid UTF-8 ref name",
-            "Push to a branch such as refs/heads/topic.",
-        ));
+        let fix = "Push to a branch such as refs/heads/topic.";
+        return Ok(not_allowed("this is not a valid UTF-8 ref name", fix));
     }
     let current = context.repo.read_ref(&update.reference)?;
     update.reference = current.name;
@@ -76,11 +73,7 @@ pub(crate) fn classify_update(
         return Ok(RefRule::Refused(lost_race_finding(update)));
     }
     if update.reference.starts_with("refs/heads/") {
-        classify_branch(
-            context,
-            update,
-            HistoryRule::of(context.policy, &update.reference, default_branch),
-        )
+        classify_branch(context, update, default_branch)
     } else if update.reference.starts_with("refs/tags/") {
         classify_tag(context, update)
     } else if update.reference.starts_with("refs/notes/") {
@@ -102,16 +95,14 @@ pub(crate) fn lost_race_finding(update: &RefUpdate) -> Finding {
 fn classify_branch(
     context: &EvaluationContext<'_>,
     update: &RefUpdate,
-    history_rule: HistoryRule,
+    default_branch: &str,
 ) -> Result<RefRule> {
+    let history_rule = HistoryRule::of(context.policy, &update.reference, default_branch);
     let is_append_only = history_rule == HistoryRule::AppendOnly;
     Ok(if update.new.is_null() && is_append_only {
         let message = format!("{} only grows, and cannot be deleted", update.reference);
-        RefRule::Refused(Finding::new(
-            Code::HistoryRewrite,
-            message,
-            "Ask an operator.",
-        ))
+        let finding = Finding::new(Code::HistoryRewrite, message, "Ask an operator.");
+        RefRule::Refused(finding)
     } else if update.new.is_null() {
         RefRule::Unchecked
     } else if !context.repo.is_commit(update.new)? {
@@ -119,12 +110,7 @@ fn classify_branch(
             "a branch must point at a commit",
             "Push the commit itself, as in NAME^{commit}.",
         )
-    } else if context
-        .policy
-        .branches
-        .guarded
-        .matches(branch_name(&update.reference))
-    {
+    } else if update.moves_guarded_branch(context.policy) {
         RefRule::Guarded(history_rule)
     } else if is_append_only {
         check_fast_forward(context, update)?.map_or(RefRule::Unchecked, RefRule::Refused)
@@ -153,18 +139,6 @@ fn not_allowed(message: &str, fix: &str) -> RefRule {
     RefRule::Refused(Finding::new(Code::RefNotAllowed, message, fix))
 }
 
-/// Finds `HISTORY_REWRITE` if `update` drops commits. The usual push shows by `search` that it does not.
-pub(crate) fn check_rewrite(
-    context: &EvaluationContext<'_>,
-    update: &RefUpdate,
-    search: &CommitSearch,
-) -> Result<Option<Finding>> {
-    match search {
-        CommitSearch::Found { commits, .. } if commits.bases().contains(&update.old) => Ok(None),
-        _ => check_fast_forward(context, update),
-    }
-}
-
 /// Finds an `update` that drops commits from its branch.
 pub(crate) fn check_fast_forward(
     context: &EvaluationContext<'_>,
@@ -191,24 +165,14 @@ pub(crate) fn check_tags(
         return Ok(());
     }
     let mut accepted = context.accepted_tips()?.to_vec();
-    let checked = evaluations
-        .iter()
-        .filter(|evaluation| !evaluation.claims.is_empty());
+    let checked = evaluations.iter().filter(|it| !it.claims.is_empty());
     accepted.extend(checked.map(|evaluation| evaluation.update.new));
     let tagged: Vec<Id> = tags.iter().map(|tag| tag.commit).collect();
-    let unaccepted: HashSet<Id> = context
-        .repo
-        .commits_between(&tagged, &accepted)?
-        .into_iter()
-        .collect();
-    let ranges = || {
-        evaluations
-            .iter()
-            .flat_map(|evaluation| &evaluation.claims)
-            .map(|claim| &claim.range)
-    };
-    let ends: HashSet<Id> = ranges().map(|range| range.end).collect();
-    let in_ranges: HashSet<Id> = ranges().flat_map(|range| &range.commits).copied().collect();
+    let unaccepted = context.repo.commits_between(&tagged, &accepted)?;
+    let unaccepted: HashSet<Id> = HashSet::from_iter(unaccepted);
+    let claims = || evaluations.iter().flat_map(|it| &it.claims);
+    let ends: HashSet<Id> = claims().map(|it| it.range.end).collect();
+    let in_ranges: HashSet<Id> = claims().flat_map(|it| &it.range.commits).copied().collect();
 
     for &NewTag { index, commit } in tags {
         let (fault, fix) = if unaccepted.contains(&commit) {

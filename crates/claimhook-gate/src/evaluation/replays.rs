@@ -7,20 +7,20 @@ use std::collections::HashSet;
 
 use bstr::{BString, ByteSlice};
 use claimhook_core::change::Change;
-use claimhook_core::checks::guarded_paths;
+
 use claimhook_core::claim::is_claim_path;
 use claimhook_core::error::Result;
 use claimhook_core::finding::Finding;
 use claimhook_core::ranges::Range;
 use claimhook_core::work::Work;
-use claimhook_git::{Commit, Diff, Id, Repo, short};
+use claimhook_git::{Commit, Id, Repo};
 
 use super::checklist::check_merge;
 use super::claim_checks::hold_against_claim;
 use super::claims::{KnownClaims, WrittenClaim, find_written_claim};
-use super::commits::CommitReading;
-use super::context::EvaluationContext;
-use super::merges::changes_beyond_merge;
+use super::commits::{CommitReading, check_guarded_path};
+use super::context::readable;
+
 use super::outcome::ClaimRange;
 
 /// The most accepted branches that are searched.
@@ -41,21 +41,18 @@ struct Replay {
 
 /// Checks `range` as a repeat of accepted work, if it is one in whole or in part.
 pub(crate) fn check_as_replay(
-    context: &EvaluationContext<'_>,
-    reference: &str,
+    reading: &CommitReading<'_>,
     range: &Range<Id>,
-    reading: &CommitReading,
 ) -> Result<Option<ClaimRange>> {
-    let repo = context.repo;
-    let candidates = unmerged_accepted_commits(context, range, reading.branch_tip)?;
+    let (context, repo) = (reading.context, reading.context.repo);
+    let candidates = unmerged_accepted_commits(reading, range)?;
     if candidates.is_empty() {
         return Ok(None);
     }
-    let Some(net) = changes_beyond(context, range, &range.bases, reading)? else {
+    let Some(net) = readable(reading.changes_beyond(&range.bases, range.end)?) else {
         return Ok(None);
     };
-    let Some(Replay { source, rest }) = find_replay(context, range, reading, &net, candidates)?
-    else {
+    let Some(Replay { source, rest }) = find_replay(reading, range, &net, &candidates)? else {
         return Ok(None);
     };
     let differing = work_paths(&rest);
@@ -64,13 +61,14 @@ pub(crate) fn check_as_replay(
         .filter(|change| !is_claim_path(&change.path) && !differing.contains(&change.path))
         .collect();
     let has_own_work = !differing.is_empty();
-    let mut claim = ClaimRange::new(Range {
+    let unclaimed = Range {
         claim: None,
         end: range.end,
         commits: range.commits.clone(),
         bases: range.bases.clone(),
-    });
-    claim.findings = check_guarded_paths(context, range, reading, source, &repeated)?;
+    };
+    let findings = check_guarded_paths(reading, range, source, &repeated)?;
+    let mut claim = ClaimRange::new(unclaimed, findings);
     claim.merged_paths = repeated.iter().map(|change| change.name()).collect();
 
     let as_merge = Commit {
@@ -89,16 +87,15 @@ pub(crate) fn check_as_replay(
     let rest = known.drop_bookkeeping(repo, rest)?;
     // With nothing of its own to describe, a readable and true claim is not put to the judge.
     let written = written.filter(|written| has_own_work || !written.faults.is_empty());
-    let false_claim = find_false_claim(repo, range, reading, source, &net)?;
+    let false_claim = find_false_claim(reading, range, source, &net)?;
     let in_force = false_claim.or(written.as_ref());
-    hold_against_claim(context, reference, claim, in_force, Some(rest)).map(Some)
+    hold_against_claim(reading, claim, in_force, Some(rest)).map(Some)
 }
 
 /// A claim of `range` that is newly written, and lists a file which did not change.
 fn find_false_claim<'r>(
-    repo: &Repo,
+    reading: &'r CommitReading<'_>,
     range: &Range<Id>,
-    reading: &'r CommitReading,
     source: Id,
     net: &[Change],
 ) -> Result<Option<&'r WrittenClaim>> {
@@ -114,7 +111,7 @@ fn find_false_claim<'r>(
         let unchanged = Work::pair_with(&changes, &written.claim, |_| false).unchanged;
         if written.faults.is_empty()
             && !unchanged.is_empty()
-            && !is_carried_along(repo, written, &range.bases, source)?
+            && !is_carried_along(reading.context.repo, written, &range.bases, source)?
         {
             return Ok(Some(written));
         }
@@ -137,23 +134,17 @@ fn is_carried_along(repo: &Repo, written: &WrittenClaim, bases: &[Id], source: I
 }
 
 /// The commits that were accepted as they stand and that `range` does not build on, tips first.
-fn unmerged_accepted_commits(
-    context: &EvaluationContext<'_>,
-    range: &Range<Id>,
-    branch_tip: Id,
-) -> Result<Vec<Id>> {
+fn unmerged_accepted_commits(reading: &CommitReading<'_>, range: &Range<Id>) -> Result<Vec<Id>> {
+    let context = reading.context;
     let mut tips = context.accepted_tips()?.to_vec();
-    tips.sort_by_key(|&tip| tip != branch_tip);
+    tips.sort_by_key(|&tip| tip != reading.update.old);
     tips.truncate(MAX_TIPS);
     let unmerged = context.repo.commits_between(&tips, &range.bases)?;
     let is_tip: HashSet<Id> = tips.into_iter().collect();
     let (tips, inner): (Vec<Id>, Vec<Id>) =
         unmerged.into_iter().partition(|id| is_tip.contains(id));
     let mut commits = Vec::new();
-    for id in tips
-        .into_iter()
-        .chain(inner.into_iter().take(MAX_INNER_COMMITS))
-    {
+    for &id in tips.iter().chain(inner.iter().take(MAX_INNER_COMMITS)) {
         if !context.is_unjudged(id)? {
             commits.push(id);
         }
@@ -163,19 +154,18 @@ fn unmerged_accepted_commits(
 
 /// The one of `candidates` whose merge leaves the least of `net` over, and adds nothing to it.
 fn find_replay(
-    context: &EvaluationContext<'_>,
+    reading: &CommitReading<'_>,
     range: &Range<Id>,
-    reading: &CommitReading,
     net: &[Change],
-    candidates: Vec<Id>,
+    candidates: &[Id],
 ) -> Result<Option<Replay>> {
     let changed = work_paths(net);
     let (mut best, mut fewest) = (None, changed.len());
-    let (repo, end) = (context.repo, range.end);
-    let sources = repo.most_alike(&candidates, net, repo.tree_of(end)?)?;
+    let (repo, end) = (reading.context.repo, range.end);
+    let sources = repo.most_alike(candidates, net, repo.tree_of(end)?)?;
     for source in sources.into_iter().take(MAX_TRIAL_MERGES) {
         let parents = [&range.bases[..], &[source]].concat();
-        let Some(rest) = changes_beyond(context, range, &parents, reading)? else {
+        let Some(rest) = readable(reading.changes_beyond(&parents, end)?) else {
             continue;
         };
         let differing = work_paths(&rest);
@@ -193,13 +183,12 @@ fn find_replay(
 /// The findings of the range's commits, less those for taking a file just as `source` has it.
 /// A guarded file that was blended with the source's version gets its finding, as in a merge.
 fn check_guarded_paths(
-    context: &EvaluationContext<'_>,
+    reading: &CommitReading<'_>,
     range: &Range<Id>,
-    reading: &CommitReading,
     source: Id,
     repeated: &[&Change],
 ) -> Result<Vec<Finding>> {
-    let (repo, paths) = (context.repo, &context.policy.paths);
+    let (repo, policy) = (reading.context.repo, reading.context.policy);
     let source_tree = repo.tree_of(source)?;
     let is_as_in_source = |change: &Change| -> Result<bool> {
         Ok(repo.entry(source_tree, &change.path)? == change.new)
@@ -216,38 +205,17 @@ fn check_guarded_paths(
                 copied.insert(Some(change.name()));
             }
         }
-        findings.extend(
-            own.iter()
-                .filter(|finding| !copied.contains(&finding.path))
-                .cloned(),
-        );
+        let is_not_copied = |finding: &&Finding| !copied.contains(&finding.path);
+        findings.extend(own.iter().filter(is_not_copied).cloned());
     }
     for change in repeated {
-        let finding = guarded_paths::protected(&paths.protected, change, &short(range.end))
-            .or_else(|| guarded_paths::review(&paths.review, change));
+        let finding = check_guarded_path(policy, change, range.end);
         if finding.is_some() && !is_as_in_source(change)? {
             findings.extend(finding);
         }
     }
-    let mut seen = HashSet::new();
-    findings.retain(|finding| seen.insert((finding.code, finding.path.clone())));
-    Ok(findings)
-}
 
-/// What the end of `range` changes beyond the merge of `parents`, unless that is too much to read.
-fn changes_beyond(
-    context: &EvaluationContext<'_>,
-    range: &Range<Id>,
-    parents: &[Id],
-    reading: &CommitReading,
-) -> Result<Option<Vec<Change>>> {
-    let (tree, cap) = (context.repo.tree_of(range.end)?, context.path_cap());
-    Ok(
-        match changes_beyond_merge(context, reading.branch_tip, parents, tree, cap)? {
-            Diff::Changes(changes) => Some(changes),
-            Diff::TooLarge(_) => None,
-        },
-    )
+    Ok(findings)
 }
 
 fn work_paths(changes: &[Change]) -> HashSet<BString> {

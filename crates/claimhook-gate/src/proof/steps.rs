@@ -9,7 +9,7 @@ use claimhook_core::ranges::NewCommits;
 use claimhook_git::Id;
 
 use super::record::{WorkRange, read_checklist};
-use crate::evaluation::{ClaimRange, EvaluationContext, RefEvaluation};
+use crate::evaluation::{ClaimRange, EvaluationContext, RefEvaluation, parents_of};
 use crate::ref_update::RefUpdate;
 
 /// Some new commits, whose net change to the checklist is recorded at their end.
@@ -105,14 +105,10 @@ pub(crate) fn of_operator(
     let parents = match repo.pushed_on_top(update.new, update.old, limit)? {
         Some(parents) if !update.old.is_null() => parents,
         _ if context.accepted_tips()?.is_empty() => return Ok(Vec::new()),
-        _ => repo
-            .commits_between(
-                &[update.new],
-                &[context.accepted_tips()?, host_tip.as_slice()].concat(),
-            )?
-            .into_iter()
-            .map(|id| Ok((id, repo.commit(id)?.parents)))
-            .collect::<Result<_>>()?,
+        _ => {
+            let known = [context.accepted_tips()?, host_tip.as_slice()].concat();
+            parents_of(repo, repo.commits_between(&[update.new], &known)?)?
+        }
     };
     let commits = NewCommits::new(update.new, parents);
     let ranges = if commits.in_order().len() > limit {

@@ -7,14 +7,13 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use claimhook_core::change::Change;
 use claimhook_core::checklist::Item;
-use claimhook_core::claim::is_claim_path;
+
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Verdict;
 use claimhook_core::objection::{self, Objection, ObjectionOutcome, is_quoted_from, path_fault};
 use claimhook_core::operation::Reporter;
-use claimhook_core::policy::VerifyPolicy;
+use claimhook_core::policy::{ExaminerPolicy, VerifyPolicy};
 use claimhook_core::proof::ProofMark;
 use claimhook_core::secrets;
 use claimhook_core::strikes::item_key;
@@ -22,7 +21,7 @@ use claimhook_core::text::{clip, fingerprint, is_unprintable};
 use claimhook_core::usage::Usage;
 use claimhook_core::work::has_generated_name;
 use claimhook_judge::examiner::{Answer, Brief, Examiner, Workbench};
-use claimhook_judge::{is_prose, task_text};
+use claimhook_judge::is_prose;
 use claimhook_sandbox::{CommandRun, ScratchDir, Slot};
 use serde::{Deserialize, Serialize};
 
@@ -34,9 +33,7 @@ use super::standing::recall;
 use super::suite::Interruptible;
 use super::targets::{Target, targets_of};
 use super::tree_runner::{Pace, ReadyCopy, TreeRun, TreeRunner};
-use crate::evaluation::{
-    ClaimRange, EvaluationContext, RefEvaluation, stop_parent, tasks_of, work_below,
-};
+use crate::evaluation::{ClaimRange, EvaluationContext, RefEvaluation, stop_parent, ticks_of};
 use crate::gate::Gate;
 use crate::ledger::{caches, objections};
 
@@ -86,7 +83,8 @@ pub(super) fn examine(
     for evaluation in evaluations {
         for target in targets_of(gate, evaluation)? {
             let Some(index) = target.range else { continue };
-            for subject in subjects_of(gate, verify, &evaluation.claims[..=index])? {
+            let (earlier, own) = evaluation.claims.split_at(index);
+            for subject in subjects_of(gate, verify, earlier, &own[0])? {
                 let mut examination = Examination {
                     progress: ProgressLines::new("examiner", reporter),
                     is_behind_others: evaluation.claims_in_line > 0,
@@ -115,82 +113,57 @@ pub(super) fn examine(
     Ok(())
 }
 
-/// What there is to examine in the last of `claims`: its own ticks, and each split parent's free one.
-fn subjects_of(gate: &Gate, verify: &VerifyPolicy, claims: &[ClaimRange]) -> Result<Vec<Subject>> {
-    let Some((claim, earlier)) = claims.split_last() else {
-        return Ok(Vec::new());
-    };
+/// What there is to examine in `claim`, which follows the `earlier` ones: its own ticks, and each split
+/// parent's free one.
+fn subjects_of(
+    gate: &Gate,
+    verify: &VerifyPolicy,
+    earlier: &[ClaimRange],
+    claim: &ClaimRange,
+) -> Result<Vec<Subject>> {
     let (context, policy) = (EvaluationContext::on_server(gate), gate.policy());
-    let subject =
-        |items: Vec<Item>, tasks, changes: Vec<Change>, may_confirm, is_free_tick: bool| {
-            let mut brief = Brief::new(tasks, verify.command.as_deref().unwrap_or_default());
-            if let [base] = claim.range.bases[..]
-                && !is_free_tick
-            {
-                brief.base = Some(base.to_string());
-            }
-            let is_own = |objection: &&Objection| items.iter().any(|it| it.key == objection.item);
-            brief.earlier = claim.objections.iter().filter(is_own).cloned().collect();
-            let examiner = (
-                &policy.examiner.agent,
-                &policy.examiner.model,
-                &policy.examiner.command,
-            );
-            let mut parts = vec![format!("{examiner:?}")];
-            parts.extend(
-                brief
-                    .tasks
-                    .iter()
-                    .cloned()
-                    .chain(items.iter().map(item_key)),
-            );
-            let mut has_code = false;
-            for change in changes.iter().chain(&claim.changes) {
-                if change.path != policy.checklist && !is_claim_path(&change.path) {
-                    let diff = gate
-                        .repo()
-                        .file_diff(change, None, policy.limits.file_bytes)?;
-                    has_code |= !is_prose(&diff.path);
-                    parts.push(diff.fingerprint());
-                    brief.add(&diff, has_generated_name(&policy.paths.generated, change));
-                }
-            }
-            let digest = fingerprint(parts);
-            Result::Ok(has_code.then_some(Subject {
-                items,
-                brief,
-                digest,
-                may_confirm,
-                is_free_tick,
-            }))
+    let ExaminerPolicy {
+        agent,
+        model,
+        command,
+        ..
+    } = &policy.examiner;
+    let mut all_ticks = ticks_of(&context, earlier, claim)?;
+    // Its own ticks come first.
+    all_ticks.rotate_right(1);
+    let mut subjects = Vec::new();
+    for ticks in all_ticks {
+        let (items, may_confirm) = match ticks.parent {
+            Some(parent) => (vec![parent.item.clone()], !parent.is_agents),
+            None if claim.ticked.is_empty() => continue,
+            None => (claim.ticked.clone(), !claim.has_no_excuse),
         };
-    let (mut subjects, mut below_own) = (Vec::new(), Vec::new());
-    for parent in &claim.split_parents {
-        let (item, below) = (&parent.item, work_below(&context, earlier, claim, parent)?);
-        if claim.ticks_for_free(parent) {
-            let task = task_text(&item.requirement, &item.headings);
-            subjects.push(subject(
-                vec![item.clone()],
-                vec![task],
-                below,
-                !parent.is_agents,
-                true,
-            )?);
-        } else {
-            below_own.extend(below);
+        let mut brief = Brief::new(ticks.tasks, verify.command.as_deref().unwrap_or_default());
+        if let ([base], None) = (&claim.range.bases[..], ticks.parent) {
+            brief.base = Some(base.to_string());
         }
+        let is_own = |objection: &&Objection| items.iter().any(|it| it.key == objection.item);
+        brief.earlier = claim.objections.iter().filter(is_own).cloned().collect();
+        let mut parts = vec![format!("{:?}", (agent, model, command))];
+        parts.extend(brief.tasks.iter().cloned());
+        parts.extend(items.iter().map(item_key));
+        let mut has_code = false;
+        let changes = ticks.work_below.iter().chain(&claim.changes);
+        for change in changes.filter(|change| context.is_work(change)) {
+            let diff = context.file_diff(change, None)?;
+            has_code |= !is_prose(&diff.path);
+            parts.push(diff.fingerprint());
+            brief.add(&diff, has_generated_name(&policy.paths.generated, change));
+        }
+        subjects.extend(has_code.then(|| Subject {
+            items,
+            brief,
+            digest: fingerprint(parts),
+            may_confirm,
+            is_free_tick: ticks.parent.is_some(),
+        }));
     }
-    if !claim.ticked.is_empty() {
-        let own = subject(
-            claim.ticked.clone(),
-            tasks_of(claim),
-            below_own,
-            !claim.has_no_excuse,
-            false,
-        );
-        subjects.insert(0, own?);
-    }
-    Ok(subjects.into_iter().flatten().collect())
+    Ok(subjects)
 }
 
 /// The examination of one subject.
