@@ -28,6 +28,20 @@ fn with_programs_in(w: &World, directory: &str) -> Workdir {
 }
 
 #[test]
+fn a_gate_with_no_branch_yet_can_be_set_up_to_verify_and_takes_an_import() {
+    let w = World::ungated(&[], &[]);
+    w.top()
+        .git(&["init", "-q", "--bare", "-b", "main", "new.git"]);
+    let new = w.top().at("new.git");
+    new.write(&[("claimhook.toml", "[verify]\nsandbox = 'none'\n")]);
+    new.tool(&["install", "--verify"])
+        .ok()
+        .says(&["will work out the command"]);
+    new.tool(&["doctor"]).ok();
+    new.tool(&["land", "../work", "main"]).ok();
+}
+
+#[test]
 fn each_command_says_when_nothing_will_check_the_work() {
     let w = World::ungated(&[("go.mod", "module shop\n")], &[]);
     let said = [UNCHECKED, "server.git --verify`"];

@@ -5,7 +5,7 @@ use claimhook_core::policy::VerifyPolicy;
 use claimhook_git::{Id, Repo};
 use claimhook_sandbox::has_program;
 
-use super::project::{has_code, with_first_recipe};
+use super::project::{default_tree, has_code, with_first_recipe};
 use super::sandbox::readable_paths;
 use crate::policy_file::{policy_path, write_verify};
 
@@ -26,7 +26,7 @@ pub(crate) fn keep_once_landed(repo: &Repo, verify: &mut VerifyPolicy) -> Result
     if !verify.is_auto() {
         return Ok(());
     }
-    let tree = repo.tree_of(repo.default_branch()?.id)?;
+    let tree = default_tree(repo)?;
     if has_code(repo, tree)?
         && let Some(found) = work_out(repo, tree, verify)?
     {

@@ -10,7 +10,7 @@ use claimhook_core::recipes::{Recipe, TestCommand, programs_for, report_of};
 use claimhook_git::Id;
 use claimhook_sandbox::{find_on_path, find_toolchains, mirror_variables};
 
-use super::project::{has_code, programs_of, recipes_of};
+use super::project::{default_tree, has_code, programs_of, recipes_of};
 use super::sandbox::readable_paths;
 use super::trial::{Fitness, MissingVerify, Trial, begin_trials, words};
 use crate::diagnosis::Diagnosis;
@@ -84,8 +84,7 @@ fn choose(
     reporter: &dyn Reporter,
     diagnosis: &mut Diagnosis,
 ) -> Result<Option<VerifyPolicy>> {
-    let repo = gate.repo();
-    let tree = repo.tree_of(repo.default_branch()?.id)?;
+    let tree = default_tree(gate.repo())?;
     let recipes = candidates(gate, tree, &verify, choice)?;
     let Some(first) = recipes.first() else {
         return Ok(None);
@@ -121,7 +120,7 @@ pub(crate) fn fit_to_machine(gate: &Gate, reporter: &dyn Reporter) -> Result<Ver
         )?;
         return Ok(found.unwrap_or_default());
     }
-    let tree = repo.tree_of(repo.default_branch()?.id)?;
+    let tree = default_tree(repo)?;
     add_toolchains(
         gate,
         tree,

@@ -24,6 +24,14 @@ fn files_of(repo: &Repo, tree: Id) -> Result<Vec<(String, String)>> {
     Ok(files.collect())
 }
 
+/// The tree of the default branch. It is empty if the gate has no branch yet.
+pub(super) fn default_tree(repo: &Repo) -> Result<Id> {
+    match repo.default_branch()?.id {
+        tip if tip.is_null() => Ok(repo.empty_tree()),
+        tip => Ok(repo.tree_of(tip)?),
+    }
+}
+
 /// Whether `tree` has more than plans, notes and tools' settings.
 pub fn has_code(repo: &Repo, tree: Id) -> Result<bool> {
     // The top alone tells for most projects, however large they are.

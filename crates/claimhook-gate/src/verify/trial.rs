@@ -15,7 +15,7 @@ use claimhook_sandbox::{
 use serde::Serialize;
 
 use super::packages::{Version, tells_of_outage};
-use super::project::{has_code, with_first_recipe};
+use super::project::{default_tree, has_code, with_first_recipe};
 use super::red_branch::note_run;
 use super::sandbox::readable_paths;
 use super::suite::is_clean;
@@ -105,8 +105,8 @@ pub(super) fn begin_trials(gate: &Gate, verify: &VerifyPolicy, diagnosis: &mut D
         diagnosis.warn("sandbox", &warning, "See \"The sandbox\" in SECURITY.md.");
     }
     let repo = gate.repo();
-    let tree = repo.default_branch().and_then(|tip| repo.tree_of(tip.id));
-    let is_empty = tree.is_ok_and(|tree| has_code(repo, tree).is_ok_and(|has_code| !has_code));
+    let has_code = default_tree(repo).and_then(|tree| has_code(repo, tree));
+    let is_empty = has_code.is_ok_and(|has_code| !has_code);
     if verify.is_auto() {
         let message = "the gate will work out the command and the install step from the first code that is pushed";
         diagnosis.record("verify", Ok(message.to_owned()));
