@@ -3,6 +3,7 @@
 use claimhook_core::error::{Error, ErrorKind, Result};
 use claimhook_core::policy::{Mode, Policy};
 use serde::Serialize;
+use smart_default::SmartDefault;
 
 /// How one check went.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -30,22 +31,13 @@ pub struct DoctorCheck {
 }
 
 /// All that `doctor` found, in the order in which it looked.
-#[derive(Debug, Serialize)]
+#[derive(Debug, SmartDefault, Serialize)]
 pub struct Diagnosis {
+    #[default = true]
     healthy: bool,
     checks: Vec<DoctorCheck>,
     #[serde(skip)]
     first_failure: Option<ErrorKind>,
-}
-
-impl Default for Diagnosis {
-    fn default() -> Self {
-        Self {
-            healthy: true,
-            checks: Vec::new(),
-            first_failure: None,
-        }
-    }
 }
 
 impl Diagnosis {
@@ -66,11 +58,8 @@ impl Diagnosis {
             Err(error) => {
                 self.healthy = false;
                 self.first_failure.get_or_insert(error.kind());
-                (
-                    DoctorStatus::Failed,
-                    error.to_string(),
-                    error.hint().map(str::to_owned),
-                )
+                let fix = error.hint().map(str::to_owned);
+                (DoctorStatus::Failed, error.to_string(), fix)
             }
         };
         self.checks.push(DoctorCheck {

@@ -12,7 +12,7 @@ use claimhook_judge::examiner::Examiner;
 
 use crate::effects::settle::settle;
 use crate::hints::install_command;
-use crate::identity::Operator;
+use crate::identity::{Operator, name_from_transport, unix_user};
 use crate::ledger::{Ledger, unjudged};
 use crate::policy_file::{PROGRAM_PATH_KEY, policy_path, read_policy};
 use crate::proof::old_log;
@@ -136,7 +136,8 @@ impl Gate {
 
     /// Whoever opened the gate on the server. File access makes them an operator.
     pub fn operator(&self) -> Operator {
-        Operator::on_server(&self.policy, &self.environment)
+        let name = name_from_transport(&self.policy, &self.environment).unwrap_or_else(unix_user);
+        Operator { name }
     }
 
     /// The operator with this `name`, if the policy lists one. The caller must know that it is they.
@@ -168,14 +169,11 @@ impl Gate {
 
     /// The variables in which to look for the policy's programs. A hook may be started with any PATH.
     fn programs_environment(&self) -> Environment {
-        let noted = Config::of(&self.repo)
-            .get_local(PROGRAM_PATH_KEY)
-            .ok()
-            .flatten();
-        let path = noted
-            .as_deref()
+        let noted = Config::of(&self.repo).get_local(PROGRAM_PATH_KEY);
+        let noted = noted.unwrap_or_default();
+        let path = [noted.as_deref(), self.environment.get("PATH")]
             .into_iter()
-            .chain(self.environment.get("PATH"));
+            .flatten();
         let mut environment = self.environment.clone();
         environment.set("PATH", Vec::from_iter(path).join(":"));
         environment

@@ -20,17 +20,11 @@ pub(crate) struct Pusher {
 impl Pusher {
     /// The pusher of the hook that runs in `environment`. One with no name is `nobody`.
     pub(crate) fn identify(policy: &Policy, environment: &Environment) -> Self {
-        match name_from_transport(policy, environment) {
-            Some(name) => Self {
-                is_operator: policy.is_operator(&name),
-                is_person: policy.is_person(&name),
-                name,
-            },
-            None => Self {
-                name: "nobody".to_owned(),
-                is_operator: false,
-                is_person: false,
-            },
+        let name = name_from_transport(policy, environment);
+        Self {
+            is_operator: name.as_ref().is_some_and(|name| policy.is_operator(name)),
+            is_person: name.as_ref().is_some_and(|name| policy.is_person(name)),
+            name: name.unwrap_or("nobody".to_owned()),
         }
     }
 }
@@ -40,15 +34,6 @@ impl Pusher {
 pub struct Operator {
     /// The name under which the log records what they do.
     pub name: String,
-}
-
-impl Operator {
-    /// Whoever runs a command in the server's repository, in `environment`.
-    pub(crate) fn on_server(policy: &Policy, environment: &Environment) -> Self {
-        Self {
-            name: name_from_transport(policy, environment).unwrap_or_else(unix_user),
-        }
-    }
 }
 
 /// The name of the Unix user who runs this process. It goes by uid, since a pusher can set `$USER`.
@@ -69,7 +54,8 @@ pub fn agent_is_not_the_owner() -> Error {
         .with_hint("Leave this to a person, and go on with your item.")
 }
 
-fn name_from_transport(policy: &Policy, environment: &Environment) -> Option<String> {
+/// The name that the host gives the pusher, or with no `pusher_env` that of the Unix user.
+pub(crate) fn name_from_transport(policy: &Policy, environment: &Environment) -> Option<String> {
     match &policy.pusher_env {
         Some(variable) => host::pusher_in(variable, environment),
         None => Some(unix_user()),

@@ -212,49 +212,34 @@ impl CommitReader for CaseRepositories {
             let cause = format!("{} has no commit {revision}", dir.display());
             return Err(Error::usage(cause).with_hint(WHERE_HINT));
         };
-        let trees = CommitTrees::of(&repo, id).map_err(|error| error.with_hint(WHERE_HINT))?;
-        let read = |file: &ClaimedChange| {
-            let change = trees.change(&file.path)?;
-            let from = file.from.as_deref().map(|path| trees.change(path));
-            let from = from.transpose()?;
-            let mut halves = [&change].into_iter().chain(&from);
-            if let Some(same) = halves.find(|half| half.old == half.new) {
-                let cause = format!("{revision} does not change {}", clip(&same.name(), 200));
+        let (before, after) = trees_of(&repo, id).map_err(|error| error.with_hint(WHERE_HINT))?;
+        let change_at = |path: &str| {
+            let change = Change {
+                path: path.into(),
+                old: repo.entry(before, path.as_bytes())?,
+                new: repo.entry(after, path.as_bytes())?,
+            };
+            if change.old == change.new {
+                let cause = format!("{revision} does not change {}", clip(&change.name(), 200));
                 return Err(Error::usage(cause).with_hint("List only files that it changes."));
             }
+            Ok(change)
+        };
+        let read = |file: &ClaimedChange| {
+            let change = change_at(&file.path)?;
+            let from = file.from.as_deref().map(change_at).transpose()?;
             Ok(repo.file_diff(&change, from.as_ref(), self.max_file_bytes)?)
         };
         files.iter().map(read).collect()
     }
 }
 
-/// The trees before and after one commit.
-struct CommitTrees<'a> {
-    repo: &'a Repo,
-    before: Id,
-    after: Id,
-}
-
-impl<'a> CommitTrees<'a> {
-    fn of(repo: &'a Repo, id: Id) -> Result<Self> {
-        let commit = repo.commit(id)?;
-        let before = match commit.parents.first() {
-            Some(&parent) => repo.tree_of(parent)?,
-            None => repo.empty_tree(),
-        };
-        Ok(Self {
-            repo,
-            before,
-            after: commit.tree,
-        })
-    }
-
-    /// The entries at `path` on both sides, which may be the same.
-    fn change(&self, path: &str) -> Result<Change> {
-        Ok(Change {
-            path: path.into(),
-            old: self.repo.entry(self.before, path.as_bytes())?,
-            new: self.repo.entry(self.after, path.as_bytes())?,
-        })
-    }
+/// The trees before and after the commit `id`.
+fn trees_of(repo: &Repo, id: Id) -> Result<(Id, Id)> {
+    let commit = repo.commit(id)?;
+    let before = match commit.parents.first() {
+        Some(&parent) => repo.tree_of(parent)?,
+        None => repo.empty_tree(),
+    };
+    Ok((before, commit.tree))
 }

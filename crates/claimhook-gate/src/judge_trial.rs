@@ -15,23 +15,21 @@ use crate::ledger::notes;
 use crate::policy_file::edit_policy;
 
 /// Tries the judge that an operator has just named, and lists the excuses in the policy if it passes.
-/// Returns the key that it changed, if any.
+/// Returns the keys that it changed.
 pub(crate) fn set_up_judge(
     gate: &Gate,
     reporter: &dyn Reporter,
     diagnosis: &mut Diagnosis,
-) -> Result<Option<&'static str>> {
-    const KEY: &str = "judge.excuses";
+) -> Result<Vec<&'static str>> {
     reporter.progress("judge: trying it on 9 known cases");
     let is_fit = gate
         .judge()
         .is_some_and(|judge| try_judge(gate, &judge, true, diagnosis));
     if !is_fit || !gate.policy().judge.excuses.is_empty() {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     let codes = Value::from_iter(EXCUSABLE.iter().map(Code::to_string));
-    edit_policy(&gate.policy_path(), &[(KEY, Some(codes))])?;
-    Ok(Some(KEY))
+    edit_policy(&gate.policy_path(), &[("judge.excuses", Some(codes))])
 }
 
 /// Adds the checks of the judge, and of the second judge if there is one.
@@ -46,12 +44,8 @@ pub(crate) fn check_judges(gate: &Gate, diagnosis: &mut Diagnosis) {
             ),
         );
     };
-    try_judge(
-        gate,
-        &judge,
-        !gate.policy().judge.excuses.is_empty(),
-        diagnosis,
-    );
+    let has_excuses = !gate.policy().judge.excuses.is_empty();
+    try_judge(gate, &judge, has_excuses, diagnosis);
     if judge.authority() == Authority::Advise {
         diagnosis.warn(
             "judge",

@@ -30,18 +30,6 @@ pub struct LandRequest<'a> {
     pub may_be_shallow: bool,
 }
 
-impl<'a> LandRequest<'a> {
-    /// A request for `branch` of `source` that drops no commits.
-    pub fn new(source: &'a OsStr, branch: &'a str) -> Self {
-        Self {
-            source,
-            branch,
-            force: false,
-            may_be_shallow: false,
-        }
-    }
-}
-
 /// Fetches the branch and moves the gate's to it, with no rule applied.
 ///
 /// Returns `None` if the gate's branch was there already.
@@ -172,16 +160,12 @@ pub fn land_requeue(
 ) -> Result {
     let mut dead_letters = Vec::new();
     let mover = BranchMover::new(gate, operator, reporter);
-    mover.advance(
-        &format!("refs/heads/{branch}"),
-        LogEvent::Requeue,
-        None,
-        |tip| {
-            let planned = plan(tip)?;
-            dead_letters = planned.dead_letters;
-            Ok(planned.commit)
-        },
-    )?;
+    let reference = format!("refs/heads/{branch}");
+    mover.advance(&reference, LogEvent::Requeue, None, |tip| {
+        let planned = plan(tip)?;
+        dead_letters = planned.dead_letters;
+        Ok(planned.commit)
+    })?;
     let closing = Closing::new(ClosingKind::Requeued, &operator.name, reason);
     gate.ledger().with_lock(|lock| {
         // Landing the commit has closed those of its items, unless the ledger had lost track of them.

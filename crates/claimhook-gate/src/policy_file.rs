@@ -33,12 +33,8 @@ pub fn read_policy(path: &Path) -> Result<Policy> {
     if own.include.is_empty() {
         return Ok(own);
     }
-    let whole = read_settings(path)?.to_policy().map_err(|cause| {
-        broken(
-            path,
-            format_args!("with the files that it includes: {cause}"),
-        )
-    })?;
+    let with_includes = |cause| broken(path, format!("with the files that it includes: {cause}"));
+    let whole = read_settings(path)?.to_policy().map_err(with_includes)?;
     Ok(Policy {
         include: own.include,
         ..whole
@@ -58,16 +54,17 @@ pub(crate) fn files_of_policy(path: &Path) -> Result<Vec<PathBuf>> {
 /// A key of the policy, such as `verify.command`, and its new value. With none, the key is removed.
 pub(crate) type KeyChange = (&'static str, Option<Value>);
 
-/// Makes `changes` in the policy at `path`. Its comments and other keys stay.
-pub(crate) fn edit_policy(path: &Path, changes: &[KeyChange]) -> Result {
+/// Makes `changes` in the policy at `path`, and returns their keys. Its comments and other keys stay.
+pub(crate) fn edit_policy(path: &Path, changes: &[KeyChange]) -> Result<Vec<&'static str>> {
     if changes.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let cannot = || Error::cannot(format!("edit {}", path.display()));
     let text = decode(&fs::read(path).map_err(cannot())?).into_owned();
     let edited = with_changes(&text, changes)?;
     let real_path = path.canonicalize().map_err(cannot())?;
-    write_atomically(&real_path, edited.as_bytes()).map_err(cannot())
+    write_atomically(&real_path, edited.as_bytes()).map_err(cannot())?;
+    Ok(changes.iter().map(|(key, _)| *key).collect())
 }
 
 /// The `text` of a policy with `changes`. It fails if that is no valid policy.
@@ -103,13 +100,11 @@ pub(crate) fn write_verify(
 ) -> Result<Vec<&'static str>> {
     let keys = |verify: &VerifyPolicy| -> [KeyChange; 8] {
         let readable = verify.readable.iter().filter_map(|it| it.to_str());
+        let files = Value::from_iter(verify.setup_files.written());
         let variables = InlineTable::from_iter(&verify.setup_env);
         [
             ("verify.setup", verify.setup.as_ref().map(Value::from)),
-            (
-                "verify.setup_files",
-                Some(Value::from_iter(verify.setup_files.written())),
-            ),
+            ("verify.setup_files", Some(files)),
             ("verify.setup_env", Some(variables.into())),
             ("verify.command", verify.command.as_ref().map(Value::from)),
             ("verify.report", verify.report.as_ref().map(Value::from)),
@@ -121,24 +116,23 @@ pub(crate) fn write_verify(
     let mut changes = differing(keys(old), keys(new));
     if new.command.is_none() {
         // An examiner is of no use to a gate that cannot run its tests.
-        let examiner = examiner_keys(&read_policy(path)?.examiner);
-        changes.extend(differing(
-            examiner,
-            examiner_keys(&ExaminerPolicy::default()),
-        ));
+        let old = read_policy(path)?.examiner;
+        changes.extend(examiner_changes(&old, &ExaminerPolicy::default()));
     }
-    edit_policy(path, &changes)?;
-    Ok(changes.into_iter().map(|(key, _)| key).collect())
+    edit_policy(path, &changes)
 }
 
-/// The keys that say who `examiner` is.
-pub(crate) fn examiner_keys(examiner: &ExaminerPolicy) -> [KeyChange; 3] {
-    let command = Some(&examiner.command).filter(|words| !words.is_empty());
-    [
-        ("examiner.agent", examiner.agent.as_ref().map(Value::from)),
-        ("examiner.model", examiner.model.as_ref().map(Value::from)),
-        ("examiner.command", command.map(Value::from_iter)),
-    ]
+/// The keys that say who the examiner is, where they differ between `old` and `new`.
+pub(crate) fn examiner_changes(old: &ExaminerPolicy, new: &ExaminerPolicy) -> Vec<KeyChange> {
+    let keys = |examiner: &ExaminerPolicy| {
+        let command = Some(&examiner.command).filter(|words| !words.is_empty());
+        [
+            ("examiner.agent", examiner.agent.as_ref().map(Value::from)),
+            ("examiner.model", examiner.model.as_ref().map(Value::from)),
+            ("examiner.command", command.map(Value::from_iter)),
+        ]
+    };
+    differing(keys(old), keys(new))
 }
 
 /// The keys of `new` whose values differ from those at the same places in `old`.

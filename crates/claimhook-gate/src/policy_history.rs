@@ -54,27 +54,16 @@ pub(crate) fn follow(path: &Path, policy: &Policy, ledger: &Ledger) -> Result<Ve
         .and_then(|it| Timestamp::try_from(it).ok())
         .map_or(now, |it| it.min(now));
     ledger.with_lock(|lock| {
-        let Seen {
-            file: old_file,
-            values: old,
-            mut changes,
-        } = read(lock)?;
-        let keys = BTreeSet::from_iter(old.keys().chain(values.keys()));
-        let keys = Vec::from_iter(
-            keys.into_iter()
-                .filter(|key| old.get(*key) != values.get(*key))
-                .cloned(),
-        );
-        if !keys.is_empty() && !old_file.is_empty() && !log::is_empty(lock)? {
+        let mut seen = read(lock)?;
+        let mut keys = BTreeSet::from_iter(seen.values.keys().chain(values.keys()).cloned());
+        keys.retain(|key| seen.values.get(key) != values.get(key));
+        if !keys.is_empty() && !seen.file.is_empty() && !log::is_empty(lock)? {
             let time = Timestamp::from_second(time.as_second()).unwrap_or(time);
+            let (changes, keys) = (&mut seen.changes, Vec::from_iter(keys));
             changes.push(PolicyChange { time, keys });
             changes.drain(..changes.len().saturating_sub(MAX_CHANGES));
         }
-        let seen = Seen {
-            file,
-            values,
-            changes,
-        };
+        (seen.file, seen.values) = (file, values);
         notes::set(lock, notes::POLICY, &serde_json::json!(seen).to_string())?;
         Ok(seen.changes)
     })

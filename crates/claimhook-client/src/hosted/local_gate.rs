@@ -61,8 +61,10 @@ pub(crate) fn make_local_gate(
     // Only the first import goes in unjudged: running this again must not be a way around the gate.
     if gate.repo().refs(&["refs/heads/"])?.is_empty() {
         let import = LandRequest {
+            source: work_tree.as_os_str(),
+            branch,
+            force: false,
             may_be_shallow: true,
-            ..LandRequest::new(work_tree.as_os_str(), branch)
         };
         land(&gate, &gate.operator(), &import, reporter)?;
     }

@@ -30,15 +30,14 @@ pub(crate) struct DebrisCounts {
 pub(crate) fn remove_debris(repo: &Repo, _lock: &LedgerLock<'_>) -> Result<DebrisCounts> {
     let dir = repo.git_dir();
     let keep_files = files_in(&dir.join("objects/pack"), |name| name.ends_with(".keep"));
-    let (mut abandoned, other_keep_files): (Vec<PathBuf>, Vec<PathBuf>) = keep_files
-        .into_iter()
-        .partition(|path| is_our_keep_file(path));
-    let mut temporary = temporary_files(dir);
-    temporary.extend(
-        other_keep_files
-            .into_iter()
-            .filter(|path| is_gits_keep_file(path)),
-    );
+    let (mut abandoned, mut temporary) = (Vec::new(), temporary_files(dir));
+    for path in keep_files {
+        if is_our_keep_file(&path) {
+            abandoned.push(path);
+        } else if is_gits_keep_file(&path) {
+            temporary.push(path);
+        }
+    }
 
     let mut counts = DebrisCounts::default();
     let is_idle = !temporary.is_empty() && !may_git_be_running(dir);

@@ -81,27 +81,17 @@ fn tidy(gate: &Gate) -> Result<String> {
         Ok((debris, queue::store::expire_closed(repo, lock)?))
     })?;
     gate.settle()?;
-    let mut parts = vec![format!(
-        "removed {} left by killed pushes",
-        counted(debris.removed, "file")
-    )];
-    if debris.in_use > 0 {
-        parts.push(format!(
-            "left {} that a running git may need",
-            debris.in_use
-        ));
-    }
-    if debris.not_ours > 0 {
-        parts.push(format!(
-            "left {} that only their owners can remove",
-            debris.not_ours
-        ));
+    let removed = counted(debris.removed, "file");
+    let mut parts = vec![format!("removed {removed} left by killed pushes")];
+    for (count, why) in [
+        (debris.in_use, "a running git may need"),
+        (debris.not_ours, "only their owners can remove"),
+    ] {
+        parts.extend((count > 0).then(|| format!("left {count} that {why}")));
     }
     if expired > 0 {
-        parts.push(format!(
-            "dropped {} closed for over 90 days",
-            counted(expired, "ref")
-        ));
+        let refs = counted(expired, "ref");
+        parts.push(format!("dropped {refs} closed for over 90 days"));
     }
     Ok(parts.join("; "))
 }

@@ -6,7 +6,7 @@ use claimhook_core::decision::{Closing, ClosingKind, Decision};
 use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::strikes::{DIFF_PREFIX, push_key};
-use claimhook_git::{Id, Repo};
+use claimhook_git::Id;
 
 use crate::evaluation::{ClaimRange, RefEvaluation};
 use crate::gate::Gate;
@@ -16,7 +16,7 @@ use crate::queue;
 /// Declines the refs of one push, which costs each task at most one strike.
 pub(crate) struct Decliner<'a> {
     gate: &'a Gate,
-    repo: &'a Repo,
+
     lock: &'a LedgerLock<'a>,
     pusher: &'a str,
     /// The name that the pusher gave the push, if any.
@@ -36,12 +36,8 @@ struct NewStrike<'a> {
 ///
 /// A range with no claim has only its branch's key, so its last commit is a name too.
 fn strike_names(claim: &ClaimRange) -> impl Iterator<Item = String> {
-    claim
-        .record
-        .keys
-        .iter()
-        .cloned()
-        .chain([claim.record.end.to_string()])
+    let record = &claim.record;
+    record.keys.iter().cloned().chain([record.end.to_string()])
 }
 
 impl<'a> Decliner<'a> {
@@ -54,7 +50,7 @@ impl<'a> Decliner<'a> {
     ) -> Self {
         Self {
             gate,
-            repo: gate.repo(),
+
             lock,
             pusher,
             push_id,
@@ -108,11 +104,7 @@ impl<'a> Decliner<'a> {
         if self.gate.policy().is_person(self.pusher) {
             return Ok(new_strikes);
         }
-        for claim in evaluation
-            .claims
-            .iter()
-            .filter(|claim| claim.is_pushers_fault())
-        {
+        for claim in evaluation.claims.iter().filter(|it| it.is_pushers_fault()) {
             if let Some(&number) = strike_names(claim).find_map(|name| taken.get(&name)) {
                 decision.strike = decision.strike.max(number);
             } else if !claim.has(Code::DeadLetter) && !self.is_already_parked(evaluation, claim)? {
@@ -155,7 +147,7 @@ impl<'a> Decliner<'a> {
         let is_in_open_entry = |commit: Id, key: Option<&str>| -> Result<bool> {
             for &parked in commits.in_order() {
                 let names = entry_index::at_commit(self.lock, parked, key)?;
-                if queue::first_open(self.repo, &names)?.is_some()
+                if queue::first_open(self.gate.repo(), &names)?.is_some()
                     && commits.reaches(parked, commit)
                 {
                     return Ok(true);
@@ -164,11 +156,8 @@ impl<'a> Decliner<'a> {
             Ok(false)
         };
         // A pull or a skip on top of parked work moves the range's end, but not its claim or diff.
-        let diff_key = claim
-            .record
-            .keys
-            .iter()
-            .find(|key| key.starts_with(DIFF_PREFIX));
+        let keys = &claim.record.keys;
+        let diff_key = keys.iter().find(|key| key.starts_with(DIFF_PREFIX));
         if let Some((commit, diff_key)) = claim.record.commit.zip(diff_key)
             && is_in_open_entry(commit, Some(diff_key))?
         {
@@ -180,7 +169,7 @@ impl<'a> Decliner<'a> {
     fn earlier_strikes(&self, claim: &ClaimRange) -> Result<u32> {
         let task = strikes::of_task(self.lock, Some(self.pusher), &claim.record.keys)?;
         if !task.dead_letters.is_empty()
-            && queue::first_open(self.repo, &task.dead_letters)?.is_none()
+            && queue::first_open(self.gate.repo(), &task.dead_letters)?.is_none()
         {
             // Its dead letter was deleted by hand, which gives the task a fresh start.
             strikes::clear(self.lock, &task.strikes)?;
@@ -192,11 +181,12 @@ impl<'a> Decliner<'a> {
     /// Finds `QUEUE_FULL` if the entry `name` would take the pusher past `limits.parked`.
     fn check_queue_limit(&self, name: &str) -> Result<Option<Finding>> {
         let (pusher, limit) = (self.pusher, self.gate.policy().limits.parked);
-        if entry_index::count(self.lock, pusher)? < limit || queue::is_open(self.repo, name)? {
+        if entry_index::count(self.lock, pusher)? < limit || queue::is_open(self.gate.repo(), name)?
+        {
             return Ok(None);
         }
         // The index may still count entries that were deleted by hand.
-        queue::store::reindex(self.repo, self.lock)?;
+        queue::store::reindex(self.gate.repo(), self.lock)?;
         let count = entry_index::count(self.lock, pusher)?;
         let message = format!(
             "this push needs review, but {pusher} has {count} entries waiting; the limit is {limit}"
@@ -207,7 +197,7 @@ impl<'a> Decliner<'a> {
 
     /// Stores the push as the entry `name`, and says so in `decision`.
     fn park(&self, evaluation: &RefEvaluation, name: &str, decision: &mut Decision) -> Result {
-        let (repo, lock) = (self.repo, self.lock);
+        let (repo, lock) = (self.gate.repo(), self.lock);
         decision.verdict = Verdict::Parked;
         decision.parked_as = Some(name.to_owned());
         decision.parked_micros = jiff::Timestamp::now().as_microsecond();
@@ -220,31 +210,28 @@ impl<'a> Decliner<'a> {
             return entry_index::add(lock, name, &entry.decision);
         }
         let bases = evaluation.bases();
+        let park =
+            |commit, bases: &[Id]| queue::store::park(repo, lock, name, commit, bases, decision);
         if !decision.withheld {
-            return queue::store::park(repo, lock, name, evaluation.update.new, &bases, decision);
+            return park(evaluation.update.new, &bases);
         }
         // The content must stay off the server, so the entry points at accepted history.
-        let mut accepted = [evaluation.update.old, repo.default_branch()?.id]
-            .into_iter()
-            .chain(bases);
-        match accepted.find(|commit| !commit.is_null()) {
-            Some(commit) => queue::store::park(repo, lock, name, commit, &[commit], decision),
-            None => {
-                let empty =
-                    repo.make_commit(repo.empty_tree(), &[], "claimhook", "No accepted history")?;
-                queue::store::park(repo, lock, name, empty, &[], decision)
-            }
+        let tips = [evaluation.update.old, repo.default_branch()?.id];
+        if let Some(&commit) = tips.iter().chain(&bases).find(|id| !id.is_null()) {
+            return park(commit, &[commit]);
         }
+        let empty = repo.make_commit(repo.empty_tree(), &[], "claimhook", "No accepted history")?;
+        park(empty, &[])
     }
 
     /// Closes the entry `name` if it only lacked the judge or verify, now that one rejects it.
     fn close_if_it_waited_for_a_check(&self, name: &str) -> Result {
-        match queue::read_entry(self.repo, name)? {
+        match queue::read_entry(self.gate.repo(), name)? {
             Some(entry)
                 if entry.decision.only_lacks_a_check() && entry.decision.pusher == self.pusher =>
             {
                 let closing = Closing::new(ClosingKind::Judged, self.pusher, None);
-                queue::store::close(self.repo, self.lock, &entry, closing)
+                queue::store::close(self.gate.repo(), self.lock, &entry, closing)
             }
             _ => Ok(()),
         }

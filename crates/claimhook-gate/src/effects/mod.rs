@@ -24,7 +24,6 @@ use crate::ledger::{
     Durability, Ledger, LedgerLock, LogEvent, entry_index, log, objections, strikes, unjudged,
 };
 use crate::proof::recorder::{record_by_operator, record_evaluated};
-use crate::ref_update::RefUpdate;
 
 /// Counts strikes, parks and logs, and returns the final decision for each of `evaluations`.
 pub(crate) fn record_decisions(
@@ -55,11 +54,8 @@ pub(crate) fn record_decisions(
 /// The usual push puts only a line of the log at stake, which is not worth a sync.
 fn durability(evaluations: &[RefEvaluation]) -> Durability {
     let is_usual = |evaluation: &RefEvaluation| {
-        evaluation.verdict() == Verdict::Accepted
-            && evaluation
-                .claims
-                .iter()
-                .all(|claim| claim.range.commits.len() == 1)
+        let mut claims = evaluation.claims.iter();
+        evaluation.verdict() == Verdict::Accepted && claims.all(|it| it.range.commits.len() == 1)
     };
     if evaluations.iter().all(is_usual) {
         Durability::Unsynced
@@ -110,7 +106,7 @@ fn enforce(
     Ok(decisions)
 }
 
-/// Refuses an checked update whose ref has moved since, as git would. That costs no strike.
+/// Refuses a checked update whose ref has moved since, as git would. That costs no strike.
 ///
 /// What was found of the claims is still told, but they are dropped, so nothing is struck or parked.
 fn refuse_if_race_is_lost(gate: &Gate, evaluation: &mut RefEvaluation) -> Result {
@@ -162,10 +158,8 @@ fn spare_new_objections(
 
 /// Rejects the accepted refs of a push in which another is declined, since git moves none of them.
 pub(crate) fn decline_together(decisions: &mut [Decision]) {
-    let Some(declined) = decisions
-        .iter()
-        .find(|decision| decision.verdict != Verdict::Accepted)
-    else {
+    let is_accepted = |decision: &Decision| decision.verdict == Verdict::Accepted;
+    let Some(declined) = decisions.iter().find(|it| !is_accepted(it)) else {
         return;
     };
     let message = format!(
@@ -173,10 +167,7 @@ pub(crate) fn decline_together(decisions: &mut [Decision]) {
         declined.reference
     );
     let finding = Finding::new(Code::OtherRefDeclined, message, "Push it again by itself.");
-    for decision in decisions
-        .iter_mut()
-        .filter(|decision| decision.verdict == Verdict::Accepted)
-    {
+    for decision in decisions.iter_mut().filter(|it| is_accepted(it)) {
         decision.verdict = Verdict::Rejected;
         decision.findings.push(finding.clone());
     }
@@ -212,16 +203,11 @@ fn mark_judged(
         }
         let is_trusted =
             decision.operator || evaluation.is_persons_work || decision.observed.is_some();
-        if is_trusted && moves_guarded_branch(policy, &evaluation.update) {
+        if is_trusted && evaluation.update.moves_guarded_branch(policy) {
             unjudged::remove(lock, evaluation.update.new)?;
         }
     }
     Ok(())
-}
-
-fn moves_guarded_branch(policy: &Policy, update: &RefUpdate) -> bool {
-    let branch = update.reference.strip_prefix("refs/heads/");
-    !update.new.is_null() && branch.is_some_and(|branch| policy.branches.guarded.matches(branch))
 }
 
 /// Records the proof marks of an accepted push. They count once a branch has its commits.
@@ -234,7 +220,7 @@ fn record_marks(
     let context = EvaluationContext::on_server(gate);
     if !pusher.is_operator && !evaluation.is_persons_work {
         record_evaluated(&context, lock, evaluation)
-    } else if moves_guarded_branch(gate.policy(), &evaluation.update) {
+    } else if evaluation.update.moves_guarded_branch(gate.policy()) {
         record_by_operator(&context, lock, &evaluation.update, None)
     } else {
         Ok(())
@@ -248,7 +234,7 @@ fn note_landing(
     evaluation: &RefEvaluation,
     pusher: &Pusher,
 ) -> Result {
-    if !moves_guarded_branch(gate.policy(), &evaluation.update) {
+    if !evaluation.update.moves_guarded_branch(gate.policy()) {
         return Ok(());
     }
     let mut effects = LandingEffects {
@@ -256,22 +242,14 @@ fn note_landing(
         ..LandingEffects::default()
     };
     let mut clears_a_reason = false;
-    for claim in evaluation
-        .claims
-        .iter()
-        .filter(|claim| claim.is_claimed_work())
-    {
-        let keys = &claim.record.keys;
-        effects
-            .strikes
-            .extend(strikes::of_task(lock, Some(&pusher.name), keys)?.strikes);
-        effects
-            .strikes
-            .extend(strikes::without_claim(lock, &pusher.name)?);
+    for claim in evaluation.claims.iter().filter(|it| it.is_claimed_work()) {
+        let (pusher, keys) = (&pusher.name, &claim.record.keys);
+        let of_task = strikes::of_task(lock, Some(pusher), keys)?.strikes;
+        let of_branches = strikes::without_claim(lock, pusher)?;
+        effects.strikes.extend([of_task, of_branches].concat());
         for key in keys {
-            effects
-                .supersedes
-                .extend(entry_index::of_task(lock, &pusher.name, key)?);
+            let attempts = entry_index::of_task(lock, pusher, key)?;
+            effects.supersedes.extend(attempts);
         }
         effects.keys.extend_from_slice(keys);
         clears_a_reason |= claim.rejection_reason.is_some();
@@ -300,11 +278,7 @@ fn note_landing(
 }
 
 fn brings_parked_commit(ledger: &Ledger, evaluation: &RefEvaluation) -> Result<bool> {
-    for &commit in evaluation
-        .commits
-        .iter()
-        .flat_map(|commits| commits.in_order())
-    {
+    for &commit in evaluation.commits.iter().flat_map(|it| it.in_order()) {
         if !entry_index::at_commit(ledger, commit, None)?.is_empty() {
             return Ok(true);
         }

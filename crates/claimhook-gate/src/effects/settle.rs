@@ -96,12 +96,8 @@ fn close_finished_entries(repo: &Repo, lock: &LedgerLock<'_>, landing: &PendingL
         let has_landed = |id: Id| commit.is_some() && repo.has(id) && !unlanded.contains(&id);
         // An entry stays for as long as it holds the only copy of any task's work.
         let is_finished = |claim: &ClaimRecord| {
-            claim.task.is_none()
-                || has_landed(claim.end)
-                || claim
-                    .keys
-                    .iter()
-                    .any(|key| landing.effects.keys.contains(key))
+            let is_claimed = |key| landing.effects.keys.contains(key);
+            claim.task.is_none() || has_landed(claim.end) || claim.keys.iter().any(is_claimed)
         };
         let kind = if commit.is_some_and(has_landed) {
             ClosingKind::Landed
@@ -129,11 +125,7 @@ fn entries_that_may_close(
     ledger: &Ledger,
     landing: &PendingLanding,
 ) -> Result<Vec<QueueEntry>> {
-    let RefUpdate {
-        reference,
-        old,
-        new,
-    } = &landing.update;
+    let (reference, RefUpdate { old, new, .. }) = (&landing.update.reference, &landing.update);
     // An operator's push or a new branch can bring more commits than there are entries.
     let names = if landing.effects.operator || old.is_null() || !repo.has(*old) {
         entry_index::names(ledger)?
@@ -176,11 +168,8 @@ fn release_reopened_items(
     let keys: Vec<String> = edit.reopened.iter().flat_map(keys_of_item).collect();
     let task = strikes::of_task(lock, None, &keys)?;
     let tip = repo.commit_details(new)?;
-    let closing = Closing::new(
-        ClosingKind::Requeued,
-        &landing.pusher,
-        requeue_reason(tip.subject()),
-    );
+    let reason = requeue_reason(tip.subject());
+    let closing = Closing::new(ClosingKind::Requeued, &landing.pusher, reason);
     for name in &task.dead_letters {
         if let Some(entry) = queue::read_entry(repo, name)? {
             queue::store::close(repo, lock, &entry, closing.clone())?;

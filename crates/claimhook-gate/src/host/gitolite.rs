@@ -81,16 +81,7 @@ pub(crate) fn push_variables(repo: &Repo, operator: &str) -> Vec<(&'static str, 
 
 /// Gitolite's name for the repository, if it lies in the usual `~/repositories`.
 fn repository_name(git_dir: &Path) -> Option<String> {
-    let base = admin_dir(git_dir)?
-        .with_file_name("repositories")
-        .canonicalize()
-        .ok()?;
-    Some(
-        git_dir
-            .strip_prefix(base)
-            .ok()?
-            .to_str()?
-            .strip_suffix(".git")?
-            .to_owned(),
-    )
+    let base = admin_dir(git_dir)?.with_file_name("repositories");
+    let inside = git_dir.strip_prefix(base.canonicalize().ok()?).ok()?;
+    Some(inside.to_str()?.strip_suffix(".git")?.to_owned())
 }

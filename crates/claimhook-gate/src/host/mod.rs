@@ -144,14 +144,6 @@ impl Host {
         }
     }
 
-    /// Fails if the way that the gate was installed keeps the host's own checks from this push.
-    pub(crate) fn require_own_checks(self, repo: &Repo, environment: &Environment) -> Result {
-        match self {
-            Self::Plain => forgejo::require_own_hooks(repo, environment),
-            Self::Gitolite | Self::Gitea | Self::Forgejo | Self::GitLab => Ok(()),
-        }
-    }
-
     /// Finds `REF_NOT_ALLOWED` if the host itself will refuse the push.
     ///
     /// Gitea, Forgejo and gitolite run the gate even then, and it must not park, strike or ask the

@@ -98,9 +98,9 @@ pub fn install(
     let mut judge_trial = Diagnosis::default();
     if choices.judge_agent.is_some() {
         let changed = set_up_judge(&gate, reporter, &mut judge_trial)?;
-        changed_keys
-            .iter_mut()
-            .for_each(|keys| keys.extend(changed));
+        if let Some(keys) = &mut changed_keys {
+            keys.extend(changed);
+        }
     }
     Ok(Installation {
         repository: repo.git_dir().to_owned(),

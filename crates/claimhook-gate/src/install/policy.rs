@@ -12,7 +12,7 @@ use toml_edit::Value;
 use super::shims::replace_file;
 use crate::host::Host;
 use crate::policy_file::{
-    KeyChange, differing, edit_policy, examiner_keys, policy_path, read_policy, with_changes,
+    KeyChange, differing, edit_policy, examiner_changes, policy_path, read_policy, with_changes,
 };
 
 const TEMPLATE: &str = include_str!("../../../../examples/claimhook.toml");
@@ -54,31 +54,22 @@ impl PolicyChoices {
             old
         };
         let number = |value: Option<u64>| value.map(|it| Value::from(it.cast_signed()));
+        let count = |value: Option<usize>| number(value.map(|it| it as u64));
         let list = |words: Vec<String>| (!words.is_empty()).then(|| Value::from_iter(words));
         let added = self.operators.iter().filter(|it| !policy.is_operator(it));
+        let operators = Value::from_iter(policy.operators.iter().chain(added));
+        let excuses = judge.excuses.iter().map(Code::to_string);
         [
-            (
-                "operators",
-                Some(Value::from_iter(policy.operators.iter().chain(added))),
-            ),
+            ("operators", Some(operators)),
             ("pusher_env", text(&self.pusher_env, &policy.pusher_env)),
             ("judge.agent", text(&self.judge_agent, &judge.agent)),
             ("judge.timeout_secs", number(limits.timeout_secs)),
-            (
-                "judge.parallel",
-                number(limits.parallel.map(|it| it as u64)),
-            ),
-            (
-                "judge.context_tokens",
-                number(limits.context_tokens.map(|it| it as u64)),
-            ),
+            ("judge.parallel", count(limits.parallel)),
+            ("judge.context_tokens", count(limits.context_tokens)),
             ("judge.command", list(judge.command.clone())),
             ("judge.url", text(&self.judge_url, &judge.url)),
             ("judge.model", text(&self.judge_model, &judge.model)),
-            (
-                "judge.excuses",
-                list(judge.excuses.iter().map(Code::to_string).collect()),
-            ),
+            ("judge.excuses", list(excuses.collect())),
         ]
     }
 
@@ -103,9 +94,7 @@ pub(super) fn write_examiner(path: &Path, choices: &PolicyChoices) -> Result<Vec
         }
         _ => policy.examiner.clone(),
     };
-    let changes = differing(examiner_keys(&policy.examiner), examiner_keys(&new));
-    edit_policy(path, &changes)?;
-    Ok(changes.into_iter().map(|(key, _)| key).collect())
+    edit_policy(path, &examiner_changes(&policy.examiner, &new))
 }
 
 /// Writes the policy of `repo` if it has none, and returns `None`. Otherwise it applies `choices`, and
@@ -119,13 +108,13 @@ pub(crate) fn write_policy(
     if path.exists() {
         let changes = choices.changes_to(&read_policy(&path)?);
         let old = fs::read(&path).map_err(Error::cannot("read the policy"))?;
-        edit_policy(&path, &changes)?;
+        let keys = edit_policy(&path, &changes)?;
         // A key may clash with one of an included file, and the gate must go on working.
         if let Err(clash) = read_policy(&path) {
             fs::write(&path, old).map_err(Error::cannot("restore the policy"))?;
             return Err(clash);
         }
-        return Ok(Some(changes.into_iter().map(|(key, _)| key).collect()));
+        return Ok(Some(keys));
     }
     let mut choices = choices.clone();
     if choices.pusher_env.is_none() {

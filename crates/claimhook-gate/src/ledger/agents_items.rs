@@ -4,15 +4,14 @@
 
 use claimhook_core::error::Result;
 
-use super::connection::{Ledger, LedgerLock, json_list};
+use super::connection::{Ledger, LedgerLock};
 
 /// Whether an agent wrote the item with this `wording`.
 pub fn contains(ledger: &Ledger, wording: &str) -> Result<bool> {
     ledger.exists("SELECT 1 FROM agents_items WHERE wording = ?", [wording])
 }
 
-/// Records that an agent wrote the items with these `wordings`.
-pub fn add(lock: &LedgerLock<'_>, wordings: &[String]) -> Result {
-    let sql = "INSERT OR IGNORE INTO agents_items SELECT value FROM json_each(?)";
-    lock.execute(sql, [json_list(wordings)])
+/// Records that an agent wrote the item with this `wording`.
+pub fn add(lock: &LedgerLock<'_>, wording: &str) -> Result {
+    lock.execute("INSERT OR IGNORE INTO agents_items VALUES (?)", [wording])
 }

@@ -71,10 +71,8 @@ impl Ledger {
         work: impl FnOnce(&LedgerLock<'_>) -> Result<T>,
     ) -> Result<T> {
         let run = || {
-            let transaction = self.explained(Transaction::new_unchecked(
-                &self.db,
-                TransactionBehavior::Immediate,
-            ))?;
+            let begun = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate);
+            let transaction = self.explained(begun)?;
             let value = work(&LedgerLock { ledger: self })?;
             self.explained(transaction.commit())?;
             Ok(value)
@@ -226,7 +224,7 @@ const APPLICATION_ID: u32 = 0x434c_484b;
 /// Makes an empty ledger at `path`, unless another process makes it first.
 ///
 /// The file is built aside and then moved into place, so that no process meets half a ledger.
-pub fn create(path: &Path, git_dir: &Path) -> Result {
+fn create(path: &Path, git_dir: &Path) -> Result {
     let build = || -> std::io::Result<()> {
         let file =
             tempfile::NamedTempFile::with_prefix_in("claimhook-tmp-", git_dir)?.into_temp_path();
@@ -269,7 +267,7 @@ fn share_like(objects: &Path, file: &Path) -> std::io::Result<()> {
 }
 
 /// Takes `db` from the schema version `from` to [`SCHEMA_VERSION`].
-pub fn migrate(db: &Connection, from: usize) -> rusqlite::Result<()> {
+fn migrate(db: &Connection, from: usize) -> rusqlite::Result<()> {
     for migration in MIGRATIONS.iter().skip(from) {
         db.execute_batch(migration)?;
     }
@@ -277,7 +275,7 @@ pub fn migrate(db: &Connection, from: usize) -> rusqlite::Result<()> {
 }
 
 /// An error of SQLite's on the ledger at `path`, with the hint that fits its code.
-pub(crate) fn explain(path: &Path, error: &rusqlite::Error) -> Error {
+fn explain(path: &Path, error: &rusqlite::Error) -> Error {
     let unusable = Error::environment(format!("cannot use the ledger {}: {error}", path.display()));
     match error.sqlite_error_code() {
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
@@ -295,7 +293,7 @@ pub(crate) fn explain(path: &Path, error: &rusqlite::Error) -> Error {
 }
 
 /// The error for a ledger whose content cannot be trusted.
-pub fn damaged(path: &Path, cause: &str) -> Error {
+fn damaged(path: &Path, cause: &str) -> Error {
     Error::environment(format!("the ledger {} is damaged: {cause}", path.display())).with_hint(
         "An operator restores it from a backup, or moves it away: the queue is kept, \
          and the log and strikes start afresh.",

@@ -12,18 +12,10 @@ const ANY_TASK: &str = "";
 /// Indexes the entry `name`, in place of what was known of it.
 pub fn add(lock: &LedgerLock<'_>, name: &str, decision: &Decision) -> Result {
     remove(lock, name)?;
-    for key in decision
-        .task_keys()
-        .iter()
-        .map(String::as_str)
-        .chain([ANY_TASK])
-    {
-        lock.execute(
-            "INSERT OR IGNORE INTO parked VALUES (?, ?, ?, ?)",
-            [name, key, &decision.new.to_string(), &decision.pusher],
-        )?;
-    }
-    Ok(())
+    let keys = [decision.task_keys(), &[ANY_TASK.to_owned()]].concat();
+    let (keys, commit) = (json_list(&keys), decision.new.to_string());
+    let sql = "INSERT OR IGNORE INTO parked SELECT ?, value, ?, ? FROM json_each(?)";
+    lock.execute(sql, [name, &commit, &decision.pusher, &keys])
 }
 
 /// Takes the entry `name` out of the index.

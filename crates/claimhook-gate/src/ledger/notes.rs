@@ -24,16 +24,12 @@ pub(crate) const UNFIT_JUDGE: &str = "unfit_judge";
 
 /// The value of `note`, if it has one.
 pub(crate) fn get(ledger: &Ledger, note: &str) -> Result<Option<String>> {
-    let sql = "SELECT value FROM notes WHERE name = ?";
-    Ok(ledger.rows(sql, [note], |row| row.get(0))?.pop())
+    ledger.value("SELECT value FROM notes WHERE name = ?", [note])
 }
 
 /// Whether `note` has this `value`.
 pub fn has(ledger: &Ledger, note: &str, value: &str) -> Result<bool> {
-    ledger.exists(
-        "SELECT 1 FROM notes WHERE name = ? AND value = ?",
-        [note, value],
-    )
+    Ok(get(ledger, note)?.is_some_and(|found| found == value))
 }
 
 /// Gives `note` this `value`.

@@ -24,17 +24,9 @@ pub fn add(lock: &LedgerLock<'_>, entry: &str, decision: &Decision) -> Result {
     if decision.withheld {
         return Ok(());
     }
-    let reason = decision
-        .closed
-        .as_ref()
-        .and_then(|closing| closing.reason.as_deref())
-        .unwrap_or_default();
+    let reason = decision.closed.as_ref().and_then(|it| it.reason.as_deref());
     let mut keys = vec![decision.new.to_string()];
-    for claim in decision
-        .claims
-        .iter()
-        .filter(|claim| claim.task == decision.task)
-    {
+    for claim in decision.claims.iter().filter(|it| it.task == decision.task) {
         keys.push(claim.end.to_string());
         let diff_keys = claim.keys.iter().filter(|key| key.starts_with(DIFF_PREFIX));
         keys.extend(diff_keys.chain(task_names(&claim.keys)).cloned());
@@ -42,7 +34,7 @@ pub fn add(lock: &LedgerLock<'_>, entry: &str, decision: &Decision) -> Result {
     for key in keys {
         lock.execute(
             "INSERT OR REPLACE INTO rejected VALUES (?, ?, ?)",
-            [&key, entry, reason],
+            [&key, entry, reason.unwrap_or_default()],
         )?;
     }
     Ok(())
@@ -76,17 +68,9 @@ fn task_names(keys: &[String]) -> impl Iterator<Item = &String> {
 }
 
 fn find(ledger: &Ledger, key: &str) -> Result<Option<Rejection>> {
-    let mut found = ledger.rows(
-        "SELECT entry, reason FROM rejected WHERE key = ?",
-        [key],
-        |row| {
-            Ok(Rejection {
-                entry: row.get(0)?,
-                reason: row.get(1)?,
-            })
-        },
-    )?;
-    Ok(found.pop())
+    let sql = "SELECT entry, reason FROM rejected WHERE key = ?";
+    let found = ledger.rows(sql, [key], |row| row.try_into())?.pop();
+    Ok(found.map(|(entry, reason)| Rejection { entry, reason }))
 }
 
 /// Why an operator rejected the last attempt at the task with `keys`. Its next attempt is told.

@@ -65,12 +65,8 @@ fn ticks_in(repo: &Repo, policy: &Policy, decision: &Decision) -> Result<Vec<Rec
         let keys = claim.keys.iter();
         let items = keys.filter_map(|key| key.strip_prefix(ITEM_PREFIX));
         ticks.extend(items.map(|item| RecordedTick {
-            excused: Vec::new(),
-            objections: Vec::new(),
-            item: item.to_owned(),
-            commit: work.end,
             marks: BTreeSet::from_iter(mark),
-            work: work.clone(),
+            ..RecordedTick::bare(item, &work)
         }));
     }
     Ok(ticks)
@@ -88,20 +84,12 @@ fn unticks_by_operator(
     if old.is_null() || new.is_null() || list_in(old)? == list_in(new)? {
         return Ok(Vec::new());
     }
-    let (before, after) = (
-        done_items(repo, policy, old)?,
-        done_items(repo, policy, new)?,
-    );
-    let untick = |item: &String| RecordedTick {
-        excused: Vec::new(),
-        objections: Vec::new(),
-        item: item.clone(),
-        commit: new,
-        marks: BTreeSet::new(),
-        work: WorkRange {
-            bases: vec![old],
-            end: new,
-        },
+    let before = done_items(repo, policy, old)?;
+    let after = done_items(repo, policy, new)?;
+    let work = WorkRange {
+        bases: vec![old],
+        end: new,
     };
+    let untick = |item: &String| RecordedTick::bare(item, &work);
     Ok(before.difference(&after).map(untick).collect())
 }

@@ -63,6 +63,18 @@ struct StoredTick {
 }
 
 impl RecordedTick {
+    /// A tick of `item` at the end of `work` that has earned nothing.
+    pub(super) fn bare(item: &str, work: &WorkRange) -> Self {
+        Self {
+            item: item.to_owned(),
+            commit: work.end,
+            marks: BTreeSet::new(),
+            excused: Vec::new(),
+            objections: Vec::new(),
+            work: work.clone(),
+        }
+    }
+
     fn to_line(&self) -> String {
         let stored = StoredTick {
             item: self.item.clone(),
@@ -111,10 +123,7 @@ impl ProofRecord {
             .lines()
             .map_err(|cause| unusable(repo, cause))?;
         let mut record = Self::default();
-        for tick in lines
-            .iter()
-            .filter_map(|line| RecordedTick::from_line(line))
-        {
+        for tick in lines.iter().flat_map(|it| RecordedTick::from_line(it)) {
             record.add(tick);
         }
         record.saved_count = record.ticks.len();
@@ -176,10 +185,8 @@ impl ProofRecord {
         }
         let standing = |&item: &&'k str| {
             let mut positions = self.positions_of(item);
-            Some((
-                item,
-                positions.find(|&at| held.contains(&self.at(at).commit))?,
-            ))
+            let position = positions.find(|&at| held.contains(&self.at(at).commit))?;
+            Some((item, position))
         };
         Ok(items.iter().filter_map(standing).collect())
     }

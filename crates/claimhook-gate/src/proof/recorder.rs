@@ -1,7 +1,7 @@
 //! Works out what an accepted update adds to the record: its ticks, and the done items that it moves.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use claimhook_core::bookkeeping::VERIFIED_TRAILER;
 use claimhook_core::checklist::{Checklist, ItemOrigin, ItemState};
@@ -23,12 +23,8 @@ pub(crate) fn record_evaluated(
     lock: &LedgerLock<'_>,
     evaluation: &RefEvaluation,
 ) -> Result {
-    for claim in evaluation
-        .claims
-        .iter()
-        .filter(|it| !it.new_wordings.is_empty())
-    {
-        agents_items::add(lock, &claim.new_wordings)?;
+    for wording in evaluation.claims.iter().flat_map(|it| &it.new_wordings) {
+        agents_items::add(lock, wording)?;
     }
     let steps = steps::of_evaluation(context, evaluation)?;
     record_steps(context, lock, &evaluation.update, &steps)
@@ -68,7 +64,13 @@ fn record_steps(
     let mut recorder = Recorder {
         context,
         record: ProofRecord::read_for(context.repo, lock, keys)?,
-        earlier: EarlierTicks::new(context, update, &steps[0].work.bases),
+        earlier: EarlierTicks {
+            context,
+            update,
+            bases: &steps[0].work.bases,
+            done_by_commit: HashMap::new(),
+            is_rewrite: None,
+        },
     };
     for (step, items) in steps.iter().zip(changed) {
         recorder.add_step(step, items)?;
@@ -200,13 +202,13 @@ impl Recorder<'_> {
         let inherited = self
             .earlier
             .of_same_work(&self.record, &item.key, step.work.end)?;
-        let (mut marks, mut excused, mut objections) = (BTreeSet::new(), Vec::new(), Vec::new());
+        let mut tick = RecordedTick::bare(&item.key, &step.work);
         match &step.author {
             StepAuthor::Agent(earned) => {
                 for proof in earlier_keys.iter().filter_map(|&key| earned.get(key)) {
-                    marks.extend(&proof.marks);
-                    excused.clone_from(&proof.excused);
-                    objections.clone_from(&proof.objections);
+                    tick.marks.extend(&proof.marks);
+                    tick.excused.clone_from(&proof.excused);
+                    tick.objections.clone_from(&proof.objections);
                 }
             }
             StepAuthor::Operator
@@ -214,26 +216,19 @@ impl Recorder<'_> {
             // An operator who rewrites history has not ticked what was done already.
             StepAuthor::Operator if inherited.is_some() => {}
             StepAuthor::Operator if self.earlier.is_in_rewritten_history(&item.key)? => {}
-            StepAuthor::Operator => marks.extend([ProofMark::Approved]),
+            StepAuthor::Operator => tick.marks.extend([ProofMark::Approved]),
         }
         if let Some(earlier) = inherited {
-            marks.extend(earlier.marks);
-            if excused.is_empty() {
-                excused = earlier.excused;
+            tick.marks.extend(earlier.marks);
+            if tick.excused.is_empty() {
+                tick.excused = earlier.excused;
             }
-            objections.splice(..0, earlier.objections);
+            tick.objections.splice(..0, earlier.objections);
         }
         if item.all_keys().any(|key| runner_verified.contains(key)) {
-            marks.insert(ProofMark::RunnerVerified);
+            tick.marks.insert(ProofMark::RunnerVerified);
         }
-        Ok(RecordedTick {
-            item: item.key.clone(),
-            commit: step.work.end,
-            work: step.work.clone(),
-            marks,
-            excused,
-            objections,
-        })
+        Ok(tick)
     }
 
     /// The lines by which `items`, which were moved or merged, keep the marks that they had in the
@@ -254,25 +249,20 @@ impl Recorder<'_> {
         }
         let keys = Vec::from_iter(items.iter().map(|item| item.key.as_str()));
         let standing = record.standing_at(repo, step.work.end, &keys)?;
-        let carried = |(item, source): (&DoneItem, Option<usize>)| {
-            let source = source.map(|position| record.at(position));
-            RecordedTick {
-                item: item.key.clone(),
-                commit: step.work.end,
-                marks: source.map(|tick| tick.marks.clone()).unwrap_or_default(),
-                excused: source.map(|tick| tick.excused.clone()).unwrap_or_default(),
-                objections: source
-                    .map(|tick| tick.objections.clone())
-                    .unwrap_or_default(),
-                work: source.map_or(&step.work, |tick| &tick.work).clone(),
+        let mut carried = Vec::new();
+        for (item, source) in items.iter().zip(sources) {
+            if standing.get(item.key.as_str()) != source.as_ref() {
+                carried.push(match source {
+                    Some(position) => RecordedTick {
+                        item: item.key.clone(),
+                        commit: step.work.end,
+                        ..record.at(position).clone()
+                    },
+                    None => RecordedTick::bare(&item.key, &step.work),
+                });
             }
-        };
-        Ok(items
-            .iter()
-            .zip(sources)
-            .filter(|(item, source)| standing.get(item.key.as_str()) != source.as_ref())
-            .map(carried)
-            .collect())
+        }
+        Ok(carried)
     }
 }
 
@@ -285,6 +275,7 @@ const MAX_TRIED: usize = 8;
 /// brings all the work that earned them. An item that is only ticked again brings none.
 struct EarlierTicks<'a> {
     context: &'a EvaluationContext<'a>,
+    /// The update, whose branch has not moved yet.
     update: &'a RefUpdate,
     /// What the update's first step builds on.
     bases: &'a [Id],
@@ -293,18 +284,7 @@ struct EarlierTicks<'a> {
     is_rewrite: Option<bool>,
 }
 
-impl<'a> EarlierTicks<'a> {
-    /// The ticks before `update`, whose first step builds on `bases`. Its branch has not moved yet.
-    fn new(context: &'a EvaluationContext<'a>, update: &'a RefUpdate, bases: &'a [Id]) -> Self {
-        Self {
-            context,
-            update,
-            bases,
-            done_by_commit: HashMap::new(),
-            is_rewrite: None,
-        }
-    }
-
+impl EarlierTicks<'_> {
     /// Whether the update rewrites its branch, and `item` was done there before.
     fn is_in_rewritten_history(&mut self, item: &str) -> Result<bool> {
         let RefUpdate { old, new, .. } = *self.update;
@@ -380,10 +360,8 @@ impl<'a> EarlierTicks<'a> {
 
     /// Whether `commit` has all of `work`, but for the checklist and claims.
     fn holds(&self, commit: Id, work: &WorkRange) -> Result<bool> {
-        let (repo, rules) = (
-            self.context.repo,
-            self.context.merge_rules(self.update.old)?,
-        );
+        let repo = self.context.repo;
+        let rules = self.context.merge_rules(self.update.old)?;
         let work = repo.change_of(&work.bases, work.end, &rules)?;
         let is_bookkeeping =
             |path: &[u8]| path == rules.checklist.as_bytes() || is_claim_path(path);

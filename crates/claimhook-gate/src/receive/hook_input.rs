@@ -59,22 +59,17 @@ impl PushRequest {
 
     /// Whether the pusher asks only for the exact checks, with nothing landed.
     pub fn is_check(&self) -> bool {
-        self.options.iter().any(|option| option == CHECK_OPTION)
+        self.has(CHECK_OPTION)
     }
 
     /// Whether the pusher asks for its last claim to be tried ahead of its turn, with nothing landed.
     pub fn is_ahead(&self) -> bool {
-        self.options.iter().any(|option| option == AHEAD_OPTION)
+        self.has(AHEAD_OPTION)
     }
 
-    /// Whether the pusher asks for the decisions as JSON too.
-    pub(crate) fn wants_json(&self) -> bool {
-        self.options.iter().any(|option| option == JSON_OPTION)
-    }
-
-    /// The commands that the pusher's runner verifies its work with.
-    pub fn runner_verify(&self) -> Vec<String> {
-        self.values_of(VERIFY_OPTION).map(str::to_owned).collect()
+    /// Whether it has this push `option`.
+    pub fn has(&self, option: &str) -> bool {
+        self.options.iter().any(|it| it == option)
     }
 
     /// The name that the pusher gives this push, and gives it again if the answer is lost.

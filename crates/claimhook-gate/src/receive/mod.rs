@@ -22,7 +22,7 @@ use crate::host::{self, Host};
 use crate::identity::Pusher;
 use crate::ledger::{Durability, LogEvent, log};
 use crate::notify;
-use crate::protocol::{PROTOCOL_VERSION, Reply};
+use crate::protocol::{JSON_OPTION, PROTOCOL_VERSION, Reply, VERIFY_OPTION};
 use crate::ref_update::RefUpdate;
 use crate::verdict_text::{NO_JUDGE_NOTE, VerdictText};
 use crate::verify::{RememberedFailures, check_submodules, examine_claims, verify_claims};
@@ -76,7 +76,9 @@ fn decide(
     gate.settle()?;
     let (repo, updates) = (gate.repo(), &request.updates);
     let host = Host::of(repo);
-    host.require_own_checks(repo, gate.environment())?;
+    if host == Host::Plain {
+        host::forgejo::require_own_hooks(repo, gate.environment())?;
+    }
     request.require_checked_objects(repo)?;
     if !request.is_check()
         && !pusher.is_operator
@@ -85,7 +87,7 @@ fn decide(
         return Ok(refuse_all(updates, &finding, &pusher.name));
     }
     let context = EvaluationContext {
-        runner_verify: request.runner_verify(),
+        runner_verify: request.values_of(VERIFY_OPTION).map(String::from).collect(),
         is_person: pusher.is_person,
         ..EvaluationContext::on_server(gate)
     };
@@ -105,9 +107,9 @@ fn decide(
     }
     let mut memory = RememberedFailures::Use;
     if request.is_ahead() {
-        evaluations
-            .iter_mut()
-            .for_each(RefEvaluation::keep_to_last_claim);
+        for evaluation in &mut evaluations {
+            evaluation.keep_to_last_claim();
+        }
         memory = RememberedFailures::Keep;
     }
     let (mut time, mut since) = (TimeSpent::default(), Instant::now());
@@ -204,11 +206,8 @@ fn gate_error(error: &Error, dir: &Path) -> Finding {
             "Push again later. If it fails again, an operator runs `claimhook doctor` on the server."
         }
     };
-    Finding::new(
-        Code::GateError,
-        error.to_string(),
-        format!("{fix} This costs no strike."),
-    )
+    let fix = format!("{fix} This costs no strike.");
+    Finding::new(Code::GateError, error.to_string(), fix)
 }
 
 fn is_disk_full(dir: &Path) -> bool {
@@ -237,7 +236,7 @@ impl Receipt {
         Self {
             accepted: all_land && replies.len() == request.updates.len(),
             replies,
-            wants_json: request.wants_json(),
+            wants_json: request.has(JSON_OPTION),
             gate,
         }
     }
@@ -284,10 +283,7 @@ impl Receipt {
             Some("An operator's push: no rule applies.")
         } else if first.person && self.decisions().all(|it| it.claims.is_empty()) {
             Some("A person's push: it needs no claim.")
-        } else if self
-            .decisions()
-            .all(|decision| decision.has(Code::GateError))
-        {
+        } else if self.decisions().all(|it| it.has(Code::GateError)) {
             None
         } else if gate.policy().judge.name().is_none() {
             Some(NO_JUDGE_NOTE)

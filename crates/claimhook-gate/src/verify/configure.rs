@@ -1,18 +1,16 @@
 //! Sets up `[verify]` for `init` and `install`: tries the ways to install and test the project, and
 //! writes the best into the policy.
 
-use std::path::PathBuf;
-
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
 use claimhook_core::policy::{AUTO_COMMAND, VerifyPolicy};
 use claimhook_core::recipes::{Recipe, TestCommand, programs_for, report_of};
-use claimhook_git::Id;
-use claimhook_sandbox::{find_on_path, find_toolchains, mirror_variables};
+
+use claimhook_sandbox::{find_on_path, mirror_variables};
 
 use super::project::{default_tree, has_code, programs_of, recipes_of};
 use super::sandbox::readable_paths;
-use super::trial::{Fitness, MissingVerify, Trial, begin_trials, words};
+use super::trial::{Fitness, MissingVerify, Trial, begin_trials, unreadable_toolchains, words};
 use crate::diagnosis::Diagnosis;
 use crate::gate::{Gate, is_local_gate, open_repo};
 use crate::install::Installation;
@@ -68,10 +66,9 @@ pub fn configure_verify(
     }
     let changed = write_verify(&gate.policy_path(), old, &new)?;
     installation.missing_verify = MissingVerify::at_gate(&open()?);
-    installation
-        .changed_keys
-        .iter_mut()
-        .for_each(|keys| keys.extend(&changed));
+    if let Some(keys) = &mut installation.changed_keys {
+        keys.extend(changed);
+    }
     installation.verify = new;
     Ok(diagnosis)
 }
@@ -84,20 +81,14 @@ fn choose(
     reporter: &dyn Reporter,
     diagnosis: &mut Diagnosis,
 ) -> Result<Option<VerifyPolicy>> {
-    let tree = default_tree(gate.repo())?;
-    let recipes = candidates(gate, tree, &verify, choice)?;
+    let recipes = candidates(gate, &verify, choice)?;
     let Some(first) = recipes.first() else {
         return Ok(None);
     };
-    let own_commands = first.commands.iter().take(1).map(|it| &it.command);
-    add_toolchains(
-        gate,
-        tree,
-        &mut verify,
-        own_commands.chain(first.setups.first()),
-    )?;
+    let (setup, test) = (first.setups.first(), &first.commands[0]);
+    add_toolchains(gate, &mut verify, [&test.command].into_iter().chain(setup))?;
 
-    let untried = verify.with_recipe(first, first.setups.first(), &first.commands[0]);
+    let untried = verify.with_recipe(first, setup, test);
     if !begin_trials(gate, &untried, diagnosis) {
         return Ok(Some(untried));
     }
@@ -108,36 +99,24 @@ fn choose(
 
 /// The settings of `gate` for this machine: with its toolchains, and with `"auto"` worked out by trials.
 pub(crate) fn fit_to_machine(gate: &Gate, reporter: &dyn Reporter) -> Result<VerifyPolicy> {
-    let (repo, own) = (gate.repo(), &gate.policy().verify);
-    let mut verify = own.clone();
+    let own = &gate.policy().verify;
+    let (mut verify, untold) = (own.clone(), &mut Diagnosis::default());
     if own.is_auto() {
-        let found = choose(
-            gate,
-            verify,
-            &VerifyChoice::WorkOut,
-            reporter,
-            &mut Diagnosis::default(),
-        )?;
+        let found = choose(gate, verify, &VerifyChoice::WorkOut, reporter, untold)?;
         return Ok(found.unwrap_or_default());
     }
-    let tree = default_tree(repo)?;
-    add_toolchains(
-        gate,
-        tree,
-        &mut verify,
-        own.command.iter().chain(&own.setup),
-    )?;
+    add_toolchains(gate, &mut verify, own.command.iter().chain(&own.setup))?;
     Ok(verify)
 }
 
-/// Has `verify` show the programs that the tools of `tree` and these `commands` may start, and no path
+/// Has `verify` show the programs that the project's tools and these `commands` may start, and no path
 /// that does not exist.
 fn add_toolchains<'a>(
     gate: &Gate,
-    tree: Id,
     verify: &mut VerifyPolicy,
     commands: impl Iterator<Item = &'a String>,
 ) -> Result {
+    let tree = default_tree(gate.repo())?;
     // Nobody knows yet which tools the first item will set up.
     let mut programs = match has_code(gate.repo(), tree)? {
         true => programs_of(gate.repo(), tree)?,
@@ -146,17 +125,14 @@ fn add_toolchains<'a>(
     programs.extend(commands.flat_map(|text| words(text)));
     let mut paths = readable_paths(verify).into_iter();
     (verify.readable).retain(|_| paths.next().is_some_and(|path| path.exists()));
-    add_readable(verify, find_toolchains(&programs, gate.environment()));
+    let lacking = unreadable_toolchains(gate, verify, &programs);
+    verify.readable.extend(lacking);
     Ok(())
 }
 
 /// The recipes to try. An operator's own command or install step is never replaced by a guess.
-fn candidates(
-    gate: &Gate,
-    tree: Id,
-    verify: &VerifyPolicy,
-    choice: &VerifyChoice,
-) -> Result<Vec<Recipe>> {
+fn candidates(gate: &Gate, verify: &VerifyPolicy, choice: &VerifyChoice) -> Result<Vec<Recipe>> {
+    let tree = default_tree(gate.repo())?;
     let search = gate.environment().get("PATH").unwrap_or_default();
     let mut recipes = recipes_of(gate.repo(), tree, &|it| find_on_path(search, it).is_some())?;
     let is_suggested = |command: &String| {
@@ -214,7 +190,8 @@ fn best_trial(
         let mut setup = setups.next();
         let mut commands = recipe.commands.iter().peekable();
         while let Some(&test) = commands.peek() {
-            let passed_before = match best.as_ref().map(|it| it.fitness) {
+            let to_beat = best.as_ref().map(|it| it.fitness);
+            let passed_before = match to_beat {
                 Some(Fitness::PartlyPasses(count)) => count,
                 _ => 0,
             };
@@ -223,12 +200,8 @@ fn best_trial(
                 commands.next();
                 continue;
             }
-            let trial = run_trial(
-                gate,
-                &mut verify,
-                |it| it.with_recipe(recipe, setup, test),
-                reporter,
-            )?;
+            let complete = |it: &VerifyPolicy| it.with_recipe(recipe, setup, test);
+            let trial = run_trial(gate, &mut verify, complete, reporter)?;
             let (fitness, passed) = (trial.fitness, trial.run.tests(|it| it.is_pass()).len());
             if fitness != Fitness::Passes {
                 reporter.progress(&trial.summary());
@@ -236,18 +209,12 @@ fn best_trial(
             let is_too_slow = trial.run.ending.is_timeout();
             // That the tests fail with nothing installed is no news.
             let tells_more = fitness > Fitness::Fails || setup.is_some();
-            if passed >= passed_before
-                && best
-                    .as_ref()
-                    .is_none_or(|it| tells_more && fitness > it.fitness)
-            {
+            let is_better =
+                passed >= passed_before && to_beat.is_none_or(|it| tells_more && fitness > it);
+            if is_better {
                 best = Some(trial);
             }
-            if is_too_slow
-                || best
-                    .as_ref()
-                    .is_some_and(|it| it.fitness == Fitness::Passes)
-            {
+            if is_too_slow || (is_better && fitness == Fitness::Passes) {
                 return Ok(best);
             } else if fitness != Fitness::CannotInstall {
                 commands.next();
@@ -274,15 +241,8 @@ fn run_trial(
         if trial.fitness == Fitness::Passes || lacking.is_empty() {
             break;
         }
-        add_readable(verify, lacking);
+        verify.readable.extend(lacking);
         trial = Trial::run(gate, &complete(verify), reporter)?;
     }
     Ok(trial)
-}
-
-fn add_readable(verify: &mut VerifyPolicy, mut paths: Vec<PathBuf>) {
-    for known in readable_paths(verify) {
-        paths.retain(|path| !path.starts_with(&known));
-    }
-    verify.readable.extend(paths);
 }

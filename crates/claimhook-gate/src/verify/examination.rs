@@ -196,10 +196,8 @@ impl Examination<'_> {
         let keys = Vec::from_iter(self.subject.items.iter().map(item_key));
         let kept = objections::of_task(ledger, &keys).map_err(cannot_run)?;
         // One that verify has not run comes from another push, which raised it while this one waited.
-        if let Some(new) = kept
-            .get(self.subject.brief.earlier.len())
-            .filter(|it| it.work == *digest)
-        {
+        let not_run = kept.get(self.subject.brief.earlier.len());
+        if let Some(new) = not_run.filter(|it| it.work == *digest) {
             add_failing(claim, new.objection.clone());
             return Ok(());
         }
@@ -257,14 +255,10 @@ impl Examination<'_> {
 
     /// Has the examiner work in a new copy of the commit.
     fn ask(&mut self, sent_back: Option<String>) -> Interruptible<Stage> {
-        let (title, again) = (
-            clip(&self.subject.items[0].title, 60),
-            sent_back.as_ref().map(|_| ", again"),
-        );
-        (self.reporter).progress(&format!(
-            "examiner: trying the work on \"{title}\"{}",
-            again.unwrap_or_default()
-        ));
+        let (title, is_last) = (clip(&self.subject.items[0].title, 60), sent_back.is_some());
+        let again = if is_last { ", again" } else { "" };
+        let line = format!("examiner: trying the work on \"{title}\"{again}");
+        self.reporter.progress(&line);
         let runner = TreeRunner::new(self.gate, self.verify).map_err(cannot_run)?;
         let pace = Pace {
             deadline: self.deadline(),
@@ -289,7 +283,6 @@ impl Examination<'_> {
             &mut bench,
             self.spent,
         )?;
-        let is_last = sent_back.is_some();
         let stage = match answer {
             Answer::Pass => Stage::Passed,
             Answer::Objection {
@@ -356,32 +349,19 @@ impl Examination<'_> {
         is_last: bool,
     ) -> Interruptible<Stage> {
         let Subject { items, brief, .. } = self.subject;
-        let quoted = brief
-            .tasks
-            .iter()
-            .position(|task| is_quoted_from(&objection.quote, task));
+        let is_quoted = |task: &String| is_quoted_from(&objection.quote, task);
+        let quoted = brief.tasks.iter().position(is_quoted);
         objection.item.clone_from(&items[quoted.unwrap_or(0)].key);
-        let base =
-            (self.gate.repo()).merged_tree(&claim.range.bases, &self.gate.policy().checklist);
-        let mut runs = PushRuns::new(
-            self.gate,
-            self.verify,
-            RememberedFailures::Use,
-            self.reporter,
-        )?;
-        let mut trial = ObjectionRuns {
-            gate: self.gate,
-            command: &brief.command,
-            target: self.target,
-            runs: &mut runs,
-        };
-        Ok(
-            match trial.try_new(objection, quoted.is_some(), base.map_err(cannot_run)?)? {
-                Trial::Passes => Stage::Passed,
-                Trial::Stands(objection) => Stage::Objected(objection),
-                Trial::Falls(fault) => fallen(fault, is_last),
-            },
-        )
+        let (gate, target, memory) = (self.gate, self.target, RememberedFailures::Use);
+        let base = (gate.repo()).merged_tree(&claim.range.bases, &gate.policy().checklist);
+        let runs = &mut PushRuns::new(gate, self.verify, memory, self.reporter)?;
+        let base = base.map_err(cannot_run)?;
+        let trial = ObjectionRuns { runs, target }.try_new(objection, quoted.is_some(), base)?;
+        Ok(match trial {
+            Trial::Passes => Stage::Passed,
+            Trial::Stands(objection) => Stage::Objected(objection),
+            Trial::Falls(fault) => fallen(fault, is_last),
+        })
     }
 
     /// When a wait that starts now must end.

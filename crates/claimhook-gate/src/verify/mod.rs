@@ -35,7 +35,7 @@ use claimhook_core::error::Result;
 use claimhook_core::finding::{Code, Verdict};
 use claimhook_core::operation::{Reporter, Silent};
 use claimhook_core::policy::VerifyPolicy;
-use claimhook_core::strikes::branch_key;
+
 use claimhook_core::text::clip;
 use claimhook_git::Id;
 
@@ -76,36 +76,29 @@ pub(crate) fn verify_claims(
     let verify = worked_out.as_ref().unwrap_or(&gate.policy().verify);
     let mut runs = PushRuns::new(gate, verify, memory, reporter);
     let stops_early = memory != RememberedFailures::Ignore;
-    let mut is_push_rejected = evaluations.iter().any(is_rejected);
+    let mut is_push_rejected = evaluations.iter().any(RefEvaluation::is_rejected);
     for evaluation in evaluations {
         // In a push that is declined anyway, only what will be parked is worth running.
         let is_worth_running = !is_push_rejected || evaluation.verdict() == Verdict::Parked;
         if stops_early && !is_worth_running {
             continue;
         }
-        for target in targets_of(gate, evaluation)? {
+        for target in &targets_of(gate, evaluation)? {
             let claim = target.range.map(|index| &evaluation.claims[index]);
-            let result = check_target(gate, verify, &target, claim, &mut runs);
+            let result = check_target(gate, verify, target, claim, &mut runs);
             let was_interrupted = result.was_interrupted;
             let stops = was_interrupted || (stops_early && result.has(Code::VerifyFailed));
-            apply(evaluation, &target, result);
+            apply(evaluation, target, result);
             if let (Some(index), Ok(runs), false) = (target.range, &mut runs, was_interrupted) {
-                let (claim, target) = (&mut evaluation.claims[index], &target);
-                let command = verify.command.as_deref().unwrap_or_default();
-                let checked = ObjectionRuns {
-                    gate,
-                    command,
-                    target,
-                    runs,
-                }
-                .check_kept(claim);
+                let claim = &mut evaluation.claims[index];
+                let checked = ObjectionRuns { runs, target }.check_kept(claim);
                 claim.findings.extend(checked.err().map(|outage| *outage));
             }
             if stops {
                 break;
             }
         }
-        is_push_rejected |= is_rejected(evaluation);
+        is_push_rejected |= evaluation.is_rejected();
     }
     Ok(())
 }
@@ -135,21 +128,11 @@ pub(crate) fn test_ahead(gate: &Gate, tip: Id, commits: &[Id], reporter: &dyn Re
     let Some(command) = policy.verify.command.as_ref().filter(|_| is_of_use) else {
         return Ok(());
     };
-    let version = |commit, is_accepted| {
-        Result::Ok(Version {
-            tree: repo.tree_of(commit)?,
-            commit,
-            is_accepted,
-        })
-    };
-    let (accepted, mut wanted) = ([version(tip, true)?], Vec::new());
+    let (accepted, mut wanted) = ([Version::of(repo, tip, true)?], Vec::new());
+    let name = "the tests of an entry ahead of its turn";
     for &commit in commits {
-        let job = TreeRun::of(version(commit, false)?, &accepted, command);
-        wanted.push((
-            job,
-            "the tests of an entry ahead of its turn",
-            Attempt::First,
-        ));
+        let job = TreeRun::of(Version::of(repo, commit, false)?, &accepted, command);
+        wanted.push((job, name, Attempt::First));
     }
     // Each landing meets any fault again, and tells of it.
     let _ = PushRuns::new(gate, &policy.verify, RememberedFailures::Keep, reporter)
@@ -164,10 +147,8 @@ fn work_out_auto(
     reporter: &dyn Reporter,
 ) -> Result<Option<VerifyPolicy>> {
     let verify = &gate.policy().verify;
-    for evaluation in evaluations
-        .iter()
-        .filter(|it| verify.is_auto() && !it.claims.is_empty())
-    {
+    let is_worth_reading = |it: &&RefEvaluation| verify.is_auto() && !it.claims.is_empty();
+    for evaluation in evaluations.iter().filter(is_worth_reading) {
         for target in targets_of(gate, evaluation)? {
             if let Some(found) = auto::work_out(gate.repo(), target.version.tree, verify)? {
                 let [command, setup] =
@@ -184,17 +165,10 @@ fn work_out_auto(
     Ok(None)
 }
 
-fn is_rejected(evaluation: &RefEvaluation) -> bool {
-    evaluation.verdict() == Verdict::Rejected
-}
-
 /// Writes the `result` for `target` into `evaluation`.
 fn apply(evaluation: &mut RefEvaluation, target: &Target, result: TargetResult) {
-    let flaky = result
-        .flaky
-        .iter()
-        .map(|name| clip(name, FLAKY_CHARS).into_owned());
-    evaluation.flaky.extend(flaky);
+    let clipped = |name: &String| clip(name, FLAKY_CHARS).into_owned();
+    evaluation.flaky.extend(result.flaky.iter().map(clipped));
     evaluation.flaky.truncate(MAX_FLAKY);
     evaluation.lacks_test_run |= result.was_interrupted;
     let Some(index) = target.range else {
@@ -206,13 +180,9 @@ fn apply(evaluation: &mut RefEvaluation, target: &Target, result: TargetResult) 
         claim.record.award(item, *mark);
     }
     if result.all_ticks_checked {
-        claim
-            .findings
-            .retain(|finding| finding.code != Code::NoChangeClaimed);
+        claim.findings.retain(|it| it.code != Code::NoChangeClaimed);
     }
     claim.has_no_excuse |= result.shows_nothing;
     claim.findings.extend(result.findings);
-    if claim.record.keys.is_empty() && claim.is_pushers_fault() {
-        claim.record.keys = vec![branch_key(&evaluation.update.reference)];
-    }
+    claim.blame_branch_if_no_task(&evaluation.update.reference);
 }

@@ -17,7 +17,7 @@ use super::suite::{Attempt, Interruptible, has_exited, is_clean};
 use super::targets::Target;
 use super::tree_runner::TreeRun;
 use crate::evaluation::ClaimRange;
-use crate::gate::Gate;
+
 use crate::ledger::objections;
 
 /// Words with which runners say that a file did not load, for a command that writes no report. They
@@ -51,10 +51,8 @@ pub(super) enum Trial {
 
 /// The runs of objections' tests on one target.
 pub(super) struct ObjectionRuns<'a, 'push> {
-    pub gate: &'a Gate,
-    pub command: &'a str,
-    pub target: &'a Target,
     pub runs: &'a mut PushRuns<'push>,
+    pub target: &'a Target,
 }
 
 impl ObjectionRuns<'_, '_> {
@@ -62,7 +60,7 @@ impl ObjectionRuns<'_, '_> {
     pub fn check_kept(&mut self, claim: &mut ClaimRange) -> Interruptible<()> {
         let keys = Vec::from_iter(claim.all_ticks().map(item_key));
         claim.objections.clear();
-        for kept in objections::of_task(self.gate.ledger(), &keys).map_err(cannot_run)? {
+        for kept in objections::of_task(self.runs.gate.ledger(), &keys).map_err(cannot_run)? {
             let mut objection = kept.objection;
             let Some(run) = self.lasting_failure(&objection, claim.has(Code::VerifyFailed))? else {
                 objection.outcome = ObjectionOutcome::Mended;
@@ -74,12 +72,8 @@ impl ObjectionRuns<'_, '_> {
                 && self.tree_with(&objection.files)? == self.target.version.tree
             {
                 // The suite fails for the disputed test itself, which the push has in it.
-                for finding in claim
-                    .findings
-                    .iter_mut()
-                    .filter(|it| it.code == Code::VerifyFailed)
-                {
-                    finding.for_review = true;
+                for finding in &mut claim.findings {
+                    finding.for_review |= finding.code == Code::VerifyFailed;
                 }
             }
             add_failing(claim, objection);
@@ -109,7 +103,8 @@ impl ObjectionRuns<'_, '_> {
         let second = self.run(tree, Attempt::Second)?;
         if fails_anyway && second.report.is_err() {
             let removals = objection.files.keys().map(|path| (path.as_bytes(), None));
-            let without = (self.gate.repo().with_entries(tree, removals)).map_err(cannot_run)?;
+            let without = self.runs.gate.repo().with_entries(tree, removals);
+            let without = without.map_err(cannot_run)?;
             if !is_clean(&*self.run(without, Attempt::First)?) {
                 return Ok(None);
             }
@@ -135,10 +130,8 @@ impl ObjectionRuns<'_, '_> {
         };
         let first = self.run(tree, Attempt::First)?;
         if !has_exited(&first) {
-            return falls(
-                &format!("With its files the command {}.", first.ending),
-                &first,
-            );
+            let cause = format!("With its files the command {}.", first.ending);
+            return falls(&cause, &first);
         }
         if fails_to_load(&first, &without, files) {
             return falls("Its files do not load.", &first);
@@ -146,12 +139,9 @@ impl ObjectionRuns<'_, '_> {
         let mut failing = new_tests(&first, TestStatus::is_failure);
         let has_report = first.report.is_ok();
         // With a report only the objection's own tests count, and with none the exit status.
-        let holds = |tests: &[TestId], by_status: bool| {
-            if has_report {
-                !tests.is_empty()
-            } else {
-                by_status
-            }
+        let holds = |tests: &[TestId], by_status: bool| match has_report {
+            true => !tests.is_empty(),
+            false => by_status,
         };
         if !holds(&failing, !first.succeeded()) {
             let has_run = match has_report {
@@ -169,8 +159,8 @@ impl ObjectionRuns<'_, '_> {
             return falls("Its test failed once, and then passed.", &first);
         }
         if !is_quoted {
-            let base = (self.gate.repo().with_texts(base, files)).map_err(cannot_run)?;
-            let before = self.run(base, Attempt::First)?;
+            let base = self.runs.gate.repo().with_texts(base, files);
+            let before = self.run(base.map_err(cannot_run)?, Attempt::First)?;
             failing.retain(|test| before.status(test).is_some_and(TestStatus::is_pass));
             if !holds(&failing, before.succeeded()) {
                 let cause =
@@ -186,18 +176,17 @@ impl ObjectionRuns<'_, '_> {
 
     /// Whether a command that writes no report runs `files`, as far as a failure planted in them shows.
     fn runs_files(&mut self, files: &BTreeMap<String, String>) -> Interruptible<bool> {
-        let (tests, mut planted) = (&self.gate.policy().paths.tests, files.clone());
+        let (tests, mut planted) = (&self.runs.gate.policy().paths.tests, files.clone());
         for (path, text) in &mut planted {
             *text = plant_failure(tests, path, text).unwrap_or_else(|| text.clone());
         }
-        Ok(planted == *files
-            || !self
-                .run(self.tree_with(&planted)?, Attempt::First)?
-                .succeeded())
+        let tree = self.tree_with(&planted)?;
+        Ok(planted == *files || !self.run(tree, Attempt::First)?.succeeded())
     }
 
     fn tree_with(&self, files: &BTreeMap<String, String>) -> Interruptible<Id> {
-        (self.gate.repo().with_texts(self.target.version.tree, files)).map_err(cannot_run)
+        let (repo, tree) = (self.runs.gate.repo(), self.target.version.tree);
+        repo.with_texts(tree, files).map_err(cannot_run)
     }
 
     fn run(&mut self, tree: Id, attempt: Attempt) -> Interruptible<Rc<CommandRun>> {
@@ -205,7 +194,7 @@ impl ObjectionRuns<'_, '_> {
             tree,
             ..self.target.version
         };
-        let job = TreeRun::of(version, &self.target.relatives, self.command);
+        let job = TreeRun::of(version, &self.target.relatives, self.runs.command());
         self.runs
             .run(&job, "the tests with the examiner's", attempt)
     }

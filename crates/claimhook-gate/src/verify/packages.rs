@@ -63,6 +63,17 @@ pub struct Version {
     pub is_accepted: bool,
 }
 
+impl Version {
+    /// The version that `commit` has.
+    pub fn of(repo: &Repo, commit: Id, is_accepted: bool) -> Result<Self> {
+        Ok(Self {
+            tree: repo.tree_of(commit)?,
+            commit,
+            is_accepted,
+        })
+    }
+}
+
 /// A kept result, or the run of the install step that failed to make one.
 pub(super) type Installed = std::result::Result<Install, CommandRun>;
 
@@ -135,11 +146,8 @@ impl<'a> Packages<'a> {
     /// Whether `tree` has no file of its own where `install` has one.
     fn has_room(&self, tree: Id, install: &Install) -> Result<bool> {
         for path in install.paths_in_tree() {
-            if self
-                .repo
-                .id_at(tree, path.as_os_str().as_encoded_bytes())?
-                .is_some()
-            {
+            let path = path.as_os_str().as_encoded_bytes();
+            if self.repo.id_at(tree, path)?.is_some() {
                 return Ok(false);
             }
         }

@@ -74,11 +74,8 @@ pub fn with_first_recipe(
 ) -> Result<Option<VerifyPolicy>> {
     let recipes = recipes_of(repo, tree, has_program)?;
     let first = |it: &Recipe| {
-        verify.with_recipe(
-            it,
-            verify.setup.as_ref().or(it.setups.first()),
-            &it.commands[0],
-        )
+        let setup = verify.setup.as_ref().or(it.setups.first());
+        verify.with_recipe(it, setup, &it.commands[0])
     };
     Ok(recipes.first().map(first))
 }

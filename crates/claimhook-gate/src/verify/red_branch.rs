@@ -58,11 +58,8 @@ pub(super) fn note_run(repo: &Repo, tree: Id, run: &CommandRun) {
         tests: names.collect(),
     });
     if newest_note(&read_notes(repo), tree).and_then(|note| note.red.as_ref()) != red.as_ref() {
-        let line = serde_json::json!(Note {
-            tree: tree.to_string(),
-            red
-        })
-        .to_string();
+        let tree = tree.to_string();
+        let line = serde_json::json!(Note { tree, red }).to_string();
         // No verdict depends on the note, so one that cannot be written stops no work.
         let _ = Journal::new(repo, RED_REF).append(&[line]);
     }

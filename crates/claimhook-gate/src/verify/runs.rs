@@ -44,7 +44,7 @@ pub(super) type Wanted<'a> = (TreeRun<'a>, &'static str, Attempt);
 
 /// The runs of one push.
 pub(crate) struct PushRuns<'a> {
-    gate: &'a Gate,
+    pub gate: &'a Gate,
     runner: TreeRunner<'a>,
     memory: RememberedFailures,
     deadline: Instant,
@@ -72,6 +72,11 @@ impl<'a> PushRuns<'a> {
             made: HashMap::new(),
             failures: Vec::new(),
         })
+    }
+
+    /// The verify command.
+    pub fn command(&self) -> &'a str {
+        self.runner.verify.command.as_deref().unwrap_or_default()
     }
 
     /// The run of `job` that `attempt` asks for. It is made only if none is known, and is then

@@ -56,12 +56,8 @@ impl Unlanded {
             return Ok(true);
         }
         let list = Checklist::parse(&repo.file_in(commit, &gate.policy().checklist)?);
-        let done = Vec::from_iter(
-            list.items()
-                .iter()
-                .filter(|it| it.state == ItemState::Done)
-                .map(|it| &it.key),
-        );
+        let done = list.items().iter().filter(|it| it.state == ItemState::Done);
+        let done = Vec::from_iter(done.map(|it| &it.key));
         Ok(self.items.iter().all(|key| done.contains(&key)))
     }
 }

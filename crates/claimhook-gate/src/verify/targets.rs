@@ -35,11 +35,7 @@ impl Target {
         bases: Vec<Version>,
         claim: Option<(usize, &ClaimRange)>,
     ) -> Result<Self> {
-        let version = Version {
-            tree: gate.repo().tree_of(commit)?,
-            commit,
-            is_accepted: false,
-        };
+        let version = Version::of(gate.repo(), commit, false)?;
         let has_changes = claim.is_some_and(|(_, claim)| !claim.changes.is_empty());
         let accepted = bases.iter().filter(|base| base.is_accepted);
         Ok(Self {
@@ -56,9 +52,7 @@ impl Target {
 /// The targets of `evaluation`: the end of each range, or the tip that it fast-forwards to.
 pub(crate) fn targets_of(gate: &Gate, evaluation: &RefEvaluation) -> Result<Vec<Target>> {
     let update = &evaluation.update;
-    let branch = update.reference.strip_prefix("refs/heads/");
-    let is_guarded = branch.is_some_and(|branch| gate.policy().branches.guarded.matches(branch));
-    if !is_guarded || update.new.is_null() {
+    if !update.moves_guarded_branch(gate.policy()) {
         return Ok(Vec::new());
     }
     if !evaluation.claims.is_empty() {
@@ -75,11 +69,9 @@ pub(crate) fn targets_of(gate: &Gate, evaluation: &RefEvaluation) -> Result<Vec<
     {
         return Ok(Vec::new());
     }
-    let mut commits = vec![update.old];
-    if repo.default_branch()?.id == update.new {
-        commits = vec![update.new];
-    }
-    let bases = base_trees(gate, &commits, &[])?;
+    let is_default = repo.default_branch()?.id == update.new;
+    let base = if is_default { update.new } else { update.old };
+    let bases = vec![Version::of(repo, base, true)?];
     Ok(vec![Target::new(gate, update.new, bases, None)?])
 }
 
@@ -93,9 +85,8 @@ fn range_target(gate: &Gate, evaluation: &RefEvaluation, index: usize) -> Result
     target.below = Unlanded::of(&evaluation.claims[..index]);
     if target.relatives.len() == 1 && !evaluation.update.old.is_null() {
         // Work on top of earlier claims needs no install of its own either.
-        target
-            .relatives
-            .splice(..0, base_trees(gate, &[evaluation.update.old], &[])?);
+        let accepted = Version::of(gate.repo(), evaluation.update.old, true)?;
+        target.relatives.insert(0, accepted);
     }
     Ok(target)
 }
@@ -130,14 +121,8 @@ fn base_trees(gate: &Gate, commits: &[Id], earlier_ends: &[Id]) -> Result<Vec<Ve
             is_accepted: false,
         }]);
     }
-    let base_tree = |commit: &Id| {
-        Ok(Version {
-            commit: *commit,
-            tree: repo.tree_of(*commit)?,
-            is_accepted: !earlier_ends.contains(commit),
-        })
-    };
-    commits.iter().map(base_tree).collect()
+    let base = |id: &Id| Version::of(repo, *id, !earlier_ends.contains(id));
+    commits.iter().map(base).collect()
 }
 
 /// Whether `tree` differs from each of `bases` in more than claim files and the checklist.

@@ -95,23 +95,17 @@ impl<'a> TreeRunner<'a> {
         let storage = storage_path(repo.git_dir());
         let mut mirrors = MirrorSettings::default();
         if verify.setup.is_some() {
-            let home = environment
-                .get_os("HOME")
-                .map(PathBuf::from)
-                .or_else(own_home);
-            mirrors =
-                MirrorSettings::read(environment, &home.unwrap_or("/".into()), &verify.pass_env);
+            let home = environment.get_os("HOME").map(PathBuf::from);
+            let home = home.or_else(own_home).unwrap_or("/".into());
+            mirrors = MirrorSettings::read(environment, &home, &verify.pass_env);
             mirrors.variables.extend(verify.setup_env.clone());
         }
         // A pusher who can set the hook's variables must not choose the mirror of other pushes.
         let settings = format!("{mirrors:?} {:?} {:?}", verify.readable, verify.pass_env);
+        let report = verify.report.as_deref().map(ReportPattern::new);
         Ok(Self {
             sandbox: sandbox_for(repo, gate.policy(), verify)?,
-            report: verify
-                .report
-                .as_deref()
-                .map(ReportPattern::new)
-                .transpose()?,
+            report: report.transpose()?,
             cache: BuildCache::new(&storage, &verify.cache)?,
             packages: Packages::new(repo, verify, &storage, settings),
             spares: SpareCopies::new(&storage, slot_count(verify)),
@@ -166,12 +160,8 @@ impl<'a> TreeRunner<'a> {
                     Ok(Some((slot, Ok(ready)))) => (slot, ready),
                     other => {
                         let failure = other.map(|it| it.and_then(|(_, ready)| ready.err()));
-                        on_end(
-                            index,
-                            failure
-                                .transpose()
-                                .map_or(Ok(None), |it| unless_late(it, deadline)),
-                        );
+                        let ended = failure.transpose().map(|it| unless_late(it, deadline));
+                        on_end(index, ended.unwrap_or(Ok(None)));
                         break;
                     }
                 };
@@ -195,10 +185,8 @@ impl<'a> TreeRunner<'a> {
                     Ok((index, ready, finished)) => {
                         if matches!(&finished, Ok(Some(run)) if has_exited(run)) {
                             let run = &runs[index];
-                            self.put_away(
-                                ready,
-                                run.version.is_accepted && run.overwritten.is_empty(),
-                            );
+                            let keeps_cache = run.version.is_accepted && run.overwritten.is_empty();
+                            self.put_away(ready, keeps_cache);
                         }
                         on_end(index, finished);
                     }
@@ -233,12 +221,10 @@ impl<'a> TreeRunner<'a> {
     ) -> Result<Option<CommandRun>> {
         self.in_a_slot(pace, |pace| {
             let running = &mut || (pace.tick)("running");
+            let place = Place::Sandboxed(&self.sandbox, &ready.copy.scratch);
             let task = Task {
                 on_tick: Some(running),
-                ..Task::shell(
-                    command,
-                    Place::Sandboxed(&self.sandbox, &ready.copy.scratch),
-                )
+                ..Task::shell(command, place)
             };
             supervise(self.verify, task, pace.deadline)
         })
@@ -254,7 +240,7 @@ impl<'a> TreeRunner<'a> {
             // A cache that cannot be kept costs only time, and the run's result stands.
             let _ = self.cache.promote(&ready.copy.scratch);
         }
-        if self.verify.sandbox == SandboxChoice::Bubblewrap {
+        if self.has_mounts() {
             self.spares.keep(ready.copy);
         }
     }
@@ -274,6 +260,12 @@ impl<'a> TreeRunner<'a> {
         }
         let cause = format!("the sandbox cannot start: {}", run.output.trim());
         Err(Error::environment(cause).with_hint(self.sandbox.cure(&run.output)))
+    }
+
+    /// Only bubblewrap gives each copy the same path, which installed packages may name, and makes
+    /// sure that no process is left to change a copy later.
+    fn has_mounts(&self) -> bool {
+        self.verify.sandbox == SandboxChoice::Bubblewrap
     }
 
     fn wait_for_slot(&self, pace: &mut Pace<'_>) -> Result<Option<Slot>> {
@@ -304,25 +296,19 @@ impl<'a> TreeRunner<'a> {
     }
 
     fn make_ready(&self, run: &TreeRun<'_>, pace: &mut Pace<'_>) -> Result<Prepared> {
-        // Only bubblewrap gives each copy the same path, which installed packages may name, and makes
-        // sure that no process is left to change a copy later.
-        let reuses_files = self.verify.sandbox == SandboxChoice::Bubblewrap;
+        let reuses_files = self.has_mounts();
         let mut install = None;
         if reuses_files && self.verify.setup.is_some() {
             let installer = |version, name: &str| self.install(version, name, pace);
-            match self
-                .packages
-                .obtain(run.version, run.relatives, installer)?
-            {
+            let (own, relatives) = (run.version, run.relatives);
+            match self.packages.obtain(own, relatives, installer)? {
                 Ok(kept) => install = Some(kept),
                 Err(failure) => return Ok(Err(failure)),
             }
         }
         let copy = self.copy_of(run.version, install.as_ref().map(|it| it.made), pace)?;
-        let loan = install
-            .as_ref()
-            .map(|it| it.lend(&copy.scratch))
-            .transpose()?;
+        let lend = |install: Install| install.lend(&copy.scratch).map(|loan| (install, loan));
+        let packages = install.map(lend).transpose()?;
         if !reuses_files && self.verify.setup.is_some() {
             let setup = self.run_setup_in(&copy.scratch, pace)?;
             if !setup.succeeded() {
@@ -333,7 +319,7 @@ impl<'a> TreeRunner<'a> {
             fs::write(copy.scratch.tree().join(path), text)
                 .map_err(Error::cannot(format_args!("overwrite {}", path.display())))?;
         }
-        let packages = install.zip(loan);
+
         Ok(Ok(ReadyCopy { copy, packages }))
     }
 
@@ -352,19 +338,7 @@ impl<'a> TreeRunner<'a> {
                 false => Err(Error::environment("no time is left to copy the tree")),
             }
         })?;
-        let storage = storage_path(self.repo.git_dir());
-        let (dir, has_mounts) = (
-            copy.scratch.tree(),
-            self.verify.sandbox == SandboxChoice::Bubblewrap,
-        );
-        make_checkout(
-            self.repo,
-            &storage,
-            version.commit,
-            version.tree,
-            dir,
-            has_mounts,
-        )?;
+        make_checkout(self.repo, version, copy.scratch.tree(), self.has_mounts())?;
         Ok(copy)
     }
 
@@ -399,12 +373,8 @@ impl<'a> TreeRunner<'a> {
             ..Task::shell(script, Place::Sandboxed(&sandbox, scratch))
         };
         let mut run = supervise(self.verify, task, pace.deadline)?;
-        for token in self
-            .verify
-            .pass_env
-            .iter()
-            .filter_map(|it| self.environment.get(it))
-        {
+        for name in &self.verify.pass_env {
+            let token = self.environment.get(name).unwrap_or_default();
             if token.len() >= SHORTEST_TOKEN {
                 run.output = run.output.replace(token, "[hidden]");
             }

@@ -149,12 +149,8 @@ impl Trial {
     pub fn run(gate: &Gate, verify: &VerifyPolicy, reporter: &dyn Reporter) -> Result<Self> {
         let (repo, command) = (gate.repo(), verify.command.as_deref().unwrap_or_default());
         let (runner, tip) = (TreeRunner::new(gate, verify)?, repo.default_branch()?);
-        let (branch, tree) = (branch_name(&tip.name).to_owned(), repo.tree_of(tip.id)?);
-        let version = Version {
-            tree,
-            commit: tip.id,
-            is_accepted: true,
-        };
+        let version = Version::of(repo, tip.id, true)?;
+        let (branch, tree) = (branch_name(&tip.name).to_owned(), version.tree);
         let run_with = |overwritten: &[(PathBuf, &str)]| {
             let job = TreeRun {
                 overwritten,
@@ -165,21 +161,14 @@ impl Trial {
                 tick: &mut |_| {},
             };
             runner.run(&job, pace)?.ok_or_else(|| {
-                Error::environment(format!(
-                    "no run ended within push_secs, {} s",
-                    verify.push_secs
-                ))
-                .with_hint("Raise verify.push_secs, or try again when nobody pushes.")
+                let cause = format!("no run ended within push_secs, {} s", verify.push_secs);
+                Error::environment(cause)
+                    .with_hint("Raise verify.push_secs, or try again when nobody pushes.")
             })
         };
-        let after = verify
-            .setup
-            .as_ref()
-            .map(|setup| format!(", after `{setup}`"));
-        reporter.progress(&format!(
-            "running `{command}` on {branch}{}",
-            after.unwrap_or_default()
-        ));
+        let setup = verify.setup.as_ref();
+        let after = setup.map_or(String::new(), |it| format!(", after `{it}`"));
+        reporter.progress(&format!("running `{command}` on {branch}{after}"));
         let run = run_with(&[])?;
 
         let (has_tests, mut source) = list_source(gate, tree, command)?;
@@ -227,10 +216,8 @@ impl Trial {
             let message = format!("passes on {branch}, in {:.1} s", run.duration.as_secs_f64());
             diagnosis.record("verify", Ok(message));
         } else {
-            let (passed, failed) = (
-                run.tests(TestStatus::is_pass),
-                run.tests(TestStatus::is_failure),
-            );
+            let passed = run.tests(TestStatus::is_pass);
+            let failed = run.tests(TestStatus::is_failure);
             let message = format!(
                 "on {branch}, {} passed and {} failed, such as {}",
                 counted(passed.len(), "test"),
@@ -275,22 +262,14 @@ impl Trial {
 
     /// The paths that `readable` lacks for those programs, as far as this process's `PATH` has them.
     pub fn lacking_paths(&self, gate: &Gate) -> Vec<PathBuf> {
-        let mut lacking = find_toolchains(&self.missing_programs(), gate.environment());
-        for readable in readable_paths(&self.verify) {
-            lacking.retain(|path| !path.starts_with(&readable));
-        }
-        lacking
+        unreadable_toolchains(gate, &self.verify, &self.missing_programs())
     }
 
     /// Why these settings do not serve, in one line.
     pub fn summary(&self) -> String {
         let lines = telling_lines(&self.run.output);
-        let line = lines
-            .iter()
-            .find(|it| names_error(it))
-            .or(lines.last())
-            .copied();
-        let line = clip(line.unwrap_or_default().trim(), LINE_CHARS);
+        let line = lines.iter().find(|it| names_error(it)).or(lines.last());
+        let line = clip(line.map_or("", |it| it.trim()), LINE_CHARS);
         match self.fitness {
             Fitness::CannotInstall => format!("the install step fails: {line}"),
             Fitness::IgnoresSource => "that does not test the commit's source".to_owned(),
@@ -332,11 +311,8 @@ impl Trial {
             .flatten();
         let own_words = Vec::from_iter(own_words.flat_map(|text| words(text)));
         let absent = self.missing_programs().into_iter().find(|program| {
-            own_words.contains(program)
-                && says(&[
-                    &format!(" {program}: not found"),
-                    &format!(" {program}: command not found"),
-                ])
+            let is_said = |words| self.run.output.contains(&format!(" {program}: {words}"));
+            own_words.contains(program) && (is_said("not found") || is_said("command not found"))
         });
         let is_install = self.fitness == Fitness::CannotInstall;
         if !lacking.is_empty() {
@@ -380,11 +356,8 @@ impl Trial {
 
 /// The first lines of `output` that name an error, which mostly give the cause, and then its last lines.
 fn telling_lines(output: &str) -> Vec<&str> {
-    let lines = Vec::from_iter(
-        output
-            .split(['\n', '\r'])
-            .filter(|it| !it.trim().is_empty()),
-    );
+    let lines = output.split(['\n', '\r']);
+    let lines = Vec::from_iter(lines.filter(|it| !it.trim().is_empty()));
     let (earlier, last) = lines.split_at(lines.len().saturating_sub(LAST_LINES));
     let errors = earlier.iter().filter(|line| names_error(line));
     errors.take(ERROR_LINES).chain(last).copied().collect()
@@ -446,4 +419,17 @@ fn stand_in(path: &Path) -> &'static str {
         Some("sh") => "exit 1\n",
         _ => "",
     }
+}
+
+/// The paths of these `programs`, as this process's `PATH` has them, that `verify` does not show yet.
+pub(super) fn unreadable_toolchains(
+    gate: &Gate,
+    verify: &VerifyPolicy,
+    programs: &[&str],
+) -> Vec<PathBuf> {
+    let mut paths = find_toolchains(programs, gate.environment());
+    for readable in readable_paths(verify) {
+        paths.retain(|path| !path.starts_with(&readable));
+    }
+    paths
 }

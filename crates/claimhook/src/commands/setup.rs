@@ -178,8 +178,12 @@ impl LandArgs {
     /// Lands the branch, and says where it stands.
     pub(crate) fn run(self) -> Result<ExitCode> {
         let (gate, branch) = (process::open_gate()?, branch_name(&self.branch));
-        let mut request = LandRequest::new(&self.source, branch);
-        request.force = self.force;
+        let request = LandRequest {
+            source: &self.source,
+            branch,
+            force: self.force,
+            may_be_shallow: false,
+        };
         match land(&gate, &gate.operator(), &request, &Terminal)? {
             Some(update) => anstream::println!("Landed {} on {branch}.", short(update.new)),
             None => anstream::println!("Nothing to land: {branch} is up to date."),

@@ -22,29 +22,25 @@ use self::history::History;
 pub(crate) use self::submodule_check::check_submodules;
 pub use self::submodule_check::require_fetchable_submodules;
 use self::submodules::{Submodules, submodules_of};
+use super::packages::Version;
+use super::sandbox::storage_path;
 
 /// The most submodules in one copy, nested ones included. A few repositories can name each other
 /// into millions.
 const MAX_SUBMODULES: usize = 500;
 
-/// Makes a checkout of `dir`, which holds the files of `tree` as they are stored.
+/// Makes a checkout of `dir`, which holds the files of `version` as they are stored.
 ///
 /// With `may_borrow`, the command can read the directory `history` beside `dir`, and not write it.
-pub(super) fn make_checkout(
-    repo: &Repo,
-    storage: &Path,
-    commit: Id,
-    tree: Id,
-    dir: &Path,
-    may_borrow: bool,
-) -> Result {
+pub(super) fn make_checkout(repo: &Repo, version: Version, dir: &Path, may_borrow: bool) -> Result {
+    let (storage, tree) = (&storage_path(repo.git_dir()), version.tree);
     let history = History {
         repo,
         branch: repo.default_branch()?,
         storage,
         may_borrow,
     };
-    check_out(&history, commit_with_tree(repo, commit, tree)?, dir)?;
+    check_out(&history, commit_with_tree(repo, version.commit, tree)?, dir)?;
     if dir.join(SUBMODULES_FILE).is_file() {
         check_out_submodules(repo, storage, tree, dir)?;
     }
@@ -54,7 +50,7 @@ pub(super) fn make_checkout(
 /// Checks out the submodules of `tree` in `dir`, and theirs. One that cannot be fetched stays empty,
 /// since the command may not need it.
 fn check_out_submodules(repo: &Repo, storage: &Path, tree: Id, dir: &Path) -> Result {
-    let submodules = Submodules::new(repo, storage)?;
+    let submodules = Submodules::new(repo)?;
     let listed = submodules.in_tree(repo, tree)?;
     let mut pending = Vec::from_iter(listed.into_iter().map(|it| (PathBuf::from(&it.path), it)));
     for _ in 0..=MAX_SUBMODULES {

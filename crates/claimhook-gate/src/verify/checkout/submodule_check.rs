@@ -7,13 +7,12 @@ use claimhook_core::checks::debris_added::{SUBMODULES_FILE, is_submodule};
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::{Code, Finding};
 use claimhook_core::secrets::mask;
-use claimhook_core::strikes::branch_key;
+
 use claimhook_git::{Id, Repo, short};
 
 use super::submodules::{FetchFault, Submodule, Submodules};
 use crate::evaluation::{ClaimRange, RefEvaluation};
 use crate::gate::Gate;
-use crate::verify::sandbox::create_storage;
 
 /// Checks the submodules that each claim of `evaluations` adds or moves. It follows verify, and
 /// also runs where the policy has no verify command.
@@ -21,9 +20,7 @@ pub(crate) fn check_submodules(gate: &Gate, evaluations: &mut [RefEvaluation]) -
     for evaluation in evaluations {
         for claim in &mut evaluation.claims {
             check_claim(gate.repo(), claim)?;
-            if claim.record.keys.is_empty() && claim.is_pushers_fault() {
-                claim.record.keys = vec![branch_key(&evaluation.update.reference)];
-            }
+            claim.blame_branch_if_no_task(&evaluation.update.reference);
         }
     }
     Ok(())
@@ -32,10 +29,7 @@ pub(crate) fn check_submodules(gate: &Gate, evaluations: &mut [RefEvaluation]) -
 fn check_claim(repo: &Repo, claim: &mut ClaimRange) -> Result {
     let mut changes = claim.changes.iter();
     let moves_any = changes.any(|it| it.path == SUBMODULES_FILE || is_submodule(it.new.as_ref()));
-    let has_failed = claim
-        .findings
-        .iter()
-        .any(|it| it.code == Code::VerifyFailed);
+    let has_failed = claim.has(Code::VerifyFailed);
     if !(moves_any || has_failed) || claim.must_not_be_stored() {
         return Ok(());
     }
@@ -43,7 +37,7 @@ fn check_claim(repo: &Repo, claim: &mut ClaimRange) -> Result {
     if repo.id_at(tree, SUBMODULES_FILE.as_bytes())?.is_none() {
         return Ok(());
     }
-    let submodules = Submodules::new(repo, &create_storage(repo.git_dir())?)?;
+    let submodules = Submodules::new(repo)?;
     let listed = submodules.in_tree(repo, tree)?;
     if has_failed {
         excuse_failures(&submodules, &listed, &mut claim.findings)?;
@@ -61,7 +55,7 @@ pub fn require_fetchable_submodules(gate: &Gate, repo: &Repo, base: Id, tip: Id)
     if repo.id_at(tree, SUBMODULES_FILE.as_bytes())?.is_none() {
         return Ok(());
     }
-    let mut submodules = Submodules::new(gate.repo(), &create_storage(gate.repo().git_dir())?)?;
+    let mut submodules = Submodules::new(gate.repo())?;
     submodules.clone = repo.work_tree().map(Path::to_owned);
     let old = submodules.in_commits(repo, &[base])?;
     for submodule in moved(submodules.in_tree(repo, tree)?, &old) {

@@ -20,6 +20,7 @@ use claimhook_sandbox::{
 };
 
 use crate::gate::{CLONE_KEY, HOST_URL_KEY};
+use crate::verify::sandbox::create_storage;
 
 /// How long all the fetches for one tree may take, and how long one may show no progress.
 const FETCH_TIME: Duration = Duration::from_secs(600);
@@ -66,12 +67,12 @@ pub(super) struct Submodules {
 }
 
 impl Submodules {
-    /// For the repository `gate`, with a cache in `storage`. It starts the clock for all fetches.
-    pub fn new(gate: &Repo, storage: &Path) -> Result<Self> {
+    /// For the repository `gate`, with a cache in its storage. It starts the clock for all fetches.
+    pub fn new(gate: &Repo) -> Result<Self> {
         let clone = Config::of(gate).get_local(CLONE_KEY)?;
         let host_url = Config::of(gate).get_local(HOST_URL_KEY)?;
         Ok(Self {
-            storage: storage.to_owned(),
+            storage: create_storage(gate.git_dir())?,
             project_url: host_url.or(clone.clone()),
             clone: clone.map(PathBuf::from),
             deadline: Instant::now() + FETCH_TIME,
@@ -199,11 +200,7 @@ pub(super) fn submodules_of(
         let Some(section) = key.strip_suffix(".path") else {
             continue;
         };
-        let setting = |name| {
-            settings
-                .get(&format!("{section}.{name}"))
-                .map(String::as_str)
-        };
+        let setting = |name| settings.get(&format!("{section}.{name}"));
         let path = path.trim_end_matches('/');
         let is_inside = (Path::new(path).components()).all(|it| matches!(it, Component::Normal(_)));
         let entry = repo.entry(tree, path.as_bytes())?;
@@ -213,7 +210,7 @@ pub(super) fn submodules_of(
                 path: path.to_owned(),
                 url: resolve_url(url, own_url),
                 commit: parse_id(&entry.id)?,
-                is_wanted: setting("update") != Some("none"),
+                is_wanted: setting("update").is_none_or(|it| it != "none"),
             };
             found.insert(Path::new(path), submodule);
         }
