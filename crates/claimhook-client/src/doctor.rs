@@ -13,7 +13,7 @@ use claimhook_git::{Id, Repo, setup, short};
 
 use crate::gate_access::gate_by_path;
 use crate::merging;
-use crate::push::{GateInfo, PushResult, probe_command_for, require_working_gate};
+use crate::push::{GateInfo, PushResult, probe_command, require_working_gate};
 use crate::upstream::Upstream;
 
 /// The oldest git that works, as major and minor version. It brought `git merge-tree --write-tree`.
@@ -120,7 +120,7 @@ fn prove_gate(repo: &Repo, remote: &str, hooks_dir: Option<&Path>) -> Result<Gat
 
 fn prove_destination(repo: &Repo, destination: &Remote<'_>, name: &str) -> Result<GateInfo> {
     // Objects go only where a push without any has shown that a gate declines a check.
-    let probe = PushResult::of(probe_command_for(destination, &[]))?;
+    let probe = PushResult::of(probe_command(destination, &[]))?;
     if probe.succeeded && probe.reply.is_some() {
         return Err(not_in_force(name));
     }

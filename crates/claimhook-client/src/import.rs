@@ -8,9 +8,10 @@ use claimhook_core::import::{self, ImportCounts, TaskSource};
 use claimhook_core::operation::Silent;
 use claimhook_core::policy::Policy;
 use claimhook_core::text::decode;
-use claimhook_git::{Repo, read_at_most, write_atomically};
+use claimhook_git::{Repo, read_at_most};
 use serde::Serialize;
 
+use crate::merging::replace_file;
 use crate::upstream::Upstream;
 
 /// The largest file that is read.
@@ -52,9 +53,7 @@ pub fn import(clone: Repo, path: &Path) -> Result<Import> {
     let source_name = source.name.clone();
     let (new, counts) = import::add_tasks(&old, source)?;
     if new != old {
-        (fs::create_dir_all(file.parent().unwrap_or(&top))
-            .and_then(|()| write_atomically(&file, &new)))
-        .map_err(Error::cannot(format!("write {name}")))?;
+        replace_file(&file, &new).map_err(Error::cannot(format!("write {name}")))?;
     }
     Ok(Import {
         source: source_name,
@@ -65,12 +64,12 @@ pub fn import(clone: Repo, path: &Path) -> Result<Import> {
 
 fn read_source(path: &Path) -> Result<TaskSource> {
     let read = |file: &Path| read_at_most(file, MAX_BYTES).map(|bytes| decode(&bytes).into_owned());
-    let inside = ["tasks.json", "tasks/tasks.json"].map(|name| path.join(name));
-    if let Some(file) = [path.to_owned()]
-        .iter()
-        .chain(&inside)
-        .find(|it| it.exists() && !it.is_dir())
-    {
+    let files = [
+        path.to_owned(),
+        path.join("tasks.json"),
+        path.join("tasks/tasks.json"),
+    ];
+    if let Some(file) = files.iter().find(|it| it.exists() && !it.is_dir()) {
         let state = read(&file.with_file_name("../state.json")).unwrap_or_default();
         let state: serde_json::Value = serde_json::from_str(&state).unwrap_or_default();
         return import::read_json(&read(file)?, state["currentTag"].as_str());
@@ -84,12 +83,8 @@ fn read_source(path: &Path) -> Result<TaskSource> {
     };
     let mut files = Vec::new();
     for directory in ["completed", "tasks"] {
-        for file in fs::read_dir(top.join(directory))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|it| it.path())
-        {
+        let entries = fs::read_dir(top.join(directory)).into_iter().flatten();
+        for file in entries.flatten().map(|it| it.path()) {
             if file.extension().is_some_and(|ending| ending == "md") {
                 files.push((file.display().to_string(), read(&file)?));
             }

@@ -4,17 +4,19 @@ use std::path::{Path, PathBuf};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::{Environment, Reporter};
+use claimhook_core::policy::Policy;
+use claimhook_core::text::one_line;
 use claimhook_gate::doctor::Diagnosis;
-use claimhook_gate::install::{PolicyChoices, configure_examiner};
-use claimhook_gate::open_repo;
-use claimhook_gate::verify::configure::{VerifyChoice, configure_verify};
+use claimhook_gate::install::PolicyChoices;
+use claimhook_gate::verify::configure::VerifyChoice;
 use claimhook_gate::verify::trial::MissingVerify;
+use claimhook_gate::{is_local_gate, open_repo};
 
 use crate::draft::UntrackedFiles;
-use crate::gate_access::is_runners_agent;
+use crate::gate_access::{gate_dir, is_runners_agent};
 use crate::hosted::local_gate::make_local_gate;
 pub use crate::hosted::local_gate::{LocalGate, land_command};
-use crate::instructions::agent_instructions;
+
 use crate::merging::{MARKDOWN, set_up_merging, write_block};
 use crate::stop_hook::{InstalledStopHook, StopHookAgent, StopHookEdit};
 use crate::upstream::Upstream;
@@ -72,9 +74,9 @@ pub fn init(
         }
         let binary = &request.binary;
         let mut made = make_local_gate(&repo, &work_tree, wanted, binary, environment, reporter)?;
-        let installation = &mut made.installation;
-        verify_trial = configure_verify(installation, &request.verify, environment, reporter)?;
-        configure_examiner(installation, &wanted.1, environment)?;
+        let (verify, choices) = (Some(&request.verify), &wanted.1);
+        verify_trial =
+            (made.installation).configure_tests(verify, choices, environment, reporter)?;
         local_gate = Some(made);
     }
     let upstream = Upstream::of(repo)?;
@@ -96,4 +98,45 @@ pub fn init(
         checklist: policy.checklist,
         changed_instructions,
     })
+}
+
+const PROTOCOL: &str = include_str!("agents.md");
+
+/// The opening for a gate on a server, which every clone pushes to.
+const ON_A_SERVER: &str = "This repository's server checks every push against a claim.";
+
+/// The opening for a local gate. The file also goes to colleagues who have no gate.
+const LOCAL: &str = "This section applies only if `git remote -v` shows a claimhook gate: a directory on this machine that has a
+`claimhook.toml`. If it shows none, skip the section: write no claim, and commit and push as usual.
+
+The gate checks every push to it against a claim.";
+
+/// The rule of proof. It follows words that say whether it applies.
+const PROOF: &str = "a tick needs a test that fails on the old code and passes on yours, unless the item has its own
+  `<!-- check: ... -->`, which must pass. Commit the test with the code, in a test directory or a file named `test*`,
+  `*_test.*`, `*.test.*` or `*.spec.*`. If no test can show the item, as for docs, add `\"no_test\": \"the reason\"` to the
+  claim, and the judge or a person decides.";
+
+/// The text of `AGENTS.md` for the gate of `upstream`, which has `policy`.
+fn agent_instructions(upstream: &Upstream, policy: &Policy) -> String {
+    let gate = gate_dir(&upstream.repo, &upstream.remote).and_then(|dir| open_repo(&dir).ok());
+    let is_local = gate.as_ref().is_some_and(is_local_gate);
+    let mut verify = String::new();
+    if let Some(command) = &policy.verify.command {
+        verify += &format!(
+            "- The gate runs `{}` on a clean copy of your commit, and it must pass.\n  \
+             Files that you did not commit are not there. Do not change what decides which tests run.\n",
+            one_line(command)
+        );
+    }
+    // The policy can change after this is written, so the rule is told either way.
+    verify += &if policy.verify.require_proof {
+        format!("- The gate has `require_proof`: {PROOF}")
+    } else {
+        format!("- Where the gate has `require_proof`, {PROOF}")
+    };
+    PROTOCOL
+        .replace("@SCOPE@", if is_local { LOCAL } else { ON_A_SERVER })
+        .replace("@CHECKLIST@", &policy.checklist)
+        .replace("@VERIFY@", &verify)
 }

@@ -14,7 +14,7 @@ mod gate_access;
 pub mod hosted;
 pub mod import;
 pub mod init;
-mod instructions;
+
 pub mod merging;
 mod push;
 pub mod requeue;

@@ -9,7 +9,7 @@ use claimhook_core::checklist;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Environment;
 use claimhook_git::config::Config;
-use claimhook_git::{Repo, parse_id, work_tree};
+use claimhook_git::{Repo, parse_id, work_tree, write_atomically};
 
 /// Has git in the clone `repo` run `binary` to merge claims and the file `checklist`.
 ///
@@ -103,6 +103,13 @@ pub(crate) fn write_file(path: &Path, content: &[u8]) -> Result {
     std::fs::create_dir_all(path.with_file_name(""))
         .and_then(|()| std::fs::write(path, content))
         .map_err(Error::cannot(format_args!("write {}", path.display())))
+}
+
+/// Replaces the file at `path`, or the one that it links to, in one step. It keeps its mode.
+pub(crate) fn replace_file(path: &Path, content: &[u8]) -> std::io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    std::fs::create_dir_all(path.with_file_name(""))?;
+    write_atomically(&path, content)
 }
 
 /// The two lines between which our block stands.

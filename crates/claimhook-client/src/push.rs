@@ -8,8 +8,8 @@ use claimhook_core::policy::Policy;
 use claimhook_gate::protocol::{
     CHECK_OPTION, JSON_OPTION, JSON_PREFIX, LeaseTable, PROBE_REF, PROTOCOL_VERSION, Reply,
 };
+use claimhook_git::Git;
 use claimhook_git::remote::{PrePushHook, Remote, refused_push_options};
-use claimhook_git::{Git, Repo};
 use serde_json::Value;
 
 /// The escape sequence with which git clears the rest of a line that came from the server.
@@ -121,19 +121,9 @@ impl GateInfo {
     }
 }
 
-/// Proves with a real push that a gate guards `remote`, and returns what it says.
-pub(crate) fn probe_gate(repo: &Repo, remote: &str) -> Result<GateInfo> {
-    GateInfo::from_probe(PushResult::of(probe_command(repo, remote, &[]))?, remote)
-}
-
-/// The push that [`probe_gate`] makes. It deletes a ref that does not exist, which runs the hook
-/// and is harmless where there is none. It also carries these further push `options`.
-pub(crate) fn probe_command(repo: &Repo, remote: &str, options: &[String]) -> Git {
-    probe_command_for(&Remote::new(repo, remote), options)
-}
-
-/// The push that asks the gate at `remote` for its rules.
-pub(crate) fn probe_command_for(remote: &Remote<'_>, options: &[String]) -> Git {
+/// The push that asks the gate at `remote` for its rules. It deletes a ref that does not exist, which
+/// runs the hook and is harmless where there is none. It also carries these further push `options`.
+pub(crate) fn probe_command(remote: &Remote<'_>, options: &[String]) -> Git {
     let mut all_options = vec![CHECK_OPTION, JSON_OPTION];
     all_options.extend(options.iter().map(String::as_str));
     remote.push_command(&format!(":{PROBE_REF}"), &all_options, PrePushHook::Skip)

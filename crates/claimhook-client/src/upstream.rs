@@ -18,7 +18,7 @@ use claimhook_git::{Git, Id, Repo, branch_name, setup};
 use serde::de::DeserializeOwned;
 
 use crate::gate_access::{gate_dir, is_runners_agent, own_gate};
-use crate::push::{GateInfo, PushResult, probe_command, probe_gate, read_rules, server_line};
+use crate::push::{GateInfo, PushResult, probe_command, read_rules, server_line};
 
 /// The file in a clone's git directory that remembers the rules that the gate last gave.
 const RULES_FILE: &str = "claimhook-rules.json";
@@ -128,7 +128,8 @@ impl Upstream {
 
     /// Asks the gate who we are and what its rules are, and remembers the rules.
     pub fn probe(&self) -> Result<GateInfo> {
-        let info = probe_gate(&self.repo, &self.remote)?;
+        let result = PushResult::of(self.probe_command_with(&[]))?;
+        let info = GateInfo::from_probe(result, &self.remote)?;
         self.remember_rules(&info.policy);
         Ok(info)
     }
@@ -136,16 +137,13 @@ impl Upstream {
     /// Keeps the rules that the gate gave, for when it cannot be reached.
     pub fn remember_rules(&self, policy: &Policy) {
         // A clone that cannot be written to works all the same.
-        let _ = std::fs::write(
-            self.rules_path(),
-            serde_json::to_vec(policy).unwrap_or_default(),
-        );
+        let _ = std::fs::write(self.rules_path(), serde_json::json!(policy).to_string());
     }
 
     /// The command that [`Self::probe`] runs, with further push `options`.
     /// [`GateInfo::from_probe`] reads its answer.
     pub fn probe_command_with(&self, options: &[String]) -> Git {
-        probe_command(&self.repo, &self.remote, options)
+        probe_command(&Remote::new(&self.repo, &self.remote), options)
     }
 
     /// The gate's rules; or, with a warning, those that it last gave, or the defaults.
@@ -176,16 +174,13 @@ impl Upstream {
     /// The rules to go by after a probe failed with `error`. It warns of which they are.
     pub(crate) fn fallback_policy(&self, error: &Error, reporter: &dyn Reporter) -> Policy {
         let remembered = self.remembered_policy();
-        let which = if remembered.is_some() {
-            "the rules it last gave"
-        } else {
-            "the default rules"
+        let which = match remembered {
+            Some(_) => "the rules it last gave",
+            None => "the default rules",
         };
         let cause = error.to_string();
-        reporter.warning(&format!(
-            "{}; using {which}",
-            cause.lines().next().unwrap_or_default()
-        ));
+        let cause = cause.lines().next().unwrap_or_default();
+        reporter.warning(&format!("{cause}; using {which}"));
         remembered.unwrap_or_default()
     }
 

@@ -2,6 +2,8 @@
 //!
 //! The verdict lines are part of the hook's protocol, so they are made here and not by a view.
 
+use std::fmt::Write;
+
 use claimhook_core::decision::Decision;
 use claimhook_core::finding::{Code, Finding, Verdict};
 use claimhook_core::proof::Excuse;
@@ -29,16 +31,6 @@ const DRAFT_TOO_LONG: &str = r#"claimhook: The claim is too long to show; `claim
 { "task_id": "", "summary": "", "changes": [{ "path": "", "description": "" }] }
 "#;
 
-/// How many findings of one code are shown, and how many characters of each text, from most to least.
-const SIZES: [(usize, usize); 6] = [
-    (200, 2000),
-    (100, 400),
-    (30, 400),
-    (10, 300),
-    (3, 200),
-    (1, 100),
-];
-
 /// How much of each decision is shown.
 #[derive(Clone, Copy)]
 struct Detail {
@@ -48,22 +40,37 @@ struct Detail {
 }
 
 impl Detail {
-    const MOST: Self = Self::new(SIZES[0], true);
-    const LEAST: Self = Self::new(SIZES[SIZES.len() - 1], false);
+    const MOST: Self = Self {
+        findings_per_code: 200,
+        chars_per_text: 2000,
+        shows_draft: true,
+    };
 
-    const fn new((findings_per_code, chars_per_text): (usize, usize), shows_draft: bool) -> Self {
-        Self {
-            findings_per_code,
-            chars_per_text,
-            shows_draft,
-        }
-    }
+    const LEAST: Self = Self {
+        findings_per_code: 1,
+        chars_per_text: 100,
+        shows_draft: false,
+    };
 
     /// Every level, from the most detail to the least.
     fn levels() -> impl Iterator<Item = Self> {
-        SIZES
+        let sizes = [
+            (200, 2000),
+            (100, 400),
+            (30, 400),
+            (10, 300),
+            (3, 200),
+            (1, 100),
+        ];
+        sizes
             .into_iter()
-            .flat_map(|size| [Self::new(size, true), Self::new(size, false)])
+            .flat_map(|(findings_per_code, chars_per_text)| {
+                [true, false].map(|shows_draft| Self {
+                    findings_per_code,
+                    chars_per_text,
+                    shows_draft,
+                })
+            })
     }
 }
 
@@ -124,8 +131,9 @@ impl VerdictText<'_> {
             shown = shown * 3 / 4;
             let mut text = self.render_with(&replies[..shown], Detail::LEAST);
             let left_out = replies.len() - shown;
-            text += &format!(
-                "claimhook: {left_out} more refs {fate}; `claimhook log` on the server has each\n"
+            let _ = writeln!(
+                text,
+                "claimhook: {left_out} more refs {fate}; `claimhook log` on the server has each"
             );
             if size_as_shown(&text) <= MAX_BYTES || shown == 0 {
                 return text;
@@ -144,20 +152,27 @@ impl VerdictText<'_> {
                 decision.next.truncate(4);
             }
             if replies.len() > 1 && !(decision.findings.is_empty() && decision.advice.is_empty()) {
-                details += &format!("claimhook: for {}:\n", printable_ref(&decision.reference));
+                let _ = writeln!(
+                    details,
+                    "claimhook: for {}:",
+                    printable_ref(&decision.reference)
+                );
             }
             details += &explanation(decision);
             if is_draft_cut {
                 details += DRAFT_TOO_LONG;
             }
-            verdicts += &format!("claimhook: {}\n", self.verdict_line(decision));
+            let _ = writeln!(verdicts, "claimhook: {}", self.verdict_line(decision));
             if self.shows_json {
                 let json = printable_json(&serde_json::json!(reply).to_string());
-                details += &format!("{JSON_PREFIX}{json}\n");
+                let _ = writeln!(details, "{JSON_PREFIX}{json}");
             }
         }
-        details.extend(self.note.map(|note| format!("claimhook: {note}\n")));
-        details + &verdicts
+        let note = self
+            .note
+            .map(|note| format!("claimhook: {note}\n"))
+            .unwrap_or_default();
+        details + &note + &verdicts
     }
 
     fn verdict_line(&self, decision: &Decision) -> String {
@@ -199,22 +214,29 @@ fn printable_ref(reference: &str) -> String {
 fn explanation(decision: &Decision) -> String {
     let mut text = findings(&decision.findings, "claimhook: ");
     if decision.findings_omitted > 0 {
-        let count = decision.findings_omitted;
-        text += &format!("claimhook: and {count} more findings like these\n");
+        let _ = writeln!(
+            text,
+            "claimhook: and {} more findings like these",
+            decision.findings_omitted
+        );
     }
     text += &advice(&decision.advice, "claimhook: ");
     text += &excuses(decision, "claimhook: ");
     if !decision.flaky.is_empty() {
         let flaky = one_line(&decision.flaky.join(", "));
-        text += &format!("claimhook: Failed and then passed, so flaky: {flaky}\n");
+        let _ = writeln!(text, "claimhook: Failed and then passed, so flaky: {flaky}");
     }
     if decision.verdict == Verdict::Parked && decision.strike > 0 && !decision.dead_letter {
-        text += &format!("claimhook: This counts as strike {}.\n", decision.strike);
+        let _ = writeln!(
+            text,
+            "claimhook: This counts as strike {}.",
+            decision.strike
+        );
     }
     for step in &decision.next {
-        text += &format!("claimhook: {}\n", one_line(&step.say));
+        let _ = writeln!(text, "claimhook: {}", one_line(&step.say));
         if let Some(command) = &step.run {
-            text += &format!("  $ {}\n", one_line(command));
+            let _ = writeln!(text, "  $ {}", one_line(command));
         }
     }
     if let Some(draft) = &decision.draft {
@@ -229,14 +251,14 @@ pub fn findings(findings: &[Finding], prefix: &str) -> String {
     let mut text = String::new();
     for group in findings.chunk_by(|a, b| a.code == b.code && a.fix == b.fix) {
         for finding in group {
-            text += &format!("{prefix}{}\n", finding_line(finding));
+            let _ = writeln!(text, "{prefix}{}", finding_line(finding));
             for line in finding.output_lines() {
                 // A test is to be copied from here, with its tabs.
                 let line = Vec::from_iter(line.split('\t').map(one_line)).join("\t");
-                text += &format!("{prefix}  | {line}\n");
+                let _ = writeln!(text, "{prefix}  | {line}");
             }
         }
-        text += &format!("{prefix}  fix: {}\n", one_line(&group[0].fix));
+        let _ = writeln!(text, "{prefix}  fix: {}", one_line(&group[0].fix));
     }
     text
 }

@@ -20,7 +20,9 @@ use claimhook_git::{CommitDetails, Id, Merge, Repo, TreeChange};
 
 use super::project::{HostBranch, HostedProject};
 use super::publications::{PastPublication, PublishedCopy, SOURCE, ids_in};
-use super::work::{WorkPiece, apply, list_paths, ticked_items, unmerged_work, with_paths_from};
+use super::work::{
+    WorkPiece, apply, changed_paths, list_paths, ticked_items, unmerged_work, with_paths_from,
+};
 
 /// The gate's branch and the host's, put together.
 pub(crate) struct HostMerge {
@@ -429,11 +431,6 @@ impl Search<'_> {
     fn has(&self, tree: Id, change: TreeChange) -> Result<bool> {
         Ok((self.project.repo()).has_change(tree, change, self.project.checklist(), |_| false)?)
     }
-}
-
-fn changed_paths(repo: &Repo, old: Id, new: Id) -> Result<HashSet<BString>> {
-    let changes = repo.changes(old, new)?.into_iter();
-    Ok(changes.map(|change| change.path).collect())
 }
 
 /// The commits that `tip` has and `base` lacks, oldest first.

@@ -4,7 +4,6 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use bstr::BString;
 use claimhook_core::checklist::Item;
 use claimhook_core::error::{Error, Result};
 use claimhook_core::finding::Finding;
@@ -27,7 +26,8 @@ use super::publications::{
     PastPublication, REMAINDER_SUBJECT, SOURCE, SQUASHED, with_trailers, without_own_trailers,
 };
 use super::work::{
-    MAX_NAMED_PATHS, WorkPiece, apply, done_titles, ticked_items, without_bookkeeping,
+    MAX_NAMED_PATHS, WorkPiece, apply, changed_paths, done_titles, ticked_items,
+    without_bookkeeping,
 };
 
 /// Where to publish.
@@ -390,10 +390,8 @@ impl<'a> Copies<'a> {
         let ticked = ticked_items(self.project, change.before, change.after)?;
         if !ticked.is_empty() {
             let to_tick = ticked_items(self.project, tree, self.target)?;
-            if ticked
-                .iter()
-                .any(|item| to_tick.iter().any(|it| it.title == item.title))
-            {
+            let is_to_tick = |item: &Item| to_tick.iter().any(|it| it.title == item.title);
+            if ticked.iter().any(is_to_tick) {
                 return Ok(true);
             }
             let done = done_titles(self.project, tree)?;
@@ -401,10 +399,8 @@ impl<'a> Copies<'a> {
                 return Ok(false);
             }
         }
-        let remaining = repo.changes(tree, self.target)?;
-        let remaining: HashSet<BString> = remaining.into_iter().map(|it| it.path).collect();
-        let own = repo.changes(change.before, change.after)?;
-        Ok(own.iter().any(|it| remaining.contains(&it.path)))
+        let remaining = changed_paths(repo, tree, self.target)?;
+        Ok(!changed_paths(repo, change.before, change.after)?.is_disjoint(&remaining))
     }
 
     /// Adds a copy of the commit `source` that has `tree`, unless that changes nothing.

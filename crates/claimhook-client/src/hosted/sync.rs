@@ -77,15 +77,16 @@ pub fn sync(
     };
     let (gate, clone) = (project.gate.repo(), project.repo());
     let host_remote = project.host_remote.as_deref();
+    let host_tip = host.as_ref().map(|host| host.tip);
     gate_supplies::record_locations(gate, clone, host_remote)?;
     project.fill_partial_clone(local)?;
     for _ in 0..MAX_RACES {
         project.upstream.fetch()?;
         let (result, outcome) = plan(&project, local, host.as_ref(), reporter)?;
         refuse_to_overwrite(&project, local, result)?;
-        keep_result(&project, local, result, host.as_ref())?;
+        keep_result(&project, local, result, host_tip)?;
         gate_supplies::share_lfs_content(gate, clone, host_remote, [local, result], reporter)?;
-        if move_gate(&project, result, host.as_ref(), reporter)? {
+        if move_gate(&project, result, host_tip, reporter)? {
             let gate_remote = &project.upstream.remote;
             gate_supplies::resolve_submodules_at_host(clone, gate_remote, host_remote, result)?;
             move_clone(&project, local, result)?;
@@ -130,20 +131,18 @@ fn plan(
     let in_gate: Vec<Id> = gate_refs.iter().map(|found| found.id).collect();
     let gate_tips = Vec::from_iter(Some(gate_tip).filter(|tip| !tip.is_null()));
     let count = |tips: &[Id], known: &[Id]| repo.commits_between(tips, known).map(|it| it.len());
+    let known = if gate_tip.is_null() {
+        &in_gate
+    } else {
+        &gate_tips
+    };
     let own = repo.commits_between(&[local], &[in_gate.as_slice(), &host_tips].concat())?;
     let outcome = SyncOutcome {
         branch: project.upstream.branch.clone(),
         is_new_branch: gate_tip.is_null(),
         host_branch: host.map(|host| host.name.clone()),
         commit: result.to_string(),
-        from_host: count(
-            &host_tips,
-            if gate_tip.is_null() {
-                &in_gate
-            } else {
-                &gate_tips
-            },
-        )?,
+        from_host: count(&host_tips, known)?,
         own: own.len(),
         approved: approved_items(project, &own, result)?,
         from_gate: count(&gate_tips, &[local])?,
@@ -173,7 +172,8 @@ fn with_own_commits(project: &HostedProject, gate_tip: Id, local: Id) -> Result<
         )));
     }
     let message = format!("Merge your own commits on {}", project.local_branch);
-    make_merge(project, merge.tree, &[gate_tip, local], &message)
+    let author = project.gate.operator().name;
+    Ok(repo.make_commit(merge.tree, &[gate_tip, local], &author, &message)?)
 }
 
 /// A commit that has `ours` and `host`, and how many pieces of work it records as merged there.
@@ -188,11 +188,7 @@ fn with_host(
         return Ok((host.tip, 0));
     }
     let merge = merge_host(project, ours, host)?;
-    let mut trailers: Vec<String> = merge
-        .merged
-        .iter()
-        .map(|id| format!("{MERGED}: {id}"))
-        .collect();
+    let mut trailers = Vec::from_iter(merge.merged.iter().map(|id| format!("{MERGED}: {id}")));
     if let Some(former) = merge.rewritten {
         reporter.warning(&format!(
             "the host has rewritten {}, so what it dropped of {} is dropped here too",
@@ -209,15 +205,13 @@ fn with_host(
         (vec![ours], format!("Follow {}", host.name))
     };
     let message = format!("{subject}\n\n{}", trailers.join("\n"));
-    let commit = make_merge(project, merge.tree, &parents, &message)?;
+    let commit = repo.make_commit(
+        merge.tree,
+        &parents,
+        &project.gate.operator().name,
+        &message,
+    )?;
     Ok((commit, merge.merged.len()))
-}
-
-fn make_merge(project: &HostedProject, tree: Id, parents: &[Id], message: &str) -> Result<Id> {
-    let author = project.gate.operator().name;
-    Ok(project
-        .repo()
-        .make_commit(tree, parents, &author, message)?)
 }
 
 /// Fails if going from `local` to `result` would change a file that has uncommitted changes.
@@ -250,17 +244,11 @@ fn refuse_to_overwrite(project: &HostedProject, local: Id, result: Id) -> Result
 }
 
 /// Stores the temporary commit `result` in the clone, for the gate to fetch.
-fn keep_result(
-    project: &HostedProject,
-    local: Id,
-    result: Id,
-    host: Option<&HostBranch>,
-) -> Result {
+fn keep_result(project: &HostedProject, local: Id, result: Id, host_tip: Option<Id>) -> Result {
     let (repo, gate_tip) = (project.repo(), project.upstream.tip()?);
     if result == gate_tip {
         return Ok(());
     }
-    let host_tip = host.map(|host| host.tip);
     let mut stored = [[local, gate_tip].as_slice(), host_tip.as_slice()].concat();
     stored.retain(|id| !id.is_null());
     let edit = RefEdit::set(RESULT_REF, result);
@@ -271,7 +259,7 @@ fn keep_result(
 fn move_gate(
     project: &HostedProject,
     result: Id,
-    host: Option<&HostBranch>,
+    host_tip: Option<Id>,
     reporter: &dyn Reporter,
 ) -> Result<bool> {
     if result == project.upstream.tip()? {
@@ -281,7 +269,7 @@ fn move_gate(
         clone: project.repo().git_dir(),
         clone_ref: RESULT_REF,
         branch: &project.upstream.branch,
-        host_tip: host.map(|host| host.tip),
+        host_tip,
     };
     land_synced(&project.gate, &project.gate.operator(), &synced, reporter)
 }

@@ -181,3 +181,9 @@ pub(crate) fn list_paths(paths: &[BString]) -> String {
     }
     lines.join("\n")
 }
+
+/// The paths at which the trees `old` and `new` differ.
+pub(crate) fn changed_paths(repo: &Repo, old: Id, new: Id) -> Result<HashSet<BString>> {
+    let changes = repo.changes(old, new)?.into_iter();
+    Ok(changes.map(|change| change.path).collect())
+}

@@ -104,18 +104,12 @@ fn decide(
     }
 
     // What the judge may excuse is said only once.
-    let excuses = upstream
-        .remembered_policy()
-        .unwrap_or_default()
-        .judge
-        .excuses;
-    let is_at_fault = decision
-        .codes()
-        .iter()
-        .any(|code| code.strikes() && !excuses.contains(code));
+    let policy = upstream.remembered_policy().unwrap_or_default();
+    let (codes, excuses) = (decision.codes(), &policy.judge.excuses);
+    let is_at_fault = codes.iter().any(|it| it.strikes() && !excuses.contains(it));
     let limit = if is_at_fault { MAX_BLOCKS } else { 1 };
     if !count_block(&record, fingerprint_of(decision), limit, input)? {
-        let codes: Vec<String> = decision.codes().iter().map(ToString::to_string).collect();
+        let codes: Vec<String> = codes.iter().map(ToString::to_string).collect();
         return Ok(tell_the_person(format!(
             "claimhook: the gate would not accept this work ({}). `claimhook check --worktree` says why.",
             codes.join(", ")

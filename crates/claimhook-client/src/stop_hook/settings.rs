@@ -1,14 +1,14 @@
 //! Adds the stop hook to an agent's settings in a clone, and keeps all else that they hold.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs};
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::text::{decode, shell_word};
-use claimhook_git::{Repo, setup, write_atomically};
+use claimhook_git::{Repo, setup};
 use serde_json::{Value, json};
 
-use crate::merging::{read_if_present, write_file};
+use crate::merging::{read_if_present, replace_file, write_file};
 
 /// What follows the binary's path in the hook's command. An earlier entry is known by it.
 const ARGUMENTS: &str = " hook agent-stop";
@@ -110,7 +110,7 @@ impl StopHookEdit {
             exclude(repo, file)?;
         }
         if let Some(text) = &self.new_text {
-            replace_file(&self.path, text)
+            replace_file(&self.path, text.as_bytes())
                 .map_err(Error::cannot(format_args!("write {}", self.path.display())))?;
         }
         Ok(InstalledStopHook {
@@ -153,11 +153,4 @@ fn exclude(repo: &Repo, file: &str) -> Result {
         return Ok(());
     }
     write_file(&path, &[old, format!("\n{pattern}\n").into()].concat())
-}
-
-/// Replaces the file at `path`, or the one that it links to, in one step. It keeps its mode.
-fn replace_file(path: &Path, text: &str) -> std::io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    fs::create_dir_all(path.with_file_name(""))?;
-    write_atomically(&path, text.as_bytes())
 }

@@ -78,13 +78,13 @@ impl Search<'_> {
                     "an operator rejected the commit {commit}, and its change is still as it was: {reason}"
                 ),
                 "Do not push that commit again. Change its files as the operator asks, or make new \
-             commits without it on top of the accepted branch.",
+                 commits without it on top of the accepted branch.",
             )));
         }
         Ok(None)
     }
 
-    /// Whether the commits after `rejected` in the range of `claim` change a file that it had changed,
+    /// Whether the commits after `rejected` in the range of the claim change a file that it had changed,
     /// or add work where it had none.
     ///
     /// Accepted work that was merged in is on both sides of each comparison, so it mends nothing.
@@ -122,7 +122,7 @@ impl Search<'_> {
         Ok(versions.map(|(old, new)| ChecklistEdit::between(&old, &new)))
     }
 
-    /// The rejection of the change that `claim` makes, also if it has since been rebased.
+    /// The rejection of the change that the claim makes, also if it has since been rebased.
     fn find_same_change(&self) -> Result<Option<Rejection>> {
         let keys = &self.claim.record.keys;
         if let Some(rejection) = rejections::of_same_diff(self.ledger, keys)? {
@@ -143,7 +143,7 @@ impl Search<'_> {
         Ok(None)
     }
 
-    /// Whether the work of `claim` is just that of `rejected`, made again on other commits.
+    /// Whether the work of the claim is just that of `rejected`, made again on other commits.
     fn is_rebased(&self, rejected: &ClaimRecord) -> Result<bool> {
         let repo = self.context.repo;
         let rules = self.context.merge_rules(self.branch_tip)?;

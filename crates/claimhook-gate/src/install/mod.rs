@@ -26,8 +26,9 @@ use crate::host::forgejo;
 use crate::host::recognition::{HOST_KEY, Recognition, recognise};
 use crate::host::warnings::warn_of_surroundings;
 use crate::judge_trial::set_up_judge;
-use crate::policy_file::PROGRAM_PATH_KEY;
+use crate::policy_file::{PROGRAM_PATH_KEY, write_verify};
 use crate::policy_history;
+use crate::verify::configure::{VerifyChoice, configure_verify};
 use crate::verify::trial::MissingVerify;
 
 /// Where a gate is installed, and the settings that its operator should know of.
@@ -116,20 +117,32 @@ pub fn install(
     })
 }
 
-/// Sets up the examiner of `installation` as `choices` say. Call it once `[verify]` is set up.
-pub fn configure_examiner(
-    installation: &mut Installation,
-    choices: &PolicyChoices,
-    environment: &Environment,
-) -> Result {
-    let changed = write_examiner(&installation.policy, choices)?;
-    let open = || Gate::open(open_bare(&installation.repository)?, environment);
-    match &mut installation.changed_keys {
-        Some(keys) => keys.extend(changed),
-        None => policy_history::start_afresh(open()?.ledger())?,
+impl Installation {
+    /// Sets up `[verify]` if that is asked for, and then the examiner as `choices` say. Returns what came
+    /// of trying the verify command.
+    pub fn configure_tests(
+        &mut self,
+        verify: Option<&VerifyChoice>,
+        choices: &PolicyChoices,
+        environment: &Environment,
+        reporter: &dyn Reporter,
+    ) -> Result<Diagnosis> {
+        let open = || Gate::open(open_bare(&self.repository)?, environment);
+        let (mut changed, mut trial) = (Vec::new(), Diagnosis::default());
+        if let Some(choice) = verify {
+            let gate = open()?;
+            self.verify = configure_verify(&gate, choice, reporter, &mut trial)?;
+            changed = write_verify(&self.policy, &gate.policy().verify, &self.verify)?;
+            self.missing_verify = MissingVerify::at_gate(&open()?);
+        }
+        changed.extend(write_examiner(&self.policy, choices)?);
+        match &mut self.changed_keys {
+            Some(keys) => keys.extend(changed),
+            None => policy_history::start_afresh(open()?.ledger())?,
+        }
+        self.examiner = open()?.policy().examiner.name().cloned();
+        Ok(trial)
     }
-    installation.examiner = open()?.policy().examiner.name().cloned();
-    Ok(())
 }
 
 /// Notes where `PATH` has the programs of the sandbox, the judge and the examiner, since a hook may be started with any

@@ -1,8 +1,8 @@
 //! Sets up `[verify]` for `init` and `install`: tries the ways to install and test the project, and
-//! writes the best into the policy.
+//! picks the best for the policy.
 
 use claimhook_core::error::{Error, Result};
-use claimhook_core::operation::{Environment, Reporter};
+use claimhook_core::operation::Reporter;
 use claimhook_core::policy::{AUTO_COMMAND, VerifyPolicy};
 use claimhook_core::recipes::{Recipe, TestCommand, programs_for, report_of};
 
@@ -10,11 +10,9 @@ use claimhook_sandbox::{find_on_path, mirror_variables};
 
 use super::project::{default_tree, has_code, programs_of, recipes_of};
 use super::sandbox::readable_paths;
-use super::trial::{Fitness, MissingVerify, Trial, begin_trials, unreadable_toolchains, words};
+use super::trial::{Fitness, Trial, begin_trials, unreadable_toolchains, words};
 use crate::diagnosis::Diagnosis;
-use crate::gate::{Gate, is_local_gate, open_repo};
-use crate::install::Installation;
-use crate::policy_file::write_verify;
+use crate::gate::{Gate, is_local_gate};
 
 /// How often a trial is repeated with the programs that it lacked.
 const MAX_ADDITIONS: usize = 5;
@@ -42,35 +40,25 @@ impl VerifyChoice {
     }
 }
 
-/// Applies `choice` to the gate of `installation`, and returns what came of trying the result.
-pub fn configure_verify(
-    installation: &mut Installation,
+/// The settings that `choice` gives `gate`. What came of trying them is added to `diagnosis`.
+pub(crate) fn configure_verify(
+    gate: &Gate,
     choice: &VerifyChoice,
-
-    environment: &Environment,
     reporter: &dyn Reporter,
-) -> Result<Diagnosis> {
-    let open = || Gate::open(open_repo(&installation.repository)?, environment);
-    let (gate, mut diagnosis) = (open()?, Diagnosis::default());
+    diagnosis: &mut Diagnosis,
+) -> Result<VerifyPolicy> {
     let old = &gate.policy().verify;
     let mut new = old.clone();
     if *choice == VerifyChoice::Nothing {
         (new.command, new.setup, new.report, new.require_proof) = (None, None, None, false);
-    } else {
-        new.require_proof |= old.command.is_none();
-        // A server's hook has none of the operator's variables.
-        if !is_local_gate(gate.repo()) {
-            new.setup_env.extend(mirror_variables(environment));
-        }
-        new = choose(&gate, new, choice, reporter, &mut diagnosis)?.unwrap_or_else(|| old.clone());
+        return Ok(new);
     }
-    let changed = write_verify(&gate.policy_path(), old, &new)?;
-    installation.missing_verify = MissingVerify::at_gate(&open()?);
-    if let Some(keys) = &mut installation.changed_keys {
-        keys.extend(changed);
+    new.require_proof |= old.command.is_none();
+    // A server's hook has none of the operator's variables.
+    if !is_local_gate(gate.repo()) {
+        new.setup_env.extend(mirror_variables(gate.environment()));
     }
-    installation.verify = new;
-    Ok(diagnosis)
+    Ok(choose(gate, new, choice, reporter, diagnosis)?.unwrap_or_else(|| old.clone()))
 }
 
 /// `verify` with the command and the install step that serve best, if there is any command.

@@ -28,13 +28,8 @@ const NOT_FOUND_STATUS: i32 = 127;
 
 const NO_STRIKE: &str = "This costs no strike.";
 
-/// `VERIFY_FAILED` for the verify `command`, which failed in `run` with these new failing `tests`.
-pub(crate) fn suite_failed(
-    policy: &VerifyPolicy,
-    command: &str,
-    run: &CommandRun,
-    tests: &[TestId],
-) -> Finding {
+/// `VERIFY_FAILED` for the verify command, which failed in `run` with these new failing `tests`.
+pub(crate) fn suite_failed(policy: &VerifyPolicy, run: &CommandRun, tests: &[TestId]) -> Finding {
     if run.ending == Ending::SetupFailed {
         let setup = quoted(policy.setup.as_deref().unwrap_or_default());
         let message = format!("the install step {setup} fails in a clean copy of this commit");
@@ -42,11 +37,7 @@ pub(crate) fn suite_failed(
                    a version that exist, and commit the lock file that goes with it.";
         return Finding::new(Code::VerifyFailed, with_output(&message, &run.output), fix);
     }
-    let mut message = format!(
-        "{} {} in a clean copy of this commit",
-        quoted(command),
-        ending(policy, run)
-    );
+    let mut message = how_it_ended(policy, run) + " in a clean copy of this commit";
     if !tests.is_empty() {
         message += &format!("; failing anew: {}", list(tests));
     }
@@ -144,13 +135,10 @@ pub(crate) fn note_manifest(policy: &VerifyPolicy, finding: &mut Finding, change
     );
 }
 
-/// `VERIFY_UNAVAILABLE` for a `command` that shows nothing in `run`, and no more on the base.
-pub(crate) fn base_fails_too(policy: &VerifyPolicy, command: &str, run: &CommandRun) -> Finding {
-    let message = format!(
-        "{} {}, and does not pass on the accepted branch either, so this work cannot be verified",
-        quoted(command),
-        ending(policy, run)
-    );
+/// `VERIFY_UNAVAILABLE` for a command that shows nothing in `run`, and no more on the base.
+pub(crate) fn base_fails_too(policy: &VerifyPolicy, run: &CommandRun) -> Finding {
+    let message = how_it_ended(policy, run)
+        + ", and does not pass on the accepted branch either, so this work cannot be verified";
     let fix = "Push work that makes the command pass. If the fault is the server's, an operator \
                runs `claimhook doctor` there.";
     unavailable(with_output(&message, &run.output), fix)
@@ -177,13 +165,9 @@ pub(crate) fn no_command(items: &[&Item], no_test: Option<&str>) -> Finding {
     left_for_review_if(no_test, message, fix)
 }
 
-/// `VERIFY_UNAVAILABLE` for a `command` whose report has no test that ran.
-pub(crate) fn no_test_ran(policy: &VerifyPolicy, command: &str, run: &CommandRun) -> Finding {
-    let message = format!(
-        "{} {}, which proves nothing",
-        quoted(command),
-        ending(policy, run)
-    );
+/// `VERIFY_UNAVAILABLE` for a command whose report has no test that ran.
+pub(crate) fn no_test_ran(policy: &VerifyPolicy, run: &CommandRun) -> Finding {
+    let message = how_it_ended(policy, run) + ", which proves nothing";
     let fix = "Push the work with a test that runs and passes.";
     unavailable(with_output(&message, &run.output), fix)
 }
@@ -299,6 +283,12 @@ fn unavailable(message: String, fix: &str) -> Finding {
 /// How a decision names a flaky `command`.
 pub fn quoted(command: &str) -> String {
     format!("`{}`", one_line(&clip(command, 200)))
+}
+
+/// The verify command, and how its `run` went wrong.
+fn how_it_ended(policy: &VerifyPolicy, run: &CommandRun) -> String {
+    let command = policy.command.as_deref().unwrap_or_default();
+    format!("{} {}", quoted(command), ending(policy, run))
 }
 
 /// How `run` went wrong, as words that follow its command.

@@ -10,9 +10,9 @@ use claimhook_client::init::{InitRequest, init};
 use claimhook_client::stop_hook::{STOP_HOOK_AGENTS, StopHookAgent};
 use claimhook_core::error::{ErrorKind, Result};
 use claimhook_core::policy::JUDGE_AGENTS;
-use claimhook_gate::install::{Host, PolicyChoices, configure_examiner, install, uninstall};
+use claimhook_gate::install::{Host, PolicyChoices, install, uninstall};
 use claimhook_gate::land::{LandRequest, land};
-use claimhook_gate::verify::configure::{VerifyChoice, configure_verify};
+use claimhook_gate::verify::configure::VerifyChoice;
 use claimhook_git::{branch_name, short};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -100,10 +100,8 @@ impl InstallArgs {
         let verify = self.verify.map(VerifyChoice::of).transpose()?;
         let mut installation =
             install(repo, self.host, &binary, &choices, &environment, &Terminal)?;
-        let configure =
-            |choice| configure_verify(&mut installation, &choice, &environment, &Terminal);
-        let trial = verify.map(configure).transpose()?.unwrap_or_default();
-        configure_examiner(&mut installation, &choices, &environment)?;
+        let trial =
+            installation.configure_tests(verify.as_ref(), &choices, &environment, &Terminal)?;
         views::setup::print_installation(&installation, &trial);
         Ok(success_if(
             trial

@@ -208,7 +208,7 @@ impl TargetCheck<'_, '_> {
 
     /// Runs the verify command, and returns its pass if it got one.
     fn run_suite(&mut self, written: &WrittenTests) -> Interruptible<Option<Pass>> {
-        let (policy, command, base_count) = (self.policy, self.command, self.target.bases.len());
+        let (policy, base_count) = (self.policy, self.target.bases.len());
         match assess_suite(self, base_count)? {
             SuiteOutcome::Passed(pass) => return self.accept_pass(pass, written),
             SuiteOutcome::NoTestRan(run)
@@ -217,7 +217,7 @@ impl TargetCheck<'_, '_> {
                 if self.is_first_code =>
             {
                 let tests = run.tests(TestStatus::is_failure);
-                let mut finding = findings::suite_failed(policy, command, &run, &tests);
+                let mut finding = findings::suite_failed(policy, &run, &tests);
                 finding.fix = format!("The first code needs one test that passes. {}", finding.fix);
                 self.note_failure(finding);
             }
@@ -227,17 +227,17 @@ impl TargetCheck<'_, '_> {
                 if !self.result.has(Code::TestsWeakened) {
                     self.result
                         .findings
-                        .push(findings::no_test_ran(policy, command, &run));
+                        .push(findings::no_test_ran(policy, &run));
                 }
             }
             SuiteOutcome::Failed { run, tests } => {
                 if run.ending == Ending::SetupFailed {
                     self.runs.require_registry(self.target.bases[0])?;
                 }
-                self.note_failure(findings::suite_failed(policy, command, &run, &tests));
+                self.note_failure(findings::suite_failed(policy, &run, &tests));
             }
             SuiteOutcome::BaseFailsToo(run) => {
-                self.note_failure(findings::base_fails_too(policy, command, &run));
+                self.note_failure(findings::base_fails_too(policy, &run));
             }
         }
         Ok(None)
