@@ -84,8 +84,8 @@ fn quoted<'a>(ran: &'a CommandOutput, words: &str) -> &'a str {
     found.unwrap_or_else(|| panic!("no command has {words:?} in:\n{}", ran.text))
 }
 
-/// Runs each printed command, and before the last one saves the printed claim with its blanks
-/// filled in.
+/// Runs each printed command in a subdirectory, and before the last one saves the printed claim with
+/// its blanks filled in.
 fn obey(w: &Gated, ran: &CommandOutput) {
     let lines = ran.remote();
     let draft: Vec<&str> = lines
@@ -104,7 +104,7 @@ fn obey(w: &Gated, ran: &CommandOutput) {
             w.work
                 .write(&[(CLAIM, &draft.join("\n").replace("\"\"", "\"Filled in.\""))]);
         }
-        w.work.sh(command);
+        w.work.at("src").sh(command);
     }
 }
 

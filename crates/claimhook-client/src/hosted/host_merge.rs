@@ -52,10 +52,9 @@ pub(crate) fn merge_host(
         _ => None,
     };
     let Some(shared) = rewritten.or(repo.merge_base(ours, host.tip)?) else {
-        return Err(
-            Error::usage(format!("{} shares no history with the gate's {}", host.name, project.upstream.branch))
-                .with_hint(format!("Name the host's remote with --remote NAME. In a shallow clone, run `git fetch --unshallow {}`.", shell_word(&host.remote))),
-        );
+        let (branch, remote) = (&project.upstream.branch, shell_word(&host.remote));
+        let cause = format!("{} shares no history with the gate's {branch}", host.name);
+        return Err(Error::usage(cause).with_hint(format!("Name the host's remote with --remote NAME. In a shallow clone, run `git fetch --unshallow {remote}`.")));
     };
     let mut unpublished = unmerged_work(project, ours, &[host.tip, shared])?;
     let synced = Some(project.upstream.tip()?).filter(|tip| !tip.is_null());

@@ -125,7 +125,10 @@ fn evaluate_commits(
     }
     let search = find_new_commits(context, &update)?;
     // The usual push shows by its new commits that it drops none.
-    let is_on_top = matches!(&search, CommitSearch::Found { commits, .. } if commits.bases().contains(&update.old));
+    let is_on_top = match &search {
+        CommitSearch::Found { commits, .. } => commits.bases().contains(&update.old),
+        CommitSearch::TooMany(_) => false,
+    };
     if history_rule == HistoryRule::AppendOnly
         && !is_on_top
         && let Some(finding) = check_fast_forward(context, &update)?

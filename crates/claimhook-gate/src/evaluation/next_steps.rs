@@ -105,7 +105,7 @@ fn add_mending_steps(evaluation: &RefEvaluation, claim: &ClaimRange, decision: &
                 "Save the claim below as {file}, with every blank filled in truthfully (\"task_id\" \
                  is any stable name for this piece of work). Then run this, and push again:"
             ),
-            format!("git add -f {file} && git commit -m 'Claim the work'"),
+            format!("git add -f :/{file} && git commit -m 'Claim the work'"),
         ));
     } else if !claim.must_not_be_stored() {
         next.push(NextStep::say(format!(
@@ -147,13 +147,15 @@ fn set_later_claims_aside(evaluation: &RefEvaluation, claim: &ClaimRange) -> Opt
 
 /// The step that squashes the range into the index without `paths`. The working tree keeps them.
 fn take_paths_out(claim: &ClaimRange, paths: &[&str]) -> NextStep {
-    let quoted: Option<Vec<String>> = paths.iter().map(|path| quote_path(path)).collect();
+    // Git reads a plain path as a pattern, and from the current directory.
+    let quote = |path: &&str| Some(format!("':(top,literal)'{}", quote_path(path)?));
+    let quoted: Option<Vec<String>> = paths.iter().map(quote).collect();
     match (&claim.range.bases[..], quoted) {
         (&[base], Some(quoted)) if quoted.len() <= MAX_PATHS => NextStep::run(
             "This undoes your commits, keeps their changes staged, and unstages what may not be \
              pushed (do not add it again):",
             format!(
-                "git reset --soft {} && git --literal-pathspecs reset -q -- {}",
+                "git reset --soft {} && git reset -q -- {}",
                 short(base),
                 quoted.join(" ")
             ),

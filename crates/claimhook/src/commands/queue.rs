@@ -184,9 +184,11 @@ impl ReviewArgs {
         let outcome = approve(wanted, reason)?;
         print_as(self.json, &outcome, view::print_outcome);
         if !outcome.landed {
-            return Err(Error::declined("what would land has findings that the entry did not list").with_hint(
-                format!("`claimhook review show {}` lists them now. Approve it again to waive those too, or reject it.", shell_word(wanted)),
-            ));
+            let (cause, entry) = (
+                "what would land has findings that the entry did not list",
+                shell_word(wanted),
+            );
+            return Err(Error::declined(cause).with_hint(format!("`claimhook review show {entry}` lists them now. Approve it again to waive those too, or reject it.")));
         }
         Ok(())
     }
