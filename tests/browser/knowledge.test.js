@@ -111,7 +111,7 @@ for (const [name, repositories] of [["app", []], ["new one", ["../new one.git"]]
     w.sh("git add -A; git commit -qm List");
     w.sh(await page.locator("pre").innerText());
     await sees(page, "0 of 1 item done");
-    w.sh(`cd /; ${await page.locator("code", { hasText: "requeue" }).innerText()}`);
+    w.sh(`cd /; ${await page.locator("pre", { hasText: "requeue" }).innerText()}`);
     await sees(page, "run --agent NAME");
   });
 }

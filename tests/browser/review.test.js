@@ -100,7 +100,7 @@ test("an action applies only to what was shown", async (t) => {
   w.sh("claimhook review retry T1 || true");
   await isRefused("Reject", "this entry has changed");
   w.sh("claimhook review reject T1 --reason Elsewhere");
-  await isRefused("Approve", "has been closed since");
+  await isRefused("Approve", /Rejected by .*Elsewhere/s);
   assert.equal(w.accepted("held/a"), edited.trim());
 });
 

@@ -118,6 +118,8 @@ test("an entry with two claims is listed under its own item", async (t) => {
   await click(page, "link", "Progress of app");
   await page.getByRole("heading", { name: "parked second item" }).waitFor();
   await sees(page, "also carries work on first item");
+  await click(page, "link", "first item");
+  await sees(page, "+++ b/a");
 });
 
 test("a requeue closes only the dead letters that were shown, and changes no time of parking", async (t) => {
@@ -140,6 +142,14 @@ test("a requeue closes only the dead letters that were shown, and changes no tim
   await sees(page, "1 dead letter closed");
   assert.deepEqual(openTasks(w), ["T9"]);
   assert.deepEqual(await times(), before);
+
+  await click(page, "link", "Queue");
+  await click(page, "link", "T9");
+  await audit(page, "dead-letter");
+  await page.getByLabel("What has changed?").fill("More");
+  await click(page, "button", "Requeue");
+  await sees(page, "1 dead letter closed");
+  assert.deepEqual(openTasks(w), []);
 });
 
 test("an item's link opens that item after an edit of the list, and never another", async (t) => {
@@ -152,4 +162,39 @@ test("an item's link opens that item after an edit of the list, and never anothe
   w.land({ "CHECKLIST.md": "- [ ] zero\n- [ ] one\n- [ ] two, but better\n" });
   await page.reload();
   await sees(page, "It has been reworded");
+});
+
+test("an approval that another has overtaken says that the entry landed", async (t) => {
+  const w = new World(t);
+  w.push("PARKED", "T1", { "held/a": "1\n" });
+  const page = await w.open();
+  await click(page, "link", "T1");
+  w.sh("claimhook review approve T1");
+  await click(page, "button", "Approve");
+  await sees(page, /Approved by .*, and landed/);
+  assert.doesNotMatch(await text(page), /Not done/);
+});
+
+test("neither a file's name nor a fold hides a change", async (t) => {
+  const w = new World(t, { "notes.txt": "1\n", "CHECKLIST.md": "- [ ] T1 one\n" });
+  const forged = "x\nrename from notes.txt\nrename to app.js\ndiff --git a/yarn.lock b/yarn.lock\ny.js";
+  const files = { "held/a": "1\n", "notes.txt": "hidden\n", "app.js": "// \0\nrun();\n", [forged]: "// \0\nforged();\n", "yarn.lock": "a: 1\n" };
+  w.push("PARKED", "T1", { ...files, "CHECKLIST.md": "- [x] T1 one\n" });
+  const page = await w.open();
+  for (const link of ["T1", "T1 one"]) {
+    await click(page, "link", link);
+    for (const words of ["hidden", "run();", "forged();"]) await sees(page, words);
+  }
+  assert.match(w.sh("claimhook review show T1"), /hidden[^]*run\(\);[^]*forged\(\);/);
+  w.policy("[paths]\ngenerated = []");
+  assert.match(w.sh("claimhook review show T1"), /a: 1/);
+});
+
+test("thousands of items are requeued at once", async (t) => {
+  const w = new World(t, { "CHECKLIST.md": Array.from({ length: 4000 }, (_, at) => `- [!] item ${at}\n`).join("") });
+  const page = await w.open();
+  await click(page, "link", "Progress of app");
+  await page.locator("input[name=reason]").fill("Much");
+  await page.locator("form button").click();
+  await sees(page, "4000 items pending again");
 });

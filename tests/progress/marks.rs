@@ -73,7 +73,7 @@ fn each_way_in_leaves_its_own_mark() {
     world.server.tool(&["status"]).ok().says(&[headline]);
     world.server.tool(&["report", "--html", "page.html"]).ok();
     let page = world.server.read("page.html");
-    assert!(page.contains("<b>2 confirmed</b>") && page.contains(">approved</code>"));
+    assert!(page.contains("<b>2 confirmed</b>") && page.contains(">approved</span>"));
     world.assert_sound();
 }
 

@@ -1,6 +1,6 @@
 //! Selects the skipped items and dead letters for a requeue, which `claimhook-client` carries out.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use claimhook_client::RepoLocation;
 use claimhook_client::requeue::{RequeueSelection, RequeuedItem};
@@ -26,13 +26,29 @@ pub enum RequeueFilter {
     Shown(ShownItems),
 }
 
-/// Some items as a page showed them.
+/// What a page showed beside the button of a requeue.
 #[derive(Debug, Deserialize)]
-pub struct ShownItems {
-    /// The key of each.
-    pub keys: HashSet<String>,
-    /// The refs of their open entries.
-    pub entries: HashSet<String>,
+#[serde(untagged)]
+pub enum ShownItems {
+    /// The items that were skipped for one cause.
+    Cause {
+        /// That cause.
+        cause: SkipCause,
+        /// The version of their group in the status.
+        version: String,
+    },
+    /// One item.
+    Item {
+        /// Its key.
+        key: String,
+        /// The version of its story.
+        version: String,
+    },
+    /// One dead letter, which brings back any skipped item that it worked on.
+    DeadLetter {
+        /// Its ref.
+        entry: String,
+    },
 }
 
 /// Chooses what a filter brings back on one branch.
@@ -143,22 +159,24 @@ fn by_name(state: &BranchState, names: &[String]) -> Result<Candidates> {
     Ok(candidates)
 }
 
-/// The items that were `shown`, if each can still be requeued and has no dead letter that was not shown.
+/// What was `shown`, unless that has changed.
 fn as_shown(state: &BranchState, shown: &ShownItems) -> Result<Candidates> {
-    let is_dead_letter = |&entry: &usize| state.queue[entry].decision.dead_letter;
-    let mut items = state.positions_where(|item, status| {
-        shown.keys.contains(&item.key)
-            && (status.cause.is_some() || status.entries.iter().any(is_dead_letter))
-    });
-    let mut entries = entries_of(state, &items);
-    entries.retain(is_dead_letter);
-    let was_shown = |&entry: &usize| shown.entries.contains(&state.queue[entry].name);
-    if items.len() != shown.keys.len() || !entries.iter().all(was_shown) {
-        return Err(
-            Error::declined("these items have changed since they were shown")
-                .with_hint("This request changed nothing. Look at them again."),
-        );
+    let changed = || {
+        Error::declined("these items have changed since they were shown")
+            .with_hint("This request changed nothing. Look at them again.")
+    };
+    let (mut items, version) = match shown {
+        ShownItems::Cause { cause, version } => (state.skipped_for(cause), version),
+        ShownItems::Item { key, version } => (vec![item_names::find_by_key(state, key)?], version),
+        ShownItems::DeadLetter { entry } if state.queue.iter().any(|it| it.name == *entry) => {
+            return by_name(state, std::slice::from_ref(entry));
+        }
+        ShownItems::DeadLetter { .. } => return Err(changed()),
+    };
+    if state.version_of(&items) != *version {
+        return Err(changed());
     }
+    let entries = entries_of(state, &items);
     items.retain(|&item| state.item_status(item).bucket == ProgressBucket::Skipped);
     let items = items.into_iter().collect();
     Ok(Candidates { items, entries })

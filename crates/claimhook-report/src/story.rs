@@ -15,6 +15,7 @@ use claimhook_core::operation::Reporter;
 use claimhook_core::policy::Policy;
 use claimhook_core::proof::{Excuse, ProofMark};
 use claimhook_core::secrets::{mask, mask_in_place};
+use claimhook_core::strikes::keys_of_item;
 use claimhook_core::text::clip;
 use claimhook_core::usage::UsageTotal;
 use claimhook_gate::ledger::LogEvent;
@@ -86,6 +87,17 @@ pub struct ItemStory {
     pub diff: Option<ItemDiff>,
     /// The log of its last attempt, if that is in this clone.
     pub log: Option<String>,
+    /// What a requeue needs to apply to the item only as it stands here.
+    #[serde(skip)]
+    pub version: String,
+}
+
+impl ItemStory {
+    /// Whether its diff has the files of its last attempt, which may have changed none.
+    pub fn is_diff_of_last_attempt(&self) -> bool {
+        let last = self.attempts.last().and_then(|it| it.commit.as_ref());
+        self.diff.iter().any(|diff| Some(&diff.commit) == last)
+    }
 }
 
 /// A push that the gate did not accept.
@@ -159,6 +171,7 @@ pub fn show(
         .filter(|it| group.iter().any(|item| item.key == it.item));
     Ok(ItemStory {
         objections: merged_objections(seen, status),
+        version: state.version_of(&[position]),
         key: item.key.clone(),
         line: item.line,
         title: item.title.clone(),
@@ -363,7 +376,9 @@ impl<'a> Work<'a> {
     fn queued(state: &'a BranchState, position: usize) -> Option<Self> {
         let &newest = state.item_status(position).entries.last()?;
         let decision = &state.queue[newest].decision;
-        let claim = (decision.claims.iter()).rfind(|claim| claim.task == decision.task)?;
+        // The entry may carry the claims of several items.
+        let claim = (keys_of_item(state.item(position)).iter())
+            .find_map(|key| (decision.claims.iter()).rfind(|claim| claim.keys.contains(key)))?;
         (!decision.withheld).then(|| Self {
             findings: &decision.findings,
             ..Self::new(state.repo, DiffSource::Queued, &claim.bases, claim.end)

@@ -34,10 +34,9 @@ pub struct ActionSubject {
     pub verb: &'static str,
     /// The entry's task, or the items.
     pub title: String,
-    /// The address of the page on which it was asked for.
-    pub back: String,
-    /// When the entry was parked, in microseconds; `None` for a requeue.
-    pub parked_micros: Option<i64>,
+    pub branch: String,
+    /// The ref of the entry on whose page it was asked for, if any.
+    pub entry: Option<String>,
     /// The name under which the browser keeps what is typed into the form.
     pub draft: String,
     /// What the operator wrote. It is shown again, so that a refusal does not lose it.

@@ -11,7 +11,6 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::{Value, json};
 
 use crate::actions::ActionSubject;
-use crate::html;
 use crate::site::Visitor;
 
 /// What a form sends. `T` is what its page showed, to which alone the action applies.
@@ -37,7 +36,7 @@ struct About<T> {
     title: String,
     /// The name under which the browser keeps the reason while it is typed.
     draft: String,
-    parked_micros: Option<i64>,
+    entry: Option<String>,
     shown: T,
 }
 
@@ -57,8 +56,8 @@ impl<T> ActionForm<T> {
             repo: repo.clone(),
             verb,
             title: self.about.title.clone(),
-            back: html::branch_link("/progress", repo, Some(&self.about.branch)),
-            parked_micros: self.about.parked_micros,
+            branch: self.about.branch.clone(),
+            entry: self.about.entry.clone(),
             draft: draft.clone(),
             reason: self.reason.trim().replace("\r\n", "\n"),
         })
@@ -74,9 +73,8 @@ pub fn review(visitor: &Visitor, form: ActionForm<EntryVersion>) -> Result<Strin
         EntryAction::SendBack => "Send back",
         EntryAction::Retry => "Retry",
     };
-    let mut subject = form.subject(visitor, verb)?;
+    let subject = form.subject(visitor, verb)?;
     let About { repo, shown, .. } = form.about;
-    subject.back = html::entry_link(&repo, &shown.entry);
     let reason = Some(subject.reason.clone()).filter(|reason| !reason.is_empty());
     if action == EntryAction::Reject && reason.is_none() {
         return Err(needs_reason("The task's next attempt is told it."));

@@ -1,7 +1,7 @@
 //! Source text for the runs that prove a test: a Rust file's new tests on its old code, and a test
 //! file with a planted failure, which shows whether the code ends the run before a test can fail.
 //!
-//! A Rust test is an item at the top level of a file that is marked `#[cfg(test)]` or `#[test]`.
+//! A Rust test is an item at the top level of a file that has the attribute `cfg(test)` or `test`.
 
 use std::collections::{BTreeMap, BTreeSet};
 

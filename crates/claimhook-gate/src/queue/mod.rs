@@ -211,6 +211,16 @@ pub(crate) fn read_open_entry(repo: &Repo, name: &str) -> Result<Option<QueueEnt
     Ok(None)
 }
 
+/// The entry that has or had the open ref `name`, which may be any text, as it stands now.
+pub fn read_open_or_closed(repo: &Repo, name: &str) -> Result<Option<QueueEntry>> {
+    match read_open_entry(repo, name)? {
+        None if name.starts_with(OPEN) && is_valid_ref_name(name) => {
+            read_entry(repo, &name.replacen(OPEN, CLOSED, 1))
+        }
+        open => Ok(open),
+    }
+}
+
 /// Whether the ref `name` exists.
 pub(crate) fn is_open(repo: &Repo, name: &str) -> Result<bool> {
     Ok(!repo.read_ref(name)?.id.is_null())

@@ -138,7 +138,16 @@ fn join_unnamed_renames(files: &mut Vec<InspectedFile>, patch: &Patch) {
         .filter(|(_, file)| file.change.is_some() && file.renamed_from.is_none());
     let positions = BTreeMap::from_iter(unpaired.map(|(at, file)| (file.path.clone(), at)));
     for (old, new) in patch.renames() {
-        if let (Some(&old), Some(&new)) = (positions.get(old), positions.get(new)) {
+        if let (Some(&old), Some(&new)) = (positions.get(old), positions.get(new))
+            && files[old]
+                .change
+                .as_ref()
+                .is_some_and(|it| it.new.is_none())
+            && files[new]
+                .change
+                .as_ref()
+                .is_some_and(|it| it.old.is_none())
+        {
             let of_old = files[old].description.take();
             files[new].renamed_from = files[old].change.take();
             let descriptions = files[new].description.take().into_iter().chain(of_old);

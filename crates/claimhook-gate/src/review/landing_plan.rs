@@ -297,10 +297,7 @@ fn clean_tree(merge: Merge, entry: &QueueEntry) -> Result<Id> {
     }
     let files: Vec<String> = merge.conflicts.iter().map(|path| spell(path)).collect();
     let (name, branch) = (&entry.name, branch_name(&entry.decision.reference));
-    let cause = format!(
-        "{name} conflicts with {branch} in {}; nothing was changed",
-        files.join(", ")
-    );
+    let cause = format!("{name} conflicts with {branch} in {}", files.join(", "));
     Err(Error::declined(cause).with_hint(how_to_send_back(entry)))
 }
 

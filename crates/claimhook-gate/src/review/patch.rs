@@ -18,7 +18,7 @@ use serde::Serialize;
 const BYTES_THAT_GIT_SEARCHES: usize = 8000;
 
 /// The line before the text of each file that git has left out.
-const TEXT_HEADING: &str = "Git takes this file for binary. Its text:\n";
+const TEXT_HEADING: &str = "\nGit takes this file for binary. Its text:\n";
 
 /// How the lines of a patch start that say what changes, and not where or amid what.
 const CHANGE_PREFIXES: [&str; 7] = [
@@ -66,12 +66,20 @@ impl Patch {
         Ok(Self { text, folded })
     }
 
+    /// Git's own patch, and then the text that it left out. Only in the first are paths quoted, so
+    /// that no file's name can pass for a line of the patch.
+    fn halves(&self) -> (&str, &str) {
+        let end = self.text.find(TEXT_HEADING);
+        self.text.split_at(end.unwrap_or(self.text.len()))
+    }
+
     /// The text without the folded files, and then the path and the text of each of those.
     pub fn parts(&self) -> (String, Vec<(&str, String)>) {
+        let (by_git, left_out) = self.halves();
         let (mut rest, mut folded) = (String::new(), Vec::<(&str, String)>::new());
         let mut is_folded = false;
-        for line in self.text.split_inclusive('\n') {
-            if line.starts_with("diff --git ") || line == TEXT_HEADING {
+        for line in by_git.split_inclusive('\n') {
+            if line.starts_with("diff --git ") {
                 let path = self.folded.get(line);
                 is_folded = path.is_some();
                 folded.extend(path.map(|path| (path.as_str(), String::new())));
@@ -81,7 +89,7 @@ impl Patch {
                 None => rest.push_str(line),
             }
         }
-        (rest, folded)
+        (rest + left_out, folded)
     }
 
     /// Whether the file at `path` is shown last and folded.
@@ -92,7 +100,7 @@ impl Patch {
 
     /// The old and the new path of each file that git takes for renamed.
     pub(super) fn renames(&self) -> impl Iterator<Item = (&str, &str)> {
-        let lines = self.text.split('\n');
+        let lines = self.halves().0.split('\n');
         lines.clone().zip(lines.skip(1)).filter_map(|(old, new)| {
             (old.strip_prefix("rename from ")).zip(new.strip_prefix("rename to "))
         })
@@ -109,13 +117,13 @@ pub(super) fn changes(repo: &Repo, before: Id, end: Id) -> Result<Vec<Change>> {
 
 /// Whether a program wrote the file of `change`. A lock file that reads like source code does not count.
 fn is_generated(repo: &Repo, policy: &Policy, change: &Change) -> Result<bool> {
-    if !is_lock_file(change) {
-        return Ok(has_generated_name(&policy.paths.generated, change));
+    if !has_generated_name(&policy.paths.generated, change) {
+        return Ok(false);
     }
-    let is_readable = |bytes: u64| bytes <= policy.limits.file_bytes;
     Ok(match &change.new {
-        Some(new) if !new.is_file() => false,
-        Some(new) if is_readable(new.bytes) => !reads_like_source(&repo.blob(new)?),
+        Some(new) if is_lock_file(change) && new.bytes <= policy.limits.file_bytes => {
+            !reads_like_source(&repo.blob(new)?)
+        }
         _ => true,
     })
 }

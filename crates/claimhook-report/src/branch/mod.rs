@@ -23,6 +23,7 @@ use claimhook_core::operation::Reporter;
 use claimhook_core::policy::{Policy, PolicyChange};
 use claimhook_core::proof::{Excuse, ProofMark};
 use claimhook_core::strikes::keys_of_item;
+use claimhook_core::text::fingerprint;
 use claimhook_gate::ledger::{Ledger, LogEntry, LogFilter, read_attempts, read_log};
 use claimhook_gate::queue::{self, QueueEntry};
 use claimhook_git::{Id, Repo, branch_name, browse, is_valid_ref_name};
@@ -277,6 +278,22 @@ impl<'a> BranchState<'a> {
             .filter(|(_, (item, status))| test(item, status))
             .map(|(position, _)| position)
             .collect()
+    }
+
+    /// The positions in the checklist of the items that were skipped for `cause`.
+    pub(crate) fn skipped_for(&self, cause: &SkipCause) -> Vec<usize> {
+        self.positions_where(|_, status| status.cause.as_ref() == Some(cause))
+    }
+
+    /// A fingerprint of which items are at `positions`, where they stand, and their open entries.
+    pub(crate) fn version_of(&self, positions: &[usize]) -> String {
+        let mut parts = Vec::new();
+        for &position in positions {
+            let status = self.item_status(position);
+            parts.push(format!("{} {}", self.item(position).key, status.bucket));
+            parts.extend(status.entries.iter().map(|&at| self.queue[at].name.clone()));
+        }
+        fingerprint(parts)
     }
 
     /// A reader for earlier versions of the checklist.

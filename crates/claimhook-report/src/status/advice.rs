@@ -25,7 +25,7 @@ pub(super) fn next_steps(
         if is_running {
             Some(NextStep::run("Follow the night", "claimhook watch"))
         } else {
-            work_on_pending(state)
+            work_on_pending(state, named_branch)
         },
         show_skipped(state).filter(|_| named_branch.is_none()),
     ];
@@ -98,7 +98,7 @@ fn requeue_skipped(state: &BranchState, named_branch: Option<&str>) -> Option<Ne
     })
 }
 
-fn work_on_pending(state: &BranchState) -> Option<NextStep> {
+fn work_on_pending(state: &BranchState, named_branch: Option<&str>) -> Option<NextStep> {
     let parked_lines: Vec<usize> = state
         .items()
         .filter(|(_, status)| status.bucket == ProgressBucket::Parked)
@@ -108,7 +108,11 @@ fn work_on_pending(state: &BranchState) -> Option<NextStep> {
         .checklist
         .next_pending(|item| parked_lines.binary_search(&item.line).is_ok());
     if next_for_agent.is_some() {
-        let place = if is_clone(state) { "" } else { ", in a clone" };
+        let place = match named_branch {
+            Some(branch) => &format!(", in a clone that has {branch} checked out"),
+            None if is_clone(state) => "",
+            None => ", in a clone",
+        };
         return Some(NextStep::run(
             format!("Work on the pending items{place}"),
             "claimhook run --agent NAME",

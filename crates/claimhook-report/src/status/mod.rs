@@ -178,6 +178,9 @@ pub struct SkipGroup {
     /// The reasons of those whose agent gave one, in the same order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reasons: Vec<SkipReason>,
+    /// What a requeue needs to apply to just these items.
+    #[serde(skip)]
+    pub version: String,
 }
 
 /// Why an item's agent was blocked.
@@ -257,6 +260,7 @@ fn skip_groups(state: &BranchState) -> Vec<SkipGroup> {
         .map(|(cause, items)| SkipGroup {
             cause: cause.clone(),
             count: items.len(),
+            version: state.version_of(&state.skipped_for(cause)),
             items: items.iter().map(|item| item.title.clone()).collect(),
             reasons: (state.items())
                 .filter(|(_, status)| status.cause.as_ref() == Some(cause))

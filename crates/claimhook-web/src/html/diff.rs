@@ -129,7 +129,7 @@ impl FileView {
 
 /// The rows of one hunk. Each side is coloured as if its file began there.
 fn rows_of(changes: &[similar::Change<&str>], start: &Highlighter) -> Vec<Row> {
-    let side = |tag| (changes.iter()).filter_map(move |it| (it.tag() == tag).then(|| text_of(it)));
+    let side = |tag| (changes.iter().filter(move |it| it.tag() == tag)).map(text_of);
     let respaced = RespacedLines::between(side(ChangeTag::Delete), side(ChangeTag::Insert));
     let (mut old_side, mut new_side) = (start.clone(), start.clone());
     let row = |change: &similar::Change<&str>| {

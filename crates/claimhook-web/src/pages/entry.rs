@@ -57,7 +57,7 @@ pub fn entry(visitor: &Visitor, query: EntryQuery) -> Result<Page> {
         "is_readable": details.entry.is_readable,
         "version": json!(details.version),
         "parked_at": details.entry.parked_at(),
-        "parked_micros": decision.parked_micros,
+        "gate_dir": gate.repo().git_dir().to_string_lossy(),
         "item": decision.own_item(),
         "is_being_landed": entries_being_landed(gate.repo()).contains(&details.entry.name),
         "landing": details.landing,

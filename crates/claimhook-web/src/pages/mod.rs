@@ -7,6 +7,7 @@ pub mod progress;
 pub mod queue;
 
 use claimhook_core::error::Result;
+use claimhook_gate::queue::read_open_or_closed;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -25,13 +26,21 @@ pub struct ActionQuery {
 pub fn action(visitor: &Visitor, query: ActionQuery) -> Result<Page> {
     let action = visitor.site.actions.find(&query.id)?;
     let subject = &action.subject;
-    if visitor.named.is_some() {
-        visitor.open(&subject.repo)?;
-    }
     let state = json!(*locked(&action.state));
-    let decided = subject.parked_micros.filter(|_| !state["end"].is_null());
-    let next = decided.and_then(|micros| queue::next_entry(visitor, micros));
-    let data = json!({"repo": subject.repo, "subject": subject, "state": state, "next": next});
+    let entry = match (visitor.open(&subject.repo), &subject.entry) {
+        (Err(error), _) if visitor.named.is_some() => return Err(error),
+        (Ok(open), Some(name)) if !state["end"].is_null() => {
+            read_open_or_closed(open.gate.repo(), name)?
+        }
+        _ => None,
+    };
+    let data = json!({
+        "repo": subject.repo,
+        "subject": subject,
+        "state": state,
+        "closed": entry.as_ref().map(|entry| &entry.decision.closed),
+        "next": entry.as_ref().and_then(|entry| queue::next_entry(visitor, entry.decision.parked_micros)),
+    });
     let template = query.part.map_or("action.html", |_| "action-state.html");
     Ok((template, data))
 }

@@ -68,12 +68,10 @@ impl<'a> Target<'a> {
     fn add_night(&self, data: &mut Value, status: &Status) -> Result {
         data["repo"] = json!(self.repository.name);
         data["gate_dir"] = json!(self.repository.gate_dir.to_string_lossy());
-        data["clone_dir"] = json!(
-            self.repository
-                .clone_dir
-                .as_ref()
-                .map(|dir| dir.to_string_lossy())
-        );
+        // The clone's commands work on its own branch.
+        let is_on_branch = self.repository.branch.as_ref() == Some(&status.branch);
+        let clone_dir = self.repository.clone_dir.as_ref().filter(|_| is_on_branch);
+        data["clone_dir"] = json!(clone_dir.map(|dir| dir.to_string_lossy()));
         let mut runners = match ledger_at(&self.location) {
             Some(ledger) => read_runners(ledger, &status.branch)?,
             None => Vec::new(),
@@ -113,6 +111,9 @@ pub fn progress(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
     let report = claimhook_report::report(&target.location, target.branch.as_deref(), &Silent)?;
     let mut data = data_of(&report);
     data["shown"] = data["commit"].clone();
+    for (index, group) in report.status.skips.iter().enumerate() {
+        data["skips"][index]["version"] = json!(group.version);
+    }
     let items = report.status.listing.iter().flat_map(|it| &it.items);
     let key_by_line = items.map(|item| (item.line.to_string(), json!(item.key)));
     data["key_by_line"] = Value::Object(key_by_line.collect());
@@ -147,11 +148,21 @@ pub fn item(visitor: &Visitor, query: ProgressQuery) -> Result<Page> {
     let clone = target.clone.as_ref();
     let mut story = claimhook_report::show(&target.location, clone, name, branch, &Silent)?;
     let default = target.location.repo().default_branch()?.name;
+    let is_last = story.is_diff_of_last_attempt();
     let work = (story.diff.take()).map(
         |it| json!({"source": it.source, "commit": it.commit, "patch": PatchView::new(&it.patch)}),
     );
     let branch = branch.unwrap_or(branch_name(&default));
-    let data = json!({"repo": query.repo, "branch": branch, "story": story, "work": work});
+    let repository = target.repository;
+    let data = json!({
+        "repo": query.repo,
+        "dir": repository.clone_dir.as_ref().unwrap_or(&repository.gate_dir).to_string_lossy(),
+        "branch": branch,
+        "story": story,
+        "version": story.version,
+        "work": work,
+        "is_of_last_attempt": is_last,
+    });
     Ok(("item.html", data))
 }
 

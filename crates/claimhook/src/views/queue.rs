@@ -153,7 +153,7 @@ pub(crate) fn print_outcome(outcome: &ReviewOutcome) {
             ));
         }
         ReviewResult::SentBack { .. } => print_line(format_args!(
-            "Sent back {entry}. In the next `claimhook run`, its agent goes on from these files."
+            "Sent back {entry}. If it is for an item, the next `claimhook run` goes on from these files."
         )),
         ReviewResult::StillHasFindings { findings, .. } => {
             print_line(format_args!("Still open: {entry}"));

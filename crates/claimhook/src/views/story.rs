@@ -44,7 +44,8 @@ pub(crate) fn print(story: &ItemStory, with_generated: bool) {
         let whose = match diff.source {
             DiffSource::Accepted => "The accepted work",
             DiffSource::Queued => "The work in the queue",
-            DiffSource::Attempt => "The last attempt's files",
+            DiffSource::Attempt if story.is_diff_of_last_attempt() => "The last attempt's files",
+            DiffSource::Attempt => "An earlier attempt's files",
         };
         let title = format!("{whose} ({:.12})", diff.commit);
         print_patch(&title, &diff.patch, with_generated);
