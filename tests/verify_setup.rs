@@ -144,6 +144,31 @@ fn init_and_install_find_the_install_step_and_the_command_that_pass() {
 }
 
 #[test]
+fn init_says_when_it_passes_over_the_projects_command_or_the_last_commit() {
+    if bubblewrap::is_missing() {
+        return;
+    }
+    let package = r#"{"scripts": {"test": "lint && vitest"}, "devDependencies": {"vitest": "4"}}"#;
+    let w = World::ungated(&[TEST_OF_A, ("package.json", package)], &[]);
+    let npm = r#"case $1 in
+        install) mkdir -p node_modules/.bin; ln -sf ../../vitest.sh node_modules/.bin/vitest ;;
+        *) [ -e tidy ] || { echo 'error: untidy'; exit 1; }; ./vitest.sh ;;
+        esac"#;
+    let report = r#"<testsuite><testcase name="a"/></testsuite>"#;
+    let vitest = format!("sh tests/a.sh && echo '{report}' > .claimhook-report.xml");
+    w.top().script("bin/npm", npm);
+    w.work.script("vitest.sh", &vitest);
+    w.work.commit(&[]);
+    let work = with_programs_in(&w, "bin");
+    let init = || work.tool(&["init", "--gate", "../gate.git"]).ok();
+    init().says(&["` fails on main", "may check less", "| error: untidy"]);
+    work.commit(&[("tidy", "")]);
+    init().says(&["lacks your last commits"]);
+    work.tool(&["sync"]).ok();
+    init().lacks("may check less").lacks("lacks your last");
+}
+
+#[test]
 fn a_failed_trial_shows_its_cause_and_a_cure_that_works() {
     if bubblewrap::is_missing() {
         return;

@@ -308,3 +308,15 @@ fn a_local_gate_fetches_as_its_owner_would_and_trusts_no_new_path() {
     w.work.claim_listing("T3", &["lib", ".gitmodules"], &[]);
     w.expect("PARKED", &["a path on this machine"]);
 }
+
+#[test]
+fn a_formatter_finds_nothing_to_say_of_the_claim() {
+    let w = World::new();
+    let is_blank = "cat $(git ls-files .claim) | grep -qx '{}'";
+    set_verify(&w, &format!("{is_blank} && {IS_CLEAN}"), "");
+    for task in ["T1", "T2"] {
+        w.work
+            .claim(task, &[("src/b.py", &format!("b = '{task}'\n"))]);
+        w.expect("ACCEPTED", &[]);
+    }
+}

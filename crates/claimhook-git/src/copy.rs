@@ -6,9 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bstr::{BString, ByteSlice};
+use claimhook_core::claim::{self, is_claim_path};
 
 use crate::command::Git;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::id::Id;
 
 /// The protocols of an anonymous fetch, also after a redirect.
@@ -58,6 +59,31 @@ impl Index<'_> {
     /// Has git take the files at `paths` for unchanged, whatever they hold.
     pub fn assume_unchanged(&self, paths: &[&[u8]]) -> Result<()> {
         self.run_on(&["update-index", "--assume-unchanged"], paths)
+    }
+
+    /// Replaces each claim with an empty object, which git does not notice. A claim is no part of the
+    /// project, so the project's formatter or spelling check must not fail on one.
+    pub fn blank_claims(&self) -> Result<()> {
+        let (dir, mut paths) = (self.0.join(claim::DIRECTORY), Vec::new());
+        if !dir.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+            return Ok(());
+        }
+        let mut blank = || -> std::io::Result<()> {
+            for file in fs::read_dir(&dir)? {
+                let file = file?;
+                let path = Path::new(claim::DIRECTORY).join(file.file_name());
+                if file.file_type()?.is_file() && is_claim_path(path.as_os_str().as_bytes()) {
+                    fs::remove_file(file.path())?;
+                    fs::write(file.path(), "{}\n")?;
+                    paths.push(path);
+                }
+            }
+            Ok(())
+        };
+        blank().map_err(Error::io("blank the claims"))?;
+        self.assume_unchanged(&Vec::from_iter(
+            paths.iter().map(|it| it.as_os_str().as_bytes()),
+        ))
     }
 
     fn run_on(&self, arguments: &[&str], paths: &[&[u8]]) -> Result<()> {

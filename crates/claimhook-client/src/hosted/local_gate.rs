@@ -80,6 +80,12 @@ pub(crate) fn make_local_gate(
     gate_supplies::record_locations(gate.repo(), repo, host)?;
     gate_supplies::resolve_submodules_at_host(repo, remote, host, tip)?;
     let accepted = gate.repo().read_ref(&reference)?.id;
+    if !accepted.is_null() && !repo.is_ancestor(tip, accepted)? {
+        reporter.warning(&format!(
+            "this goes by the gate's {branch}, which lacks your last commits. \
+             To go by yours, run `claimhook sync`, and then this again"
+        ));
+    }
     if !accepted.is_null() {
         gate_supplies::copy_tags(gate.repo(), repo, accepted)?;
         gate_supplies::share_lfs_content(gate.repo(), repo, host, [accepted; 2], reporter)?;

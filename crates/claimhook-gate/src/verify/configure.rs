@@ -80,9 +80,22 @@ fn choose(
     if !begin_trials(gate, &untried, diagnosis) {
         return Ok(Some(untried));
     }
-    let best = best_trial(gate, verify, &recipes, reporter)?;
-    best.iter().for_each(|trial| trial.record(gate, diagnosis));
-    Ok(best.map(|trial| trial.verify))
+    let mut failed = Vec::new();
+    let Some(best) = best_trial(gate, verify, &recipes, &mut failed, reporter)? else {
+        return Ok(None);
+    };
+    best.record(gate, diagnosis);
+    let chosen = best.verify.command.as_deref().unwrap_or_default();
+    let is_passed_over = |it: &&Trial| {
+        let command = it.verify.command.as_deref().unwrap_or_default();
+        it.verify.setup == best.verify.setup && !chosen.contains(command)
+    };
+    if best.fitness > Fitness::Fails
+        && let Some(passed_over) = failed.iter().find(is_passed_over)
+    {
+        passed_over.warn_that_it_is_passed_over(diagnosis);
+    }
+    Ok(Some(best.verify))
 }
 
 /// The settings of `gate` for this machine: with its toolchains, and with `"auto"` worked out by trials.
@@ -165,11 +178,13 @@ fn candidates(gate: &Gate, verify: &VerifyPolicy, choice: &VerifyChoice) -> Resu
     Ok(recipes)
 }
 
-/// Tries `recipes` in their order until one passes, and returns the best trial.
+/// Tries `recipes` in their order until one passes, and returns the best trial. Each whose command
+/// fails is added to `failed`.
 fn best_trial(
     gate: &Gate,
     mut verify: VerifyPolicy,
     recipes: &[Recipe],
+    failed: &mut Vec<Trial>,
     reporter: &dyn Reporter,
 ) -> Result<Option<Trial>> {
     let mut best: Option<Trial> = None;
@@ -199,6 +214,9 @@ fn best_trial(
             let tells_more = fitness > Fitness::Fails || setup.is_some();
             let is_better =
                 passed >= passed_before && to_beat.is_none_or(|it| tells_more && fitness > it);
+            if fitness == Fitness::Fails {
+                failed.push(trial.clone());
+            }
             if is_better {
                 best = Some(trial);
             }

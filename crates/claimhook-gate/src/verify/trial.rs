@@ -132,6 +132,7 @@ pub(super) enum Fitness {
 }
 
 /// What came of running some settings on the default branch.
+#[derive(Clone)]
 pub(super) struct Trial {
     pub verify: VerifyPolicy,
     pub fitness: Fitness,
@@ -231,6 +232,24 @@ impl Trial {
         self.record_source_check(gate, diagnosis);
     }
 
+    /// Warns that the gate runs another command than this one, which may have checked more.
+    pub fn warn_that_it_is_passed_over(&self, diagnosis: &mut Diagnosis) {
+        let command = self.verify.command.as_deref().unwrap_or_default();
+        let message = format!(
+            "`{command}` fails on {}, so the gate may check less than your project does{}",
+            self.branch,
+            self.quoted_output()
+        );
+        let fix = "If that command should pass, mend it, bring the commit to the gate, and run this again.";
+        diagnosis.warn("verify", &message, fix);
+    }
+
+    /// The lines of the output that tell why the run failed, each after a line break.
+    fn quoted_output(&self) -> String {
+        let lines = telling_lines(&self.run.output).into_iter();
+        (lines.map(|line| format!("\n| {}", clip(line, LINE_CHARS)))).collect()
+    }
+
     fn record_source_check(&self, gate: &Gate, diagnosis: &mut Diagnosis) {
         let emptied = format!("with {} emptied", counted(self.emptied, "source file"));
         let ignores = format!("the command passes whatever is pushed: it also passes {emptied}");
@@ -268,7 +287,9 @@ impl Trial {
     /// Why these settings do not serve, in one line.
     pub fn summary(&self) -> String {
         let lines = telling_lines(&self.run.output);
-        let line = lines.iter().find(|it| names_error(it)).or(lines.last());
+        // npm starts with a line that has only a code.
+        let tells_cause = |line: &&&str| names_error(line) && !line.contains(" error code ");
+        let line = lines.iter().find(tells_cause).or(lines.last());
         let line = clip(line.map_or("", |it| it.trim()), LINE_CHARS);
         match self.fitness {
             Fitness::CannotInstall => format!("the install step fails: {line}"),
@@ -295,10 +316,8 @@ impl Trial {
             }
             (ending, _) => ending.to_string(),
         };
-        let mut cause = format!("in the sandbox, on {}, the command {how}", self.branch);
-        for line in telling_lines(&self.run.output) {
-            cause += &format!("\n| {}", clip(line, LINE_CHARS));
-        }
+        let (branch, output) = (&self.branch, self.quoted_output());
+        let cause = format!("in the sandbox, on {branch}, the command {how}{output}");
         Error::usage(cause).with_hint(self.cure(gate))
     }
 
@@ -339,7 +358,9 @@ impl Trial {
                 "A registry is out of reach. Try again once it answers, or give your mirror's variables in setup_env, {table}."
             )
         } else if is_install {
-            format!("Set setup, {table}, to what installs the project in a fresh clone.")
+            format!(
+                "Mend what the project asks to install. Or set setup, {table}, to what installs it in a fresh clone."
+            )
         } else if tells_of_outage(&self.run) {
             format!(
                 "The tests have no network. Have setup fetch what they need, or set network = true, {table}."

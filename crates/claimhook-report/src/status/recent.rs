@@ -247,7 +247,7 @@ fn policy_changed(state: &BranchState, since: Timestamp) -> Option<String> {
     let keys = BTreeSet::from_iter(changes.clone().flat_map(|it| &it.keys).map(String::as_str));
     let when = ago(changes.next_back()?.time, Timestamp::now());
     Some(format!(
-        "The gate's policy was changed {when}, in {}.",
+        "The gate's policy was changed {when}, in {}. If neither you nor your `init` did that, read the policy.",
         Vec::from_iter(keys).join(", ")
     ))
 }

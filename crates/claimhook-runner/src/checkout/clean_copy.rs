@@ -8,7 +8,7 @@ use std::path::Path;
 
 use claimhook_core::error::{Error, Result};
 use claimhook_core::operation::Reporter;
-use claimhook_git::copy::isolated_git;
+use claimhook_git::copy::{Index, isolated_git};
 use claimhook_git::{Id, Repo};
 
 use super::Checkout;
@@ -47,6 +47,7 @@ impl Checkout<'_> {
         let mode = if converts { "--hard" } else { "--mixed" };
         let reset = isolated_git(&dir, &["reset", "--quiet", "--no-recurse-submodules"]);
         self.run_dir.run_git(reset.args([mode, &commit, "--"]))?;
+        Index(&dir).blank_claims()?;
 
         // `git describe` needs the tags, and where a shallow history ends.
         if repo.is_shallow() {

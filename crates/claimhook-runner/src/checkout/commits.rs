@@ -327,8 +327,11 @@ pub(crate) fn work_message(
     let path = claim::DEFAULT_PATH.as_bytes();
     let (old, new) = (repo.entry(base_tree, path)?, repo.entry(tree, path)?);
     let summary = read_claim(repo, new.as_ref().filter(|_| new != old))?.summary;
+    let subject = clip(title, 72);
+    let whole_title = if subject == title { "" } else { title };
     let mut paragraphs = vec![
-        one_line(&clip(title, 72)),
+        one_line(&subject),
+        one_line(&clip(&mask(whole_title), 1000)),
         one_line(&clip(&mask(&summary), 1000)),
         trailer,
     ];

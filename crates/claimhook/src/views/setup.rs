@@ -110,6 +110,7 @@ pub(crate) fn print_init(summary: &InitSummary) {
             None => "with a claim or as an operator",
         };
         println!("AGENTS.md now tells agents how to push. Commit it, {how}.");
+        println!("  That is for agents that you start yourself. `claimhook run` does not need it.");
     }
     summary.stop_hooks.iter().for_each(print_stop_hook);
     match (&summary.missing_verify, &summary.local_gate) {
@@ -123,6 +124,13 @@ pub(crate) fn print_init(summary: &InitSummary) {
         print_diagnosis(&gate.installation.judge_trial);
     }
     print_verify_trial(&summary.verify_trial);
+    if let Some(gate) = &summary.local_gate {
+        if summary.verify_trial.first_failure().is_some() {
+            println!("If the fix is a commit, run `claimhook sync` first.");
+        } else if gate.installation.judge_trial.first_failure().is_none() {
+            println!("Start a night with `claimhook run --agent NAME`.");
+        }
+    }
 }
 
 fn print_stop_hook(hook: &InstalledStopHook) {

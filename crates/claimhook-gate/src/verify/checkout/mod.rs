@@ -41,6 +41,7 @@ pub(super) fn make_checkout(repo: &Repo, version: Version, dir: &Path, may_borro
         may_borrow,
     };
     check_out(&history, commit_with_tree(repo, version.commit, tree)?, dir)?;
+    Index(dir).blank_claims()?;
     if dir.join(SUBMODULES_FILE).is_file() {
         check_out_submodules(repo, storage, tree, dir)?;
     }
