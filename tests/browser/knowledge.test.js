@@ -97,7 +97,7 @@ test("the queue shows a conflict, an approval under way in a terminal, and who c
 for (const [name, repositories] of [["app", []], ["new one", ["../new one.git"]]]) {
   test(`the commands that a project with no items is given work: ${name}`, async (t) => {
     const w = new World(t);
-    w.sh("git init -q --bare -b main '../new one.git'; claimhook install '../new one.git'");
+    w.sh("git init -q --bare -b master '../new one.git'; claimhook install '../new one.git'");
     const page = await w.open({ repositories });
     await sees(page, "Nothing waits for you");
     await audit(page, "queue-empty");

@@ -167,8 +167,8 @@ fn one_flaky_verify_costs_neither_the_night_nor_a_strike() {
 #[test]
 fn a_connection_that_drops_at_any_call_costs_no_strike_and_no_second_attempt() {
     let night = Night::of(&["a", "b"]);
-    // Every fourth call is cut off before it begins.
-    let flaky = "echo >> ~/calls; [ $(($(grep -c '' ~/calls) % 4)) != 0 ] && exec git \"$@\"";
+    // Every fifth call is cut off before it begins. Every fourth would hit the push again each time.
+    let flaky = "echo >> ~/calls; [ $(($(grep -c '' ~/calls) % 5)) != 0 ] && exec git \"$@\"";
     night.top().script("flaky", flaky);
     night
         .work
