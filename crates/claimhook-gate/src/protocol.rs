@@ -35,6 +35,9 @@ pub(crate) const MAX_LEASE_KEYS: usize = 256;
 /// How the push option starts that holds an `AttemptRecord` as JSON. It goes with [`LEASE_OPTION`].
 pub const ATTEMPT_OPTION: &str = "claimhook.attempt=";
 
+/// How many characters of the reason for a night's end are sent and kept.
+pub const MAX_END_CHARS: usize = 500;
+
 /// How many attempts one probe may report.
 pub const MAX_ATTEMPTS_PER_CALL: usize = 8;
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::connection::{Ledger, LedgerLock, json_list, now};
 use super::notes;
-use crate::protocol::{Lease, LeaseRequest, LeaseTable};
+use crate::protocol::{Lease, LeaseRequest, LeaseTable, MAX_END_CHARS};
 
 /// How long a lease lasts unless it is renewed.
 const LEASE_SECONDS: u32 = 60;
@@ -102,9 +102,6 @@ const RUNNER_SECONDS: i64 = 3 * 24 * 60 * 60;
 
 /// How many runners are remembered.
 const MAX_RUNNERS: u32 = 100;
-
-/// How many characters of the reason for a night's end are kept.
-const MAX_END_CHARS: usize = 500;
 
 /// What the gate last heard from one runner. It cannot see whether that runner is still alive.
 #[derive(Debug, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use claimhook_core::attempt::AttemptRecord;
 use claimhook_core::error::Result;
 use claimhook_core::text::clip;
 use claimhook_gate::protocol::{
-    ATTEMPT_OPTION, LEASE_OPTION, LeaseRequest, LeaseTable, MAX_ATTEMPTS_PER_CALL,
+    ATTEMPT_OPTION, LEASE_OPTION, LeaseRequest, LeaseTable, MAX_ATTEMPTS_PER_CALL, MAX_END_CHARS,
 };
 use serde_json::json;
 
@@ -26,9 +26,6 @@ const LANDING_KEY: &str = "landing";
 
 /// How many times a lease is renewed within the time that it lasts.
 const RENEWALS_PER_LEASE: u32 = 4;
-
-/// How many characters of the reason for the night's end the gate is told.
-const MAX_END_CHARS: usize = 500;
 
 /// The leases of one night, which all its jobs share.
 pub(crate) struct Leases<'a> {
